@@ -1,0 +1,50 @@
+# Every module but e2e and the tool modules.
+MODULES := $(filter-out ./e2e ./tools/%,$(patsubst %/go.mod,%,$(shell find . -name go.mod -not -path './.*' -not -path '*/testdata/*' -not -path './dist/*' | sort)))
+TOOLS := $(CURDIR)/.tools
+# Flags for go test, such as -race.
+TESTFLAGS ?=
+
+export PATH := $(TOOLS)/bin:$(TOOLS)/node/bin:$(TOOLS)/profiler-cli/node_modules/.bin:$(PATH)
+
+each = set -e; for m in $(1); do (cd $$m && $(2)); done
+
+.PHONY: test e2e lint cross bench tidy tools
+
+test:
+	@$(call each,$(MODULES),go test $(TESTFLAGS) ./...)
+	go test $(TESTFLAGS) -tags purego ./bridge/... ./internal/ring/... ./internal/clock/... ./internal/proc/...
+	go test $(TESTFLAGS) -tags spanmark_off -run CompiledAway ./bridge
+
+e2e: tools
+	cd e2e && go test $(TESTFLAGS) -count=1 -timeout 45m ./...
+
+lint: $(TOOLS)/bin/golangci-lint
+	@$(call each,$(MODULES) ./e2e,echo lint $$m && go mod tidy -diff && go vet ./... && golangci-lint run --config $(CURDIR)/.golangci.yml ./...)
+	golangci-lint run --build-tags purego,spanmark_off ./bridge/... ./internal/ring/... ./internal/clock/... ./internal/proc/...
+
+cross:
+	GOOS=linux GOARCH=arm64 go build ./...
+	GOOS=darwin GOARCH=arm64 go build ./...
+	GOOS=windows GOARCH=amd64 go build ./...
+
+# BENCH narrows the run: make bench BENCH=Recorder
+bench: tools
+	@$(call each,$(MODULES) ./e2e,go test -p 1 -run '^$$' -bench '^BenchmarkGoal$(BENCH)' -benchtime 1x -timeout 60m $$(grep -rl --include='*_test.go' '^func BenchmarkGoal' . | xargs -r -n1 dirname | sort -u | grep -Fx "$$(go list -f '{{.Dir}}' ./... | sed "s|^$$PWD|.|")"))
+
+tidy:
+	@$(call each,$(MODULES) ./e2e,go mod tidy)
+
+tools: $(TOOLS)/bin/jaeger $(TOOLS)/profiler-cli/node_modules/.bin/profiler-cli
+
+$(TOOLS)/bin/jaeger: | tools/jaeger/go.mod
+	cd tools/jaeger && go build -o $@ github.com/jaegertracing/jaeger/cmd/jaeger
+
+$(TOOLS)/bin/golangci-lint: | tools/lint/go.mod
+	cd tools/lint && go build -o $@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+
+# profiler-cli needs Node 24. Where PATH has an older one, conda-forge's is installed.
+$(TOOLS)/profiler-cli/node_modules/.bin/profiler-cli: | tools/profiler-cli/package.json
+	node -e 'process.exit(parseInt(process.versions.node) < 24 ? 1 : 0)' || micromamba create -y -q -p $(TOOLS)/node -c conda-forge nodejs=24
+	mkdir -p $(TOOLS)/profiler-cli
+	cp tools/profiler-cli/package.json $(TOOLS)/profiler-cli/
+	npm install --no-audit --no-fund --prefix $(TOOLS)/profiler-cli

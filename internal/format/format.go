@@ -1,0 +1,50 @@
+// Package format holds what the readers of files have in common. Each folder
+// below it reads one format and yields markers or traces to a [Sink]. A reader
+// knows no writer and does no mapping.
+package format
+
+import (
+	"fmt"
+
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/spanmark/spanmark/marker"
+)
+
+// A Sink takes what a reader finds. A reader stops at the first error that the
+// sink returns, and returns it.
+type Sink interface {
+	// Traces takes a batch of spans, and owns it from then on.
+	Traces(ptrace.Traces) error
+	// Marker takes one marker. The reader may reuse it after the call.
+	Marker(*marker.Marker) error
+	// Warn takes something that the user should know of the input.
+	Warn(Warning)
+}
+
+// A Warning is a fault or an omission that did not stop the reading.
+type Warning struct {
+	// Offset is the byte, counted after decompression, at which it was found,
+	// or -1 if it is about the input as a whole.
+	Offset int64
+	// Damage says that part of the input could not be read.
+	Damage  bool
+	Message string
+}
+
+// Damaged returns a warning that the input cannot be read at offset.
+func Damaged(offset int64, message string) Warning {
+	return Warning{Offset: offset, Damage: true, Message: message}
+}
+
+// Note returns a warning about an input that is intact.
+func Note(message string) Warning {
+	return Warning{Offset: -1, Message: message}
+}
+
+func (w Warning) String() string {
+	if w.Offset < 0 {
+		return w.Message
+	}
+	return fmt.Sprintf("byte %d: %s", w.Offset, w.Message)
+}

@@ -1,0 +1,42 @@
+package marker
+
+// Attributes of the spans and events that markers become.
+const (
+	KeyCategory    = "marker.category"
+	KeySubcategory = "marker.subcategory"
+	KeyType        = "marker.type"
+	KeyWindow      = "marker.window.id"
+	KeyThreadID    = "thread.id"
+	KeyThreadName  = "thread.name"
+	KeyStack       = "code.stacktrace"
+
+	// KeySchema is an attribute of the instrumentation scope that stands for a
+	// marker type. It holds the [Schema] as JSON.
+	KeySchema = "marker.schema"
+)
+
+// Attributes of a span that carries an unmapped marker over OTLP.
+const (
+	// KeyPhase makes a span a marker. It holds a [Phase] by name.
+	KeyPhase = "marker.phase"
+	// KeyPair holds [Marker.Key].
+	KeyPair = "marker.key"
+	// KeyAsync holds [Marker.Async]. Where it is absent, a marker is
+	// asynchronous if it has a pairing key.
+	KeyAsync = "marker.async"
+)
+
+// Boolean attributes that say what is not known of a span. They are present
+// only when true.
+const (
+	// KeySynthetic is on a root or carrier span that no marker stands for.
+	KeySynthetic = "spanmark.synthetic"
+	// KeyUnfinished says that no end was seen. The span ends at the last time known.
+	KeyUnfinished = "spanmark.unfinished"
+	// KeyStartUnknown says that no start was seen. The span starts at the first time known.
+	KeyStartUnknown = "spanmark.start_unknown"
+	// KeyIncomplete says that some of the span's records were overwritten or damaged.
+	KeyIncomplete = "spanmark.incomplete"
+	// KeyClockEstimated is on the resource of a source that had no wall clock.
+	KeyClockEstimated = "spanmark.clock_estimated"
+)
