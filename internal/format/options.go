@@ -26,15 +26,58 @@ type Options struct {
 type Limits struct {
 	// MaxBytes bounds an input's size after decompression.
 	MaxBytes int64
-	// MaxRecordBytes bounds one record: a frame, a line, an event.
+	// MaxExpansion bounds how many times larger decompression makes an input.
+	// It stops a bomb long before MaxBytes would.
+	MaxExpansion int64
+	// MaxRecordBytes bounds what a reader must hold at once: a frame, a JSON
+	// string, an event.
 	MaxRecordBytes int64
 	// MaxDepth bounds the nesting of JSON and of attribute values.
 	MaxDepth int
 }
 
+// The names of the limits, as [LimitError.Setting] has them.
+const (
+	SettingMaxBytes       = "max-bytes"
+	SettingMaxExpansion   = "max-expansion"
+	SettingMaxRecordBytes = "max-record-bytes"
+	SettingMaxDepth       = "max-depth"
+)
+
+// freeBytes is the size up to which an input may expand at any ratio.
+const freeBytes = 64 << 20
+
 // DefaultOptions returns the options that hold unless the user sets others.
 func DefaultOptions() Options {
-	return Options{Limits: Limits{MaxBytes: 2 << 30, MaxRecordBytes: 1 << 30, MaxDepth: 200}}
+	// The depth is that of protobuf readers, so what is read can be sent.
+	return Options{Limits: Limits{MaxBytes: 4 << 30, MaxExpansion: 200, MaxRecordBytes: 512 << 20, MaxDepth: 100}}
+}
+
+// CheckSize returns a [LimitError] if packed bytes may not become unpacked ones.
+func (l Limits) CheckSize(packed, unpacked int64) error {
+	if unpacked > l.MaxBytes {
+		return &LimitError{What: "the size in bytes after decompression", Max: l.MaxBytes, Setting: SettingMaxBytes}
+	}
+	if unpacked > freeBytes && unpacked/max(packed, 1) > l.MaxExpansion {
+		return &LimitError{What: "the ratio of decompressed to compressed size", Max: l.MaxExpansion, Setting: SettingMaxExpansion}
+	}
+	return nil
+}
+
+// CheckRecord returns a [LimitError] if a record of that size is too large.
+func (l Limits) CheckRecord(size int64) error {
+	if size > l.MaxRecordBytes {
+		return &LimitError{What: "the size in bytes of one record", Max: l.MaxRecordBytes, Setting: SettingMaxRecordBytes}
+	}
+	return nil
+}
+
+// CheckDepth returns a [LimitError] if nesting of that depth is too deep.
+func (l Limits) CheckDepth(depth int) error {
+	if depth > l.MaxDepth {
+		return &LimitError{What: "the depth of nesting", Max: int64(l.MaxDepth), Setting: SettingMaxDepth}
+	}
+	return nil
 }
 
 // A LimitError says that an input is past one of its [Limits].

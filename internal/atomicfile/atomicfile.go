@@ -1,0 +1,70 @@
+// Package atomicfile writes a file so that it appears whole or not at all.
+package atomicfile
+
+import (
+	"bufio"
+	"crypto/rand"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Write calls write, and puts what it wrote at path if it returns nil.
+// Otherwise path is left as it was. Meanwhile the bytes are in a hidden file
+// beside it.
+//
+// A new file gets perm, less the umask; one that is replaced keeps its
+// permissions. A symbolic link is followed. A device or a pipe cannot be
+// replaced, and is written in place.
+func Write(path string, perm fs.FileMode, write func(io.Writer) error) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	old, err := os.Stat(path)
+	replacing := err == nil
+	if replacing && !old.Mode().IsRegular() {
+		f, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		return errors.Join(fill(f, write), f.Close())
+	}
+	if replacing {
+		perm = old.Mode().Perm()
+	}
+
+	temp := filepath.Join(filepath.Dir(path), ".spanmark-"+rand.Text()+".tmp")
+	f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+	if err != nil {
+		return blame(err, temp, path)
+	}
+	defer func() { _, _ = f.Close(), os.Remove(temp) }() // Both fail harmlessly after the rename.
+	if replacing {
+		_ = f.Chmod(perm) // Undoes the umask, on file systems that have permissions.
+	}
+	if err := fill(f, write); err != nil {
+		return blame(err, temp, path)
+	}
+	if err := errors.Join(f.Sync(), f.Close()); err != nil {
+		return blame(err, temp, path)
+	}
+	return os.Rename(temp, path)
+}
+
+func fill(f *os.File, write func(io.Writer) error) error {
+	w := bufio.NewWriterSize(f, 256<<10)
+	if err := write(w); err != nil {
+		return err
+	}
+	return w.Flush()
+}
+
+// blame makes an error about the hidden file name the one that was asked for.
+func blame(err error, temp, path string) error {
+	if pe, ok := errors.AsType[*fs.PathError](err); ok && pe.Path == temp {
+		pe.Path = path
+	}
+	return err
+}
