@@ -1,0 +1,45 @@
+package attrconv
+
+import (
+	"slices"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// PutKeys gives the empty map m these keys, in order and with repeats, each
+// with an empty value. It takes linear time, where putting keys one by one
+// searches the map for each.
+func PutKeys(m pcommon.Map, keys []string) {
+	if fewAndDistinct(keys) {
+		m.EnsureCapacity(len(keys))
+		for _, k := range keys {
+			m.PutEmpty(k)
+		}
+		return
+	}
+	// Only pdata's decoder appends to a map without a search. Each step from a
+	// request down to the key of a resource's attribute is field 1.
+	field := func(dst, content []byte) []byte {
+		return protowire.AppendBytes(protowire.AppendTag(dst, 1, protowire.BytesType), content)
+	}
+	var resource []byte
+	for _, k := range keys {
+		resource = field(resource, field(nil, []byte(k)))
+	}
+	td, _ := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(field(nil, field(nil, resource))) // It is well formed.
+	td.ResourceSpans().At(0).Resource().Attributes().MoveTo(m)
+}
+
+func fewAndDistinct(keys []string) bool {
+	if len(keys) > 64 {
+		return false
+	}
+	for i, k := range keys {
+		if slices.Contains(keys[:i], k) {
+			return false
+		}
+	}
+	return true
+}
