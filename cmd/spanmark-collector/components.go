@@ -1,0 +1,49 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/open-telemetry/opentelemetry-collector-contrib/exporter/fileexporter"
+	"github.com/open-telemetry/opentelemetry-collector-contrib/exporter/kafkaexporter"
+	"github.com/open-telemetry/opentelemetry-collector-contrib/extension/healthcheckextension"
+	"github.com/open-telemetry/opentelemetry-collector-contrib/extension/storage/filestorage"
+	"github.com/open-telemetry/opentelemetry-collector-contrib/receiver/kafkareceiver"
+	"go.opentelemetry.io/collector/exporter/debugexporter"
+	"go.opentelemetry.io/collector/exporter/otlpexporter"
+	"go.opentelemetry.io/collector/exporter/otlphttpexporter"
+	"go.opentelemetry.io/collector/otelcol"
+	"go.opentelemetry.io/collector/processor/batchprocessor"
+	"go.opentelemetry.io/collector/processor/memorylimiterprocessor"
+	"go.opentelemetry.io/collector/receiver/otlpreceiver"
+	"go.opentelemetry.io/collector/service/telemetry/otelconftelemetry"
+)
+
+// factories lists the same components as collector-config/manifest.yaml.
+func factories() (otelcol.Factories, error) {
+	receivers, errReceivers := otelcol.MakeFactoryMap(
+		otlpreceiver.NewFactory(),
+		kafkareceiver.NewFactory(),
+	)
+	processors, errProcessors := otelcol.MakeFactoryMap(
+		memorylimiterprocessor.NewFactory(),
+		batchprocessor.NewFactory(),
+	)
+	exporters, errExporters := otelcol.MakeFactoryMap(
+		otlpexporter.NewFactory(),
+		otlphttpexporter.NewFactory(),
+		kafkaexporter.NewFactory(),
+		fileexporter.NewFactory(),
+		debugexporter.NewFactory(),
+	)
+	extensions, errExtensions := otelcol.MakeFactoryMap(
+		healthcheckextension.NewFactory(),
+		filestorage.NewFactory(),
+	)
+	return otelcol.Factories{
+		Receivers:  receivers,
+		Processors: processors,
+		Exporters:  exporters,
+		Extensions: extensions,
+		Telemetry:  otelconftelemetry.NewFactory(),
+	}, errors.Join(errReceivers, errProcessors, errExporters, errExtensions)
+}

@@ -1,0 +1,54 @@
+// Spanmark-collector is a standard OpenTelemetry Collector with spanmark's
+// components. Ready configurations are in the folder collector-config.
+//
+// Usage:
+//
+//	spanmark-collector --config FILE
+//	spanmark-collector validate --config FILE
+//	spanmark-collector components
+package main
+
+import (
+	"os"
+	"runtime/debug"
+
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/confmap"
+	"go.opentelemetry.io/collector/confmap/provider/envprovider"
+	"go.opentelemetry.io/collector/confmap/provider/fileprovider"
+	"go.opentelemetry.io/collector/confmap/provider/yamlprovider"
+	"go.opentelemetry.io/collector/otelcol"
+)
+
+func main() {
+	if otelcol.NewCommand(settings()).Execute() != nil {
+		os.Exit(1) // The command has printed the error.
+	}
+}
+
+func settings() otelcol.CollectorSettings {
+	return otelcol.CollectorSettings{
+		BuildInfo: component.BuildInfo{
+			Command:     "spanmark-collector",
+			Description: "OpenTelemetry Collector with spanmark's components",
+			Version:     version(),
+		},
+		Factories: factories,
+		ConfigProviderSettings: otelcol.ConfigProviderSettings{
+			ResolverSettings: confmap.ResolverSettings{
+				ProviderFactories: []confmap.ProviderFactory{
+					envprovider.NewFactory(),
+					fileprovider.NewFactory(),
+					yamlprovider.NewFactory(),
+				},
+			},
+		},
+	}
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

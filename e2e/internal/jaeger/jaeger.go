@@ -1,0 +1,133 @@
+// Package jaeger runs a real Jaeger, and reads traces back through the API that
+// its UI uses.
+package jaeger
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/spanmark/spanmark/e2e/internal/program"
+)
+
+const config = `
+receivers:
+  otlp: {protocols: {grpc: {endpoint: %q}, http: {endpoint: %q}}}
+exporters:
+  jaeger_storage_exporter: {trace_storage: memory}
+extensions:
+  jaeger_storage: {backends: {memory: {memory: {max_traces: 100000}}}}
+  jaeger_query:
+    storage: {traces: memory}
+    enable_tracing: false
+    http: {endpoint: %q}
+    grpc: {endpoint: %q}
+service:
+  extensions: [jaeger_storage, jaeger_query]
+  pipelines: {traces: {receivers: [otlp], exporters: [jaeger_storage_exporter]}}
+  telemetry: {metrics: {level: none}}
+`
+
+// A Jaeger is a running server that keeps traces in memory.
+type Jaeger struct {
+	program.OTLP
+	// Query is the base URL of the query API.
+	Query string
+
+	tb testing.TB
+}
+
+// Start starts an empty Jaeger, which lasts until the test ends.
+func Start(tb testing.TB) *Jaeger {
+	tb.Helper()
+	binary := program.Find(tb, "jaeger")
+	query := program.FreeAddr(tb)
+	j := &Jaeger{OTLP: program.FreeOTLP(tb), Query: "http://" + query, tb: tb}
+	path := filepath.Join(tb.TempDir(), "jaeger.yaml")
+	if err := os.WriteFile(path, fmt.Appendf(nil, config, j.GRPC, j.HTTP, query, program.FreeAddr(tb)), 0o600); err != nil {
+		tb.Fatal(err)
+	}
+	program.Start(tb, exec.Command(binary, "--config", path)).WaitOutput("Everything is ready")
+	return j
+}
+
+// Services returns the services that Jaeger has spans of.
+func (j *Jaeger) Services() []string {
+	j.tb.Helper()
+	services, err := get[string](j, "/api/services")
+	if err != nil {
+		j.tb.Fatal(err)
+	}
+	return services
+}
+
+// Traces returns every trace that Jaeger has now, however old its times.
+func (j *Jaeger) Traces() []Trace {
+	j.tb.Helper()
+	var all []Trace
+	seen := map[string]bool{}
+	for _, service := range j.Services() {
+		search := url.Values{
+			"service": {service},
+			"limit":   {"100000"},
+			"start":   {"1"},
+			"end":     {fmt.Sprint(time.Now().AddDate(10, 0, 0).UnixMicro())},
+		}
+		found, err := get[Trace](j, "/api/traces?"+search.Encode())
+		if err != nil {
+			j.tb.Fatal(err)
+		}
+		for _, t := range found {
+			if !seen[t.TraceID] {
+				seen[t.TraceID] = true
+				all = append(all, t)
+			}
+		}
+	}
+	return all
+}
+
+// WaitSpans waits until Jaeger has at least n spans, and returns all its traces.
+func (j *Jaeger) WaitSpans(n int) (traces []Trace) {
+	j.tb.Helper()
+	program.Eventually(j.tb, func() error {
+		traces = j.Traces()
+		if got := len(Spans(traces...)); got < n {
+			return fmt.Errorf("got %d spans from Jaeger, want %d", got, n)
+		}
+		return nil
+	})
+	return traces
+}
+
+// WaitTrace waits until the trace with a hexadecimal id has at least n spans.
+func (j *Jaeger) WaitTrace(id string, n int) (trace Trace) {
+	j.tb.Helper()
+	program.Eventually(j.tb, func() error {
+		found, err := get[Trace](j, "/api/traces/"+id)
+		if err != nil {
+			return err
+		}
+		if got := len(Spans(found...)); got < max(n, 1) {
+			return fmt.Errorf("trace %s has %d spans, want %d", id, got, n)
+		}
+		trace = found[0]
+		return nil
+	})
+	return trace
+}
+
+func get[T string | Trace](j *Jaeger, path string) ([]T, error) {
+	body, err := program.Get(j.Query + path)
+	if err != nil {
+		return nil, err
+	}
+	var answer struct{ Data []T }
+	err = json.Unmarshal(body, &answer)
+	return answer.Data, err
+}
