@@ -24,6 +24,9 @@ const (
 	// KeyAsync holds [Marker.Async]. Where it is absent, a marker is
 	// asynchronous if it has a pairing key.
 	KeyAsync = "marker.async"
+	// KeyRoot, if true, says that a marker without a parent keeps its trace
+	// id, because other spans of that trace name it as their parent.
+	KeyRoot = "marker.root"
 )
 
 // Boolean attributes that say what is not known of a span. They are present

@@ -17,7 +17,7 @@ import (
 // A Marker is one observation of a program.
 //
 // Whoever is handed a *Marker copies what it keeps: the sender may reuse the
-// struct and its Fields slice. Process and Schema are shared, and never change
+// struct and its slices. Process and Schema are shared, and never change
 // once a marker refers to them.
 type Marker struct {
 	Name        string
@@ -44,18 +44,32 @@ type Marker struct {
 	Key string
 
 	// Trace and Parent name the span that the marker was recorded under. Both
-	// are zero for a marker that was recorded under none.
+	// are zero for a marker that was recorded under none. Parent alone names
+	// another marker, whose trace the mapper chooses. Trace alone makes the
+	// marker the root of that trace.
 	Trace  trace.TraceID
 	Parent trace.SpanID
 	// ID is the span id that an interval, or the pair that a start opens, must
 	// get: spans and markers may name it as their parent. When it is zero the
 	// mapper derives one from the input.
 	ID trace.SpanID
+	// Links become links of the marker's span or, for an instant, of the span
+	// that holds its event.
+	Links []Link
 
 	Phase Phase
 	// Async says that the interval does not occupy its thread, so that it is
 	// nobody's parent by containment.
 	Async bool
+}
+
+// A Link points to a span, or to a marker by its ID. A link to an instant
+// leads to the span that holds its event.
+type Link struct {
+	// Trace is zero for a marker whose trace the mapper chooses.
+	Trace      trace.TraceID
+	ID         trace.SpanID
+	Attributes []attribute.KeyValue
 }
 
 // A Phase says which of a marker's times are known.
