@@ -1,0 +1,121 @@
+// Package firefox reads Firefox profiles, both the raw (Gecko) format that the
+// browser writes and the processed format that the Firefox Profiler saves.
+//
+// A thread's markers come before the tables that they refer to, and requests,
+// messages and flows span processes. So reading has three steps:
+//
+//  1. One pass over the JSON keeps markers and stack tables in a compact form
+//     that is the same for both formats, and skips the samples.
+//  2. Each thread's rows become events on one clock, and the events that belong
+//     together are related: requests, collections, IPC messages and flows.
+//  3. The events go to the sink as markers.
+//
+// Pairing, nesting, naming and dropping are left to package markermap and its
+// rules for this source.
+package firefox
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/spanmark/spanmark/internal/format"
+)
+
+// A dialect is one of the two formats, with the versions of it that are known.
+type dialect struct {
+	name           string
+	oldest, newest int
+}
+
+var (
+	rawDialect       = dialect{"Gecko", 27, 36}
+	processedDialect = dialect{"processed", 47, 75}
+)
+
+// slabsMagic opens the Firefox Profiler's binary container, JSLB.
+const slabsMagic = "\xdc\xdfJSLB"
+
+// Detect reports whether head is the beginning of a Firefox profile.
+func Detect(head []byte) bool {
+	if bytes.HasPrefix(head, []byte(slabsMagic)) {
+		return true
+	}
+	// A raw profile's list of libraries comes first, and can fill all of head.
+	d := newDecoder(bytes.NewReader(head), format.DefaultOptions().Limits)
+	for key := range d.members() {
+		switch string(key) {
+		case "libs", "threads", "counters", "pausedRanges":
+			return d.peek() == jsontext.KindBeginArray
+		case "meta":
+			for key := range d.members() {
+				switch string(key) {
+				case "preprocessedProfileVersion", "markerSchema", "categories", "stackwalk":
+					return true
+				}
+				d.skip()
+			}
+		default:
+			d.skip()
+		}
+	}
+	return false
+}
+
+// Read yields the markers of a profile. Of one that is damaged or cut short, it
+// yields the threads that lie before the damage.
+func Read(r io.Reader, opt format.Options, sink format.Sink) error {
+	p := parser{decoder: newDecoder(r, opt.Limits)}
+	p.profile()
+	if p.refusal != nil {
+		return p.refusal
+	}
+	if p.err != nil {
+		if err := p.salvage(sink); err != nil {
+			return err
+		}
+	} else if p.root.dialect == nil {
+		return errors.New("not a Firefox profile: it has no meta.version")
+	}
+	if d, v := p.root.dialect, p.root.version; v > d.newest {
+		sink.Warn(format.Note(fmt.Sprintf("%s profile version %d is newer than %d, the newest known; it is read as if it were that", d.name, v, d.newest)))
+	}
+
+	t := newTimeline(&p, opt, sink)
+	t.relateRequests()
+	t.relateMessages()
+	t.relateFlows()
+	t.relateCollections()
+	return t.emit(sink)
+}
+
+// salvage warns of the fault that stopped the parser, or returns an error if
+// nothing before it is of use.
+func (p *parser) salvage(sink format.Sink) error {
+	var syntax *jsontext.SyntacticError
+	if !errors.As(p.err, &syntax) {
+		return p.err
+	}
+	if bytes.HasPrefix(p.json.UnreadBuffer(), []byte(slabsMagic)) {
+		return errors.New("this Firefox profile is in the binary JSLB container; load it in the Firefox Profiler and save it with the Download button, which writes JSON")
+	}
+	cause := "the profile is not valid JSON: " + syntax.Err.Error()
+	if errors.Is(syntax.Err, io.ErrUnexpectedEOF) {
+		cause = "the profile is cut short"
+	}
+	if !p.hasWholeThread() {
+		return fmt.Errorf("byte %d: %s, and no whole thread lies before that", syntax.ByteOffset, cause)
+	}
+	sink.Warn(format.Damaged(syntax.ByteOffset, cause+"; only the threads that end before this are read"))
+	return nil
+}
+
+func (d *dialect) check(version int) error {
+	if version >= d.oldest {
+		return nil
+	}
+	return fmt.Errorf("%s profile version %d is older than %d, the oldest that can be read; load it in the Firefox Profiler and download it again", d.name, version, d.oldest)
+}

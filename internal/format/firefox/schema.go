@@ -1,0 +1,136 @@
+package firefox
+
+import (
+	"strings"
+
+	"github.com/spanmark/spanmark/marker"
+)
+
+// A schema is a marker type as the profile declares it.
+type schema struct {
+	name, chartLabel string
+	fields           []schemaField
+	graphs           map[string]marker.Graph
+}
+
+type schemaField struct{ key, label, format string }
+
+func (p *parser) schema() schema {
+	var s schema
+	for key := range p.members() {
+		switch string(key) {
+		case "name":
+			s.name = p.text()
+		case "chartLabel":
+			s.chartLabel = p.text()
+		case "fields", "data":
+			for range p.elements() {
+				// A row without a key is static text.
+				if m := p.textMembers(); m["key"] != "" {
+					s.fields = append(s.fields, schemaField{m["key"], m["label"], m["format"]})
+				}
+			}
+		case "graphs":
+			s.graphs = map[string]marker.Graph{}
+			for range p.elements() {
+				m := p.textMembers()
+				s.graphs[m["key"]] = marker.Graph(m["type"])
+			}
+		default:
+			p.skip()
+		}
+	}
+	return s
+}
+
+func (p *parser) textMembers() map[string]string {
+	m := map[string]string{}
+	for key := range p.members() {
+		name := string(key)
+		m[name] = p.text()
+	}
+	return m
+}
+
+// An encoding says how a field's number is to be read.
+type encoding uint8
+
+const (
+	plain encoding = iota
+	fractional
+	microseconds
+	stringIndex
+	flowID
+	terminatingFlowID
+)
+
+// formats translates the formats of Firefox's fields. Any other shows as text.
+var formats = map[string]struct {
+	shown    marker.Format
+	encoding encoding
+}{
+	"integer":             {marker.FormatInteger, plain},
+	"hexadecimal":         {marker.FormatInteger, plain},
+	"bytes":               {marker.FormatBytes, plain},
+	"nanoseconds":         {marker.FormatDuration, plain},
+	"microseconds":        {marker.FormatDuration, microseconds},
+	"duration":            {marker.FormatMilliseconds, fractional},
+	"milliseconds":        {marker.FormatMilliseconds, fractional},
+	"time":                {marker.FormatMilliseconds, fractional},
+	"seconds":             {marker.FormatSeconds, fractional},
+	"decimal":             {marker.FormatDecimal, fractional},
+	"percentage":          {marker.FormatPercentage, fractional},
+	"url":                 {marker.FormatURL, plain},
+	"file-path":           {marker.FormatFilePath, plain},
+	"unique-string":       {marker.FormatString, stringIndex},
+	"flow-id":             {marker.FormatString, flowID},
+	"terminating-flow-id": {marker.FormatString, terminatingFlowID},
+}
+
+// A markerType is what the markers with one payload type share.
+type markerType struct {
+	schema    *marker.Schema
+	encodings map[word]encoding
+}
+
+func (s *payloadStore) newMarkerType(decl schema) *markerType {
+	t := &markerType{schema: &marker.Schema{Type: decl.name}, encodings: map[word]encoding{}}
+	inLabel := map[string]bool{}
+	for _, rest := range strings.Split(decl.chartLabel, "{marker.data.")[1:] {
+		key, _, _ := strings.Cut(rest, "}")
+		inLabel[key] = true
+	}
+	for _, f := range decl.fields {
+		format, known := formats[f.format]
+		if !known {
+			format.shown = marker.FormatString
+		}
+		if format.encoding != plain {
+			t.encodings[s.intern([]byte(f.key))] = format.encoding
+		}
+		t.schema.Fields = append(t.schema.Fields, marker.Field{
+			Key: f.key, Label: f.label, Format: format.shown, InLabel: inLabel[f.key], Graph: decl.graphs[f.key],
+		})
+	}
+	return t
+}
+
+// markerTypes returns the type that each word stands for, where a payload has
+// it. Each process declares the types that it used; the first declaration holds.
+func (p *parser) markerTypes() map[word]*markerType {
+	types := map[word]*markerType{p.intern(nil): {}}
+	for _, own := range []*marker.Schema{requestSchema, messageSchema, majorSchema, sliceSchema, minorSchema} {
+		types[p.intern([]byte(own.Type))] = &markerType{schema: own}
+	}
+	for _, decl := range p.schemas {
+		if w := p.intern([]byte(decl.name)); types[w] == nil {
+			types[w] = p.newMarkerType(decl)
+		}
+	}
+	for _, pl := range p.payloads {
+		if types[pl.typ] == nil {
+			types[pl.typ] = &markerType{schema: &marker.Schema{Type: p.words[pl.typ]}}
+		}
+	}
+	return types
+}
