@@ -10,13 +10,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/format/wallclock"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -80,17 +80,16 @@ var noPayload = payload{stack: math.NaN()}
 func newTimeline(p *parser, opt format.Options, sink format.Sink) *timeline {
 	t := &timeline{payloadStore: &p.payloadStore, types: p.markerTypes(), private: p.private, gcKeys: map[gcKeyOf]gcKey{}}
 	start := p.root.startTime
-	estimated := !(start > 0 && start < maxMillis)
-	processes := describeProcesses(p.threads, cmp.Or(p.root.product, "Firefox"), estimated)
+	dated := start > 0 && start < maxMillis // Profiles that other tools write may not be.
 	seed := fnv.New64a()
 	var last int64
 	for i, th := range p.threads {
-		tr := &track{thread: th, process: processes[th.pid], id: marker.Thread{Name: th.name}, strings: th.tables().strings, raw: p.root.dialect == &rawDialect}
+		tr := &track{thread: th, id: marker.Thread{Name: th.name}, strings: th.tables().strings, raw: p.root.dialect == &rawDialect}
 		var err error
 		if tr.id.ID, err = strconv.ParseInt(th.tid, 10, 64); err != nil {
 			tr.id.ID = -1 - int64(i)
 		}
-		if th.doc != p.root && th.doc.startTime > 0 && !estimated {
+		if th.doc != p.root && th.doc.startTime > 0 && dated {
 			tr.shift = th.doc.startTime - start
 		}
 		if bad := tr.readRows(p.payloads); bad > 0 {
@@ -104,23 +103,16 @@ func newTimeline(p *parser, opt format.Options, sink format.Sink) *timeline {
 	}
 	// At today's dates a float64 of milliseconds is exact to the microsecond only.
 	t.origin = int64(math.Round(start*1e3)) * 1e3
-	if estimated {
-		t.origin = estimateOrigin(opt, last)
+	var estimated bool
+	if !dated {
+		t.origin, estimated = wallclock.Start("the Firefox profile", last, opt, sink)
+	}
+	processes := describeProcesses(p.threads, cmp.Or(p.root.product, "Firefox"), estimated)
+	for _, tr := range t.tracks {
+		tr.process = processes[tr.pid]
 	}
 	t.lastID = seed.Sum64() ^ uint64(t.origin)
 	return t
-}
-
-// estimateOrigin places a profile that has no start time, as other tools write them.
-func estimateOrigin(opt format.Options, length int64) int64 {
-	switch {
-	case !opt.Start.IsZero():
-		return opt.Start.UnixNano()
-	case !opt.ModTime.IsZero():
-		return max(opt.ModTime.UnixNano()-length, 0)
-	default:
-		return max(time.Now().UnixNano()-length, 0)
-	}
 }
 
 // describeProcesses makes each kind of process a service, and each process an instance.

@@ -1,0 +1,191 @@
+package gotrace
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"strconv"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
+	exptrace "golang.org/x/exp/trace"
+
+	"github.com/spanmark/spanmark/marker"
+)
+
+const userCategory = "Other"
+
+var (
+	taskSchema   = &marker.Schema{Type: TypeTask, Fields: []marker.Field{{Key: "id", Label: "Task", Format: marker.FormatInteger}}}
+	regionSchema = &marker.Schema{Type: TypeRegion}
+	logSchema    = &marker.Schema{Type: TypeLog, Fields: []marker.Field{
+		{Key: "category", Label: "Category", Format: marker.FormatString},
+		{Key: "message", Label: "Message", Format: marker.FormatString, InLabel: true},
+	}}
+)
+
+// A converter turns events into markers, whose times are on the trace's clock.
+type converter struct {
+	markers []marker.Marker
+	// begun says that an event was read, from first to last.
+	begun       bool
+	first, last int64
+	// wall is what to add to the trace's clock for Unix time, if hasWall.
+	wall    int64
+	hasWall bool
+
+	tasks map[exptrace.TaskID]*task
+	// regions holds the task of each region that is open on a goroutine.
+	regions map[exptrace.GoID][]exptrace.TaskID
+	// ranges holds the index in markers of each range that is open.
+	ranges map[exptrace.Range]int
+	sweeps sweeps
+	// stacks is a cache for one generation.
+	stacks map[exptrace.Stack]string
+}
+
+type task struct {
+	// start is the index in markers of the task's start.
+	start int
+	trace trace.TraceID
+	span  trace.SpanID
+}
+
+func newConverter() *converter {
+	return &converter{
+		tasks: map[exptrace.TaskID]*task{}, regions: map[exptrace.GoID][]exptrace.TaskID{},
+		ranges: map[exptrace.Range]int{}, stacks: map[exptrace.Stack]string{},
+	}
+}
+
+func (c *converter) event(e exptrace.Event) {
+	if e.Kind() == exptrace.EventSync {
+		c.sync(e.Sync())
+		return
+	}
+	if !c.begun {
+		c.begun, c.first = true, int64(e.Time())
+	}
+	c.last = int64(e.Time())
+	switch e.Kind() {
+	case exptrace.EventTaskBegin:
+		c.beginTask(c.instant(e, e.Task().Type, taskSchema), e.Task())
+	case exptrace.EventTaskEnd:
+		c.endTask(e)
+	case exptrace.EventRegionBegin, exptrace.EventRegionEnd:
+		c.region(e)
+	case exptrace.EventLog:
+		c.log(e)
+	case exptrace.EventRangeBegin, exptrace.EventRangeActive:
+		c.beginRange(e)
+	case exptrace.EventRangeEnd:
+		c.endRange(e)
+	}
+}
+
+// sync takes the wall clock once. A step of that clock later on must not
+// reorder events.
+func (c *converter) sync(s exptrace.Sync) {
+	clear(c.stacks)
+	if clock := s.ClockSnapshot; clock != nil && !c.hasWall {
+		c.wall, c.hasWall = clock.Wall.UnixNano()-int64(clock.Trace), true
+	}
+}
+
+// instant returns a marker with the time, goroutine and stack of e.
+func (c *converter) instant(e exptrace.Event, name string, schema *marker.Schema) marker.Marker {
+	return marker.Marker{
+		Name: name, Category: userCategory, Schema: schema, Start: int64(e.Time()),
+		Thread: goroutine(e.Goroutine()), Stack: c.stack(e.Stack()),
+	}
+}
+
+func goroutine(id exptrace.GoID) marker.Thread {
+	if id == exptrace.NoGoroutine {
+		return GCThread
+	}
+	return marker.Thread{ID: int64(id), Name: "goroutine " + strconv.FormatInt(int64(id), 10)}
+}
+
+func (c *converter) stack(s exptrace.Stack) string {
+	text, ok := c.stacks[s]
+	if !ok {
+		var frames marker.Stack
+		for f := range s.Frames() {
+			frames = append(frames, marker.Frame{Function: f.Func, File: f.File, Line: int(f.Line)})
+		}
+		text = frames.String()
+		c.stacks[s] = text
+	}
+	return text
+}
+
+// place puts a marker under a task, if id names one.
+func (c *converter) place(m *marker.Marker, id exptrace.TaskID) {
+	if id != exptrace.BackgroundTask && id != exptrace.NoTask {
+		t := c.task(id, m.Thread)
+		m.Trace, m.Parent = t.trace, t.span
+	}
+}
+
+// task finds a task. One that began before the trace did gets a start then,
+// and a number in place of the name that only its beginning holds.
+func (c *converter) task(id exptrace.TaskID, on marker.Thread) *task {
+	if c.tasks[id] == nil {
+		c.beginTask(marker.Marker{
+			Name: "task " + strconv.FormatUint(uint64(id), 10), Category: userCategory, Schema: taskSchema, Start: c.first, Thread: on,
+			Fields: []attribute.KeyValue{attribute.Bool(marker.KeyStartUnknown, true)},
+		}, exptrace.Task{ID: id, Parent: exptrace.NoTask})
+	}
+	return c.tasks[id]
+}
+
+func (c *converter) beginTask(m marker.Marker, info exptrace.Task) {
+	c.place(&m, info.Parent)
+	sum := sha256.Sum256(fmt.Append(nil, c.wall, c.first, info.ID))
+	if !m.Trace.IsValid() {
+		m.Trace = trace.TraceID(sum[:16])
+	}
+	m.ID = trace.SpanID(sum[16:24])
+	m.Name = cmp.Or(m.Name, "task")
+	m.Phase, m.Key, m.Async = marker.Start, strconv.FormatUint(uint64(info.ID), 10), true
+	m.Fields = append(m.Fields, attribute.Int64("id", int64(info.ID)))
+	c.tasks[info.ID] = &task{start: len(c.markers), trace: m.Trace, span: m.ID}
+	c.markers = append(c.markers, m)
+}
+
+// endTask completes the task's start. A task may be ended more than once, and
+// the first time counts.
+func (c *converter) endTask(e exptrace.Event) {
+	t := c.task(e.Task().ID, goroutine(e.Goroutine()))
+	if m := &c.markers[t.start]; m.Phase == marker.Start {
+		m.Phase, m.End, m.Key = marker.Interval, int64(e.Time()), ""
+	}
+}
+
+func (c *converter) region(e exptrace.Event) {
+	r, g := e.Region(), e.Goroutine()
+	m := c.instant(e, cmp.Or(r.Type, "region"), regionSchema)
+	c.place(&m, r.Task)
+	if open := c.regions[g]; e.Kind() == exptrace.EventRegionBegin {
+		m.Phase = marker.Start
+		c.regions[g] = append(open, r.Task)
+	} else {
+		m.Phase, m.Start, m.End, m.Stack = marker.End, 0, m.Start, ""
+		if c.regions[g] = open[:max(len(open)-1, 0)]; len(open) <= 1 {
+			delete(c.regions, g)
+		}
+	}
+	c.markers = append(c.markers, m)
+}
+
+func (c *converter) log(e exptrace.Event) {
+	l := e.Log()
+	m := c.instant(e, "log", logSchema)
+	c.place(&m, l.Task)
+	if l.Category != "" {
+		m.Fields = append(m.Fields, attribute.String("category", l.Category))
+	}
+	m.Fields = append(m.Fields, attribute.String("message", l.Message))
+	c.markers = append(c.markers, m)
+}

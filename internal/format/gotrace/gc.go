@@ -1,0 +1,133 @@
+package gotrace
+
+import (
+	"strings"
+
+	"go.opentelemetry.io/otel/attribute"
+	exptrace "golang.org/x/exp/trace"
+
+	"github.com/spanmark/spanmark/marker"
+)
+
+const (
+	gcCategory = "GC"
+
+	keySwept      = "go.sweep.swept"
+	keyReclaimed  = "go.sweep.reclaimed"
+	keySweepCount = "go.sweep.count"
+	keySweepTime  = "go.sweep.duration"
+)
+
+var (
+	sweptField     = marker.Field{Key: keySwept, Label: "Swept", Format: marker.FormatBytes}
+	reclaimedField = marker.Field{Key: keyReclaimed, Label: "Reclaimed", Format: marker.FormatBytes}
+
+	pauseSchema  = &marker.Schema{Type: TypePause, Fields: []marker.Field{{Key: KeyPauseReason, Label: "Reason", Format: marker.FormatString}}}
+	assistSchema = &marker.Schema{Type: TypeAssist}
+	markSchema   = &marker.Schema{Type: TypeMark}
+	sweepSchema  = &marker.Schema{Type: TypeSweep, Fields: []marker.Field{sweptField, reclaimedField}}
+	sweepsSchema = &marker.Schema{Type: TypeSweeps, Fields: []marker.Field{
+		{Key: keySweepTime, Label: "Time spent sweeping", Format: marker.FormatDuration, InLabel: true},
+		{Key: keySweepCount, Label: "Sweeps", Format: marker.FormatInteger},
+		sweptField, reclaimedField,
+	}}
+	// rangeSchema is for the ranges that a later Go may add.
+	rangeSchema = &marker.Schema{Type: "go.range"}
+)
+
+// beginRange opens a range. Each generation names again the ranges that are
+// open, which is all that is seen of one that began before the trace.
+func (c *converter) beginRange(e exptrace.Event) {
+	r := e.Range()
+	if _, open := c.ranges[r]; open && e.Kind() == exptrace.EventRangeActive {
+		return
+	}
+	m := c.instant(e, r.Name, rangeSchema)
+	m.Phase, m.Category = marker.Start, gcCategory
+	if r.Scope.Kind == exptrace.ResourceGoroutine {
+		m.Thread = goroutine(r.Scope.Goroutine())
+	}
+	switch reason, pause := strings.CutPrefix(r.Name, "stop-the-world ("); {
+	case pause:
+		m.Schema = pauseSchema
+		m.Fields = []attribute.KeyValue{attribute.String(KeyPauseReason, strings.TrimSuffix(reason, ")"))}
+		if !strings.HasPrefix(reason, "GC ") {
+			m.Category = userCategory
+		}
+	case r.Name == "GC mark assist":
+		m.Schema = assistSchema
+	case r.Name == "GC incremental sweep":
+		m.Schema, m.Stack = sweepSchema, ""
+	case r.Name == "GC concurrent mark phase":
+		m.Schema, m.Thread, m.Async = markSchema, GCThread, true
+	}
+	if open := c.regions[exptrace.GoID(m.Thread.ID)]; len(open) > 0 {
+		c.place(&m, open[len(open)-1])
+	}
+	if e.Kind() != exptrace.EventRangeBegin {
+		m.Start = c.first
+		m.Fields = append(m.Fields, attribute.Bool(marker.KeyStartUnknown, true))
+	}
+	c.ranges[r] = len(c.markers)
+	c.markers = append(c.markers, m)
+}
+
+func (c *converter) endRange(e exptrace.Event) {
+	r := e.Range()
+	if _, open := c.ranges[r]; !open {
+		c.beginRange(e)
+	}
+	m := &c.markers[c.ranges[r]]
+	delete(c.ranges, r)
+	m.Phase, m.End = marker.Interval, int64(e.Time())
+	switch m.Schema {
+	case sweepSchema:
+		c.sweeps.add(m, e.RangeAttributes())
+	case markSchema:
+		// A cycle finishes the sweeping of the one before as it starts.
+		c.sumSweeps()
+	}
+}
+
+// sweeps adds up the sweeps since the last mark phase.
+type sweeps struct {
+	start, end                        int64
+	count, duration, swept, reclaimed int64
+}
+
+// add counts the sweep m, and gives it its fields.
+func (s *sweeps) add(m *marker.Marker, attrs []exptrace.RangeAttribute) {
+	if s.count == 0 || m.Start < s.start {
+		s.start = m.Start
+	}
+	s.end = m.End
+	s.count++
+	s.duration += m.End - m.Start
+	for _, a := range attrs {
+		switch a.Name {
+		case "bytes swept":
+			s.swept += int64(a.Value.Uint64())
+			m.Fields = append(m.Fields, attribute.Int64(keySwept, int64(a.Value.Uint64())))
+		case "bytes reclaimed":
+			s.reclaimed += int64(a.Value.Uint64())
+			m.Fields = append(m.Fields, attribute.Int64(keyReclaimed, int64(a.Value.Uint64())))
+		}
+	}
+}
+
+// sumSweeps adds the marker for the sum of the sweeps so far.
+func (c *converter) sumSweeps() {
+	s := c.sweeps
+	if s.count == 0 {
+		return
+	}
+	c.sweeps = sweeps{}
+	c.markers = append(c.markers, marker.Marker{
+		Name: "GC sweep phase", Category: gcCategory, Schema: sweepsSchema, Thread: GCThread,
+		Phase: marker.Interval, Start: s.start, End: s.end, Async: true,
+		Fields: []attribute.KeyValue{
+			attribute.Int64(keySweepTime, s.duration), attribute.Int64(keySweepCount, s.count),
+			attribute.Int64(keySwept, s.swept), attribute.Int64(keyReclaimed, s.reclaimed),
+		},
+	})
+}
