@@ -1,0 +1,36 @@
+# Maps markers, sends the traces to Jaeger, and writes a profile each minute.
+
+receivers:
+  otlp:
+    protocols:
+      grpc: {endpoint: "${env:LISTEN_HOST:-localhost}:4317"}
+      http: {endpoint: "${env:LISTEN_HOST:-localhost}:4318"}
+
+processors:
+  memory_limiter: {check_interval: 1s, limit_mib: 2048}
+  marker_map:
+
+exporters:
+  otlp_grpc/jaeger:
+    endpoint: ${env:JAEGER_ENDPOINT:-localhost:14317}
+    tls: {insecure: true}
+    retry_on_failure: {initial_interval: 1s, max_elapsed_time: 0}
+    # Batching here, not in a batch processor, lets errors reach the sender.
+    # Batches are split by bytes, since gRPC refuses more than 4 MiB for good.
+    sending_queue:
+      sizer: bytes
+      queue_size: 134217728
+      batch: {min_size: 1000000, max_size: 3000000}
+  gecko:
+    directory: ${env:PROFILE_DIR:-profiles}
+
+extensions:
+  health_check: {endpoint: "${env:LISTEN_HOST:-localhost}:13133"}
+
+service:
+  extensions: [health_check]
+  pipelines:
+    traces:
+      receivers: [otlp]
+      processors: [memory_limiter, marker_map]
+      exporters: [otlp_grpc/jaeger, gecko]

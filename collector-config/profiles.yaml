@@ -1,0 +1,30 @@
+# Maps markers and writes one profile for each trace. It needs no backend.
+
+receivers:
+  otlp:
+    protocols:
+      grpc: {endpoint: "${env:LISTEN_HOST:-localhost}:4317"}
+      http: {endpoint: "${env:LISTEN_HOST:-localhost}:4318"}
+
+processors:
+  memory_limiter: {check_interval: 1s, limit_mib: 2048}
+  marker_map:
+
+exporters:
+  gecko:
+    directory: ${env:PROFILE_DIR:-profiles}
+    group_by: trace
+    # Longer than marker_map's wait, so that markers join their trace's file.
+    trace_wait: 10s
+    rotation: {max_files: 1000, max_total_mib: 1024}
+
+extensions:
+  health_check: {endpoint: "${env:LISTEN_HOST:-localhost}:13133"}
+
+service:
+  extensions: [health_check]
+  pipelines:
+    traces:
+      receivers: [otlp]
+      processors: [memory_limiter, marker_map]
+      exporters: [gecko]

@@ -1,0 +1,40 @@
+# The second tier of scale-out: maps its share of the topic's partitions and
+# sends the traces to Jaeger. Run as many as there are partitions, or fewer.
+
+receivers:
+  kafka:
+    brokers: ["${env:KAFKA_BROKER:-localhost:9092}"]
+    traces: {topics: ["${env:KAFKA_TOPIC:-spanmark}"]}
+    group_id: spanmark-mappers
+    initial_offset: earliest
+    # An offset moves on only once the pipeline has taken its message, or can
+    # never take it.
+    message_marking: {after: true, on_error: false, on_permanent_error: true}
+    error_backoff: {enabled: true, initial_interval: 200ms, max_interval: 10s, multiplier: 2, max_elapsed_time: 0}
+
+processors:
+  memory_limiter: {check_interval: 1s, limit_mib: 2048}
+  marker_map:
+
+exporters:
+  otlp_grpc/jaeger:
+    endpoint: ${env:JAEGER_ENDPOINT:-localhost:14317}
+    tls: {insecure: true}
+    retry_on_failure: {initial_interval: 1s, max_elapsed_time: 0}
+    # Batching here, not in a batch processor, lets errors reach the sender.
+    # Batches are split by bytes, since gRPC refuses more than 4 MiB for good.
+    sending_queue:
+      sizer: bytes
+      queue_size: 134217728
+      batch: {min_size: 1000000, max_size: 3000000}
+
+extensions:
+  health_check: {endpoint: "${env:LISTEN_HOST:-localhost}:13133"}
+
+service:
+  extensions: [health_check]
+  pipelines:
+    traces:
+      receivers: [kafka]
+      processors: [memory_limiter, marker_map]
+      exporters: [otlp_grpc/jaeger]

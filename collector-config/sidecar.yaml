@@ -1,0 +1,33 @@
+# Sends what crashed processes left in their recordings to Jaeger.
+# RECORDING_DIR is the folder that the program gives to bridge.WithDir.
+
+receivers:
+  recording:
+    directories: ["${env:RECORDING_DIR:-recordings}"]
+    storage: file_storage
+
+exporters:
+  otlp_grpc/jaeger:
+    endpoint: ${env:JAEGER_ENDPOINT:-localhost:14317}
+    tls: {insecure: true}
+    retry_on_failure: {initial_interval: 1s}
+    # With wait_for_result the receiver moves on only when Jaeger has the spans,
+    # so a sidecar that is itself killed loses nothing.
+    sending_queue:
+      wait_for_result: true
+      sizer: bytes
+      queue_size: 134217728
+      batch: {min_size: 0, max_size: 3000000}
+
+extensions:
+  health_check: {endpoint: "${env:LISTEN_HOST:-localhost}:13133"}
+  file_storage:
+    directory: ${env:STATE_DIR:-state}
+    create_directory: true
+
+service:
+  extensions: [health_check, file_storage]
+  pipelines:
+    traces:
+      receivers: [recording]
+      exporters: [otlp_grpc/jaeger]
