@@ -1,0 +1,67 @@
+package format
+
+import (
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+)
+
+const (
+	batchSpans = 1024
+	// lookBack bounds the search for a resource or a scope to join. Past it,
+	// one is merely repeated.
+	lookBack = 16
+)
+
+// A Batcher gathers the spans of a format that gives each its own resource and
+// scope into batches that share them.
+type Batcher struct {
+	Sink  Sink
+	batch ptrace.Traces
+	spans int
+}
+
+// Add moves the spans of scope into the batch, under a copy of resource.
+func (b *Batcher) Add(resource pcommon.Map, scope ptrace.ScopeSpans) error {
+	if b.spans == 0 {
+		b.batch = ptrace.NewTraces()
+	}
+	b.spans += scope.Spans().Len()
+	join(b.scopesOf(resource), scope)
+	if b.spans < batchSpans {
+		return nil
+	}
+	return b.Flush()
+}
+
+// Flush hands on what is held.
+func (b *Batcher) Flush() error {
+	if b.spans == 0 {
+		return nil
+	}
+	b.spans = 0
+	return b.Sink.Traces(b.batch)
+}
+
+func (b *Batcher) scopesOf(resource pcommon.Map) ptrace.ScopeSpansSlice {
+	all := b.batch.ResourceSpans()
+	for i := max(0, all.Len()-lookBack); i < all.Len(); i++ {
+		if all.At(i).Resource().Attributes().Equal(resource) {
+			return all.At(i).ScopeSpans()
+		}
+	}
+	rs := all.AppendEmpty()
+	resource.CopyTo(rs.Resource().Attributes())
+	return rs.ScopeSpans()
+}
+
+func join(all ptrace.ScopeSpansSlice, ss ptrace.ScopeSpans) {
+	for i := max(0, all.Len()-lookBack); i < all.Len(); i++ {
+		a, b := all.At(i).Scope(), ss.Scope()
+		if a.Name() == b.Name() && a.Version() == b.Version() &&
+			all.At(i).SchemaUrl() == ss.SchemaUrl() && a.Attributes().Equal(b.Attributes()) {
+			ss.Spans().MoveAndAppendTo(all.At(i).Spans())
+			return
+		}
+	}
+	ss.MoveTo(all.AppendEmpty())
+}

@@ -1,0 +1,164 @@
+package otlp
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/spanmark/spanmark/internal/format"
+)
+
+// prefixBytes is the size of the big-endian length before a frame.
+const prefixBytes = 4
+
+// startsFrame reports whether b starts a frame, of any kind of content.
+func startsFrame(b []byte) bool {
+	if len(b) <= prefixBytes {
+		return false
+	}
+	size := uint64(binary.BigEndian.Uint32(b))
+	b = b[prefixBytes:]
+	b = b[:min(size, uint64(len(b)))]
+	if format.IsZstd(b) {
+		return true
+	}
+	if bytes.HasPrefix(b, []byte(`{"resource`)) {
+		// Four bytes of text before JSON would be a length of over 128 MiB.
+		return size < '\t'<<24
+	}
+	_, first, _ := consumeHead(b)
+	return first < size && startsRequest(b)
+}
+
+// A frameReader reads the frames of one input.
+type frameReader struct {
+	*reader
+	src    *bufio.Reader
+	offset int64
+
+	request  *bufio.Reader
+	zstd     *zstd.Decoder
+	content  bytes.Buffer
+	unpacked int64
+}
+
+func (r *reader) readFrames(src *bufio.Reader) error {
+	decoder, err := r.limits.NewZstd(nil)
+	if err != nil {
+		return err
+	}
+	defer decoder.Close()
+	f := frameReader{reader: r, src: src, request: bufio.NewReader(nil), zstd: decoder}
+	for {
+		size, err := f.seek()
+		if size == 0 || err != nil {
+			return err
+		}
+		if err := f.frame(size); err != nil {
+			return err
+		}
+	}
+}
+
+// seek moves to the content of the next frame and returns its size, or 0.
+func (f *frameReader) seek() (int64, error) {
+	const look = 4 << 10
+	for from := f.offset; ; {
+		next, err := f.src.Peek(look)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return 0, err
+		}
+		// Among junk, only a frame of a usual size is believed.
+		skip := 0
+		for skip < min(len(next), look/2) && (f.offset+int64(skip) > from && next[skip] != 0 || !startsFrame(next[skip:])) {
+			skip++
+		}
+		f.discard(skip)
+		if skip == look/2 {
+			continue
+		}
+		if f.offset > from {
+			f.damagef(from, "want a frame, found %d bytes that are cut short or damaged", f.offset-from)
+		}
+		if skip == len(next) {
+			return 0, nil
+		}
+		size := binary.BigEndian.Uint32(next[skip:])
+		f.discard(prefixBytes)
+		return int64(size), nil
+	}
+}
+
+func (f *frameReader) discard(buffered int) {
+	_, _ = f.src.Discard(buffered)
+	f.offset += int64(buffered)
+}
+
+func (f *frameReader) frame(size int64) error {
+	head, _ := f.src.Peek(prefixBytes) // seek has seen them.
+	frame := &io.LimitedReader{R: f.src, N: size}
+	var content io.Reader = frame
+	if format.IsZstd(head) {
+		if err := f.unpack(frame, size); err != nil {
+			return err
+		}
+		content, head = &f.content, f.content.Bytes()
+	}
+	var err error
+	if bytes.HasPrefix(head, []byte("{")) {
+		err = f.readJSON(content, shifted{f.sink, f.offset})
+	} else {
+		f.request.Reset(content)
+		err = f.readRequest(f.request, f.offset)
+	}
+	if err != nil {
+		return err
+	}
+	if _, err := io.Copy(io.Discard, frame); err != nil {
+		return err
+	}
+	if frame.N > 0 {
+		f.damagef(f.offset-prefixBytes, "the last frame is cut short: it has %d of %d bytes", size-frame.N, size)
+	}
+	f.offset += size - frame.N
+	return nil
+}
+
+// unpack decompresses a frame into f.content.
+func (f *frameReader) unpack(frame *io.LimitedReader, size int64) error {
+	const step = 1 << 20
+	f.content.Reset()
+	err := f.zstd.Reset(frame)
+	for err == nil {
+		var n int64
+		n, err = io.CopyN(&f.content, f.zstd, step)
+		f.unpacked += n
+		if err := f.limits.CheckSize(f.offset+size-frame.N, f.unpacked); err != nil {
+			return err
+		}
+		if err := f.limits.CheckRecord(int64(f.content.Len())); err != nil {
+			return err
+		}
+	}
+	// What a cut frame gave is sound. What a corrupt one gave may not be.
+	if cut := frame.N > 0 && errors.Is(err, io.ErrUnexpectedEOF); !cut && !errors.Is(err, io.EOF) {
+		f.content.Reset()
+		f.damagef(f.offset-prefixBytes, "skipped a frame that cannot be decompressed: %v", err)
+	}
+	return nil
+}
+
+// shifted makes the offsets in a frame's warnings count from the input's start.
+type shifted struct {
+	format.Sink
+	by int64
+}
+
+func (s shifted) Warn(w format.Warning) {
+	w.Offset += s.by
+	s.Sink.Warn(w)
+}

@@ -1,0 +1,130 @@
+package otlp
+
+import (
+	"io"
+
+	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/format/jsonstream"
+)
+
+// A transcoder turns JSON into encoded ResourceSpans messages in reader.buf.
+type transcoder struct {
+	*reader
+	d *jsonstream.Decoder
+}
+
+func (r *reader) readJSON(src io.Reader, warnings format.Sink) error {
+	return jsonstream.Read(src, r.limits, warnings, func(d *jsonstream.Decoder) {
+		transcoder{r, d}.envelope()
+	})
+}
+
+// envelope reads a request, or whatever programs put around or in place of one.
+func (t transcoder) envelope() {
+	switch t.d.Kind() {
+	case '[':
+		for range t.d.Array() {
+			t.envelope()
+		}
+	case '{':
+		t.object()
+	default:
+		t.d.Skip()
+	}
+}
+
+// object reads an object, which is a ResourceSpans if it has the members of one.
+func (t transcoder) object() {
+	var (
+		body         int // Where the body of the ResourceSpans starts, once it is open.
+		members      int
+		known, spans bool
+	)
+	for name := range t.d.Object() {
+		members++
+		if f := resourceSpans.named(name); f != nil {
+			if body == 0 {
+				t.buf, body = begin(t.buf[:0], numResourceSpans)
+			}
+			spans = spans || f.repeated
+			t.field(f)
+		} else if t.member(name, body == 0) {
+			known = true
+		}
+	}
+	if spans {
+		end(t.buf, body)
+		t.d.Deliver(func() error { return t.add(t.buf, body, t.d.Offset()) })
+	} else if !known && members > 0 && body == 0 && !t.d.Failed() {
+		t.foreign++
+	}
+}
+
+// member reads a member of an envelope, and reports whether it belongs in one.
+func (t transcoder) member(name []byte, mayNest bool) bool {
+	is := func(names ...string) bool {
+		for _, want := range names {
+			if spells(name, want) {
+				return true
+			}
+		}
+		return false
+	}
+	known := true
+	switch {
+	case mayNest && is("resourceSpans", "batches", "result", "trace"):
+		t.envelope()
+		return true
+	case is("resourceMetrics", "scopeMetrics"):
+		t.metrics++
+	case is("resourceLogs", "scopeLogs"):
+		t.logs++
+	default:
+		known = false
+	}
+	t.d.Skip()
+	return known
+}
+
+// field transcodes a member's value, and reports whether the message that
+// holds it still makes sense.
+func (t transcoder) field(f *field) bool {
+	if !f.repeated {
+		return t.value(f)
+	}
+	for range t.d.Array() {
+		t.value(f)
+	}
+	return true
+}
+
+func (t transcoder) value(f *field) bool {
+	if t.d.Kind() == 'n' && !f.repeated {
+		t.d.Skip()
+		return true
+	}
+	if f.kind != kindMessage {
+		return t.scalar(f)
+	}
+	start, body, sound := len(t.buf), 0, true
+	if f.message == span && t.d.Kind() != '{' {
+		sound = false // Object reports it.
+	}
+	t.buf, body = begin(t.buf, f.number)
+	for name := range t.d.Object() {
+		if inner := f.message.named(name); inner == nil {
+			t.d.Skip()
+		} else if !t.field(inner) {
+			sound = false
+		}
+	}
+	if !sound || t.d.Failed() && !f.message.partial {
+		t.buf = t.buf[:start]
+		return true
+	}
+	end(t.buf, body)
+	if err := t.limits.CheckRecord(int64(len(t.buf))); err != nil {
+		t.d.Deliver(func() error { return err })
+	}
+	return true
+}

@@ -1,0 +1,172 @@
+package otlp
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+	"math"
+	"slices"
+
+	"go.opentelemetry.io/collector/pdata/plog"
+	"go.opentelemetry.io/collector/pdata/pmetric"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+)
+
+const (
+	// batchBytes is the encoded size at which a batch is handed on.
+	batchBytes = 256 << 10
+	// splitBytes is the encoded size past which a ResourceSpans is unmarshalled
+	// in parts, since pdata takes several times that.
+	splitBytes = 4 << 20
+	// pdataDepth is the nesting at which pdata gives up.
+	pdataDepth = 100
+)
+
+var unmarshaler ptrace.ProtoUnmarshaler
+
+// startsRequest reports whether b, which may stop anywhere, starts a request.
+func startsRequest(b []byte) bool {
+	number, size, head := consumeHead(b)
+	if head < 0 || number != numResourceSpans {
+		return false
+	}
+	b = b[head:]
+	cut := size > uint64(len(b))
+	b = b[:min(size, uint64(len(b)))]
+	for rest := b; len(rest) > 0; {
+		number, size, head := consumeHead(rest)
+		if head < 0 && cut && len(rest) < binary.MaxVarintLen32 {
+			break
+		}
+		if head < 0 || number > numSchemaURL && number != numOldChildren || !cut && size > uint64(len(rest)-head) {
+			return false
+		}
+		rest = rest[head+int(min(size, uint64(len(rest)-head))):]
+	}
+	// Text that starts with blank lines can get this far. It never holds this
+	// byte, the tag of every span, scope and attribute value.
+	return bytes.IndexByte(b, numChildren<<3|2) >= 0
+}
+
+// readRequest reads the fields of a request one by one. It starts at offset.
+func (r *reader) readRequest(src *bufio.Reader, offset int64) error {
+	for {
+		next, err := src.Peek(1 + binary.MaxVarintLen64)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		if len(next) == 0 {
+			return nil
+		}
+		number, size, head := consumeHead(next)
+		if head < 0 || number != numResourceSpans || size > math.MaxUint32 {
+			r.damagef(offset, "want the start of a ResourceSpans message, found % x; skipped the rest of the request", next)
+			return nil
+		}
+		if err := r.limits.CheckRecord(int64(size)); err != nil {
+			return err
+		}
+		want := head + int(size)
+		if r.buf, err = readUpTo(r.buf[:0], src, want); err != nil {
+			return err
+		}
+		if len(r.buf) < want {
+			r.damagef(offset, "the request is cut short: a message of %d bytes has only %d", size, len(r.buf)-head)
+			return r.split(r.buf[head:], offset, true)
+		}
+		if err := r.add(r.buf, head, offset); err != nil {
+			return err
+		}
+		offset += int64(want)
+	}
+}
+
+// readUpTo fills b to n bytes, or as far as src goes. It grows b only as bytes
+// arrive, since n comes from the input.
+func readUpTo(b []byte, src io.Reader, n int) ([]byte, error) {
+	for len(b) < n {
+		if len(b) == cap(b) {
+			b = slices.Grow(b, min(n-len(b), max(3*len(b), headBytes)))
+		}
+		got, err := src.Read(b[len(b):min(n, cap(b))])
+		b = b[:len(b)+got]
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return b, err
+		}
+	}
+	return b, nil
+}
+
+// add takes a request of one ResourceSpans, whose body starts at head.
+func (r *reader) add(request []byte, head int, offset int64) error {
+	body := request[head:]
+	if r.limits.MaxDepth < pdataDepth {
+		if err := r.checkDepth(body); err != nil {
+			return err
+		}
+	}
+	if len(body) <= splitBytes && !hasOldChildren(body) {
+		if ok, err := r.unmarshal(request); ok {
+			return err
+		}
+		if r.skipOtherSignal(request) {
+			return nil
+		}
+	}
+	return r.split(body, offset, false)
+}
+
+func hasOldChildren(body []byte) bool {
+	for f := range wireFields(body) {
+		if f.number == numOldChildren {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *reader) checkDepth(body []byte) error {
+	const request = 1
+	return r.limits.CheckDepth(request + resourceSpans.depth(body, min(r.limits.MaxDepth, pdataDepth)))
+}
+
+// unmarshal adds a request to the batch, and reports whether it is well formed.
+func (r *reader) unmarshal(request []byte) (bool, error) {
+	td, err := unmarshaler.UnmarshalTraces(request)
+	if err != nil {
+		return false, nil
+	}
+	td.ResourceSpans().MoveAndAppendTo(r.batch.ResourceSpans())
+	if r.batchBytes += len(request); r.batchBytes < batchBytes {
+		return true, nil
+	}
+	return true, r.flush()
+}
+
+func (r *reader) flush() error {
+	if r.batchBytes == 0 {
+		return nil
+	}
+	batch := r.batch
+	r.batch, r.batchBytes = ptrace.NewTraces(), 0
+	return r.sink.Traces(batch)
+}
+
+// skipOtherSignal counts a request that holds logs or metrics. On the wire
+// they differ from traces only in the innermost message.
+func (r *reader) skipOtherSignal(request []byte) bool {
+	if _, err := new(plog.ProtoUnmarshaler).UnmarshalLogs(request); err == nil {
+		r.logs++
+		return true
+	}
+	if _, err := new(pmetric.ProtoUnmarshaler).UnmarshalMetrics(request); err == nil {
+		r.metrics++
+		return true
+	}
+	return false
+}
