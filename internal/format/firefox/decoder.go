@@ -1,11 +1,13 @@
 package firefox
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"iter"
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -51,6 +53,12 @@ func (d *decoder) fail(err error) {
 		err = &jsontext.SyntacticError{ByteOffset: d.json.InputOffset(), Err: io.ErrUnexpectedEOF}
 	}
 	d.err = err
+	// Within a value that is skipped, only the library's own higher limit is felt.
+	if syntax := (*jsontext.SyntacticError)(nil); errors.As(err, &syntax) {
+		if tooDeep := d.limits.CheckDepth(strings.Count(string(syntax.JSONPointer), "/")); tooDeep != nil {
+			d.err = tooDeep
+		}
+	}
 }
 
 // skip passes over a value. Reading it whole is several times faster than
@@ -144,7 +152,7 @@ func (d *decoder) text() string {
 func (d *decoder) texts() []string {
 	list := []string{}
 	for range d.elements() {
-		list = append(list, d.text())
+		list = push(list, d.text())
 	}
 	return list
 }
@@ -154,6 +162,9 @@ func (d *decoder) flag() bool { return d.value().Kind() == jsontext.KindTrue }
 // number reads a number as JavaScript would. Anything else is NaN.
 func (d *decoder) number() float64 {
 	v := d.value()
+	if n, ok := shortDecimal(v); ok {
+		return n
+	}
 	if v.Kind() != jsontext.KindNumber {
 		return math.NaN()
 	}
@@ -164,7 +175,34 @@ func (d *decoder) number() float64 {
 	return n
 }
 
+// shortDecimal parses the numbers that make up most of a profile: no sign, no
+// exponent and at most 15 digits. Those digits and a power of ten are exact as
+// floats, so their quotient is correctly rounded.
+func shortDecimal(text []byte) (float64, bool) {
+	if len(text) == 0 || len(text) > 15 {
+		return 0, false
+	}
+	digits, decimals := int64(0), 0
+	for i, c := range text {
+		switch {
+		case c >= '0' && c <= '9':
+			digits = digits*10 + int64(c-'0')
+		case c == '.':
+			decimals = len(text) - 1 - i
+		default:
+			return 0, false
+		}
+	}
+	if decimals == 0 {
+		return float64(digits), true
+	}
+	return float64(digits) / math.Pow10(decimals), true
+}
+
 func unquote(dst []byte, quoted jsontext.Value) []byte {
+	if len(quoted) >= 2 && bytes.IndexByte(quoted, '\\') < 0 {
+		return append(dst, quoted[1:len(quoted)-1]...)
+	}
 	dst, _ = jsontext.AppendUnquote(dst, quoted) // It fails only to say that it replaced invalid UTF-8.
 	return dst
 }

@@ -136,7 +136,7 @@ func (t *timeline) relateFlows() {
 			for _, f := range t.fieldsOf(e.payload) {
 				enc := encodings[f.key]
 				if flow, ok := at(tr.strings, f.value); ok && f.kind == numberField && (enc == flowID || enc == terminatingFlowID) {
-					steps = append(steps, step{e, flow, enc == terminatingFlowID})
+					steps = push(steps, step{e, flow, enc == terminatingFlowID})
 				}
 			}
 		}

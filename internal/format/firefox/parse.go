@@ -2,6 +2,7 @@ package firefox
 
 import (
 	"errors"
+	"io"
 	"math"
 	"slices"
 
@@ -13,7 +14,8 @@ type parser struct {
 	decoder
 	payloadStore
 
-	root *document
+	root         *document
+	subprocesses int
 	// threads are those that were read to their end.
 	threads []*thread
 	schemas []schema
@@ -21,10 +23,15 @@ type parser struct {
 	private map[float64]bool
 	// refusal says why the profile must not be read at all.
 	refusal error
+	// cells and rowEnds are room for the rows of a raw table.
+	cells   column
+	rowEnds []int
 }
 
 // A document is a processed profile, or one process of a raw profile.
 type document struct {
+	// ordinal counts the documents that began before this one.
+	ordinal int
 	dialect *dialect
 	version int
 	// startTime is the origin of the document's times, in Unix milliseconds.
@@ -57,11 +64,14 @@ type thread struct {
 func (p *parser) profile() {
 	p.root, p.private = &document{}, map[float64]bool{}
 	p.document(p.root)
+	slices.SortStableFunc(p.threads, func(a, b *thread) int { return a.doc.ordinal - b.doc.ordinal })
 	if p.err != nil {
 		return
 	}
 	if _, err := p.json.ReadToken(); err == nil {
 		p.refusal = errors.New("more JSON follows the Firefox profile; give each profile a file of its own")
+	} else if !errors.Is(err, io.EOF) {
+		p.err = err
 	}
 }
 
@@ -82,7 +92,8 @@ func (p *parser) document(doc *document) {
 			}
 		case "processes":
 			for range p.elements() {
-				p.document(&document{})
+				p.subprocesses++
+				p.document(&document{ordinal: p.subprocesses})
 			}
 		default:
 			p.skip()

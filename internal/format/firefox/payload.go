@@ -65,7 +65,7 @@ func (s *payloadStore) intern(text []byte) word {
 	w, ok := s.wordIndex[string(text)]
 	if !ok {
 		w = word(len(s.words))
-		s.words, s.lastUse = append(s.words, string(text)), append(s.lastUse, 0)
+		s.words, s.lastUse = push(s.words, string(text)), push(s.lastUse, 0)
 		s.wordIndex[s.words[w]] = w
 	}
 	return w
@@ -91,7 +91,7 @@ func (p *parser) payload() int {
 		}
 	}
 	pl.end = len(p.fields)
-	p.payloads = append(p.payloads, pl)
+	p.payloads = push(p.payloads, pl)
 	return len(p.payloads) - 1
 }
 
@@ -134,7 +134,7 @@ func (p *parser) field() {
 		p.fields[i-1] = f
 		return
 	}
-	p.fields = append(p.fields, f)
+	p.fields = push(p.fields, f)
 	p.lastUse[f.key] = len(p.fields)
 }
 

@@ -25,12 +25,8 @@ func (c column) at(row float64) float64 {
 // under "schema". A cell that is an object is a marker's payload, and reads as
 // its index in p.payloads.
 func (p *parser) table(names ...string) table {
-	var (
-		t      = table{}
-		places = map[string]float64{}
-		cells  column
-		ends   []int // of each row in cells
-	)
+	t, places := table{}, map[string]float64{}
+	p.cells, p.rowEnds = p.cells[:0], p.rowEnds[:0]
 	for key := range p.members() {
 		name := string(key)
 		switch {
@@ -43,13 +39,13 @@ func (p *parser) table(names ...string) table {
 			var col column
 			for range p.elements() {
 				if p.peek() != jsontext.KindBeginArray {
-					col = append(col, p.cell())
+					col = push(col, p.cell())
 					continue
 				}
 				for range p.elements() {
-					cells = append(cells, p.cell())
+					p.cells = push(p.cells, p.cell())
 				}
-				ends = append(ends, len(cells))
+				p.rowEnds = push(p.rowEnds, len(p.cells))
 			}
 			t[name] = col
 		default:
@@ -58,7 +54,7 @@ func (p *parser) table(names ...string) table {
 	}
 	for _, name := range names {
 		if place, ok := places[name]; ok {
-			t[name] = transpose(cells, ends, place)
+			t[name] = transpose(p.cells, p.rowEnds, place)
 		}
 	}
 	return t
@@ -69,6 +65,15 @@ func (p *parser) cell() float64 {
 		return float64(p.payload())
 	}
 	return p.number()
+}
+
+// push is append, but doubles a full slice. Growing by a quarter, as append
+// does, copies a long slice five times over.
+func push[S ~[]T, T any](s S, item T) S {
+	if len(s) == cap(s) {
+		s = append(make(S, 0, max(2*len(s), 8)), s...)
+	}
+	return append(s, item)
 }
 
 // transpose returns the cell at one place in each row. Rows can be short.
