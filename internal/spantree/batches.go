@@ -6,13 +6,18 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 )
 
-// Batches copies the given spans to batches of at most size spans each. The
-// caller owns the batches.
+// Batches copies the given spans to batches of at most size spans each, with
+// the scopes that hold their events' schemas. The caller owns the batches.
 func Batches(spans iter.Seq[Span], size int) iter.Seq[ptrace.Traces] {
 	return func(yield func(ptrace.Traces) bool) {
 		b := newBatch()
 		for s := range spans {
 			s.CopyTo(b.spansOf(s.Resource(), s.Scope()).AppendEmpty())
+			for e := range s.Events() {
+				if scope := s.tree.TypeScope(e); scope != nil {
+					b.spansOf(s.Resource(), scope)
+				}
+			}
 			if b.count++; b.count >= size {
 				if !yield(b.traces) {
 					return

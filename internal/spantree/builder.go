@@ -41,6 +41,7 @@ type Builder struct {
 	traceIDs  interned[pcommon.TraceID]
 	resources map[string]*Resource
 	scopes    map[string]*Scope
+	types     map[string]*Scope
 }
 
 // Redacted stands for a value that [Builder.Redact] removed.
@@ -69,18 +70,16 @@ const (
 func (b *Builder) Add(td ptrace.Traces) {
 	if b.keys == nil {
 		b.keys, b.keyIndex = &keyTable{}, map[string]keyEntry{}
-		b.resources, b.scopes = map[string]*Resource{}, map[string]*Scope{}
+		b.resources, b.scopes, b.types = map[string]*Resource{}, map[string]*Scope{}, map[string]*Scope{}
 	}
 	for _, rs := range td.ResourceSpans().All() {
 		var resource *Resource
 		for _, ss := range rs.ScopeSpans().All() {
-			if ss.Spans().Len() == 0 {
-				continue
-			}
-			if resource == nil {
+			// A scope without spans may hold the schema of events.
+			scope := b.scope(ss)
+			if resource == nil && ss.Spans().Len() > 0 {
 				resource = b.resource(rs)
 			}
-			scope := b.scope(ss)
 			for _, s := range ss.Spans().All() {
 				b.add(s, resource, scope)
 			}

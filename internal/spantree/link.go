@@ -3,6 +3,7 @@ package spantree
 import (
 	"bytes"
 	"cmp"
+	"maps"
 	"slices"
 	"sort"
 	"strings"
@@ -19,7 +20,9 @@ func (b *Builder) Build() *Tree {
 		t.nodes = l.appendTrace(t.nodes, records)
 		t.traces = append(t.traces, Trace{t, b.traceIDs.values[records[0].trace], int32(first), int32(len(t.nodes))})
 	}
-	t.traceIDs = b.traceIDs.values
+	t.traceIDs, t.types = b.traceIDs.values, b.types
+	t.resources = slices.SortedFunc(maps.Values(b.resources), func(x, y *Resource) int { return x.Index - y.Index })
+	t.scopes = slices.SortedFunc(maps.Values(b.scopes), func(x, y *Scope) int { return x.Index - y.Index })
 	t.repeats = b.count - len(t.nodes)
 	t.findCriticalPath()
 	return t

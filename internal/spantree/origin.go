@@ -5,6 +5,8 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/spanmark/spanmark/marker"
 )
 
 // UnknownService is the service of a resource that names none.
@@ -29,6 +31,25 @@ type Scope struct {
 	Attributes        Attributes
 	DroppedAttributes uint32
 	SchemaURL         string
+}
+
+// Resources returns the resources of the spans, by index.
+func (t *Tree) Resources() []*Resource { return t.resources }
+
+// Scopes returns the scopes, those without spans too, by index.
+func (t *Tree) Scopes() []*Scope { return t.scopes }
+
+// TypeScope returns the scope that holds the schema of an event that was a
+// typed marker, or nil.
+func (t *Tree) TypeScope(e Event) *Scope {
+	if len(t.types) == 0 {
+		return nil
+	}
+	name, ok := e.Attributes.Get(marker.KeyType)
+	if !ok {
+		return nil
+	}
+	return t.types[name.Str()]
 }
 
 func (b *Builder) resource(rs ptrace.ResourceSpans) *Resource {
@@ -60,6 +81,9 @@ func (b *Builder) scope(ss ptrace.ScopeSpans) *Scope {
 	s.Attributes, s.DroppedAttributes, s.SchemaURL = d.attributes(), d.uint32(), d.text()
 	s.Name, s.Version = d.text(), d.text()
 	b.scopes[encoded] = s
+	if _, typed := s.Attributes.Get(marker.KeySchema); typed && b.types[s.Name] == nil {
+		b.types[s.Name] = s
+	}
 	return s
 }
 

@@ -11,12 +11,15 @@ import (
 // Its spans are numbered from zero in the order of a waterfall: traces by their
 // first start, each span before its descendants, and siblings by start.
 type Tree struct {
-	nodes    []node
-	traces   []Trace
-	traceIDs []pcommon.TraceID
-	names    []string
-	keys     *keyTable
-	repeats  int
+	nodes     []node
+	traces    []Trace
+	traceIDs  []pcommon.TraceID
+	names     []string
+	keys      *keyTable
+	resources []*Resource
+	scopes    []*Scope
+	types     map[string]*Scope
+	repeats   int
 }
 
 type node struct {
