@@ -1,0 +1,144 @@
+package gecko
+
+import (
+	"math"
+	"slices"
+	"strconv"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+
+	"github.com/spanmark/spanmark/internal/geckofile"
+	"github.com/spanmark/spanmark/internal/spantree"
+	"github.com/spanmark/spanmark/marker"
+)
+
+type typedValue struct {
+	typedField
+	value spantree.Value
+}
+
+// writeAttributes writes each attribute once: as a field of the marker's type
+// if its value suits one, or else as a row of the table. It reports whether the
+// marker has a value for each of its type's graphs.
+func (w *markerWriter) writeAttributes(attrs spantree.Attributes, typ *markerType) (graphed bool) {
+	w.slots, w.typed = w.slots[:0], w.typed[:0]
+	rows, stack := 0, ""
+	for k, v := range attrs.All() {
+		if k == marker.KeyStack {
+			stack = v.Str()
+		}
+		if len(typ.fields) > 0 && w.claim(typ, k, v) {
+			continue
+		}
+		if rows++; rows == 1 {
+			w.open(`,"attributes":`)
+		}
+		w.writeRow(k, v)
+	}
+	if rows > 0 {
+		w.close()
+	}
+	graphs := 0
+	for _, t := range w.typed {
+		w.writeField(t)
+		w.taken[t.index] = false
+		if t.graph {
+			graphs++
+		}
+	}
+	if slices.ContainsFunc(w.slots, func(s geckofile.Slot) bool { return s != geckofile.SlotPlain }) {
+		column(w.output, `,"slots":`, w.slots)
+	}
+	if stack != "" {
+		w.raw(`,"cause":{"stack":`)
+		w.optional(int32(w.tables.codeStack(stack)))
+		w.raw("}")
+	}
+	return graphs > 0 && graphs == typ.graphs
+}
+
+func (w *markerWriter) writeRow(key string, v spantree.Value) {
+	w.next()
+	w.raw("[")
+	w.text(key)
+	w.raw(",")
+	slot := geckofile.SlotPlain
+	if !w.writePlain(v) {
+		w.literal = geckofile.AppendLiteral(w.literal[:0], v)
+		w.text(string(w.literal))
+		slot = geckofile.SlotLiteral
+	}
+	w.raw("]")
+	w.slots = append(w.slots, slot)
+}
+
+// writePlain writes a value that keeps its type in JSON, and in JavaScript.
+func (w *markerWriter) writePlain(v spantree.Value) bool {
+	switch typ := v.Type(); {
+	case typ == pcommon.ValueTypeStr:
+		w.text(v.Str())
+	case typ == pcommon.ValueTypeBool:
+		w.buf = strconv.AppendBool(w.buf, v.Bool())
+	case isIntWithin(v, 0, geckofile.MaxExactInt):
+		w.int(v.Int())
+	default:
+		return false
+	}
+	return true
+}
+
+// isIntWithin reports whether v is an integer no further than reach from
+// centre, which is not negative.
+func isIntWithin(v spantree.Value, centre, reach int64) bool {
+	return v.Type() == pcommon.ValueTypeInt && v.Int() >= centre-reach && v.Int()-centre <= reach
+}
+
+// claim takes the attribute for a field, unless the field has a value already.
+func (w *markerWriter) claim(typ *markerType, key string, v spantree.Value) bool {
+	f, ok := typ.fields[key]
+	if !ok || !w.suits(f, v) {
+		return false
+	}
+	if f.index >= len(w.taken) {
+		w.taken = append(w.taken, make([]bool, f.index+1-len(w.taken))...)
+	}
+	if w.taken[f.index] {
+		return false
+	}
+	w.taken[f.index] = true
+	w.typed = append(w.typed, typedValue{f, v})
+	w.slots = append(w.slots, geckofile.FieldSlot(f.index, v.Type() == pcommon.ValueTypeDouble))
+	return true
+}
+
+// suits reports whether the viewer can show v in the field, and keeps it exact.
+func (w *markerWriter) suits(f typedField, v spantree.Value) bool {
+	d := v.Double()
+	number := isIntWithin(v, 0, geckofile.MaxExactInt) ||
+		v.Type() == pcommon.ValueTypeDouble && !math.IsNaN(d) && !math.IsInf(d, 0) && (d != 0 || !math.Signbit(d))
+	text := v.Type() == pcommon.ValueTypeStr && !f.graph
+	switch f.format {
+	case marker.FormatDuration:
+		return isIntWithin(v, 0, geckofile.MaxExactNanos)
+	case marker.FormatTime:
+		return isIntWithin(v, w.zero, geckofile.MaxExactNanos)
+	case marker.FormatURL, marker.FormatFilePath:
+		return text
+	case marker.FormatString:
+		return text || number || v.Type() == pcommon.ValueTypeBool && !f.graph
+	default:
+		return number
+	}
+}
+
+func (w *markerWriter) writeField(t typedValue) {
+	w.raw(t.opening)
+	switch {
+	case t.format == marker.FormatDuration:
+		w.millis(t.value.Int())
+	case t.format == marker.FormatTime:
+		w.millis(t.value.Int() - w.zero)
+	case !w.writePlain(t.value):
+		w.buf = strconv.AppendFloat(w.buf, t.value.Double(), 'g', -1, 64)
+	}
+}

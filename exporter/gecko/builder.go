@@ -1,0 +1,79 @@
+// Package gecko writes OpenTelemetry traces as a profile for the Firefox
+// Profiler, https://profiler.firefox.com.
+//
+// [NewSpanExporter] gives a program or a test that uses the OpenTelemetry SDK a
+// profile. A [Builder] makes one from batches of pdata.
+//
+// In a profile, each service instance is a process, with its spans and events
+// as markers and its concurrent work on lanes. Two more threads, "All spans"
+// and "Critical path", give the call tree across services. The spanmark command
+// reads a profile back as the same traces.
+package gecko
+
+import (
+	"io"
+
+	"github.com/klauspost/compress/gzip"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/spanmark/spanmark/internal/spantree"
+)
+
+// A Builder collects spans in memory, in less than their size as OTLP, and
+// writes them as one profile. It is not safe for concurrent use.
+type Builder struct {
+	config config
+	spans  spantree.Builder
+}
+
+var _ io.WriterTo = (*Builder)(nil)
+
+// NewBuilder returns a builder with no spans.
+func NewBuilder(options ...Option) *Builder {
+	b := &Builder{config: config{maxLanes: DefaultMaxLanes}}
+	for _, o := range options {
+		o(&b.config)
+	}
+	b.spans.Redact = redactor(b.config.redact)
+	return b
+}
+
+// Add copies the spans of td. It neither changes td nor keeps it. A trace may
+// be spread over batches, in any order.
+func (b *Builder) Add(td ptrace.Traces) { b.spans.Add(td) }
+
+// Len returns how many spans were added.
+func (b *Builder) Len() int { return b.spans.Len() }
+
+// Size returns about how many bytes of memory the spans take.
+func (b *Builder) Size() int { return b.spans.Size() }
+
+// WriteTo writes a profile of all spans added so far, and returns how many
+// bytes w took. A span that was added twice appears once.
+func (b *Builder) WriteTo(w io.Writer) (int64, error) {
+	counted := &countingWriter{w: w}
+	p := newProfile(b.spans.Build(), b.config)
+	if b.config.plain {
+		err := p.write(counted)
+		return counted.n, err
+	}
+	zipped, err := gzip.NewWriterLevel(counted, gzip.BestSpeed)
+	if err == nil {
+		err = p.write(zipped)
+	}
+	if err == nil {
+		err = zipped.Close()
+	}
+	return counted.n, err
+}
+
+type countingWriter struct {
+	w io.Writer
+	n int64
+}
+
+func (c *countingWriter) Write(data []byte) (int, error) {
+	n, err := c.w.Write(data)
+	c.n += int64(n)
+	return n, err
+}

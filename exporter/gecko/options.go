@@ -1,0 +1,62 @@
+package gecko
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/spanmark/spanmark/marker"
+)
+
+// DefaultMaxLanes is the default of [WithMaxLanes].
+const DefaultMaxLanes = 16
+
+// An Option changes how a profile is written.
+type Option func(*config)
+
+type config struct {
+	title    string
+	redact   []string
+	maxLanes int
+	plain    bool
+}
+
+// WithTitle sets the name that the viewer shows for the profile.
+func WithTitle(title string) Option { return func(c *config) { c.title = title } }
+
+// WithMaxLanes sets how many threads a service instance may use for concurrent
+// work. It has at least one. A span that finds no free lane is still a marker,
+// and still counts in "All spans" and "Critical path".
+func WithMaxLanes(n int) Option { return func(c *config) { c.maxLanes = max(n, 1) } }
+
+// WithoutCompression writes plain JSON in place of gzip.
+func WithoutCompression() Option { return func(c *config) { c.plain = true } }
+
+// WithRedaction replaces by "[redacted]" the value of each attribute whose key
+// matches one of the patterns: on resources, scopes, spans, events and links,
+// and inside maps. In a pattern, * matches any text, and case does not matter.
+//
+// Names and status messages are not attributes, and stay. So do marker.schema,
+// marker.type and the flags that begin with "spanmark.", which say how to draw
+// a span.
+func WithRedaction(patterns ...string) Option {
+	return func(c *config) { c.redact = append(c.redact, patterns...) }
+}
+
+func redactor(patterns []string) func(key string) bool {
+	if len(patterns) == 0 {
+		return nil
+	}
+	alternatives := make([]string, len(patterns))
+	for i, p := range patterns {
+		alternatives[i] = strings.ReplaceAll(regexp.QuoteMeta(strings.ToValidUTF8(p, "\uFFFD")), `\*`, ".*")
+	}
+	pattern := regexp.MustCompile(`(?is)^(?:` + strings.Join(alternatives, "|") + `)$`)
+	return func(key string) bool {
+		switch key {
+		case marker.KeySchema, marker.KeyType, marker.KeySynthetic, marker.KeyUnfinished,
+			marker.KeyStartUnknown, marker.KeyIncomplete, marker.KeyClockEstimated:
+			return false
+		}
+		return pattern.MatchString(key)
+	}
+}

@@ -1,0 +1,186 @@
+package gecko
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/spanmark/spanmark/internal/geckofile"
+	"github.com/spanmark/spanmark/internal/spantree"
+	"github.com/spanmark/spanmark/marker"
+)
+
+var (
+	textFormat    = jsontext.Value(`"string"`)
+	integerFormat = jsontext.Value(`"integer"`)
+
+	nameField   = geckofile.Field{Key: "name", Label: "Name", Format: textFormat}
+	spanIDField = geckofile.Field{Key: "spanId", Label: "Span ID", Format: textFormat}
+	colorField  = geckofile.Field{Key: "color", Label: "Color", Format: textFormat, Hidden: true}
+	tableField  = geckofile.Field{Key: "attributes", Label: "Attributes", Format: jsontext.Value(
+		`{"type":"table","columns":[{"type":"string"},{"type":"string"}]}`)}
+	droppedField = geckofile.Field{Key: "droppedAttributes", Label: "Dropped attributes", Format: integerFormat}
+
+	eventFields = []geckofile.Field{tableField, spanIDField, droppedField, colorField}
+	spanFields  = []geckofile.Field{
+		{Key: "kind", Label: "Kind", Format: textFormat},
+		{Key: "status", Label: "Status", Format: textFormat},
+		{Key: "statusMessage", Label: "Message", Format: textFormat},
+		tableField,
+		{Key: "traceId", Label: "Trace ID", Format: textFormat},
+		spanIDField,
+		{Key: "parentId", Label: "Parent ID", Format: textFormat},
+		{Key: "traceState", Label: "Trace state", Format: textFormat},
+		{Key: "links", Label: "Links", Format: jsontext.Value(`{"type":"table","columns":[` +
+			`{"label":"Trace ID"},{"label":"Span ID"},{"label":"Attributes"},{"label":"State"},{"label":"Flags"},{"label":"Dropped"}]}`)},
+		droppedField,
+		{Key: "droppedEvents", Label: "Dropped events", Format: integerFormat},
+		{Key: "droppedLinks", Label: "Dropped links", Format: integerFormat},
+		colorField,
+	}
+
+	// otherKeys occur in a marker's data without being fields, or mean
+	// something to the viewer or to JavaScript wherever they occur.
+	otherKeys = []string{
+		"type", "cause", "origin", "flags", "slots", "exactTimes", "unfinished", "innerWindowID", "startTime", "endTime",
+		"__proto__", "constructor", "hasOwnProperty", "isPrototypeOf", "propertyIsEnumerable", "toJSON", "toLocaleString", "toString", "valueOf",
+	}
+	// viewerNames are marker types, or names, of which the viewer expects Firefox's own data.
+	viewerNames = []string{
+		"CompositorScreenshot", "FileIO", "GCMajor", "GCMinor", "GCSlice", "IPC", "Jank", "Network", "PreferenceRead", "__proto__",
+	}
+	// A label's template cannot name a key that has other characters.
+	notInTemplate = regexp.MustCompile(`\W`)
+)
+
+const (
+	nameLabel       = "{marker.data.name}"
+	unfinishedLabel = "{marker.data.unfinished ? ' (unfinished)' : ''}"
+)
+
+// A markerType says how the spans or events of one type become markers.
+type markerType struct {
+	opening string                // The JSON that begins a marker's data.
+	fields  map[string]typedField // By attribute.
+	graphs  int
+}
+
+// A typedField shows an attribute by itself, outside the table of attributes.
+type typedField struct {
+	index   int    // In the viewer's schema.
+	opening string // The JSON before its value.
+	format  marker.Format
+	graph   bool
+}
+
+type markerTypes struct {
+	schemas     []geckofile.Schema
+	span, event *markerType
+	byScope     []*markerType // Nil for a scope without a schema.
+	names       uniqueNames
+}
+
+func newMarkerTypes(tree *spantree.Tree) markerTypes {
+	t := markerTypes{byScope: make([]*markerType, len(tree.Scopes())), names: newUniqueNames(viewerNames)}
+	t.span = t.add(marker.Schema{Type: geckofile.TypeSpan}, spanFields)
+	t.event = t.add(marker.Schema{Type: geckofile.TypeEvent}, eventFields)
+	t.schemas[0].Display = append(t.schemas[0].Display, "timeline-overview")
+	byText := map[string]*markerType{}
+	for _, scope := range tree.Scopes() {
+		text, _ := scope.Attributes.Get(marker.KeySchema)
+		typ, seen := byText[text.Str()]
+		// Spans with a schema that cannot be read are shown as any other.
+		var schema marker.Schema
+		if !seen && json.Unmarshal([]byte(text.Str()), &schema) == nil && schema.Type != "" {
+			typ = t.add(schema, spanFields)
+		}
+		byText[text.Str()], t.byScope[scope.Index] = typ, typ
+	}
+	return t
+}
+
+func (t *markerTypes) add(schema marker.Schema, common []geckofile.Field) *markerType {
+	shown := geckofile.Schema{
+		Name: t.names.take(schema.Type), Display: []string{"marker-chart", "marker-table"},
+		ColorField: colorField.Key, Fields: []geckofile.Field{nameField},
+	}
+	typ := &markerType{opening: `{"type":` + quote(shown.Name) + `,"name":`, fields: map[string]typedField{}}
+	keys := newUniqueNames(otherKeys)
+	for _, f := range append(slices.Clone(common), nameField) {
+		keys.take(f.Key)
+	}
+	label := []byte(nameLabel)
+	for _, f := range schema.Fields {
+		if f.Format == marker.FormatEntity {
+			f.Label, f.Key = cmp.Or(f.Label, f.Key), f.Key+".name"
+		}
+		if _, repeated := typ.fields[f.Key]; repeated || f.Key == "" {
+			continue
+		}
+		key := f.Key
+		if f.InLabel {
+			key = notInTemplate.ReplaceAllString(key, "_")
+		}
+		key = keys.take(key)
+		if f.InLabel {
+			label = append(label, " {marker.data."+key+"}"...)
+		}
+		typ.addField(&shown, f, key)
+	}
+	shown.Fields = append(shown.Fields, common...)
+	shown.ChartLabel = string(label) + unfinishedLabel
+	shown.TooltipLabel, shown.TableLabel = shown.ChartLabel, shown.ChartLabel
+	t.schemas = append(t.schemas, shown)
+	return typ
+}
+
+func (t *markerType) addField(shown *geckofile.Schema, f marker.Field, key string) {
+	field := typedField{index: len(shown.Fields), opening: "," + quote(key) + ":", format: f.Format}
+	field.graph = f.Graph == marker.GraphLine || f.Graph == marker.GraphFilled || f.Graph == marker.GraphBar
+	switch f.Format {
+	case marker.FormatURL, marker.FormatFilePath, marker.FormatInteger, marker.FormatDecimal, marker.FormatDuration,
+		marker.FormatMilliseconds, marker.FormatSeconds, marker.FormatTime, marker.FormatBytes, marker.FormatPercentage:
+	default:
+		field.format = marker.FormatString
+	}
+	if field.graph {
+		shown.Graphs = append(shown.Graphs, geckofile.Graph{Key: key, Type: string(f.Graph), Color: palette[t.graphs%len(palette)].marker})
+		t.graphs++
+	}
+	shown.Fields = append(shown.Fields, geckofile.Field{
+		Key: key, Label: cmp.Or(f.Label, f.Key), Format: jsontext.Value(quote(string(field.format))), Attribute: f.Key,
+	})
+	t.fields[f.Key] = field
+}
+
+func quote(s string) string {
+	var o output
+	o.text(s)
+	return string(o.buf)
+}
+
+// uniqueNames counts how often each name was asked for.
+type uniqueNames map[string]int
+
+func newUniqueNames(taken []string) uniqueNames {
+	u := uniqueNames{}
+	for _, name := range taken {
+		u[name] = 1
+	}
+	return u
+}
+
+// take returns name or, if that is taken, name with a number after it.
+func (u uniqueNames) take(name string) string {
+	free := name
+	for u[free] > 0 {
+		u[name]++
+		free = name + "_" + strconv.Itoa(u[name])
+	}
+	u[free] = 1
+	return free
+}

@@ -1,0 +1,70 @@
+package gecko
+
+import (
+	"strconv"
+
+	"github.com/spanmark/spanmark/internal/spantree"
+)
+
+// A thread is one track of the viewer. The first thread of a process holds all
+// its markers, so that they form one waterfall.
+type thread struct {
+	name        string
+	processName string
+	pid         int
+	rank        int     // Its place in its process.
+	markers     []int32 // Indexes of spans.
+	sample      func()  // Fills the profile's sampler.
+}
+
+// overviewPID is the process of the threads that span all services.
+const overviewPID = 0
+
+func (p *profile) threads() []thread {
+	threads := []thread{
+		{name: "All spans", processName: "All services", pid: overviewPID, sample: func() {
+			p.sampleSelfTime(spantree.Span.Interval)
+		}},
+		{name: "Critical path", processName: "All services", pid: overviewPID, rank: 1, sample: func() {
+			p.sampleSelfTime(spantree.Span.Critical)
+		}},
+	}
+	for i, proc := range p.processes {
+		for rank, l := range proc.lanes {
+			t := thread{name: proc.name, processName: proc.name, pid: overviewPID + 1 + i, rank: rank, sample: func() { p.sampleLane(proc, l) }}
+			if rank == 0 {
+				t.markers = proc.spans
+			} else {
+				t.name += " #" + strconv.Itoa(rank+1)
+			}
+			threads = append(threads, t)
+		}
+	}
+	return threads
+}
+
+// sampleSelfTime samples the self time that each span has within its window.
+func (p *profile) sampleSelfTime(window func(spantree.Span) spantree.Interval) {
+	for s := range p.tree.Spans() {
+		for segment := range s.SelfSegmentsWithin(window(s)) {
+			p.samples.add(segment, p.places[s.Index()].stack)
+		}
+	}
+}
+
+func (p *profile) writeThread(o *output, t thread, index int) {
+	o.raw(`{"name":`)
+	o.text(t.name)
+	o.raw(`,"processName":`)
+	o.text(t.processName)
+	o.raw(`,"pid":"` + strconv.Itoa(t.pid) + `","tid":` + strconv.Itoa(index+1))
+	o.raw(`,"isMainThread":` + strconv.FormatBool(t.rank == 0))
+	o.raw(`,"showMarkersInTimeline":` + strconv.FormatBool(len(t.markers) > 0))
+	o.raw(`,"processType":"default","processStartupTime":0,"processShutdownTime":null`)
+	o.raw(`,"registerTime":0,"unregisterTime":null,"pausedRanges":[],"samples":`)
+	t.sample()
+	p.samples.write(o)
+	o.raw(`,"markers":`)
+	(&markerWriter{profile: p, output: o}).write(t.markers)
+	o.raw("}")
+}

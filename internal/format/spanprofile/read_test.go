@@ -1,0 +1,230 @@
+package spanprofile_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"pgregory.net/rapid"
+
+	"github.com/spanmark/spanmark/exporter/gecko"
+	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/format/formattest"
+	"github.com/spanmark/spanmark/internal/format/spanprofile"
+	"github.com/spanmark/spanmark/internal/spantest"
+	"github.com/spanmark/spanmark/internal/tracegen"
+	"github.com/spanmark/spanmark/marker"
+)
+
+type failer interface {
+	Helper()
+	Fatal(...any)
+}
+
+func write(t failer, td ptrace.Traces) []byte {
+	t.Helper()
+	b := gecko.NewBuilder(gecko.WithoutCompression())
+	b.Add(td)
+	var out bytes.Buffer
+	if _, err := b.WriteTo(&out); err != nil {
+		t.Fatal(err)
+	}
+	return out.Bytes()
+}
+
+func read(t failer, profile []byte) *formattest.Sink {
+	t.Helper()
+	var sink formattest.Sink
+	if err := spanprofile.Read(bytes.NewReader(profile), format.DefaultOptions(), &sink); err != nil {
+		t.Fatal(err)
+	}
+	return &sink
+}
+
+func checkReadsAs(t failer, profile []byte, want ptrace.Traces) {
+	t.Helper()
+	if !spanprofile.Detect(profile[:min(len(profile), 64<<10)]) {
+		t.Fatal("not detected")
+	}
+	got := read(t, profile)
+	if len(got.Warnings) > 0 {
+		t.Fatal(got.Warnings)
+	}
+	if diff := cmp.Diff(tracegen.Canonical(t, want), tracegen.Canonical(t, got.Batches...)); diff != "" {
+		t.Fatal(diff)
+	}
+}
+
+// resave does to the threads what the viewer may: every number passes through a
+// double, and a marker table's data comes before its times.
+func resave(t failer, profile []byte) []byte {
+	t.Helper()
+	var p struct {
+		Meta    json.RawMessage `json:"meta"`
+		Threads any             `json:"threads"`
+	}
+	if err := json.Unmarshal(profile, &p); err != nil {
+		t.Fatal(err)
+	}
+	saved, err := json.MarshalIndent(p, "", " ")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return saved
+}
+
+func TestHostileTracesReadBackTheSame(t *testing.T) {
+	tracegen.Check(t, func(t *rapid.T) {
+		td := tracegen.Hostile(t)
+		profile := write(t, td)
+		checkReadsAs(t, profile, td)
+		checkReadsAs(t, resave(t, profile), td)
+	})
+}
+
+// typed returns a span and an event for each value under each format.
+func typed() ptrace.Traces {
+	formats := []string{"string", "integer", "decimal", "duration", "time", "bytes", "percentage", "url", "file-path", "seconds"}
+	values := []any{"text", "", true, 0, -7, 1<<53 - 1, 1<<53 + 1, 999_999_999_999_999, tracegen.Epoch + 1, -1 << 63, 2.0, 1e300, 0.1, []byte{1}, nil}
+	var fields []string
+	for _, f := range formats {
+		fields = append(fields, `{"key":"a.`+f+`","format":"`+f+`","inLabel":true}`)
+	}
+	td := tracegen.Trace(tracegen.Chain(len(values))...)
+	scopes := td.ResourceSpans().At(0).ScopeSpans()
+	scopes.AppendEmpty().Scope().SetName("tick")
+	scopes.At(0).Scope().SetName("call")
+	for _, ss := range scopes.All() {
+		ss.Scope().Attributes().PutStr(marker.KeySchema, `{"type":"`+ss.Scope().Name()+`","fields":[`+strings.Join(fields, ",")+`]}`)
+	}
+	for i, s := range scopes.At(0).Spans().All() {
+		for _, f := range slices.Backward(formats) {
+			_ = s.Attributes().PutEmpty("a." + f).FromRaw(values[i]) // All are of types that it takes.
+		}
+		e := s.Events().AppendEmpty()
+		e.SetTimestamp(s.StartTimestamp())
+		s.Attributes().CopyTo(e.Attributes())
+		e.Attributes().PutStr(marker.KeyType, "tick")
+	}
+	return td
+}
+
+func TestTypedFieldsReadBackWithTheirSchemas(t *testing.T) {
+	profile := write(t, typed())
+	checkReadsAs(t, profile, typed())
+	checkReadsAs(t, resave(t, profile), typed())
+	if again := write(t, read(t, profile).Batches[0]); !bytes.Equal(profile, again) {
+		t.Error("the traces that were read back give another profile")
+	}
+}
+
+func TestLargeThreadsComeInBatches(t *testing.T) {
+	td := tracegen.Trace(tracegen.Siblings(9000)...)
+	for _, s := range spantest.Spans(td) {
+		s.Events().AppendEmpty().SetTimestamp(s.EndTimestamp())
+	}
+	profile := write(t, td)
+	checkReadsAs(t, profile, td)
+	if n := len(read(t, profile).Batches); n != 3 {
+		t.Errorf("%d batches, want 3", n)
+	}
+}
+
+func TestProfilesInARowAreAllRead(t *testing.T) {
+	got := read(t, append(write(t, typed()), write(t, tracegen.Trace(tracegen.Siblings(2)...))...))
+	if n, want := len(spantest.Spans(got.Batches...)), typed().SpanCount()+2; n != want || len(got.Warnings) > 0 {
+		t.Errorf("%d spans, want %d; warnings %v", n, want, got.Warnings)
+	}
+}
+
+func TestACutProfileGivesWhatIsIntact(t *testing.T) {
+	profile := write(t, tracegen.Trace(tracegen.Chain(5)...))
+	got := read(t, profile[:bytes.Index(profile, []byte(`"spanId":"0000000000000004"`))])
+	var incomplete []string
+	for _, s := range spantest.Spans(got.Batches...) {
+		incomplete = append(incomplete, s.Attr(marker.KeyIncomplete))
+	}
+	if diff := cmp.Diff([]string{"", "", "true"}, incomplete); diff != "" {
+		t.Error(diff)
+	}
+	if len(got.Warnings) != 1 || !got.Warnings[0].Damage || got.Warnings[0].Message != "the profile is cut short" {
+		t.Errorf("warnings: %v", got.Warnings)
+	}
+}
+
+func TestADamagedMarkerCostsOnlyItself(t *testing.T) {
+	profile := bytes.Replace(write(t, tracegen.Trace(tracegen.Chain(5)...)), []byte(`"spanId":"0000000000000002"`), []byte(`"spanId":"a1"`), 1)
+	got := read(t, profile)
+	if n := len(spantest.Spans(got.Batches...)); n != 4 || len(got.Warnings) != 1 {
+		t.Fatalf("%d spans, warnings %v", n, got.Warnings)
+	}
+	if w := got.Warnings[0]; !bytes.HasPrefix(profile[w.Offset:], []byte(`{"type":"Span"`)) || !strings.Contains(w.Message, `"a1" has 2 hex digits, want 16`) {
+		t.Errorf("warning: %v", w)
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	td := tracegen.Trace(tracegen.Chain(1)...)
+	spantest.Spans(td)[0].Attributes().PutEmptySlice("list")
+	profile := string(write(t, td))
+	deep := strings.Repeat("[", 1e6)
+	for name, input := range map[string]string{
+		"in a literal":    strings.Replace(profile, `"[]"`, `"`+deep+`"`, 1),
+		"in unread parts": strings.Replace(profile, `"libs":`, `"libs":`+deep, 1),
+	} {
+		err := spanprofile.Read(strings.NewReader(input), format.DefaultOptions(), &formattest.Sink{})
+		if limit := (*format.LimitError)(nil); !errors.As(err, &limit) {
+			t.Errorf("deep nesting %s: %v", name, err)
+		}
+	}
+	newer := strings.Replace(profile, `"spanmarkLayout":1`, `"spanmarkLayout":2`, 1)
+	if err := spanprofile.Read(strings.NewReader(newer), format.DefaultOptions(), &formattest.Sink{}); err == nil || !strings.Contains(err.Error(), "another version") {
+		t.Errorf("a newer layout: %v", err)
+	}
+}
+
+func TestOtherJSONIsNotDetected(t *testing.T) {
+	for _, head := range []string{
+		``, `[]`, `{"meta":{"product":"Firefox"}}`, `{"meta":{"importedFrom":"pprof"}}`,
+		`{"resourceSpans":[{"meta":{"importedFrom":"OpenTelemetry traces, by spanmark"}}]}`,
+	} {
+		if spanprofile.Detect([]byte(head)) {
+			t.Errorf("detected %s", head)
+		}
+	}
+}
+
+// Whatever is read from a mangled profile can be written, and read again.
+func FuzzRead(f *testing.F) {
+	// Samples are most of a profile, and are not read.
+	shorten := func(profile []byte) []byte {
+		var out []byte
+		for {
+			before, rest, found := bytes.Cut(profile, []byte(`"samples":{`))
+			if out = append(out, before...); !found {
+				return out
+			}
+			_, profile, _ = bytes.Cut(rest, []byte("}"))
+			out = append(out, `"samples":{}`...)
+		}
+	}
+	f.Add(shorten(write(f, typed())))
+	for seed := range 3 {
+		f.Add(shorten(write(f, rapid.Custom(tracegen.Hostile).Example(seed))))
+	}
+	f.Fuzz(func(t *testing.T, input []byte) {
+		spanprofile.Detect(input)
+		var sink formattest.Sink
+		if spanprofile.Read(bytes.NewReader(input), format.DefaultOptions(), &sink) != nil {
+			return
+		}
+		for _, td := range sink.Batches {
+			checkReadsAs(t, write(t, td), td)
+		}
+	})
+}
