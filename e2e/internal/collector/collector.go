@@ -18,7 +18,7 @@ import (
 // listeners is merged over every configuration. It moves all that a Collector
 // listens on to free loopback ports, and defines the receiver otlp for a
 // configuration that only names it.
-const listeners = `yaml:
+const listeners = `
 receivers:
   otlp: {protocols: {grpc: {endpoint: %q}, http: {endpoint: %q}}}
 extensions:
@@ -43,22 +43,33 @@ type Collector struct {
 	tb      testing.TB
 }
 
-// Shipped returns the text of a file in collector-config.
-func Shipped(tb testing.TB, name string) string {
+// Binary builds spanmark-collector and returns its path. It is compiled as the
+// official builder compiles, so that the two share Go's build cache.
+func Binary(tb testing.TB) string {
+	tb.Helper()
+	return program.Build(tb, "cmd/spanmark-collector", "CGO_ENABLED=0", "GOFLAGS="+os.Getenv("GOFLAGS")+" -trimpath")
+}
+
+// Shipped returns the text of a file in collector-config, with any changes,
+// given as YAML, merged over it.
+func Shipped(tb testing.TB, name string, changes ...string) string {
 	tb.Helper()
 	text, err := os.ReadFile(filepath.Join(testenv.Root(), "collector-config", name))
 	if err != nil {
 		tb.Fatal(err)
 	}
-	return string(text)
+	return strings.Join(append([]string{string(text)}, changes...), separator)
 }
+
+// separator divides YAML documents, which the Collector takes one to a flag.
+const separator = "\n---\n"
 
 // Start starts a Collector in an empty folder, with a configuration given as
 // YAML and with more of the environment as KEY=value. It returns once the
 // pipelines run. A pipeline can use the receiver otlp without defining it.
 func Start(tb testing.TB, config string, env ...string) *Collector {
 	tb.Helper()
-	return StartBinary(tb, program.Build(tb, "cmd/spanmark-collector"), config, env...)
+	return StartBinary(tb, Binary(tb), config, env...)
 }
 
 // StartBinary is [Start] for another build of the Collector.
@@ -75,7 +86,10 @@ func StartBinary(tb testing.TB, binary, config string, env ...string) *Collector
 	if err != nil {
 		tb.Fatal(err)
 	}
-	cmd := exec.Command(binary, "--config", "yaml:"+config, "--config", fmt.Sprintf(listeners, c.GRPC, c.HTTP, health, host, port))
+	cmd := exec.Command(binary)
+	for _, document := range append(strings.Split(config, separator), fmt.Sprintf(listeners, c.GRPC, c.HTTP, health, host, port)) {
+		cmd.Args = append(cmd.Args, "--config", "yaml:"+document)
+	}
 	cmd.Dir = tb.TempDir()
 	cmd.Env = append(cmd.Environ(), env...)
 	c.Process = program.Start(tb, cmd)

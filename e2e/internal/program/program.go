@@ -37,12 +37,14 @@ var builds sync.Map // of folder to func() (string, error)
 // Build compiles the main package in a folder of the repository, such as
 // "examples/checkout", once a run, and returns the program's path. Programs
 // stay in the folder bin, so that the next run links only what changed.
-func Build(tb testing.TB, folder string) string {
+// The go command gets env, as KEY=value, added to its environment.
+func Build(tb testing.TB, folder string, env ...string) string {
 	tb.Helper()
 	build, _ := builds.LoadOrStore(folder, sync.OnceValues(func() (string, error) {
 		path := filepath.Join(testenv.Root(), "bin", filepath.Base(folder))
 		cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", path, ".")
 		cmd.Dir = filepath.Join(testenv.Root(), filepath.FromSlash(folder))
+		cmd.Env = append(cmd.Environ(), env...)
 		if out, err := cmd.CombinedOutput(); err != nil {
 			return "", fmt.Errorf("building %s: %w\n%s", folder, err, out)
 		}
