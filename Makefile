@@ -8,7 +8,7 @@ export PATH := $(TOOLS)/bin:$(TOOLS)/node/bin:$(TOOLS)/profiler-cli/node_modules
 
 each = set -e; for m in $(1); do (cd $$m && $(2)); done
 
-.PHONY: test e2e lint cross bench tidy tools
+.PHONY: test e2e lint cross bench tidy generate tools
 
 test:
 	@$(call each,$(MODULES),go test $(TESTFLAGS) ./...)
@@ -34,7 +34,13 @@ bench: tools
 tidy:
 	@$(call each,$(MODULES) ./e2e,go mod tidy)
 
-tools: $(TOOLS)/bin/jaeger $(TOOLS)/profiler-cli/node_modules/.bin/profiler-cli
+generate: $(TOOLS)/bin/mdatagen
+	@$(call each,$(MODULES),go generate ./...)
+
+$(TOOLS)/bin/mdatagen $(TOOLS)/bin/builder:
+	cd tools/$(@F) && go build -o $@ go.opentelemetry.io/collector/cmd/$(@F)
+
+tools: $(TOOLS)/bin/jaeger $(TOOLS)/bin/builder $(TOOLS)/profiler-cli/node_modules/.bin/profiler-cli
 
 $(TOOLS)/bin/jaeger: | tools/jaeger/go.mod
 	cd tools/jaeger && go build -o $@ github.com/jaegertracing/jaeger/cmd/jaeger

@@ -29,6 +29,7 @@ func (s *Sink) Traces(td ptrace.Traces) error {
 func (s *Sink) Marker(m *marker.Marker) error {
 	kept := *m
 	kept.Fields = slices.Clone(m.Fields)
+	kept.Links = slices.Clone(m.Links)
 	s.Markers = append(s.Markers, kept)
 	return nil
 }

@@ -1,0 +1,163 @@
+package otlpwire
+
+import (
+	"encoding/binary"
+	"math"
+	"strings"
+	"unicode/utf8"
+
+	"go.opentelemetry.io/otel/attribute"
+)
+
+const (
+	pairKey   = 1<<3 | sized
+	pairValue = 2<<3 | sized
+
+	valueString = 1<<3 | sized
+	valueBool   = 2<<3 | varint
+	valueInt    = 3<<3 | varint
+	valueDouble = 4<<3 | fixed64
+	valueArray  = 5<<3 | sized
+	valueMap    = 6<<3 | sized
+	valueBytes  = 7<<3 | sized
+
+	listItem = 1<<3 | sized
+)
+
+// ValueLimits are the SDK's limits on one attribute value. A negative number
+// sets no limit.
+type ValueLimits struct {
+	// Length bounds the characters of a string and the bytes of a byte slice.
+	Length int
+	// Depth bounds nesting. A collection below it becomes an empty value.
+	Depth int
+}
+
+// NoLimits leaves values as they are.
+var NoLimits = ValueLimits{Length: -1, Depth: -1}
+
+// AppendAttribute appends kv as a KeyValue in the field tag.
+func AppendAttribute(b []byte, tag Tag, kv *attribute.KeyValue, limits ValueLimits) []byte {
+	b, start := open(b, tag)
+	b = AppendText(b, pairKey, string(kv.Key))
+	b = appendValue(b, pairValue, &kv.Value, limits)
+	return finish(b, start)
+}
+
+// AppendAttributes appends each attribute in the field tag.
+func AppendAttributes(b []byte, tag Tag, attrs []attribute.KeyValue, limits ValueLimits) []byte {
+	for i := range attrs {
+		b = AppendAttribute(b, tag, &attrs[i], limits)
+	}
+	return b
+}
+
+// AppendFlag appends a span attribute that is true.
+func AppendFlag(span []byte, key string) []byte {
+	flag := attribute.Bool(key, true)
+	return AppendAttribute(span, SpanAttribute, &flag, NoLimits)
+}
+
+// AttributeKey returns the key of an encoded KeyValue.
+func AttributeKey(pair []byte) []byte {
+	key, _ := firstField(pair)
+	return key.Content
+}
+
+func appendValue(b []byte, tag Tag, v *attribute.Value, limits ValueLimits) []byte {
+	b, start := open(b, tag)
+	switch v.Type() {
+	case attribute.EMPTY:
+	case attribute.STRING:
+		s := v.AsString()
+		if limits.Length >= 0 && len(s) > limits.Length {
+			s = shorten(s, limits.Length)
+		}
+		if utf8.ValidString(s) {
+			b = AppendBytes(b, valueString, s)
+		} else {
+			b = AppendBytes(b, valueBytes, s)
+		}
+	case attribute.INT64:
+		b = binary.AppendUvarint(append(b, byte(valueInt)), uint64(v.AsInt64()))
+	case attribute.FLOAT64:
+		b = binary.LittleEndian.AppendUint64(append(b, byte(valueDouble)), math.Float64bits(v.AsFloat64()))
+	case attribute.BOOL:
+		b = append(b, byte(valueBool), 0)
+		if v.AsBool() {
+			b[len(b)-1] = 1
+		}
+	default:
+		if limits.Depth != 0 {
+			limits.Depth--
+			b = appendCollection(b, *v, limits)
+		}
+	}
+	return finish(b, start)
+}
+
+func appendCollection(b []byte, v attribute.Value, limits ValueLimits) []byte {
+	switch v.Type() {
+	case attribute.BYTESLICE:
+		raw := v.AsByteSlice()
+		if limits.Length >= 0 {
+			raw = raw[:min(len(raw), limits.Length)]
+		}
+		return AppendBytes(b, valueBytes, raw)
+	case attribute.BOOLSLICE:
+		return appendArray(b, v.AsBoolSlice(), attribute.BoolValue, limits)
+	case attribute.INT64SLICE:
+		return appendArray(b, v.AsInt64Slice(), attribute.Int64Value, limits)
+	case attribute.FLOAT64SLICE:
+		return appendArray(b, v.AsFloat64Slice(), attribute.Float64Value, limits)
+	case attribute.STRINGSLICE:
+		return appendArray(b, v.AsStringSlice(), attribute.StringValue, limits)
+	case attribute.SLICE:
+		return appendArray(b, v.AsSlice(), func(v attribute.Value) attribute.Value { return v }, limits)
+	case attribute.MAP:
+		return appendMap(b, v.AsMap(), limits)
+	default:
+		return b
+	}
+}
+
+func appendArray[T any](b []byte, items []T, value func(T) attribute.Value, limits ValueLimits) []byte {
+	b, start := open(b, valueArray)
+	for _, item := range items {
+		v := value(item)
+		b = appendValue(b, listItem, &v, limits)
+	}
+	return finish(b, start)
+}
+
+// appendMap keeps the last of equal keys. A map value holds its pairs sorted.
+func appendMap(b []byte, pairs []attribute.KeyValue, limits ValueLimits) []byte {
+	b, start := open(b, valueMap)
+	for i := range pairs {
+		if i+1 == len(pairs) || pairs[i+1].Key != pairs[i].Key {
+			b = AppendAttribute(b, listItem, &pairs[i], limits)
+		}
+	}
+	return finish(b, start)
+}
+
+// shorten returns the first n characters of s. As in the SDK, bytes that are
+// not UTF-8 are left out, and not counted.
+func shorten(s string, n int) string {
+	if !utf8.ValidString(s) {
+		var valid strings.Builder
+		for i, r := range s {
+			if r != utf8.RuneError || strings.HasPrefix(s[i:], "\uFFFD") {
+				valid.WriteRune(r)
+			}
+		}
+		s = valid.String()
+	}
+	for i := range s {
+		if n == 0 {
+			return s[:i]
+		}
+		n--
+	}
+	return s
+}
