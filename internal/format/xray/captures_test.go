@@ -1,0 +1,63 @@
+package xray
+
+import (
+	"bytes"
+	"compress/gzip"
+	"io"
+	"os"
+	"testing"
+
+	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/format/xray/xraytest"
+	"github.com/spanmark/spanmark/internal/testenv"
+)
+
+func capture(t *testing.T, name string) []byte {
+	t.Helper()
+	data, err := os.ReadFile(testenv.Shared(t, "xray/"+name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+func records(t *testing.T, name string) io.Reader {
+	t.Helper()
+	r, err := gzip.NewReader(bytes.NewReader(capture(t, name+".records.yaml.gz")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+func TestCapturesMatchLLVM(t *testing.T) {
+	for _, tc := range []struct {
+		log, symbols string
+		account      bool
+	}{
+		{"basic", "clang14.elf", true},
+		{"fdr", "clang14.elf", true},
+		{"fdr", "clang14.map.yaml", true},
+		{"fdr-gap", "clang14.elf", true},
+		{"fdr-threads-unordered", "clang14.elf", false},
+		{"fdr-wrapped", "clang14.map.yaml", false},
+		{"fdr-typed", "", false},
+	} {
+		t.Run(tc.log+" "+tc.symbols, func(t *testing.T) {
+			opt := format.DefaultOptions()
+			if tc.symbols != "" {
+				opt.Symbols = testenv.Shared(t, "xray/"+tc.symbols)
+			}
+			got := readWith(t, capture(t, tc.log+".xray"), opt)
+			for _, w := range got.Warnings {
+				if w.Damage || tc.symbols != "" {
+					t.Errorf("warning: %v", w)
+				}
+			}
+			xraytest.CheckRecords(t, records(t, tc.log), got.Markers)
+			if tc.account {
+				xraytest.CheckAccount(t, bytes.NewReader(capture(t, tc.log+".account.csv")), got.Markers)
+			}
+		})
+	}
+}
