@@ -16,6 +16,8 @@ import (
 	"go.opentelemetry.io/collector/processor/memorylimiterprocessor"
 	"go.opentelemetry.io/collector/receiver/otlpreceiver"
 	"go.opentelemetry.io/collector/service/telemetry/otelconftelemetry"
+
+	"github.com/spanmark/spanmark/exporter/geckoexporter"
 )
 
 // factories lists the same components as collector-config/manifest.yaml.
@@ -29,6 +31,7 @@ func factories() (otelcol.Factories, error) {
 		batchprocessor.NewFactory(),
 	)
 	exporters, errExporters := otelcol.MakeFactoryMap(
+		geckoexporter.NewFactory(),
 		otlpexporter.NewFactory(),
 		otlphttpexporter.NewFactory(),
 		kafkaexporter.NewFactory(),

@@ -1,0 +1,63 @@
+package geckoexporter
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/confmap/confmaptest"
+)
+
+func loadConfig(t *testing.T, name string) (*Config, error) {
+	t.Helper()
+	all, err := confmaptest.LoadConf("testdata/config.yaml")
+	require.NoError(t, err)
+	section, err := all.Sub("gecko/" + name)
+	require.NoError(t, err)
+	cfg := defaultConfig().(*Config)
+	if err := section.Unmarshal(cfg); err != nil {
+		return nil, err
+	}
+	return cfg, cfg.Validate()
+}
+
+func TestOnlyTheDirectoryIsRequired(t *testing.T) {
+	_, err := loadConfig(t, "least")
+	assert.NoError(t, err)
+}
+
+func TestEverySettingIsRead(t *testing.T) {
+	cfg, err := loadConfig(t, "all")
+	require.NoError(t, err)
+	assert.Equal(t, &Config{
+		Directory:  "/var/lib/profiles",
+		GroupBy:    "trace",
+		Window:     5 * time.Minute,
+		TraceWait:  3 * time.Second,
+		MaxHeldMiB: 64,
+		Redact:     []string{"db.query.text", "http.request.header.*"},
+		MaxLanes:   4,
+		Rotation:   Rotation{MaxProfileMiB: 8, MaxTotalMiB: 200},
+	}, cfg)
+}
+
+func TestABadSettingIsNamed(t *testing.T) {
+	for name, want := range map[string]string{
+		"no_directory":        "directory is missing",
+		"bad_group_by":        `group_by is "service"`,
+		"window_without_unit": "window is 60ns",
+		"bad_trace_wait":      "trace_wait is -1s",
+		"bad_max_lanes":       "max_lanes is 0",
+		"bad_max_held_mib":    "max_held_mib is 4",
+		"bad_max_profile_mib": "rotation::max_profile_mib is 0",
+		"bad_max_files":       "rotation::max_files is -1",
+		"bad_max_total_mib":   "rotation::max_total_mib is -1",
+		"unknown_key":         "max_days",
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, err := loadConfig(t, name)
+			assert.ErrorContains(t, err, want)
+		})
+	}
+}

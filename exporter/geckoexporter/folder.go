@@ -1,0 +1,120 @@
+package geckoexporter
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"time"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+
+	"github.com/spanmark/spanmark/internal/atomicfile"
+)
+
+// A file's name is made of the time and a trace id in hexadecimal, so no text
+// of a span reaches a path. Names sort by age.
+const timeLayout = "20060102T150405.000000Z"
+
+var profileName = regexp.MustCompile(`^spanmark-(\d{8}T\d{6}\.\d{6}Z)(-[0-9a-f]{32})?\.json\.gz$`)
+
+// A folder holds the profiles. Rotation deletes only files that are named as
+// the exporter names them.
+type folder struct {
+	path     string
+	maxFiles int
+	maxSize  int64
+
+	files  []file // oldest first
+	size   int64
+	newest time.Time
+}
+
+type file struct {
+	name string
+	size int64
+}
+
+// openFolder creates the folder, or takes over the profiles that are in it.
+func openFolder(path string, r Rotation) (*folder, error) {
+	if err := os.MkdirAll(path, 0o750); err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return nil, err
+	}
+	// A folder that takes no files should stop the Collector now, before it
+	// accepts spans.
+	probe, err := os.CreateTemp(path, ".spanmark-*.tmp")
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(probe.Close(), os.Remove(probe.Name())); err != nil {
+		return nil, err
+	}
+
+	f := &folder{path: path, maxFiles: r.MaxFiles, maxSize: int64(r.MaxTotalMiB) * mib}
+	for _, entry := range entries {
+		match := profileName.FindStringSubmatch(entry.Name())
+		if match == nil || !entry.Type().IsRegular() {
+			continue
+		}
+		info, errInfo := entry.Info()
+		written, errTime := time.Parse(timeLayout, match[1])
+		if errInfo == nil && errTime == nil {
+			f.keep(info, written)
+		}
+	}
+	return f, nil
+}
+
+func (f *folder) keep(info fs.FileInfo, written time.Time) {
+	f.files = append(f.files, file{info.Name(), info.Size()})
+	f.size += info.Size()
+	f.newest = written
+}
+
+// write adds a file, whole or not at all, and returns its path.
+func (f *folder) write(trace pcommon.TraceID, content func(io.Writer) error) (string, error) {
+	// Names stay distinct and in order even if the clock stands or steps back.
+	now := time.Now().UTC().Truncate(time.Microsecond)
+	if !now.After(f.newest) {
+		now = f.newest.Add(time.Microsecond)
+	}
+	name := "spanmark-" + now.Format(timeLayout)
+	if !trace.IsEmpty() {
+		name += "-" + trace.String()
+	}
+	path := filepath.Join(f.path, name+".json.gz")
+
+	// Someone may have cleared out the profiles by removing their folder.
+	if err := os.MkdirAll(f.path, 0o750); err != nil {
+		return "", err
+	}
+	if err := atomicfile.Write(path, 0o640, content); err != nil {
+		return "", err
+	}
+	if info, err := os.Stat(path); err == nil {
+		f.keep(info, now)
+	}
+	return path, nil
+}
+
+// rotate deletes the oldest files until the rest are within the limits. The
+// newest always stays.
+func (f *folder) rotate() (deleted int, err error) {
+	for len(f.files) > 1 && (f.maxFiles > 0 && len(f.files) > f.maxFiles || f.maxSize > 0 && f.size > f.maxSize) {
+		oldest := f.files[0]
+		f.files, f.size = f.files[1:], f.size-oldest.size
+		switch e := os.Remove(filepath.Join(f.path, oldest.name)); {
+		case e == nil:
+			deleted++
+		case !errors.Is(e, fs.ErrNotExist):
+			err = errors.Join(err, e)
+		}
+	}
+	return deleted, err
+}
