@@ -2,6 +2,7 @@
 package termtext
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
@@ -27,6 +28,28 @@ func Escape(s string) string {
 		s = s[size:]
 	}
 	return b.String()
+}
+
+// EscapeJSON spells with \u the characters of [Escape] that JSON may hold raw.
+// The JSON means the same.
+func EscapeJSON(b []byte) []byte {
+	var out []byte
+	done := 0
+	for i := 0; i < len(b); i++ {
+		if b[i] < unicode.MaxASCII {
+			continue
+		}
+		r, size := utf8.DecodeRune(b[i:])
+		if steers(r) {
+			out = fmt.Appendf(append(out, b[done:i]...), `\u%04x`, r)
+			done = i + size
+		}
+		i += size - 1
+	}
+	if out == nil {
+		return b
+	}
+	return append(out, b[done:]...)
 }
 
 func steers(r rune) bool {

@@ -20,6 +20,13 @@ func TestEscape(t *testing.T) {
 	}
 }
 
+func TestEscapeJSON(t *testing.T) {
+	got := termtext.EscapeJSON([]byte("{\n\"é\u009b\":\"\x7f\u202e.\"}"))
+	if want := "{\n" + `"é\u009b":"\u007f\u202e."}`; string(got) != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestCount(t *testing.T) {
 	for n, want := range map[int]string{0: "0 spans", 1: "1 span", 999: "999 spans", 1234567: "1,234,567 spans"} {
 		if got := termtext.Count(n, "span"); got != want {

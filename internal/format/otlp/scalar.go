@@ -83,8 +83,9 @@ func (t transcoder) enum(f *field) {
 	n, ok := jsonstream.ParseInt(text)
 	if !ok {
 		n = int64(slices.Index(f.names, strings.TrimPrefix(strings.ToUpper(string(text)), f.prefix)))
+		ok = n >= 0
 	}
-	if n < 0 || n > math.MaxInt32 {
+	if !ok || n != int64(int32(n)) {
 		t.d.Damagef("%s %.40q is unknown", f.name, text)
 		return
 	}

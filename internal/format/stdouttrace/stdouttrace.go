@@ -87,7 +87,11 @@ func (r *reader) span() {
 		case "Resource":
 			r.attributes(resource)
 		case "InstrumentationScope", "InstrumentationLibrary":
-			r.scope(scope)
+			if scope.Scope().Name() == "" {
+				r.scope(scope)
+			} else {
+				r.d.Skip()
+			}
 		default:
 			r.d.Skip()
 		}

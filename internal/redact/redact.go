@@ -1,0 +1,31 @@
+// Package redact says which attributes a user's patterns hide.
+package redact
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/spanmark/spanmark/marker"
+)
+
+// Keys returns a function that reports whether a key matches one of the
+// patterns, or nil if there are none. In a pattern * matches any text, and case
+// does not matter. The keys that say how to draw a span never match.
+func Keys(patterns []string) func(key string) bool {
+	if len(patterns) == 0 {
+		return nil
+	}
+	alternatives := make([]string, len(patterns))
+	for i, p := range patterns {
+		alternatives[i] = strings.ReplaceAll(regexp.QuoteMeta(strings.ToValidUTF8(p, "\uFFFD")), `\*`, ".*")
+	}
+	pattern := regexp.MustCompile(`(?is)^(?:` + strings.Join(alternatives, "|") + `)$`)
+	return func(key string) bool {
+		switch key {
+		case marker.KeySchema, marker.KeyType, marker.KeySynthetic, marker.KeyUnfinished,
+			marker.KeyStartUnknown, marker.KeyIncomplete, marker.KeyClockEstimated:
+			return false
+		}
+		return pattern.MatchString(key)
+	}
+}
