@@ -4,6 +4,7 @@ package jfrtest
 
 import (
 	"cmp"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -35,9 +36,21 @@ func Counts(summary string) map[string]int {
 type Comparison struct {
 	// StackDepth is the tool's --stack-depth.
 	StackDepth int
-	// Jitter is how many nanoseconds a time may be off. Before JDK 21 the tool
-	// takes the wall clock anew from any chunk whose metadata has changed.
+	// Jitter is how many nanoseconds a time may be off.
 	Jitter int64
+}
+
+// Jitter returns by how many nanoseconds the chunks of an intact recording
+// disagree on the wall clock. The tool of JDK 25 keeps the first chunk's clock, as
+// the reader does; older ones change to that of a chunk with new metadata.
+func Jitter(recording []byte) int64 {
+	var origins []int64
+	for b := recording; len(b) > 0; b = b[binary.BigEndian.Uint64(b[8:]):] {
+		nanos, ticks, frequency := binary.BigEndian.Uint64(b[32:]), binary.BigEndian.Uint64(b[48:]), binary.BigEndian.Uint64(b[56:])
+		origins = append(origins, int64(nanos)-int64(float64(ticks)/(float64(frequency)/1e9)))
+	}
+	const rounding = 2
+	return slices.Max(origins) - slices.Min(origins) + rounding
 }
 
 // Check fails the test unless the markers are the events of jfr print --json,
@@ -105,6 +118,9 @@ func (f fields) row(eventType string) row {
 // number spells a number alike whether or not the tool knows that it is
 // unsigned, which it does since JDK 21.
 func number(s string) string {
+	if s == "-1000" { // Up to JDK 17, "forever" in microseconds overflows to this.
+		return strconv.FormatInt(math.MaxInt64, 10)
+	}
 	if n, err := strconv.ParseUint(s, 10, 64); err == nil && n>>31 == 1 {
 		return strconv.Itoa(int(int32(n)))
 	} else if err == nil {

@@ -154,9 +154,6 @@ var isoDuration = regexp.MustCompile(`^PT(?:(-?\d+)H)?(?:(-?\d+)M)?(?:(-?[\d.]+)
 
 // parseDuration reads java.time.Duration's form as nanoseconds, and saturates.
 func parseDuration(s string) (int64, bool) {
-	if s == "PT-0.000001S" {
-		return math.MaxInt64, true // Up to JDK 17, "forever" in microseconds overflows to this.
-	}
 	parts := isoDuration.FindStringSubmatch(s)
 	if parts == nil || s == "PT" {
 		return 0, false
