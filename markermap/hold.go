@@ -1,0 +1,429 @@
+package markermap
+
+import (
+	"slices"
+	"time"
+
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/spanmark/spanmark/marker"
+)
+
+// An engine holds markers until a flush decides them.
+type engine struct {
+	catalog
+	out writer
+	// whole says that the engine sees all of its input before it flushes.
+	whole bool
+	// isOpen is StreamOptions.IsOpen.
+	isOpen func(trace.TraceID, trace.SpanID) bool
+
+	seq    int64
+	lanes  map[laneKey]*lane
+	tracks map[trackKey]*track
+	// laneList and trackList give flushes an order that depends on the input alone.
+	laneList  []*lane
+	trackList []*track
+	lastLane  *lane
+	// under lists the lanes that have a parent.
+	under map[spanRef][]*lane
+	// named holds the records that came with an id.
+	named map[spanRef]*record
+
+	// heirs maps a dropped interval to its parent, which takes its children.
+	heirs recent[spanRef, spanRef]
+	// bereft are dropped intervals whose children have not been moved yet.
+	bereft []spanRef
+	// seen holds the marker spans taken.
+	seen recent[digest, struct{}]
+	// claims maps a trace that parentless markers arrived in to the one that kept it.
+	claims recent[trace.TraceID, trace.SpanID]
+	// decided maps a thread to the end of its last top-level interval written.
+	decided recent[laneKey, int64]
+
+	flushes int
+	traces  []trace.TraceID
+
+	stats     Stats
+	ruleStats []RuleStats
+
+	// Scratch space.
+	arrival arrival
+	draft   draft
+	packed  []byte
+	slab    []record
+	decoded []attribute.KeyValue
+	stairs  staircase
+}
+
+// Estimates of memory, in bytes.
+const (
+	// recordSize covers a record, its ties and its content, with their share of
+	// the lanes, tracks and maps that index them.
+	recordSize    = 560
+	attributeSize = 64
+	// maxCatalogSize is the size at which a stream's catalog is emptied.
+	maxCatalogSize = 4 << 20
+)
+
+// newEngine returns an engine that remembers so many markers after they have
+// left, or all if window is zero.
+func newEngine(rules Rules, window int, emit func(ptrace.Traces) error) *engine {
+	e := &engine{
+		catalog:   newCatalog(rules),
+		whole:     window == 0,
+		lanes:     map[laneKey]*lane{},
+		tracks:    map[trackKey]*track{},
+		under:     map[spanRef][]*lane{},
+		named:     map[spanRef]*record{},
+		ruleStats: make([]RuleStats, len(rules)),
+	}
+	e.heirs.limit, e.seen.limit, e.claims.limit, e.decided.limit = window, window, window, window
+	e.out.emit = emit
+	return e
+}
+
+// An arrival is a marker that is ready to be held. Making one changes nothing
+// but the catalog, so it can be thrown away.
+type arrival struct {
+	record
+	origin
+	lane    laneKey
+	track   trackKey
+	self    spanRef
+	verdict verdict
+}
+
+// A source is what a marker brings besides its [marker.Marker].
+type source struct {
+	origin
+	scope      *scope
+	markerType string
+	// span is the marker span, if spanned is set.
+	span    ptrace.Span
+	spanned bool
+	// preferred is the trace that a parentless marker span arrived in.
+	preferred trace.TraceID
+	// extraSize is what the catalog grew by for the marker's process and scope.
+	extraSize int
+}
+
+// add holds a marker that did not come as a span.
+func (e *engine) add(m *marker.Marker) {
+	if m.Phase > marker.End {
+		e.stats.Malformed++
+		return
+	}
+	before := e.size
+	src := source{origin: e.originOf(m), scope: e.scopeOf(m.Schema)}
+	if m.Schema != nil {
+		src.markerType = m.Schema.Type
+	}
+	src.extraSize = e.size - before
+	var a arrival
+	e.prepare(&a, m, &src)
+	e.hold(&a)
+}
+
+func (c *catalog) originOf(m *marker.Marker) origin {
+	return origin{c.processOf(m.Process), m.Thread.Name, m.Thread != marker.Thread{}}
+}
+
+// prepare fills in a. The rules run now on an instant or an interval, and on a
+// start or an end once it is paired.
+func (e *engine) prepare(a *arrival, m *marker.Marker, src *source) {
+	before := e.size
+	s := e.shapeOf(shapeKey{m.Name, m.Category, m.Subcategory, src.markerType, src.scope})
+	a.origin, a.phase = src.origin, m.Phase
+	a.start, a.end = m.Start, m.End
+	a.lane = laneKey{process: src.proc.digest, thread: m.Thread.ID}
+	a.self = spanRef{m.Trace, m.ID}
+	if m.Parent.IsValid() {
+		a.lane.parent = spanRef{m.Trace, m.Parent}
+	} else if m.Trace.IsValid() {
+		a.flags = root
+	}
+	if src.preferred.IsValid() {
+		a.self.trace = src.preferred
+	}
+	half := m.Phase == marker.Start || m.Phase == marker.End
+	switch m.Phase {
+	case marker.Instant:
+		a.end = a.start
+	case marker.Start:
+		a.end = forever
+	case marker.End:
+		a.start = dawn
+	}
+	if half {
+		a.track = trackOf(m, a.lane)
+	} else if s.droppedBy >= 0 {
+		a.verdict = verdict{dropped: true, by: s.droppedBy}
+		return
+	}
+
+	d := e.startDraft(s, m, src)
+	if !half {
+		d.applyRules(e.rules, m.Phase == marker.Instant, time.Duration(max(a.end-a.start, 0)))
+		if a.verdict = d.verdict; a.verdict.dropped {
+			return
+		}
+	}
+	a.content = e.finishDraft()
+	if e.whole && m.Phase == marker.Interval && a.self == (spanRef{}) && len(m.Links) == 0 {
+		return
+	}
+	a.ties = &ties{self: a.self, preferred: src.preferred}
+	a.ties.size = recordSize + a.content.size + len(m.Key) + src.extraSize + e.size - before + a.ties.keepRare(m, src)
+	if m.Phase == marker.Start && len(s.steps) > 0 {
+		if d.applyRules(e.rules, false, unknownDuration); d.verdict.dropped {
+			a.flags |= doomed
+		}
+	}
+}
+
+func trackOf(m *marker.Marker, l laneKey) trackKey {
+	t := trackKey{trace: m.Trace, process: l.process, name: m.Name, key: m.Key}
+	switch {
+	case m.Key == "":
+		t.thread = l.thread
+	case m.Trace.IsValid():
+		t.process = 0
+	}
+	return t
+}
+
+func (e *engine) startDraft(s *shape, m *marker.Marker, src *source) *draft {
+	d := &e.draft
+	d.traits = traits{
+		shape: s, name: s.name, stack: m.Stack, window: m.Window,
+		kind: ptrace.SpanKindInternal, async: m.Async, perThread: e.whole,
+	}
+	d.fields = appendFlat(d.fields[:0], m.Fields)
+	if m.Async && m.Key != "" {
+		d.fields = append(d.fields, attribute.String(marker.KeyPair, m.Key))
+	}
+	if src.spanned {
+		d.kind = max(src.span.Kind(), ptrace.SpanKindInternal)
+		d.status, d.statusMessage = src.span.Status().Code(), src.span.Status().Message()
+	}
+	return d
+}
+
+// finishDraft returns the draft as content, which it shares with the last
+// marker of its shape if they are equal.
+func (e *engine) finishDraft() *content {
+	d := &e.draft
+	e.packed, d.values = pack(e.packed[:0], d.values[:0], d.fields)
+	if c := d.shape.last; c != nil && c.traits == d.traits && c.packed == string(e.packed) && len(d.values) == 0 {
+		return c
+	}
+	c := &content{traits: d.traits, packed: string(e.packed)}
+	c.name, c.stack, c.window, c.statusMessage = validText(c.name), validText(c.stack), validText(c.window), validText(c.statusMessage)
+	c.size = len(c.name) + len(c.stack) + len(c.window) + len(c.statusMessage) + len(c.packed) + 8*len(d.fields)
+	for _, v := range d.values {
+		c.values = append(c.values, v)
+		c.size += valueSize(v)
+	}
+	// The catalog's size does not count what is remembered here, so keep it small.
+	if e.whole || c.size < entrySize {
+		d.shape.last = c
+	}
+	return c
+}
+
+// keepRare copies a marker's links and what else its span holds, and returns their size.
+func (t *ties) keepRare(m *marker.Marker, src *source) (size int) {
+	for _, link := range m.Links {
+		link.Attributes = appendPortable(nil, link.Attributes)
+		t.rarely().links = append(t.rarely().links, link)
+		size += attributeSize * (1 + len(link.Attributes))
+	}
+	if !src.spanned {
+		return size
+	}
+	if extra, ok := extrasOf(src.span); ok {
+		t.rarely().extras = []ptrace.Span{extra}
+		size += recordSize + 3*(&ptrace.ProtoMarshaler{}).SpanSize(extra)
+	}
+	return size
+}
+
+// hold takes an arrival in.
+func (e *engine) hold(a *arrival) {
+	e.seq++
+	e.countPhase(a.phase)
+	e.count(a.verdict)
+	if a.end < a.start {
+		a.end = a.start
+		e.stats.Reversed++
+	}
+	first, last := a.known()
+	a.proc.last = max(a.proc.last, last)
+	if a.verdict.dropped {
+		if a.phase == marker.Interval {
+			e.bequeath(a.self, a.lane.parent)
+		}
+		return
+	}
+	r := e.newRecord()
+	*r = a.record
+	r.seq = e.seq
+	e.stats.Held++
+
+	if a.lane.parent.id.IsValid() {
+		a.lane.parent = e.heir(a.lane.parent)
+	} else if end, ok := e.decided.get(a.lane); ok && last < end && !r.content.async {
+		e.stats.Late++
+	}
+	l := e.laneFor(a.lane, a.origin)
+	l.first, l.last = min(l.first, first), max(l.last, last)
+	if r.ties == nil {
+		l.insert(r)
+		return
+	}
+	e.stats.HeldBytes += int64(r.ties.size)
+	r.ties.lane, r.ties.arrived = l, r.seq
+	if r.phase == marker.End {
+		l.ends++
+	} else {
+		l.insert(r)
+	}
+	if r.phase == marker.Start || r.phase == marker.End {
+		e.trackFor(a.track).insert(r)
+	}
+	switch {
+	case r.phase == marker.End, r.phase == marker.Instant && !e.whole:
+	case a.self.id.IsValid():
+		if e.named[a.self] == nil {
+			e.named[a.self] = r
+		}
+	case r.phase == marker.Start:
+		// Its children may need its id before its end changes its times.
+		r.ties.self.id = r.id()
+	}
+}
+
+// known returns the earliest and latest of the record's known times.
+func (r *record) known() (first, last int64) {
+	switch {
+	case r.start == dawn:
+		return r.end, r.end
+	case r.end == forever:
+		return r.start, r.start
+	}
+	return r.start, r.end
+}
+
+func (e *engine) countPhase(p marker.Phase) {
+	switch p {
+	case marker.Instant:
+		e.stats.Instants++
+	case marker.Interval:
+		e.stats.Intervals++
+	case marker.Start:
+		e.stats.Starts++
+		e.stats.Open++
+	case marker.End:
+		e.stats.Ends++
+		e.stats.Open--
+	}
+}
+
+// newRecord allocates in bulk where all records are freed together.
+func (e *engine) newRecord() *record {
+	if !e.whole {
+		return new(record)
+	}
+	if len(e.slab) == 0 {
+		e.slab = make([]record, min(e.seq, 4096))
+	}
+	r := &e.slab[0]
+	e.slab = e.slab[1:]
+	return r
+}
+
+// release books that a record is no longer held.
+func (e *engine) release(r *record) {
+	r.flags |= done
+	e.stats.Held--
+	if r.ties == nil {
+		return
+	}
+	e.stats.HeldBytes -= int64(r.ties.size)
+	// A file's links may lead to what is already written.
+	if !e.whole && r.phase != marker.Instant {
+		e.forget(r)
+	}
+}
+
+func (e *engine) forget(r *record) {
+	if e.named[r.ties.self] == r {
+		delete(e.named, r.ties.self)
+	}
+}
+
+func (e *engine) laneFor(key laneKey, o origin) *lane {
+	l := e.lastLane
+	if l == nil || l.laneKey != key {
+		if l = e.lanes[key]; l == nil {
+			l = &lane{laneKey: key, origin: origin{proc: o.proc}, first: forever, last: dawn, next: forever}
+			e.lanes[key] = l
+			e.laneList = append(e.laneList, l)
+			if key.parent.id.IsValid() {
+				e.under[key.parent] = append(e.under[key.parent], l)
+			}
+		}
+		e.lastLane = l
+	}
+	l.hasThread = l.hasThread || o.hasThread
+	if l.threadName == "" && o.threadName != "" {
+		l.threadName = validText(o.threadName)
+	}
+	return l
+}
+
+func (l *lane) insert(r *record) {
+	l.records = append(l.records, r)
+	l.touch(r.seq)
+}
+
+// touch has the lane looked at by the first flush that reaches seq.
+func (l *lane) touch(seq int64) { l.next = min(l.next, seq) }
+
+func (l *lane) empty() bool { return len(l.records) == 0 && l.ends == 0 && l.root == nil }
+
+// dropEmptyLanes forgets the lanes that hold nothing.
+func (e *engine) dropEmptyLanes() {
+	e.lastLane = nil
+	e.laneList = slices.DeleteFunc(e.laneList, func(l *lane) bool {
+		if !l.empty() {
+			return false
+		}
+		delete(e.lanes, l.laneKey)
+		// A span may have very many lanes, so its list is cleaned once a flush.
+		if siblings := e.under[l.parent]; len(siblings) > 0 && l.swept != e.flushes {
+			for _, sibling := range siblings {
+				sibling.swept = e.flushes
+			}
+			if e.under[l.parent] = slices.DeleteFunc(siblings, (*lane).empty); len(e.under[l.parent]) == 0 {
+				delete(e.under, l.parent)
+			}
+		}
+		return true
+	})
+}
+
+// trimCatalog keeps a stream of ever new names or resources from growing the
+// catalog without bound. Processes that have lanes keep their last known time.
+func (e *engine) trimCatalog() {
+	if e.size < maxCatalogSize {
+		return
+	}
+	e.catalog = newCatalog(e.rules)
+	for _, l := range e.laneList {
+		e.processes[l.process] = l.proc
+	}
+}

@@ -1,0 +1,243 @@
+package markermap
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/spanmark/spanmark/marker"
+)
+
+func (e *engine) trackFor(key trackKey) *track {
+	t := e.tracks[key]
+	if t == nil {
+		t = &track{trackKey: key, oldestStart: forever, oldestEnd: forever}
+		e.tracks[key] = t
+		e.trackList = append(e.trackList, t)
+	}
+	return t
+}
+
+func (t *track) insert(r *record) {
+	t.records = append(t.records, r)
+	r.ties.track = t
+	t.matched = false
+	t.note(r)
+}
+
+func (t *track) note(r *record) {
+	if r.phase == marker.Start {
+		t.oldestStart = min(t.oldestStart, r.seq)
+	} else {
+		t.oldestEnd = min(t.oldestEnd, r.seq)
+	}
+}
+
+func (t *track) match() {
+	if !t.matched {
+		matchHalves(t.records)
+		t.matched = true
+	}
+}
+
+// matchHalves sorts starts and ends by time and sets their mates, last in,
+// first out. It decides nothing: a half that arrives later may change them.
+func matchHalves(halves []*record) {
+	slices.SortFunc(halves, func(a, b *record) int {
+		at, _ := a.known()
+		bt, _ := b.known()
+		return cmp.Or(cmp.Compare(at, bt), cmp.Compare(a.seq, b.seq))
+	})
+	open, lone := make([]*record, 0, 8), make([]*record, 0, 8)
+	for _, r := range halves {
+		var mate *record
+		switch {
+		case r.phase == marker.End && len(open) > 0:
+			mate, open = open[len(open)-1], open[:len(open)-1]
+		case r.phase == marker.End:
+			lone = append(lone, r)
+		case len(lone) > 0 && lone[len(lone)-1].end == r.start:
+			// An interval without length, whose end arrived first.
+			mate, lone = lone[len(lone)-1], lone[:len(lone)-1]
+		default:
+			open = append(open, r)
+		}
+		if r.ties.mate = mate; mate != nil {
+			mate.ties.mate = r
+		}
+	}
+}
+
+// pair makes intervals of the starts and ends that have waited long enough.
+func (e *engine) pair(c cut) {
+	e.trackList = slices.DeleteFunc(e.trackList, func(t *track) bool {
+		if t.oldestEnd > c.ripe && t.oldestStart > c.stale {
+			return false
+		}
+		t.match()
+		for _, r := range t.records {
+			switch mate := r.ties.mate; {
+			case r.phase == marker.Interval || r.is(done):
+			case r.phase == marker.Start && mate != nil && (mate.seq <= c.ripe || r.seq <= c.stale):
+				e.join(r, mate)
+			case r.phase == marker.Start && r.seq <= c.stale:
+				e.stats.Unfinished++
+				e.stats.Open--
+				e.complete(r, nil)
+			case r.phase == marker.End && mate == nil && r.seq <= c.loneEnds:
+				e.adopt(r)
+			}
+		}
+		t.oldestStart, t.oldestEnd = forever, forever
+		t.records = slices.DeleteFunc(t.records, func(r *record) bool { return r.phase == marker.Interval || r.is(done) })
+		for _, r := range t.records {
+			t.note(r)
+		}
+		if len(t.records) > 0 {
+			return false
+		}
+		delete(e.tracks, t.trackKey)
+		return true
+	})
+}
+
+// join makes a start the interval that it forms with an end.
+func (e *engine) join(start, end *record) {
+	e.stats.Paired++
+	start.end, start.seq = end.end, max(start.seq, end.seq)
+	start.ties.arrived = min(start.ties.arrived, end.seq)
+	start.ties.lane.last = max(start.ties.lane.last, end.end)
+	if rare := end.ties.rare; rare != nil {
+		start.ties.rarely().links = append(start.ties.rarely().links, rare.links...)
+		start.ties.rare.extras = append(start.ties.rare.extras, rare.extras...)
+	}
+	start.ties.size, end.ties.size = start.ties.size+end.ties.size, 0
+	end.ties.lane.ends--
+	e.release(end)
+	e.complete(start, end.content)
+}
+
+// adopt makes an interval of an end that has no start.
+func (e *engine) adopt(end *record) {
+	e.stats.StartUnknown++
+	e.stats.Open++
+	end.ties.lane.ends--
+	end.ties.lane.insert(end)
+	// The end of an unfinished span that is already written must not repeat its id.
+	end.ties.self.id = end.content.shape.digest.withSpan(end.id()).spanID()
+	e.complete(end, nil)
+}
+
+// complete runs the rules on a half that has become an interval. If it is a
+// start, end is the content of its end, or nil.
+func (e *engine) complete(r *record, end *content) {
+	r.phase, r.ties.mate, r.ties.track = marker.Interval, nil, nil
+	r.flags &^= doomed
+	r.ties.lane.touch(r.seq)
+	duration := unknownDuration
+	if end != nil {
+		duration = time.Duration(r.end - r.start)
+	}
+	d := e.mergedDraft(r.content, end)
+	d.applyRules(e.rules, false, duration)
+	d.verdict.dropped = d.verdict.dropped && !r.is(relied)
+	e.count(d.verdict)
+	if !d.verdict.dropped {
+		r.content = e.finishDraft()
+		return
+	}
+	if e.named[r.ties.self] == r {
+		e.forget(r)
+		e.bequeath(r.ties.self, r.ties.lane.parent)
+	}
+	e.release(r)
+}
+
+// mergedDraft returns a pair's content. The end's fields and status win, and
+// it supplies what the start lacks.
+func (e *engine) mergedDraft(start, end *content) *draft {
+	d := &e.draft
+	d.traits = start.traits
+	d.fields = unpack(d.fields[:0], start.packed, start.values)
+	if end == nil {
+		return d
+	}
+	e.decoded = unpack(e.decoded[:0], end.packed, end.values)
+	for _, kv := range e.decoded {
+		d.set(kv)
+	}
+	d.stack, d.window = cmp.Or(d.stack, end.stack), cmp.Or(d.window, end.window)
+	if end.status != ptrace.StatusCodeUnset {
+		d.status, d.statusMessage = end.status, end.statusMessage
+	}
+	key := start.shape.shapeKey
+	if key.markerType == "" && end.shape.markerType != "" {
+		key.markerType, key.source = end.shape.markerType, end.shape.source
+	}
+	if key.category == "" {
+		key.category, key.subcategory = end.shape.category, cmp.Or(key.subcategory, end.shape.subcategory)
+	}
+	if key != start.shape.shapeKey {
+		d.shape = e.shapeOf(key)
+	}
+	return d
+}
+
+// bequeath gives the children of a dropped interval to its parent.
+func (e *engine) bequeath(dropped, parent spanRef) {
+	if !dropped.id.IsValid() {
+		return
+	}
+	if parent = e.heir(parent); parent == dropped {
+		parent = spanRef{}
+	}
+	e.heirs.put(dropped, parent)
+	if len(e.under[dropped]) > 0 {
+		e.bereft = append(e.bereft, dropped)
+	}
+}
+
+// heir returns the nearest of a span and its ancestors that was not dropped.
+func (e *engine) heir(span spanRef) spanRef {
+	var path []spanRef
+	// Reused ids can form a cycle, which no path without one is as long as.
+	for range len(e.heirs.young) + len(e.heirs.old) {
+		next, dropped := e.heirs.get(span)
+		if !dropped {
+			break
+		}
+		path, span = append(path, span), next
+	}
+	for i := 0; i < len(path)-1; i++ {
+		e.heirs.put(path[i], span)
+	}
+	return span
+}
+
+// moveBereft moves what was recorded under dropped intervals to their heirs.
+func (e *engine) moveBereft() {
+	for _, dropped := range e.bereft {
+		heir := e.heir(dropped)
+		for _, l := range e.under[dropped] {
+			e.move(l, heir)
+		}
+	}
+	e.bereft = e.bereft[:0]
+}
+
+// move puts a lane's records under another span, and returns their new lane.
+func (e *engine) move(from *lane, parent spanRef) *lane {
+	to := e.laneFor(laneKey{parent, from.process, from.thread}, from.origin)
+	to.first, to.last = min(to.first, from.first), max(to.last, from.last)
+	records := from.records
+	from.records, from.next = nil, forever
+	for _, r := range records {
+		if r.ties != nil {
+			r.ties.lane = to
+		}
+		to.insert(r)
+	}
+	return to
+}

@@ -1,0 +1,383 @@
+package markermap
+
+import (
+	"slices"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/spanmark/spanmark/marker"
+)
+
+// A cut says how far a flush goes, in sequence numbers.
+type cut struct {
+	// ripe is the last marker that has waited for others to arrive.
+	ripe int64
+	// loneEnds is the last end that has waited for its start.
+	loneEnds int64
+	// stale is the last start that has waited for its end.
+	stale int64
+	// roots is the last thread root that has waited for more children.
+	roots int64
+}
+
+// everything is the cut that leaves nothing held.
+var everything = cut{forever - 1, forever - 1, forever - 1, forever - 1}
+
+// maxThreadSpans is the size past which a thread's trace is split.
+const maxThreadSpans = 5000
+
+// A threadRoot is the span that stands for a thread, or for a stretch of it.
+type threadRoot struct {
+	record
+	traceID trace.TraceID
+	spans   int
+	// flush is the one in which record.trace was set.
+	flush int
+}
+
+// A flush decides what is due. Placing is finished before writing starts,
+// because a span needs its events and the places of what it links to.
+type flush struct {
+	*engine
+	cut
+	// work lists the lanes to place, each after the one that holds its parent.
+	work []*lane
+	// synthetic are the roots and carriers to write.
+	synthetic []*record
+}
+
+func (e *engine) flush(c cut) {
+	e.flushes++
+	e.pair(c)
+	e.moveBereft()
+	f := flush{engine: e, cut: c}
+	f.findTops()
+	for i := 0; i < len(f.work); i++ {
+		f.placeLane(f.work[i])
+	}
+	for _, r := range f.synthetic {
+		e.write(r, r.ties.lane)
+	}
+	for _, l := range f.work {
+		for _, r := range l.records {
+			if r.is(done) && r.phase == marker.Interval {
+				e.write(r, l)
+			}
+		}
+	}
+	for _, l := range f.work {
+		f.sweep(l)
+	}
+	e.out.send()
+	e.traces = e.traces[:0]
+	e.dropEmptyLanes()
+}
+
+// owner returns the held interval that the lane's markers were recorded under.
+func (e *engine) owner(l *lane) *record {
+	if l.orphan || !l.parent.id.IsValid() {
+		return nil
+	}
+	if r := e.named[l.parent]; r != nil && r.phase != marker.Instant {
+		return r
+	}
+	return nil
+}
+
+// findTops lists the lanes without an owner that are due, or are above one that is.
+func (f *flush) findTops() {
+	var path []*lane
+	for i := 0; i < len(f.laneList); i++ {
+		l := f.laneList[i]
+		if l.next > f.ripe && (l.root == nil || l.root.seq > f.roots) {
+			continue
+		}
+		for path = path[:0]; l.visited != f.flushes; {
+			l.visited, l.top = f.flushes, nil
+			path = append(path, l)
+			owner := f.owner(l)
+			if owner != nil && owner.ties.lane.visited == f.flushes && owner.ties.lane.top == nil {
+				l.orphan, owner = true, nil
+			}
+			switch {
+			case owner != nil:
+				l = owner.ties.lane
+			case l.parent.id.IsValid() && !l.parent.trace.IsValid() && !l.resolved.IsValid():
+				// Nothing says which trace the missing parent is in.
+				l = f.move(l, spanRef{})
+			default:
+				l.top = l
+				f.work = append(f.work, l)
+			}
+		}
+		for _, below := range path {
+			below.top = l.top
+		}
+	}
+}
+
+// placeLane nests a lane's records and places those that are due: with their
+// parent, or by their own age if they have no parent or an open one.
+func (f *flush) placeLane(l *lane) {
+	l.records = slices.DeleteFunc(l.records, func(r *record) bool { return r.is(done) })
+	f.stairs.nest(l.records)
+	for _, r := range slices.Backward(l.records) {
+		if r.phase == marker.Start && r.ties.track.hasMate(r) {
+			r.flags |= blocked
+		}
+		if r.is(blocked) && r.parent != nil && r.parent.phase != marker.Start {
+			r.parent.flags |= blocked
+		}
+	}
+	top := laneTop{lane: l, owner: f.owner(l), trace: -1}
+	if top.owner != nil {
+		l.resolved = f.traces[top.owner.trace]
+	}
+	awaited := f.isOpen != nil && top.owner == nil && l.parent.id.IsValid() && f.isOpen(l.parent.trace, l.parent.id)
+	l.next = forever
+	for _, r := range l.records {
+		if r.parent == nil {
+			r.parent = top.owner
+		}
+		switch p := r.parent; {
+		case awaited && p == nil && r.phase == marker.Instant && r.seq > f.stale:
+			l.touch(r.seq)
+		case r.is(blocked|doomed) && (p == nil || !p.is(done)):
+		case p != nil && !p.is(placed):
+		case r.seq > f.ripe && (p == nil || !p.is(done)):
+		default:
+			f.place(r, &top)
+		}
+	}
+	if l.root != nil && l.root.seq <= f.roots {
+		f.closeRoot(l)
+	}
+}
+
+func (t *track) hasMate(r *record) bool {
+	t.match()
+	return r.ties.mate != nil
+}
+
+// laneTop is what a lane's top-level records share in one flush.
+type laneTop struct {
+	lane  *lane
+	owner *record
+	// trace is that of the span that the lane is under, or -1.
+	trace   int32
+	carrier *record
+}
+
+func (f *flush) place(r *record, top *laneTop) {
+	l := top.lane
+	if r.is(pinned) && (r.parent == nil || f.traces[r.parent.trace] != r.ties.rare.place.trace) {
+		r.parent, r.trace = nil, f.newTrace(r.ties.rare.place.trace)
+	} else if r.parent != nil {
+		r.trace = r.parent.trace
+	} else {
+		f.placeTop(r, top)
+	}
+	r.flags |= placed
+
+	switch r.phase {
+	case marker.Start:
+		if r.parent != nil && r.parent.is(done|synthetic) {
+			f.pin(r, l)
+		}
+	case marker.Instant:
+		r.flags |= done
+		r.parent.tie(l).events = append(r.parent.tie(l).events, r)
+		f.rely(r.parent)
+		return
+	default:
+		r.flags |= done
+		f.rely(r.parent)
+	}
+	var below []*lane
+	if r.ties != nil && f.named[r.ties.self] == r {
+		below = f.under[r.ties.self]
+	}
+	spans := 1
+	for _, child := range below {
+		if !child.orphan {
+			f.work = append(f.work, child)
+			spans += len(child.records)
+		}
+	}
+	if l.root != nil && r.is(done) && f.traces[r.trace] == l.root.traceID {
+		l.root.spans += spans
+		start, end := l.times(r)
+		l.root.start, l.root.end = min(l.root.start, start), max(l.root.end, end)
+	}
+}
+
+// tie returns the ties of a record of the lane, which it may not have yet.
+func (r *record) tie(l *lane) *ties {
+	if r.ties == nil {
+		r.ties = &ties{lane: l}
+	}
+	return r.ties
+}
+
+// placeTop places a record that no held interval is the parent of. An instant
+// gets a synthetic parent.
+func (f *flush) placeTop(r *record, top *laneTop) {
+	l := top.lane
+	instant := r.phase == marker.Instant
+	switch {
+	case l.parent.id.IsValid():
+		if top.trace < 0 {
+			top.trace = f.newTrace(l.parentTrace())
+		}
+		r.trace = top.trace
+	case r.is(root):
+		r.trace = f.newTrace(r.ties.self.trace)
+		if instant {
+			r.parent = f.newCarrier(r, l)
+			return
+		}
+	case r.content.perThread:
+		r.parent = f.threadRoot(r, l)
+		r.trace = r.parent.trace
+		return
+	case instant && top.carrier != nil:
+		r.trace = top.carrier.trace
+	default:
+		r.trace = f.newTrace(f.ownTrace(r, l))
+	}
+	if instant {
+		if top.carrier == nil {
+			top.carrier = f.newCarrier(r, l)
+		}
+		r.parent = top.carrier
+	}
+}
+
+func (l *lane) parentTrace() trace.TraceID {
+	if l.resolved.IsValid() {
+		return l.resolved
+	}
+	return l.parent.trace
+}
+
+// ownTrace returns the trace of a top-level record. The first marker span to
+// arrive in a trace keeps it, so that ordinary spans under it stay with it.
+func (f *flush) ownTrace(r *record, l *lane) trace.TraceID {
+	id := r.id()
+	if r.ties != nil && r.ties.preferred.IsValid() {
+		holder, claimed := f.claims.get(r.ties.preferred)
+		if !claimed {
+			holder = id
+		}
+		if f.claims.put(r.ties.preferred, holder); holder == id {
+			return r.ties.preferred
+		}
+		return l.process.withSpan(id).withTrace(r.ties.preferred).traceID()
+	}
+	return l.process.withInt(l.thread).withSpan(id).traceID()
+}
+
+func (f *flush) newTrace(id trace.TraceID) int32 {
+	f.traces = append(f.traces, id)
+	return int32(len(f.traces) - 1)
+}
+
+// syntheticFor returns a span that is to hold r, and takes its id from r's.
+func syntheticFor(r *record, l *lane) record {
+	id := l.process.withInt(l.thread).withSpan(r.id()).spanID()
+	return record{
+		start: forever, end: dawn, seq: r.seq, trace: r.trace,
+		phase: marker.Interval, flags: synthetic, ties: &ties{lane: l, self: spanRef{id: id}, arrived: forever},
+	}
+}
+
+func (f *flush) newCarrier(instant *record, l *lane) *record {
+	carrier := syntheticFor(instant, l)
+	f.synthetic = append(f.synthetic, &carrier)
+	return &carrier
+}
+
+// threadRoot returns the root that a top-level record of the lane goes under.
+func (f *flush) threadRoot(r *record, l *lane) *record {
+	if l.root != nil && l.root.spans >= maxThreadSpans && r.phase != marker.Instant {
+		f.closeRoot(l)
+	}
+	if l.root == nil {
+		l.root = &threadRoot{record: syntheticFor(r, l)}
+		l.root.flags |= root
+		l.root.traceID = l.process.withSpan(l.root.id()).traceID()
+	}
+	if l.root.flush != f.flushes {
+		l.root.flush, l.root.trace = f.flushes, f.newTrace(l.root.traceID)
+	}
+	first, last := r.known()
+	l.root.start, l.root.end = min(l.root.start, first), max(l.root.end, last)
+	return &l.root.record
+}
+
+func (f *flush) closeRoot(l *lane) {
+	l.root.trace = f.newTrace(l.root.traceID)
+	f.synthetic = append(f.synthetic, &l.root.record)
+	l.root = nil
+}
+
+// rely makes final the places of the open starts above something that is final.
+func (f *flush) rely(p *record) {
+	for ; p != nil && p.phase == marker.Start && !p.is(relied); p = p.parent {
+		p.flags |= relied
+		f.pin(p, p.ties.lane)
+	}
+}
+
+func (f *flush) pin(r *record, l *lane) {
+	r.ties.rarely().place = spanRef{f.traces[r.trace], r.parentID(l)}
+	r.flags |= pinned
+}
+
+// parentID returns the span id of the parent of a placed record.
+func (r *record) parentID(l *lane) trace.SpanID {
+	switch {
+	case r.parent != nil:
+		return r.parent.id()
+	case r.is(pinned):
+		return r.ties.rare.place.id
+	}
+	return l.parent.id
+}
+
+// sweep removes what a flush wrote from a lane, and finds when it is next due.
+func (f *flush) sweep(l *lane) {
+	first := int64(forever)
+	l.records = slices.DeleteFunc(l.records, func(r *record) bool {
+		if r.is(done) {
+			if r.phase == marker.Interval {
+				f.retire(r, l)
+			}
+			return true
+		}
+		r.flags &^= placed | blocked
+		r.parent = nil
+		if r.seq > f.ripe {
+			l.touch(r.seq)
+		} else if r.ties != nil && r.ties.mate != nil {
+			l.touch(max(r.ties.mate.seq, f.ripe+1))
+		}
+		known, _ := r.known()
+		first = min(first, known)
+		return false
+	})
+	l.first = first
+	if len(l.records) < cap(l.records)/4 {
+		l.records = append([]*record(nil), l.records...)
+	}
+}
+
+func (f *flush) retire(r *record, l *lane) {
+	f.release(r)
+	if f.whole || l.parent.id.IsValid() || r.content.async || r.parent != nil && !r.parent.is(synthetic) {
+		return
+	}
+	end, _ := f.decided.get(l.laneKey)
+	_, last := r.known()
+	f.decided.put(l.laneKey, max(end, last))
+}
