@@ -82,6 +82,8 @@ func (t *timeline) fill(m *marker.Marker, tr *track, e *event) {
 	switch typ.schema {
 	case requestSchema:
 		t.fillRequest(m, e)
+	case messageSchema:
+		m.Fields = t.appendMessageFields(m.Fields, e.payload)
 	case majorSchema, sliceSchema, minorSchema:
 		m.Fields = t.appendGCFields(m.Fields, tr, typ.schema, e.payload)
 	default:
@@ -112,26 +114,19 @@ func (t *timeline) appendField(dst []attribute.KeyValue, tr *track, f field, enc
 	if f.kind != numberField {
 		return append(dst, attribute.KeyValue{Key: key, Value: t.valueOf(f)})
 	}
+	// Processing shifts these two in any payload.
+	if ns, ok := tr.nanos(f.value); ok && (key == "startTime" || key == "endTime") {
+		return append(dst, key.Float64(float64(ns)/1e6))
+	}
 	switch enc {
-	case fractional, plain:
+	case fractional:
+		return append(dst, key.Float64(f.value))
 	case microseconds:
-		return append(dst, attribute.KeyValue{Key: key, Value: numberValue(math.Round(f.value * 1e3))})
+		f.value = math.Round(f.value * 1e3)
 	case stringIndex, flowID, terminatingFlowID:
 		if text, ok := at(tr.strings, f.value); ok {
 			return append(dst, key.String(text))
 		}
-	}
-	switch {
-	case key == "startTime" || key == "endTime":
-		// Processing shifts these two in any payload.
-		if ns, ok := tr.nanos(f.value); ok {
-			return append(dst, key.Float64(float64(ns)/1e6))
-		}
-	case key == "otherPid":
-		// Processing makes this a string.
-		return append(dst, key.String(numberValue(f.value).String()))
-	case enc == fractional:
-		return append(dst, key.Float64(f.value))
 	}
 	return append(dst, attribute.KeyValue{Key: key, Value: numberValue(f.value)})
 }

@@ -120,6 +120,17 @@ func (t *timeline) joinMessage(m *message) {
 	}
 }
 
+// appendMessageFields appends the fields that processing keeps, in one order and form.
+func (t *timeline) appendMessageFields(dst []attribute.KeyValue, pl *payload) []attribute.KeyValue {
+	dst = append(dst, attribute.String("otherPid", t.textIn(pl, "otherPid")))
+	for _, key := range [...]string{"messageType", "messageSeqno", "side", "direction", "phase", "sync", "threadId"} {
+		if f, ok := t.find(pl, key); ok {
+			dst = append(dst, attribute.KeyValue{Key: attribute.Key(key), Value: t.valueOf(f)})
+		}
+	}
+	return dst
+}
+
 // relateFlows links each marker of a flow to the one before it. Flow ids are
 // addresses, so one that was terminated may come again as another flow.
 func (t *timeline) relateFlows() {
