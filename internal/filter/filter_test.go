@@ -2,6 +2,7 @@ package filter_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -72,11 +73,12 @@ func TestFiltersKeepWholeTraces(t *testing.T) {
 		{"bb", filter.Filter{Since: at("2026-01-31T10:00:04.5+01:00"), Until: at("2026-01-31T09:00:05Z")}},
 		{"abbc", filter.Filter{Since: at("1000-01-01T00:00:00Z"), Until: at("9999-01-01T00:00:00Z")}},
 	} {
-		got := ""
+		var names []string
 		for _, s := range spantest.Spans(apply(tc.f, input())...) {
-			got += s.Name()
+			names = append(names, s.Name())
 		}
-		if got != tc.want {
+		slices.Sort(names)
+		if got := strings.Join(names, ""); got != tc.want {
 			t.Errorf("%+v: got %q, want %q", tc.f, got, tc.want)
 		}
 	}

@@ -1,0 +1,153 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/spanmark/spanmark/internal/filter"
+	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/markermap"
+)
+
+// readFlags adds the flags that say how to read an input.
+func (in *inputs) readFlags(cmd *cobra.Command) {
+	opt, flags := &in.options, cmd.Flags()
+	opt.Options = format.DefaultOptions()
+	opt.MaxMarkers, opt.MaxOpenIntervals = markermap.DefaultFileMarkers, markermap.DefaultFileOpenIntervals
+
+	group(cmd, "Input", func() {
+		flags.StringArrayVar(&in.ruleFiles, "rules", nil, "add the mapping rules in this YAML `file` (repeatable)")
+		flags.BoolVar(&opt.KeepAll, "keep-all", false, "turn off the dropping and merging that the default rules do")
+		flags.StringVar(&opt.Symbols, "symbols", "", "name XRay functions from this binary or map `file`")
+		flags.Func("start", "when a source without a wall clock began, as an RFC 3339 `time`", func(s string) (err error) {
+			if opt.Start, err = time.Parse(time.RFC3339Nano, s); err != nil {
+				return errors.New("want a time with its zone, such as 2026-01-31T09:30:00Z")
+			}
+			return nil
+		})
+		flags.BoolVar(&in.strict, "strict", false, "exit with 1 if an input is partly damaged")
+	})
+	group(cmd, "Limit", func() {
+		flags.Var(size[int64]{&opt.MaxBytes}, format.SettingMaxBytes, "largest input, after decompression")
+		flags.Var(count[int64]{&opt.MaxExpansion}, format.SettingMaxExpansion, "most times that decompression may enlarge an input")
+		flags.Var(size[int64]{&opt.MaxRecordBytes}, format.SettingMaxRecordBytes, "largest record")
+		flags.Var(count[int]{&opt.MaxDepth}, format.SettingMaxDepth, "deepest nesting")
+		flags.Var(count[int]{&opt.MaxMarkers}, "max-markers", "most markers held from one input")
+		flags.Var(count[int]{&opt.MaxOpenIntervals}, "max-open-intervals", "most starts that wait for their end")
+	})
+}
+
+func (in *inputs) filterFlags(cmd *cobra.Command) {
+	f, flags := &in.filter, cmd.Flags()
+	moment := func(t *filter.Time) func(string) error {
+		return func(s string) (err error) {
+			*t, err = filter.ParseTime(s)
+			return err
+		}
+	}
+	group(cmd, "Filter", func() {
+		flags.Func("trace", "keep the trace whose `id` starts like this (repeatable)", func(s string) error {
+			id, err := filter.ParseID(s)
+			f.IDs = append(f.IDs, id)
+			return err
+		})
+		flags.StringArrayVar(&f.Services, "service", nil, "keep traces that pass through the service of this `name` (repeatable)")
+		flags.Func("since", "keep traces that run at or after this `time`: RFC 3339, 2s from the start, or -2s from the end", moment(&f.Since))
+		flags.Func("until", "keep traces that run at or before this `time`", moment(&f.Until))
+		flags.DurationVar(&f.MinDuration, "min-duration", 0, "keep traces that last at least this long, such as 250ms")
+		flags.BoolVar(&f.Errors, "errors", false, "keep traces in which a span failed")
+		flags.Var(count[int]{&f.Slowest}, "slowest", "keep the n longest of the traces that are left")
+	})
+}
+
+// choices makes the shell complete a flag from a fixed list.
+func choices(cmd *cobra.Command, flag string, values []string) {
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+const groupKey = "group"
+
+// group puts the flags that add defines under their own heading in the help.
+func group(cmd *cobra.Command, heading string, add func()) {
+	had := map[*pflag.Flag]bool{}
+	cmd.Flags().VisitAll(func(f *pflag.Flag) { had[f] = true })
+	add()
+	cmd.Flags().VisitAll(func(f *pflag.Flag) {
+		if !had[f] {
+			f.Annotations = map[string][]string{groupKey: {heading + " flags"}}
+		}
+	})
+	cmd.SetUsageFunc(groupedUsage)
+}
+
+func groupedUsage(cmd *cobra.Command) error {
+	const width = 100
+	var b strings.Builder
+	fmt.Fprintf(&b, "Usage:\n  %s\n\nExamples:\n%s\n", cmd.UseLine(), cmd.Example)
+	for _, heading := range []string{"Flags", "Filter flags", "Input flags", "Limit flags"} {
+		var flags pflag.FlagSet
+		cmd.Flags().VisitAll(func(f *pflag.Flag) {
+			if append(f.Annotations[groupKey], "Flags")[0] == heading {
+				flags.AddFlag(f)
+			}
+		})
+		if flags.HasFlags() {
+			fmt.Fprintf(&b, "\n%s:\n%s", heading, flags.FlagUsagesWrapped(width))
+		}
+	}
+	_, err := fmt.Fprint(cmd.OutOrStderr(), b.String())
+	return err
+}
+
+// A count is a flag that takes a positive number.
+type count[N int | int64] struct{ n *N }
+
+func (c count[N]) Type() string   { return "n" }
+func (c count[N]) String() string { return strconv.FormatInt(int64(*c.n), 10) }
+
+func (c count[N]) Set(s string) error {
+	n, err := strconv.ParseInt(s, 10, 64)
+	if err != nil || n < 1 {
+		return errors.New("want a whole number above zero")
+	}
+	*c.n = N(n)
+	return nil
+}
+
+// A size is a flag that takes a positive number of bytes, with a unit or not.
+type size[N int | int64] struct{ n *N }
+
+var units = []struct {
+	suffix string
+	bytes  int64
+}{{"GiB", 1 << 30}, {"MiB", 1 << 20}, {"KiB", 1 << 10}, {"GB", 1e9}, {"MB", 1e6}, {"KB", 1e3}, {"B", 1}, {"", 1}}
+
+func (size[N]) Type() string { return "size" }
+
+func (z size[N]) String() string {
+	n := int64(*z.n)
+	for _, u := range units {
+		if n%u.bytes == 0 {
+			return strconv.FormatInt(n/u.bytes, 10) + u.suffix
+		}
+	}
+	return ""
+}
+
+func (z size[N]) Set(s string) error {
+	for _, u := range units {
+		digits, ok := strings.CutSuffix(strings.ToUpper(s), strings.ToUpper(u.suffix))
+		if n, err := strconv.ParseInt(digits, 10, 64); ok && err == nil && n > 0 && n <= math.MaxInt64/u.bytes {
+			*z.n = N(n * u.bytes)
+			return nil
+		}
+	}
+	return errors.New("want a size such as 4096, 64MiB or 8GB")
+}

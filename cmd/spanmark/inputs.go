@@ -1,0 +1,220 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/spanmark/spanmark/internal/filter"
+	"github.com/spanmark/spanmark/internal/input"
+	"github.com/spanmark/spanmark/internal/output"
+	"github.com/spanmark/spanmark/internal/spantree"
+	"github.com/spanmark/spanmark/internal/termtext"
+	"github.com/spanmark/spanmark/markermap"
+)
+
+// inputs holds the flags that the commands share, and reads by them.
+type inputs struct {
+	app       *app
+	options   input.Options
+	ruleFiles []string
+	strict    bool
+	filter    filter.Filter
+
+	// annotate, if set, is given the tree of all spans, and returns a function
+	// that may change each batch on its way out of [inputs.source].
+	annotate func(*spantree.Tree) func(ptrace.Traces)
+	// spans counts those that source has yielded.
+	spans int
+}
+
+// newInputs adds the flags for reading and filtering to cmd.
+func (a *app) newInputs(cmd *cobra.Command) *inputs {
+	in := &inputs{app: a}
+	in.readFlags(cmd)
+	in.filterFlags(cmd)
+	return in
+}
+
+var errNoMatch = errors.New("no trace matches the filters")
+
+// source yields the spans that the filters keep. It holds them in memory only
+// if a filter or in.annotate needs whole traces.
+func (in *inputs) source(ctx context.Context, names []string) output.Source {
+	return func(yield func(ptrace.Traces) error) error {
+		counted := func(td ptrace.Traces) error {
+			in.spans += td.SpanCount()
+			return yield(td)
+		}
+		if !in.filter.NeedsTree() && in.annotate == nil {
+			return in.read(ctx, names, counted)
+		}
+		var hold filter.Hold
+		tree, traces, err := in.hold(ctx, names, &hold)
+		if err != nil {
+			return err
+		}
+		annotate := func(ptrace.Traces) {}
+		if in.annotate != nil {
+			annotate = in.annotate(tree)
+		}
+		for td := range hold.Batches(traces) {
+			annotate(td)
+			if err := errors.Join(ctx.Err(), counted(td)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// tree returns the tree of the spans that the filters keep.
+func (in *inputs) tree(ctx context.Context, names []string) (*spantree.Tree, error) {
+	var all filter.Hold
+	tree, traces, err := in.hold(ctx, names, &all)
+	if err != nil || len(traces) == len(tree.Traces()) {
+		return tree, err
+	}
+	var kept spantree.Builder
+	for td := range all.Batches(traces) {
+		kept.Add(td)
+	}
+	return kept.Build(), nil
+}
+
+func (in *inputs) hold(ctx context.Context, names []string, hold *filter.Hold) (*spantree.Tree, []spantree.Trace, error) {
+	err := in.read(ctx, names, func(td ptrace.Traces) error {
+		hold.Add(td)
+		return nil
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	tree := hold.Tree()
+	traces := in.filter.Traces(tree)
+	if len(traces) == 0 {
+		return nil, nil, errNoMatch
+	}
+	return tree, traces, nil
+}
+
+// read yields the spans of every input that have a wanted trace id, and tells
+// the user what became of the inputs.
+func (in *inputs) read(ctx context.Context, names []string, yield func(ptrace.Traces) error) error {
+	entries, err := in.prepare(names)
+	if err != nil {
+		return err
+	}
+	defer in.app.stopProgress()
+	var (
+		reader         = input.NewReader(in.options)
+		found, matched bool
+		stopped        error
+	)
+	for _, entry := range entries {
+		sum, err := reader.Read(ctx, entry.Name, func(td ptrace.Traces) error {
+			found = true
+			if in.filter.Batch(td); td.SpanCount() > 0 {
+				matched = true
+				stopped = yield(td)
+			}
+			return stopped
+		})
+		if err == nil {
+			in.report(sum)
+		} else if stopped != nil || ctx.Err() != nil || !in.passOver(entry, sum, err) {
+			return err
+		}
+	}
+	switch {
+	case !found:
+		return noSpans(names)
+	case !matched:
+		return errNoMatch
+	}
+	return nil
+}
+
+func noSpans(folders []string) error {
+	return fmt.Errorf("%s: %w", strings.Join(folders, ", "), input.ErrNoSpans)
+}
+
+// prepare loads the rules, lists the inputs and starts the progress bar.
+func (in *inputs) prepare(names []string) ([]input.Entry, error) {
+	if i := slices.Index(names, "-"); i >= 0 && slices.Contains(names[i+1:], "-") {
+		return nil, usagef("standard input can be read only once")
+	}
+	for _, name := range in.ruleFiles {
+		text, err := os.ReadFile(name)
+		if err != nil {
+			return nil, fmt.Errorf("--rules: %w", err)
+		}
+		rules, err := markermap.ParseRules(text)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		in.options.Rules = append(in.options.Rules, rules...)
+	}
+	entries, err := input.Expand(names)
+	if err != nil {
+		return nil, err
+	}
+	var total int64
+	for _, entry := range entries {
+		if total += entry.Size; entry.Size < 0 {
+			total = -1
+			break
+		}
+	}
+	in.app.startProgress("reading", total)
+	in.options.Stdin, in.options.Progress = in.app.stdin, in.app.bar.add
+	return entries, nil
+}
+
+// passOver reports whether the work goes on without an input that failed. It
+// does for a file that the user did not name, unless some of it was yielded.
+func (in *inputs) passOver(entry input.Entry, sum input.Summary, err error) bool {
+	if !entry.InFolder || sum.Spans > 0 {
+		return false
+	}
+	if sum.Damaged || !errors.Is(err, input.ErrUnknownFormat) && !errors.Is(err, input.ErrEmpty) && !errors.Is(err, input.ErrNoSpans) {
+		in.damaged(sum.Name)
+	}
+	in.app.warn("skipped %v", err)
+	return true
+}
+
+func (in *inputs) damaged(name string) {
+	if in.strict && in.app.failure == nil {
+		in.app.failure = fmt.Errorf("%s is damaged, and --strict is set", name)
+	}
+}
+
+func (in *inputs) report(sum input.Summary) {
+	const maxDamage = 10
+	damage, omitted := 0, sum.Omitted
+	for _, w := range sum.Warnings {
+		if !w.Damage {
+			in.app.say("%s: %s", sum.Name, w)
+		} else if damage++; damage <= maxDamage {
+			in.app.warn("%s: %s", sum.Name, w)
+		} else {
+			omitted++
+		}
+	}
+	if omitted > 0 {
+		in.app.warn("%s: and %s", sum.Name, termtext.Count(omitted, "more warning"))
+	}
+	for _, note := range sum.Losses() {
+		in.app.say("%s: %s", sum.Name, note)
+	}
+	if sum.Damaged {
+		in.damaged(sum.Name)
+	}
+}

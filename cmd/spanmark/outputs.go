@@ -1,0 +1,83 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/spanmark/spanmark/exporter/gecko"
+	"github.com/spanmark/spanmark/internal/atomicfile"
+	"github.com/spanmark/spanmark/internal/input"
+	"github.com/spanmark/spanmark/internal/output"
+)
+
+// outputs holds the flags of the commands that pass spans on: convert, send
+// and view.
+type outputs struct {
+	*inputs
+	redact   []string
+	maxLanes int
+}
+
+func (a *app) newOutputs(cmd *cobra.Command) *outputs {
+	out := &outputs{inputs: a.newInputs(cmd), maxLanes: gecko.DefaultMaxLanes}
+	cmd.Flags().StringSliceVar(&out.redact, "redact", nil, "hide the values of attributes with this `key`; * matches any text (repeatable)")
+	return out
+}
+
+func (out *outputs) profileFlags(cmd *cobra.Command) {
+	cmd.Flags().Var(count[int]{&out.maxLanes}, "max-lanes", "most threads for a service's concurrent work in a profile")
+}
+
+// source is that of the inputs, redacted.
+func (out *outputs) source(ctx context.Context, names []string) output.Source {
+	return output.Redact(out.inputs.source(ctx, names), out.redact)
+}
+
+// writeFile writes the inputs to path, whole or not at all.
+func (out *outputs) writeFile(ctx context.Context, path string, kind output.Kind, names []string) error {
+	if target, err := os.Stat(path); err == nil && target.Mode().IsRegular() {
+		for _, name := range names {
+			if info, err := os.Stat(name); err == nil && os.SameFile(info, target) {
+				return usagef("%s is both an input and the output", path)
+			}
+		}
+	}
+	return atomicfile.Write(path, 0o666, func(w io.Writer) error { return out.write(ctx, w, kind, names) })
+}
+
+func (out *outputs) write(ctx context.Context, w io.Writer, kind output.Kind, names []string) error {
+	a, src := out.app, out.source(ctx, names)
+	defer a.stopProgress()
+	// A profile is written after all is read, and gets a bar of its own.
+	wrote := func(int) {}
+	read := func(yield func(ptrace.Traces) error) error {
+		err := src(yield)
+		a.startProgress("writing", -1)
+		wrote = a.bar.add
+		return err
+	}
+	w = watched{ctx, w, func(n int) { wrote(n) }}
+	return kind.Write(w, read, gecko.WithMaxLanes(out.maxLanes), gecko.WithTitle(title(names)))
+}
+
+// title names a profile. People share those, so it leaves out folders and hosts.
+func title(names []string) string {
+	var bases []string
+	for _, name := range names {
+		if name != "-" && !input.IsURL(name) {
+			bases = append(bases, filepath.Base(name))
+		}
+	}
+	const most = 3
+	if len(bases) > most {
+		bases = append(bases[:most], "…")
+	}
+	return cmp.Or(strings.Join(bases, ", "), "spanmark")
+}

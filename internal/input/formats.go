@@ -1,0 +1,103 @@
+package input
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/format/firefox"
+	"github.com/spanmark/spanmark/internal/format/gotrace"
+	"github.com/spanmark/spanmark/internal/format/jaeger"
+	"github.com/spanmark/spanmark/internal/format/jfr"
+	"github.com/spanmark/spanmark/internal/format/jsonstream"
+	"github.com/spanmark/spanmark/internal/format/otlp"
+	"github.com/spanmark/spanmark/internal/format/spanprofile"
+	"github.com/spanmark/spanmark/internal/format/stdouttrace"
+	"github.com/spanmark/spanmark/internal/format/xray"
+)
+
+// A Format is a kind of input.
+type Format struct {
+	// Name identifies it to programs, and chooses its default rules.
+	Name string
+	// Title is its name in a sentence.
+	Title string
+
+	detect func(head []byte) bool
+	read   func(io.Reader, format.Options, format.Sink) error
+	// lateMarkers says that a span's markers may come after it.
+	lateMarkers bool
+}
+
+// formats are tried in order. The binary ones go first, since they can hold
+// JSON in a string, and a profile's markers can have members of any name.
+var formats = []Format{
+	{Name: "jfr", Title: "JFR recording", detect: jfr.Detect, read: jfr.Read},
+	{Name: "gotrace", Title: "Go execution trace", detect: gotrace.Detect, read: gotrace.Read},
+	{Name: "otlp-framed", Title: "OTLP file of frames", detect: otlp.DetectFramed, read: otlp.ReadFramed},
+	{Name: "xray", Title: "XRay log", detect: xray.Detect, read: xray.Read},
+	{Name: "otlp-proto", Title: "OTLP protobuf request", detect: otlp.DetectProto, read: otlp.ReadProto},
+	{Name: "spanmark-profile", Title: "profile that spanmark wrote", detect: spanprofile.Detect, read: spanprofile.Read},
+	{Name: "firefox", Title: "Firefox profile", detect: firefox.Detect, read: firefox.Read},
+	{Name: "otlp-json", Title: "OTLP JSON file", detect: otlp.DetectJSON, read: otlp.ReadJSON},
+	{Name: "stdouttrace", Title: "stdouttrace output", detect: stdouttrace.Detect, read: stdouttrace.Read},
+	{Name: "jaeger", Title: "Jaeger JSON file", detect: jaeger.Detect, read: jaeger.Read},
+}
+
+func detect(head []byte) (Format, error) {
+	for _, f := range formats {
+		if f.detect(head) {
+			return f, nil
+		}
+	}
+	text := bytes.TrimSpace(head)
+	switch string(text) {
+	case "":
+		if len(head) < headBytes {
+			return Format{}, ErrEmpty
+		}
+	case "null", "{}", "[]":
+		return Format{}, fmt.Errorf("%w: it holds only %s", ErrNoSpans, text)
+	}
+	return Format{}, fmt.Errorf("%w: %s", ErrUnknownFormat, describe(head))
+}
+
+// describe names what an input that cannot be read looks like.
+func describe(head []byte) string {
+	has := func(keys ...string) bool { return jsonstream.HasKey(head, keys...) }
+	text := bytes.TrimSpace(head)
+	switch mime := http.DetectContentType(head); {
+	case has("traceId") && has("id") && has("localEndpoint", "timestamp", "annotations", "binaryAnnotations"):
+		return "it is Zipkin JSON; a Collector's zipkin receiver turns that into OTLP"
+	case has("traceEvents") || has("ph") && has("pid", "ts"):
+		return "it holds Chrome trace events, which the Firefox Profiler opens by itself"
+	case has("context") && has("trace_id") && has("span_id"):
+		return "it is the output of Python's console exporter; use an OTLP exporter"
+	case isPprof(head):
+		return "it is a pprof profile, which go tool pprof opens"
+	case bytes.HasPrefix(head, []byte("\x7fELF")):
+		return "it is a program; give an XRay binary as --symbols"
+	case strings.HasPrefix(mime, "text/html"):
+		return "it is a web page"
+	case bytes.HasPrefix(text, []byte("{")) || bytes.HasPrefix(text, []byte("[")):
+		return fmt.Sprintf("it is JSON of another shape, or cut short, and starts with %.40q", text)
+	case strings.HasPrefix(mime, "text/plain") || mime == "application/octet-stream":
+		return fmt.Sprintf("it is of an unknown kind, or cut short, and starts with %.24q", head)
+	default:
+		return "its type is " + mime
+	}
+}
+
+// isPprof reports whether a Profile message opens head: writers begin with its
+// time or with a ValueType, which is two indexes into the string table.
+func isPprof(head []byte) bool {
+	const timeNanos, withTime = 9 << 3, 10
+	if len(head) > withTime && head[0] == timeNanos {
+		head = head[withTime:]
+	}
+	const sampleType, periodType = 1<<3 | 2, 11<<3 | 2
+	return len(head) > 6 && (head[0] == sampleType || head[0] == periodType) && head[1] == 4 && head[2] == 1<<3 && head[4] == 2<<3
+}

@@ -1,0 +1,112 @@
+package input
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/termtext"
+	"github.com/spanmark/spanmark/markermap"
+)
+
+// A Summary says what an input was and what came of it.
+type Summary struct {
+	Name   string
+	Format Format
+	// Compression lists the layers that were unpacked, outermost first.
+	Compression []string
+	// Bytes is how many were read, counted after decompression.
+	Bytes int64
+
+	// Spans is how many were yielded, and Repeats how many more were dropped.
+	Spans, Repeats int
+	Mapping        markermap.Stats
+
+	// Warnings holds the first warnings, and Omitted counts the others.
+	Warnings []format.Warning
+	Omitted  int
+	// Damaged says that part of the input could not be read.
+	Damaged bool
+}
+
+const maxWarnings = 100
+
+func (s *Summary) warn(w format.Warning) {
+	// Notes are few, and come last: damage must not crowd them out.
+	if len(s.Warnings) < maxWarnings || !w.Damage && len(s.Warnings) < 2*maxWarnings {
+		s.Warnings = append(s.Warnings, w)
+	} else {
+		s.Omitted++
+	}
+	s.Damaged = s.Damaged || w.Damage
+}
+
+// whyNone explains that there are no spans, as the end of a sentence.
+func (s *Summary) whyNone() string {
+	if i := slices.IndexFunc(s.Warnings, func(w format.Warning) bool { return w.Damage }); i >= 0 {
+		return ": " + s.Warnings[i].String()
+	}
+	if s.Mapping.Dropped > 0 {
+		return ": the rules dropped every marker"
+	}
+	why, separator := "", ": "
+	for _, w := range s.Warnings {
+		why, separator = why+separator+w.Message, "; "
+	}
+	return why
+}
+
+// Losses says, a sentence each, what was read and then left out or changed.
+func (s *Summary) Losses() []string {
+	var notes []string
+	m := s.Mapping
+	if m.Dropped > 0 {
+		notes = append(notes, fmt.Sprintf("rules kept %s and dropped %s%s", termtext.Count(m.Spans+m.Events, "marker"), termtext.Count(m.Dropped, "marker"),
+			byRule(m.Rules, func(r markermap.RuleStats) int64 { return r.Dropped })))
+	}
+	if list := byRule(m.Rules, func(r markermap.RuleStats) int64 { return r.Redacted }); list != "" {
+		notes = append(notes, "rules removed private data"+list)
+	}
+	if m.Repeats > 0 {
+		notes = append(notes, "dropped "+termtext.Count(m.Repeats, "repeated marker"))
+	}
+	if m.Malformed > 0 {
+		notes = append(notes, "passed on "+termtext.Count(m.Malformed, "malformed marker span")+" unmapped")
+	}
+	if m.Reversed > 0 {
+		notes = append(notes, "gave no length to "+termtext.Count(m.Reversed, "interval")+" whose end came before its start")
+	}
+	if m.DeadLinks > 0 {
+		notes = append(notes, "left out "+termtext.Count(m.DeadLinks, "link")+" to markers that are dropped or missing")
+	}
+	if s.Repeats > 0 {
+		notes = append(notes, "dropped "+termtext.Count(s.Repeats, "repeated span"))
+	}
+	return notes
+}
+
+// Markers returns how many markers the input held.
+func (s *Summary) Markers() int64 {
+	m := s.Mapping
+	return m.Instants + m.Intervals + m.Starts + m.Ends
+}
+
+// byRule lists the rules with the highest counts, in brackets.
+func byRule(rules []markermap.RuleStats, count func(markermap.RuleStats) int64) string {
+	const most = 4
+	rules = slices.DeleteFunc(slices.Clone(rules), func(r markermap.RuleStats) bool { return count(r) == 0 })
+	if len(rules) == 0 {
+		return ""
+	}
+	slices.SortStableFunc(rules, func(a, b markermap.RuleStats) int { return cmp.Compare(count(b), count(a)) })
+	var parts []string
+	for _, r := range rules[:min(len(rules), most)] {
+		parts = append(parts, fmt.Sprintf("%s %d", r.ID, count(r)))
+	}
+	if len(rules) > most {
+		parts = append(parts, termtext.Count(len(rules)-most, "more rule"))
+	}
+	return " (" + strings.Join(parts, ", ") + ")"
+}
