@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/internal/input"
@@ -75,17 +76,28 @@ func TestHotRODHasItsCountsInEveryForm(t *testing.T) {
 	}
 }
 
+// flat gives the scalars as they are, and the other values as Jaeger's text.
+func flat(attrs pcommon.Map) string {
+	raw := attrs.AsRaw()
+	for key, v := range attrs.All() {
+		if v.Type() == pcommon.ValueTypeSlice || v.Type() == pcommon.ValueTypeMap {
+			raw[key] = v.AsString()
+		}
+	}
+	return fmt.Sprintf("%#v", raw)
+}
+
 // asJaegerKeeps lists of each span what survives in Jaeger's model.
 func asJaegerKeeps(batches []ptrace.Traces) []string {
 	var all []string
 	for _, s := range spantest.Spans(batches...) {
 		line := fmt.Sprintln(s.TraceID(), s.SpanID(), s.ParentSpanID(), s.Service(), s.Scope.Scope().Name(), s.Scope.Scope().Version(), s.Name(),
 			max(s.Kind(), ptrace.SpanKindInternal), s.Status().Code(), s.Status().Message(),
-			uint64(s.StartTimestamp()/1000), uint64(s.EndTimestamp()-s.StartTimestamp())/1000, s.Attributes().AsRaw())
+			uint64(s.StartTimestamp()/1000), uint64(s.EndTimestamp()-s.StartTimestamp())/1000, flat(s.Attributes()))
 		all = append(all, line)
 		// Jaeger reorders events, so each gets a line of its own.
 		for _, e := range s.Events().All() {
-			all = append(all, fmt.Sprintln(s.SpanID(), e.Name(), uint64(e.Timestamp()/1000), e.Attributes().AsRaw()))
+			all = append(all, fmt.Sprintln(s.SpanID(), e.Name(), uint64(e.Timestamp()/1000), flat(e.Attributes())))
 		}
 	}
 	slices.Sort(all)

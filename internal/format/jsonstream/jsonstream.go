@@ -74,14 +74,15 @@ var errNoRecord = errors.New("skipped text that is not a JSON object")
 func (d *Decoder) top(value func(*Decoder)) {
 	switch d.Kind() {
 	case '{', '[':
-		line := d.src.lineOfNextToken()
+		_, line := d.src.nextToken()
 		value(d)
 		d.src.oneALine = d.err == nil && d.src.line() == line || d.err != nil && d.src.oneALine
 	case 'n':
 		d.token()
-	case 0:
 	default:
-		d.Stop(errNoRecord)
+		if !errors.Is(d.err, io.EOF) {
+			d.err = errNoRecord
+		}
 	}
 }
 
@@ -119,11 +120,11 @@ func (d *Decoder) Offset() int64 { return d.src.offset() }
 
 // Damagef warns that what was read last cannot be used.
 func (d *Decoder) Damagef(message string, args ...any) {
-	line := d.src.line()
+	offset, line := d.src.offset(), d.src.line()
 	if d.Failed() && !errors.Is(d.err, io.ErrUnexpectedEOF) {
-		line = d.src.lineOfNextToken()
+		offset, line = d.src.nextToken()
 	}
-	d.sink.Warn(format.Damaged(d.Offset(), fmt.Sprintf("line %d: ", line)+fmt.Sprintf(message, args...)))
+	d.sink.Warn(format.Damaged(offset, fmt.Sprintf("line %d: ", line)+fmt.Sprintf(message, args...)))
 }
 
 // Kind returns the kind of the next value, or 0 after a failure.

@@ -102,8 +102,8 @@ func (s *source) line() int64 {
 	return 1 + s.lines - int64(bytes.Count(s.dec.UnreadBuffer(), newline))
 }
 
-func (s *source) lineOfNextToken() int64 {
+func (s *source) nextToken() (offset, line int64) {
 	unread := s.dec.UnreadBuffer()
 	gap := unread[:len(unread)-len(bytes.TrimLeft(unread, space+",:"))]
-	return s.line() + int64(bytes.Count(gap, newline))
+	return s.offset() + int64(len(gap)), s.line() + int64(bytes.Count(gap, newline))
 }
