@@ -47,7 +47,7 @@ type Options struct {
 }
 
 // A Reader reads inputs that belong together: it yields no span twice, even
-// from two of them. For that it keeps 16 bytes a span. It is not safe for
+// from two of them. For that it keeps a digest of each span. It is not safe for
 // concurrent use.
 type Reader struct {
 	opt  Options
@@ -83,10 +83,8 @@ func (r *Reader) ReadFile(f *File, yield func(ptrace.Traces) error) (Summary, er
 		MaxOpenIntervals: r.opt.MaxOpenIntervals,
 		HoldSpans:        f.Format.lateMarkers,
 	}, func(td ptrace.Traces) error {
-		kept, repeats := r.tidy.batch(td)
-		sum.Spans += kept
-		sum.Repeats += repeats
-		if stopped = f.ctx.Err(); stopped == nil && kept > 0 {
+		r.tidy.batch(td, &sum)
+		if stopped = f.ctx.Err(); stopped == nil && td.SpanCount() > 0 {
 			stopped = yield(td)
 		}
 		return stopped
@@ -102,6 +100,7 @@ func (r *Reader) ReadFile(f *File, yield func(ptrace.Traces) error) (Summary, er
 	if err == nil {
 		err = mapper.Finish()
 	}
+	sum.noteGaps()
 	sum.Bytes, sum.Mapping = f.read, mapper.Stats()
 	if err == nil && sum.Spans+sum.Repeats == 0 {
 		err = fmt.Errorf("%w in this %s%s", ErrNoSpans, f.Format.Title, sum.whyNone())

@@ -213,6 +213,13 @@ func TestTextIsRepairedAlikeInEveryEncoding(t *testing.T) {
 	}
 }
 
+func TestSpansWithoutTimeOrIDAreKeptAndNoted(t *testing.T) {
+	_, sum, err := read(t, `{"scopeSpans":[{"spans":[{"name":"a"}]}]}`)
+	if err != nil || sum.Spans != 1 || sum.Damaged || len(sum.Warnings) != 2 {
+		t.Errorf("got %+v, %v", sum, err)
+	}
+}
+
 func TestMarkerSpansAreMapped(t *testing.T) {
 	td := tracegen.Trace(tracegen.Chain(2)...)
 	spantest.Spans(td)[1].Attributes().PutStr("marker.phase", "instant")

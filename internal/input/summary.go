@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/termtext"
 	"github.com/spanmark/spanmark/markermap"
@@ -29,6 +31,27 @@ type Summary struct {
 	Omitted  int
 	// Damaged says that part of the input could not be read.
 	Damaged bool
+
+	timeless, nameless int
+}
+
+func (s *Summary) count(span ptrace.Span) {
+	s.Spans++
+	if span.StartTimestamp() == 0 {
+		s.timeless++
+	}
+	if span.TraceID().IsEmpty() || span.SpanID().IsEmpty() {
+		s.nameless++
+	}
+}
+
+func (s *Summary) noteGaps() {
+	if s.timeless > 0 {
+		s.warn(format.Note("kept " + termtext.Count(s.timeless, "span") + " with no start time, which reads as 1970"))
+	}
+	if s.nameless > 0 {
+		s.warn(format.Note("kept " + termtext.Count(s.nameless, "span") + " with no trace id or no span id"))
+	}
 }
 
 const maxWarnings = 100

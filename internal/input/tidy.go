@@ -32,7 +32,8 @@ func newTidier() *tidier {
 	return &tidier{seed: maphash.MakeSeed(), seen: map[identity]struct{}{}}
 }
 
-func (t *tidier) batch(td ptrace.Traces) (kept, repeats int) {
+// batch tidies td, and counts its spans in sum.
+func (t *tidier) batch(td ptrace.Traces, sum *Summary) {
 	for _, rs := range td.ResourceSpans().All() {
 		attrs := rs.Resource().Attributes()
 		if name, ok := attrs.Get(string(semconv.ServiceNameKey)); !ok || name.AsString() == "" {
@@ -48,15 +49,14 @@ func (t *tidier) batch(td ptrace.Traces) (kept, repeats int) {
 				before := len(t.seen)
 				t.seen[identity{s.SpanID(), mix(origin, t.span(s))}] = struct{}{}
 				if len(t.seen) == before {
-					repeats++
+					sum.Repeats++
 					return true
 				}
-				kept++
+				sum.count(s)
 				return false
 			})
 		}
 	}
-	return kept, repeats
 }
 
 func (t *tidier) span(s ptrace.Span) uint64 {
@@ -66,7 +66,8 @@ func (t *tidier) span(s ptrace.Span) uint64 {
 		t.text(status.Message(), status.SetMessage), t.text(state.AsRaw(), state.FromRaw), t.attributes(s.Attributes()),
 		uint64(s.DroppedAttributesCount()), uint64(s.DroppedEventsCount()), uint64(s.DroppedLinksCount()))
 	for _, e := range s.Events().All() {
-		h = mix(h, uint64(e.Timestamp()), t.text(e.Name(), e.SetName), t.attributes(e.Attributes()))
+		// Their order does not count, since Jaeger changes it.
+		h += mix(uint64(e.Timestamp()), t.text(e.Name(), e.SetName), t.attributes(e.Attributes()))
 	}
 	for _, l := range s.Links().All() {
 		state := l.TraceState()

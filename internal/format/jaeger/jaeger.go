@@ -99,19 +99,20 @@ func (r *reader) add(spans []span, processes map[string]pcommon.Map) error {
 }
 
 func (r *reader) process() pcommon.Map {
-	attrs := pcommon.NewMap()
+	attrs, service := pcommon.NewMap(), ""
 	for name := range r.d.Object() {
 		switch string(name) {
 		case "serviceName":
-			// The second is what Jaeger puts for none.
-			if service := r.d.Str(); service != "" && service != "OTLPResourceNoServiceName" {
-				attrs.PutStr(string(semconv.ServiceNameKey), service)
-			}
+			service = r.d.Str()
 		case "tags":
 			r.tags(attrs)
 		default:
 			r.d.Skip()
 		}
+	}
+	// The second is what Jaeger puts for none.
+	if service != "" && service != "OTLPResourceNoServiceName" {
+		attrs.PutStr(string(semconv.ServiceNameKey), service)
 	}
 	return attrs
 }

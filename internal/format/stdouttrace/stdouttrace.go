@@ -4,6 +4,7 @@ package stdouttrace
 import (
 	"io"
 	"math"
+	"strings"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
@@ -152,9 +153,9 @@ func (r *reader) count() uint32 { return uint32(min(r.d.Uint(), math.MaxUint32))
 
 // time reads a time. Go's zero time, which WithoutTimestamps prints, is 0.
 func (r *reader) time() pcommon.Timestamp {
-	text := r.d.Text()
-	var t time.Time
-	if len(text) > 0 && t.UnmarshalText(text) != nil {
+	text := r.d.Str()
+	t, err := time.Parse(time.RFC3339Nano, strings.Replace(text, " ", "T", 1))
+	if err != nil && text != "" {
 		r.d.Damagef("%.40q is not a time in RFC 3339", text)
 	}
 	if t.IsZero() {
