@@ -178,4 +178,4 @@ rules:
 
   # A URL's query can hold secrets, and Firefox puts URLs in many texts.
   - id: url queries
-    strip_url: ["*", marker.name]
+    strip_url: ["*", marker.name, code.stacktrace]

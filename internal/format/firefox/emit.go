@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	keySite    = "firefox.site"
-	keyPrivate = "firefox.private_browsing"
+	keySite            = "firefox.site"
+	keyPrivate         = "firefox.private_browsing"
+	keyBelowResolution = "firefox.below_resolution"
 )
 
 // Intervals of these types or names are time spent waiting, or work of other
@@ -23,6 +24,11 @@ var (
 		"TimeToFirstInteractive (TTFI)", "ContentPaint Payload Presented", "RefreshObserver", "RefreshDriverTick waiting for paint", "Image Load",
 		"Process", "Process Immediate Launch", "Profilers handover", "IPC Accumulator", "UpdateTimer", "Parallel marking ran", "Parallel marking wait")
 )
+
+// pageClockTypes are timed by the clock that pages see, which Firefox coarsens
+// to as much as a millisecond. Work that reads as zero did take time, and Jaeger
+// takes a span of no length for a fault.
+var pageClockTypes = set("UserTiming", "ConsoleTiming")
 
 func set(items ...string) map[string]bool {
 	m := map[string]bool{}
@@ -90,6 +96,10 @@ func (t *timeline) fill(m *marker.Marker, tr *track, e *event) {
 		for _, f := range t.fieldsOf(e.payload) {
 			m.Fields = t.appendField(m.Fields, tr, f, typ.encodings[f.key])
 		}
+	}
+	if m.Phase == marker.Interval && m.End == m.Start && pageClockTypes[t.words[e.payload.typ]] {
+		m.End++
+		m.Fields = append(m.Fields, attribute.Bool(keyBelowResolution, true))
 	}
 	if t.isPrivate(tr, e) {
 		m.Fields = append(m.Fields, attribute.Bool(keyPrivate, true))

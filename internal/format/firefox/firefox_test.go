@@ -149,7 +149,7 @@ func TestFieldsFollowTheSchemaOfASubprocess(t *testing.T) {
 func TestStacksAreTheSameInBothFormats(t *testing.T) {
 	want := marker.Stack{
 		{Function: "onClick", File: "https://shop.test/app.js", Line: 12},
-		{Function: "(root scope) https://shop.test/cart", File: "https://shop.test/cart", Line: 1},
+		{Function: "(root scope) https://shop.test/cart?token=secret", File: "https://shop.test/cart?token=secret", Line: 1},
 		{Function: "Paint::Run"},
 		{Function: "(root)"},
 	}.String()

@@ -126,6 +126,13 @@ func TestPageWorkNestsUnderReadableNames(t *testing.T) {
 	wantAttrs(t, r.One("Startup"), map[string]string{marker.KeyStartUnknown: "true"})
 }
 
+func TestMeasureBelowTheClocksResolutionSaysSo(t *testing.T) {
+	s := mapProfile(t, bytes.NewReader(edited(t, rawFixture, "98.5, 110.5", "98.5, 98.5")), false).One("checkout")
+	if s.EndTimestamp()-s.StartTimestamp() != 1 || s.Attr("firefox.below_resolution") != "true" {
+		t.Errorf("got times %v and attributes %v", millis(s), s.Attributes().AsRaw())
+	}
+}
+
 func TestCollectionIsOneTree(t *testing.T) {
 	r := mapFixture(t, false)
 	wantOutline(t, r, "GC major", "GC major", "  GC slice", "    GC minor (opens major)", "  GC minor (between slices)", "  GC slice")

@@ -69,9 +69,7 @@ func (w *stackWriter) frameText(frame float64) string {
 	}
 	text, ok := w.frameTexts[frame]
 	if !ok {
-		f := w.frame(frame)
-		f.Function, f.File = withoutQueries(f.Function), withoutQueries(f.File)
-		text = marker.Stack{f}.String()
+		text = marker.Stack{w.frame(frame)}.String()
 		w.frameTexts[frame] = text
 	}
 	return text
@@ -149,15 +147,4 @@ func cutNumber(text string, separator byte) (rest string, n int, ok bool) {
 	}
 	number, err := strconv.ParseUint(text[i+1:], 10, 31)
 	return text[:i], int(number), err == nil
-}
-
-var query = regexp.MustCompile(`(://[^\s?#]*)[?#]\S*`)
-
-// withoutQueries drops the query and fragment of each URL. An inline script's
-// file is the page's address, secrets included.
-func withoutQueries(text string) string {
-	if !strings.ContainsAny(text, "?#") {
-		return text
-	}
-	return query.ReplaceAllString(text, "$1")
 }
