@@ -1,0 +1,24 @@
+//go:build linux && !purego
+
+package clock
+
+import (
+	"os"
+	"time"
+)
+
+func rdtsc() uint64
+
+// The kernel keeps time by the counter only if it runs at one rate, and in step
+// on all CPUs.
+var trusted = func() bool {
+	source, _ := os.ReadFile("/sys/devices/system/clocksource/clocksource0/current_clocksource")
+	return string(source) == "tsc\n"
+}()
+
+func counter() uint64 {
+	if trusted {
+		return rdtsc()
+	}
+	return uint64(time.Since(origin))
+}

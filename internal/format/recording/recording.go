@@ -1,0 +1,73 @@
+// Package recording reads spanmark's own files: snapshots, and the mapped
+// buffers that processes leave. Package ring finds the records, package record
+// decodes them, and this one decides what each becomes.
+package recording
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+
+	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/ring"
+	"github.com/spanmark/spanmark/internal/rundir"
+	"github.com/spanmark/spanmark/internal/termtext"
+)
+
+// Detect reports whether head starts a recording, or is what damage left of the
+// start of one.
+func Detect(head []byte) bool {
+	return bytes.HasPrefix(head, []byte(ring.Magic)) || len(head) >= 2 && bytes.HasPrefix([]byte(ring.Magic), head) || ring.Holds(head)
+}
+
+// Live reports whether a process still writes to the recording at path.
+func Live(path string) (bool, error) { return rundir.Live(path) }
+
+// Read yields a recording's markers and spans. Those that had not ended last
+// until the last time known, and are flagged.
+func Read(r io.Reader, opt format.Options, sink format.Sink) error {
+	runs, err := load(r, sink.Warn)
+	if err != nil {
+		return err
+	}
+	for _, run := range runs {
+		run.noteLoss()
+		if err := run.yield(opt, sink); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func load(r io.Reader, warn func(format.Warning)) ([]*run, error) {
+	data, err := io.ReadAll(r)
+	if err != nil {
+		return nil, err
+	}
+	scanned, damage, err := ring.Scan(data)
+	if err != nil {
+		return nil, err
+	}
+	for _, d := range damage {
+		warn(format.Damaged(d.Offset, d.String()))
+	}
+	runs := make([]*run, len(scanned))
+	for i, s := range scanned {
+		runs[i] = newRun(s, warn)
+	}
+	return runs, nil
+}
+
+// noteLoss passes on what the recorder counted.
+func (r *run) noteLoss() {
+	note := func(n ring.Counts, what string) {
+		if n != (ring.Counts{}) {
+			r.warn(format.Note(termtext.Count(int(n.Spans), "span") + " and " + termtext.Count(int(n.Markers), "marker") + " " + what))
+		}
+	}
+	note(r.Status.Overwritten.Plus(r.partial), "were overwritten in the buffer")
+	note(r.Status.Dropped, "found no room in the buffer")
+	if r.Status.Hidden > 0 {
+		r.warn(format.Note(fmt.Sprintf("the buffer had no room to show %d of the spans and intervals while they were open", r.Status.Hidden)))
+	}
+}

@@ -1,0 +1,120 @@
+package recording
+
+import (
+	"slices"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/otlpwire"
+	"github.com/spanmark/spanmark/internal/record"
+	"github.com/spanmark/spanmark/internal/ring"
+	"github.com/spanmark/spanmark/marker"
+)
+
+const batchBytes = 1 << 20
+
+// A yielder hands one run to a sink. It stops at the sink's first error.
+type yielder struct {
+	*run
+	opt    format.Options
+	sink   format.Sink
+	err    error
+	marker marker.Marker
+	spans  []flagged
+	size   int
+}
+
+// A flagged span has more attributes than its record.
+type flagged struct {
+	span  record.Span
+	flags []byte
+}
+
+// yield gives the markers first, so that each span finds those recorded under it.
+func (r *run) yield(opt format.Options, sink format.Sink) error {
+	y := yielder{run: r, opt: opt, sink: sink}
+	r.Visit(func(rec ring.Record) {
+		if m, ok := record.AsMarker(rec.Payload); ok && m.Kind() != record.KindBegin && y.wants(rec, m.Sampled(), m.Parent().Trace) {
+			y.addMarker(m, record.PositionID(r.ID, rec.Sequence, rec.Offset), false)
+		}
+	})
+	for _, m := range r.openMarkers {
+		y.addMarker(m, 0, true)
+	}
+	r.Visit(func(rec ring.Record) {
+		if s, ok := record.AsSpan(rec.Payload); ok && y.wants(rec, s.Sampled(), s.IDs().Trace) {
+			y.addSpan(s, nil)
+		}
+	})
+	var settler record.Settler
+	for _, open := range r.openSpans {
+		s, _ := settler.Append(nil, open, record.Unlimited)
+		s.SetEnd(max(r.last, s.Start()))
+		y.addSpan(s, otlpwire.AppendFlag(nil, marker.KeyUnfinished))
+	}
+	y.flush()
+	return y.err
+}
+
+// wants decides on a record that had ended. A backend is owed what was sampled
+// and not delivered, and the rest of a trace that the process's end cut short.
+func (y *yielder) wants(rec ring.Record, sampled bool, traceID trace.TraceID) bool {
+	if !y.opt.Unacknowledged || !y.Mapped {
+		return true
+	}
+	return !rec.Acknowledged && (sampled || y.openTraces[traceID])
+}
+
+func (y *yielder) addMarker(m record.Marker, id uint64, unfinished bool) {
+	if y.err != nil {
+		return
+	}
+	if err := y.dictionary.Decode(m, id, &y.marker); err != nil {
+		y.unreadable(m, err)
+		return
+	}
+	if unfinished {
+		y.marker.Phase, y.marker.End = marker.Interval, max(y.last, y.marker.Start)
+		y.marker.Fields = append(y.marker.Fields, attribute.Bool(marker.KeyUnfinished, true))
+	}
+	y.err = y.sink.Marker(&y.marker)
+}
+
+func (y *yielder) addSpan(s record.Span, flags []byte) {
+	if y.dictionary.Scope(s.Scope()) == nil || y.dictionary.Resource() == nil {
+		flags = otlpwire.AppendFlag(flags, marker.KeyIncomplete)
+	}
+	y.spans, y.size = append(y.spans, flagged{s, flags}), y.size+len(s)
+	if y.size >= batchBytes {
+		y.flush()
+	}
+}
+
+func (y *yielder) flush() {
+	y.send(y.spans)
+	y.spans, y.size = y.spans[:0], 0
+}
+
+// send decodes spans. A chunk that was not sealed has no checksum, so one of
+// them may be malformed: that costs only the one.
+func (y *yielder) send(spans []flagged) {
+	if len(spans) == 0 || y.err != nil {
+		return
+	}
+	batch := record.NewBatch(y.dictionary)
+	for _, s := range spans {
+		batch.Add(s.span, s.flags)
+	}
+	switch td, err := record.Traces(batch.Take()); {
+	case err == nil:
+		y.err = y.sink.Traces(td)
+	case len(spans) == 1:
+		y.unreadable(spans[0].span, err)
+	default:
+		for part := range slices.Chunk(spans, (len(spans)+7)/8) {
+			y.send(part)
+		}
+	}
+}

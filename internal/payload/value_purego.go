@@ -1,0 +1,63 @@
+//go:build purego
+
+package payload
+
+import (
+	"encoding/binary"
+	"math"
+	"reflect"
+	"time"
+
+	"github.com/spanmark/spanmark/internal/record"
+)
+
+// A Value points to a struct of the type that its plan was made for.
+type Value struct{ v reflect.Value }
+
+// Of returns the Value for v, which may stay on the stack.
+func Of[T any](v *T) Value { return Value{reflect.ValueOf(v).Elem()} }
+
+func (v Value) field(s *step) reflect.Value {
+	f := v.v
+	for _, i := range s.index {
+		f = f.Field(i)
+	}
+	return f
+}
+
+// Size returns the number of bytes that Put writes.
+func (p *Plan) Size(v Value) int {
+	n := p.fixed
+	for i := range p.sized {
+		n += v.field(&p.sized[i]).Len()
+	}
+	return n
+}
+
+// Put writes v's fields to b.
+func (p *Plan) Put(b []byte, v Value) {
+	for i := range p.steps {
+		var n uint64
+		switch f := v.field(&p.steps[i]); {
+		case f.Kind() == reflect.String:
+			b = record.PutText(b, f.String())
+			continue
+		case f.Kind() == reflect.Slice:
+			b = record.PutText(b, f.Bytes())
+			continue
+		case f.CanInt():
+			n = uint64(f.Int())
+		case f.CanUint():
+			n = f.Uint()
+		case f.CanFloat():
+			n = math.Float64bits(f.Float())
+		case f.Kind() == reflect.Struct:
+			t, _ := reflect.TypeAssert[time.Time](f)
+			n = unixNano(t)
+		case f.Bool():
+			n = 1
+		}
+		binary.LittleEndian.PutUint64(b, n)
+		b = b[8:]
+	}
+}

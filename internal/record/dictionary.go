@@ -1,0 +1,158 @@
+package record
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/spanmark/spanmark/internal/attrconv"
+	"github.com/spanmark/spanmark/marker"
+)
+
+// A Dictionary holds the definitions of one run. Its methods may be called
+// concurrently.
+type Dictionary struct {
+	mu       sync.RWMutex
+	resource []byte
+	process  *marker.Process
+	scopes   map[uint32][]byte
+	types    map[uint16]*Type
+	symbols  map[uint32]marker.Frame
+	// A released entity moves from one map to the next, and then is gone.
+	entities [3]map[int64]marker.Entity
+}
+
+// NewDictionary returns an empty dictionary.
+func NewDictionary() *Dictionary {
+	return &Dictionary{
+		process:  new(marker.Process),
+		scopes:   map[uint32][]byte{},
+		types:    map[uint16]*Type{},
+		symbols:  map[uint32]marker.Frame{},
+		entities: [3]map[int64]marker.Entity{{}, {}, {}},
+	}
+}
+
+// Add takes a definition. It does not keep payload.
+func (d *Dictionary) Add(payload []byte) error {
+	if len(payload) < definitionHead {
+		return errShort
+	}
+	number, content := le.Uint64(payload[1:]), payload[definitionHead:]
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	switch KindOf(payload) {
+	case KindResource:
+		return d.setResource(content)
+	case KindScope:
+		d.scopes[uint32(number)] = slices.Clone(content)
+		return nil
+	case KindType:
+		return decode(content, func(t Type) error {
+			if t.Schema == nil && t.Storage != "" || t.Schema != nil && len(t.Schema.Fields) != len(t.Storage) {
+				return errors.New("its schema and its storage differ in length")
+			}
+			d.types[uint16(number)] = &t
+			return nil
+		})
+	case KindSymbol:
+		return decode(content, func(s symbol) error { d.symbols[uint32(number)] = marker.Frame(s); return nil })
+	case KindEntity:
+		return decode(content, func(e entity) error {
+			d.entities[0][int64(number)] = marker.Entity{ID: int64(number), Type: e.Type, Name: e.Name, Parent: e.Parent}
+			return nil
+		})
+	default:
+		return errors.New("it is malformed, or out of place")
+	}
+}
+
+func decode[T Type | symbol | entity](content []byte, use func(T) error) error {
+	var v T
+	if err := json.Unmarshal(content, &v); err != nil {
+		return err
+	}
+	return use(v)
+}
+
+func (d *Dictionary) setResource(content []byte) error {
+	td, err := Traces(content)
+	if err != nil {
+		return err
+	}
+	rs := td.ResourceSpans().At(0)
+	d.resource = slices.Clone(content)
+	d.process = &marker.Process{Attributes: attrconv.Append(nil, rs.Resource().Attributes()), SchemaURL: rs.SchemaUrl()}
+	return nil
+}
+
+// Resource returns a ResourceSpans without spans, or nil if it is not defined.
+func (d *Dictionary) Resource() []byte {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	return d.resource
+}
+
+// Process returns the resource as markers refer to it.
+func (d *Dictionary) Process() *marker.Process {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	return d.process
+}
+
+// Scope returns a ScopeSpans without spans, or nil if it is not defined.
+func (d *Dictionary) Scope(number uint32) []byte {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	return d.scopes[number]
+}
+
+// maxReleased bounds the released entities that wait for [Dictionary.Age].
+const maxReleased = 1 << 16
+
+// Release says that no new marker will refer to an entity. Those that do can be
+// decoded until the second call of [Dictionary.Age].
+func (d *Dictionary) Release(id int64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if len(d.entities[1]) == maxReleased {
+		d.age()
+	}
+	d.entities[1][id] = d.entities[0][id]
+	delete(d.entities[0], id)
+}
+
+// Age forgets the entities that were released before its last call.
+func (d *Dictionary) Age() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.age()
+}
+
+func (d *Dictionary) age() {
+	clear(d.entities[2])
+	d.entities[1], d.entities[2] = d.entities[2], d.entities[1]
+}
+
+// Entities returns the definitions of all entities that are not forgotten.
+func (d *Dictionary) Entities() (definitions [][]byte) {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	for _, generation := range d.entities {
+		for _, e := range generation {
+			definitions = append(definitions, DefineEntity(e))
+		}
+	}
+	return definitions
+}
+
+// entity is called with the lock held.
+func (d *Dictionary) entity(id int64) (marker.Entity, bool) {
+	for _, generation := range d.entities {
+		if e, ok := generation[id]; ok {
+			return e, true
+		}
+	}
+	return marker.Entity{ID: id}, false
+}

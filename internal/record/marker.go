@@ -1,0 +1,200 @@
+package record
+
+import (
+	"math/bits"
+
+	"go.opentelemetry.io/otel/trace"
+)
+
+// A Marker record is a head, and then its type's fields. A KindFinish may have
+// the fields twice: as they were at the start, and at the end.
+type Marker []byte
+
+const (
+	markerFlags  = 1
+	markerType   = 2
+	markerTime   = 4
+	markerThread = 12
+	markerFixed  = 20
+	// An interval, a begin and a finish go on with these.
+	markerEnd = markerFixed
+	markerID  = markerEnd + 8
+
+	flagParent    = 1 << 6
+	flagUnsampled = 1 << 7
+)
+
+// A Text is one of the optional strings of a marker. Its bit in the flags says
+// whether it is present.
+type Text uint8
+
+// The texts, in the order in which they are stored.
+const (
+	TextName Text = iota
+	TextCategory
+	TextWindow
+	TextKey
+	TextTrack
+	// TextStack holds symbol numbers of 4 bytes each, innermost first.
+	TextStack
+	textCount
+)
+
+// Texts are the optional parts of a marker.
+type Texts struct {
+	present uint8
+	size    int
+	text    [textCount]string
+	// subcategory follows the category.
+	subcategory string
+}
+
+// Set stores a text. An empty one is left out.
+func (t *Texts) Set(which Text, s string) {
+	if s == "" {
+		return
+	}
+	if t.present&(1<<which) == 0 {
+		t.size += 4
+	}
+	t.present |= 1 << which
+	t.size += len(s) - len(t.text[which])
+	t.text[which] = s
+}
+
+// SetCategory stores the two names of a category, once.
+func (t *Texts) SetCategory(category, subcategory string) {
+	t.Set(TextCategory, category)
+	if category != "" {
+		t.subcategory = subcategory
+		t.size += 4 + len(subcategory)
+	}
+}
+
+// A MarkerHead is all of a marker but its fields.
+type MarkerHead struct {
+	Kind      Kind
+	Unsampled bool
+	Type      uint16
+	// Time is the start, except in a KindEnd.
+	Time, End, Thread int64
+	ID                uint64
+	// Parent and Texts may be nil.
+	Parent *IDs
+	Texts  *Texts
+}
+
+func (k Kind) hasEnd() bool { return k == KindInterval || k >= KindBegin }
+
+// Size returns the number of bytes that Put writes.
+func (h *MarkerHead) Size() int {
+	n := markerFixed
+	if h.Kind.hasEnd() {
+		n += 16
+	}
+	if h.Parent != nil {
+		n += 24
+	}
+	if h.Texts != nil {
+		n += h.Texts.size
+	}
+	return n
+}
+
+// Put writes the head to b, and returns the rest of b.
+func (h *MarkerHead) Put(b []byte) []byte {
+	var flags uint32
+	fixed, rest := b[:markerFixed], b[markerFixed:]
+	if h.Kind.hasEnd() {
+		le.PutUint64(rest, uint64(h.End))
+		le.PutUint64(rest[8:], h.ID)
+		rest = rest[16:]
+	}
+	if h.Parent != nil {
+		*(*trace.TraceID)(rest) = h.Parent.Trace
+		*(*trace.SpanID)(rest[16:]) = h.Parent.Span
+		rest, flags = rest[24:], flagParent
+	}
+	if h.Unsampled {
+		flags |= flagUnsampled
+	}
+	if h.Texts != nil {
+		rest, flags = h.Texts.put(rest), flags|uint32(h.Texts.present)
+	}
+	le.PutUint32(fixed, uint32(h.Kind)|flags<<(8*markerFlags)|uint32(h.Type)<<(8*markerType))
+	le.PutUint64(fixed[markerTime:], uint64(h.Time))
+	le.PutUint64(fixed[markerThread:], uint64(h.Thread))
+	return rest
+}
+
+func (t *Texts) put(b []byte) []byte {
+	for left := t.present; left != 0; left &= left - 1 {
+		which := Text(bits.TrailingZeros8(left))
+		b = PutText(b, t.text[which])
+		if which == TextCategory {
+			b = PutText(b, t.subcategory)
+		}
+	}
+	return b
+}
+
+// PutText writes a length of 4 bytes and then s, and returns the rest of b.
+func PutText[T string | []byte](b []byte, s T) []byte {
+	le.PutUint32(b, uint32(len(s)))
+	return b[4+copy(b[4:], s):]
+}
+
+// AsMarker returns a record as a marker, if it is one.
+func AsMarker(payload []byte) (Marker, bool) {
+	m := Marker(payload)
+	return m, KindOf(m).IsMarker() && len(m) >= markerFixed && len(m) >= m.textsStart()
+}
+
+func (m Marker) parentStart() int {
+	if m.Kind().hasEnd() {
+		return markerFixed + 16
+	}
+	return markerFixed
+}
+
+func (m Marker) textsStart() int {
+	if m[markerFlags]&flagParent != 0 {
+		return m.parentStart() + 24
+	}
+	return m.parentStart()
+}
+
+// Kind returns the record's kind.
+func (m Marker) Kind() Kind { return Kind(m[0]) }
+
+// Finish turns a KindBegin into the KindFinish that ends at the given time.
+func (m Marker) Finish(unixNano int64) {
+	m[0] = byte(KindFinish)
+	le.PutUint64(m[markerEnd:], uint64(unixNano))
+}
+
+// ID returns the id of a KindBegin or KindFinish.
+func (m Marker) ID() uint64 { return le.Uint64(m[markerID:]) }
+
+// Time returns the marker's first time.
+func (m Marker) Time() int64 { return int64(le.Uint64(m[markerTime:])) }
+
+// LastTime returns the marker's last time.
+func (m Marker) LastTime() int64 {
+	if m.Kind().hasEnd() {
+		return max(int64(le.Uint64(m[markerEnd:])), m.Time())
+	}
+	return m.Time()
+}
+
+// Parent returns the span that the marker was recorded under, or zero.
+func (m Marker) Parent() IDs {
+	if m[markerFlags]&flagParent == 0 {
+		return IDs{}
+	}
+	ids := m[m.parentStart():]
+	return IDs{trace.TraceID(ids), trace.SpanID(ids[16:])}
+}
+
+// Sampled reports whether the marker is owed to the backend.
+func (m Marker) Sampled() bool { return m[markerFlags]&flagUnsampled == 0 }

@@ -1,0 +1,60 @@
+// Package record says what the recorder's records hold: spans, markers, and the
+// definitions that they refer to. Package ring stores them, and
+// docs/recording-format.md specifies the bytes.
+package record
+
+import (
+	"encoding/binary"
+	"errors"
+	"strconv"
+)
+
+// A Kind is the first byte of a record.
+type Kind uint8
+
+// The kinds of record.
+const (
+	KindSpan Kind = iota + 1
+
+	KindInstant
+	KindInterval
+	KindStart
+	KindEnd
+	// KindBegin is the start of an interval whose writer will repeat it whole,
+	// with the same id, as a KindFinish.
+	KindBegin
+	KindFinish
+
+	KindResource
+	KindScope
+	KindType
+	KindSymbol
+	KindEntity
+)
+
+var kindNames = [...]string{
+	"empty", "span", "instant", "interval", "start", "end", "begin", "finish", "resource", "scope", "type", "symbol", "entity",
+}
+
+func (k Kind) String() string {
+	if int(k) < len(kindNames) {
+		return kindNames[k]
+	}
+	return "kind " + strconv.Itoa(int(k))
+}
+
+// KindOf returns the kind of a record, or zero for an empty one.
+func KindOf(payload []byte) Kind {
+	if len(payload) == 0 {
+		return 0
+	}
+	return Kind(payload[0])
+}
+
+// IsMarker reports whether records of this kind are markers.
+func (k Kind) IsMarker() bool { return k >= KindInstant && k <= KindFinish }
+
+var (
+	le       = binary.LittleEndian
+	errShort = errors.New("it ends early")
+)
