@@ -136,17 +136,16 @@ func (d *decoder) elements() iter.Seq[int] {
 	}
 }
 
-// text reads a string, or a number as it is written: ids are either.
+// text reads a string or a number: ids are either.
 func (d *decoder) text() string {
-	switch v := d.value(); v.Kind() {
-	case jsontext.KindString:
-		d.name = unquote(d.name[:0], v)
+	if d.peek() == jsontext.KindString {
+		d.name = unquote(d.name[:0], d.value())
 		return string(d.name)
-	case jsontext.KindNumber:
-		return string(v)
-	default:
-		return ""
 	}
+	if n := d.number(); !math.IsNaN(n) {
+		return numberValue(n).String()
+	}
+	return ""
 }
 
 func (d *decoder) texts() []string {

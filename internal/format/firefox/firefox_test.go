@@ -223,6 +223,15 @@ func TestOrderOfKeysDoesNotMatter(t *testing.T) {
 	}
 }
 
+func TestIdsMayBeSpelledAsAnyNumberOrAsText(t *testing.T) {
+	for _, tid := range []string{`101`, `101.0`, `1.01e2`, `"101"`} {
+		data := edited(t, rawFixture, `"tid": 100`, `"tid": `+tid)
+		if got := named(t, read(t, data), "Dispatch").Thread.ID; got != 101 {
+			t.Errorf("tid %s reads as %d", tid, got)
+		}
+	}
+}
+
 func TestEveryCutGivesWholeThreadsOrNamesTheCause(t *testing.T) {
 	for _, name := range []string{rawFixture, processedFixture} {
 		data := bytes.TrimSpace(fixture(t, name))
