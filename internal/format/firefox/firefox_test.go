@@ -265,6 +265,13 @@ func TestInvalidMarkersAreCounted(t *testing.T) {
 	}
 }
 
+func TestSubprocessWithoutStartTimeIsDamage(t *testing.T) {
+	sink := read(t, edited(t, rawFixture, "1700000001000.5", "null"))
+	if w := sink.Warnings; len(w) != 1 || !w[0].Damage || !strings.Contains(w[0].Message, "meta.startTime") {
+		t.Errorf("got %v", w)
+	}
+}
+
 func TestRefusalsNameTheCause(t *testing.T) {
 	raw := string(fixture(t, rawFixture))
 	deep := strings.Repeat("[", 20_000)

@@ -89,8 +89,12 @@ func newTimeline(p *parser, opt format.Options, sink format.Sink) *timeline {
 		if tr.id.ID, err = strconv.ParseInt(th.tid, 10, 64); err != nil {
 			tr.id.ID = -1 - int64(i)
 		}
-		if th.doc != p.root && th.doc.startTime > 0 && dated {
-			tr.shift = th.doc.startTime - start
+		if th.doc != p.root && dated {
+			if th.doc.startTime > 0 {
+				tr.shift = th.doc.startTime - start
+			} else {
+				sink.Warn(format.Damaged(th.offset, fmt.Sprintf("thread %q: its process has no meta.startTime, so it is taken to start with the parent", th.name)))
+			}
 		}
 		if bad := tr.readRows(p.payloads); bad > 0 {
 			sink.Warn(format.Damaged(th.offset, fmt.Sprintf("thread %q: markers without a valid name, phase or time are left out: %d", th.name, bad)))
