@@ -19,7 +19,7 @@ import (
 	"github.com/spanmark/spanmark/internal/tracegen"
 )
 
-func capture(t *testing.T, name string) []ptrace.Traces {
+func capture(t testing.TB, name string) []ptrace.Traces {
 	t.Helper()
 	batches, sum, err := readNamed(t.Context(), options(), testenv.Shared(t, name))
 	if err != nil || sum.Damaged {

@@ -195,6 +195,22 @@ func TestOnlyExactRepeatsAreDropped(t *testing.T) {
 	}
 }
 
+func TestManySpansThatBarelyDifferAreAllKept(t *testing.T) {
+	td := tracegen.Trace(tracegen.Chain(1)...)
+	first := spantest.Spans(td)[0]
+	// Each name has a length of its own, or one byte that differs from the others.
+	for size := 1; size <= 64; size++ {
+		for at := range size {
+			s := first.Scope.Spans().AppendEmpty()
+			first.CopyTo(s)
+			s.SetName(strings.Repeat("\x00", at) + "a" + strings.Repeat("\x00", size-at-1))
+		}
+	}
+	if _, sum, err := read(t, asProto(td)+asProto(td)); err != nil || sum.Spans != td.SpanCount() || sum.Repeats != sum.Spans {
+		t.Errorf("got %+v, %v; want %d spans", sum, err, td.SpanCount())
+	}
+}
+
 func TestTextIsRepairedAlikeInEveryEncoding(t *testing.T) {
 	td := tracegen.Trace(tracegen.Chain(1)...)
 	s := spantest.Spans(td)[0]

@@ -2,9 +2,8 @@ package input
 
 import (
 	"encoding/binary"
-	"hash/maphash"
 	"math"
-	"math/bits"
+	"math/rand/v2"
 	"unicode/utf8"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
@@ -17,20 +16,13 @@ import (
 // A tidier drops spans that it has seen, and repairs the others. One walk does
 // both: each method repairs the text of a part and returns its digest.
 type tidier struct {
-	seed maphash.Seed
-	seen map[identity]struct{}
+	seed  uint64
+	seen  seenSet
+	spans []identity
+	fresh []bool
 }
 
-// An identity holds the span id whole, so only spans that share one can be
-// mistaken for each other, with a chance of one in 2^64.
-type identity struct {
-	id     pcommon.SpanID
-	digest uint64
-}
-
-func newTidier() *tidier {
-	return &tidier{seed: maphash.MakeSeed(), seen: map[identity]struct{}{}}
-}
+func newTidier() *tidier { return &tidier{seed: rand.Uint64()} }
 
 // batch tidies td, and counts its spans in sum.
 func (t *tidier) batch(td ptrace.Traces, sum *Summary) {
@@ -44,34 +36,46 @@ func (t *tidier) batch(td ptrace.Traces, sum *Summary) {
 		for _, ss := range rs.ScopeSpans().All() {
 			scope := ss.Scope()
 			t.text(ss.SchemaUrl(), ss.SetSchemaUrl)
-			origin := mix(resource, t.text(scope.Name(), scope.SetName), t.text(scope.Version(), scope.SetVersion), t.attributes(scope.Attributes()))
-			ss.Spans().RemoveIf(func(s ptrace.Span) bool {
-				before := len(t.seen)
-				t.seen[identity{s.SpanID(), mix(origin, t.span(s))}] = struct{}{}
-				if len(t.seen) == before {
-					sum.Repeats++
-					return true
-				}
-				sum.count(s)
-				return false
-			})
+			origin := t.digest(resource, t.text(scope.Name(), scope.SetName), t.text(scope.Version(), scope.SetVersion), t.attributes(scope.Attributes()))
+			t.dropRepeats(ss.Spans(), origin, sum)
 		}
 	}
 }
 
-func (t *tidier) span(s ptrace.Span) uint64 {
+func (t *tidier) dropRepeats(spans ptrace.SpanSlice, origin uint64, sum *Summary) {
+	t.spans, t.fresh = t.spans[:0], t.fresh[:0]
+	for _, s := range spans.All() {
+		t.spans = append(t.spans, identity{number(s.SpanID()), t.span(origin, s)})
+	}
+	// In a loop of their own, the table's cache misses overlap.
+	for _, s := range t.spans {
+		t.fresh = append(t.fresh, t.seen.add(s))
+	}
+	fresh := t.fresh
+	spans.RemoveIf(func(s ptrace.Span) bool {
+		repeat := !fresh[0]
+		if fresh = fresh[1:]; repeat {
+			sum.Repeats++
+		} else {
+			sum.count(s)
+		}
+		return repeat
+	})
+}
+
+func (t *tidier) span(origin uint64, s ptrace.Span) uint64 {
 	status, state := s.Status(), s.TraceState()
-	h := mix(ids(s.TraceID(), s.ParentSpanID()), t.text(s.Name(), s.SetName),
+	h := t.digest(origin, t.ids(s.TraceID(), s.SpanID()), number(s.ParentSpanID()), t.text(s.Name(), s.SetName),
 		uint64(s.StartTimestamp()), uint64(s.EndTimestamp()), uint64(s.Kind()), uint64(status.Code()),
 		t.text(status.Message(), status.SetMessage), t.text(state.AsRaw(), state.FromRaw), t.attributes(s.Attributes()),
 		uint64(s.DroppedAttributesCount()), uint64(s.DroppedEventsCount()), uint64(s.DroppedLinksCount()))
 	for _, e := range s.Events().All() {
 		// Their order does not count, since Jaeger changes it.
-		h += mix(uint64(e.Timestamp()), t.text(e.Name(), e.SetName), t.attributes(e.Attributes()))
+		h += t.digest(uint64(e.Timestamp()), t.text(e.Name(), e.SetName), t.attributes(e.Attributes()), uint64(e.DroppedAttributesCount()))
 	}
 	for _, l := range s.Links().All() {
 		state := l.TraceState()
-		h = mix(h, ids(l.TraceID(), l.SpanID()), t.text(state.AsRaw(), state.FromRaw), t.attributes(l.Attributes()))
+		h = t.digest(h, t.ids(l.TraceID(), l.SpanID()), t.text(state.AsRaw(), state.FromRaw), t.attributes(l.Attributes()), uint64(l.DroppedAttributesCount()))
 	}
 	return h
 }
@@ -80,8 +84,9 @@ func (t *tidier) span(s ptrace.Span) uint64 {
 func (t *tidier) attributes(m pcommon.Map) (sum uint64) {
 	badKey := false
 	for k, v := range m.All() {
-		badKey = badKey || !utf8.ValidString(k)
-		sum += mix(maphash.String(t.seed, k), t.value(v))
+		key, ascii := scan(t.seed, k)
+		badKey = badKey || !ascii && !utf8.ValidString(k)
+		sum += t.value(key, v)
 	}
 	if !badKey {
 		return sum
@@ -94,59 +99,58 @@ func (t *tidier) attributes(m pcommon.Map) (sum uint64) {
 	return t.attributes(m)
 }
 
-// value recurses only as deep as the readers' limit on nesting allows.
-func (t *tidier) value(v pcommon.Value) uint64 {
-	var h uint64
+// value adds v to the digest h. It recurses only as deep as the readers' limit
+// on nesting allows.
+func (t *tidier) value(h uint64, v pcommon.Value) uint64 {
 	typ := v.Type()
+	h = mix(h, uint64(typ))
 	switch typ {
 	case pcommon.ValueTypeStr:
-		h = t.text(v.Str(), v.SetStr)
+		h = mix(h, t.text(v.Str(), v.SetStr))
 	case pcommon.ValueTypeInt:
-		h = uint64(v.Int())
+		h = mix(h, uint64(v.Int()))
 	case pcommon.ValueTypeDouble:
-		h = math.Float64bits(v.Double())
+		h = mix(h, math.Float64bits(v.Double()))
 	case pcommon.ValueTypeBool:
 		if v.Bool() {
-			h = 1
+			h = mix(h, 1)
 		}
 	case pcommon.ValueTypeBytes:
-		h = maphash.Bytes(t.seed, v.Bytes().AsRaw())
+		h, _ = scan(h, string(v.Bytes().AsRaw()))
 	case pcommon.ValueTypeMap:
-		h = t.attributes(v.Map())
+		h = mix(h, t.attributes(v.Map()))
 	case pcommon.ValueTypeSlice:
+		h = mix(h, uint64(v.Slice().Len()))
 		for _, item := range v.Slice().All() {
-			h = mix(h, t.value(item))
+			h = t.value(h, item)
 		}
 	}
-	return mix(uint64(typ), h)
+	return h
 }
 
 func (t *tidier) text(s string, set func(string)) uint64 {
-	if s == "" {
-		return 0
-	}
-	if !utf8.ValidString(s) {
+	h, ascii := scan(t.seed, s)
+	if !ascii && !utf8.ValidString(s) {
 		s = repair(s)
 		set(s)
+		h, _ = scan(t.seed, s)
 	}
-	return maphash.String(t.seed, s)
+	return h
 }
 
 // repair replaces each invalid byte by U+FFFD, as JSON readers do.
 func repair(s string) string { return string([]rune(s)) }
 
-func ids(trace pcommon.TraceID, span pcommon.SpanID) uint64 {
-	word := binary.LittleEndian.Uint64
-	return mix(word(trace[:8]), word(trace[8:]), word(span[:]))
+func (t *tidier) ids(trace pcommon.TraceID, span pcommon.SpanID) uint64 {
+	return t.digest(number([8]byte(trace[:8])), number([8]byte(trace[8:])), number(span))
 }
 
-// mix digests words in order. Each step is one to one, so changing any single
-// word changes the result.
-func mix(words ...uint64) uint64 {
-	const odd = 0x9e3779b97f4a7c15
-	h := uint64(odd)
+func (t *tidier) digest(words ...uint64) uint64 {
+	h := t.seed
 	for _, w := range words {
-		h = bits.RotateLeft64((h^w)*odd, 32) * odd
+		h = mix(h, w)
 	}
 	return h
 }
+
+func number(id [8]byte) uint64 { return binary.LittleEndian.Uint64(id[:]) }
