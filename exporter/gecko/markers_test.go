@@ -1,0 +1,204 @@
+package gecko_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"pgregory.net/rapid"
+
+	"github.com/spanmark/spanmark/exporter/gecko"
+	"github.com/spanmark/spanmark/internal/geckofile/geckotest"
+	"github.com/spanmark/spanmark/internal/spantest"
+	"github.com/spanmark/spanmark/internal/tracegen"
+	"github.com/spanmark/spanmark/marker"
+)
+
+// markers lists the markers of all threads: their thread, name, and fields.
+func markers(p *geckotest.Profile, keys ...string) (rows []string) {
+	for _, thread := range p.Threads {
+		for i := range thread.Markers.Length {
+			row := thread.Name + " " + p.Shared.StringArray[thread.Markers.Int("name", i)]
+			for _, key := range keys {
+				if value, ok := thread.Data(i)[key]; ok {
+					row += fmt.Sprint(" ", value)
+				}
+			}
+			rows = append(rows, row)
+		}
+	}
+	return rows
+}
+
+func named(td ptrace.Traces, name string) spantest.Span {
+	return spantest.Named(spantest.Spans(td), name)[0]
+}
+
+func TestSpansFormAWaterfall(t *testing.T) {
+	td := checkout()
+	named(td, "select").Status().SetCode(ptrace.StatusCodeError)
+	named(td, "stock").Attributes().PutBool(marker.KeyUnfinished, true)
+	named(td, "charge").Attributes().PutInt("amount", 12)
+	named(td, "charge").Events().AppendEmpty().SetName("retry")
+	p := load(t, td, gecko.WithTitle("Checkout"))
+	want := []string{
+		"shop Spans Span checkout 0000000000000001 blue",
+		"shop Spans Span charge 0000000000000002 blue [[amount 12]]",
+		"shop Events SpanEvent retry 0000000000000002",
+		"shop Spans Span stock 0000000000000003 orange true [[spanmark.unfinished true]]",
+		"bank Spans Span pay 0000000000000004 green",
+		"bank Spans Span select 0000000000000005 red error",
+	}
+	if diff := cmp.Diff(want, markers(p, "type", "name", "spanId", "color", "status", "unfinished", "attributes")); diff != "" {
+		t.Error(diff)
+	}
+	if !slices.Equal(p.Meta.InitialSelectedThreads, []int{2, 4}) || p.Meta.Product != "Checkout" {
+		t.Errorf("%q opens on the threads %v", p.Meta.Product, p.Meta.InitialSelectedThreads)
+	}
+	if start := p.Meta.StartTime*ms + int64(p.Threads[2].Markers.Time("startTime", 1)); start != tracegen.Epoch+20*ms {
+		t.Errorf("charge starts %d ns after the first span", start-tracegen.Epoch)
+	}
+}
+
+func TestAServiceInstanceIsAProcess(t *testing.T) {
+	td := ptrace.NewTraces()
+	for i, attr := range [][2]string{{"service.instance.id", "a"}, {"service.instance.id", "b"}, {"os.type", "linux"}, {"os.type", "Linux"}} {
+		one := tracegen.Trace(span("shop", "op", uint64(i+1), 0, int64(i), int64(i+1)))
+		one.ResourceSpans().At(0).Resource().Attributes().PutStr(attr[0], attr[1])
+		one.ResourceSpans().MoveAndAppendTo(td.ResourceSpans())
+	}
+	var got []int
+	for _, thread := range load(t, td).Threads[2:] {
+		got = append(got, thread.Markers.Length)
+	}
+	if !slices.Equal(got, []int{1, 1, 2}) {
+		t.Errorf("the processes have %v spans", got)
+	}
+}
+
+func TestTypedMarkersKeepTheirSchemas(t *testing.T) {
+	td := tracegen.Trace(span("db", "query", 1, 0, 0, 10))
+	s := named(td, "query")
+	s.Scope.Scope().Attributes().PutStr(marker.KeySchema,
+		`{"type":"query","fields":[{"key":"db.query.text","inLabel":true},{"key":"pool.wait","label":"Wait","format":"duration"},{"key":"rows","format":"integer"}]}`)
+	s.Attributes().PutStr("db.query.text", "SELECT 1")
+	s.Attributes().PutInt("pool.wait", 1_500_000)
+	s.Attributes().PutStr("rows", "many")
+	counter := s.Resource.ScopeSpans().AppendEmpty().Scope()
+	counter.SetName("pool")
+	counter.Attributes().PutStr(marker.KeySchema, `{"type":"pool","fields":[{"key":"pool.used","format":"integer","graph":"bar"}]}`)
+	for _, used := range []int64{3, 5} {
+		e := s.Events().AppendEmpty()
+		e.SetName("connections")
+		e.Attributes().PutStr(marker.KeyType, "pool")
+		e.Attributes().PutInt("pool.used", used)
+	}
+	p := load(t, td)
+	want := []string{
+		"db Spans query SELECT 1 1.5 [[rows many]]",
+		"db connections pool 3 [[marker.type pool]]",
+		"db connections pool 5 [[marker.type pool]]",
+	}
+	if diff := cmp.Diff(want, markers(p, "type", "db_query_text", "pool.wait", "pool.used", "attributes")); diff != "" {
+		t.Error(diff)
+	}
+	query, pool := p.Meta.MarkerSchema[2], p.Meta.MarkerSchema[3]
+	if want := (geckotest.Field{Key: "pool.wait", Label: "Wait", Format: "duration"}); query.Fields[2] != want {
+		t.Errorf("field %v, want %v", query.Fields[2], want)
+	}
+	if !strings.Contains(query.ChartLabel, "{marker.data.db_query_text}") || fmt.Sprint(pool.Graphs) != "[{pool.used bar}]" {
+		t.Errorf("label %q, graphs %v", query.ChartLabel, pool.Graphs)
+	}
+}
+
+func TestAStackBecomesTheMarkersCause(t *testing.T) {
+	td := tracegen.Trace(span("a", "op", 1, 0, 0, 1))
+	named(td, "op").Attributes().PutStr(marker.KeyStack, "main.load\n\t/src/load.go:42\nmain.main")
+	p := load(t, td)
+	stack := int(p.Threads[2].Data(0)["cause"].(map[string]any)["stack"].(float64))
+	line := p.Shared.FrameTable.Int("line", p.Shared.StackTable.Int("frame", stack))
+	if file := p.Shared.StringArray[p.Shared.Sources.Int("filename", 0)]; p.Path(stack) != "main.main > main.load" || file != "/src/load.go" || line != 42 {
+		t.Errorf("%s at %s:%d", p.Path(stack), file, line)
+	}
+}
+
+func TestRedactionLeavesNoTrace(t *testing.T) {
+	td := tracegen.Trace(span("shop", "op", 1, 0, 0, 1))
+	s := named(td, "op")
+	s.Scope.Scope().Attributes().PutStr(marker.KeySchema, `{"type":"login","fields":[{"key":"user.email","inLabel":true}]}`)
+	for _, m := range []pcommon.Map{
+		s.Resource.Resource().Attributes(), s.Scope.Scope().Attributes(), s.Attributes(), s.Attributes().PutEmptyMap("nested"),
+		s.Events().AppendEmpty().Attributes(), s.Links().AppendEmpty().Attributes(),
+	} {
+		m.PutStr("User.Email", "hunter2")
+		m.PutEmptySlice("user.email").AppendEmpty().SetStr("hunter2")
+		m.PutStr(marker.KeyStack, "hunter2")
+		m.PutStr(marker.KeyCategory, "hunter2")
+		m.PutStr("userXemail", "public")
+	}
+	text := write(t, td, gecko.WithoutCompression(), gecko.WithRedaction("user.email", "code.*"), gecko.WithRedaction("marker.*"))
+	if bytes.Contains(text, []byte("hunter2")) {
+		t.Error("the secret is in the profile")
+	}
+	if n := bytes.Count(text, []byte("public")); n != 6 || !bytes.Contains(text, []byte(`"user_email":"[redacted]"`)) {
+		t.Errorf("%d of 6 other values are left, or the type is lost", n)
+	}
+}
+
+func TestHostileTracesGiveAValidProfile(t *testing.T) {
+	tracegen.Check(t, func(t *rapid.T) { load(t, tracegen.Hostile(t)) })
+}
+
+func TestInvalidUTF8IsReplaced(t *testing.T) {
+	td := tracegen.Trace(span("s\xff", "n\xff", 1, 0, 0, 1))
+	named(td, "n\xff").Attributes().PutEmptySlice("k\xff").AppendEmpty().SetStr("v\xff")
+	if diff := cmp.Diff([]string{`s� Spans n� [[k� ["v�"]]]`}, markers(load(t, td), "name", "attributes")); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestMoreServicesThanColours(t *testing.T) {
+	var spans []tracegen.Span
+	for i := range 300 {
+		spans = append(spans, span(strconv.Itoa(i), "op", uint64(i+1), 0, 0, 1))
+	}
+	if n := len(load(t, tracegen.Trace(spans...)).Threads); n != 302 {
+		t.Errorf("%d threads, want 302", n)
+	}
+}
+
+func TestNoSpansGiveAValidProfile(t *testing.T) {
+	if rows := markers(load(t, ptrace.NewTraces())); len(rows) != 0 {
+		t.Error(rows)
+	}
+}
+
+func TestABuilderGoesOnAfterWriting(t *testing.T) {
+	b := gecko.NewBuilder()
+	b.Add(tracegen.Trace(span("shop", "checkout", 1, 0, 0, 100)))
+	_, broken := io.Pipe()
+	_ = broken.Close() // It always returns nil.
+	if _, err := b.WriteTo(broken); !errors.Is(err, io.ErrClosedPipe) {
+		t.Errorf("a failed write gave %v", err)
+	}
+	b.Add(checkout())
+	var out bytes.Buffer
+	if _, err := b.WriteTo(&out); err != nil {
+		t.Fatal(err)
+	}
+	p, err := geckotest.Load(out.Bytes())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(markers(load(t, checkout()), "name"), markers(p, "name")); diff != "" || b.Len() != 6 {
+		t.Error(b.Len(), diff)
+	}
+}
