@@ -71,9 +71,9 @@ func (f *File) AddTraces(td ptrace.Traces) error {
 
 func (f *File) check() error {
 	switch s := &f.engine.stats; {
-	case s.Held > int64(f.opt.MaxMarkers):
+	case s.Held.Markers > int64(f.opt.MaxMarkers):
 		return &LimitError{"the number of markers", int64(f.opt.MaxMarkers), "max-markers"}
-	case s.Open > int64(f.opt.MaxOpenIntervals):
+	case s.Held.OpenIntervals > int64(f.opt.MaxOpenIntervals):
 		return &LimitError{"the number of open intervals", int64(f.opt.MaxOpenIntervals), "max-open-intervals"}
 	}
 	return f.engine.out.err

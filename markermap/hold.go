@@ -34,8 +34,9 @@ type engine struct {
 
 	// heirs maps a dropped interval to its parent, which takes its children.
 	heirs recent[spanRef, spanRef]
-	// bereft are dropped intervals whose children have not been moved yet.
-	bereft []spanRef
+	// bereft are dropped intervals whose children have not been moved yet, each
+	// with its parent.
+	bereft [][2]spanRef
 	// seen holds the marker spans taken.
 	seen recent[digest, struct{}]
 	// claims maps a trace that parentless markers arrived in to the one that kept it.
@@ -68,6 +69,9 @@ const (
 	maxCatalogSize = 4 << 20
 )
 
+// memory is how many dropped intervals, traces and lanes a stream remembers.
+const memory = 16_000
+
 // newEngine returns an engine that remembers so many markers after they have
 // left, or all if window is zero.
 func newEngine(rules Rules, window int, emit func(ptrace.Traces) error) *engine {
@@ -80,7 +84,10 @@ func newEngine(rules Rules, window int, emit func(ptrace.Traces) error) *engine 
 		named:     map[spanRef]*record{},
 		ruleStats: make([]RuleStats, len(rules)),
 	}
-	e.heirs.limit, e.seen.limit, e.claims.limit, e.decided.limit = window, window, window, window
+	if !e.whole {
+		e.seen.limit = window
+		e.heirs.limit, e.claims.limit, e.decided.limit = memory, memory, memory
+	}
 	e.out.emit = emit
 	return e
 }
@@ -271,11 +278,13 @@ func (e *engine) hold(a *arrival) {
 	r := e.newRecord()
 	*r = a.record
 	r.seq = e.seq
-	e.stats.Held++
+	e.stats.Held.Markers++
 
 	if a.lane.parent.id.IsValid() {
 		a.lane.parent = e.heir(a.lane.parent)
-	} else if end, ok := e.decided.get(a.lane); ok && last < end && !r.content.async {
+	}
+	if end, ok := e.decided.get(a.lane); ok && first < end && !r.content.async && r.phase != marker.End {
+		r.flags |= late
 		e.stats.Late++
 	}
 	l := e.laneFor(a.lane, a.origin)
@@ -284,7 +293,7 @@ func (e *engine) hold(a *arrival) {
 		l.insert(r)
 		return
 	}
-	e.stats.HeldBytes += int64(r.ties.size)
+	e.stats.Held.Bytes += int64(r.ties.size)
 	r.ties.lane, r.ties.arrived = l, r.seq
 	if r.phase == marker.End {
 		l.ends++
@@ -325,10 +334,10 @@ func (e *engine) countPhase(p marker.Phase) {
 		e.stats.Intervals++
 	case marker.Start:
 		e.stats.Starts++
-		e.stats.Open++
+		e.stats.Held.OpenIntervals++
 	case marker.End:
 		e.stats.Ends++
-		e.stats.Open--
+		e.stats.Held.OpenIntervals--
 	}
 }
 
@@ -348,11 +357,11 @@ func (e *engine) newRecord() *record {
 // release books that a record is no longer held.
 func (e *engine) release(r *record) {
 	r.flags |= done
-	e.stats.Held--
+	e.stats.Held.Markers--
 	if r.ties == nil {
 		return
 	}
-	e.stats.HeldBytes -= int64(r.ties.size)
+	e.stats.Held.Bytes -= int64(r.ties.size)
 	// A file's links may lead to what is already written.
 	if !e.whole && r.phase != marker.Instant {
 		e.forget(r)

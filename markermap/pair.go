@@ -84,7 +84,7 @@ func (e *engine) pair(c cut) {
 				e.join(r, mate)
 			case r.phase == marker.Start && r.seq <= c.stale:
 				e.stats.Unfinished++
-				e.stats.Open--
+				e.stats.Held.OpenIntervals--
 				e.complete(r, nil)
 			case r.phase == marker.End && mate == nil && r.seq <= c.loneEnds:
 				e.adopt(r)
@@ -122,7 +122,7 @@ func (e *engine) join(start, end *record) {
 // adopt makes an interval of an end that has no start.
 func (e *engine) adopt(end *record) {
 	e.stats.StartUnknown++
-	e.stats.Open++
+	e.stats.Held.OpenIntervals++
 	end.ties.lane.ends--
 	end.ties.lane.insert(end)
 	// The end of an unfinished span that is already written must not repeat its id.
@@ -195,7 +195,7 @@ func (e *engine) bequeath(dropped, parent spanRef) {
 	}
 	e.heirs.put(dropped, parent)
 	if len(e.under[dropped]) > 0 {
-		e.bereft = append(e.bereft, dropped)
+		e.bereft = append(e.bereft, [2]spanRef{dropped, parent})
 	}
 }
 
@@ -218,9 +218,9 @@ func (e *engine) heir(span spanRef) spanRef {
 
 // moveBereft moves what was recorded under dropped intervals to their heirs.
 func (e *engine) moveBereft() {
-	for _, dropped := range e.bereft {
-		heir := e.heir(dropped)
-		for _, l := range e.under[dropped] {
+	for _, pair := range e.bereft {
+		heir := e.heir(pair[1])
+		for _, l := range e.under[pair[0]] {
 			e.move(l, heir)
 		}
 	}

@@ -230,6 +230,9 @@ func (f *flush) placeTop(r *record, top *laneTop) {
 			top.trace = f.newTrace(l.parentTrace())
 		}
 		r.trace = top.trace
+		if instant && !f.whole && !r.is(late) {
+			f.stats.Late++
+		}
 	case r.is(root):
 		r.trace = f.newTrace(r.ties.self.trace)
 		if instant {
@@ -374,7 +377,7 @@ func (f *flush) sweep(l *lane) {
 
 func (f *flush) retire(r *record, l *lane) {
 	f.release(r)
-	if f.whole || l.parent.id.IsValid() || r.content.async || r.parent != nil && !r.parent.is(synthetic) {
+	if f.whole || r.content.async || r.parent != nil && !r.parent.is(synthetic) {
 		return
 	}
 	end, _ := f.decided.get(l.laneKey)

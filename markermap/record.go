@@ -49,6 +49,7 @@ const (
 	doomed    // It is open, and the rules will drop it.
 	root      // It is the root of the trace in ties.self.
 	synthetic // No marker stands for it.
+	late      // It has been counted as late.
 	unheld    // It is part of a request that has not been committed.
 )
 
@@ -98,7 +99,7 @@ type ties struct {
 	events []*record
 	// arrived is the sequence number of the record's earlier half.
 	arrived int64
-	// size is what the record counts for in Stats.HeldBytes.
+	// size is what the record counts for in Load.Bytes.
 	size int
 }
 

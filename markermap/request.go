@@ -110,6 +110,9 @@ func (r *Request) Spans() ptrace.Traces { return r.spans }
 // Markers returns the number of marker spans in the batch.
 func (r *Request) Markers() int { return len(r.markers) }
 
+// Events returns the number of instants that became events of the ordinary spans.
+func (r *Request) Events() int { return len(r.passage.taken) }
+
 // Commit has the Stream hold the request's markers, as arriving now.
 func (r *Request) Commit(now time.Time) {
 	e := r.stream.engine

@@ -1,6 +1,9 @@
 package markermap
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // Stats accounts for the markers that a mapper was given. Once nothing is held,
 //
@@ -31,17 +34,30 @@ type Stats struct {
 	Reversed int64
 	// DeadLinks were left out, since the marker they name was not there.
 	DeadLinks int64
-	// Late markers reached a stream after their place in it had been decided.
+	// Late markers reached a stream after their stretch of their thread had been
+	// decided, or are instants whose parent did not pass while they were held.
 	Late int64
 	// Early markers were decided before their time, because a stream was full.
 	Early int64
 
-	// Held is the number of markers held now, and HeldBytes estimates their
-	// memory. Open is how many more starts than ends are among them.
-	Held, HeldBytes, Open int64
+	// Held is what the mapper holds now.
+	Held Load
 }
 
-// RuleStats says what one rule took away.
+// A Load is an amount of held markers.
+type Load struct {
+	Markers int64
+	// Bytes estimates their memory in a stream.
+	Bytes int64
+	// OpenIntervals is how many more starts than ends are among them.
+	OpenIntervals int64
+}
+
+func (l Load) within(limit Load) bool {
+	return l.Markers <= limit.Markers && l.Bytes <= limit.Bytes && l.OpenIntervals <= limit.OpenIntervals
+}
+
+// RuleStats says what the rules with one id took away.
 type RuleStats struct {
 	// ID is the rule's id or, if it has none, its place in its file.
 	ID string
@@ -52,12 +68,17 @@ type RuleStats struct {
 
 func (e *engine) snapshot() Stats {
 	s := e.stats
-	s.Open = max(s.Open, 0)
+	s.Held.OpenIntervals = max(s.Held.OpenIntervals, 0)
 	for i, counts := range e.ruleStats {
-		if counts.Dropped > 0 || counts.Redacted > 0 {
-			counts.ID = e.rules[i].id
-			s.Rules = append(s.Rules, counts)
+		if counts == (RuleStats{}) {
+			continue
 		}
+		at := slices.IndexFunc(s.Rules, func(r RuleStats) bool { return r.ID == e.rules[i].id })
+		if at < 0 {
+			at, s.Rules = len(s.Rules), append(s.Rules, RuleStats{ID: e.rules[i].id})
+		}
+		s.Rules[at].Dropped += counts.Dropped
+		s.Rules[at].Redacted += counts.Redacted
 	}
 	return s
 }

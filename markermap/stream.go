@@ -32,7 +32,7 @@ type StreamOptions struct {
 
 	// Past any of these caps, the oldest markers are decided early.
 	MaxMarkers       int
-	MaxBytes         int
+	MaxBytes         int64
 	MaxOpenIntervals int
 
 	// RepeatWindow is how many marker spans are remembered, to know a repeat.
@@ -93,22 +93,30 @@ func (s *Stream) arrived(now time.Time) {
 		s.timeline = append(s.timeline, moment{now, s.engine.seq})
 	}
 	s.engine.trimCatalog()
-	held := &s.engine.stats
-	if held.Open > int64(s.opt.MaxOpenIntervals) {
-		s.decideEarly(true, func() bool { return held.Open <= int64(s.opt.MaxOpenIntervals)*3/4 })
-	}
-	if held.Held > int64(s.opt.MaxMarkers) || held.HeldBytes > int64(s.opt.MaxBytes) {
-		s.Shrink(int64(s.opt.MaxMarkers)*3/4, int64(s.opt.MaxBytes)*3/4)
+	limit := Load{int64(s.opt.MaxMarkers), s.opt.MaxBytes, int64(s.opt.MaxOpenIntervals)}
+	if held := s.engine.stats.Held; !held.within(limit) {
+		// Making room for many spreads the cost of a flush.
+		s.Shrink(Load{
+			Markers:       roomBelow(limit.Markers, held.Markers),
+			Bytes:         roomBelow(limit.Bytes, held.Bytes),
+			OpenIntervals: roomBelow(limit.OpenIntervals, held.OpenIntervals),
+		})
 	}
 }
 
-// Shrink decides the oldest markers early, until no more than so many markers
-// and bytes are held. Open starts go last.
-func (s *Stream) Shrink(markers, bytes int64) {
-	held := &s.engine.stats
-	enough := func() bool { return held.Held <= markers && held.HeldBytes <= bytes }
-	s.decideEarly(false, enough)
-	s.decideEarly(true, enough)
+func roomBelow(limit, held int64) int64 {
+	if held > limit {
+		return limit - limit/4
+	}
+	return limit
+}
+
+// Shrink decides the oldest markers early, until no more than limit is held.
+// It gives up on open starts only if that is needed.
+func (s *Stream) Shrink(limit Load) {
+	held := &s.engine.stats.Held
+	s.decideEarly(false, func() bool { return held.Markers <= limit.Markers && held.Bytes <= limit.Bytes })
+	s.decideEarly(true, func() bool { return held.within(limit) })
 }
 
 // decideEarly flushes up to ever later markers until that is enough.
@@ -117,7 +125,7 @@ func (s *Stream) decideEarly(startsToo bool, enough func() bool) {
 	if enough() {
 		return
 	}
-	before := e.stats.Held
+	before := e.stats.Held.Markers
 	oldest := e.seq
 	for _, l := range e.laneList {
 		oldest = min(oldest, l.next)
@@ -136,7 +144,7 @@ func (s *Stream) decideEarly(startsToo bool, enough func() bool) {
 		}
 		e.flush(c)
 	}
-	e.stats.Early += before - e.stats.Held
+	e.stats.Early += before - e.stats.Held.Markers
 }
 
 // An Event is an instant that belongs to an ordinary span.

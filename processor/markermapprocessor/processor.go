@@ -1,0 +1,224 @@
+package markermapprocessor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.opentelemetry.io/collector/client"
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/collector/processor"
+	"go.uber.org/zap"
+
+	"github.com/spanmark/spanmark/marker"
+	"github.com/spanmark/spanmark/markermap"
+	"github.com/spanmark/spanmark/processor/markermapprocessor/internal/metadata"
+)
+
+// These errors are not permanent, so senders retry.
+var (
+	errFull     = errors.New("marker_map is at max_held_mib, because the next consumer is not taking its spans")
+	errTenants  = errors.New("marker_map is at metadata_cardinality_limit")
+	errShutdown = errors.New("marker_map is shutting down")
+)
+
+type markerProcessor struct {
+	config  *Config
+	options markermap.StreamOptions
+	next    consumer.Traces
+	logger  *zap.Logger
+	metrics *metadata.TelemetryBuilder
+
+	// The sums over all tenants.
+	held, heldBytes, open, outboxBytes atomic.Int64
+	// lostAtShutdown counts markers.
+	lostAtShutdown atomic.Int64
+
+	mu      sync.Mutex // Guards tenants, closed and each tenant's users.
+	tenants map[string]*tenant
+	closed  bool
+
+	// stopping is closed once no request is left. Sends end with sending.
+	stopping    chan struct{}
+	sending     context.Context
+	stopSending context.CancelFunc
+	requests    sync.WaitGroup
+	workers     sync.WaitGroup
+}
+
+var _ processor.Traces = (*markerProcessor)(nil)
+
+func newProcessor(set processor.Settings, config *Config, next consumer.Traces) (*markerProcessor, error) {
+	rules, err := markermap.DecodeRules(config.Rules)
+	if err != nil {
+		return nil, err
+	}
+	metrics, err := metadata.NewTelemetryBuilder(set.TelemetrySettings)
+	if err != nil {
+		return nil, err
+	}
+	p := &markerProcessor{
+		config: config, next: next, logger: set.Logger, metrics: metrics,
+		tenants: map[string]*tenant{}, stopping: make(chan struct{}),
+	}
+	p.options = markermap.StreamOptions{
+		Rules: rules, Wait: config.Wait, MaxOpen: config.MaxOpen, RepeatWindow: config.RepeatWindow,
+		MaxMarkers: config.MaxMarkers, MaxOpenIntervals: config.MaxOpenIntervals,
+		// The last quarter is for the outboxes.
+		MaxBytes: p.maxBytes() / 4 * 3,
+	}
+	p.sending, p.stopSending = context.WithCancel(context.Background())
+	return p, nil
+}
+
+func (p *markerProcessor) maxBytes() int64 { return int64(p.config.MaxHeldMiB) << 20 }
+
+// Capabilities says that the processor changes only copies. That is what lets
+// a receiver try a failed batch again.
+func (*markerProcessor) Capabilities() consumer.Capabilities { return consumer.Capabilities{} }
+
+// Start does nothing: a tenant starts with its first marker.
+func (*markerProcessor) Start(context.Context, component.Host) error { return nil }
+
+func (p *markerProcessor) ConsumeTraces(ctx context.Context, td ptrace.Traces) error {
+	hasMarkers := markermap.HasMarkers(td)
+	if !hasMarkers && p.held.Load() == 0 {
+		return p.next.ConsumeTraces(ctx, td)
+	}
+	t, err := p.enter(client.FromContext(ctx).Metadata, hasMarkers)
+	if err != nil {
+		p.metrics.ProcessorMarkerMapRefused.Add(ctx, countMarkers(td))
+		return err
+	}
+	if t == nil {
+		return p.next.ConsumeTraces(ctx, td)
+	}
+	defer p.leave(t)
+	if err := t.consume(ctx, td); err != nil {
+		return err
+	}
+	p.keepToCaps()
+	return nil
+}
+
+func countMarkers(td ptrace.Traces) (n int64) {
+	for _, rs := range td.ResourceSpans().All() {
+		for _, ss := range rs.ScopeSpans().All() {
+			for _, span := range ss.Spans().All() {
+				if _, ok := span.Attributes().Get(marker.KeyPhase); ok {
+					n++
+				}
+			}
+		}
+	}
+	return n
+}
+
+// enter returns a request's tenant, which stays until leave. A request without
+// markers is never refused, and gets nil if its tenant is not there.
+func (p *markerProcessor) enter(md client.Metadata, hasMarkers bool) (*tenant, error) {
+	var name []byte
+	for _, key := range p.config.MetadataKeys {
+		name = fmt.Appendf(name, "%q", md.Get(key))
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	t := p.tenants[string(name)]
+	switch {
+	case !hasMarkers && (t == nil || p.closed):
+		return nil, nil
+	case p.closed:
+		return nil, errShutdown
+	case hasMarkers && p.outboxBytes.Load() > 0 && p.heldBytes.Load()+p.outboxBytes.Load() >= p.maxBytes():
+		return nil, errFull
+	case t == nil && len(p.tenants) >= p.config.MetadataCardinalityLimit:
+		return nil, errTenants
+	case t == nil:
+		t = newTenant(p, string(name), md)
+		p.tenants[t.name] = t
+		p.workers.Go(t.run)
+	}
+	t.users++
+	p.requests.Add(1)
+	return t, nil
+}
+
+func (p *markerProcessor) leave(t *tenant) {
+	p.mu.Lock()
+	t.users--
+	p.mu.Unlock()
+	p.requests.Done()
+}
+
+// evict removes a tenant if it is idle, and reports whether it did.
+func (p *markerProcessor) evict(t *tenant) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if t.users > 0 || !t.idle() {
+		return false
+	}
+	delete(p.tenants, t.name)
+	return true
+}
+
+// keepToCaps has the tenant that holds the most decide markers early, for as
+// long as all tenants together are over a cap. Each stream sees to it that one
+// alone is not.
+func (p *markerProcessor) keepToCaps() {
+	p.keepToCap(&p.held, int64(p.options.MaxMarkers), func(l *markermap.Load) *int64 { return &l.Markers })
+	p.keepToCap(&p.heldBytes, p.options.MaxBytes, func(l *markermap.Load) *int64 { return &l.Bytes })
+	p.keepToCap(&p.open, int64(p.options.MaxOpenIntervals), func(l *markermap.Load) *int64 { return &l.OpenIntervals })
+}
+
+func (p *markerProcessor) keepToCap(total *atomic.Int64, limit int64, part func(*markermap.Load) *int64) {
+	for total.Load() > limit {
+		p.mu.Lock()
+		tenants := slices.Collect(maps.Values(p.tenants))
+		p.mu.Unlock()
+		var largest *tenant
+		var target markermap.Load
+		for _, t := range tenants {
+			if load := t.load(); *part(&load) > *part(&target) {
+				largest, target = t, load
+			}
+		}
+		*part(&target) = *part(&target) * 3 / 4
+		if largest == nil || !largest.shrink(target) {
+			return
+		}
+	}
+}
+
+// Shutdown flushes all that is held, with open intervals flagged as unfinished.
+func (p *markerProcessor) Shutdown(ctx context.Context) error {
+	p.mu.Lock()
+	wasClosed := p.closed
+	p.closed = true
+	p.mu.Unlock()
+	if wasClosed {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, p.config.ShutdownTimeout)
+	defer cancel()
+	context.AfterFunc(ctx, p.stopSending)
+
+	p.requests.Wait()
+	close(p.stopping)
+	p.workers.Wait()
+	p.metrics.Shutdown()
+	if lost := p.lostAtShutdown.Load(); lost > 0 {
+		return fmt.Errorf("marker_map lost %d markers, which the next consumer did not take at shutdown", lost)
+	}
+	return nil
+}
+
+// tick is how often a tenant flushes. A marker comes out within a tick of
+// being due.
+func (p *markerProcessor) tick() time.Duration { return min(p.config.Wait/4, time.Second) }

@@ -1,0 +1,137 @@
+package markermapprocessor
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/collector/client"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/spanmark/spanmark/markermap"
+)
+
+// A tenant maps the markers of the requests that agree in the configured
+// metadata. Its markers never pair with, or share a batch with, another's.
+type tenant struct {
+	p    *markerProcessor
+	name string
+	// info is all that the next consumer learns of the requests.
+	info client.Info
+	// users counts the requests under way. The processor's mutex guards it.
+	users int
+	// wake says that the outbox has been added to between ticks.
+	wake chan struct{}
+
+	mu          sync.Mutex // Guards the rest, and is never held during a send.
+	stream      *markermap.Stream
+	outbox      []*batch
+	lastMarkers time.Time
+	// reported is what the metrics say.
+	reported markermap.Stats
+	// assigned is what has been counted towards a batch or an ordinary span.
+	assigned forms
+}
+
+func newTenant(p *markerProcessor, name string, md client.Metadata) *tenant {
+	kept := map[string][]string{}
+	for _, key := range p.config.MetadataKeys {
+		if values := md.Get(key); len(values) > 0 {
+			kept[key] = values
+		}
+	}
+	t := &tenant{
+		p: p, name: name, info: client.Info{Metadata: client.NewMetadata(kept)},
+		wake: make(chan struct{}, 1), lastMarkers: time.Now(),
+	}
+	t.stream = markermap.NewStream(p.options, t.enqueue)
+	return t
+}
+
+// consume forwards a request's ordinary spans, and only then takes its markers.
+func (t *tenant) consume(ctx context.Context, td ptrace.Traces) error {
+	t.mu.Lock()
+	request := t.stream.Begin(td)
+	t.mu.Unlock()
+
+	var err error
+	if spans := request.Spans(); request.Markers() == 0 || spans.SpanCount() > 0 {
+		err = t.p.next.ConsumeTraces(ctx, spans)
+	}
+
+	t.update(func() {
+		if err != nil {
+			request.Abort()
+			return
+		}
+		gained := forms{events: int64(request.Events())}
+		t.assigned.events += gained.events
+		gained.addTo(t.p.metrics.ProcessorMarkerMapWritten)
+		now := time.Now()
+		if request.Markers() > 0 {
+			t.lastMarkers = now
+		}
+		request.Commit(now)
+	})
+	return err
+}
+
+// update changes the stream, and reports what that did.
+func (t *tenant) update(change func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	change()
+	stats := t.stream.Stats()
+	t.p.report(t.reported, stats)
+	t.reported = stats
+}
+
+func (t *tenant) load() markermap.Load {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.reported.Held
+}
+
+// shrink reports whether it freed anything.
+func (t *tenant) shrink(to markermap.Load) (freed bool) {
+	t.update(func() {
+		t.stream.Shrink(to)
+		freed = t.stream.Stats().Held != t.reported.Held
+	})
+	return freed
+}
+
+// idle reports whether the tenant holds nothing, and has had no marker for so
+// long that a repeat is not to be expected.
+func (t *tenant) idle() bool {
+	if !t.mu.TryLock() {
+		return false
+	}
+	defer t.mu.Unlock()
+	return t.reported.Held.Markers == 0 && len(t.outbox) == 0 && time.Since(t.lastMarkers) > t.p.config.MaxOpen+t.p.tick()
+}
+
+// run flushes and sends until the tenant is idle or the processor shuts down.
+func (t *tenant) run() {
+	ctx := client.NewContext(t.p.sending, t.info)
+	ticker := time.NewTicker(t.p.tick())
+	defer ticker.Stop()
+	var retry backoff
+	for {
+		select {
+		case <-ticker.C:
+			t.update(func() { t.stream.Flush(time.Now()) })
+		case <-t.wake:
+		case <-t.p.stopping:
+			t.update(t.stream.Close)
+			t.drain(ctx)
+			return
+		}
+		if retry.over() {
+			retry.note(t.send(ctx, false))
+		}
+		if t.p.evict(t) {
+			return
+		}
+	}
+}
