@@ -18,6 +18,7 @@ import (
 	"go.opentelemetry.io/collector/service/telemetry/otelconftelemetry"
 
 	"github.com/spanmark/spanmark/exporter/geckoexporter"
+	"github.com/spanmark/spanmark/processor/markermapprocessor"
 )
 
 // factories lists the same components as collector-config/manifest.yaml.
@@ -27,6 +28,7 @@ func factories() (otelcol.Factories, error) {
 		kafkareceiver.NewFactory(),
 	)
 	processors, errProcessors := otelcol.MakeFactoryMap(
+		markermapprocessor.NewFactory(),
 		memorylimiterprocessor.NewFactory(),
 		batchprocessor.NewFactory(),
 	)

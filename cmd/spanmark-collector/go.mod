@@ -117,6 +117,7 @@ require (
 	github.com/rs/cors v1.11.1 // indirect
 	github.com/shirou/gopsutil/v4 v4.26.10 // indirect
 	github.com/spanmark/spanmark/exporter/geckoexporter v0.0.0
+	github.com/spanmark/spanmark/processor/markermapprocessor v0.0.0
 	github.com/spf13/cobra v1.10.2 // indirect
 	github.com/spf13/pflag v1.0.10 // indirect
 	github.com/stretchr/testify v1.12.1 // indirect
@@ -254,3 +255,5 @@ require (
 replace github.com/spanmark/spanmark => ../..
 
 replace github.com/spanmark/spanmark/exporter/geckoexporter => ../../exporter/geckoexporter
+
+replace github.com/spanmark/spanmark/processor/markermapprocessor => ../../processor/markermapprocessor
