@@ -131,7 +131,10 @@ func (d *decoder) elements() iter.Seq[int] {
 		if !d.enter(jsontext.KindBeginArray) {
 			return
 		}
-		for i := 0; d.more(jsontext.KindEndArray) && yield(i); i++ {
+		for i := 0; d.more(jsontext.KindEndArray); i++ {
+			if !yield(i) {
+				return
+			}
 		}
 	}
 }

@@ -91,8 +91,25 @@ func (p *parser) payload() int {
 		}
 	}
 	pl.end = len(p.fields)
+	if p.words[pl.typ] == "ExtensionText" {
+		p.rejoinExtensionText(&pl)
+	}
 	p.payloads = push(p.payloads, pl)
 	return len(p.payloads) - 1
+}
+
+// rejoinExtensionText restores the Text payload that Firefox wrote. From
+// processed version 72 on, the viewer splits an extension's id off it.
+func (p *parser) rejoinExtensionText(pl *payload) {
+	name, ok := p.find(pl, "name")
+	if !ok || name.kind != stringField {
+		return
+	}
+	if id := p.textIn(pl, "extensionId"); id != "" {
+		name.value = float64(p.intern([]byte(id + ", " + p.words[int(name.value)])))
+	}
+	p.fields[pl.first] = name
+	pl.typ, pl.end = p.intern([]byte("Text")), pl.first+1
 }
 
 func (p *parser) word() word {

@@ -210,7 +210,9 @@ func (t *timeline) fillRequest(m *marker.Marker, e *event) {
 	}
 	m.Fields = appendURLParts(m.Fields, t.textIn(e.payload, "URI"))
 	if version := t.textIn(e.payload, "httpVersion"); version != "" {
-		m.Fields = append(m.Fields, semconv.NetworkProtocolVersion(strings.TrimLeft(version, "http/")))
+		// It is written as in ALPN: http/1.1, h2, h3.
+		version = strings.TrimPrefix(strings.TrimPrefix(version, "http/"), "h")
+		m.Fields = append(m.Fields, semconv.NetworkProtocolVersion(version))
 	}
 
 	result := t.textIn(e.payload, "requestStatus")
