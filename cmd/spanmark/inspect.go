@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
@@ -15,54 +17,78 @@ func (a *app) inspectCommand() *cobra.Command {
 		Short: "Say what a file is and holds, and where it is damaged",
 		Long:  "Inspect describes each input by itself: its format, its spans, what was lost, and any damage.",
 		Example: `  spanmark inspect traces.jsonl
-  spanmark inspect --json --strict recordings/`,
+  spanmark inspect --json --strict recordings/
+  spanmark inspect --records crash.spanmark | less`,
 		Args: needInputs,
 	}
-	in := &inputs{app: a}
-	in.readFlags(cmd)
-	asJSON := cmd.Flags().Bool("json", false, "print a JSON object for each input")
+	ins := inspector{inputs: &inputs{app: a}}
+	ins.readFlags(cmd)
+	cmd.Flags().BoolVar(&ins.json, "json", false, "print a JSON object for each input")
+	cmd.Flags().BoolVar(&ins.records, "records", false, "also list each record of a recording")
 
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		write := (*inspect.Report).WriteText
-		if *asJSON {
-			write = (*inspect.Report).WriteJSON
+		if ins.json && ins.records {
+			return usagef("records are listed as text; give --json or --records")
 		}
-		entries, err := in.prepare(names)
-		if err != nil {
-			return err
-		}
-		defer a.stopProgress()
-		found := false
-		for _, entry := range entries {
-			report, err := in.inspect(cmd.Context(), entry.Name)
-			sum := input.Summary{Name: entry.Name}
-			if report != nil {
-				found, sum.Damaged = true, report.Damaged
-				a.bar.clear()
-				if err := write(report, cmd.OutOrStdout()); err != nil {
-					return err
-				}
-				if report.Damaged {
-					in.damaged(report.Name)
-				}
-			}
-			if err != nil && (cmd.Context().Err() != nil || !in.passOver(entry, sum, err)) {
-				return err
-			}
-		}
-		if !found {
-			return noSpans(names)
-		}
-		return nil
+		ins.out = cmd.OutOrStdout()
+		return ins.all(cmd.Context(), names)
 	}
 	return cmd
 }
 
-func (in *inputs) inspect(ctx context.Context, name string) (*inspect.Report, error) {
-	f, err := input.Open(ctx, name, in.options)
+type inspector struct {
+	*inputs
+	json, records bool
+	out           io.Writer
+}
+
+func (ins *inspector) all(ctx context.Context, names []string) error {
+	entries, err := ins.prepare(names)
+	if err != nil {
+		return err
+	}
+	defer ins.app.stopProgress()
+	found := false
+	for _, entry := range entries {
+		report, err := ins.read(ctx, entry.Name)
+		if report != nil {
+			found = true
+			if err := ins.write(report); err != nil {
+				return err
+			}
+		}
+		if err != nil && (ctx.Err() != nil || !ins.passOver(entry, input.Summary{Name: entry.Name}, err)) {
+			return err
+		}
+	}
+	if !found {
+		return noSpans(names)
+	}
+	return nil
+}
+
+func (ins *inspector) read(ctx context.Context, name string) (*inspect.Report, error) {
+	f, err := input.Open(ctx, name, ins.options)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	return inspect.Read(f, in.options)
+	if ins.records && f.Format.Name != input.Recording {
+		return nil, fmt.Errorf("%s: --records needs a recording, not this %s", f.Name, f.Format.Title)
+	}
+	return inspect.Read(f, ins.options)
+}
+
+func (ins *inspector) write(report *inspect.Report) error {
+	ins.app.bar.clear()
+	if report.Damaged {
+		ins.damaged(report.Name)
+	}
+	if ins.json {
+		return report.WriteJSON(ins.out)
+	}
+	if err := report.WriteText(ins.out); err != nil || !ins.records {
+		return err
+	}
+	return report.Recording.WriteRecords(ins.out)
 }

@@ -44,24 +44,54 @@ const (
 	SettingMaxDepth       = "max-depth"
 )
 
-// freeBytes is the size up to which an input may expand at any ratio.
-const freeBytes = 64 << 20
+const (
+	// freeBytes is the size up to which an input may expand at any ratio.
+	freeBytes = 64 << 20
+	// zstdAllowance is how much further than gzip zstd may expand. It packs
+	// real traces that much better where each span repeats a long stack.
+	zstdAllowance = 10
+)
 
 // DefaultOptions returns the options that hold unless the user sets others.
 func DefaultOptions() Options {
-	// The depth is that of protobuf readers, so what is read can be sent.
-	return Options{Limits: Limits{MaxBytes: 4 << 30, MaxExpansion: 200, MaxRecordBytes: 512 << 20, MaxDepth: 100}}
+	// gzip packs mere repetition at least 130-fold. The depth is that of
+	// protobuf readers, so what is read can be sent.
+	return Options{Limits: Limits{MaxBytes: 4 << 30, MaxExpansion: 100, MaxRecordBytes: 512 << 20, MaxDepth: 100}}
 }
 
 // CheckSize returns a [LimitError] if packed bytes may not become unpacked ones.
 func (l Limits) CheckSize(packed, unpacked int64) error {
-	if unpacked > l.MaxBytes {
+	return l.CheckExpansion(Expansion{Packed: packed, Unpacked: unpacked})
+}
+
+// An Expansion is how far decompression has got.
+type Expansion struct {
+	Packed, Unpacked int64
+	Zstd             bool
+}
+
+// Suspect reports whether the input so far expands like a bomb.
+func (l Limits) Suspect(e Expansion) bool {
+	ratio := e.Unpacked / max(e.Packed, 1)
+	if e.Zstd {
+		ratio /= zstdAllowance
+	}
+	return ratio > l.MaxExpansion
+}
+
+// CheckExpansion returns a [LimitError] if decompression must not go on.
+func (l Limits) CheckExpansion(e Expansion) error {
+	if e.Unpacked > l.MaxBytes {
 		return &LimitError{What: "the size in bytes after decompression", Max: l.MaxBytes, Setting: SettingMaxBytes}
 	}
-	if unpacked > freeBytes && unpacked/max(packed, 1) > l.MaxExpansion {
-		return &LimitError{What: "the ratio of decompressed to compressed size", Max: l.MaxExpansion, Setting: SettingMaxExpansion}
+	if e.Unpacked <= freeBytes || !l.Suspect(e) {
+		return nil
 	}
-	return nil
+	what := "the ratio of decompressed to compressed size"
+	if e.Zstd {
+		what = "a tenth of " + what
+	}
+	return &LimitError{What: what, Max: l.MaxExpansion, Setting: SettingMaxExpansion}
 }
 
 // CheckRecord returns a [LimitError] if a record of that size is too large.

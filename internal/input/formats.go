@@ -14,6 +14,7 @@ import (
 	"github.com/spanmark/spanmark/internal/format/jfr"
 	"github.com/spanmark/spanmark/internal/format/jsonstream"
 	"github.com/spanmark/spanmark/internal/format/otlp"
+	"github.com/spanmark/spanmark/internal/format/recording"
 	"github.com/spanmark/spanmark/internal/format/spanprofile"
 	"github.com/spanmark/spanmark/internal/format/stdouttrace"
 	"github.com/spanmark/spanmark/internal/format/xray"
@@ -32,9 +33,13 @@ type Format struct {
 	lateMarkers bool
 }
 
+// Recording is the name of spanmark's own format.
+const Recording = "recording"
+
 // formats are tried in order. The binary ones go first, since they can hold
 // JSON in a string, and a profile's markers can have members of any name.
 var formats = []Format{
+	{Name: Recording, Title: "spanmark recording", detect: recording.Detect, read: recording.Read, lateMarkers: true},
 	{Name: "jfr", Title: "JFR recording", detect: jfr.Detect, read: jfr.Read},
 	{Name: "gotrace", Title: "Go execution trace", detect: gotrace.Detect, read: gotrace.Read},
 	{Name: "otlp-framed", Title: "OTLP file of frames", detect: otlp.DetectFramed, read: otlp.ReadFramed},

@@ -2,6 +2,7 @@ package input
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -108,6 +109,13 @@ func (f *File) Read(p []byte) (int, error) {
 	n, err := f.content.Read(p)
 	f.read += int64(n)
 	return n, err
+}
+
+// Bytes returns all that is left to read, and leaves it to be read again.
+func (f *File) Bytes() ([]byte, error) {
+	b, err := io.ReadAll(f.content)
+	f.content = bufio.NewReader(bytes.NewReader(b))
+	return b, f.blame(err)
 }
 
 // Close releases the input.

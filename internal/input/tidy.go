@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 
+	"github.com/spanmark/spanmark/internal/attrconv"
 	"github.com/spanmark/spanmark/internal/spantree"
 )
 
@@ -91,12 +92,25 @@ func (t *tidier) attributes(m pcommon.Map) (sum uint64) {
 	if !badKey {
 		return sum
 	}
-	repaired := pcommon.NewMap()
-	for k, v := range m.All() {
-		v.MoveTo(repaired.PutEmpty(repair(k)))
-	}
-	repaired.MoveTo(m)
+	repairKeys(m)
 	return t.attributes(m)
+}
+
+// repairKeys keeps every value, even where that makes two keys equal.
+func repairKeys(m pcommon.Map) {
+	var keys []string
+	values := pcommon.NewSlice()
+	for k, v := range m.All() {
+		keys = append(keys, repair(k))
+		v.MoveTo(values.AppendEmpty())
+	}
+	m.Clear()
+	attrconv.PutKeys(m, keys)
+	i := 0
+	for _, v := range m.All() {
+		values.At(i).MoveTo(v)
+		i++
+	}
 }
 
 // value adds v to the digest h. It recurses only as deep as the readers' limit

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -100,7 +101,7 @@ func (g *guard) Read(p []byte) (int, error) {
 		n := g.fill(p)
 		// Bytes that expand like a bomb wait until that is settled. Unpacking
 		// them is quick, where parsing them might not be.
-		for g.err == nil && g.unpacked/max(g.packed.n, 1) > g.f.Options.MaxExpansion {
+		for g.err == nil && g.f.Options.Suspect(g.expansion()) {
 			more := make([]byte, 32<<10)
 			g.held = append(g.held, more[:g.fill(more)])
 		}
@@ -119,6 +120,10 @@ func (g *guard) Read(p []byte) (int, error) {
 	return n, nil
 }
 
+func (g *guard) expansion() format.Expansion {
+	return format.Expansion{Packed: g.packed.n, Unpacked: g.unpacked, Zstd: slices.Contains(g.f.Compression, "zstd")}
+}
+
 // fill reads until p is full or the input ends, and notes why it ended.
 func (g *guard) fill(p []byte) (n int) {
 	if g.err != nil {
@@ -135,7 +140,7 @@ func (g *guard) fill(p []byte) (n int) {
 		f.fault = f.ctx.Err()
 	}
 	if f.fault == nil {
-		f.fault = f.Options.CheckSize(g.packed.n, g.unpacked)
+		f.fault = f.Options.CheckExpansion(g.expansion())
 	}
 	if errors.Is(g.err, zstd.ErrWindowSizeExceeded) || errors.Is(g.err, zstd.ErrDecoderSizeExceeded) {
 		f.fault = &format.LimitError{What: "the size in bytes of the zstd window", Max: f.Options.MaxRecordBytes, Setting: format.SettingMaxRecordBytes}

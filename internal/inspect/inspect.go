@@ -35,7 +35,8 @@ type Report struct {
 	Repeats  int            `json:"repeats"`
 	Services map[string]int `json:"services"`
 
-	Markers *Markers `json:"markers,omitempty"`
+	Markers   *Markers   `json:"markers,omitempty"`
+	Recording *Recording `json:"recording,omitempty"`
 
 	Damaged         bool      `json:"damaged"`
 	Warnings        []Warning `json:"warnings"`
@@ -72,6 +73,10 @@ type Warning struct {
 
 // Read reads f to its end. An input without spans gets a report and an error.
 func Read(f *input.File, opt input.Options) (*Report, error) {
+	rec, err := summarize(f)
+	if err != nil {
+		return nil, err
+	}
 	var spans spantree.Builder
 	sum, err := input.NewReader(opt).ReadFile(f, func(td ptrace.Traces) error {
 		spans.Add(td)
@@ -82,7 +87,8 @@ func Read(f *input.File, opt input.Options) (*Report, error) {
 	}
 	r := &Report{
 		Name: sum.Name, Format: sum.Format.Name, title: sum.Format.Title, Compression: sum.Compression, Bytes: sum.Bytes,
-		Repeats: sum.Repeats, Services: map[string]int{}, Markers: markers(&sum), Damaged: sum.Damaged, OmittedWarnings: sum.Omitted,
+		Repeats: sum.Repeats, Services: map[string]int{}, Markers: markers(&sum), Recording: rec,
+		Damaged: sum.Damaged, OmittedWarnings: sum.Omitted,
 	}
 	for _, w := range sum.Warnings {
 		r.Warnings = append(r.Warnings, Warning(w))

@@ -51,6 +51,7 @@ func (r *Report) WriteText(w io.Writer) error {
 	}
 	r.spanRows(&p)
 	r.markerRows(&p)
+	r.Recording.rows(&p)
 	for _, damage := range []bool{false, true} {
 		for _, warning := range r.Warnings {
 			if warning.Damage == damage {

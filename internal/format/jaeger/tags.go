@@ -7,10 +7,12 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/format/jsonstream"
 )
 
 func (r *reader) tags(attrs pcommon.Map) {
+	var keys, types, texts []string
 	for range r.d.Array() {
 		var key, typ, text string
 		quoted := false
@@ -31,9 +33,10 @@ func (r *reader) tags(attrs pcommon.Map) {
 			typ = typeOf(text)
 		}
 		if !r.d.Failed() {
-			jsonstream.SetTyped(attrs.PutEmpty(key), typ, text)
+			keys, types, texts = append(keys, key), append(types, typ), append(texts, text)
 		}
 	}
+	format.Fill(attrs, keys, func(i int, v pcommon.Value) { jsonstream.SetTyped(v, types[i], texts[i]) })
 }
 
 // typeOf tells the type of a bare JSON value.

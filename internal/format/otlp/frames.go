@@ -137,7 +137,7 @@ func (f *frameReader) unpack(frame *io.LimitedReader, size int64) error {
 		var n int64
 		n, err = io.CopyN(&f.content, f.zstd, step)
 		f.unpacked += n
-		if err := f.limits.CheckSize(f.offset+size-frame.N, f.unpacked); err != nil {
+		if err := f.limits.CheckExpansion(format.Expansion{Packed: f.offset + size - frame.N, Unpacked: f.unpacked, Zstd: true}); err != nil {
 			return err
 		}
 		if err := f.limits.CheckRecord(int64(f.content.Len())); err != nil {

@@ -5,6 +5,7 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
+	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/format/jsonstream"
 )
 
@@ -46,12 +47,15 @@ func (r *reader) node() node {
 func (r *reader) attributes(attrs pcommon.Map) { put(attrs, r.node().items) }
 
 func put(attrs pcommon.Map, pairs []node) {
-	attrs.EnsureCapacity(len(pairs))
-	for _, pair := range pairs {
-		if pair.value != nil {
-			setTyped(attrs.PutEmpty(pair.key), *pair.value)
-		}
+	keys := make([]string, len(pairs))
+	for i, pair := range pairs {
+		keys[i] = pair.key
 	}
+	format.Fill(attrs, keys, func(i int, v pcommon.Value) {
+		if pairs[i].value != nil {
+			setTyped(v, *pairs[i].value)
+		}
+	})
 }
 
 func setTyped(v pcommon.Value, n node) {
