@@ -157,11 +157,16 @@ func (d *draft) renameFields(renames map[attribute.Key]attribute.Key) {
 	if renames == nil {
 		return
 	}
-	for i := range d.fields {
-		if to, ok := renames[d.fields[i].Key]; ok {
-			d.fields[i].Key = to
+	// Of two fields with one key the later counts, so the renamed go last.
+	kept, renamed := d.fields[:0], make([]attribute.KeyValue, 0, 16)
+	for _, kv := range d.fields {
+		if to, ok := renames[kv.Key]; ok {
+			renamed = append(renamed, attribute.KeyValue{Key: to, Value: kv.Value})
+		} else {
+			kept = append(kept, kv)
 		}
 	}
+	d.fields = append(kept, renamed...) //nolint:gocritic // kept is the front of d.fields.
 }
 
 // rewrite changes the listed fields, and returns how many it changed.

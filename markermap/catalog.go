@@ -77,6 +77,8 @@ type catalog struct {
 const (
 	// entrySize is about what a catalog's entry takes besides its text.
 	entrySize = 400
+	// maxCatalogSize is the most that a catalog grows to, if it lives long.
+	maxCatalogSize = 4 << 20
 	// scopeName is the scope of untyped markers and of synthetic spans.
 	scopeName = "github.com/spanmark/spanmark/markermap"
 )

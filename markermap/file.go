@@ -32,9 +32,9 @@ type FileOptions struct {
 //
 // A File is not safe for concurrent use.
 type File struct {
-	engine *engine
-	opt    FileOptions
-	spans  []ptrace.Traces
+	engine   *engine
+	opt      FileOptions
+	ordinary []ptrace.Traces
 }
 
 // NewFile returns a File that gives its batches to emit, which owns them. The
@@ -42,7 +42,9 @@ type File struct {
 func NewFile(opt FileOptions, emit func(ptrace.Traces) error) *File {
 	opt.MaxMarkers = cmp.Or(opt.MaxMarkers, DefaultFileMarkers)
 	opt.MaxOpenIntervals = cmp.Or(opt.MaxOpenIntervals, DefaultFileOpenIntervals)
-	return &File{engine: newEngine(opt.Rules, 0, emit), opt: opt}
+	e := newEngine(opt.Rules, emit)
+	e.whole = true
+	return &File{engine: e, opt: opt}
 }
 
 // Add takes a marker, and copies what it keeps. Past a limit it returns a
@@ -62,7 +64,7 @@ func (f *File) AddTraces(td ptrace.Traces) error {
 		}
 	}
 	if f.opt.HoldSpans || e.seq > 0 {
-		f.spans = append(f.spans, td)
+		f.ordinary = append(f.ordinary, td)
 	} else {
 		e.out.pass(td)
 	}
@@ -84,15 +86,15 @@ func (f *File) Finish() error {
 	e := f.engine
 	e.pair(everything)
 	e.moveBereft()
-	for i, td := range f.spans {
+	for i, td := range f.ordinary {
 		e.observeSpans(td)
 		p := passage{engine: e}
 		p.addEvents(td)
 		p.settle()
 		e.out.pass(td)
-		f.spans[i] = ptrace.Traces{}
+		f.ordinary[i] = ptrace.Traces{}
 	}
-	f.spans = nil
+	f.ordinary = nil
 	e.flush(everything)
 	return e.out.err
 }

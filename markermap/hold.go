@@ -61,32 +61,22 @@ type engine struct {
 
 // Estimates of memory, in bytes.
 const (
-	// recordSize covers a record, its ties and its content, with their share of
-	// the lanes, tracks and maps that index them.
-	recordSize    = 560
+	// Each covers the struct with its share of the maps and lists that hold it.
+	// A record's covers its ties and content too.
+	recordSize    = 480
+	laneSize      = 560
+	trackSize     = 400
 	attributeSize = 64
-	// maxCatalogSize is the size at which a stream's catalog is emptied.
-	maxCatalogSize = 4 << 20
 )
 
-// memory is how many dropped intervals, traces and lanes a stream remembers.
-const memory = 16_000
-
-// newEngine returns an engine that remembers so many markers after they have
-// left, or all if window is zero.
-func newEngine(rules Rules, window int, emit func(ptrace.Traces) error) *engine {
+func newEngine(rules Rules, emit func(ptrace.Traces) error) *engine {
 	e := &engine{
 		catalog:   newCatalog(rules),
-		whole:     window == 0,
 		lanes:     map[laneKey]*lane{},
 		tracks:    map[trackKey]*track{},
 		under:     map[spanRef][]*lane{},
 		named:     map[spanRef]*record{},
 		ruleStats: make([]RuleStats, len(rules)),
-	}
-	if !e.whole {
-		e.seen.limit = window
-		e.heirs.limit, e.claims.limit, e.decided.limit = memory, memory, memory
 	}
 	e.out.emit = emit
 	return e
@@ -185,9 +175,20 @@ func (e *engine) prepare(a *arrival, m *marker.Marker, src *source) {
 	a.ties = &ties{self: a.self, preferred: src.preferred}
 	a.ties.size = recordSize + a.content.size + len(m.Key) + src.extraSize + e.size - before + a.ties.keepRare(m, src)
 	if m.Phase == marker.Start && len(s.steps) > 0 {
-		if d.applyRules(e.rules, false, unknownDuration); d.verdict.dropped {
-			a.flags |= doomed
-		}
+		a.foresee(d, e.rules)
+	}
+}
+
+// foresee applies to a start the rules that bear on its children, since those
+// may leave before its end arrives.
+func (r *record) foresee(d *draft, rules Rules) {
+	if d.applyRules(rules, false, unknownDuration); d.verdict.dropped {
+		r.flags |= doomed
+	}
+	if d.async != r.content.async || d.perThread != r.content.perThread {
+		c := *r.content
+		c.async, c.perThread = d.async, d.perThread
+		r.content = &c
 	}
 }
 
@@ -380,6 +381,7 @@ func (e *engine) laneFor(key laneKey, o origin) *lane {
 		if l = e.lanes[key]; l == nil {
 			l = &lane{laneKey: key, origin: origin{proc: o.proc}, first: forever, last: dawn, next: forever}
 			e.lanes[key] = l
+			e.stats.Held.Bytes += laneSize
 			e.laneList = append(e.laneList, l)
 			if key.parent.id.IsValid() {
 				e.under[key.parent] = append(e.under[key.parent], l)
@@ -412,6 +414,7 @@ func (e *engine) dropEmptyLanes() {
 			return false
 		}
 		delete(e.lanes, l.laneKey)
+		e.stats.Held.Bytes -= laneSize
 		// A span may have very many lanes, so its list is cleaned once a flush.
 		if siblings := e.under[l.parent]; len(siblings) > 0 && l.swept != e.flushes {
 			for _, sibling := range siblings {
@@ -427,8 +430,9 @@ func (e *engine) dropEmptyLanes() {
 
 // trimCatalog keeps a stream of ever new names or resources from growing the
 // catalog without bound. Processes that have lanes keep their last known time.
-func (e *engine) trimCatalog() {
-	if e.size < maxCatalogSize {
+func (e *engine) trimCatalog(maxSize int64) {
+	// Emptying it costs a step for each lane.
+	if int64(e.size) < maxSize || e.size < 16*len(e.laneList) {
 		return
 	}
 	e.catalog = newCatalog(e.rules)

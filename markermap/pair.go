@@ -15,6 +15,7 @@ func (e *engine) trackFor(key trackKey) *track {
 	if t == nil {
 		t = &track{trackKey: key, oldestStart: forever, oldestEnd: forever}
 		e.tracks[key] = t
+		e.stats.Held.Bytes += trackSize
 		e.trackList = append(e.trackList, t)
 	}
 	return t
@@ -99,6 +100,7 @@ func (e *engine) pair(c cut) {
 			return false
 		}
 		delete(e.tracks, t.trackKey)
+		e.stats.Held.Bytes -= trackSize
 		return true
 	})
 }

@@ -30,7 +30,7 @@ type incoming struct {
 func (s *Stream) Begin(td ptrace.Traces) *Request {
 	e := s.engine
 	r := &Request{stream: s, spans: td, passage: passage{engine: e}}
-	e.trimCatalog()
+	s.trimCatalog()
 	e.moveBereft()
 	r.malformed = e.eachMarker(td, func(a *arrival, identity digest) {
 		if r.markers == nil {

@@ -69,12 +69,15 @@ func NewStream(opt StreamOptions, emit func(ptrace.Traces)) *Stream {
 	opt.MaxMarkers = cmp.Or(opt.MaxMarkers, DefaultMarkers)
 	opt.MaxBytes = cmp.Or(opt.MaxBytes, DefaultBytes)
 	opt.MaxOpenIntervals = cmp.Or(opt.MaxOpenIntervals, DefaultOpenIntervals)
-	window := max(cmp.Or(opt.RepeatWindow, DefaultRepeatWindow), 1)
-	e := newEngine(opt.Rules, window, func(td ptrace.Traces) error {
+	e := newEngine(opt.Rules, func(td ptrace.Traces) error {
 		emit(td)
 		return nil
 	})
 	e.isOpen = opt.IsOpen
+	e.seen.limit = max(cmp.Or(opt.RepeatWindow, DefaultRepeatWindow), 1)
+	// What else it remembers of markers that have left is small beside the cap.
+	memory := int(min(max(opt.MaxBytes>>14, 1000), 16_000))
+	e.heirs.limit, e.claims.limit, e.decided.limit = memory, memory, memory
 	return &Stream{engine: e, opt: opt}
 }
 
@@ -92,7 +95,7 @@ func (s *Stream) arrived(now time.Time) {
 	} else {
 		s.timeline = append(s.timeline, moment{now, s.engine.seq})
 	}
-	s.engine.trimCatalog()
+	s.trimCatalog()
 	limit := Load{int64(s.opt.MaxMarkers), s.opt.MaxBytes, int64(s.opt.MaxOpenIntervals)}
 	if held := s.engine.stats.Held; !held.within(limit) {
 		// Making room for many spreads the cost of a flush.
@@ -103,6 +106,8 @@ func (s *Stream) arrived(now time.Time) {
 		})
 	}
 }
+
+func (s *Stream) trimCatalog() { s.engine.trimCatalog(min(s.opt.MaxBytes/32, maxCatalogSize)) }
 
 func roomBelow(limit, held int64) int64 {
 	if held > limit {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"regexp"
 	"strings"
 )
 
@@ -81,30 +80,4 @@ func expandFirst(templates []template, d *draft) (string, bool) {
 		}
 	}
 	return "", false
-}
-
-var (
-	urlCredentials = regexp.MustCompile(`://[^\s/?#]*@`)
-	// A query runs to the next space. The line and column that follow it in a
-	// stack are kept, and so is a closing bracket or quote.
-	urlQuery = regexp.MustCompile(`(://[^\s?#]*|(?:^|\s)/[^\s?#]*|\babout:[^\s?#]*)[?#]\S*?((?::\d+){0,2}[)"']?(?:\s|$))`)
-	urlData  = regexp.MustCompile(`\b(data:[\w.+-]+/[\w.+-]+)[;,]\S*`)
-)
-
-// stripURLs removes the credentials, query, fragment and inline data of every
-// URL in text.
-func stripURLs(text string) string {
-	if strings.Contains(text, "@") {
-		text = urlCredentials.ReplaceAllString(text, "://")
-	}
-	// A match takes the space after it, which the next path needs to be seen.
-	for range 2 {
-		if strings.ContainsAny(text, "?#") {
-			text = urlQuery.ReplaceAllString(text, "$1$2")
-		}
-	}
-	if strings.Contains(text, "data:") {
-		text = urlData.ReplaceAllString(text, "$1")
-	}
-	return text
 }
