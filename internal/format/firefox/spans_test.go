@@ -183,7 +183,7 @@ func TestDefaultRulesDropPrivateDataAndCountIt(t *testing.T) {
 func TestPrivateProcessIsDroppedWhole(t *testing.T) {
 	data := edited(t, rawFixture, `"processType": "tab",`, `"processType": "tab", "eTLD+1": "https://secret.test", "isPrivateBrowsing": true,`)
 	r := mapProfile(t, bytes.NewReader(data), false)
-	if slices.ContainsFunc(r.Spans, func(s spantest.Span) bool { return s.Service() != "Firefox Parent Process" }) || strings.Contains(r.JSON(), ".test") {
+	if slices.ContainsFunc(r.Spans, func(s spantest.Span) bool { return s.Service() != "Firefox Parent Process" }) || strings.Contains(r.JSON(), "secret") {
 		t.Errorf("something of the private process is left: %s", r.JSON())
 	}
 }
