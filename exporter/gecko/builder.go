@@ -11,11 +11,13 @@
 package gecko
 
 import (
+	"bufio"
 	"io"
 
 	"github.com/klauspost/compress/gzip"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/spanmark/spanmark/internal/redact"
 	"github.com/spanmark/spanmark/internal/spantree"
 )
 
@@ -34,7 +36,7 @@ func NewBuilder(options ...Option) *Builder {
 	for _, o := range options {
 		o(&b.config)
 	}
-	b.spans.Redact = redactor(b.config.redact)
+	b.spans.Redact = redact.Keys(b.config.redact)
 	return b
 }
 
@@ -57,14 +59,24 @@ func (b *Builder) WriteTo(w io.Writer) (int64, error) {
 		err := p.write(counted)
 		return counted.n, err
 	}
-	zipped, err := gzip.NewWriterLevel(counted, gzip.BestSpeed)
-	if err == nil {
-		err = p.write(zipped)
-	}
-	if err == nil {
-		err = zipped.Close()
-	}
+	err := writeZipped(counted, p)
 	return counted.n, err
+}
+
+func writeZipped(w io.Writer, p *profile) error {
+	// The compressor writes a few hundred bytes at a time.
+	buffered := bufio.NewWriterSize(w, outputBytes)
+	zipped, err := gzip.NewWriterLevel(buffered, gzip.BestSpeed)
+	if err != nil {
+		return err
+	}
+	if err := p.write(zipped); err != nil {
+		return err
+	}
+	if err := zipped.Close(); err != nil {
+		return err
+	}
+	return buffered.Flush()
 }
 
 type countingWriter struct {

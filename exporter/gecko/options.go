@@ -1,12 +1,5 @@
 package gecko
 
-import (
-	"regexp"
-	"strings"
-
-	"github.com/spanmark/spanmark/marker"
-)
-
 // DefaultMaxLanes is the default of [WithMaxLanes].
 const DefaultMaxLanes = 16
 
@@ -40,23 +33,4 @@ func WithoutCompression() Option { return func(c *config) { c.plain = true } }
 // a span.
 func WithRedaction(patterns ...string) Option {
 	return func(c *config) { c.redact = append(c.redact, patterns...) }
-}
-
-func redactor(patterns []string) func(key string) bool {
-	if len(patterns) == 0 {
-		return nil
-	}
-	alternatives := make([]string, len(patterns))
-	for i, p := range patterns {
-		alternatives[i] = strings.ReplaceAll(regexp.QuoteMeta(strings.ToValidUTF8(p, "\uFFFD")), `\*`, ".*")
-	}
-	pattern := regexp.MustCompile(`(?is)^(?:` + strings.Join(alternatives, "|") + `)$`)
-	return func(key string) bool {
-		switch key {
-		case marker.KeySchema, marker.KeyType, marker.KeySynthetic, marker.KeyUnfinished,
-			marker.KeyStartUnknown, marker.KeyIncomplete, marker.KeyClockEstimated:
-			return false
-		}
-		return pattern.MatchString(key)
-	}
 }

@@ -1,10 +1,8 @@
 package gecko
 
 import (
-	"bytes"
 	"encoding/hex"
 	"io"
-	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json"
@@ -109,15 +107,4 @@ func (o *output) spill() {
 func (o *output) flush() error {
 	o.spill()
 	return o.err
-}
-
-// list writes an array whose elements are already text, each with a comma after it.
-func (o *output) list(before string, elements []byte) {
-	o.open(before)
-	for piece := range slices.Chunk(bytes.TrimSuffix(elements, []byte(",")), outputBytes) {
-		if o.buf = append(o.buf, piece...); len(o.buf) >= outputBytes {
-			o.spill()
-		}
-	}
-	o.close()
 }

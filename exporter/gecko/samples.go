@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/spanmark/spanmark/internal/geckofile"
 	"github.com/spanmark/spanmark/internal/spantree"
 )
 
@@ -20,10 +19,6 @@ type sampler struct {
 	// minClosed is the length from which a stretch is closed.
 	minClosed int64
 	samples   []sample
-
-	// The columns that are written after the first.
-	weights []byte
-	stacks  []int32
 }
 
 type sample struct {
@@ -50,6 +45,8 @@ func (p *profile) newSampler() sampler {
 	}
 	cuts := min(max(cutsPerSpan*p.tree.Len(), minCuts), maxCuts)
 	s := sampler{zero: p.zero, grid: roundUp(max(self, busy) / float64(cuts))}
+	// A tree has at most two self segments for each span.
+	s.samples = make([]sample, 0, 2*(p.tree.Len()+cuts))
 	if p.tree.Len() > maxSpansAllClosed {
 		s.minClosed = s.grid
 	}
@@ -75,7 +72,7 @@ func (s *sampler) add(stretch spantree.Interval, stack stackIndex) {
 	}
 }
 
-// write writes the samples, with no stack where nothing ran, and forgets them.
+// write writes the samples, and forgets them.
 func (s *sampler) write(o *output) {
 	slices.SortFunc(s.samples, func(a, b sample) int {
 		if a.time != b.time {
@@ -83,30 +80,49 @@ func (s *sampler) write(o *output) {
 		}
 		return cmp.Or(cmp.Compare(a.weight, b.weight), cmp.Compare(a.stack, b.stack))
 	})
-	var last, covered int64
-	emit := func(at sample) {
+	var last int64
+	o.open(`{"weightType":"tracing-ms","timeDeltas":`)
+	for at := range s.withGaps {
 		o.next()
 		o.millis(at.time - last)
 		last = at.time
-		s.weights, s.stacks = append(geckofile.AppendMillis(s.weights, at.weight), ','), append(s.stacks, int32(at.stack))
 	}
-	o.open(`{"weightType":"tracing-ms","timeDeltas":`)
+	o.close()
+	o.open(`,"weight":`)
+	for at := range s.withGaps {
+		o.next()
+		o.millis(at.weight)
+	}
+	o.close()
+	length := 0
+	o.open(`,"stack":`)
+	for at := range s.withGaps {
+		o.next()
+		o.optional(int32(at.stack))
+		length++
+	}
+	o.close()
+	endTable(o, length)
+	s.samples = s.samples[:0]
+}
+
+// withGaps yields the sorted samples, and others with no stack where nothing ran.
+func (s *sampler) withGaps(yield func(sample) bool) {
+	var covered int64
 	for i, at := range s.samples {
-		if i > 0 && at.time > covered {
-			emit(sample{covered, 0, none})
-			if at.time-covered >= s.minClosed {
-				emit(sample{at.time, 0, none})
-			}
+		gap := i > 0 && at.time > covered
+		if gap && !yield(sample{covered, 0, none}) {
+			return
 		}
-		emit(at)
+		if gap && at.time-covered >= s.minClosed && !yield(sample{at.time, 0, none}) {
+			return
+		}
+		if !yield(at) {
+			return
+		}
 		covered = max(covered, at.time+at.weight)
 	}
 	if len(s.samples) > 0 {
-		emit(sample{covered, 0, none})
+		yield(sample{covered, 0, none})
 	}
-	o.close()
-	o.list(`,"weight":`, s.weights)
-	optionalColumn(o, `,"stack":`, s.stacks)
-	endTable(o, len(s.stacks))
-	s.samples, s.weights, s.stacks = s.samples[:0], s.weights[:0], s.stacks[:0]
 }

@@ -36,7 +36,8 @@ type Builder struct {
 	text      strings.Builder // The chunk that bodies are copied to. It never grows.
 	scratch   []byte
 	keys      *keyTable
-	keyIndex  map[string]keyEntry
+	keyIndex  map[string]*keyEntry
+	lastKey   *keyEntry
 	names     interned[string]
 	traceIDs  interned[pcommon.TraceID]
 	resources map[string]*Resource
@@ -69,7 +70,7 @@ const (
 // Add copies the spans of td. It neither changes td nor keeps it.
 func (b *Builder) Add(td ptrace.Traces) {
 	if b.keys == nil {
-		b.keys, b.keyIndex = &keyTable{}, map[string]keyEntry{}
+		b.keys, b.keyIndex, b.lastKey = &keyTable{}, map[string]*keyEntry{}, &keyEntry{}
 		b.resources, b.scopes, b.types = map[string]*Resource{}, map[string]*Scope{}, map[string]*Scope{}
 	}
 	for _, rs := range td.ResourceSpans().All() {

@@ -21,16 +21,24 @@ import (
 type keyTable struct{ names []string }
 
 type keyEntry struct {
+	name     string
 	index    uint32
 	redacted bool
+	// next is the key that last followed this one. Spans of a kind list their
+	// keys alike, so it saves most lookups.
+	next *keyEntry
 }
 
-func (b *Builder) key(name string) keyEntry {
-	e, ok := b.keyIndex[name]
-	if !ok {
-		e = keyEntry{uint32(len(b.keys.names)), b.Redact != nil && b.Redact(name)}
-		b.keys.names, b.keyIndex[name] = append(b.keys.names, name), e
+func (b *Builder) key(name string) *keyEntry {
+	e := b.lastKey.next
+	if e == nil || e.name != name {
+		if e = b.keyIndex[name]; e == nil {
+			e = &keyEntry{name: name, index: uint32(len(b.keys.names)), redacted: b.Redact != nil && b.Redact(name)}
+			b.keys.names, b.keyIndex[name] = append(b.keys.names, name), e
+		}
+		b.lastKey.next = e
 	}
+	b.lastKey = e
 	return e
 }
 
