@@ -37,11 +37,15 @@ otlp-json, .binpb or .pb is otlp-proto, and any other is a gecko profile.`,
 		if err != nil {
 			return usageError{err}
 		}
-		if *path == "-" {
-			if _, ok := terminal(a.stdout); ok && kind.Binary() {
-				return usagef("%s is binary and the output is a terminal; name a file with -o", kind.Format)
+		if *path == "-" || *path == "/dev/stdout" {
+			w := cmd.OutOrStdout()
+			if _, ok := terminal(a.stdout); ok {
+				if kind.Binary() {
+					return usagef("%s is binary and the output is a terminal; name a file with -o", kind.Format)
+				}
+				w = watched{cmd.Context(), w, func(int) { a.bar.clear() }}
 			}
-			return out.write(cmd.Context(), cmd.OutOrStdout(), kind, names)
+			return out.write(cmd.Context(), w, kind, names)
 		}
 		if err := out.writeFile(cmd.Context(), *path, kind, names); err != nil {
 			return err

@@ -168,7 +168,7 @@ func TestLimitsHaveFlags(t *testing.T) {
 	start := func(s spantest.Span) { s.Attributes().PutStr("marker.phase", "start") }
 	inFolder(t, map[string]string{"in": line(t, 1, 100, start)})
 	for flag, value := range map[string]string{"max-bytes": "1KiB", "max-record-bytes": "100", "max-depth": "3", "max-markers": "5", "max-open-intervals": "5"} {
-		spanmark(t, "", "convert", "in", "-o", "out", "--"+flag, value).want(t, 1, "in: ", flag)
+		spanmark(t, "", "convert", "in", "-o", "out", "--"+flag, value).want(t, 1, "in: ", "raise --"+flag)
 	}
 }
 

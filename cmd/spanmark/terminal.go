@@ -40,7 +40,10 @@ func (a *app) warn(message string, args ...any) {
 	a.sayAs("warning: ", "33", fmt.Sprintf(message, args...))
 }
 
-func (a *app) sayError(err error) { a.sayAs("error: ", "31", err.Error()) }
+func (a *app) sayError(err error) {
+	// A limit's error names its setting, which here is a flag.
+	a.sayAs("error: ", "31", strings.Replace(err.Error(), "; raise max-", "; raise --max-", 1))
+}
 
 func (a *app) sayAs(label, color, message string) {
 	a.bar.clear()
@@ -76,7 +79,7 @@ func (a *app) startProgress(what string, total int64) {
 		return progressbar.NewOptions64(total,
 			progressbar.OptionSetWriter(a.stderr),
 			progressbar.OptionSetDescription(what),
-			progressbar.OptionShowBytes(true),
+			progressbar.OptionSetPredictTime(false),
 			progressbar.OptionSetWidth(24),
 			progressbar.OptionThrottle(100*time.Millisecond),
 			progressbar.OptionSetSpinnerChangeInterval(0),
