@@ -188,7 +188,7 @@ func TestFiltersRulesAndRedaction(t *testing.T) {
 	interval := func(s spantest.Span) { s.Attributes().PutStr("marker.phase", "interval") }
 	inFolder(t, map[string]string{
 		"in": line(t, 0xa0, 1) + line(t, 0xb0, 2, failed) + line(t, 0xc0, 3), "markers": line(t, 1, 2, interval),
-		"rules.yaml": "rules:\n  - id: rename\n    name: renamed\n", "bad.yaml": "rules:\n  - nmae: x\n",
+		"rules.yaml": "rules:\n  - id: rename\n    name: renamed\n", "bad.yaml": "rules:\n  - title: x\n",
 	})
 	for args, want := range map[string]int{"": 6, "--trace a0 --trace B0": 3, "--errors": 2, "--slowest 1": 3} {
 		if got := len(converted(t, strings.Fields("in "+args)...)); got != want {
@@ -205,7 +205,7 @@ func TestFiltersRulesAndRedaction(t *testing.T) {
 	if got := spantest.Named(converted(t, "markers", "--rules", "rules.yaml"), "renamed"); len(got) != 2 {
 		t.Errorf("the rule renamed %d spans, want 2", len(got))
 	}
-	spanmark(t, "", "convert", "markers", "-o", "out", "--rules", "bad.yaml").want(t, 1, "bad.yaml: ", "nmae")
+	spanmark(t, "", "convert", "markers", "-o", "out", "--rules", "bad.yaml").want(t, 1, "bad.yaml: ", "title")
 }
 
 func TestInspect(t *testing.T) {

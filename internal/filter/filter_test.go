@@ -20,15 +20,15 @@ var epoch = time.Date(2026, 1, 31, 9, 0, 0, 0, time.UTC)
 // b from 2 to 5 s through db, and c from 6 to 8 s with an error.
 func input() ptrace.Traces {
 	td := ptrace.NewTraces()
-	add := func(name, service string, trace pcommon.TraceID, from, to time.Duration) ptrace.Span {
+	add := func(name, service string, trace pcommon.TraceID, from, to int) ptrace.Span {
 		rs := td.ResourceSpans().AppendEmpty()
 		rs.Resource().Attributes().PutStr("service.name", service)
 		s := rs.ScopeSpans().AppendEmpty().Spans().AppendEmpty()
 		s.SetName(name)
 		s.SetTraceID(trace)
 		s.SetSpanID(pcommon.SpanID{byte(td.SpanCount())})
-		s.SetStartTimestamp(pcommon.NewTimestampFromTime(epoch.Add(from * time.Second)))
-		s.SetEndTimestamp(pcommon.NewTimestampFromTime(epoch.Add(to * time.Second)))
+		s.SetStartTimestamp(pcommon.NewTimestampFromTime(epoch.Add(time.Duration(from) * time.Second)))
+		s.SetEndTimestamp(pcommon.NewTimestampFromTime(epoch.Add(time.Duration(to) * time.Second)))
 		return s
 	}
 	add("a", "web", pcommon.TraceID{0xab, 0xcd}, 0, 1)

@@ -38,7 +38,7 @@ func (p *page) row(label, text string, args ...any) {
 		shown = ""
 	}
 	p.label = label
-	fmt.Fprintf(p, "  %-10s%s\n", shown, termtext.Escape(fmt.Sprintf(text, args...)))
+	fmt.Fprintf(&p.Builder, "  %-10s%s\n", shown, termtext.Escape(fmt.Sprintf(text, args...)))
 }
 
 // WriteText writes the report for a person.

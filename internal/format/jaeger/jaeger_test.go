@@ -76,7 +76,7 @@ func TestTagsLogsAndReferences(t *testing.T) {
 func TestDamageCostsOnlyItsSpan(t *testing.T) {
 	for want, data := range map[string]string{
 		`line 9: span id "xyz"`: strings.Replace(trace, `"spanID":"2"`, `"spanID":"xyz"`, 1),
-		"cut short":             trace[:strings.Index(trace, "child")],
+		"cut short":             strings.Split(trace, "child")[0],
 	} {
 		spans, warnings := read(t, data)
 		if len(spans) != 1 || spans[0].Name() != "root" || len(warnings) != 1 || !strings.Contains(warnings[0].Message, want) {

@@ -86,7 +86,7 @@ func TestJSONFormsGiveTheSameSpan(t *testing.T) {
 
 func TestJSONKeepsWhatIsIntact(t *testing.T) {
 	a, b, c := request("a"), request("b"), request("c")
-	cutAt := func(s, before string) string { return s[:strings.Index(s, before)] }
+	cutAt := func(s, before string) string { return strings.Split(s, before)[0] }
 	second := len(a) + 1
 	for name, tc := range map[string]struct{ data, spans, warning string }{
 		"concatenated": {a + b + c, "a b c", ""},
