@@ -165,6 +165,7 @@ func (in *inputs) prepare(names []string) ([]input.Entry, error) {
 	if err != nil {
 		return nil, err
 	}
+	in.options.Alone = len(entries) == 1
 	var total int64
 	for _, entry := range entries {
 		if total += entry.Size; entry.Size < 0 {

@@ -22,6 +22,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/internal/spantest"
+	"github.com/spanmark/spanmark/internal/testenv"
 	"github.com/spanmark/spanmark/internal/tracegen"
 )
 
@@ -178,6 +179,13 @@ func TestFolderMergesAndSkipsWhatIsNoTrace(t *testing.T) {
 	})
 	spanmark(t, "", "convert", "d", "-o", "out", "--strict").want(t, 0, "README: not a format", "dropped 2 repeated spans", "wrote 5 spans")
 	spanmark(t, "", "convert", "e", "-o", "out").want(t, 1, "e: found no spans")
+}
+
+func TestMarkerFileGivenTwiceCountsOnce(t *testing.T) {
+	profile := filepath.Join(testenv.Root(), "internal", "format", "firefox", "testdata", "shop.gecko.json")
+	if once, twice := converted(t, profile), converted(t, profile, profile); len(once) == 0 || len(once) != len(twice) {
+		t.Errorf("once it gives %d spans, and twice %d", len(once), len(twice))
+	}
 }
 
 func TestFiltersRulesAndRedaction(t *testing.T) {

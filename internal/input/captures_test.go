@@ -140,7 +140,7 @@ func TestMarkerFormatsAreToldByContent(t *testing.T) {
 		"jfr/jdk17-multichunk.jfr": "jfr", "xray/fdr.xray": "xray", "xray/basic.xray": "xray", "gotrace/go126.trace": "gotrace",
 	} {
 		_, sum, err := readNamed(t.Context(), options(), testenv.Shared(t, name))
-		if err != nil || sum.Format.Name != want || sum.Spans == 0 || sum.Markers() == 0 {
+		if err != nil || sum.Format.Name != want || sum.Spans == 0 || sum.Markers() == 0 || sum.Repeats > 0 {
 			t.Errorf("%s: got %d spans of %q, %v", name, sum.Spans, sum.Format.Name, err)
 		}
 	}

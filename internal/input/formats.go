@@ -31,6 +31,9 @@ type Format struct {
 	read   func(io.Reader, format.Options, format.Sink) error
 	// lateMarkers says that a span's markers may come after it.
 	lateMarkers bool
+	// onlyMarkers says that every span comes from the mapper, which repeats
+	// none and writes valid text.
+	onlyMarkers bool
 }
 
 // Recording is the name of spanmark's own format.
@@ -40,13 +43,13 @@ const Recording = "recording"
 // JSON in a string, and a profile's markers can have members of any name.
 var formats = []Format{
 	{Name: Recording, Title: "spanmark recording", detect: recording.Detect, read: recording.Read, lateMarkers: true},
-	{Name: "jfr", Title: "JFR recording", detect: jfr.Detect, read: jfr.Read},
-	{Name: "gotrace", Title: "Go execution trace", detect: gotrace.Detect, read: gotrace.Read},
+	{Name: "jfr", Title: "JFR recording", detect: jfr.Detect, read: jfr.Read, onlyMarkers: true},
+	{Name: "gotrace", Title: "Go execution trace", detect: gotrace.Detect, read: gotrace.Read, onlyMarkers: true},
 	{Name: "otlp-framed", Title: "OTLP file of frames", detect: otlp.DetectFramed, read: otlp.ReadFramed},
-	{Name: "xray", Title: "XRay log", detect: xray.Detect, read: xray.Read},
+	{Name: "xray", Title: "XRay log", detect: xray.Detect, read: xray.Read, onlyMarkers: true},
 	{Name: "otlp-proto", Title: "OTLP protobuf request", detect: otlp.DetectProto, read: otlp.ReadProto},
 	{Name: "spanmark-profile", Title: "profile that spanmark wrote", detect: spanprofile.Detect, read: spanprofile.Read},
-	{Name: "firefox", Title: "Firefox profile", detect: firefox.Detect, read: firefox.Read},
+	{Name: "firefox", Title: "Firefox profile", detect: firefox.Detect, read: firefox.Read, onlyMarkers: true},
 	{Name: "otlp-json", Title: "OTLP JSON file", detect: otlp.DetectJSON, read: otlp.ReadJSON},
 	{Name: "stdouttrace", Title: "stdouttrace output", detect: stdouttrace.Detect, read: stdouttrace.Read},
 	{Name: "jaeger", Title: "Jaeger JSON file", detect: jaeger.Detect, read: jaeger.Read},

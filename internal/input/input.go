@@ -40,6 +40,10 @@ type Options struct {
 	// MaxMarkers and MaxOpenIntervals bound the mapper. Zero means its default.
 	MaxMarkers, MaxOpenIntervals int
 
+	// Alone promises that a Reader gets one input only, which can spare it the
+	// search for repeats.
+	Alone bool
+
 	// Stdin is the input named "-".
 	Stdin io.Reader
 	// Progress, if set, is told of bytes as they are read, before decompression.
@@ -83,7 +87,12 @@ func (r *Reader) ReadFile(f *File, yield func(ptrace.Traces) error) (Summary, er
 		MaxOpenIntervals: r.opt.MaxOpenIntervals,
 		HoldSpans:        f.Format.lateMarkers,
 	}, func(td ptrace.Traces) error {
-		r.tidy.batch(td, &sum)
+		nameServices(td)
+		if r.opt.Alone && f.Format.onlyMarkers {
+			sum.Spans += td.SpanCount()
+		} else {
+			r.tidy.batch(td, &sum)
+		}
 		if stopped = f.ctx.Err(); stopped == nil && td.SpanCount() > 0 {
 			stopped = yield(td)
 		}

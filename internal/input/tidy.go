@@ -25,14 +25,19 @@ type tidier struct {
 
 func newTidier() *tidier { return &tidier{seed: rand.Uint64()} }
 
-// batch tidies td, and counts its spans in sum.
-func (t *tidier) batch(td ptrace.Traces, sum *Summary) {
+func nameServices(td ptrace.Traces) {
 	for _, rs := range td.ResourceSpans().All() {
 		attrs := rs.Resource().Attributes()
 		if name, ok := attrs.Get(string(semconv.ServiceNameKey)); !ok || name.AsString() == "" {
 			attrs.PutStr(string(semconv.ServiceNameKey), spantree.UnknownService)
 		}
-		resource := t.attributes(attrs)
+	}
+}
+
+// batch tidies td, and counts its spans in sum.
+func (t *tidier) batch(td ptrace.Traces, sum *Summary) {
+	for _, rs := range td.ResourceSpans().All() {
+		resource := t.attributes(rs.Resource().Attributes())
 		t.text(rs.SchemaUrl(), rs.SetSchemaUrl)
 		for _, ss := range rs.ScopeSpans().All() {
 			scope := ss.Scope()

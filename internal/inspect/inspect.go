@@ -78,6 +78,7 @@ func Read(f *input.File, opt input.Options) (*Report, error) {
 		return nil, err
 	}
 	var spans spantree.Builder
+	opt.Alone = true
 	sum, err := input.NewReader(opt).ReadFile(f, func(td ptrace.Traces) error {
 		spans.Add(td)
 		return nil
