@@ -11,13 +11,16 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/spanmark/spanmark/e2e/internal/jaeger"
 	"github.com/spanmark/spanmark/e2e/internal/program"
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/format/formattest"
 	"github.com/spanmark/spanmark/internal/format/xray"
 	"github.com/spanmark/spanmark/internal/format/xray/xraytest"
+	"github.com/spanmark/spanmark/internal/spantest"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -128,5 +131,54 @@ func TestXRayTypedEventsMatchLLVM(t *testing.T) {
 	audits := slices.DeleteFunc(xrayRead(t, log, binary), func(m marker.Marker) bool { return m.Name != "shop::audit()" })
 	if len(audits) != 3 {
 		t.Errorf("got %d calls of audit, want all but the last, which the runtime does not write", len(audits))
+	}
+}
+
+func TestXRayInJaegerAndProfiler(t *testing.T) {
+	binary := xrayBuild(t)
+	log := xrayRun{mode: "fdr", threads: 2, orders: 8}.log(t, binary)
+	traces, profile := sendAndLoad(t, log, "--symbols", binary, "--keep-all")
+
+	spans, names := jaeger.Spans(traces...), map[string]string{}
+	for _, s := range spans {
+		names[s.SpanID] = s.OperationName
+	}
+	callers := map[string]int{}
+	for _, s := range spans {
+		if s.Tags.Get(marker.KeyType) == "function" && s.OperationName != "shop::serve(long)" {
+			callers[names[s.Parent()]+" > "+s.OperationName]++
+		}
+	}
+	want := map[string]int{
+		"shop::serve(long) > shop::order(long)":             16,
+		"shop::order(long) > shop::price(int)":              16,
+		"shop::price(int) > shop::price(int)":               16 * 14,
+		"shop::order(long) > shop::reserve(long)":           16,
+		"shop::reserve(long) > shop::work(int)":             16,
+		"shop::order(long) > shop::pay(long)":               16,
+		"shop::order(long) > long shop::charge<long>(long)": 16,
+		"long shop::charge<long>(long) > shop::work(int)":   16,
+		"shop::order(long) > shop::announce()":              16,
+		"shop::announce() > shop::work(int)":                16,
+		"shop::order(long) > shop::tryRestock(long)":        2,
+		"shop::tryRestock(long) > shop::restock(long)":      2,
+		"shop::restock(long) > shop::lookUp(long)":          2,
+	}
+	if diff := cmp.Diff(want, callers); diff != "" {
+		t.Errorf("calls in Jaeger (-want +got):\n%s", diff)
+	}
+	if _, events := profile.Markers("--search", "order placed"); len(events) != 16 || events[0].Service != "shop" {
+		t.Errorf("the profile finds %d custom events by their text, want 16 of the service shop", len(events))
+	}
+
+	long := 0
+	for _, s := range convertToSpans(t, log, "--symbols", binary, "--keep-all") {
+		if s.Attr(marker.KeyType) == "function" && s.EndTimestamp()-s.StartTimestamp() >= 1000 {
+			long++
+		}
+	}
+	kept := convertToSpans(t, log, "--symbols", binary)
+	if got := countMarkerTypes(kept); got["function"] != long || got["xray.event"] != 16 || len(spantest.Named(kept, "shop::serve(long)")) != 2 {
+		t.Errorf("the default rules keep %v, want the %d calls of 1µs or more and 16 events", got, long)
 	}
 }
