@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/pprof"
+	"slices"
 	"strings"
 	"testing"
 
@@ -140,6 +142,29 @@ func TestCutCompressionKeepsWhatCameBefore(t *testing.T) {
 		_, sum, err := read(t, pack(first)+pack(second)[:15])
 		if err != nil || sum.Spans != 3 || !sum.Damaged || !strings.Contains(sum.Warnings[0].Message, name+" data is cut short") || sum.Warnings[0].Offset != int64(len(first)) {
 			t.Errorf("%s: got %+v, %v", name, sum, err)
+		}
+	}
+}
+
+func TestNoCutInventsASpanOrPassesUnnoticed(t *testing.T) {
+	first, second := tracegen.Trace(tracegen.Chain(1)...), tracegen.Trace(tracegen.Siblings(3)[1:]...)
+	names := func(batches ...ptrace.Traces) (all []string) {
+		for _, s := range spantest.Spans(batches...) {
+			all = append(all, fmt.Sprint(s.SpanID(), s.Name(), s.StartTimestamp(), s.EndTimestamp()))
+		}
+		return all
+	}
+	given := names(first, second)
+	for _, encode := range []func(ptrace.Traces) string{asProto, func(td ptrace.Traces) string { return "\n" + strings.TrimSpace(asJSON(td)) }} {
+		whole := encode(first) + encode(second)
+		for n := len(encode(first)) + 2; n < len(whole); n++ {
+			opt := options()
+			opt.Stdin = strings.NewReader(whole[:n])
+			batches, sum, err := readNamed(t.Context(), opt, "-")
+			invented := slices.ContainsFunc(names(batches...), func(s string) bool { return !slices.Contains(given, s) })
+			if err != nil || !sum.Damaged || invented {
+				t.Fatalf("cut at %d of %d: got %q, %v, %v", n, len(whole), names(batches...), sum.Warnings, err)
+			}
 		}
 	}
 }

@@ -68,6 +68,17 @@ func TestRequestsKeepEverySpanWithinTheSize(t *testing.T) {
 	})
 }
 
+func TestEveryPartKeepsTheSchemasOfEvents(t *testing.T) {
+	td := tracegen.Trace(tracegen.Chain(100)...)
+	td.ResourceSpans().At(0).ScopeSpans().AppendEmpty().Scope().SetName("spanless")
+	requests := collect(output.Requests(copies(td), 1000))
+	for _, request := range requests {
+		if request.ResourceSpans().At(0).ScopeSpans().At(0).Scope().Name() != "spanless" || len(requests) < 2 {
+			t.Fatalf("one of %d requests lacks the scope", len(requests))
+		}
+	}
+}
+
 func TestPdataReadsTheOutput(t *testing.T) {
 	batches := []ptrace.Traces{tracegen.Trace(tracegen.Random(5000, 1)...), tracegen.Trace(tracegen.Chain(3)...)}
 	want := tracegen.Canonical(t, batches...)

@@ -62,12 +62,20 @@ func (p *packer) put(rs ptrace.ResourceSpans, size int) error {
 
 // split puts each scope of rs, in as many parts as it takes.
 func (p *packer) split(rs ptrace.ResourceSpans) error {
+	// Scopes without spans stay in rs, and so go with every part: they hold the
+	// schemas of its events.
 	scopes := ptrace.NewScopeSpansSlice()
-	rs.ScopeSpans().MoveAndAppendTo(scopes)
+	rs.ScopeSpans().RemoveIf(func(ss ptrace.ScopeSpans) bool {
+		if ss.Spans().Len() == 0 {
+			return false
+		}
+		ss.MoveTo(scopes.AppendEmpty())
+		return true
+	})
 	for _, ss := range scopes.All() {
 		spans := ptrace.NewSpanSlice()
 		ss.Spans().MoveAndAppendTo(spans)
-		for next, more := 0, true; more; more = next < spans.Len() {
+		for next := 0; next < spans.Len(); {
 			part := ptrace.NewResourceSpans()
 			rs.CopyTo(part)
 			scope := part.ScopeSpans().AppendEmpty()

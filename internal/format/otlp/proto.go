@@ -110,7 +110,7 @@ func (r *reader) add(request []byte, head int, offset int64) error {
 			return err
 		}
 	}
-	if len(body) <= splitBytes && !hasOldChildren(body) {
+	if len(body) <= splitBytes && !has(body, numOldChildren) {
 		if ok, err := r.unmarshal(request); ok {
 			return err
 		}
@@ -119,15 +119,6 @@ func (r *reader) add(request []byte, head int, offset int64) error {
 		}
 	}
 	return r.split(body, offset, false)
-}
-
-func hasOldChildren(body []byte) bool {
-	for f := range wireFields(body) {
-		if f.number == numOldChildren {
-			return true
-		}
-	}
-	return false
 }
 
 func (r *reader) checkDepth(body []byte) error {

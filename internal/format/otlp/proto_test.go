@@ -136,12 +136,17 @@ func TestLargeResourceComesInBatches(t *testing.T) {
 	for i := range all {
 		all[i] = fmt.Sprintf("%01000d", i)
 	}
+	td := traces(all...)
+	td.ResourceSpans().At(0).ScopeSpans().AppendEmpty().Scope().SetName("spanless")
 	var sink formattest.Sink
-	if err := otlp.ReadProto(strings.NewReader(encode(traces(all...))), format.DefaultOptions(), &sink); err != nil {
+	if err := otlp.ReadProto(strings.NewReader(encode(td)), format.DefaultOptions(), &sink); err != nil {
 		t.Fatal(err)
 	}
 	if len(sink.Batches) < 5 {
 		t.Errorf("5 MB came in %d batches", len(sink.Batches))
+	}
+	if first := sink.Batches[0]; first.ResourceSpans().At(0).ScopeSpans().At(0).Scope().Name() != "spanless" || first.SpanCount() == 0 {
+		t.Error("the scope without spans is not in the first batch of spans")
 	}
 	if !cmp.Equal(tracegen.Canonical(t, traces(all...)), tracegen.Canonical(t, sink.Batches...)) {
 		t.Error("the spans differ")

@@ -23,13 +23,16 @@ func (r *reader) split(body []byte, offset int64, cut bool) error {
 	s := splitter{reader: r}
 	s.resource = s.header(body)
 	children := protowire.Number(numOldChildren)
-	for f := range wireFields(body) {
-		if f.number == numChildren {
-			children = numChildren
-		}
+	if has(body, numChildren) {
+		children = numChildren
 	}
-	for f := range wireFields(body) {
-		if f.number == children {
+	// Scopes without spans go first, to share a batch with the events whose
+	// schemas they hold.
+	for _, withSpans := range []bool{false, true} {
+		for f := range wireFields(body) {
+			if f.number != children || has(f.body, numChildren) != withSpans {
+				continue
+			}
 			if err := s.scopeSpans(f.body); err != nil {
 				return err
 			}
@@ -79,9 +82,6 @@ func (s *splitter) scopeSpans(body []byte) error {
 
 // spans adds the spans that can be decoded.
 func (s *splitter) spans(spans [][]byte) error {
-	if len(spans) == 0 {
-		return nil
-	}
 	s.wrap(s.resource, s.scope, spans)
 	if ok, err := s.unmarshal(s.request); ok {
 		return err

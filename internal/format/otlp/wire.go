@@ -39,6 +39,15 @@ func wireFields(b []byte) iter.Seq[wireField] {
 	}
 }
 
+func has(message []byte, number protowire.Number) bool {
+	for f := range wireFields(message) {
+		if f.number == number {
+			return true
+		}
+	}
+	return false
+}
+
 // consumeHead parses the tag and the length of a length-delimited field. It
 // returns how many bytes they take, or -1.
 func consumeHead(b []byte) (number protowire.Number, size uint64, n int) {
