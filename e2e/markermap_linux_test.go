@@ -1,0 +1,243 @@
+package e2e
+
+import (
+	"encoding/binary"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"golang.org/x/sys/unix"
+
+	"github.com/spanmark/spanmark/e2e/internal/collector"
+	"github.com/spanmark/spanmark/internal/cpubench"
+)
+
+const (
+	markerMapMetric = "otelcol_processor_marker_map_"
+	// markerMapBatch is the most spans that an SDK sends in a request, by default.
+	markerMapBatch = 512
+)
+
+// markerMapCollector starts a Collector on one core that exports to a server
+// that discards. It does not compress, which would cost more than all the rest
+// and so hide the processor's share.
+func markerMapCollector(tb testing.TB, processors, settings string) *collector.Collector {
+	sink := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }))
+	tb.Cleanup(sink.Close)
+	return collector.Start(tb, fmt.Sprintf(`
+processors:
+  marker_map: {%s}
+exporters:
+  otlp_http:
+    endpoint: %s
+    compression: none
+    sending_queue: {sizer: bytes, queue_size: 8000000, block_on_overflow: true, batch: {min_size: 1000000, max_size: 3000000}}
+service:
+  pipelines:
+    traces: {receivers: [otlp], processors: [%s], exporters: [otlp_http]}
+`, settings, sink.URL, processors), "GOMAXPROCS=1")
+}
+
+// markerMapLoad makes requests of spans with five attributes, in traces of eight.
+type markerMapLoad struct {
+	random *rand.Rand
+	made   int
+	trace  pcommon.TraceID
+	parent pcommon.SpanID
+}
+
+func newMarkerMapLoad() *markerMapLoad { return &markerMapLoad{random: rand.New(rand.NewPCG(1, 2))} }
+
+// A markerMapStep is a span of a trace, with its times in microseconds.
+type markerMapStep struct {
+	name, phase string
+	start, end  int
+}
+
+var (
+	markerMapIntervals = [8]markerMapStep{
+		{"parse", "interval", 1, 9}, {"lock", "interval", 11, 12}, {"read", "interval", 13, 19}, {"query", "interval", 10, 20},
+		{"layout", "interval", 31, 35}, {"paint", "interval", 36, 39}, {"render", "interval", 30, 40}, {"handle", "interval", 0, 50},
+	}
+	markerMapMixed = [8]markerMapStep{
+		{"handle", "start", 0, 0}, {"parse", "interval", 1, 9}, {"query", "start", 10, 10}, {"miss", "instant", 11, 11},
+		{"query", "end", 20, 20}, {"render", "interval", 30, 40}, {"flush", "instant", 45, 45}, {"handle", "end", 50, 50},
+	}
+)
+
+// request returns the next request. Its spans are markers if marked is set.
+func (l *markerMapLoad) request(steps [8]markerMapStep, marked bool) ptrace.Traces {
+	td := ptrace.NewTraces()
+	rs := td.ResourceSpans().AppendEmpty()
+	rs.Resource().Attributes().PutStr("service.name", "load")
+	spans := rs.ScopeSpans().AppendEmpty().Spans()
+	for range markerMapBatch {
+		step, nth := steps[l.made%len(steps)], l.made/len(steps)
+		if l.made%len(steps) == 0 {
+			binary.BigEndian.PutUint64(l.trace[:], l.random.Uint64())
+			binary.BigEndian.PutUint64(l.parent[:], l.random.Uint64())
+		}
+		l.made++
+		var id pcommon.SpanID
+		binary.BigEndian.PutUint64(id[:], l.random.Uint64())
+		span := spans.AppendEmpty()
+		span.SetName(step.name)
+		span.SetTraceID(l.trace)
+		span.SetParentSpanID(l.parent)
+		span.SetSpanID(id)
+		span.SetStartTimestamp(pcommon.Timestamp(1.7e18 + (nth*100+step.start)*1000))
+		span.SetEndTimestamp(pcommon.Timestamp(1.7e18 + (nth*100+step.end)*1000))
+		attrs := span.Attributes()
+		attrs.PutInt("thread.id", int64(nth%16))
+		attrs.PutStr("db.collection.name", "orders")
+		attrs.PutStr("user.id", strconv.Itoa(l.random.IntN(1e6)))
+		attrs.PutInt("db.response.returned_rows", l.random.Int64N(100))
+		attrs.PutBool("cache.hit", l.random.IntN(2) == 0)
+		if marked {
+			attrs.PutStr("marker.phase", step.phase)
+		}
+	}
+	return td
+}
+
+func markerMapSend(tb testing.TB, c *collector.Collector, td ptrace.Traces) {
+	if err := c.Send(td); err != nil {
+		tb.Fatal(err)
+	}
+}
+
+// markerMapCPU returns the CPU time that a Collector has used, in nanoseconds.
+func markerMapCPU(tb testing.TB, c *collector.Collector) float64 {
+	var t unix.Timespec
+	const scheduled = 2 // The kind of clock, as clock_getcpuclockid(3) asks for it.
+	if err := unix.ClockGettime(int32(^c.Pid()<<3|scheduled), &t); err != nil {
+		tb.Fatal(err)
+	}
+	return float64(t.Nano())
+}
+
+// BenchmarkGoalMarkerMapOrdinarySpans compares the CPU time of two Collectors,
+// one with marker_map and one without, that take turns at the same requests of
+// ordinary spans. The processor holds open starts all the while, so it has to
+// look each span up.
+func BenchmarkGoalMarkerMapOrdinarySpans(b *testing.B) {
+	const rounds, requests = 15, 150
+	collectors := map[string]*collector.Collector{"with": markerMapCollector(b, "marker_map", ""), "without": markerMapCollector(b, "", "")}
+	load, results := newMarkerMapLoad(), cpubench.Results{}
+	var starts [8]markerMapStep
+	for i := range starts {
+		starts[i] = markerMapStep{name: "session", phase: "start"}
+	}
+	markerMapSend(b, collectors["with"], load.request(starts, true))
+	for range rounds {
+		before := map[string]float64{}
+		for name, c := range collectors {
+			before[name] = markerMapCPU(b, c)
+		}
+		for range requests {
+			td := load.request(markerMapIntervals, false)
+			for _, c := range collectors {
+				markerMapSend(b, c, td)
+			}
+		}
+		for name, c := range collectors {
+			results[name] = append(results[name], (markerMapCPU(b, c)-before[name])/(requests*markerMapBatch))
+		}
+	}
+	for _, c := range collectors {
+		c.WaitMetric(rounds*requests*markerMapBatch, "otelcol_exporter_sent_spans")
+	}
+	cpubench.AtMost("Collector CPU for ordinary spans, with marker_map / without", results.Ratio("with", "without"), 1.05,
+		fmt.Sprintf("%.0f and %.0f ns a span", results.Cost("with"), results.Cost("without")))
+}
+
+// BenchmarkGoalMarkerMapMarkers compares the CPU time that a Collector with
+// marker_map, at its default settings, takes to receive, map and export markers
+// with the time that one without takes to forward the same spans unmarked.
+func BenchmarkGoalMarkerMapMarkers(b *testing.B) {
+	const rounds, requests = 3, 400
+	const spans = requests * markerMapBatch
+	mapping, plain := markerMapCollector(b, "marker_map", ""), markerMapCollector(b, "", "")
+	load := newMarkerMapLoad()
+	run := func(c *collector.Collector, steps [8]markerMapStep, out int) func() float64 {
+		return func() float64 {
+			sent, before := c.Metric("otelcol_exporter_sent_spans"), markerMapCPU(b, c)
+			for range requests {
+				markerMapSend(b, c, load.request(steps, c == mapping))
+			}
+			// Asking for a metric takes CPU time too, so ask only when it is due.
+			if time.Sleep(300 * time.Millisecond); c == mapping {
+				time.Sleep(2500 * time.Millisecond)
+			}
+			c.WaitMetric(sent+float64(out), "otelcol_exporter_sent_spans")
+			return (markerMapCPU(b, c) - before) / spans
+		}
+	}
+	results := cpubench.Interleave(rounds,
+		cpubench.Case{Name: "plain", Run: run(plain, markerMapIntervals, spans)},
+		cpubench.Case{Name: "intervals", Run: run(mapping, markerMapIntervals, spans)},
+		cpubench.Case{Name: "all phases", Run: run(mapping, markerMapMixed, spans/2)},
+	)
+	for _, name := range []string{"intervals", "all phases"} {
+		cpubench.AtLeast("markers mapped / plain spans forwarded, a core: "+name, results.Ratio("plain", name), 0.5,
+			fmt.Sprintf("%.0f and %.0f a second", 1e9/results.Cost(name), 1e9/results.Cost("plain")))
+	}
+}
+
+// markerMapPeakMiB returns the most memory that a Collector has had resident.
+func markerMapPeakMiB(t *testing.T, c *collector.Collector) int {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.Pid()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	var kib int
+	if _, err := fmt.Sscan(rest, &kib); err != nil {
+		t.Fatal(err)
+	}
+	return kib >> 10
+}
+
+func TestMarkerMapKeepsAFloodOfStartsUnderItsCap(t *testing.T) {
+	const capMiB, requests = 32, 600 // Held whole, these starts would take ten times the cap.
+	var starts [8]markerMapStep
+	for i := range starts {
+		starts[i] = markerMapStep{name: "job " + strconv.Itoa(i), phase: "start"}
+	}
+	plain := markerMapCollector(t, "", "")
+	c := markerMapCollector(t, "marker_map", fmt.Sprintf("max_held_mib: %d, max_open_intervals: 1000000, repeat_window: 10000", capMiB))
+	load := newMarkerMapLoad()
+	for i := range requests {
+		td := load.request(starts, true)
+		markerMapSend(t, plain, td)
+		markerMapSend(t, c, td)
+		if i%20 != 0 {
+			continue
+		}
+		if held := c.Metric(markerMapMetric + "held_size"); held > capMiB<<20 {
+			t.Fatalf("%.0f bytes are held, over the cap of %d MiB", held, capMiB)
+		}
+	}
+
+	// Go's collector lets the heap grow to twice what is live.
+	extra := markerMapPeakMiB(t, c) - markerMapPeakMiB(t, plain)
+	t.Logf("the Collector peaked %d MiB above one without the processor", extra)
+	if extra > 2*capMiB {
+		t.Errorf("want at most twice the cap of %d MiB", capMiB)
+	}
+	unfinished, held := c.Metric(markerMapMetric+"unfinished"), c.Metric(markerMapMetric+"held")
+	if unfinished+held != requests*markerMapBatch {
+		t.Errorf("%.0f starts are unfinished and %.0f held, want %d in all", unfinished, held, requests*markerMapBatch)
+	}
+	c.WaitMetric(unfinished, "otelcol_exporter_sent_spans")
+	c.Stop()
+}
