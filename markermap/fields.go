@@ -73,6 +73,12 @@ func validText(s string) string {
 // portable returns a value that every backend takes. Protobuf refuses invalid
 // UTF-8, and one NaN or infinity makes Jaeger fail a whole trace.
 func portable(v attribute.Value) attribute.Value {
+	switch v.Type() {
+	case attribute.INT64, attribute.BOOL:
+		return v
+	case attribute.STRING:
+		return attribute.StringValue(validText(v.AsString()))
+	}
 	return mapLeaves(v, func(leaf attribute.Value) attribute.Value {
 		switch f := leaf.AsFloat64(); {
 		case leaf.Type() == attribute.STRING:
@@ -96,10 +102,7 @@ func appendPortable(dst, fields []attribute.KeyValue) []attribute.KeyValue {
 // the value. Arrays, which are rare, go to values instead.
 func pack(b []byte, values []attribute.Value, fields []attribute.KeyValue) ([]byte, []attribute.Value) {
 	for _, kv := range fields {
-		v := kv.Value
-		if t := v.Type(); t != attribute.INT64 && t != attribute.BOOL {
-			v = portable(v)
-		}
+		v := portable(kv.Value)
 		b = append(packText(b, validText(string(kv.Key))), byte(v.Type()))
 		switch v.Type() {
 		case attribute.STRING:

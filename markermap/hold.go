@@ -22,15 +22,15 @@ type engine struct {
 
 	seq    int64
 	lanes  map[laneKey]*lane
-	tracks map[trackKey]*track
+	tracks map[digest]*track
 	// laneList and trackList give flushes an order that depends on the input alone.
 	laneList  []*lane
 	trackList []*track
 	lastLane  *lane
 	// under lists the lanes that have a parent.
-	under map[spanRef][]*lane
+	under spanIndex[[]*lane]
 	// named holds the records that came with an id.
-	named map[spanRef]*record
+	named spanIndex[*record]
 
 	// heirs maps a dropped interval to its parent, which takes its children.
 	heirs recent[spanRef, spanRef]
@@ -38,11 +38,11 @@ type engine struct {
 	// with its parent.
 	bereft [][2]spanRef
 	// seen holds the marker spans taken.
-	seen recent[digest, struct{}]
+	seen recentDigests
 	// claims maps a trace that parentless markers arrived in to the one that kept it.
 	claims recent[trace.TraceID, trace.SpanID]
-	// decided maps a thread to the end of its last top-level interval written.
-	decided recent[laneKey, int64]
+	// decided maps a lane to the end of its last top-level interval written.
+	decided recent[digest, int64]
 
 	flushes int
 	traces  []trace.TraceID
@@ -73,9 +73,7 @@ func newEngine(rules Rules, emit func(ptrace.Traces) error) *engine {
 	e := &engine{
 		catalog:   newCatalog(rules),
 		lanes:     map[laneKey]*lane{},
-		tracks:    map[trackKey]*track{},
-		under:     map[spanRef][]*lane{},
-		named:     map[spanRef]*record{},
+		tracks:    map[digest]*track{},
 		ruleStats: make([]RuleStats, len(rules)),
 	}
 	e.out.emit = emit
@@ -88,9 +86,11 @@ type arrival struct {
 	record
 	origin
 	lane    laneKey
-	track   trackKey
+	track   digest
 	self    spanRef
 	verdict verdict
+	// home is where the record is to live, if that has been allocated.
+	home *record
 }
 
 // A source is what a marker brings besides its [marker.Marker].
@@ -155,7 +155,7 @@ func (e *engine) prepare(a *arrival, m *marker.Marker, src *source) {
 		a.start = dawn
 	}
 	if half {
-		a.track = trackOf(m, a.lane)
+		a.track = trackOf(m, a.lane, s)
 	} else if s.droppedBy >= 0 {
 		a.verdict = verdict{dropped: true, by: s.droppedBy}
 		return
@@ -168,12 +168,25 @@ func (e *engine) prepare(a *arrival, m *marker.Marker, src *source) {
 			return
 		}
 	}
-	a.content = e.finishDraft()
-	if e.whole && m.Phase == marker.Interval && a.self == (spanRef{}) && len(m.Links) == 0 {
+	switch {
+	case !e.whole:
+		// One allocation instead of three, for the garbage collector to visit.
+		all := new(struct {
+			record
+			ties
+			content
+		})
+		a.home, a.ties, a.content = &all.record, &all.ties, &all.content
+		e.packDraft()
+		e.fill(a.content)
+	case m.Phase == marker.Interval && a.self == (spanRef{}) && len(m.Links) == 0:
+		a.content = e.sharedContent()
 		return
+	default:
+		a.ties, a.content = new(ties), e.sharedContent()
 	}
-	a.ties = &ties{self: a.self, preferred: src.preferred}
-	a.ties.size = recordSize + a.content.size + len(m.Key) + src.extraSize + e.size - before + a.ties.keepRare(m, src)
+	a.ties.self, a.ties.preferred = a.self, src.preferred
+	a.ties.size = recordSize + a.content.size + src.extraSize + e.size - before + a.ties.keepRare(m, src)
 	if m.Phase == marker.Start && len(s.steps) > 0 {
 		a.foresee(d, e.rules)
 	}
@@ -192,15 +205,17 @@ func (r *record) foresee(d *draft, rules Rules) {
 	}
 }
 
-func trackOf(m *marker.Marker, l laneKey) trackKey {
-	t := trackKey{trace: m.Trace, process: l.process, name: m.Name, key: m.Key}
+// trackOf returns the key of a half's track. A pairing key reaches across
+// threads and, within a trace, across processes.
+func trackOf(m *marker.Marker, l laneKey, s *shape) digest {
+	key := s.digest.withTrace(m.Trace)
 	switch {
 	case m.Key == "":
-		t.thread = l.thread
+		return key.with(uint64(l.process)).withInt(l.thread)
 	case m.Trace.IsValid():
-		t.process = 0
+		return key.withText(m.Key)
 	}
-	return t
+	return key.with(uint64(l.process)).withText(m.Key)
 }
 
 func (e *engine) startDraft(s *shape, m *marker.Marker, src *source) *draft {
@@ -220,26 +235,32 @@ func (e *engine) startDraft(s *shape, m *marker.Marker, src *source) *draft {
 	return d
 }
 
-// finishDraft returns the draft as content, which it shares with the last
-// marker of its shape if they are equal.
-func (e *engine) finishDraft() *content {
+func (e *engine) packDraft() {
+	e.packed, e.draft.values = pack(e.packed[:0], e.draft.values[:0], e.draft.fields)
+}
+
+// fill stores the packed draft in c.
+func (e *engine) fill(c *content) {
 	d := &e.draft
-	e.packed, d.values = pack(e.packed[:0], d.values[:0], d.fields)
-	if c := d.shape.last; c != nil && c.traits == d.traits && c.packed == string(e.packed) && len(d.values) == 0 {
-		return c
-	}
-	c := &content{traits: d.traits, packed: string(e.packed)}
+	*c = content{traits: d.traits, packed: string(e.packed)}
 	c.name, c.stack, c.window, c.statusMessage = validText(c.name), validText(c.stack), validText(c.window), validText(c.statusMessage)
 	c.size = len(c.name) + len(c.stack) + len(c.window) + len(c.statusMessage) + len(c.packed) + 8*len(d.fields)
 	for _, v := range d.values {
 		c.values = append(c.values, v)
 		c.size += valueSize(v)
 	}
-	// The catalog's size does not count what is remembered here, so keep it small.
-	if e.whole || c.size < entrySize {
-		d.shape.last = c
+}
+
+// sharedContent returns the draft as content, which is that of the last marker
+// of its shape if they are equal.
+func (e *engine) sharedContent() *content {
+	d := &e.draft
+	e.packDraft()
+	if c := d.shape.last; c == nil || c.traits != d.traits || c.packed != string(e.packed) || len(d.values) > 0 {
+		d.shape.last = new(content)
+		e.fill(d.shape.last)
 	}
-	return c
+	return d.shape.last
 }
 
 // keepRare copies a marker's links and what else its span holds, and returns their size.
@@ -276,7 +297,10 @@ func (e *engine) hold(a *arrival) {
 		}
 		return
 	}
-	r := e.newRecord()
+	r := a.home
+	if r == nil {
+		r = e.newRecord()
+	}
 	*r = a.record
 	r.seq = e.seq
 	e.stats.Held.Markers++
@@ -284,11 +308,11 @@ func (e *engine) hold(a *arrival) {
 	if a.lane.parent.id.IsValid() {
 		a.lane.parent = e.heir(a.lane.parent)
 	}
-	if end, ok := e.decided.get(a.lane); ok && first < end && !r.content.async && r.phase != marker.End {
+	l := e.laneFor(a.lane, a.origin)
+	if first < l.decided && !r.content.async && r.phase != marker.End {
 		r.flags |= late
 		e.stats.Late++
 	}
-	l := e.laneFor(a.lane, a.origin)
 	l.first, l.last = min(l.first, first), max(l.last, last)
 	if r.ties == nil {
 		l.insert(r)
@@ -307,8 +331,8 @@ func (e *engine) hold(a *arrival) {
 	switch {
 	case r.phase == marker.End, r.phase == marker.Instant && !e.whole:
 	case a.self.id.IsValid():
-		if e.named[a.self] == nil {
-			e.named[a.self] = r
+		if e.named.get(a.self) == nil {
+			e.named.put(a.self, r)
 		}
 	case r.phase == marker.Start:
 		// Its children may need its id before its end changes its times.
@@ -342,11 +366,8 @@ func (e *engine) countPhase(p marker.Phase) {
 	}
 }
 
-// newRecord allocates in bulk where all records are freed together.
+// newRecord allocates in bulk, for a file, whose records are freed together.
 func (e *engine) newRecord() *record {
-	if !e.whole {
-		return new(record)
-	}
 	if len(e.slab) == 0 {
 		e.slab = make([]record, min(e.seq, 4096))
 	}
@@ -364,14 +385,8 @@ func (e *engine) release(r *record) {
 	}
 	e.stats.Held.Bytes -= int64(r.ties.size)
 	// A file's links may lead to what is already written.
-	if !e.whole && r.phase != marker.Instant {
-		e.forget(r)
-	}
-}
-
-func (e *engine) forget(r *record) {
-	if e.named[r.ties.self] == r {
-		delete(e.named, r.ties.self)
+	if !e.whole && r.phase == marker.Interval && e.named.get(r.ties.self) == r {
+		e.named.remove(r.ties.self)
 	}
 }
 
@@ -379,12 +394,15 @@ func (e *engine) laneFor(key laneKey, o origin) *lane {
 	l := e.lastLane
 	if l == nil || l.laneKey != key {
 		if l = e.lanes[key]; l == nil {
-			l = &lane{laneKey: key, origin: origin{proc: o.proc}, first: forever, last: dawn, next: forever}
+			l = &lane{laneKey: key, origin: origin{proc: o.proc}, first: forever, last: dawn, decided: dawn, next: forever}
+			if end, ok := e.decided.get(key.digest()); ok {
+				l.decided = end
+			}
 			e.lanes[key] = l
 			e.stats.Held.Bytes += laneSize
 			e.laneList = append(e.laneList, l)
 			if key.parent.id.IsValid() {
-				e.under[key.parent] = append(e.under[key.parent], l)
+				e.under.put(key.parent, append(e.under.get(key.parent), l))
 			}
 		}
 		e.lastLane = l
@@ -415,13 +433,18 @@ func (e *engine) dropEmptyLanes() {
 		}
 		delete(e.lanes, l.laneKey)
 		e.stats.Held.Bytes -= laneSize
+		if l.decided != dawn {
+			e.decided.put(l.digest(), l.decided)
+		}
 		// A span may have very many lanes, so its list is cleaned once a flush.
-		if siblings := e.under[l.parent]; len(siblings) > 0 && l.swept != e.flushes {
+		if siblings := e.under.get(l.parent); len(siblings) > 0 && l.swept != e.flushes {
 			for _, sibling := range siblings {
 				sibling.swept = e.flushes
 			}
-			if e.under[l.parent] = slices.DeleteFunc(siblings, (*lane).empty); len(e.under[l.parent]) == 0 {
-				delete(e.under, l.parent)
+			if siblings = slices.DeleteFunc(siblings, (*lane).empty); len(siblings) > 0 {
+				e.under.put(l.parent, siblings)
+			} else {
+				e.under.remove(l.parent)
 			}
 		}
 		return true

@@ -56,29 +56,3 @@ type spanRef struct {
 	trace trace.TraceID
 	id    trace.SpanID
 }
-
-// recent is a map that keeps at least the last limit entries put, and at most
-// twice as many. A limit of zero keeps all.
-type recent[K comparable, V any] struct {
-	limit      int
-	young, old map[K]V
-}
-
-func (r *recent[K, V]) get(k K) (V, bool) {
-	v, ok := r.young[k]
-	if !ok {
-		v, ok = r.old[k]
-	}
-	return v, ok
-}
-
-func (r *recent[K, V]) put(k K, v V) {
-	if r.limit > 0 && len(r.young) >= r.limit {
-		clear(r.old)
-		r.young, r.old = r.old, r.young
-	}
-	if r.young == nil {
-		r.young = map[K]V{}
-	}
-	r.young[k] = v
-}

@@ -195,15 +195,14 @@ func (e *engine) eachMarker(td ptrace.Traces, take func(a *arrival, identity dig
 
 // holdOnce holds a marker span unless it is a repeat.
 func (e *engine) holdOnce(a *arrival, identity digest) {
-	if identity != 0 {
-		if _, repeat := e.seen.get(identity); repeat {
-			e.stats.Repeats++
-			return
-		}
-		e.seen.put(identity, struct{}{})
+	if e.isNew(identity) {
+		e.hold(a)
+	} else {
+		e.stats.Repeats++
 	}
-	e.hold(a)
 }
+
+func (e *engine) isNew(identity digest) bool { return identity == 0 || e.seen.add(identity) }
 
 // ordinarySpans returns a copy of td without its marker spans.
 func ordinarySpans(td ptrace.Traces) ptrace.Traces {

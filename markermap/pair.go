@@ -10,10 +10,10 @@ import (
 	"github.com/spanmark/spanmark/marker"
 )
 
-func (e *engine) trackFor(key trackKey) *track {
+func (e *engine) trackFor(key digest) *track {
 	t := e.tracks[key]
 	if t == nil {
-		t = &track{trackKey: key, oldestStart: forever, oldestEnd: forever}
+		t = &track{key: key, oldestStart: forever, oldestEnd: forever}
 		e.tracks[key] = t
 		e.stats.Held.Bytes += trackSize
 		e.trackList = append(e.trackList, t)
@@ -99,7 +99,7 @@ func (e *engine) pair(c cut) {
 		if len(t.records) > 0 {
 			return false
 		}
-		delete(e.tracks, t.trackKey)
+		delete(e.tracks, t.key)
 		e.stats.Held.Bytes -= trackSize
 		return true
 	})
@@ -146,15 +146,19 @@ func (e *engine) complete(r *record, end *content) {
 	d.applyRules(e.rules, false, duration)
 	d.verdict.dropped = d.verdict.dropped && !r.is(relied)
 	e.count(d.verdict)
-	if !d.verdict.dropped {
-		r.content = e.finishDraft()
-		return
+	switch {
+	case d.verdict.dropped:
+		if e.named.get(r.ties.self) == r {
+			e.named.remove(r.ties.self)
+			e.bequeath(r.ties.self, r.ties.lane.parent)
+		}
+		e.release(r)
+	case e.whole:
+		r.content = e.sharedContent()
+	default:
+		e.packDraft()
+		e.fill(r.content)
 	}
-	if e.named[r.ties.self] == r {
-		e.forget(r)
-		e.bequeath(r.ties.self, r.ties.lane.parent)
-	}
-	e.release(r)
 }
 
 // mergedDraft returns a pair's content. The end's fields and status win, and
@@ -196,7 +200,7 @@ func (e *engine) bequeath(dropped, parent spanRef) {
 		parent = spanRef{}
 	}
 	e.heirs.put(dropped, parent)
-	if len(e.under[dropped]) > 0 {
+	if len(e.under.get(dropped)) > 0 {
 		e.bereft = append(e.bereft, [2]spanRef{dropped, parent})
 	}
 }
@@ -222,7 +226,7 @@ func (e *engine) heir(span spanRef) spanRef {
 func (e *engine) moveBereft() {
 	for _, pair := range e.bereft {
 		heir := e.heir(pair[1])
-		for _, l := range e.under[pair[0]] {
+		for _, l := range e.under.get(pair[0]) {
 			e.move(l, heir)
 		}
 	}

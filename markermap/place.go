@@ -78,7 +78,7 @@ func (e *engine) owner(l *lane) *record {
 	if l.orphan || !l.parent.id.IsValid() {
 		return nil
 	}
-	if r := e.named[l.parent]; r != nil && r.phase != marker.Instant {
+	if r := e.named.get(l.parent); r != nil && r.phase != marker.Instant {
 		return r
 	}
 	return nil
@@ -194,8 +194,8 @@ func (f *flush) place(r *record, top *laneTop) {
 		f.rely(r.parent)
 	}
 	var below []*lane
-	if r.ties != nil && f.named[r.ties.self] == r {
-		below = f.under[r.ties.self]
+	if r.ties != nil && f.named.get(r.ties.self) == r {
+		below = f.under.get(r.ties.self)
 	}
 	spans := 1
 	for _, child := range below {
@@ -380,7 +380,6 @@ func (f *flush) retire(r *record, l *lane) {
 	if f.whole || r.content.async || r.parent != nil && !r.parent.is(synthetic) {
 		return
 	}
-	end, _ := f.decided.get(l.laneKey)
 	_, last := r.known()
-	f.decided.put(l.laneKey, max(end, last))
+	l.decided = max(l.decided, last)
 }

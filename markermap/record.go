@@ -73,7 +73,7 @@ type traits struct {
 	async, perThread    bool
 }
 
-// content is what a marker says. It never changes, so records share it.
+// content is what a marker says. The records of a file share it, so there it never changes.
 type content struct {
 	traits
 	packed string
@@ -133,6 +133,10 @@ type laneKey struct {
 	thread  int64
 }
 
+func (k laneKey) digest() digest {
+	return k.process.withInt(k.thread).withTrace(k.parent.trace).withSpan(k.parent.id)
+}
+
 // A lane holds the records that may nest in each other: those of one thread
 // that were recorded under one span.
 type lane struct {
@@ -143,6 +147,8 @@ type lane struct {
 	ends int
 	// first and last are the earliest and latest times known.
 	first, last int64
+	// decided is the end of the last top-level interval written.
+	decided int64
 	// next is the lowest sequence number that no flush has considered.
 	next int64
 	// root is the unwritten span that stands for the thread, if any.
@@ -168,17 +174,9 @@ type origin struct {
 	hasThread bool
 }
 
-type trackKey struct {
-	trace   trace.TraceID
-	process digest
-	thread  int64
-	name    string
-	key     string
-}
-
 // A track holds the starts and ends that may pair with each other.
 type track struct {
-	trackKey
+	key     digest
 	records []*record
 	// oldestStart and oldestEnd are sequence numbers, or forever.
 	oldestStart, oldestEnd int64

@@ -23,7 +23,11 @@ type Request struct {
 type incoming struct {
 	arrival
 	identity digest
+	isNew    bool
 }
+
+// maxSpare is the longest list of a request's markers that is kept for reuse.
+const maxSpare = 2048
 
 // Begin starts to take a batch of ordinary spans and marker spans. It does not
 // change td, so a request that is aborted can be tried again as it is.
@@ -34,10 +38,10 @@ func (s *Stream) Begin(td ptrace.Traces) *Request {
 	e.moveBereft()
 	r.malformed = e.eachMarker(td, func(a *arrival, identity digest) {
 		if r.markers == nil {
-			r.markers = make([]incoming, 0, td.SpanCount())
+			r.markers, s.spare = slices.Grow(s.spare, td.SpanCount()), nil
 		}
 		a.verdict.redactions = slices.Clone(a.verdict.redactions)
-		r.markers = append(r.markers, incoming{*a, identity})
+		r.markers = append(r.markers, incoming{arrival: *a, identity: identity})
 	})
 	if len(r.markers) > 0 || e.holdsUnder(td) {
 		r.spans = ordinarySpans(td)
@@ -51,11 +55,11 @@ func (s *Stream) Begin(td ptrace.Traces) *Request {
 
 // holdsUnder reports whether markers are held under a span of td.
 func (e *engine) holdsUnder(td ptrace.Traces) bool {
-	if len(e.under) == 0 {
+	if e.under.empty() {
 		return false
 	}
 	for span := range spansOf(td) {
-		if len(e.under[refOf(span)]) > 0 {
+		if len(e.under.get(refOf(span))) > 0 {
 			return true
 		}
 	}
@@ -67,13 +71,12 @@ func (e *engine) holdsUnder(td ptrace.Traces) bool {
 func (r *Request) indexArrivals() {
 	e, p := r.stream.engine, &r.passage
 	p.arrivals, p.ends = map[spanRef][]*record{}, map[*record]int64{}
-	tracks := map[trackKey][]*record{}
+	tracks := map[digest][]*record{}
 	lanes := map[laneKey]*lane{}
 	seen := map[digest]bool{}
 	for i := range r.markers {
 		m := &r.markers[i]
-		_, repeat := e.seen.get(m.identity)
-		if repeat || seen[m.identity] || m.verdict.dropped || !m.lane.parent.trace.IsValid() {
+		if e.seen.has(m.identity) || seen[m.identity] || m.verdict.dropped || !m.lane.parent.trace.IsValid() {
 			continue
 		}
 		seen[m.identity] = m.identity != 0
@@ -118,19 +121,29 @@ func (r *Request) Commit(now time.Time) {
 	e := r.stream.engine
 	e.stats.Malformed += r.malformed
 	r.passage.settle()
+	if len(r.markers) == 0 {
+		return
+	}
+	// In a loop of their own, the look-ups' cache misses overlap.
 	for i := range r.markers {
-		m := &r.markers[i]
-		if m.is(done) {
-			e.seen.put(m.identity, struct{}{})
+		r.markers[i].isNew = e.isNew(r.markers[i].identity)
+	}
+	for i := range r.markers {
+		switch m := &r.markers[i]; {
+		case m.is(done):
 			e.countPhase(m.phase)
 			e.count(m.verdict)
-			continue
+		case m.isNew:
+			m.flags &^= unheld
+			e.hold(&m.arrival)
+		default:
+			e.stats.Repeats++
 		}
-		m.flags &^= unheld
-		e.holdOnce(&m.arrival, m.identity)
 	}
-	if len(r.markers) > 0 {
-		r.stream.arrived(now)
+	r.stream.arrived(now)
+	if cap(r.markers) <= maxSpare {
+		clear(r.markers)
+		r.stream.spare = r.markers[:0]
 	}
 }
 

@@ -53,6 +53,7 @@ type Stream struct {
 	opt    StreamOptions
 	// timeline says when markers arrived, in rising order.
 	timeline []moment
+	spare    []incoming
 }
 
 // A moment is the time by which the markers up to seq had arrived.
@@ -167,7 +168,7 @@ type Event struct {
 // the instants held under it that lie in no interval. The other markers under
 // it come out when they are due.
 func (s *Stream) Pass(traceID trace.TraceID, spanID trace.SpanID) []Event {
-	if len(s.engine.under) == 0 {
+	if s.engine.under.empty() {
 		return nil
 	}
 	s.engine.moveBereft()

@@ -22,7 +22,7 @@ type batch struct {
 
 // liveShare is the part of the cap up to which outboxes keep batches decoded
 // too, at several times their encoded size.
-const liveShare = 32
+const liveShare = 16
 
 // enqueue takes a batch from the stream, whose caller holds t.mu.
 func (t *tenant) enqueue(td ptrace.Traces) {

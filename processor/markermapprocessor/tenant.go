@@ -111,24 +111,35 @@ func (t *tenant) idle() bool {
 	return t.reported.Held.Markers == 0 && len(t.outbox) == 0 && time.Since(t.lastMarkers) > t.p.config.MaxOpen+t.p.tick()
 }
 
+const markersPerStep = 32_000
+
 // run flushes and sends until the tenant is idle or the processor shuts down.
 func (t *tenant) run() {
 	ctx := client.NewContext(t.p.sending, t.info)
 	ticker := time.NewTicker(t.p.tick())
 	defer ticker.Stop()
 	var retry backoff
-	for {
+	send := func() {
+		if retry.over() {
+			retry.note(t.send(ctx, false))
+		}
+	}
+	for flushed := time.Now(); ; {
 		select {
 		case <-ticker.C:
-			t.update(func() { t.stream.Flush(time.Now()) })
+			// Much is flushed in steps, so that little is in the outbox at once.
+			now := time.Now()
+			for steps := 1 + t.load().Markers/markersPerStep; steps > 0; steps-- {
+				flushed = flushed.Add(now.Sub(flushed) / time.Duration(steps))
+				t.update(func() { t.stream.Flush(flushed) })
+				send()
+			}
 		case <-t.wake:
+			send()
 		case <-t.p.stopping:
 			t.update(t.stream.Close)
 			t.drain(ctx)
 			return
-		}
-		if retry.over() {
-			retry.note(t.send(ctx, false))
 		}
 		if t.p.evict(t) {
 			return
