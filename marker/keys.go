@@ -43,3 +43,7 @@ const (
 	// KeyClockEstimated is on the resource of a source that had no wall clock.
 	KeyClockEstimated = "spanmark.clock_estimated"
 )
+
+// KeyKept is true on a span that the sampler had turned down, and that a
+// recorder in flight mode exported after all.
+const KeyKept = "spanmark.kept"

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/sdk/instrumentation"
 	"go.opentelemetry.io/otel/sdk/resource"
 
@@ -86,4 +87,10 @@ func DefinitionText(payload []byte) string {
 		return fmt.Sprintf("%v %q", KindOf(payload), payload)
 	}
 	return fmt.Sprintf("%v %d %q", KindOf(payload), le.Uint64(payload[1:]), payload[definitionHead:])
+}
+
+// SchemaScope returns the instrumentation scope that stands for a marker type.
+func SchemaScope(schema *marker.Schema) instrumentation.Scope {
+	encoded, _ := json.Marshal(schema) // Strings and booleans always encode.
+	return instrumentation.Scope{Name: schema.Type, Attributes: attribute.NewSet(attribute.String(marker.KeySchema, string(encoded)))}
 }

@@ -51,15 +51,12 @@ type Texts struct {
 
 // Set stores a text. An empty one is left out.
 func (t *Texts) Set(which Text, s string) {
-	if s == "" {
-		return
+	if t.present&(1<<which) != 0 {
+		t.present, t.size = t.present&^(1<<which), t.size-4-len(t.text[which])
 	}
-	if t.present&(1<<which) == 0 {
-		t.size += 4
+	if s != "" {
+		t.present, t.size, t.text[which] = t.present|1<<which, t.size+4+len(s), s
 	}
-	t.present |= 1 << which
-	t.size += len(s) - len(t.text[which])
-	t.text[which] = s
 }
 
 // SetCategory stores the two names of a category, once.

@@ -53,8 +53,8 @@ type Buffer struct {
 	sequence    atomic.Uint64
 	fragmented  atomic.Uint64
 	horizon     atomic.Int64
-	overwritten atomicCounts
-	dropped     atomicCounts
+	overwritten Counter
+	dropped     Counter
 	// progress is closed and replaced whenever a waiting writer should look again.
 	progress atomic.Pointer[chan struct{}]
 
@@ -128,7 +128,7 @@ func (b *Buffer) Largest() int { return b.largest }
 
 // Written counts every record that was offered, whatever became of it.
 func (b *Buffer) Written() Counts {
-	sum := b.dropped.load()
+	sum := b.dropped.Load()
 	for i := range b.chunks {
 		c := &b.chunks[i]
 		c.mu.Lock()

@@ -77,7 +77,7 @@ func (b *Buffer) Drain(visit func(Record)) {
 	for _, c := range d.cuts {
 		lane(c.late, late)
 	}
-	b.overwritten.add(d.joiner.expire(false))
+	b.overwritten.Add(d.joiner.expire(false))
 }
 
 func (d *drain) copy(cut *cut) {
@@ -97,7 +97,7 @@ func (d *drain) copy(cut *cut) {
 }
 
 // EndDrain counts the records that still lack a fragment as overwritten.
-func (b *Buffer) EndDrain() { b.overwritten.add(b.drain.joiner.expire(true)) }
+func (b *Buffer) EndDrain() { b.overwritten.Add(b.drain.joiner.expire(true)) }
 
 // Revisit visits the records that Drain has visited and the ring still holds.
 // A payload is valid until visit returns.

@@ -72,17 +72,20 @@ func (b *Buffer) Reshow(s *Slot) {
 	old := Slot{cells: s.cells, shown: s.shown}
 	s.cells, s.shown = nil, 0
 	b.Show(s)
+	b.Discard(&old)
+}
+
+// Discard takes all cells from a slot.
+func (b *Buffer) Discard(s *Slot) {
 	b.open.mu.Lock()
 	defer b.open.mu.Unlock()
-	b.open.release(&old)
+	b.open.release(s)
 }
 
 // Clear ends the slot's record.
 func (b *Buffer) Clear(s *Slot) {
 	if len(s.cells) > keptCells {
-		b.open.mu.Lock()
-		b.open.release(s)
-		b.open.mu.Unlock()
+		b.Discard(s)
 	} else if b.open.mapped != nil {
 		b.open.erase(s)
 		runtime.KeepAlive(b)

@@ -10,7 +10,7 @@ import (
 type Selection struct {
 	// Keep says whether to take a record of the ring or the open region. A
 	// record in fragments is asked for whole.
-	Keep func(payload []byte) bool
+	Keep func(payload []byte, open bool) bool
 	// Definitions returns records to add to the dictionary's.
 	Definitions func() [][]byte
 }
@@ -24,8 +24,8 @@ func (b *Buffer) Snapshot(w io.Writer, sel Selection) error {
 	b.VisitOpen(func(payload []byte) { open = append(open, slices.Clone(payload)) })
 	chunks := b.copyChunks()
 	if sel.Keep != nil {
-		open = slices.DeleteFunc(open, func(payload []byte) bool { return !sel.Keep(payload) })
-		filter(chunks, sel.Keep)
+		open = slices.DeleteFunc(open, func(payload []byte) bool { return !sel.Keep(payload, true) })
+		filter(chunks, func(payload []byte) bool { return sel.Keep(payload, false) })
 	}
 
 	head := append(make([]byte, statusBlock), b.dictionary.definitions()...)

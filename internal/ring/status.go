@@ -13,11 +13,17 @@ type Counts struct{ Spans, Markers uint64 }
 // Plus returns the sum.
 func (c Counts) Plus(d Counts) Counts { return Counts{c.Spans + d.Spans, c.Markers + d.Markers} }
 
-type atomicCounts struct{ spans, markers atomic.Uint64 }
+// Total returns the spans and markers together.
+func (c Counts) Total() uint64 { return c.Spans + c.Markers }
 
-func (a *atomicCounts) load() Counts { return Counts{a.spans.Load(), a.markers.Load()} }
+// A Counter is Counts for concurrent use.
+type Counter struct{ spans, markers atomic.Uint64 }
 
-func (a *atomicCounts) add(c Counts) {
+// Load returns the counts.
+func (a *Counter) Load() Counts { return Counts{a.spans.Load(), a.markers.Load()} }
+
+// Add adds to them.
+func (a *Counter) Add(c Counts) {
 	a.spans.Add(c.Spans)
 	a.markers.Add(c.Markers)
 }
@@ -45,8 +51,8 @@ func (b *Buffer) Status() Status {
 	return Status{
 		Time:        clock.Now().Unix(),
 		Horizon:     b.horizon.Load(),
-		Overwritten: b.overwritten.load(),
-		Dropped:     b.dropped.load(),
+		Overwritten: b.overwritten.Load(),
+		Dropped:     b.dropped.Load(),
 		Hidden:      b.open.hidden.Load(),
 		Undefined:   b.dictionary.undefined.Load(),
 		Size:        uint64(b.size),

@@ -102,7 +102,7 @@ func (b *Buffer) Write(class Class, payload []byte) bool {
 }
 
 // Drop counts a record that its writer gave up.
-func (b *Buffer) Drop(class Class) { b.dropped.add(tallyOf(class, 0).counts()) }
+func (b *Buffer) Drop(class Class) { b.dropped.Add(tallyOf(class, 0).counts()) }
 
 func (b *Buffer) writeWhole(class Class, payload []byte) bool {
 	for !b.TryWrite(class, payload) {
@@ -204,7 +204,7 @@ func (b *Buffer) requeue(c *chunk) {
 // reuse empties a chunk, and counts what the drain had not read. The caller holds c.mu.
 func (b *Buffer) reuse(c *chunk) {
 	if t := c.committed(); t != 0 {
-		b.overwritten.add(Counts{Spans: (t - c.lateRead).counts().Spans, Markers: (t - c.earlyRead).counts().Markers})
+		b.overwritten.Add(Counts{Spans: (t - c.lateRead).counts().Spans, Markers: (t - c.earlyRead).counts().Markers})
 		c.earlier = c.earlier.Plus(t.counts())
 		for h := b.horizon.Load(); h < c.sealedAt && !b.horizon.CompareAndSwap(h, c.sealedAt); {
 			h = b.horizon.Load()

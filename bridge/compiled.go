@@ -1,0 +1,5 @@
+//go:build !spanmark_off
+
+package bridge
+
+const markersCompiled = true

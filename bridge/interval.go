@@ -1,0 +1,116 @@
+package bridge
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/spanmark/spanmark/internal/clock"
+	"github.com/spanmark/spanmark/internal/payload"
+	"github.com/spanmark/spanmark/internal/proc"
+	"github.com/spanmark/spanmark/internal/record"
+	"github.com/spanmark/spanmark/internal/ring"
+	"github.com/spanmark/spanmark/marker"
+)
+
+// An openInterval is a claim on a slot, or else the span of [Type.Start].
+type openInterval struct {
+	*markerType
+	slot       *slot
+	span       *span
+	generation uint32
+}
+
+// begin keeps the interval in a slot, where no wrap reaches it. A copy in the
+// ring tells the drain that the markers which follow may lie in it.
+func (t *markerType) begin(ctx context.Context, name string, fields payload.Value, options []MarkerOption) openInterval {
+	var ids record.IDs
+	if len(options) > 0 || name != "" {
+		var d draft
+		r, head, now := t.draft(ctx, &d, &ids, name, options)
+		return t.open(r, &head, now, fields)
+	}
+	r, parent, unsampled := place(ctx, nil, &ids)
+	if r == nil {
+		return openInterval{}
+	}
+	now := clock.Now()
+	return t.open(r, &record.MarkerHead{Type: t.number, Unsampled: unsampled, Parent: parent, Time: now.Unix(), Thread: proc.Goroutine()}, now, fields)
+}
+
+func (t *markerType) open(r *Recorder, head *record.MarkerHead, now clock.Reading, fields payload.Value) openInterval {
+	if r == nil {
+		return openInterval{}
+	}
+	o := r.openSlot(now)
+	head.Kind, head.End, head.ID = record.KindBegin, 0, o.newID()
+	o.Record = t.encode(o.Record, head, fields)
+	r.buffer.Show(&o.Slot)
+	open := openInterval{markerType: t, slot: o, generation: o.generation}
+	o.Unlock()
+	// Nobody else has the handle yet, so the record does not change.
+	if !r.buffer.TryWrite(ring.Note, o.Record) {
+		r.buffer.Write(ring.Note, o.Record)
+	}
+	return open
+}
+
+// end takes the fields that replace the start's, or nil.
+func (i openInterval) end(fields *payload.Value) {
+	if i.span != nil {
+		i.endSpan(fields)
+		return
+	}
+	now := clock.Now()
+	o := i.slot.lock(i.generation)
+	if o == nil {
+		return
+	}
+	if fields != nil {
+		start, size := len(o.Record), i.plan.Size(*fields)
+		o.Record = slices.Grow(o.Record, size)[:start+size]
+		i.plan.Put(o.Record[start:], *fields)
+	}
+	m := record.Marker(o.Record)
+	m.Finish(now.Monotonic + o.epoch)
+	o.close(markerClass(!m.Sampled()))
+}
+
+// start makes a span of the marker, with the attributes that mapping it would give.
+func (t *markerType) start(ctx context.Context, fields payload.Value, options []MarkerOption) (context.Context, openInterval) {
+	var d draft
+	var ids record.IDs
+	r, head, _ := t.draft(ctx, &d, &ids, "", options)
+	if r == nil || t.scope.Name == "" {
+		return ctx, openInterval{}
+	}
+	head.Kind = record.KindStart
+	m := t.decode(r, &head, fields)
+	attrs := append(m.Fields, attribute.Int64(marker.KeyThreadID, m.Thread.ID))
+	for _, kv := range [...]attribute.KeyValue{
+		attribute.String(marker.KeyCategory, m.Category), attribute.String(marker.KeySubcategory, m.Subcategory),
+		attribute.String(marker.KeyType, t.scope.Name), attribute.String(marker.KeyWindow, m.Window),
+		attribute.String(marker.KeyThreadName, m.Thread.Name), attribute.String(marker.KeyStack, m.Stack),
+	} {
+		if kv.Value.AsString() != "" {
+			attrs = append(attrs, kv)
+		}
+	}
+	ctx, s := r.provider.tracer(t.scope).Start(ctx, m.Name, trace.WithAttributes(attrs...), trace.WithTimestamp(time.Unix(0, m.Start)))
+	return ctx, openInterval{markerType: t, span: s.(*span)}
+}
+
+func (i openInterval) endSpan(fields *payload.Value) {
+	if fields != nil {
+		i.span.SetAttributes(i.decode(i.span.tracer.recorder, &record.MarkerHead{Kind: record.KindEnd, Type: i.number}, *fields).Fields...)
+	}
+	i.span.end(time.Time{})
+}
+
+func (t *markerType) decode(r *Recorder, head *record.MarkerHead, fields payload.Value) (m marker.Marker) {
+	_ = r.dictionary.Decode(t.encode(nil, head, fields), 0, &m) // It was encoded just now.
+	return m
+}

@@ -1,0 +1,190 @@
+package bridge
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/sdk/resource"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+
+	"github.com/spanmark/spanmark/internal/drain"
+	"github.com/spanmark/spanmark/internal/ring"
+)
+
+// An Option configures a [Recorder].
+type Option func(*config)
+
+type config struct {
+	bufferSize int
+	dir        string
+	dirBudget  int64
+	blocking   bool
+	export     drain.Config
+	flight     *FlightMode
+	hang       *hangTrigger
+	meters     metric.MeterProvider
+
+	resource   *resource.Resource
+	processors []sdktrace.SpanProcessor
+	// sampler and ids are nil for the SDK's defaults, which are built in.
+	sampler       sdktrace.Sampler
+	ids           sdktrace.IDGenerator
+	limits        sdktrace.SpanLimits
+	withoutPanics bool
+}
+
+func (c *config) exports() bool { return len(c.export.Clients)+len(c.export.Exporters) > 0 }
+
+func newConfig(options []Option) (config, error) {
+	c := config{bufferSize: 16 << 20, dirBudget: 256 << 20, limits: sdktrace.NewSpanLimits()}
+	c.readEnvironment()
+	for _, option := range options {
+		if option != nil {
+			option(&c)
+		}
+	}
+	if c.resource == nil {
+		c.resource = resource.Default()
+	}
+	c.limits.AttributeValueDepthLimit = cmp.Or(c.limits.AttributeValueDepthLimit, sdktrace.DefaultAttributeValueDepthLimit)
+	if len(c.export.Exporters) > 0 {
+		c.export.MaxSpans = cmp.Or(c.export.MaxSpans, sdktrace.DefaultMaxExportBatchSize)
+	}
+	switch {
+	case c.bufferSize <= 0 || c.bufferSize > ring.MaxSize:
+		return c, fmt.Errorf("WithBufferSize(%d): the size must be positive and under 2 GiB", c.bufferSize)
+	case c.hang != nil && (c.hang.after <= 0 || c.hang.dir == ""):
+		return c, errors.New("WithSnapshotOnHang needs a positive duration and a folder")
+	}
+	c.bufferSize = max(c.bufferSize, ring.MinSize)
+	return c, nil
+}
+
+// WithOTLP exports through an OTLP client, which the recorder starts and stops.
+// The clients of packages otlphttp and otlpgrpc get the recorded bytes as they
+// are. Any other gets decoded messages, which costs several times as much.
+//
+// It can be given more than once, and together with [WithSpanExporter].
+// Destinations are served in turn, so a slow one delays the others.
+func WithOTLP(client otlptrace.Client) Option {
+	return func(c *config) {
+		if client != nil {
+			c.export.Clients = append(c.export.Clients, client)
+		}
+	}
+}
+
+// WithSpanExporter exports spans and mapped markers through an exporter of the
+// SDK, in batches. It takes the place of the SDK's WithBatcher.
+func WithSpanExporter(exporter sdktrace.SpanExporter) Option {
+	return func(c *config) {
+		if exporter != nil {
+			c.export.Exporters = append(c.export.Exporters, exporter)
+		}
+	}
+}
+
+// WithUnmappedMarkers exports each marker as a span with the attribute
+// marker.phase, for a Collector's marker_map processor to pair and nest.
+func WithUnmappedMarkers() Option { return func(c *config) { c.export.Unmapped = true } }
+
+// WithExportInterval sets the longest time between exports. The default is
+// OTEL_BSP_SCHEDULE_DELAY, or else a second. A buffer that fills is exported sooner.
+func WithExportInterval(d time.Duration) Option {
+	return func(c *config) {
+		if d > 0 {
+			c.export.Period = d
+		}
+	}
+}
+
+// WithBlocking makes a call that finds the buffer full wait for the export,
+// rather than overwrite what has not been exported. The exporter itself must
+// then not record to this recorder.
+func WithBlocking() Option { return func(c *config) { c.blocking = true } }
+
+// WithBufferSize sets the size of the buffer. The default is 16 MiB, and less
+// than 128 KiB counts as that. One span or marker can take about a fifth of it.
+func WithBufferSize(bytes int) Option { return func(c *config) { c.bufferSize = bytes } }
+
+// WithDir makes the buffer a new mapped file in dir, which holds the latest
+// spans and markers however the process ends. Processes can share dir.
+func WithDir(dir string) Option { return func(c *config) { c.dir = dir } }
+
+// WithDirBudget bounds the recordings that ended processes have left in the
+// folders of [WithDir] and [WithSnapshotOnHang]. Before a file is added, the
+// oldest are removed until the rest fit, but never the newest. The default is 256 MiB.
+func WithDirBudget(bytes int64) Option { return func(c *config) { c.dirBudget = bytes } }
+
+// WithMeterProvider offers [Stats] as the counters spanmark.recorded,
+// spanmark.exported, spanmark.lost and spanmark.hidden.
+func WithMeterProvider(p metric.MeterProvider) Option { return func(c *config) { c.meters = p } }
+
+// WithSpanProcessor is the SDK's option. A processor sees spans, not markers,
+// and each span is decoded for it.
+func WithSpanProcessor(p sdktrace.SpanProcessor) Option {
+	return func(c *config) {
+		if p != nil {
+			c.processors = append(c.processors, p)
+		}
+	}
+}
+
+// WithResource is the SDK's option: r is merged over the environment's resource.
+func WithResource(r *resource.Resource) Option {
+	return func(c *config) {
+		var err error
+		if c.resource, err = resource.Merge(resource.Environment(), r); err != nil {
+			otel.Handle(err)
+		}
+	}
+}
+
+// WithSampler is the SDK's option.
+func WithSampler(s sdktrace.Sampler) Option {
+	return func(c *config) {
+		if s != nil {
+			c.sampler = s
+		}
+	}
+}
+
+// WithIDGenerator is the SDK's option. It is asked for the ids of spans, not of markers.
+func WithIDGenerator(g sdktrace.IDGenerator) Option {
+	return func(c *config) {
+		if g != nil {
+			c.ids = g
+		}
+	}
+}
+
+// WithSpanLimits is the SDK's option: a limit that is not positive gets its default.
+func WithSpanLimits(limits sdktrace.SpanLimits) Option {
+	for limit, fallback := range map[*int]int{
+		&limits.AttributeValueLengthLimit:   sdktrace.DefaultAttributeValueLengthLimit,
+		&limits.AttributeValueDepthLimit:    sdktrace.DefaultAttributeValueDepthLimit,
+		&limits.AttributeCountLimit:         sdktrace.DefaultAttributeCountLimit,
+		&limits.EventCountLimit:             sdktrace.DefaultEventCountLimit,
+		&limits.LinkCountLimit:              sdktrace.DefaultLinkCountLimit,
+		&limits.AttributePerEventCountLimit: sdktrace.DefaultAttributePerEventCountLimit,
+		&limits.AttributePerLinkCountLimit:  sdktrace.DefaultAttributePerLinkCountLimit,
+	} {
+		if *limit <= 0 {
+			*limit = fallback
+		}
+	}
+	return WithRawSpanLimits(limits)
+}
+
+// WithRawSpanLimits is the SDK's option: zero allows none, and a negative limit any number.
+func WithRawSpanLimits(limits sdktrace.SpanLimits) Option {
+	return func(c *config) { c.limits = limits }
+}
+
+// WithoutPanicRecording is the SDK's option: End adds no event for a panic.
+func WithoutPanicRecording() Option { return func(c *config) { c.withoutPanics = true } }

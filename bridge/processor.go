@@ -1,0 +1,105 @@
+package bridge
+
+import (
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/sdk/instrumentation"
+	"go.opentelemetry.io/otel/sdk/resource"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/spanmark/spanmark/internal/record"
+	"github.com/spanmark/spanmark/internal/ring"
+	"github.com/spanmark/spanmark/internal/sdkspan"
+)
+
+// An observedSpan is a span as the SDK's span processors see it. What they
+// write goes to the span, and what they read is decoded from its record.
+type observedSpan struct {
+	*span
+	sealed
+
+	parent trace.SpanContext
+	// ended is the record, once the span has left its slot.
+	ended atomic.Pointer[record.Span]
+}
+
+// sealed lends the interface's unexported method, which nothing calls. It is one
+// level down, so that the span's methods win.
+type sealed struct{ sdktrace.ReadOnlySpan }
+
+var _ sdktrace.ReadWriteSpan = (*observedSpan)(nil)
+
+// announce tells the processors that the span has started.
+func (s *span) announce(processors []sdktrace.SpanProcessor, own *span, other trace.Span) {
+	s.observed = &observedSpan{span: s}
+	if own != nil {
+		s.observed.parent = own.SpanContext()
+	} else if other != nil {
+		s.observed.parent = other.SpanContext()
+	}
+	for _, p := range processors {
+		p.OnStart(s.outer, s.observed)
+	}
+}
+
+// closeObserved closes the span's slot, and tells the processors.
+func (s *span) closeObserved(o *slot, class ring.Class, processors []sdktrace.SpanProcessor) {
+	ended := record.Span(slices.Clone(o.Record))
+	if s.observed != nil {
+		s.observed.ended.Store(&ended)
+	}
+	o.close(class)
+	view := s.decode(ended, true)
+	for _, p := range processors {
+		p.OnEnd(view)
+	}
+}
+
+func (s *span) decode(r record.Span, ended bool) sdktrace.ReadOnlySpan {
+	decoded, err := r.Decode()
+	if err != nil {
+		otel.Handle(err)
+	}
+	stub := sdkspan.Stub(decoded, s.tracer.scope, s.tracer.recorder.config.resource)
+	stub.ChildSpanCount = r.Children()
+	if s.observed != nil {
+		stub.Parent = s.observed.parent
+	}
+	if !ended {
+		stub.EndTime = time.Time{}
+	}
+	return stub.Snapshot()
+}
+
+func (s *observedSpan) view() sdktrace.ReadOnlySpan {
+	o := s.lock()
+	if o == nil {
+		return s.decode(*s.ended.Load(), true)
+	}
+	settled, _ := new(record.Settler).Append(nil, o.Record, s.tracer.recorder.countLimits())
+	o.Unlock()
+	return s.decode(settled, false)
+}
+
+func (s *observedSpan) Name() string                                { return s.view().Name() }
+func (s *observedSpan) Parent() trace.SpanContext                   { return s.parent }
+func (s *observedSpan) SpanKind() trace.SpanKind                    { return s.view().SpanKind() }
+func (s *observedSpan) StartTime() time.Time                        { return s.view().StartTime() }
+func (s *observedSpan) EndTime() time.Time                          { return s.view().EndTime() }
+func (s *observedSpan) Attributes() []attribute.KeyValue            { return s.view().Attributes() }
+func (s *observedSpan) Links() []sdktrace.Link                      { return s.view().Links() }
+func (s *observedSpan) Events() []sdktrace.Event                    { return s.view().Events() }
+func (s *observedSpan) Status() sdktrace.Status                     { return s.view().Status() }
+func (s *observedSpan) DroppedAttributes() int                      { return s.view().DroppedAttributes() }
+func (s *observedSpan) DroppedLinks() int                           { return s.view().DroppedLinks() }
+func (s *observedSpan) DroppedEvents() int                          { return s.view().DroppedEvents() }
+func (s *observedSpan) ChildSpanCount() int                         { return s.view().ChildSpanCount() }
+func (s *observedSpan) Resource() *resource.Resource                { return s.tracer.recorder.config.resource }
+func (s *observedSpan) InstrumentationScope() instrumentation.Scope { return s.tracer.scope }
+
+func (s *observedSpan) InstrumentationLibrary() instrumentation.Scope { return s.tracer.scope }

@@ -1,0 +1,208 @@
+package bridge
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/spanmark/spanmark/internal/clock"
+	"github.com/spanmark/spanmark/internal/otlpwire"
+	"github.com/spanmark/spanmark/internal/record"
+	"github.com/spanmark/spanmark/internal/ring"
+)
+
+// A slot holds the record of an open span or interval, and is then reused. All
+// methods but lock are called with it locked.
+//
+// A span's fields are only appended, as OTLP. The SDK's rules on repeated keys
+// and limits apply later, in settle, and only if some call may have broken them.
+type slot struct {
+	ring.Slot
+	recorder   *Recorder
+	generation uint32
+	// epoch fixes the wall clock as it was at the start, so that a step of it
+	// changes no duration.
+	epoch  int64
+	random uint64
+
+	counts record.SpanCounts
+	// keys are hashes of the attributes' keys, while the record is settled.
+	keys      []uint32
+	status    codes.Code
+	unsettled bool
+	// settledSize is the record's size when it was last settled.
+	settledSize int
+	// refused says that a field was too large, which has yet to be reported.
+	refused bool
+	_       [64]byte
+}
+
+// openSlot returns an empty slot, locked.
+func (r *Recorder) openSlot(now clock.Reading) *slot {
+	o := r.slots.Get()
+	if o == nil {
+		o = &slot{recorder: r, random: rand.Uint64()}
+	}
+	o.Lock()
+	o.epoch, o.counts, o.keys = now.Epoch, record.SpanCounts{}, o.keys[:0]
+	o.status, o.unsettled, o.settledSize = codes.Unset, false, 0
+	return o
+}
+
+// lock returns the slot, locked, if it still has the given generation's record.
+func (o *slot) lock(generation uint32) *slot {
+	if o == nil {
+		return nil
+	}
+	o.Lock()
+	if o.generation != generation {
+		o.Unlock()
+		return nil
+	}
+	return o
+}
+
+// newID returns a random id that is not zero.
+func (o *slot) newID() uint64 {
+	o.random += 0x9e3779b97f4a7c15
+	return max(record.Mix(o.random), 1)
+}
+
+// show makes the record visible as it is, and unlocks the slot.
+func (o *slot) show() {
+	r := o.recorder
+	if o.unsettled && o.overgrown() {
+		o.settle()
+		r.buffer.Reshow(&o.Slot)
+	} else {
+		r.buffer.Show(&o.Slot)
+	}
+	if !o.refused {
+		o.Unlock()
+		return
+	}
+	o.refused = false
+	o.Unlock()
+	r.reportOversized()
+}
+
+func (r *Recorder) reportOversized() {
+	var report bool
+	r.oversized.Do(func() { report = true })
+	if report {
+		otel.Handle(fmt.Errorf("spanmark: dropped what took a span or marker past %d bytes; WithBufferSize raises that limit", r.buffer.Largest()))
+	}
+}
+
+// overgrown says whether it is time to settle: when the record has doubled, or
+// gone half the way to the limit.
+func (o *slot) overgrown() bool {
+	return len(o.Record) > min(max(2*o.settledSize, 4<<10), (o.settledSize+o.recorder.buffer.Largest())/2)
+}
+
+// close moves the record to the ring, unlocks the slot and gives it up.
+func (o *slot) close(class ring.Class) {
+	r := o.recorder
+	o.generation++
+	oversized := len(o.Record) > r.buffer.Largest()
+	if !r.buffer.TryWrite(class, o.Record) {
+		// This can wait for the export, and a snapshot must not wait for that.
+		o.Unlock()
+		r.buffer.Write(class, o.Record)
+		o.Lock()
+	}
+	r.buffer.Clear(&o.Slot)
+	o.Unlock()
+	r.slots.Put(o)
+	if oversized {
+		r.reportOversized()
+	}
+}
+
+type settler struct {
+	record.Settler
+	spare []byte
+}
+
+var settlers = sync.Pool{New: func() any { return new(settler) }}
+
+func (o *slot) settle() {
+	t := settlers.Get().(*settler)
+	t.spare, o.counts = t.Append(t.spare[:0], o.Record, o.recorder.countLimits())
+	o.Record, o.settledSize = append(o.Record[:0], t.spare...), len(t.spare)
+	settlers.Put(t)
+}
+
+func (r *Recorder) countLimits() record.SpanCounts {
+	l := &r.config.limits
+	return record.SpanCounts{Attributes: l.AttributeCountLimit, Events: l.EventCountLimit, Links: l.LinkCountLimit}
+}
+
+// grow takes the record with one more field, or counts the field as dropped if
+// that would leave no room to end the span.
+func (o *slot) grow(grown []byte, dropped otlpwire.Tag) {
+	if len(grown) > o.recorder.buffer.Largest()-512 {
+		grown, o.unsettled, o.refused = otlpwire.AppendCount(o.Record, dropped, 1), true, true
+	}
+	o.Record = grown
+}
+
+// count adds one to n. Past a limit that is not negative, the record needs settling.
+func (o *slot) count(n *int, limit int) {
+	*n++
+	if uint(*n) > uint(limit) {
+		o.unsettled = true
+	}
+}
+
+// maxKeys bounds the search for a repeated key.
+const maxKeys = 64
+
+func (o *slot) addAttributes(attrs []attribute.KeyValue) {
+	l := &o.recorder.config.limits
+	limits := otlpwire.ValueLimits{Length: l.AttributeValueLengthLimit, Depth: l.AttributeValueDepthLimit}
+	for i := range attrs {
+		kv := &attrs[i]
+		if kv.Key == "" {
+			o.Record, o.unsettled = otlpwire.AppendCount(o.Record, otlpwire.SpanDroppedAttributes, 1), true
+			continue
+		}
+		o.grow(otlpwire.AppendAttribute(o.Record, otlpwire.SpanAttribute, kv, limits), otlpwire.SpanDroppedAttributes)
+		o.count(&o.counts.Attributes, l.AttributeCountLimit)
+		if !o.unsettled {
+			hash := hashKey(kv.Key)
+			o.unsettled = len(o.keys) == maxKeys || slices.Contains(o.keys, hash)
+			o.keys = append(o.keys, hash)
+		}
+	}
+}
+
+// hashKey looks at a few bytes of a key that is not empty. A collision costs
+// only a needless settle.
+func hashKey(k attribute.Key) uint32 {
+	n := len(k)
+	return uint32(n) ^ uint32(k[0])<<5 ^ uint32(k[n/2])<<11 ^ uint32(k[n*3/4])<<17 ^ uint32(k[n-1])<<24
+}
+
+func (o *slot) addEvent(name string, unixNano int64, attrs []attribute.KeyValue) {
+	l := &o.recorder.config.limits
+	limits := otlpwire.ListLimits{Count: l.AttributePerEventCountLimit, Depth: l.AttributeValueDepthLimit}
+	o.grow(otlpwire.AppendEvent(o.Record, name, unixNano, attrs, limits), otlpwire.SpanDroppedEvents)
+	o.count(&o.counts.Events, l.EventCountLimit)
+}
+
+func (o *slot) addLink(link trace.Link) {
+	if !link.SpanContext.IsValid() && len(link.Attributes) == 0 && link.SpanContext.TraceState().Len() == 0 {
+		return
+	}
+	l := &o.recorder.config.limits
+	limits := otlpwire.ListLimits{Count: l.AttributePerLinkCountLimit, Depth: l.AttributeValueDepthLimit}
+	o.grow(otlpwire.AppendLink(o.Record, link, limits), otlpwire.SpanDroppedLinks)
+	o.count(&o.counts.Links, l.LinkCountLimit)
+}

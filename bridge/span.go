@@ -1,0 +1,212 @@
+package bridge
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"runtime"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
+	"go.opentelemetry.io/otel/trace"
+	"go.opentelemetry.io/otel/trace/embedded"
+
+	"github.com/spanmark/spanmark/internal/clock"
+	"github.com/spanmark/spanmark/internal/otlpwire"
+	"github.com/spanmark/spanmark/internal/record"
+	"github.com/spanmark/spanmark/internal/ring"
+)
+
+// A span is an identity and a claim on a slot, which holds all else. Its fields
+// do not change once Start has returned.
+type span struct {
+	embedded.Span
+
+	outer  context.Context
+	tracer *tracer
+	// slot is nil for a span that is not recorded. The span has ended when the
+	// slot's generation is no longer its own.
+	slot *slot
+	// state is nil if it is empty.
+	state *trace.TraceState
+	// observed is nil unless span processors saw the span start.
+	observed   *observedSpan
+	ids        record.IDs
+	generation uint32
+	flags      trace.TraceFlags
+	// unseen says that only flight mode records the span, and processors do not see it.
+	unseen bool
+}
+
+var _ trace.Span = (*span)(nil)
+
+// lock returns the span's slot, locked, or nil if the span is not recording.
+func (s *span) lock() *slot { return s.slot.lock(s.generation) }
+
+func (s *span) TracerProvider() trace.TracerProvider { return &s.tracer.recorder.provider }
+
+func (s *span) SpanContext() trace.SpanContext {
+	c := trace.SpanContextConfig{TraceID: s.ids.Trace, SpanID: s.ids.Span, TraceFlags: s.flags}
+	if s.state != nil {
+		c.TraceState = *s.state
+	}
+	return trace.NewSpanContext(c)
+}
+
+func (s *span) IsRecording() bool {
+	o := s.lock()
+	if o != nil {
+		o.Unlock()
+	}
+	return o != nil
+}
+
+func (s *span) addChild() {
+	if o := s.lock(); o != nil {
+		record.Span(o.Record).AddChild()
+		o.Unlock()
+	}
+}
+
+func (s *span) SetName(name string) {
+	if o := s.lock(); o != nil {
+		o.Record, o.unsettled = otlpwire.AppendText(o.Record, otlpwire.SpanName, name), true
+		o.show()
+	}
+}
+
+func (s *span) SetStatus(code codes.Code, description string) {
+	o := s.lock()
+	if o == nil {
+		return
+	}
+	if code != codes.Unset && code >= o.status {
+		o.unsettled = o.unsettled || o.status != codes.Unset
+		o.Record, o.status = otlpwire.AppendStatus(o.Record, code, description), code
+	}
+	o.show()
+}
+
+func (s *span) SetAttributes(attrs ...attribute.KeyValue) {
+	if o := s.lock(); o != nil {
+		o.addAttributes(attrs)
+		o.show()
+	}
+}
+
+func (s *span) AddLink(link trace.Link) {
+	if o := s.lock(); o != nil {
+		o.addLink(link)
+		o.show()
+	}
+}
+
+func (s *span) AddEvent(name string, options ...trace.EventOption) {
+	if s.slot != nil {
+		config := eventConfig(options)
+		s.addEvent(name, config.Timestamp(), config.Attributes())
+	}
+}
+
+// untimed stands for an event time that the caller did not give. Without it,
+// package trace would read the system's clock, and not the span's.
+var (
+	untimed       = time.Unix(0, 0).In(time.FixedZone("untimed", 0))
+	untimedOption = trace.WithTimestamp(untimed)
+)
+
+func eventConfig(options []trace.EventOption) trace.EventConfig {
+	return trace.NewEventConfig(append(append(make([]trace.EventOption, 0, 4), untimedOption), options...)...)
+}
+
+func (s *span) addEvent(name string, at time.Time, attrs []attribute.KeyValue) {
+	now := clock.Now()
+	o := s.lock()
+	if o == nil {
+		return
+	}
+	unixNano := now.Monotonic + o.epoch
+	if at.Location() != untimed.Location() {
+		unixNano = at.UnixNano()
+	}
+	o.addEvent(name, unixNano, attrs)
+	o.show()
+}
+
+func (s *span) RecordError(err error, options ...trace.EventOption) {
+	if err == nil || !s.IsRecording() {
+		return
+	}
+	config := eventConfig(options)
+	s.addException(config.Timestamp(), config.Attributes(), reflect.TypeOf(err), err.Error(), config.StackTrace())
+}
+
+func (s *span) addException(at time.Time, attrs []attribute.KeyValue, t reflect.Type, message string, withStack bool) {
+	typeName := t.String()
+	if t.PkgPath() != "" || t.Name() != "" {
+		typeName = t.PkgPath() + "." + t.Name()
+	}
+	attrs = append(attrs, semconv.ExceptionType(typeName), semconv.ExceptionMessage(message))
+	if withStack {
+		stack := make([]byte, 2048)
+		attrs = append(attrs, semconv.ExceptionStacktrace(string(stack[:runtime.Stack(stack, false)])))
+	}
+	s.addEvent(semconv.ExceptionEventName, at, attrs)
+}
+
+// End calls recover itself, since that works only in a deferred function.
+func (s *span) End(options ...trace.SpanEndOption) {
+	if s.slot == nil {
+		return
+	}
+	var config trace.SpanConfig
+	if len(options) > 0 {
+		config = trace.NewSpanEndConfig(options...)
+	}
+	if !s.tracer.recorder.config.withoutPanics {
+		if value := recover(); value != nil {
+			s.addException(untimed, nil, reflect.TypeOf(value), fmt.Sprint(value), config.StackTrace())
+			s.end(config.Timestamp())
+			panic(value)
+		}
+	}
+	s.end(config.Timestamp())
+}
+
+func (s *span) end(at time.Time) {
+	r, now := s.tracer.recorder, clock.Now()
+	o := s.lock()
+	if o == nil {
+		return
+	}
+	end := now.Monotonic + o.epoch
+	if !at.IsZero() {
+		end = at.UnixNano()
+	}
+	if o.status == codes.Unset {
+		o.Record = append(o.Record, byte(otlpwire.SpanStatus), 0)
+	}
+	if o.unsettled {
+		o.settle()
+	}
+	ended := record.Span(o.Record)
+	ended.SetEnd(end)
+
+	class, keep := ring.Span, false
+	if !s.flags.IsSampled() {
+		mode := r.config.flight
+		class = ring.Unsampled
+		keep = mode != nil && ended.LocalRoot() && (o.status == codes.Error || mode.Slow > 0 && end-ended.Start() >= int64(mode.Slow))
+	}
+	processors := r.provider.processors()
+	if s.observed == nil && (s.unseen || len(processors) == 0) {
+		o.close(class)
+	} else {
+		s.closeObserved(o, class, processors)
+	}
+	if keep {
+		r.keep(s.ids.Trace)
+	}
+}

@@ -1,0 +1,147 @@
+package drain
+
+import (
+	"bytes"
+
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/spanmark/spanmark/internal/otlpwire"
+	"github.com/spanmark/spanmark/internal/record"
+	"github.com/spanmark/spanmark/internal/ring"
+	"github.com/spanmark/spanmark/marker"
+)
+
+// output is the state of what comes out of the mapper or the encoder.
+type output struct {
+	// encoded are the records in the encoder.
+	encoded []ring.Position
+	// holdings are those in the mapper, and held is their number.
+	holdings []holding
+	held     int
+
+	// A user's start and end are two records and one span. ownPairs are those
+	// that the drain made of one record, and countedPairs the rest so far.
+	ownPairs, countedPairs int64
+
+	scopes map[*marker.Schema]string
+	events []byte
+}
+
+// markerEvents describes the events that a span gained.
+type markerEvents struct {
+	count uint64
+	// scopes carry the events' schemas.
+	scopes []string
+}
+
+// largestSpan leaves room in a request of 4 MiB, the least that Collectors take.
+const largestSpan = 4<<20 - 256<<10
+
+// eventsOf returns the encoded events of the instants under a span, valid until
+// the next call.
+func (m *markers) eventsOf(s record.Span) ([]byte, markerEvents) {
+	m.endMarkers()
+	m.events = m.events[:0]
+	var gained markerEvents
+	if m.stream == nil {
+		return m.events, gained
+	}
+	ids := s.IDs()
+	events := m.stream.Pass(ids.Trace, ids.Span)
+	for i, e := range events {
+		attrs, _ := attribute.NewSetWithFiltered(e.Attributes, nil) // It keeps the last of equal keys.
+		with := otlpwire.AppendEvent(m.events, e.Name, e.Time, attrs.ToSlice(), otlpwire.ListLimits{Count: -1, Depth: -1})
+		if len(s)+len(with) > largestSpan {
+			m.sender.failed.Add(ring.Counts{Markers: uint64(len(events) - i)})
+			m.events = otlpwire.AppendFlag(m.events, marker.KeyIncomplete)
+			break
+		}
+		m.events, gained.count = with, gained.count+1
+		if e.Schema != nil && (i == 0 || e.Schema != events[i-1].Schema) {
+			gained.scopes = append(gained.scopes, m.scopeOf(e.Schema))
+		}
+	}
+	return m.events, gained
+}
+
+func (m *markers) scopeOf(schema *marker.Schema) string {
+	if m.scopes[schema] == "" {
+		m.scopes[schema] = string(otlpwire.AppendScope(nil, record.SchemaScope(schema), -1))
+	}
+	return m.scopes[schema]
+}
+
+// sendEncoded adds the encoder's spans to the request. Their records are
+// acknowledged with the last of them, unless a request fails before that.
+func (m *markers) sendEncoded() {
+	s := m.sender
+	s.markersFailed = false
+	counted := uint64(len(m.encoded))
+	m.eachSpan(m.encoder.Take(), func([]byte) (n uint64) {
+		n = min(counted, 1)
+		counted -= n
+		return n
+	})
+	if !s.markersFailed {
+		s.positions = append(s.positions, m.encoded...)
+	}
+	m.encoded = m.encoded[:0]
+}
+
+// addTraces adds the mapper's spans to the request.
+func (m *markers) addTraces(td ptrace.Traces) { m.eachSpan(td, markersIn) }
+
+func markersIn(span []byte) uint64 {
+	n := uint64(1)
+	for f := range otlpwire.Fields(span) {
+		if f.Tag == otlpwire.SpanEvent {
+			n++
+		} else if f.Tag == otlpwire.SpanAttribute && bytes.Equal(otlpwire.AttributeKey(f.Content), []byte(marker.KeySynthetic)) {
+			n--
+		}
+	}
+	return n
+}
+
+func (m *markers) countPairs() {
+	if m.stream == nil {
+		return
+	}
+	if pairs := m.stream.Stats().Paired - m.ownPairs; pairs > m.countedPairs {
+		m.sender.counts.Markers += uint64(pairs - m.countedPairs)
+		m.countedPairs = pairs
+	}
+}
+
+// eachSpan adds spans to the request one by one, so that it splits by size.
+// They all have the recorder's resource.
+func (m *markers) eachSpan(td ptrace.Traces, markers func(span []byte) uint64) {
+	s := m.sender
+	request, _ := new(ptrace.ProtoMarshaler).MarshalTraces(td) // It never fails.
+	for resourceSpans := range otlpwire.Fields(request) {
+		for scopeSpans := range otlpwire.Fields(resourceSpans.Content) {
+			if scopeSpans.Tag != otlpwire.GroupItem {
+				continue
+			}
+			scope, spans := splitScope(scopeSpans.Content)
+			s.batch.AddScope(scope)
+			for _, span := range spans {
+				s.makeRoom(len(span))
+				s.batch.AddMessage(scope, span)
+				s.counts.Markers += markers(span)
+			}
+		}
+	}
+}
+
+func splitScope(scopeSpans []byte) (scope string, spans [][]byte) {
+	for f := range otlpwire.Fields(scopeSpans) {
+		if f.Tag == otlpwire.GroupItem {
+			spans = append(spans, f.Content)
+		} else {
+			scope += string(f.Whole)
+		}
+	}
+	return scope, spans
+}

@@ -1,0 +1,175 @@
+package drain
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
+	"golang.org/x/time/rate"
+
+	"github.com/spanmark/spanmark/internal/otlpwire"
+	"github.com/spanmark/spanmark/internal/record"
+	"github.com/spanmark/spanmark/internal/ring"
+	"github.com/spanmark/spanmark/internal/sdkspan"
+)
+
+// requestBytes is the size at which a request is sent. Only a single span that
+// is larger makes a larger one.
+const requestBytes = 1 << 20
+
+// A sender gathers spans into requests, and accounts for each.
+type sender struct {
+	Config
+	ctx              context.Context
+	exported, failed ring.Counter
+	reports          rate.Sometimes
+
+	// The request in the making, the records that it stands for, and those to
+	// acknowledge when it has been delivered.
+	batch     *record.Batch
+	counts    ring.Counts
+	positions []ring.Position
+	// family is what the SDK's exporters get of a span besides its OTLP.
+	family map[record.IDs]family
+
+	// markersFailed says that a request with markers has failed since it was last reset.
+	markersFailed bool
+	err           error
+}
+
+type family struct {
+	children    int
+	parentFlags trace.TraceFlags
+}
+
+func newSender(ctx context.Context, c Config) *sender {
+	return &sender{
+		Config: c, ctx: ctx, batch: record.NewBatch(c.Dictionary), family: map[record.IDs]family{},
+		reports: rate.Sometimes{Interval: time.Second},
+	}
+}
+
+// addSpan adds a span with more fields, among them the events of some markers.
+func (s *sender) addSpan(span record.Span, more []byte, at ring.Position, markers markerEvents) {
+	s.makeRoom(len(span) + len(more))
+	s.batch.Add(span, more)
+	for _, scope := range markers.scopes {
+		s.batch.AddScope(scope)
+	}
+	s.counts = s.counts.Plus(ring.Counts{Spans: 1, Markers: markers.count})
+	s.positions = append(s.positions, at)
+	if len(s.Exporters) > 0 {
+		s.family[span.IDs()] = family{span.Children(), span.ParentFlags()}
+	}
+}
+
+func (s *sender) makeRoom(size int) {
+	if n := s.batch.Len(); n > 0 && (s.batch.Size()+size > requestBytes || n == s.MaxSpans) {
+		s.send()
+	}
+}
+
+func (s *sender) endPass() (err error) {
+	s.send()
+	err, s.err = s.err, nil
+	return err
+}
+
+// send delivers the request. Records count as exported when every destination
+// has them.
+func (s *sender) send() {
+	var err error
+	var rejected uint64
+	if s.batch.Len() > 0 {
+		request := s.batch.Take()
+		for _, client := range s.Clients {
+			uploadErr := s.call(func(ctx context.Context) error { return otlpwire.Upload(ctx, client, request) })
+			s.err = cmp.Or(s.err, uploadErr)
+			if n, partial := otlpwire.Rejected(uploadErr); partial {
+				rejected = max(rejected, uint64(max(n, 0)))
+			} else {
+				err = cmp.Or(err, uploadErr)
+			}
+		}
+		err = cmp.Or(err, s.export(request))
+	}
+	if err != nil {
+		s.failed.Add(s.counts)
+		s.err, s.markersFailed = cmp.Or(s.err, err), s.markersFailed || s.counts.Markers > 0
+	} else {
+		// The backend does not say which it rejected, and must not get them again.
+		lost := ring.Counts{Spans: min(rejected, s.counts.Spans)}
+		lost.Markers = min(rejected-lost.Spans, s.counts.Markers)
+		s.failed.Add(lost)
+		s.exported.Add(ring.Counts{Spans: s.counts.Spans - lost.Spans, Markers: s.counts.Markers - lost.Markers})
+		s.Buffer.Acknowledge(s.positions)
+	}
+	s.counts, s.positions = ring.Counts{}, s.positions[:0]
+	clear(s.family)
+}
+
+// export gives a request to the SDK's exporters.
+func (s *sender) export(request []byte) error {
+	if len(s.Exporters) == 0 {
+		return nil
+	}
+	td, err := record.Traces(request)
+	if err != nil {
+		return err
+	}
+	spans := make([]sdktrace.ReadOnlySpan, 0, td.SpanCount())
+	for _, ss := range td.ResourceSpans().At(0).ScopeSpans().All() {
+		scope := sdkspan.Scope(ss)
+		for _, span := range ss.Spans().All() {
+			stub := sdkspan.Stub(span, scope, s.Resource)
+			f, recorded := s.family[record.IDs{Trace: stub.SpanContext.TraceID(), Span: stub.SpanContext.SpanID()}]
+			if stub.ChildSpanCount = f.children; recorded && stub.Parent.HasSpanID() {
+				stub.Parent = stub.Parent.WithTraceFlags(f.parentFlags)
+			}
+			// Whatever is exported counts as sampled.
+			stub.SpanContext = stub.SpanContext.WithTraceFlags(stub.SpanContext.TraceFlags().WithSampled(true))
+			spans = append(spans, stub.Snapshot())
+		}
+	}
+	for _, exporter := range s.Exporters {
+		err = cmp.Or(err, s.call(func(ctx context.Context) error { return exporter.ExportSpans(ctx, slices.Clone(spans)) }))
+	}
+	return err
+}
+
+// call runs a user's exporter. Its panic must not end the program from a
+// goroutine that the program does not know of.
+func (s *sender) call(export func(context.Context) error) (err error) {
+	if err := s.ctx.Err(); err != nil {
+		return err
+	}
+	ctx, cancel := s.ctx, context.CancelFunc(func() {})
+	if s.Timeout > 0 {
+		ctx, cancel = context.WithTimeout(ctx, s.Timeout)
+	}
+	defer func() {
+		cancel()
+		if p := recover(); p != nil {
+			err = fmt.Errorf("the exporter panicked: %v", p)
+		}
+		if err != nil {
+			err = fmt.Errorf("spanmark: exporting spans: %w", err)
+		}
+	}()
+	return export(ctx)
+}
+
+func (s *sender) stop(ctx context.Context) (err error) {
+	for _, client := range s.Clients {
+		err = errors.Join(err, client.Stop(ctx))
+	}
+	for _, exporter := range s.Exporters {
+		err = errors.Join(err, exporter.Shutdown(ctx))
+	}
+	return err
+}
