@@ -54,18 +54,17 @@ func isHeader(b []byte) bool {
 	return len(b) >= headerSize && Detect(b) && readable(b) && int64(be.Uint64(b[atFrequency:])) > 0
 }
 
-// nextHeader returns the offset of the first chunk after the one at start, or
-// the end of the file. Checkpoints hold copies of their own chunk's header,
-// which it passes over.
-func (f *file) nextHeader(start int) int {
-	own := f.data[start:]
-	for at := start + 1; ; at++ {
-		i := bytes.Index(f.data[at:], []byte(magic))
+// nextHeader returns the offset of the first chunk in b after the one that b
+// starts with, or the end of b. Checkpoints hold copies of their own chunk's
+// header, which it passes over.
+func nextHeader(b []byte) int {
+	for at := 1; ; at++ {
+		i := bytes.Index(b[at:], []byte(magic))
 		if i < 0 {
-			return len(f.data)
+			return len(b)
 		}
 		at += i
-		if b := f.data[at:]; isHeader(b) && be.Uint64(b[atStartNanos:]) != be.Uint64(own[atStartNanos:]) {
+		if isHeader(b[at:]) && be.Uint64(b[at+atStartNanos:]) != be.Uint64(b[atStartNanos:]) {
 			return at
 		}
 	}
@@ -76,7 +75,7 @@ func (f *file) chunks() iter.Seq[*chunk] {
 	return func(yield func(*chunk) bool) {
 		for at := 0; at < len(f.data); {
 			if !isHeader(f.data[at:]) {
-				next := f.nextHeader(at)
+				next := at + nextHeader(f.data[at:])
 				f.damaged(at, "want a chunk's whole header; skipped %d bytes to byte %d", next-at, next)
 				at = next
 				continue
@@ -103,15 +102,17 @@ func (f *file) chunkAt(start int) *chunk {
 		c.data = b[:size]
 		return c
 	}
-	c.data = b[:max(f.nextHeader(start)-start, headerSize)]
-	switch {
-	case size > uint64(len(c.data)):
-		c.cut = true
-		f.damaged(start+len(c.data), "the chunk at byte %d is cut after %d of its %d bytes; events may lack stacks and names", start, len(c.data), size)
-	case fits && b[atState] == 0:
-		c.data = b[:size]
+	// In a chunk that the JVM did not finish, the size is as of its last flush.
+	end := len(b)
+	if fits && b[atState] == 0 {
+		end = int(size)
 	}
-	// Otherwise the JVM died, or is still writing: the size is as of its last flush.
+	// Where bytes are missing, the next chunk starts early.
+	end = min(end, nextHeader(b[:min(end+headerSize, len(b))]))
+	c.data = b[:max(end, headerSize)]
+	if c.cut = size > uint64(len(c.data)); c.cut {
+		f.damaged(start+len(c.data), "the chunk at byte %d is cut after %d of its %d bytes; events may lack stacks and names", start, len(c.data), size)
+	}
 	return c
 }
 

@@ -37,6 +37,8 @@ func TestDamagedRecordings(t *testing.T) {
 			fmt.Sprintf("byte %d: want a chunk's whole header; skipped 8 bytes to byte %d", n, n+8)},
 		{"cut before a later chunk's metadata", slices.Concat(first, second[:77]), []int64{1, 2, 11},
 			fmt.Sprintf("byte %d: the chunk at byte %d is cut after 77 of its %d bytes; events may lack stacks and names", n+77, n, n)},
+		{"bytes missing before the next chunk", slices.Concat(first, second[:77], r.chunk(20, at(21))), []int64{1, 2, 11, 21},
+			fmt.Sprintf("byte %d: the chunk at byte %d is cut after 77 of its %d bytes; events may lack stacks and names", n+77, n, n)},
 		{"zeros among events", r.chunk(0, at(1), make([]byte, 9), at(2, 3)), []int64{1, 2, 3},
 			"byte 74: a record's size does not fit its chunk; skipped 9 bytes to byte 83"},
 		{"unknown type", r.chunk(0, at(1), record(99), at(2, 3)), []int64{1, 2, 3},
@@ -47,8 +49,12 @@ func TestDamagedRecordings(t *testing.T) {
 			"byte 68: invalid constant pool, so events may lack stacks and names; skipped 17 bytes to byte 85"},
 		{"type that contains itself", r.chunk(0, r.event("Deep", num(0, 0)), at(2, 3)), []int64{2, 3},
 			"byte 68: invalid Deep event; skipped 7 bytes to byte 75"},
-		{"no metadata", slices.Concat(first[:n-3], []byte{0xff, 0xff, 0xff}, second), []int64{11, 12},
+		{"no metadata at all", slices.Concat(first[:n-3], []byte{0xff, 0xff, 0xff}), nil,
 			fmt.Sprintf("byte 0: the chunk has no whole metadata, without which its %d bytes cannot be read", n)},
+		{"cut before the first chunk's metadata", slices.Concat(first[:80], second), []int64{1, 2, 11, 12},
+			fmt.Sprintf("byte 80: the chunk at byte 0 is cut after 80 of its %d bytes; events may lack stacks and names", n)},
+		{"metadata that has moved", slices.Concat(first[:68], first[74:]), []int64{2},
+			fmt.Sprintf("byte %d: the chunk at byte 0 is cut after %[1]d of its %d bytes; events may lack stacks and names", n-6, n)},
 		{"events after the last flush of a JVM that died", live, []int64{1, 2, 3}, ""},
 	} {
 		t.Run(tc.name, func(t *testing.T) {

@@ -8,8 +8,12 @@ import (
 
 const keyTruncated = "stackTrace.truncated"
 
-// attributeSize is about what an attribute takes in memory.
-const attributeSize = 64
+const (
+	// attributeSize is about what an attribute takes in memory.
+	attributeSize = 64
+	// entityAttributes is the most that an ordinary constant expands to.
+	entityAttributes = 4
+)
 
 // noThread stands in for events that belong to the JVM as a whole.
 var noThread = marker.Thread{Name: "JVM"}
@@ -119,6 +123,8 @@ func (d *decoder) appendValue(dst []attribute.KeyValue, c *cursor, n *node) []at
 			n.constants = map[uint64][]attribute.KeyValue{}
 		}
 		n.constants[id] = attrs
+	} else if len(attrs) > entityAttributes {
+		d.build(len(attrs) * attributeSize) // The sink copies them for each event.
 	}
 	return append(dst, attrs...)
 }
@@ -142,6 +148,9 @@ func (d *decoder) expand(n *node, id uint64) []attribute.KeyValue {
 	if !ok {
 		return nil
 	}
+	end := entry
+	end.skip(t, 0)
+	d.build(end.at - entry.at) // Each field that names the constant reads it anew.
 	switch n.role {
 	case roleThread:
 		thread := d.thread(t, id)

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spanmark/spanmark/internal/format"
 )
@@ -58,19 +59,13 @@ type file struct {
 }
 
 func (f *file) index() []*chunk {
-	var chunks []*chunk
-	var types *metadata
+	chunks := f.describe(slices.Collect(f.chunks()))
 	var vm *jvm
-	for c := range f.chunks() {
-		if !f.describe(c, types) {
-			continue
-		}
+	for _, c := range chunks {
 		f.scan(c)
-		vm = f.learn(c, vm)
-		if f.err != nil {
+		if vm = f.learn(c, vm); f.err != nil {
 			return nil
 		}
-		chunks, types = append(chunks, c), c.types
 	}
 	return chunks
 }

@@ -1,41 +1,64 @@
 package jfr
 
-import "strconv"
+import (
+	"cmp"
+	"strconv"
+)
 
-// describe finds the chunk's metadata, and reports whether there is any. A
-// chunk that has lost its own borrows that of the chunk before.
-func (f *file) describe(c *chunk, before *metadata) bool {
+// Each try at finding a record in junk can read far before it fails, so a search
+// gives up once it has read its chunk this many times over.
+const maxRereads = 32
+
+// findMetadata returns the metadata that the header points to or, in a damaged
+// chunk, the last that is whole: each flush that brings new types writes all of
+// them again.
+func (c *chunk) findMetadata(before *metadata) *metadata {
 	at := int(min(be.Uint64(c.data[atMetadata:]), uint64(len(c.data))))
-	if c.types = c.metadataAt(at, before); c.types != nil {
-		return true
+	if m := c.metadataAt(at, before); m != nil {
+		return m
 	}
-	// Each flush that brings new types writes all of them again.
-	last := 0
-	for at := headerSize; at < len(c.data); {
+	var last *metadata
+	for at, patience := headerSize, maxRereads*len(c.data); at < len(c.data) && patience > 0; at++ {
 		body, typ, next := c.frame(at)
-		if body.failed {
-			break
+		if typ != typeMetadata {
+			continue
 		}
-		if typ == typeMetadata {
-			last = at
+		if !c.check(&body, typ, false) {
+			patience -= body.at - at
+			continue
 		}
-		at = next
+		last, at = cmp.Or(c.metadataAt(at, before), last), next-1
 	}
-	if c.types = c.metadataAt(last, before); c.types != nil {
-		return true
+	return last
+}
+
+// describe gives each chunk its metadata, and returns those that have some. One
+// that has lost its own borrows the nearest before it, or else the first.
+func (f *file) describe(chunks []*chunk) []*chunk {
+	var first, nearest *metadata
+	for _, c := range chunks {
+		c.types = c.findMetadata(nearest)
+		first, nearest = cmp.Or(first, c.types), cmp.Or(c.types, nearest)
 	}
-	if c.types = before; before == nil {
-		f.damaged(c.offset, "the chunk has no whole metadata, without which its %d bytes cannot be read", len(c.data))
-	} else if !c.cut {
-		f.damaged(c.offset, "the chunk has no whole metadata; read it with that of the chunk before")
+	nearest = first
+	for _, c := range chunks {
+		if first == nil {
+			f.damaged(c.offset, "the chunk has no whole metadata, without which its %d bytes cannot be read", len(c.data))
+		} else if c.types == nil && !c.cut {
+			f.damaged(c.offset, "the chunk has no whole metadata; read it with that of another")
+		}
+		c.types = cmp.Or(c.types, nearest)
+		nearest = c.types
 	}
-	return before != nil
+	if first == nil {
+		return nil
+	}
+	return chunks
 }
 
 // scan checks every record of the chunk, and indexes its constants.
 func (f *file) scan(c *chunk) {
-	// Each try at finding a record in junk can read far before it fails.
-	patience := 32 * len(c.data)
+	patience := maxRereads * len(c.data)
 	from := headerSize
 	for at := from; at < len(c.data); {
 		body, typ, next := c.frame(at)
