@@ -19,11 +19,13 @@ import (
 
 	"github.com/spanmark/spanmark/exporter/geckoexporter"
 	"github.com/spanmark/spanmark/processor/markermapprocessor"
+	"github.com/spanmark/spanmark/receiver/recordingreceiver"
 )
 
 // factories lists the same components as collector-config/manifest.yaml.
 func factories() (otelcol.Factories, error) {
 	receivers, errReceivers := otelcol.MakeFactoryMap(
+		recordingreceiver.NewFactory(),
 		otlpreceiver.NewFactory(),
 		kafkareceiver.NewFactory(),
 	)

@@ -24,7 +24,10 @@ require (
 )
 
 require (
+	github.com/edsrzf/mmap-go v1.2.0 // indirect
 	github.com/go-json-experiment/json v1.27.2 // indirect
+	github.com/gofrs/flock v0.13.2 // indirect
+	github.com/ianlancetaylor/demangle v0.0.0-20260724033716-83e58baca724 // indirect
 	github.com/spanmark/spanmark v0.0.0 // indirect
 )
 
@@ -118,6 +121,7 @@ require (
 	github.com/shirou/gopsutil/v4 v4.26.10 // indirect
 	github.com/spanmark/spanmark/exporter/geckoexporter v0.0.0
 	github.com/spanmark/spanmark/processor/markermapprocessor v0.0.0
+	github.com/spanmark/spanmark/receiver/recordingreceiver v0.0.0
 	github.com/spf13/cobra v1.10.2 // indirect
 	github.com/spf13/pflag v1.0.10 // indirect
 	github.com/stretchr/testify v1.12.1 // indirect
@@ -257,3 +261,5 @@ replace github.com/spanmark/spanmark => ../..
 replace github.com/spanmark/spanmark/exporter/geckoexporter => ../../exporter/geckoexporter
 
 replace github.com/spanmark/spanmark/processor/markermapprocessor => ../../processor/markermapprocessor
+
+replace github.com/spanmark/spanmark/receiver/recordingreceiver => ../../receiver/recordingreceiver

@@ -1,0 +1,151 @@
+package e2e
+
+import (
+	"encoding/binary"
+	"fmt"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/spanmark/spanmark/e2e/internal/backend"
+	"github.com/spanmark/spanmark/e2e/internal/collector"
+	"github.com/spanmark/spanmark/e2e/internal/program"
+	"github.com/spanmark/spanmark/internal/spantest"
+	"github.com/spanmark/spanmark/internal/tracegen"
+	"github.com/spanmark/spanmark/marker"
+	"github.com/spanmark/spanmark/markermap"
+)
+
+const (
+	kafkaPartitions = 8
+	kafkaJobs       = 200
+)
+
+// kafkaRequests returns jobs of each kind that must stay together on the way:
+// markers under a span, markers on a thread, and a pair that crosses threads.
+// The starts, the middles, the ends and the ordinary spans go in separate requests.
+func kafkaRequests() []ptrace.Traces {
+	process := &marker.Process{Attributes: []attribute.KeyValue{attribute.String("service.name", "shop")}}
+	starts, middles, ends, spans := markermap.NewEncoder(), markermap.NewEncoder(), markermap.NewEncoder(), newWireRequest()
+	for job := range int64(kafkaJobs) {
+		at := wireEpoch.UnixNano() + job*1e6
+		var under marker.Marker
+		binary.BigEndian.PutUint64(under.Trace[8:], uint64(job+1))
+		under.Parent = trace.SpanID{7: 1}
+		spans.span("request", uint64(job+1), 1, 0, 0, 1e9)
+
+		for _, base := range []marker.Marker{under, {}} {
+			add := func(to *markermap.Encoder, phase marker.Phase, name string, from, until, thread int64, key string) {
+				m := base
+				m.Name, m.Phase, m.Start, m.End, m.Key, m.Async = name, phase, at+from, at+until, key, key != ""
+				m.Process, m.Thread.ID, m.Fields = process, thread, []attribute.KeyValue{attribute.Int64("job", job)}
+				to.Add(&m)
+			}
+			thread := 1 + job%16
+			add(starts, marker.Start, "task", 0, 0, thread, "")
+			add(starts, marker.Start, "fetch", 950e3, 950e3, thread, fmt.Sprint(job))
+			add(middles, marker.Interval, "step", 100e3, 500e3, thread, "")
+			add(middles, marker.Instant, "tick", 200e3, 200e3, thread, "")
+			add(ends, marker.End, "task", 900e3, 900e3, thread, "")
+			add(ends, marker.End, "fetch", 990e3, 990e3, thread+1, fmt.Sprint(job))
+		}
+	}
+	return []ptrace.Traces{starts.Take(), middles.Take(), ends.Take(), spans.Traces}
+}
+
+// startKafka starts franz-go's in-process broker. It returns the environment
+// that leads the shipped configurations to it, and a way to wait until a number
+// of mappers share the partitions.
+func startKafka(t *testing.T) (env string, waitForMappers func(int)) {
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(kafkaPartitions, "spanmark"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(cluster.Close)
+	client, err := kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(client.Close)
+	return "KAFKA_BROKER=" + cluster.ListenAddrs()[0], func(mappers int) {
+		program.Eventually(t, func() error {
+			groups, err := kadm.NewClient(client).DescribeGroups(t.Context(), "spanmark-mappers")
+			if err != nil {
+				return err
+			}
+			group, served := groups["spanmark-mappers"], 0
+			for _, m := range group.Members {
+				if a, ok := m.Assigned.AsConsumer(); ok && len(a.Topics) == 1 && len(a.Topics[0].Partitions) == kafkaPartitions/mappers {
+					served++
+				}
+			}
+			if group.State != "Stable" || served != mappers {
+				return fmt.Errorf("the group is %s, and %d of %d mappers have their share", group.State, served, mappers)
+			}
+			return nil
+		})
+	}
+}
+
+func TestTwoMappersBehindKafkaGiveTheSameSpansAsOne(t *testing.T) {
+	requests := kafkaRequests()
+	sendAll := func(to *collector.Collector) {
+		for _, td := range requests {
+			if err := to.Send(td); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+
+	alone := backend.Start(t)
+	single := collector.Start(t, collector.Shipped(t, "jaeger.yaml", holdUntilShutdown), "JAEGER_ENDPOINT="+alone.GRPC)
+	sendAll(single)
+	single.Stop()
+
+	broker, waitForMappers := startKafka(t)
+	var mappers [2]*collector.Collector
+	var backends [2]*backend.Backend
+	for i := range mappers {
+		backends[i] = backend.Start(t)
+		mappers[i] = collector.Start(t, collector.Shipped(t, "scale-out-mapper.yaml", holdUntilShutdown), broker, "JAEGER_ENDPOINT="+backends[i].GRPC)
+	}
+	waitForMappers(len(mappers))
+	gateway := collector.Start(t, collector.Shipped(t, "scale-out-gateway.yaml"), broker)
+	sendAll(gateway)
+	program.Eventually(t, func() error {
+		const accepted = "otelcol_receiver_accepted_spans"
+		if got, want := int(mappers[0].Metric(accepted)+mappers[1].Metric(accepted)), len(spantest.Spans(requests...)); got < want {
+			return fmt.Errorf("the mappers took %d of %d spans", got, want)
+		}
+		return nil
+	})
+	gateway.Stop()
+	for _, m := range mappers {
+		m.Stop()
+	}
+
+	together := append(backends[0].Batches(), backends[1].Batches()...)
+	spans := spantest.Spans(together...)
+	if want := kafkaJobs * 7; len(spans) != want || alone.Count() != want {
+		t.Errorf("two mappers gave %d spans and one gave %d, want %d", len(spans), alone.Count(), want)
+	}
+	for i, b := range backends {
+		if b.Count() < len(spans)/5 {
+			t.Errorf("mapper %d gave only %d of %d spans", i, b.Count(), len(spans))
+		}
+	}
+	for _, s := range spans {
+		if s.Attr(marker.KeyUnfinished)+s.Attr(marker.KeyStartUnknown) != "" || s.Name() == "step" && s.Events().Len() != 1 {
+			t.Fatalf("%s of job %s was mapped apart from its other markers: %v", s.Name(), s.Attr("job"), s.Attributes().AsRaw())
+		}
+	}
+	if diff := cmp.Diff(tracegen.Canonical(t, alone.Batches()...), tracegen.Canonical(t, together...)); diff != "" {
+		t.Errorf("spans (-one mapper +two):\n%.4000s", diff)
+	}
+}

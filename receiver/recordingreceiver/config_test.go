@@ -1,0 +1,79 @@
+package recordingreceiver
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/confmap"
+	"go.opentelemetry.io/collector/confmap/confmaptest"
+
+	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/input"
+)
+
+func loadConfig(t *testing.T, name string) (*Config, error) {
+	t.Helper()
+	all, err := confmaptest.LoadConf("testdata/config.yaml")
+	require.NoError(t, err)
+	section, err := all.Sub("recording/" + name)
+	require.NoError(t, err)
+	cfg := defaultConfig().(*Config)
+	if err := section.Unmarshal(cfg); err != nil {
+		return nil, err
+	}
+	return cfg, confmap.Validate(cfg)
+}
+
+func TestOnlyTheDirectoriesAreRequired(t *testing.T) {
+	cfg, err := loadConfig(t, "least")
+	require.NoError(t, err)
+	options, err := cfg.inputOptions()
+	require.NoError(t, err)
+	assert.Equal(t, format.DefaultOptions().Limits, options.Limits)
+}
+
+func TestEverySettingIsRead(t *testing.T) {
+	cfg, err := loadConfig(t, "all")
+	require.NoError(t, err)
+	assert.Equal(t, []string{"/var/lib/a", "/var/lib/b"}, cfg.Directories)
+	assert.Equal(t, []string{"*.log"}, cfg.Exclude)
+	assert.Equal(t, 10*time.Second, cfg.PollInterval)
+	assert.Equal(t, time.Minute, cfg.Settle)
+	assert.Equal(t, component.MustNewIDWithName("file_storage", "state"), *cfg.Storage)
+	assert.True(t, cfg.DeleteAfterSend)
+	options, err := cfg.inputOptions()
+	require.NoError(t, err)
+	assert.Equal(t, input.Options{
+		Alone: true,
+		Options: format.Options{
+			Limits:         format.Limits{MaxBytes: 1, MaxExpansion: 2, MaxRecordBytes: 3, MaxDepth: 4},
+			Symbols:        "/usr/bin/shop",
+			Unacknowledged: true,
+		},
+		KeepAll:          true,
+		MaxMarkers:       5,
+		MaxOpenIntervals: 6,
+	}, options)
+}
+
+func TestABadSettingIsNamed(t *testing.T) {
+	for name, want := range map[string]string{
+		"no_directories":             "directories is missing",
+		"empty_directory":            "directories has an empty entry",
+		"bad_exclude":                `exclude has "[a"`,
+		"exclude_with_folder":        `exclude has "old/*.json"`,
+		"poll_interval_without_unit": "poll_interval is 5ns",
+		"bad_settle":                 "settle is 0s",
+		"bad_limit":                  "limits::max_depth is 0",
+		"bad_rule":                   "kind",
+		"unknown_key":                "include",
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, err := loadConfig(t, name)
+			assert.ErrorContains(t, err, want)
+		})
+	}
+}

@@ -1,0 +1,70 @@
+package recordingreceiver
+
+import (
+	"context"
+	"iter"
+	"time"
+
+	"go.opentelemetry.io/collector/consumer/consumererror"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.uber.org/zap"
+
+	"github.com/spanmark/spanmark/marker"
+)
+
+const (
+	firstRetryPause = 250 * time.Millisecond
+	maxRetryPause   = 30 * time.Second
+)
+
+// deliver offers a batch until the pipeline takes it, refuses it for good, or
+// ctx ends. The file is the queue, so there is never a need to give up.
+func (r *recordingReceiver) deliver(ctx context.Context, f *file, td ptrace.Traces) (dropped int, err error) {
+	spans := td.SpanCount()
+	for pause := firstRetryPause; ; pause = min(2*pause, maxRetryPause) {
+		// The pipeline owns what it is given, even if it then fails.
+		offered := ptrace.NewTraces()
+		td.CopyTo(offered)
+		op := r.report.StartTracesOp(ctx)
+		err := r.next.ConsumeTraces(op, offered)
+		r.report.EndTracesOp(op, "file", spans, err)
+		switch {
+		case err == nil:
+			r.metrics.ReceiverRecordingSpansUnfinished.Add(ctx, countUnfinished(td), r.labels())
+			return 0, nil
+		case ctx.Err() != nil:
+			return 0, ctx.Err()
+		case consumererror.IsPermanent(err):
+			r.log.Error("The pipeline refused spans for good", zap.String("path", f.path), zap.Int("spans", spans), zap.Error(err))
+			r.metrics.ReceiverRecordingSpansDropped.Add(ctx, int64(spans), r.labels())
+			return spans, nil
+		}
+		r.log.Warn("The pipeline refused spans; will try again", zap.String("path", f.path), zap.Duration("pause", pause), zap.Error(err))
+		if !sleep(ctx, pause) {
+			return 0, ctx.Err()
+		}
+	}
+}
+
+func countUnfinished(td ptrace.Traces) (n int64) {
+	for s := range spansOf(td) {
+		if v, ok := s.Attributes().Get(marker.KeyUnfinished); ok && v.Bool() {
+			n++
+		}
+	}
+	return n
+}
+
+func spansOf(td ptrace.Traces) iter.Seq[ptrace.Span] {
+	return func(yield func(ptrace.Span) bool) {
+		for _, rs := range td.ResourceSpans().All() {
+			for _, ss := range rs.ScopeSpans().All() {
+				for _, s := range ss.Spans().All() {
+					if !yield(s) {
+						return
+					}
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,113 @@
+package recordingreceiver
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash"
+	"io/fs"
+	"os"
+
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/extension/xextension/storage"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+)
+
+// A stamp tells one state of a file from the next.
+type stamp struct {
+	Size    int64 `json:"size"`
+	ModTime int64 `json:"mod_time"`
+}
+
+func stampOf(info fs.FileInfo) stamp { return stamp{info.Size(), info.ModTime().UnixNano()} }
+
+// progress is how much of a file the pipeline has taken. It counts spans, not
+// bytes, since most formats can be read only from their start.
+type progress struct {
+	// Spans is how many were taken, and Digest stands for them. They are
+	// skipped only if the file still begins with just those.
+	Spans  int    `json:"spans"`
+	Digest []byte `json:"digest"`
+	// Dropped is how many of them it refused for good.
+	Dropped int `json:"dropped,omitzero"`
+	// Done is the state in which the file was read to its end, if it was.
+	Done stamp `json:"done,omitzero"`
+}
+
+// A tally follows the spans of one reading of a file.
+type tally struct {
+	spans int
+	hash  hash.Hash
+	buf   []byte
+}
+
+func newTally() *tally { return &tally{hash: sha256.New()} }
+
+// add includes the end time, so that a span that was unfinished in an earlier
+// state of the file differs from the finished one.
+func (t *tally) add(s ptrace.Span) {
+	trace, id := s.TraceID(), s.SpanID()
+	t.buf = append(append(t.buf[:0], trace[:]...), id[:]...)
+	t.buf = binary.LittleEndian.AppendUint64(t.buf, uint64(s.EndTimestamp()))
+	t.hash.Write(t.buf)
+	t.spans++
+}
+
+func (t *tally) digest() []byte { return t.hash.Sum(nil) }
+
+// A store keeps each file's progress across restarts, under its absolute path.
+type store struct{ storage.Client }
+
+func openStore(ctx context.Context, host component.Host, name *component.ID, owner component.ID) (store, error) {
+	if name == nil {
+		return store{storage.NewNopClient()}, nil
+	}
+	extension, ok := host.GetExtensions()[*name].(storage.Extension)
+	if !ok {
+		return store{}, fmt.Errorf("%q is not a storage extension listed in service::extensions", name)
+	}
+	client, err := extension.GetClient(ctx, component.KindReceiver, owner, "")
+	return store{client}, err
+}
+
+func (s store) load(ctx context.Context, path string) (p progress, err error) {
+	data, err := s.Get(ctx, path)
+	if err != nil || data == nil {
+		return progress{}, err
+	}
+	if err := json.Unmarshal(data, &p); err != nil {
+		return progress{}, err
+	}
+	return p, nil
+}
+
+func (s store) save(ctx context.Context, path string, p progress) error {
+	data, err := json.Marshal(p)
+	if err != nil {
+		return err
+	}
+	// What the pipeline took is noted even if shutdown has begun meanwhile.
+	return s.Set(context.WithoutCancel(ctx), path, data)
+}
+
+// prune forgets the files that were deleted while the Collector was down.
+func (s store) prune(ctx context.Context) error {
+	walker, ok := s.Client.(storage.Walker)
+	if !ok {
+		return nil
+	}
+	return walker.Walk(ctx, func(path string, _ []byte) ([]*storage.Operation, error) {
+		if isGone(path) {
+			return []*storage.Operation{storage.DeleteOperation(path)}, nil
+		}
+		return nil, nil
+	})
+}
+
+func isGone(path string) bool {
+	_, err := os.Stat(path)
+	return errors.Is(err, fs.ErrNotExist)
+}

@@ -1,0 +1,134 @@
+package recordingreceiver
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/receiver"
+	"go.opentelemetry.io/collector/receiver/receiverhelper"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+	"go.uber.org/zap"
+
+	"github.com/spanmark/spanmark/internal/format/recording"
+	"github.com/spanmark/spanmark/internal/input"
+	"github.com/spanmark/spanmark/receiver/recordingreceiver/internal/metadata"
+)
+
+type recordingReceiver struct {
+	id      component.ID
+	cfg     *Config
+	options input.Options
+	next    consumer.Traces
+	log     *zap.Logger
+	report  *receiverhelper.ObsReport
+	metrics *metadata.TelemetryBuilder
+
+	stop    context.CancelFunc
+	watcher sync.WaitGroup
+
+	// After Start, the rest belongs to the watcher.
+	store       store
+	directories []string // absolute
+	unreadable  map[string]bool
+	files       map[string]*file
+}
+
+func newReceiver(set receiver.Settings, cfg *Config, next consumer.Traces) (*recordingReceiver, error) {
+	r := &recordingReceiver{
+		id:         set.ID,
+		cfg:        cfg,
+		next:       next,
+		log:        set.Logger,
+		unreadable: map[string]bool{},
+		files:      map[string]*file{},
+	}
+	for _, dir := range cfg.Directories {
+		abs, err := filepath.Abs(dir)
+		if err != nil {
+			return nil, fmt.Errorf("directories: %w", err)
+		}
+		r.directories = append(r.directories, abs)
+	}
+	var err error
+	if r.options, err = cfg.inputOptions(); err != nil {
+		return nil, err
+	}
+	r.report, err = receiverhelper.NewObsReport(receiverhelper.ObsReportSettings{
+		ReceiverID: set.ID, Transport: "file", LongLivedCtx: true, ReceiverCreateSettings: set,
+	})
+	if err != nil {
+		return nil, err
+	}
+	r.metrics, err = metadata.NewTelemetryBuilder(set.TelemetrySettings)
+	return r, err
+}
+
+func (r *recordingReceiver) Start(ctx context.Context, host component.Host) (err error) {
+	if r.store, err = openStore(ctx, host, r.cfg.Storage, r.id); err != nil {
+		return fmt.Errorf("storage: %w", err)
+	}
+	r.noteStoreError(r.store.prune(ctx))
+	ctx, r.stop = context.WithCancel(context.WithoutCancel(ctx))
+	r.watcher.Go(func() {
+		for ok := true; ok; ok = sleep(ctx, r.cfg.PollInterval) {
+			r.poll(ctx)
+		}
+	})
+	return nil
+}
+
+func (r *recordingReceiver) Shutdown(ctx context.Context) error {
+	defer r.metrics.Shutdown()
+	if r.stop == nil {
+		return nil
+	}
+	r.stop()
+	r.stop = nil
+	r.watcher.Wait()
+	return r.store.Close(ctx)
+}
+
+// poll sends every file that is ready.
+func (r *recordingReceiver) poll(ctx context.Context) {
+	var settling, live int64
+	for _, f := range r.scan(ctx) {
+		if ctx.Err() != nil {
+			return
+		}
+		// Sending the files before this one may have taken long.
+		if time.Since(f.quietSince) < r.cfg.Settle || f.changed() {
+			settling++
+			continue
+		}
+		switch held, err := recording.Live(f.path); {
+		case err != nil:
+			r.fail(ctx, f, err)
+		case held:
+			live++
+		default:
+			r.ship(ctx, f)
+		}
+	}
+	r.metrics.ReceiverRecordingFilesHeld.Record(ctx, settling, r.labels(attribute.String("state", "settling")))
+	r.metrics.ReceiverRecordingFilesHeld.Record(ctx, live, r.labels(attribute.String("state", "live")))
+}
+
+func (r *recordingReceiver) labels(more ...attribute.KeyValue) metric.MeasurementOption {
+	return metric.WithAttributes(append(more, attribute.Stringer("receiver", r.id))...)
+}
+
+// sleep reports whether the time passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
