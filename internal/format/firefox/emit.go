@@ -66,7 +66,7 @@ func (t *timeline) emit(sink format.Sink) error {
 
 // fill makes m the marker for e, and reuses its slices.
 func (t *timeline) fill(m *marker.Marker, tr *track, e *event) {
-	typ := t.types[e.payload.typ]
+	typ := t.types[e.typ]
 	*m = marker.Marker{
 		Name: tr.strings[e.name], Phase: e.phase, Process: tr.process, Thread: tr.id,
 		Schema: typ.schema, Fields: m.Fields[:0], Links: m.Links[:0],
@@ -83,7 +83,7 @@ func (t *timeline) fill(m *marker.Marker, tr *track, e *event) {
 	if e.payload.window > 0 {
 		m.Window = strconv.FormatFloat(e.payload.window, 'f', -1, 64)
 	}
-	m.Async = e.phase != marker.Instant && (asyncTypes[t.words[e.payload.typ]] || asyncNames[m.Name])
+	m.Async = e.phase != marker.Instant && (typ.async || asyncNames[m.Name])
 
 	switch typ.schema {
 	case requestSchema:
@@ -93,11 +93,11 @@ func (t *timeline) fill(m *marker.Marker, tr *track, e *event) {
 	case majorSchema, sliceSchema, minorSchema:
 		m.Fields = t.appendGCFields(m.Fields, tr, typ.schema, e.payload)
 	default:
-		for _, f := range t.fieldsOf(e.payload) {
-			m.Fields = t.appendField(m.Fields, tr, f, typ.encodings[f.key])
+		for _, f := range e.payload.fields {
+			m.Fields = t.appendField(m.Fields, tr, typ, f)
 		}
 	}
-	if m.Phase == marker.Interval && m.End == m.Start && pageClockTypes[t.words[e.payload.typ]] {
+	if m.Phase == marker.Interval && m.End == m.Start && pageClockTypes[t.words[e.typ]] {
 		m.End++
 		m.Fields = append(m.Fields, attribute.Bool(keyBelowResolution, true))
 	}
@@ -119,16 +119,16 @@ func (t *timeline) isPrivate(tr *track, e *event) bool {
 	return ok && f.kind == boolField && f.value != 0
 }
 
-func (t *timeline) appendField(dst []attribute.KeyValue, tr *track, f field, enc encoding) []attribute.KeyValue {
+func (t *timeline) appendField(dst []attribute.KeyValue, tr *track, typ *markerType, f field) []attribute.KeyValue {
 	key := attribute.Key(t.words[f.key])
 	if f.kind != numberField {
 		return append(dst, attribute.KeyValue{Key: key, Value: t.valueOf(f)})
 	}
 	// Processing shifts these two in any payload.
-	if ns, ok := tr.nanos(f.value); ok && (key == "startTime" || key == "endTime") {
-		return append(dst, key.Float64(float64(ns)/1e6))
+	if key == "startTime" || key == "endTime" {
+		return append(dst, key.Float64(f.value+tr.shift))
 	}
-	switch enc {
+	switch typ.encodings[f.key] {
 	case fractional:
 		return append(dst, key.Float64(f.value))
 	case microseconds:

@@ -68,7 +68,7 @@ func Detect(head []byte) bool {
 // Read yields the markers of a profile. Of one that is damaged or cut short, it
 // yields the threads that lie before the damage.
 func Read(r io.Reader, opt format.Options, sink format.Sink) error {
-	p := parser{decoder: newDecoder(r, opt.Limits)}
+	p := parser{decoder: newDecoder(r, opt.Limits), payloadStore: newPayloadStore()}
 	p.profile()
 	if p.refusal != nil {
 		return p.refusal

@@ -142,7 +142,7 @@ func translateGCKey(schema *marker.Schema, key string) gcKey {
 var timeBudget = regexp.MustCompile(`(\d{1,9}(?:\.\d+)?) ?ms\b`)
 
 func (t *timeline) appendGCFields(dst []attribute.KeyValue, tr *track, schema *marker.Schema, pl *payload) []attribute.KeyValue {
-	for _, f := range t.fieldsOf(pl) {
+	for _, f := range pl.fields {
 		k, ok := t.gcKeys[gcKeyOf{schema, f.key}]
 		if !ok {
 			k = translateGCKey(schema, t.words[f.key])

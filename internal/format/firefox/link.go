@@ -131,39 +131,64 @@ func (t *timeline) appendMessageFields(dst []attribute.KeyValue, pl *payload) []
 	return dst
 }
 
+// A flowStep is a marker's part in a flow.
+type flowStep struct {
+	event *event
+	start int64
+	// order breaks ties, and flow numbers the flow's id.
+	order, flow int32
+	last        bool
+}
+
 // relateFlows links each marker of a flow to the one before it. Flow ids are
 // addresses, so one that was terminated may come again as another flow.
 func (t *timeline) relateFlows() {
-	type step struct {
-		*event
-		flow string
-		last bool
-	}
-	var steps []step
+	var steps []flowStep
+	flows := map[string]int32{}
 	for _, tr := range t.tracks {
-		for i := range tr.events {
-			e := &tr.events[i]
-			encodings := t.types[e.payload.typ].encodings
-			for _, f := range t.fieldsOf(e.payload) {
-				enc := encodings[f.key]
-				if flow, ok := at(tr.strings, f.value); ok && f.kind == numberField && (enc == flowID || enc == terminatingFlowID) {
-					steps = push(steps, step{e, flow, enc == terminatingFlowID})
-				}
-			}
-		}
+		steps = t.appendFlowSteps(steps, tr, flows)
 	}
-	slices.SortStableFunc(steps, func(a, b step) int { return cmp.Compare(a.start, b.start) })
-	latest := map[string]*event{}
+	slices.SortFunc(steps, func(a, b flowStep) int {
+		if a.start != b.start {
+			return cmp.Compare(a.start, b.start)
+		}
+		return cmp.Compare(a.order, b.order)
+	})
+	latest := make([]*event, len(flows))
 	for _, s := range steps {
 		// An end is the same span as its start, which has joined the flow already.
-		if s.phase != marker.End {
+		if s.event.phase != marker.End {
 			if before := latest[s.flow]; before != nil && before != s.event {
 				t.link(s.event, before, flowLink)
 			}
 			latest[s.flow] = s.event
 		}
 		if s.last {
-			delete(latest, s.flow)
+			latest[s.flow] = nil
 		}
 	}
+}
+
+func (t *timeline) appendFlowSteps(steps []flowStep, tr *track, flows map[string]int32) []flowStep {
+	for i := range tr.events {
+		e := &tr.events[i]
+		typ := t.types[e.typ]
+		if !typ.hasFlows {
+			continue
+		}
+		for _, f := range e.payload.fields {
+			enc := typ.encodings[f.key]
+			id, ok := at(tr.strings, f.value)
+			if !ok || f.kind != numberField || enc != flowID && enc != terminatingFlowID {
+				continue
+			}
+			flow, seen := flows[id]
+			if !seen {
+				flow = int32(len(flows))
+				flows[id] = flow
+			}
+			steps = push(steps, flowStep{e, e.start, int32(len(steps)), flow, enc == terminatingFlowID})
+		}
+	}
+	return steps
 }

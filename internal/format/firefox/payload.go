@@ -11,74 +11,13 @@ import (
 // Without a bound, one long key would be copied into each of many below it.
 const maxPrefix = 128
 
-// A payloadStore holds the payloads of all markers, free of pointers so that
-// the garbage collector need not walk them.
-type payloadStore struct {
-	payloads []payload
-	fields   []field
-	// words are the keys and strings, each once. words[0] is "".
-	words     []string
-	wordIndex map[string]word
-	// composites are the arrays, and the objects that were not flattened.
-	composites []attribute.Value
-
-	// lastUse holds, for each word, 1 + the index of the last field with that key.
-	lastUse []int
-	// first is the index of the first field of the payload being read.
-	first         int
-	path, scratch []byte
-}
-
-// A word is an index into payloadStore.words.
-type word uint32
-
-type payload struct {
-	// Its fields are payloadStore.fields[first:end].
-	first, end int
-	typ        word
-	// stack is an index into the thread's stack table, or NaN.
-	stack  float64
-	window float64
-}
-
-// A field is a member of a payload. Those of nested objects have dotted keys.
-type field struct {
-	key  word
-	kind fieldKind
-	// value is a number, 0 or 1, a word, or an index into composites.
-	value float64
-}
-
-type fieldKind uint8
-
-const (
-	numberField fieldKind = iota
-	boolField
-	stringField
-	compositeField
-)
-
-func (s *payloadStore) intern(text []byte) word {
-	if s.words == nil {
-		s.words, s.lastUse, s.wordIndex = []string{""}, []int{0}, map[string]word{"": 0}
-	}
-	w, ok := s.wordIndex[string(text)]
-	if !ok {
-		w = word(len(s.words))
-		s.words, s.lastUse = push(s.words, string(text)), push(s.lastUse, 0)
-		s.wordIndex[s.words[w]] = w
-	}
-	return w
-}
-
 // payload reads a marker's payload and returns its index.
 func (p *parser) payload() int {
-	p.first = len(p.fields)
-	pl := payload{first: p.first, typ: p.intern(nil), stack: math.NaN()}
+	pl := payload{stack: math.NaN()}
 	for key := range p.members() {
 		switch name := string(key); {
 		case name == "type" && p.peek() == jsontext.KindString:
-			pl.typ = p.word()
+			pl.typ = p.intern(p.stringBytes())
 		case name == "innerWindowID":
 			pl.window = p.number()
 		case name == "stack" && p.peek() == jsontext.KindBeginObject:
@@ -90,31 +29,29 @@ func (p *parser) payload() int {
 			p.field()
 		}
 	}
-	pl.end = len(p.fields)
 	if p.words[pl.typ] == "ExtensionText" {
-		p.rejoinExtensionText(&pl)
+		pl.typ = p.rejoinExtensionText()
 	}
-	p.payloads = push(p.payloads, pl)
-	return len(p.payloads) - 1
+	return p.addPayload(pl)
 }
 
 // rejoinExtensionText restores the Text payload that Firefox wrote. From
 // processed version 72 on, the viewer splits an extension's id off it.
-func (p *parser) rejoinExtensionText(pl *payload) {
-	name, ok := p.find(pl, "name")
-	if !ok || name.kind != stringField {
-		return
+func (p *parser) rejoinExtensionText() (typ word) {
+	split := &payload{fields: p.pending}
+	name := p.textIn(split, "name")
+	if id := p.textIn(split, "extensionId"); id != "" {
+		name = id + ", " + name
 	}
-	if id := p.textIn(pl, "extensionId"); id != "" {
-		name.value = float64(p.intern([]byte(id + ", " + p.words[int(name.value)])))
-	}
-	p.fields[pl.first] = name
-	pl.typ, pl.end = p.intern([]byte("Text")), pl.first+1
+	p.pending = p.pending[:0]
+	p.addField(p.intern([]byte("name")), p.stringField([]byte(name)))
+	return p.intern([]byte("Text"))
 }
 
-func (p *parser) word() word {
+// stringBytes reads a string, which is valid until the next call.
+func (p *parser) stringBytes() []byte {
 	p.scratch = unquote(p.scratch[:0], p.value())
-	return p.intern(p.scratch)
+	return p.scratch
 }
 
 // field reads the value of the key p.path. Nulls are left out.
@@ -126,7 +63,7 @@ func (p *parser) field() {
 			return
 		}
 	case kind == jsontext.KindString:
-		f = field{kind: stringField, value: float64(p.word())}
+		f = p.stringField(p.stringBytes())
 	case kind == jsontext.KindTrue || kind == jsontext.KindFalse:
 		if f.kind = boolField; p.flag() {
 			f.value = 1
@@ -145,14 +82,7 @@ func (p *parser) field() {
 		p.skip()
 		return
 	}
-	f.key = p.intern(p.path)
-	// Firefox writes some keys twice. The later value holds, as in JavaScript.
-	if i := p.lastUse[f.key]; i > p.first {
-		p.fields[i-1] = f
-		return
-	}
-	p.fields = push(p.fields, f)
-	p.lastUse[f.key] = len(p.fields)
+	p.addField(p.intern(p.path), f)
 }
 
 // composite reads any value. The decoder's limit on depth bounds its recursion.
@@ -239,44 +169,4 @@ func (p *parser) numberNamed(name string) float64 {
 		}
 	}
 	return n
-}
-
-func (s *payloadStore) fieldsOf(pl *payload) []field { return s.fields[pl.first:pl.end] }
-
-func (s *payloadStore) find(pl *payload, key string) (field, bool) {
-	for _, f := range s.fieldsOf(pl) {
-		if s.words[f.key] == key {
-			return f, true
-		}
-	}
-	return field{}, false
-}
-
-// numberIn returns a payload's number by key, or NaN.
-func (s *payloadStore) numberIn(pl *payload, key string) float64 {
-	if f, ok := s.find(pl, key); ok && f.kind == numberField {
-		return f.value
-	}
-	return math.NaN()
-}
-
-// textIn returns a payload's string or number by key, or "".
-func (s *payloadStore) textIn(pl *payload, key string) string {
-	if f, ok := s.find(pl, key); ok {
-		return s.valueOf(f).String()
-	}
-	return ""
-}
-
-func (s *payloadStore) valueOf(f field) attribute.Value {
-	switch f.kind {
-	case boolField:
-		return attribute.BoolValue(f.value != 0)
-	case stringField:
-		return attribute.StringValue(s.words[int(f.value)])
-	case compositeField:
-		return s.composites[int(f.value)]
-	default:
-		return numberValue(f.value)
-	}
 }

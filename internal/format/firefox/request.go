@@ -202,9 +202,9 @@ func (t *timeline) fillRequest(m *marker.Marker, e *event) {
 	if e.phase == marker.Start {
 		m.Key = t.textIn(e.payload, "id")
 	}
-	for _, f := range t.fieldsOf(e.payload) {
+	for _, f := range e.payload.fields {
 		// Sanitizing leaves empty URLs.
-		if key := t.words[f.key]; !requestTimes[key] && (f.kind != stringField || f.value != 0) {
+		if key := t.words[f.key]; !requestTimes[key] && (f.kind != stringField || f.from != f.to) {
 			m.Fields = append(m.Fields, attribute.KeyValue{Key: attribute.Key(key), Value: t.valueOf(f)})
 		}
 	}

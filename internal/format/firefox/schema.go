@@ -89,8 +89,9 @@ var formats = map[string]struct {
 
 // A markerType is what the markers with one payload type share.
 type markerType struct {
-	schema    *marker.Schema
-	encodings map[word]encoding
+	schema          *marker.Schema
+	encodings       map[word]encoding
+	async, hasFlows bool
 }
 
 func (s *payloadStore) newMarkerType(decl schema) *markerType {
@@ -108,6 +109,7 @@ func (s *payloadStore) newMarkerType(decl schema) *markerType {
 		if format.encoding != plain {
 			t.encodings[s.intern([]byte(f.key))] = format.encoding
 		}
+		t.hasFlows = t.hasFlows || format.encoding == flowID || format.encoding == terminatingFlowID
 		t.schema.Fields = append(t.schema.Fields, marker.Field{
 			Key: f.key, Label: f.label, Format: format.shown, InLabel: inLabel[f.key], Graph: decl.graphs[f.key],
 		})
@@ -115,22 +117,24 @@ func (s *payloadStore) newMarkerType(decl schema) *markerType {
 	return t
 }
 
-// markerTypes returns the type that each word stands for, where a payload has
-// it. Each process declares the types that it used; the first declaration holds.
-func (p *parser) markerTypes() map[word]*markerType {
-	types := map[word]*markerType{p.intern(nil): {}}
+// markerTypes returns, by word, the type of each payload. Each process declares
+// the types that it used; the first declaration holds.
+func (p *parser) markerTypes() []*markerType {
+	declared := map[string]*markerType{"": {}}
 	for _, own := range []*marker.Schema{requestSchema, messageSchema, majorSchema, sliceSchema, minorSchema} {
-		types[p.intern([]byte(own.Type))] = &markerType{schema: own}
+		declared[own.Type] = &markerType{schema: own}
 	}
 	for _, decl := range p.schemas {
-		if w := p.intern([]byte(decl.name)); types[w] == nil {
-			types[w] = p.newMarkerType(decl)
+		if declared[decl.name] == nil {
+			declared[decl.name] = p.newMarkerType(decl)
 		}
 	}
-	for _, pl := range p.payloads {
-		if types[pl.typ] == nil {
-			types[pl.typ] = &markerType{schema: &marker.Schema{Type: p.words[pl.typ]}}
+	types := make([]*markerType, len(p.words))
+	for w, name := range p.words {
+		if types[w] = declared[name]; types[w] == nil {
+			types[w] = &markerType{schema: &marker.Schema{Type: name}}
 		}
+		types[w].async = asyncTypes[name]
 	}
 	return types
 }

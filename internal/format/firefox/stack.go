@@ -22,27 +22,35 @@ const funcHasSource = 8
 // A stackWriter spells out the stacks of one stack table.
 type stackWriter struct {
 	tables
-	stackTexts, frameTexts map[float64]string
+	frameOf                column
+	stackTexts, frameTexts []string
 	buf                    []byte
 }
 
 func newStackWriter(t tables) *stackWriter {
-	return &stackWriter{tables: t, stackTexts: map[float64]string{}, frameTexts: map[float64]string{}}
+	return &stackWriter{
+		tables: t, frameOf: t.stacks["frame"], stackTexts: make([]string, len(t.stacks["frame"])),
+		frameTexts: make([]string, max(len(t.frames["location"]), len(t.frames["func"]))),
+	}
 }
 
 // text returns a stack as [marker.Stack.String] writes it, or "" if there is none.
 func (w *stackWriter) text(stack float64) string {
-	frames := w.stacks["frame"]
-	if _, ok := index(stack, len(frames)); !ok {
+	i, ok := index(stack, len(w.stackTexts))
+	if !ok {
 		return ""
 	}
-	if text, ok := w.stackTexts[stack]; ok {
-		return text
+	if w.stackTexts[i] == "" {
+		w.stackTexts[i] = w.spell(i)
 	}
+	return w.stackTexts[i]
+}
+
+func (w *stackWriter) spell(stack int) string {
 	prefixes, offsets := w.stacks["prefix"], w.stacks["prefixOffset"]
 	w.buf = w.buf[:0]
-	for s := math.Floor(stack); ; {
-		frame := w.frameText(frames.at(s))
+	for s := float64(stack); ; {
+		frame := w.frameText(w.frameOf.at(s))
 		if len(w.buf)+len(frame) > maxStackBytes {
 			w.buf = append(w.buf, outerFrames...)
 			break
@@ -59,20 +67,18 @@ func (w *stackWriter) text(stack float64) string {
 		}
 		w.buf, s = append(w.buf, '\n'), float64(i)
 	}
-	w.stackTexts[stack] = string(w.buf)
-	return w.stackTexts[stack]
+	return string(w.buf)
 }
 
 func (w *stackWriter) frameText(frame float64) string {
-	if math.IsNaN(frame) {
+	i, ok := index(frame, len(w.frameTexts))
+	if !ok {
 		return ""
 	}
-	text, ok := w.frameTexts[frame]
-	if !ok {
-		text = marker.Stack{w.frame(frame)}.String()
-		w.frameTexts[frame] = text
+	if w.frameTexts[i] == "" {
+		w.frameTexts[i] = marker.Stack{w.frame(frame)}.String()
 	}
-	return text
+	return w.frameTexts[i]
 }
 
 func (w *stackWriter) frame(frame float64) marker.Frame {

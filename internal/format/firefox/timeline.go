@@ -27,8 +27,9 @@ const maxMillis = 4e12
 // A timeline is the markers of all threads, on the clock of the first process.
 type timeline struct {
 	*payloadStore
-	tracks  []*track
-	types   map[word]*markerType
+	tracks []*track
+	// types is indexed by word.
+	types   []*markerType
 	private map[float64]bool
 	gcKeys  map[gcKeyOf]gcKey
 	// origin is the Unix nanosecond from which events count.
@@ -52,6 +53,7 @@ type track struct {
 type event struct {
 	start, end     int64 // nanoseconds since the origin; an instant has both
 	payload        *payload
+	typ            word // the payload's, at hand for scans
 	name, category int32
 	phase          marker.Phase
 	// absorbed says that another event stands for this one.
@@ -155,7 +157,7 @@ func describeProcesses(threads []*thread, product string, estimated bool) map[st
 }
 
 // readRows turns the marker table into events, and returns how many rows it could not.
-func (tr *track) readRows(payloads []payload) (bad int) {
+func (tr *track) readRows(payloads []*payload) (bad int) {
 	m := tr.markers
 	names, starts, ends, phases, categories, data := m["name"], m["startTime"], m["endTime"], m["phase"], m["category"], m["data"]
 	tr.markers = nil
@@ -184,8 +186,8 @@ func (tr *track) readRows(payloads []payload) (bad int) {
 		if c, ok := index(categories.at(row), len(tr.doc.categories)); ok {
 			e.category = int32(c)
 		}
-		if p, ok := index(data.at(row), len(payloads)); ok {
-			e.payload = &payloads[p]
+		if p, ok := at(payloads, data.at(row)); ok {
+			e.payload, e.typ = p, p.typ
 		}
 		tr.events = append(tr.events, e)
 	}
@@ -205,10 +207,10 @@ func (tr *track) nanos(millis float64) (int64, bool) {
 
 // ofType yields a track's events with one type of payload.
 func (t *timeline) ofType(tr *track, typ *marker.Schema) iter.Seq[*event] {
-	w := t.wordIndex[typ.Type]
+	w, used := t.wordIndex[typ.Type]
 	return func(yield func(*event) bool) {
-		for i := range tr.events {
-			if e := &tr.events[i]; e.payload.typ == w && !yield(e) {
+		for i := 0; used && i < len(tr.events); i++ {
+			if e := &tr.events[i]; e.typ == w && !yield(e) {
 				return
 			}
 		}
