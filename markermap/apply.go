@@ -24,8 +24,8 @@ const (
 // A draft is a marker while rules work on it.
 type draft struct {
 	traits
+	// Of two fields with one key, the later counts.
 	fields []attribute.KeyValue
-	values []attribute.Value // backs the arrays among the fields once they are packed
 	// verdict is valid until the next marker's rules run.
 	verdict verdict
 }
@@ -157,7 +157,7 @@ func (d *draft) renameFields(renames map[attribute.Key]attribute.Key) {
 	if renames == nil {
 		return
 	}
-	// Of two fields with one key the later counts, so the renamed go last.
+	// The renamed go last, where they count.
 	kept, renamed := d.fields[:0], make([]attribute.KeyValue, 0, 16)
 	for _, kv := range d.fields {
 		if to, ok := renames[kv.Key]; ok {
@@ -178,7 +178,11 @@ func (d *draft) rewrite(keys patterns, change func(attribute.Value) attribute.Va
 		if !keys.match(string(kv.Key)) {
 			continue
 		}
-		before, after := kv.Value.String(), change(kv.Value)
+		after := change(kv.Value)
+		if after == kv.Value {
+			continue
+		}
+		before := kv.Value.String()
 		if before == after.String() {
 			continue
 		}

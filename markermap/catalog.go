@@ -50,7 +50,8 @@ type shape struct {
 	// droppedBy is the rule that drops every marker of this shape, or -1.
 	droppedBy int
 	// last is the content most recently made, which the next may share.
-	last *content
+	last       *content
+	lastFields []attribute.KeyValue
 }
 
 // A step is a rule that may apply to a shape.

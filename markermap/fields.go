@@ -10,8 +10,15 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 )
 
+// maxPrefix is the longest key that is repeated before each member of an
+// object. Under a longer one the object stays whole, or it could fill any memory.
+const maxPrefix = 256
+
 // appendFlat appends fields to dst, giving nested objects dotted keys.
 func appendFlat(dst, fields []attribute.KeyValue) []attribute.KeyValue {
+	if !slices.ContainsFunc(fields, func(kv attribute.KeyValue) bool { return kv.Value.Type() == attribute.MAP }) {
+		return append(dst, fields...)
+	}
 	var later []attribute.KeyValue // in reverse order
 	for len(fields) > 0 || len(later) > 0 {
 		var kv attribute.KeyValue
@@ -21,7 +28,7 @@ func appendFlat(dst, fields []attribute.KeyValue) []attribute.KeyValue {
 			kv, fields = fields[0], fields[1:]
 		}
 		var members []attribute.KeyValue
-		if kv.Value.Type() == attribute.MAP {
+		if kv.Value.Type() == attribute.MAP && len(kv.Key) <= maxPrefix {
 			members = kv.Value.AsMap()
 		}
 		if len(members) == 0 {

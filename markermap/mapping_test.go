@@ -140,6 +140,12 @@ func TestFieldsBecomePortableAttributes(t *testing.T) {
 	})
 }
 
+func TestAnObjectUnderAHugeKeyStaysWhole(t *testing.T) {
+	key := strings.Repeat("k", 1000)
+	span := mapFile(t, "", interval("a", 0, 1).with(attribute.Map(key, attribute.Int("x", 1)))).one(t, "a")
+	equal(t, "value", span.Attr(key), `{"x":1}`)
+}
+
 func schemasOf(t *testing.T, batches ...ptrace.Traces) map[string]marker.Schema {
 	found := map[string]marker.Schema{}
 	for _, td := range batches {

@@ -100,6 +100,7 @@ func TestStripURLs(t *testing.T) {
 	for text, want := range map[string]string{
 		"https://u:p@w@h/p?q=1#f":                  "https://h/p",
 		"http://h/p?port=1:8080":                   "http://h/p",
+		"db://u:p@a/,db://u:p@b/":                  "db://a/,db://b/",
 		"https://h/@ann":                           "https://h/@ann",
 		"https://h?mail=a@b":                       "https://h",
 		"GET /a?x=1 /b?y=2 /c#z done":              "GET /a /b /c done",

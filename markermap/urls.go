@@ -5,20 +5,39 @@ import "strings"
 // stripURLs removes the credentials, query, fragment and inline data of every
 // URL in text. A URL ends at white space.
 func stripURLs(text string) string {
-	if !strings.ContainsAny(text, "?#@") && !strings.Contains(text, "data:") {
+	for _, sign := range [...]string{"?", "#", "@", "data:"} {
+		text = stripWordsWith(text, sign)
+	}
+	return text
+}
+
+// stripWordsWith looks only at the words that have sign in them. Most of a
+// stack, which is long, has none.
+func stripWordsWith(text, sign string) string {
+	const space = " \t\r\n"
+	var b strings.Builder
+	copied := 0
+	for end := 0; ; {
+		hit := strings.Index(text[end:], sign)
+		if hit < 0 {
+			break
+		}
+		hit += end
+		start := strings.LastIndexAny(text[:hit], space) + 1
+		if end = hit + strings.IndexAny(text[hit:], space); end < hit {
+			end = len(text)
+		}
+		if word := stripURL(text[start:end], start > 0 && text[start-1] == '\t'); len(word) < end-start {
+			b.WriteString(text[copied:start])
+			b.WriteString(word)
+			copied = end
+		}
+	}
+	if copied == 0 {
 		return text
 	}
-	var b strings.Builder
-	for indented := false; ; {
-		end := strings.IndexAny(text, " \t\r\n")
-		if end < 0 {
-			b.WriteString(stripURL(text, indented))
-			return b.String()
-		}
-		b.WriteString(stripURL(text[:end], indented))
-		b.WriteByte(text[end])
-		text, indented = text[end+1:], text[end] == '\t'
-	}
+	b.WriteString(text[copied:])
+	return b.String()
 }
 
 // stripURL strips a word if it is or holds a URL. It keeps the brackets and
@@ -31,14 +50,8 @@ func stripURL(word string, indented bool) string {
 	if media, ok := strings.CutPrefix(bare, "data:"); ok && strings.Contains(media, "/") {
 		isURL, marks = true, ";,"
 	} else if scheme := strings.Index(word, "://"); scheme >= 0 {
-		host := scheme + len("://")
-		authority := word[host:]
-		if end := strings.IndexAny(authority, "/?#"); end >= 0 {
-			authority = authority[:end]
-		}
-		word = word[:host] + word[host+strings.LastIndexByte(authority, '@')+1:]
-		if !isURL {
-			isURL, from = true, host
+		if word = stripCredentials(word); !isURL {
+			isURL, from = true, scheme
 		}
 	}
 	query := strings.IndexAny(word[from:], marks)
@@ -58,4 +71,16 @@ func trimNumber(s string) string {
 		return rest[:len(rest)-1]
 	}
 	return s
+}
+
+func stripCredentials(word string) string {
+	parts := strings.Split(word, "://")
+	for i, part := range parts[1:] {
+		authority := part
+		if end := strings.IndexAny(part, "/?#"); end >= 0 {
+			authority = part[:end]
+		}
+		parts[1+i] = part[strings.LastIndexByte(authority, '@')+1:]
+	}
+	return strings.Join(parts, "://")
 }
