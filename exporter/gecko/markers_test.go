@@ -154,7 +154,11 @@ func TestRedactionLeavesNoTrace(t *testing.T) {
 }
 
 func TestHostileTracesGiveAValidProfile(t *testing.T) {
-	tracegen.Check(t, func(t *rapid.T) { load(t, tracegen.Hostile(t)) })
+	tracegen.Check(t, func(t *rapid.T) {
+		td := tracegen.Hostile(t)
+		load(t, td)
+		load(t, td, gecko.WithMergedSamples())
+	})
 }
 
 func TestInvalidUTF8IsReplaced(t *testing.T) {

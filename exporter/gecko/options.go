@@ -11,6 +11,8 @@ type config struct {
 	redact   []string
 	maxLanes int
 	plain    bool
+
+	maxDetailedSpans int
 }
 
 // WithTitle sets the name that the viewer shows for the profile.

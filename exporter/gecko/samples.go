@@ -13,12 +13,14 @@ import (
 // The viewer counts a sample's whole weight at its time, and changes colour
 // halfway between two samples. So a stretch is cut on a grid, for a zoom into
 // it to find its weight there, and is closed by a sample that weighs nothing.
+//
+// That makes about ten samples a span. For a profile too large for those, the
+// samples of one stack in one cell of the grid are merged. Sums stay exact.
 type sampler struct {
-	zero int64
-	grid int64
-	// minClosed is the length from which a stretch is closed.
-	minClosed int64
+	zero, end int64
+	grid      int64
 	samples   []sample
+	merged    map[cell]int // Indexes of samples. Nil unless they are merged.
 }
 
 type sample struct {
@@ -26,11 +28,14 @@ type sample struct {
 	stack        stackIndex
 }
 
+type cell struct{ column, stack int32 }
+
 const (
 	// The grid makes about cutsPerSpan cuts for each span, within bounds.
 	cutsPerSpan, minCuts, maxCuts = 32, 2000, 100_000
-	// In a profile with more spans, stretches shorter than the grid stay open.
-	maxSpansAllClosed = 100_000
+	// Past maxDetailedSpans, samples are merged in at most mergedColumns cells:
+	// one for each pixel of a wide timeline.
+	maxDetailedSpans, mergedColumns = 250_000, 2000
 )
 
 func (p *profile) newSampler() sampler {
@@ -44,11 +49,12 @@ func (p *profile) newSampler() sampler {
 		}
 	}
 	cuts := min(max(cutsPerSpan*p.tree.Len(), minCuts), maxCuts)
-	s := sampler{zero: p.zero, grid: roundUp(max(self, busy) / float64(cuts))}
-	// A tree has at most two self segments for each span.
-	s.samples = make([]sample, 0, 2*(p.tree.Len()+cuts))
-	if p.tree.Len() > maxSpansAllClosed {
-		s.minClosed = s.grid
+	s := sampler{zero: p.zero, end: p.whole.End - p.zero, grid: roundUp(max(self, busy) / float64(cuts))}
+	if p.tree.Len() > p.maxDetailedSpans {
+		s.grid, s.merged = max(s.grid, roundUp(float64(s.end)/mergedColumns)), map[cell]int{}
+	} else {
+		// A tree has at most two self segments for each span.
+		s.samples = make([]sample, 0, 4*p.tree.Len()+cuts)
 	}
 	return s
 }
@@ -63,13 +69,37 @@ func roundUp(x float64) int64 {
 func (s *sampler) add(stretch spantree.Interval, stack stackIndex) {
 	from, to := stretch.Start-s.zero, stretch.End-s.zero
 	for from < to {
-		weight := min(to-from, s.grid-from%s.grid)
-		s.samples = append(s.samples, sample{from, weight, stack})
-		from += weight
+		piece := sample{from, min(to-from, s.grid-from%s.grid), stack}
+		if s.merged == nil || !s.merge(piece) {
+			s.samples = append(s.samples, piece)
+		}
+		from += piece.weight
 	}
-	if stretch.End-stretch.Start >= s.minClosed {
+	if s.merged == nil {
 		s.samples = append(s.samples, sample{to, 0, stack})
 	}
+}
+
+// merge adds a piece to the sample of its cell. If there is none, or it is
+// full, the next sample becomes that.
+func (s *sampler) merge(piece sample) bool {
+	c := cell{int32(piece.time / s.grid), int32(piece.stack)}
+	i, ok := s.merged[c]
+	if !ok || s.samples[i].weight > math.MaxInt64-piece.weight {
+		s.merged[c] = len(s.samples)
+		return false
+	}
+	s.samples[i].time = min(s.samples[i].time, piece.time)
+	s.samples[i].weight += piece.weight
+	return true
+}
+
+// reach returns the end of the time that a sample stands for.
+func (s *sampler) reach(at sample) int64 {
+	if s.merged == nil {
+		return at.time + at.weight
+	}
+	return at.time + min(s.grid-at.time%s.grid, s.end-at.time)
 }
 
 // write writes the samples, and forgets them.
@@ -103,24 +133,22 @@ func (s *sampler) write(o *output) {
 	}
 	o.close()
 	endTable(o, length)
-	s.samples = s.samples[:0]
+	if s.samples = s.samples[:0]; s.merged != nil {
+		s.merged = map[cell]int{}
+	}
 }
 
 // withGaps yields the sorted samples, and others with no stack where nothing ran.
 func (s *sampler) withGaps(yield func(sample) bool) {
 	var covered int64
 	for i, at := range s.samples {
-		gap := i > 0 && at.time > covered
-		if gap && !yield(sample{covered, 0, none}) {
-			return
-		}
-		if gap && at.time-covered >= s.minClosed && !yield(sample{at.time, 0, none}) {
+		if i > 0 && at.time > covered && (!yield(sample{covered, 0, none}) || !yield(sample{at.time, 0, none})) {
 			return
 		}
 		if !yield(at) {
 			return
 		}
-		covered = max(covered, at.time+at.weight)
+		covered = max(covered, s.reach(at))
 	}
 	if len(s.samples) > 0 {
 		yield(sample{covered, 0, none})

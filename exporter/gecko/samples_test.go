@@ -154,6 +154,21 @@ func addByFunction(dst, byPath times) {
 	}
 }
 
+func TestMergedSamplesKeepEverySum(t *testing.T) {
+	spans := tracegen.Random(500, 1)
+	for i := range spans {
+		spans[i].Service, spans[i].Name = "a", "op"
+	}
+	td := tracegen.Trace(spans...)
+	detailed, merged := load(t, td), load(t, td, gecko.WithMergedSamples())
+	if diff := cmp.Diff(selfTimesByThread(detailed), selfTimesByThread(merged)); diff != "" {
+		t.Error(diff)
+	}
+	if before, after := detailed.Threads[0].Samples.Length, merged.Threads[0].Samples.Length; after >= before/2 {
+		t.Errorf("%d samples became %d", before, after)
+	}
+}
+
 func TestAZoomIntoASpanFindsItsWeight(t *testing.T) {
 	p := load(t, tracegen.Trace(span("a", "long", 1, 0, 0, 1000)))
 	samples := p.Threads[0].Samples
