@@ -24,6 +24,10 @@ type FileOptions struct {
 	// HoldSpans says that markers may follow the ordinary spans that they were
 	// recorded under. Otherwise batches pass at once until the first marker.
 	HoldSpans bool
+	// EmitProto, if set, takes the spans that repeat an earlier one in all but ids
+	// and times, as an encoded OTLP export request that is valid during the call.
+	// That is several times cheaper than a batch. All other spans go to emit.
+	EmitProto func(request []byte, spans int) error
 }
 
 // A File maps input that ends. It holds every marker until Finish, so their
@@ -44,6 +48,9 @@ func NewFile(opt FileOptions, emit func(ptrace.Traces) error) *File {
 	opt.MaxOpenIntervals = cmp.Or(opt.MaxOpenIntervals, DefaultFileOpenIntervals)
 	e := newEngine(opt.Rules, emit)
 	e.whole = true
+	if opt.EmitProto != nil {
+		e.out.press = newPress(opt.EmitProto)
+	}
 	return &File{engine: e, opt: opt}
 }
 
@@ -96,6 +103,9 @@ func (f *File) Finish() error {
 	}
 	f.ordinary = nil
 	e.flush(everything)
+	if e.out.press != nil {
+		e.sendStamped()
+	}
 	return e.out.err
 }
 

@@ -33,6 +33,8 @@ type writer struct {
 	emit func(ptrace.Traces) error
 	// err is the first error of emit. Nothing is sent after it.
 	err error
+	// press is nil unless spans may be emitted as protobuf.
+	press *press
 
 	batch     ptrace.Traces
 	size      int
@@ -87,7 +89,7 @@ func (s *scope) appendTo(rs ptrace.ResourceSpans) ptrace.ScopeSpans {
 // take returns the batch, if there is one, and starts another.
 func (w *writer) take() (ptrace.Traces, bool) {
 	batch, ok := w.batch, w.resources != nil
-	*w = writer{emit: w.emit, err: w.err}
+	*w = writer{emit: w.emit, err: w.err, press: w.press}
 	return batch, ok
 }
 
@@ -117,7 +119,7 @@ func (l *lane) times(r *record) (start, end int64) {
 
 // write writes a placed interval of a lane, with its events.
 func (e *engine) write(r *record, l *lane) {
-	if e.out.err != nil {
+	if e.out.err != nil || e.out.press != nil && e.stamp(r, l) {
 		return
 	}
 	var events []*record
@@ -167,9 +169,16 @@ func eventsThatFit(events []*record) int {
 
 func (e *engine) writeInterval(r *record, l *lane) ptrace.Span {
 	e.stats.Spans++
+	span := e.out.spans(l.proc, r.content.shape.scope).AppendEmpty()
+	e.out.size += spanSize + r.content.size
+	e.describe(span, r, l)
+	e.writeRare(span, r)
+	return span
+}
+
+// describe gives a span an interval's times and content.
+func (e *engine) describe(span ptrace.Span, r *record, l *lane) {
 	c := r.content
-	span := e.out.spans(l.proc, c.shape.scope).AppendEmpty()
-	e.out.size += spanSize + c.size
 	span.SetName(c.name)
 	span.SetKind(c.kind)
 	span.Status().SetCode(c.status)
@@ -186,8 +195,6 @@ func (e *engine) writeInterval(r *record, l *lane) ptrace.Span {
 		e.decoded = append(e.decoded, attribute.Bool(marker.KeyUnfinished, true))
 	}
 	attrconv.Put(span.Attributes(), e.decoded)
-	e.writeRare(span, r)
-	return span
 }
 
 // appendAttributes appends those of a marker's span or event.

@@ -40,6 +40,11 @@ func (out *outputs) source(ctx context.Context, names []string) output.Source {
 	return output.Redact(out.inputs.source(ctx, names), out.redact)
 }
 
+// edits reports whether a flag changes or chooses spans on their way out.
+func (out *outputs) edits() bool {
+	return len(out.redact) > 0 || out.annotate != nil || out.filter.NeedsTree() || len(out.filter.IDs) > 0
+}
+
 // writeFile writes the inputs to path, whole or not at all.
 func (out *outputs) writeFile(ctx context.Context, path string, kind output.Kind, names []string) error {
 	if target, err := os.Stat(path); err == nil && target.Mode().IsRegular() {
@@ -64,6 +69,13 @@ func (out *outputs) write(ctx context.Context, w io.Writer, kind output.Kind, na
 		return err
 	}
 	w = watched{ctx, w, func(n int) { wrote(n) }}
+	if kind == (output.Kind{Format: output.OTLPProto}) && !out.edits() {
+		out.options.EmitProto = func(request []byte, spans int) error {
+			out.spans += spans
+			_, err := w.Write(request)
+			return err
+		}
+	}
 	return kind.Write(w, read, gecko.WithMaxLanes(out.maxLanes), gecko.WithTitle(title(names)))
 }
 

@@ -32,7 +32,7 @@ type Format struct {
 	// lateMarkers says that a span's markers may come after it.
 	lateMarkers bool
 	// onlyMarkers says that every span comes from the mapper, which repeats
-	// none and writes valid text.
+	// none and writes valid text, and that the reader names every service.
 	onlyMarkers bool
 }
 

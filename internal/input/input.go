@@ -43,6 +43,9 @@ type Options struct {
 	// Alone promises that a Reader gets one input only, which can spare it the
 	// search for repeats.
 	Alone bool
+	// EmitProto, if set, may be given some spans of an input that is Alone, in
+	// place of yield. See [markermap.FileOptions].
+	EmitProto func(request []byte, spans int) error
 
 	// Stdin is the input named "-".
 	Stdin io.Reader
@@ -81,14 +84,25 @@ func (r *Reader) ReadFile(f *File, yield func(ptrace.Traces) error) (Summary, er
 		return sum, err
 	}
 	var stopped error
-	mapper := markermap.NewFile(markermap.FileOptions{
+	untidied := r.opt.Alone && f.Format.onlyMarkers
+	opt := markermap.FileOptions{
 		Rules:            slices.Concat(defaults, r.opt.Rules),
 		MaxMarkers:       r.opt.MaxMarkers,
 		MaxOpenIntervals: r.opt.MaxOpenIntervals,
 		HoldSpans:        f.Format.lateMarkers,
-	}, func(td ptrace.Traces) error {
+	}
+	if untidied && r.opt.EmitProto != nil {
+		opt.EmitProto = func(request []byte, spans int) error {
+			sum.Spans += spans
+			if stopped = f.ctx.Err(); stopped == nil {
+				stopped = r.opt.EmitProto(request, spans)
+			}
+			return stopped
+		}
+	}
+	mapper := markermap.NewFile(opt, func(td ptrace.Traces) error {
 		nameServices(td)
-		if r.opt.Alone && f.Format.onlyMarkers {
+		if untidied {
 			sum.Spans += td.SpanCount()
 		} else {
 			r.tidy.batch(td, &sum)
