@@ -112,11 +112,7 @@ func (t *timeline) fill(m *marker.Marker, tr *track, e *event) {
 }
 
 func (t *timeline) isPrivate(tr *track, e *event) bool {
-	if tr.private || t.private[e.payload.window] {
-		return true
-	}
-	f, ok := t.find(e.payload, "isPrivateBrowsing")
-	return ok && f.kind == boolField && f.value != 0
+	return tr.private || e.payload.private || t.private[e.payload.window]
 }
 
 func (t *timeline) appendField(dst []attribute.KeyValue, tr *track, typ *markerType, f field) []attribute.KeyValue {

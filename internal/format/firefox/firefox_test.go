@@ -160,6 +160,32 @@ func TestStacksAreTheSameInBothFormats(t *testing.T) {
 	}
 }
 
+func TestEachMarkerHasItsOwnStack(t *testing.T) {
+	var rows []string
+	var want []string
+	for _, tc := range []struct{ schema, sample, want string }{
+		{`"stack":0,"time":1`, `0,1`, "a"},
+		{`"stack":0,"time":1`, `1,0`, "b"},
+		{`"stack":0,"time":1`, `null,1`, ""},
+		{`"stack":0,"time":1`, ` 1 ,0`, "b"},
+		{`"stack":1,"time":0`, `1,0`, "a"},
+		{`"stack":1,"time":0`, `0,1`, "b"},
+	} {
+		rows = append(rows, fmt.Sprintf(`[0,1,0,{"stack":{"samples":{"schema":{%s},"data":[[%s]]}}}]`, tc.schema, tc.sample))
+		want = append(want, tc.want)
+	}
+	var got []string
+	for _, m := range read(t, fmt.Appendf(nil, `{"meta": {"version": 34, "startTime": 1}, "threads": [{"stringTable": ["a", "b"],
+		"markers": {"schema": {"name": 0, "startTime": 1, "phase": 2, "data": 3}, "data": [%s]},
+		"stackTable": {"schema": {"prefix": 0, "frame": 1}, "data": [[null, 0], [null, 1]]},
+		"frameTable": {"schema": {"location": 0}, "data": [[0], [1]]}}]}`, strings.Join(rows, ","))).Markers {
+		got = append(got, m.Stack)
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("stacks (-want +got):\n%s", diff)
+	}
+}
+
 func TestTablesOfOlderProcessedVersions(t *testing.T) {
 	const (
 		stringArray = `"stringArray": ["Work", "main", "run", "app.js"]`

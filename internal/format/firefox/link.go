@@ -34,7 +34,10 @@ var transferKeys = [messagePoints]string{
 	transferReceived: "firefox.ipc.transfer_received",
 }
 
-type messageKey struct{ from, to, seqno, typ string }
+type messageKey struct {
+	from, to, typ string
+	seqno         float64
+}
 
 type message [messagePoints]struct {
 	*event
@@ -65,7 +68,7 @@ func (t *timeline) relateMessages() {
 }
 
 func (t *timeline) messagePoint(tr *track, pl *payload) (messageKey, int) {
-	key := messageKey{tr.pid, t.textIn(pl, "otherPid"), t.textIn(pl, "messageSeqno"), t.textIn(pl, "messageType")}
+	key := messageKey{tr.pid, t.textIn(pl, "otherPid"), t.textIn(pl, "messageType"), t.numberIn(pl, "messageSeqno")}
 	phase := t.textIn(pl, "phase")
 	if t.textIn(pl, "direction") != "sending" {
 		key.from, key.to = key.to, key.from
@@ -90,10 +93,8 @@ func (t *timeline) messagePoint(tr *track, pl *payload) (messageKey, int) {
 // other points become fields.
 func (t *timeline) joinMessage(m *message) {
 	whole := m[sent].event != nil && m[received].event != nil
-	var kept []*event
-	var tracks []*track
-	var times []int64
-	var fields []attribute.KeyValue
+	kept, tracks := make([]*event, 0, messagePoints), make([]*track, 0, messagePoints)
+	times, fields := make([]int64, 0, messagePoints), make([]attribute.KeyValue, 0, messagePoints)
 	for _, point := range [...]int{sent, received, transferStarted, transferEnded, transferReceived} {
 		p := m[point]
 		if p.event == nil {
@@ -143,8 +144,15 @@ type flowStep struct {
 // relateFlows links each marker of a flow to the one before it. Flow ids are
 // addresses, so one that was terminated may come again as another flow.
 func (t *timeline) relateFlows() {
-	var steps []flowStep
-	flows := map[string]int32{}
+	n := 0
+	for _, tr := range t.tracks {
+		for i := range tr.events {
+			if t.types[tr.events[i].typ].hasFlows {
+				n++
+			}
+		}
+	}
+	steps, flows := make([]flowStep, 0, n), make(map[string]int32, n/2)
 	for _, tr := range t.tracks {
 		steps = t.appendFlowSteps(steps, tr, flows)
 	}
@@ -187,7 +195,7 @@ func (t *timeline) appendFlowSteps(steps []flowStep, tr *track, flows map[string
 				flow = int32(len(flows))
 				flows[id] = flow
 			}
-			steps = push(steps, flowStep{e, e.start, int32(len(steps)), flow, enc == terminatingFlowID})
+			steps = append(steps, flowStep{e, e.start, int32(len(steps)), flow, enc == terminatingFlowID})
 		}
 	}
 	return steps

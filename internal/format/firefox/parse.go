@@ -23,6 +23,8 @@ type parser struct {
 	private map[float64]bool
 	// refusal says why the profile must not be read at all.
 	refusal error
+	// stackOpening is the text of the last raw stack, up to its index.
+	stackOpening []byte
 	// cells and rowEnds are room for the rows of a raw table.
 	cells   column
 	rowEnds []int

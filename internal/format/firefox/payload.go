@@ -1,6 +1,7 @@
 package firefox
 
 import (
+	"bytes"
 	"math"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -20,6 +21,8 @@ func (p *parser) payload() int {
 			pl.typ = p.intern(p.stringBytes())
 		case name == "innerWindowID":
 			pl.window = p.number()
+		case name == "isPrivateBrowsing":
+			pl.private = p.flag()
 		case name == "stack" && p.peek() == jsontext.KindBeginObject:
 			pl.stack = p.rawStack()
 		case name == "cause" && p.peek() == jsontext.KindBeginObject:
@@ -123,49 +126,69 @@ func numberValue(n float64) attribute.Value {
 }
 
 // rawStack reads the stack of a raw marker, which is a thread with one sample.
+// These are a quarter of a profile, and all alike up to the stack's index. So
+// one is walked only if it begins otherwise than the last.
 func (p *parser) rawStack() float64 {
-	var row [8]float64
-	var width int
-	place := math.NaN()
-	for key := range p.members() {
-		if string(key) != "samples" {
-			p.skip()
-			continue
-		}
-		for key := range p.members() {
-			switch string(key) {
-			case "schema":
-				place = p.numberNamed("stack")
-			case "data":
-				width = p.firstRow(row[:])
-			default:
-				p.skip()
+	text := p.value()
+	if rest, alike := bytes.CutPrefix(text, p.stackOpening); alike && p.stackOpening != nil {
+		if end := bytes.IndexAny(rest, ",]"); end > 0 {
+			if stack, ok := shortDecimal(rest[:end]); ok {
+				return stack
 			}
 		}
 	}
-	return column(row[:width]).at(place)
+	d := newDecoder(bytes.NewBuffer(text), p.limits)
+	stack, opening := d.firstSample()
+	if p.stackOpening = nil; opening > 0 {
+		p.stackOpening = bytes.Clone(text[:opening])
+	}
+	if p.err == nil {
+		p.err = d.err
+	}
+	return stack
 }
 
-// firstRow reads an array of rows, and returns how many cells of the first it put in row.
-func (p *parser) firstRow(row []float64) (width int) {
-	for i := range p.elements() {
-		for j := range p.elements() {
-			if n := p.number(); i == 0 && j < len(row) {
-				row[j], width = n, j+1
+// firstSample reads a raw thread for its first sample's stack. If what comes
+// before that cell is enough to tell that it is the one, opening is its offset.
+func (d *decoder) firstSample() (stack float64, opening int64) {
+	var row column
+	place := math.NaN()
+	for key := range d.members() {
+		if string(key) != "samples" {
+			d.skip()
+			continue
+		}
+		for key := range d.members() {
+			switch string(key) {
+			case "schema":
+				place = d.numberNamed("stack")
+			case "data":
+				for i := range d.elements() {
+					for j := range d.elements() {
+						if i == 0 && j == 0 && place == 0 {
+							opening = d.json.InputOffset()
+						}
+						if n := d.number(); i == 0 {
+							row = append(row, n)
+						}
+					}
+				}
+			default:
+				d.skip()
 			}
 		}
 	}
-	return width
+	return row.at(place), opening
 }
 
 // numberNamed reads an object for the sake of one member.
-func (p *parser) numberNamed(name string) float64 {
+func (d *decoder) numberNamed(name string) float64 {
 	n := math.NaN()
-	for key := range p.members() {
+	for key := range d.members() {
 		if string(key) == name {
-			n = p.number()
+			n = d.number()
 		} else {
-			p.skip()
+			d.skip()
 		}
 	}
 	return n

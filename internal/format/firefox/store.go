@@ -41,8 +41,9 @@ const (
 type word uint32
 
 type payload struct {
-	fields []field
-	typ    word
+	fields  []field
+	typ     word
+	private bool
 	// stack is an index into the thread's stack table, or NaN.
 	stack  float64
 	window float64
