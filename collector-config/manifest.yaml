@@ -7,7 +7,7 @@
 dist:
   name: spanmark-collector
   description: OpenTelemetry Collector with spanmark's components
-  output_path: ./dist/collector
+  output_path: ./dist
 
 receivers:
   - gomod: github.com/spanmark/spanmark/receiver/recordingreceiver v0.0.0
@@ -41,4 +41,4 @@ providers:
 
 # Unlike the paths above, this one is relative to output_path.
 replaces:
-  - github.com/spanmark/spanmark => ../..
+  - github.com/spanmark/spanmark => ..

@@ -1,9 +1,12 @@
 # Sends what crashed processes left in their recordings to Jaeger.
 # RECORDING_DIR is the folder that the program gives to bridge.WithDir.
+# Only their owner can read recordings, so run this as the same user.
 
 receivers:
   recording:
     directories: ["${env:RECORDING_DIR:-recordings}"]
+    # A hang snapshot is of a process that runs on, and sends those spans itself.
+    exclude: ["hang-*"]
     storage: file_storage
 
 exporters:

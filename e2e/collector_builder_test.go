@@ -18,7 +18,7 @@ func TestTheOfficialBuilderBuildsTheManifest(t *testing.T) {
 	build := exec.Command(program.Find(t, "builder"), "--config", "collector-config/manifest.yaml")
 	build.Dir = testenv.Root()
 	program.Run(t, build)
-	built := filepath.Join(testenv.Root(), "dist", "collector", "spanmark-collector")
+	built := filepath.Join(testenv.Root(), "dist", "spanmark-collector")
 
 	components := func(binary string) []string {
 		list := program.Run(t, exec.Command(binary, "components")).Stdout

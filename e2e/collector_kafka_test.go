@@ -2,8 +2,10 @@ package e2e
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -59,10 +61,17 @@ func kafkaRequests() []ptrace.Traces {
 	return []ptrace.Traces{starts.Take(), middles.Take(), ends.Take(), spans.Traces}
 }
 
-// startKafka starts franz-go's in-process broker. It returns the environment
-// that leads the shipped configurations to it, and a way to wait until a number
-// of mappers share the partitions.
-func startKafka(t *testing.T) (env string, waitForMappers func(int)) {
+// A kafkaBroker is franz-go's broker that runs inside the test.
+type kafkaBroker struct {
+	t     *testing.T
+	admin *kadm.Client
+	// env leads the shipped configurations to it.
+	env string
+}
+
+const kafkaGroup = "spanmark-mappers"
+
+func startKafka(t *testing.T) kafkaBroker {
 	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(kafkaPartitions, "spanmark"))
 	if err != nil {
 		t.Fatal(err)
@@ -73,24 +82,45 @@ func startKafka(t *testing.T) (env string, waitForMappers func(int)) {
 		t.Fatal(err)
 	}
 	t.Cleanup(client.Close)
-	return "KAFKA_BROKER=" + cluster.ListenAddrs()[0], func(mappers int) {
-		program.Eventually(t, func() error {
-			groups, err := kadm.NewClient(client).DescribeGroups(t.Context(), "spanmark-mappers")
-			if err != nil {
-				return err
+	return kafkaBroker{t, kadm.NewClient(client), "KAFKA_BROKER=" + cluster.ListenAddrs()[0]}
+}
+
+func (k kafkaBroker) startMapper(to *backend.Backend) *collector.Collector {
+	return collector.Start(k.t, collector.Shipped(k.t, "scale-out-mapper.yaml", holdUntilShutdown), k.env, "JAEGER_ENDPOINT="+to.GRPC)
+}
+
+// waitForMappers waits until n mappers have equal shares of the partitions.
+func (k kafkaBroker) waitForMappers(n int) {
+	program.Eventually(k.t, func() error {
+		groups, err := k.admin.DescribeGroups(k.t.Context(), kafkaGroup)
+		if err != nil {
+			return err
+		}
+		group, served := groups[kafkaGroup], 0
+		for _, m := range group.Members {
+			if a, ok := m.Assigned.AsConsumer(); ok && len(a.Topics) == 1 && len(a.Topics[0].Partitions) == kafkaPartitions/n {
+				served++
 			}
-			group, served := groups["spanmark-mappers"], 0
-			for _, m := range group.Members {
-				if a, ok := m.Assigned.AsConsumer(); ok && len(a.Topics) == 1 && len(a.Topics[0].Partitions) == kafkaPartitions/mappers {
-					served++
-				}
+		}
+		if group.State != "Stable" || served != n {
+			return fmt.Errorf("the group is %s, and %d of %d mappers have their share", group.State, served, n)
+		}
+		return nil
+	})
+}
+
+// waitForCommit waits until the mappers have committed every message.
+func (k kafkaBroker) waitForCommit() {
+	program.Eventually(k.t, func() (err error) {
+		ends, errEnds := k.admin.ListEndOffsets(k.t.Context(), "spanmark")
+		commits, errCommits := k.admin.FetchOffsets(k.t.Context(), kafkaGroup)
+		ends.Each(func(end kadm.ListedOffset) {
+			if commit, _ := commits.Lookup(end.Topic, end.Partition); end.Offset > max(commit.At, 0) {
+				err = fmt.Errorf("partition %d is committed to %d of %d", end.Partition, commit.At, end.Offset)
 			}
-			if group.State != "Stable" || served != mappers {
-				return fmt.Errorf("the group is %s, and %d of %d mappers have their share", group.State, served, mappers)
-			}
-			return nil
 		})
-	}
+		return errors.Join(err, errEnds, errCommits)
+	})
 }
 
 func TestTwoMappersBehindKafkaGiveTheSameSpansAsOne(t *testing.T) {
@@ -108,23 +138,17 @@ func TestTwoMappersBehindKafkaGiveTheSameSpansAsOne(t *testing.T) {
 	sendAll(single)
 	single.Stop()
 
-	broker, waitForMappers := startKafka(t)
+	kafka := startKafka(t)
 	var mappers [2]*collector.Collector
 	var backends [2]*backend.Backend
 	for i := range mappers {
 		backends[i] = backend.Start(t)
-		mappers[i] = collector.Start(t, collector.Shipped(t, "scale-out-mapper.yaml", holdUntilShutdown), broker, "JAEGER_ENDPOINT="+backends[i].GRPC)
+		mappers[i] = kafka.startMapper(backends[i])
 	}
-	waitForMappers(len(mappers))
-	gateway := collector.Start(t, collector.Shipped(t, "scale-out-gateway.yaml"), broker)
+	kafka.waitForMappers(len(mappers))
+	gateway := collector.Start(t, collector.Shipped(t, "scale-out-gateway.yaml"), kafka.env)
 	sendAll(gateway)
-	program.Eventually(t, func() error {
-		const accepted = "otelcol_receiver_accepted_spans"
-		if got, want := int(mappers[0].Metric(accepted)+mappers[1].Metric(accepted)), len(spantest.Spans(requests...)); got < want {
-			return fmt.Errorf("the mappers took %d of %d spans", got, want)
-		}
-		return nil
-	})
+	kafka.waitForCommit()
 	gateway.Stop()
 	for _, m := range mappers {
 		m.Stop()
@@ -147,5 +171,46 @@ func TestTwoMappersBehindKafkaGiveTheSameSpansAsOne(t *testing.T) {
 	}
 	if diff := cmp.Diff(tracegen.Canonical(t, alone.Batches()...), tracegen.Canonical(t, together...)); diff != "" {
 		t.Errorf("spans (-one mapper +two):\n%.4000s", diff)
+	}
+}
+
+func TestAPairThatSpansTwoMappersComesOutFlagged(t *testing.T) {
+	for _, tc := range []struct {
+		how  string
+		end  func(*collector.Collector)
+		want []string
+	}{
+		{"stopped", func(c *collector.Collector) { c.Stop() }, []string{marker.KeyUnfinished, marker.KeyStartUnknown}},
+		{"killed", func(c *collector.Collector) { c.Kill() }, []string{marker.KeyStartUnknown}},
+	} {
+		t.Run(tc.how, func(t *testing.T) {
+			t.Parallel() // Most of the time goes on waiting for the group.
+			kafka, b := startKafka(t), backend.Start(t)
+			gateway := collector.Start(t, collector.Shipped(t, "scale-out-gateway.yaml"), kafka.env)
+			start, end := newWireRequest(), newWireRequest()
+			start.marker("start", "load", 1, 2, 1, 0, 0)
+			end.marker("end", "load", 1, 3, 1, time.Second, time.Second)
+
+			first := kafka.startMapper(b)
+			start.send(t, gateway.OTLP)
+			kafka.waitForCommit()
+			tc.end(first)
+			end.send(t, gateway.OTLP)
+			second := kafka.startMapper(b)
+			kafka.waitForCommit()
+			second.Stop()
+
+			var got []string
+			for _, s := range b.Spans() {
+				for _, flag := range []string{marker.KeyUnfinished, marker.KeyStartUnknown} {
+					if s.Attr(flag) == "true" {
+						got = append(got, flag)
+					}
+				}
+			}
+			if diff := cmp.Diff(tc.want, got); diff != "" || b.Count() != len(tc.want) {
+				t.Errorf("got %d spans; flags (-want +got):\n%s", b.Count(), diff)
+			}
+		})
 	}
 }

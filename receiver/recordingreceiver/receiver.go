@@ -101,22 +101,29 @@ func (r *recordingReceiver) poll(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		// Sending the files before this one may have taken long.
-		if time.Since(f.quietSince) < r.cfg.Settle || f.changed() {
-			settling++
-			continue
-		}
-		switch held, err := recording.Live(f.path); {
-		case err != nil:
-			r.fail(ctx, f, err)
+		switch held, err := isLive(f.path); {
 		case held:
 			live++
+		// Sending the files before this one may have taken long, so look again.
+		case time.Since(f.quietSince) < r.cfg.Settle || f.changed():
+			settling++
+		case err != nil:
+			r.fail(ctx, f, err)
 		default:
 			r.ship(ctx, f)
 		}
 	}
 	r.metrics.ReceiverRecordingFilesHeld.Record(ctx, settling, r.labels(attribute.String("state", "settling")))
 	r.metrics.ReceiverRecordingFilesHeld.Record(ctx, live, r.labels(attribute.String("state", "live")))
+}
+
+// isLive asks only about recordings, so that other files can lie on a file
+// system without locks.
+func isLive(path string) (bool, error) {
+	if filepath.Ext(path) != ".spanmark" {
+		return false, nil
+	}
+	return recording.Live(path)
 }
 
 func (r *recordingReceiver) labels(more ...attribute.KeyValue) metric.MeasurementOption {

@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/gofrs/flock"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/component/componenttest"
@@ -18,6 +19,7 @@ import (
 	"go.opentelemetry.io/collector/consumer/consumertest"
 	"go.opentelemetry.io/collector/receiver/receivertest"
 
+	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/internal/spantest"
 	"github.com/spanmark/spanmark/internal/testenv"
 )
@@ -257,6 +259,29 @@ func TestRulesApplyToMarkers(t *testing.T) {
 		spans := r.settled()
 		assert.Len(t, spantest.Named(spans, "work"), 1)
 		assert.Empty(t, spantest.Named(spans, "polling"))
+	})
+}
+
+func TestARecordingIsLeftAloneWhileItsLockIsHeld(t *testing.T) {
+	rec, err := bridge.New()
+	require.NoError(t, err)
+	rec.TracerProvider().Tracer("shop").Start(t.Context(), "hung")
+	var snapshot strings.Builder
+	require.NoError(t, rec.Snapshot(&snapshot))
+	require.NoError(t, rec.Shutdown(t.Context()))
+
+	inRig(t, func(t *testing.T, r *rig) {
+		r.cfg.DeleteAfterSend = true
+		r.write("run.spanmark", snapshot.String())
+		lock := flock.New(r.path("run.spanmark"))
+		require.NoError(t, lock.Lock())
+		r.start()
+		r.expect()
+		assert.EqualValues(t, 1, r.metric("files_held", "live"))
+
+		require.NoError(t, lock.Unlock())
+		r.expect("hung")
+		assert.EqualValues(t, 1, r.metric("spans_unfinished"))
 	})
 }
 

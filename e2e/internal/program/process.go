@@ -49,7 +49,7 @@ func Start(tb testing.TB, cmd *exec.Cmd) *Process {
 		p.Kill()
 		if tb.Failed() {
 			out := p.Output()
-			tb.Logf("%s printed:\n%s", p.name, out[max(0, len(out)-8<<10):])
+			tb.Logf("%s printed:\n%s", p.name, out[max(0, len(out)-4<<10):])
 		}
 	})
 	return p

@@ -1,0 +1,83 @@
+package e2e
+
+import (
+	"os/exec"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/spanmark/spanmark/e2e/internal/backend"
+	"github.com/spanmark/spanmark/e2e/internal/collector"
+	"github.com/spanmark/spanmark/e2e/internal/program"
+	"github.com/spanmark/spanmark/internal/spantest"
+	"github.com/spanmark/spanmark/marker"
+)
+
+func TestTheSidecarSendsWhatAKilledProcessLeft(t *testing.T) {
+	b, recordings, state := backend.Start(t), t.TempDir(), t.TempDir()
+	startSidecar := func() *collector.Collector {
+		config := collector.Shipped(t, "sidecar.yaml", "receivers: {recording: {poll_interval: 20ms, settle: 20ms}}")
+		return collector.Start(t, config, "RECORDING_DIR="+recordings, "STATE_DIR="+state, "JAEGER_ENDPOINT="+b.GRPC)
+	}
+	startProcess := func(service string) *program.Process {
+		cmd := exec.Command(program.Build(t, "e2e/internal/doomed"), recordings)
+		cmd.Env = append(cmd.Environ(), "OTEL_SERVICE_NAME="+service, "OTEL_EXPORTER_OTLP_ENDPOINT="+b.URL())
+		p := program.Start(t, cmd)
+		p.WaitOutput("waiting")
+		return p
+	}
+	expect := func(when string, dead ...string) {
+		t.Helper()
+		want := map[string]int{"one delivered": 50, "one delivered query": 50, "two delivered": 50, "two delivered query": 50}
+		for _, service := range dead {
+			want[service+" undelivered"], want[service+" undelivered query"] = 20, 20
+			want[service+" hung, unfinished"], want[service+" hung query, unfinished"] = 1, 1
+		}
+		if diff := cmp.Diff(want, countSidecarSpans(t, b.Spans())); diff != "" {
+			t.Fatalf("%s, spans (-want +got):\n%s", when, diff)
+		}
+	}
+	const filesRead = "otelcol_receiver_recording_files_read"
+
+	one, two := startProcess("one"), startProcess("two")
+	sidecar := startSidecar()
+	sidecar.WaitMetric(2, "otelcol_receiver_recording_files_held", `state="live"`)
+	expect("while both run")
+
+	one.Kill()
+	sidecar.WaitMetric(1, filesRead, `outcome="sent"`)
+	expect("after one was killed", "one")
+
+	// The sidecar dies in turn, while it holds spans that it cannot deliver.
+	b.Stop()
+	two.Kill()
+	sidecar.WaitOutput("Will retry the request")
+	sidecar.Kill()
+	b.Restart()
+	sidecar = startSidecar()
+	sidecar.WaitMetric(1, filesRead, `outcome="sent"`)
+	b.WaitSpans(2 * 142)
+	sidecar.Stop()
+	expect("after the sidecar's restart", "one", "two")
+}
+
+// countSidecarSpans counts spans by service and name, and checks that every
+// query is under its request.
+func countSidecarSpans(t *testing.T, spans []spantest.Span) map[string]int {
+	t.Helper()
+	counts, names := map[string]int{}, map[string]string{}
+	for _, s := range spans {
+		names[s.TraceID().String()+s.SpanID().String()] = s.Name()
+		label := s.Service() + " " + s.Name()
+		if s.Attr(marker.KeyUnfinished) == "true" {
+			label += ", unfinished"
+		}
+		counts[label]++
+	}
+	for _, s := range spans {
+		if parent := names[s.TraceID().String()+s.ParentSpanID().String()]; !s.ParentSpanID().IsEmpty() && parent+" query" != s.Name() {
+			t.Errorf("%q is under %q", s.Name(), parent)
+		}
+	}
+	return counts
+}
