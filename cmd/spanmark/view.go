@@ -22,7 +22,7 @@ path, and opens the Firefox Profiler on it. The page runs in your browser, and
 nothing is uploaded. It serves until Ctrl-C.`,
 		Example: `  spanmark view traces.jsonl
   spanmark view --slowest 1 recordings/
-  spanmark view http://localhost:6060/debug/spanmark/
+  spanmark view http://localhost:6060/debug/spanmark/recording
   spanmark view --no-open --viewer http://localhost:4242 server.jfr`,
 		Args: needInputs,
 	}
