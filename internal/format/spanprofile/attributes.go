@@ -5,7 +5,6 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
 	"github.com/spanmark/spanmark/internal/geckofile"
@@ -15,33 +14,34 @@ var errSlots = errors.New("its slots do not match its attributes")
 
 // A cell is an attribute's value as a marker shows it.
 type cell struct {
-	text            jsontext.Value
+	scalar
 	format          string
 	literal, double bool
 }
 
 func (m *meta) copyAttributes(dst pcommon.Map, d *data) error {
-	slots, rows, fields := d.Slots, d.Rows, m.fields[d.Type]
+	slots, rows, fields := d.slots, d.rows, m.fields[d.typ]
 	if slots == nil {
-		slots = make([]geckofile.Slot, len(rows))
+		slots = make([]uint32, len(rows))
 	}
 	keys, cells := make([]string, len(slots)), make([]cell, len(slots))
-	for i, slot := range slots {
+	for i := range slots {
+		slot := geckofile.Slot(slots[i])
 		if slot == geckofile.SlotPlain || slot == geckofile.SlotLiteral {
-			if len(rows) == 0 || rows[0][0].Kind() != '"' {
+			if len(rows) == 0 || len(rows[0]) != 2 {
 				return errSlots
 			}
-			keys[i], cells[i] = unquote(rows[0][0]), cell{text: rows[0][1], literal: slot == geckofile.SlotLiteral}
+			keys[i], cells[i] = rows[0][0].text, cell{scalar: rows[0][1], literal: slot == geckofile.SlotLiteral}
 			rows = rows[1:]
 			continue
 		}
 		index, double := slot.Field()
-		if index >= len(fields) || d.Typed[fields[index].Key] == nil {
+		if index >= len(fields) {
 			return errSlots
 		}
 		f := fields[index]
-		keys[i], cells[i] = f.Attribute, cell{text: d.Typed[f.Key], format: string(f.Format), double: double}
-		delete(d.Typed, f.Key) // A value fills one slot.
+		keys[i], cells[i] = f.Attribute, cell{scalar: d.fields[f.Key], format: string(f.Format), double: double}
+		delete(d.fields, f.Key) // A value fills one slot.
 	}
 	if len(rows) > 0 {
 		return errSlots
@@ -50,17 +50,17 @@ func (m *meta) copyAttributes(dst pcommon.Map, d *data) error {
 }
 
 func (m *meta) copyValue(dst pcommon.Value, c cell) error {
-	switch kind := c.text.Kind(); {
-	case kind == '"' && c.literal:
-		return geckofile.ParseLiteral(dst, unquote(c.text), m.limits.CheckDepth)
-	case kind == '"':
-		dst.SetStr(unquote(c.text))
+	switch {
+	case c.literal:
+		return geckofile.ParseLiteral(dst, c.text, m.limits.CheckDepth)
+	case c.kind == '"':
+		dst.SetStr(c.text)
 		return nil
-	case kind == 't' || kind == 'f':
-		dst.SetBool(kind == 't')
+	case c.kind == 't' || c.kind == 'f':
+		dst.SetBool(c.kind == 't')
 		return nil
 	}
-	n, err := strconv.ParseFloat(string(c.text), 64)
+	n, err := strconv.ParseFloat(c.text, 64)
 	switch {
 	case err != nil:
 		return errors.New("its value is not text, a number or a boolean")
@@ -74,11 +74,4 @@ func (m *meta) copyValue(dst pcommon.Value, c cell) error {
 		dst.SetInt(int64(n))
 	}
 	return nil
-}
-
-// unquote decodes a string that the decoder has already checked.
-func unquote(text jsontext.Value) string {
-	var room [128]byte
-	s, _ := jsontext.AppendUnquote(room[:0], text) // The error only reports that it replaced invalid UTF-8.
-	return string(s)
 }

@@ -5,113 +5,82 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/internal/geckofile"
 )
 
-// data is a marker's data. A span has an origin, and an event has none.
-type data struct {
-	Type              string              `json:"type"`
-	Name              string              `json:"name"`
-	Origin            *[2]int             `json:"origin"`
-	TraceID           string              `json:"traceId"`
-	SpanID            string              `json:"spanId"`
-	ParentID          string              `json:"parentId"`
-	Kind              string              `json:"kind"`
-	Status            string              `json:"status"`
-	StatusMessage     string              `json:"statusMessage"`
-	TraceState        string              `json:"traceState"`
-	Flags             uint32              `json:"flags"`
-	DroppedAttributes uint32              `json:"droppedAttributes"`
-	DroppedEvents     uint32              `json:"droppedEvents"`
-	DroppedLinks      uint32              `json:"droppedLinks"`
-	ExactTimes        *[2]string          `json:"exactTimes"`
-	Rows              [][2]jsontext.Value `json:"attributes"`
-	Slots             []geckofile.Slot    `json:"slots"`
-	Links             [][6]string         `json:"links"`
-	Color             string              `json:"color"`
-
-	Typed map[string]jsontext.Value `json:",embed"`
-}
-
-func decodeData(text []byte) (*data, error) {
-	d := &data{}
-	return d, json.Unmarshal(text, d, jsontext.AllowInvalidUTF8(true))
-}
-
 func (m *meta) copySpan(dst ptrace.Span, d *data) error {
-	traceID, traceErr := parseTraceID(d.TraceID)
-	spanID, spanErr := parseSpanID(d.SpanID)
-	parentID, parentErr := parseSpanID(cmp.Or(d.ParentID, "0000000000000000"))
-	kind, kindErr := parseEnum(d.Kind, geckofile.Kinds)
-	status, statusErr := parseEnum(d.Status, geckofile.Statuses)
-	start, end, timeErr := d.exactTimes()
+	traceID, traceErr := parseTraceID(d.traceID)
+	spanID, spanErr := parseSpanID(d.spanID)
+	parentID, parentErr := parseSpanID(cmp.Or(d.parentID, "0000000000000000"))
+	kind, kindErr := parseEnum(d.kind, geckofile.Kinds)
+	status, statusErr := parseEnum(d.status, geckofile.Statuses)
+	start, end := d.times()
 	dst.SetTraceID(traceID)
 	dst.SetSpanID(spanID)
 	dst.SetParentSpanID(parentID)
-	dst.SetName(d.Name)
+	dst.SetName(d.name)
 	dst.SetKind(ptrace.SpanKind(kind))
 	dst.SetStartTimestamp(start)
 	dst.SetEndTimestamp(end)
 	dst.Status().SetCode(ptrace.StatusCode(status))
-	dst.Status().SetMessage(d.StatusMessage)
-	dst.TraceState().FromRaw(d.TraceState)
-	dst.SetFlags(d.Flags)
-	dst.SetDroppedAttributesCount(d.DroppedAttributes)
-	dst.SetDroppedEventsCount(d.DroppedEvents)
-	dst.SetDroppedLinksCount(d.DroppedLinks)
-	for _, row := range d.Links {
+	dst.Status().SetMessage(d.statusMessage)
+	dst.TraceState().FromRaw(d.traceState)
+	dst.SetFlags(d.flags)
+	dst.SetDroppedAttributesCount(d.droppedAttributes)
+	dst.SetDroppedEventsCount(d.droppedEvents)
+	dst.SetDroppedLinksCount(d.droppedLinks)
+	for _, row := range d.links {
 		if err := m.copyLink(dst.Links().AppendEmpty(), row); err != nil {
 			return err
 		}
 	}
-	return cmp.Or(m.copyAttributes(dst.Attributes(), d), traceErr, spanErr, parentErr, kindErr, statusErr, timeErr)
+	return cmp.Or(m.copyAttributes(dst.Attributes(), d), traceErr, spanErr, parentErr, kindErr, statusErr)
 }
 
 func (m *meta) copyEvent(dst ptrace.SpanEvent, d *data) error {
-	time, _, err := d.exactTimes()
+	time, _ := d.times()
 	dst.SetTimestamp(time)
-	dst.SetName(d.Name)
-	dst.SetDroppedAttributesCount(d.DroppedAttributes)
-	return cmp.Or(m.copyAttributes(dst.Attributes(), d), err)
+	dst.SetName(d.name)
+	dst.SetDroppedAttributesCount(d.droppedAttributes)
+	return m.copyAttributes(dst.Attributes(), d)
 }
 
-func (m *meta) copyLink(dst ptrace.SpanLink, row [6]string) error {
-	traceID, traceErr := parseTraceID(row[0])
-	spanID, spanErr := parseSpanID(row[1])
+func (m *meta) copyLink(dst ptrace.SpanLink, row []scalar) error {
+	if len(row) != 6 {
+		return errors.New("a link does not have six columns")
+	}
+	traceID, traceErr := parseTraceID(row[0].text)
+	spanID, spanErr := parseSpanID(row[1].text)
 	attrs := pcommon.NewValueEmpty()
-	if err := geckofile.ParseLiteral(attrs, row[2], m.limits.CheckDepth); err != nil {
+	if err := geckofile.ParseLiteral(attrs, row[2].text, m.limits.CheckDepth); err != nil {
 		return err
 	}
 	if attrs.Type() != pcommon.ValueTypeMap {
 		return errors.New("a link's attributes are not a map")
 	}
-	flags, flagsErr := parseCount(row[4])
-	dropped, droppedErr := parseCount(row[5])
+	flags, flagsErr := parseCount(row[4].text)
+	dropped, droppedErr := parseCount(row[5].text)
 	dst.SetTraceID(traceID)
 	dst.SetSpanID(spanID)
 	attrs.Map().MoveTo(dst.Attributes())
-	dst.TraceState().FromRaw(row[3])
+	dst.TraceState().FromRaw(row[3].text)
 	dst.SetFlags(flags)
 	dst.SetDroppedAttributesCount(dropped)
 	return cmp.Or(traceErr, spanErr, flagsErr, droppedErr)
 }
 
-func (d *data) exactTimes() (start, end pcommon.Timestamp, err error) {
-	if d.ExactTimes == nil {
-		return 0, 0, nil
+// times returns the exact times, or zeros if the marker's own times are exact.
+func (d *data) times() (start, end pcommon.Timestamp) {
+	if len(d.exactTimes) != 2 {
+		return 0, 0
 	}
-	s, startErr := strconv.ParseUint(d.ExactTimes[0], 10, 64)
-	e, endErr := strconv.ParseUint(d.ExactTimes[1], 10, 64)
-	return pcommon.Timestamp(s), pcommon.Timestamp(e), cmp.Or(startErr, endErr)
+	return pcommon.Timestamp(d.exactTimes[0]), pcommon.Timestamp(d.exactTimes[1])
 }
 
 func parseTraceID(text string) (id pcommon.TraceID, err error) {
@@ -138,13 +107,4 @@ func parseEnum(text string, names []string) (int32, error) {
 	}
 	n, err := strconv.ParseInt(text, 10, 32)
 	return int32(n), err
-}
-
-// parseMillis returns NaN for anything but a number.
-func parseMillis(text jsontext.Value) float64 {
-	millis, err := strconv.ParseFloat(string(text), 64)
-	if err != nil {
-		return math.NaN()
-	}
-	return millis
 }

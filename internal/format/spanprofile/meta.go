@@ -1,7 +1,6 @@
 package spanprofile
 
 import (
-	"errors"
 	"fmt"
 	"strconv"
 
@@ -30,18 +29,11 @@ func newMeta(from *geckofile.Meta, limits format.Limits) (*meta, error) {
 		m.fields[s.Name] = s.Fields
 	}
 	for _, s := range from.Sections {
-		if err := m.addSection(s); isLimit(err) {
-			return nil, err
-		} else if err != nil {
-			return nil, fmt.Errorf("%w: %q: %w", errShape, s.Label, err)
+		if err := m.addSection(s); err != nil {
+			return nil, fmt.Errorf("%.40q: %w", s.Label, err)
 		}
 	}
 	return m, nil
-}
-
-func isLimit(err error) bool {
-	limit := (*format.LimitError)(nil)
-	return errors.As(err, &limit)
 }
 
 func (m *meta) addSection(s geckofile.Section) error {

@@ -8,12 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/format/jsonstream"
 	"github.com/spanmark/spanmark/internal/geckofile"
 )
 
@@ -48,28 +47,13 @@ func enter(d *jsontext.Decoder, name string) bool {
 // Read yields the spans of a profile, or of several that follow each other. Of
 // one that is damaged or cut short, it yields those that are intact.
 func Read(in io.Reader, opt format.Options, sink format.Sink) error {
-	d := jsontext.NewDecoder(in, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-	for {
-		r := &reader{json: d, limits: opt.Limits, sink: sink}
-		err := r.readProfile()
-		if syntax := (*jsontext.SyntacticError)(nil); errors.As(err, &syntax) || errors.Is(err, errShape) {
-			return r.salvage(err)
-		}
-		if err != nil {
-			return err
-		}
-		if d.PeekKind() == 0 {
-			if _, err := d.ReadToken(); errors.Is(err, io.EOF) {
-				return nil
-			}
-		}
-	}
+	return jsonstream.Read(in, opt.Limits, sink, func(d *jsonstream.Decoder) {
+		(&reader{json: d, limits: opt.Limits, sink: sink}).readProfile()
+	})
 }
 
-var errShape = errors.New("not as spanmark writes a profile")
-
 type reader struct {
-	json   *jsontext.Decoder
+	json   *jsonstream.Decoder
 	limits format.Limits
 	sink   format.Sink
 
@@ -77,114 +61,55 @@ type reader struct {
 	table markerTable
 }
 
-// salvage ends the reading at a fault in the JSON.
-func (r *reader) salvage(fault error) error {
-	if errors.Is(fault, io.ErrUnexpectedEOF) {
-		fault = errors.New("the profile is cut short")
-	}
-	r.sink.Warn(format.Damaged(r.json.InputOffset(), fault.Error()))
-	// The last span may have lost events.
-	r.table.cut = true
-	return r.flush(true)
-}
-
-func (r *reader) readProfile() error {
-	return r.object(func(name string) error {
-		switch name {
-		case "meta":
-			return r.readMeta()
-		case "threads":
-			if r.meta == nil {
-				return fmt.Errorf("%w: its threads come before its meta", errShape)
-			}
-			return r.array(r.readThread)
+func (r *reader) readProfile() {
+	for name := range r.json.Object() {
+		switch {
+		case string(name) == "meta":
+			r.readMeta()
+		case string(name) != "threads":
+			r.json.Skip()
+		case r.meta == nil:
+			r.json.Damagef("threads are left out: no meta that can be read comes before them")
+			r.json.Skip()
 		default:
-			return r.skip()
-		}
-	})
-}
-
-func (r *reader) readMeta() error {
-	text, err := r.record()
-	if err != nil {
-		return err
-	}
-	var m geckofile.Meta
-	if err := json.Unmarshal(text, &m, jsontext.AllowInvalidUTF8(true)); err != nil {
-		return fmt.Errorf("%w: %w", errShape, err)
-	}
-	if m.ImportedFrom != geckofile.Origin || m.StartTime < 0 || m.StartTime > math.MaxInt64/1_000_000 {
-		return errShape
-	}
-	if m.Layout != geckofile.Layout {
-		return fmt.Errorf("another version of spanmark wrote this profile: it has layout %d, and this one reads %d", m.Layout, geckofile.Layout)
-	}
-	r.meta, err = newMeta(&m, r.limits)
-	return err
-}
-
-func (r *reader) readThread() error {
-	return r.object(func(name string) error {
-		if name != "markers" {
-			return r.skip()
-		}
-		if err := r.object(r.readColumn); err != nil {
-			return err
-		}
-		return r.flush(true)
-	})
-}
-
-// record reads a value that is decoded as a whole.
-func (r *reader) record() (jsontext.Value, error) {
-	text, err := r.json.ReadValue()
-	if err != nil {
-		return nil, err
-	}
-	return text, r.limits.CheckRecord(int64(len(text)))
-}
-
-// skip passes over a value without holding it in memory.
-func (r *reader) skip() error {
-	for depth := r.json.StackDepth(); ; {
-		if _, err := r.json.ReadToken(); err != nil {
-			return err
-		}
-		now := r.json.StackDepth()
-		if now <= depth {
-			return nil
-		}
-		if err := r.limits.CheckDepth(now); err != nil {
-			return err
+			for range r.json.Array() {
+				r.readThread()
+			}
 		}
 	}
 }
 
-func (r *reader) object(member func(name string) error) error {
-	return r.enclosed('{', '}', func() error {
-		name, err := r.json.ReadToken()
-		if err != nil {
-			return err
-		}
-		return member(name.String())
-	})
+func (r *reader) readMeta() {
+	m := decodeMeta(r.json)
+	switch {
+	case r.json.Failed() || m.ImportedFrom != geckofile.Origin:
+	case m.Layout != geckofile.Layout:
+		r.json.Stop(fmt.Errorf("another version of spanmark wrote this profile: it has layout %d, and this one reads %d", m.Layout, geckofile.Layout))
+	default:
+		var err error
+		r.meta, err = newMeta(m, r.limits)
+		r.report("the meta", err)
+	}
 }
 
-func (r *reader) array(element func() error) error { return r.enclosed('[', ']', element) }
-
-func (r *reader) enclosed(opener, closer jsontext.Kind, each func() error) error {
-	t, err := r.json.ReadToken()
-	if err != nil {
-		return err
-	}
-	if t.Kind() != opener {
-		return fmt.Errorf("%w: %q is not an object or array of its kind", errShape, r.json.StackPointer())
-	}
-	for r.json.PeekKind() != closer {
-		if err := each(); err != nil {
-			return err
+func (r *reader) readThread() {
+	for name := range r.json.Object() {
+		if string(name) != "markers" {
+			r.json.Skip()
+			continue
 		}
+		for column := range r.json.Object() {
+			r.readColumn(string(column))
+		}
+		r.finishTable()
 	}
-	_, err = r.json.ReadToken()
-	return err
+}
+
+// report warns that something is left out or, past a limit, ends the reading.
+func (r *reader) report(what string, err error) {
+	if _, limit := errors.AsType[*format.LimitError](err); limit {
+		r.json.Stop(err)
+	} else if err != nil {
+		r.json.Damagef("%s is left out: %v", what, err)
+	}
 }

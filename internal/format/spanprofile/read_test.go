@@ -152,7 +152,7 @@ func TestACutProfileGivesWhatIsIntact(t *testing.T) {
 	if diff := cmp.Diff([]string{"", "", "true"}, incomplete); diff != "" {
 		t.Error(diff)
 	}
-	if len(got.Warnings) != 1 || !got.Warnings[0].Damage || got.Warnings[0].Message != "the profile is cut short" {
+	if len(got.Warnings) != 1 || !got.Warnings[0].Damage || !strings.Contains(got.Warnings[0].Message, "cut short") {
 		t.Errorf("warnings: %v", got.Warnings)
 	}
 }
@@ -163,7 +163,7 @@ func TestADamagedMarkerCostsOnlyItself(t *testing.T) {
 	if n := len(spantest.Spans(got.Batches...)); n != 4 || len(got.Warnings) != 1 {
 		t.Fatalf("%d spans, warnings %v", n, got.Warnings)
 	}
-	if w := got.Warnings[0]; !bytes.HasPrefix(profile[w.Offset:], []byte(`{"type":"Span"`)) || !strings.Contains(w.Message, `"a1" has 2 hex digits, want 16`) {
+	if w := got.Warnings[0]; !bytes.HasSuffix(profile[:w.Offset], []byte(`"a1"}`)) || !strings.Contains(w.Message, `"a1" has 2 hex digits, want 16`) {
 		t.Errorf("warning: %v", w)
 	}
 }
@@ -224,7 +224,10 @@ func FuzzRead(f *testing.F) {
 			return
 		}
 		for _, td := range sink.Batches {
-			checkReadsAs(t, write(t, td), td)
+			// The first writing replaces invalid UTF-8.
+			for _, again := range read(t, write(t, td)).Batches {
+				checkReadsAs(t, write(t, again), again)
+			}
 		}
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -23,7 +24,6 @@ type markerTable struct {
 	pending      []pendingSpan
 	// open says that the next event may belong to the last pending span.
 	open bool
-	cut  bool
 }
 
 type pendingSpan struct {
@@ -41,75 +41,66 @@ type origin struct{ resource, scope int }
 // exactRow stands for the row of a marker whose data holds its times.
 const exactRow = -1
 
-func (r *reader) readColumn(name string) error {
+func (r *reader) readColumn(name string) {
 	switch name {
 	case "startTime":
-		return r.readTimes(&r.table.starts)
+		r.table.starts = decodeList(r.json, decodeMillis)
 	case "endTime":
-		return r.readTimes(&r.table.ends)
+		r.table.ends = decodeList(r.json, decodeMillis)
 	case "data":
-		return r.array(r.readMarker)
-	default:
-		return r.skip()
-	}
-}
-
-func (r *reader) readTimes(column *[]float64) error {
-	return r.array(func() error {
-		text, err := r.record()
-		if err == nil {
-			*column = append(*column, parseMillis(text))
+		for range r.json.Array() {
+			r.readMarker()
 		}
-		return err
-	})
+		r.table.open = r.table.open && r.json.Failed()
+	default:
+		r.json.Skip()
+	}
 }
 
-func (r *reader) readMarker() error {
-	text, err := r.record()
-	if err != nil {
-		return err
-	}
-	offset := r.json.InputOffset() - int64(len(text))
-	if err := r.addMarker(text, offset); isLimit(err) {
-		return err
-	} else if err != nil {
-		r.sink.Warn(format.Damaged(offset, "a marker is left out: "+err.Error()))
-	}
+func (r *reader) readMarker() {
 	t := &r.table
-	if t.rows++; len(t.pending) > batchSpans && t.rows <= min(len(t.starts), len(t.ends)) {
-		return r.flush(false)
+	d := decodeData(r.json)
+	if r.json.Failed() {
+		return
 	}
+	row := t.rows
+	if t.rows++; len(d.exactTimes) == 2 {
+		row = exactRow
+	}
+	if d.origin == nil {
+		r.report("an event", r.addEvent(d, row))
+		return
+	}
+	// Only now are all events of the pending spans known.
+	if len(t.pending) >= batchSpans && t.rows <= min(len(t.starts), len(t.ends)) {
+		r.flush()
+	}
+	err := r.addSpan(d, row)
+	t.open = err == nil
+	r.report("a span", err)
+}
+
+func (r *reader) addSpan(d *data, row int) error {
+	if len(d.origin) != 2 || uint(d.origin[0]) >= uint(len(r.meta.resources)) || uint(d.origin[1]) >= uint(len(r.meta.scopes)) {
+		return errors.New("its resource or scope is not in the profile")
+	}
+	s := pendingSpan{Span: ptrace.NewSpan(), origin: origin{int(d.origin[0]), int(d.origin[1])}, offset: r.json.Offset(), row: row}
+	if err := r.meta.copySpan(s.Span, d); err != nil {
+		return err
+	}
+	r.table.pending = append(r.table.pending, s)
 	return nil
 }
 
-func (r *reader) addMarker(text []byte, offset int64) error {
+func (r *reader) addEvent(d *data, row int) error {
 	t := &r.table
-	d, err := decodeData(text)
-	if err != nil {
-		return err
-	}
-	row := t.rows
-	if d.ExactTimes != nil {
-		row = exactRow
-	}
-	if d.Origin != nil {
-		s := pendingSpan{Span: ptrace.NewSpan(), origin: origin{d.Origin[0], d.Origin[1]}, offset: offset, row: row}
-		if t.open = false; uint(s.resource) >= uint(len(r.meta.resources)) || uint(s.scope) >= uint(len(r.meta.scopes)) {
-			return errors.New("its resource or scope is not in the profile")
-		}
-		if err := r.meta.copySpan(s.Span, d); err != nil {
-			return err
-		}
-		t.pending, t.open = append(t.pending, s), true
-		return nil
-	}
 	event := ptrace.NewSpanEvent()
 	if err := r.meta.copyEvent(event, d); err != nil {
 		return err
 	}
-	id, err := parseSpanID(d.SpanID)
+	id, err := parseSpanID(d.spanID)
 	if err != nil || !t.open || id != t.pending[len(t.pending)-1].SpanID() {
-		return fmt.Errorf("the span of the event %.40q is not in the profile", d.Name)
+		return fmt.Errorf("the span of %.40q is not in the profile", d.name)
 	}
 	s := &t.pending[len(t.pending)-1]
 	event.MoveTo(s.Events().AppendEmpty())
@@ -117,34 +108,31 @@ func (r *reader) addMarker(text []byte, offset int64) error {
 	return nil
 }
 
-// flush yields the pending spans. Until the table ends it keeps the last, whose
-// events may follow.
-func (r *reader) flush(end bool) error {
-	t := &r.table
-	ready := t.pending
-	if !end {
-		ready, t.pending = ready[:len(ready)-1], []pendingSpan{ready[len(ready)-1]}
-	} else {
-		defer func() { *t = markerTable{} }()
-		if t.cut && t.open {
-			ready[len(ready)-1].Attributes().PutBool(marker.KeyIncomplete, true)
-		}
+func (r *reader) finishTable() {
+	if t := &r.table; t.open {
+		// The data broke off, perhaps among this span's events.
+		t.pending[len(t.pending)-1].Attributes().PutBool(marker.KeyIncomplete, true)
 	}
-	b := newBatch(r.meta)
-	for i, s := range ready {
-		if r.setTimes(s) {
-			b.add(s)
-		} else {
-			r.sink.Warn(format.Damaged(s.offset, fmt.Sprintf("the span %.40q is left out: its times are missing", s.Name())))
-		}
-		if b.count == batchSpans || b.count > 0 && i == len(ready)-1 {
-			if err := r.sink.Traces(b.traces); err != nil {
-				return err
+	r.flush()
+	r.table = markerTable{}
+}
+
+// flush yields the pending spans.
+func (r *reader) flush() {
+	for spans := range slices.Chunk(r.table.pending, batchSpans) {
+		b := newBatch(r.meta)
+		for _, s := range spans {
+			if r.setTimes(s) {
+				b.add(s)
+			} else {
+				r.sink.Warn(format.Damaged(s.offset, fmt.Sprintf("the span %.40q is left out: its times are missing", s.Name())))
 			}
-			b = newBatch(r.meta)
+		}
+		if len(b.spans) > 0 {
+			r.json.Deliver(func() error { return r.sink.Traces(b.traces) })
 		}
 	}
-	return nil
+	r.table.pending = nil
 }
 
 func (r *reader) setTimes(s pendingSpan) (ok bool) {
@@ -171,7 +159,6 @@ func (r *reader) setTimes(s pendingSpan) (ok bool) {
 type batch struct {
 	meta      *meta
 	traces    ptrace.Traces
-	count     int
 	resources map[int]ptrace.ResourceSpans
 	spans     map[origin]ptrace.SpanSlice
 }
@@ -191,7 +178,6 @@ func (b *batch) add(s pendingSpan) {
 		}
 	}
 	s.MoveTo(spans.AppendEmpty())
-	b.count++
 }
 
 func (b *batch) spansOf(o origin) ptrace.SpanSlice {
