@@ -56,7 +56,7 @@ func (e *engine) flush(c cut) {
 	}
 	e.out.send()
 	e.traces = e.traces[:0]
-	e.dropEmptyLanes()
+	e.dropEmptyLanes(e.lanesUpTo(c.ripe))
 }
 
 // owner returns the held interval that the lane's markers were recorded under.
@@ -73,8 +73,7 @@ func (e *engine) owner(l *lane) *record {
 // findTops lists the lanes without an owner that are due, or are above one that is.
 func (f *flush) findTops() {
 	var path []*lane
-	for i := 0; i < len(f.laneList); i++ {
-		l := f.laneList[i]
+	for _, l := range f.laneList[:f.lanesUpTo(f.ripe)] {
 		if l.next > f.ripe && (l.root == nil || l.root.seq > f.roots) {
 			continue
 		}

@@ -2,6 +2,7 @@ package markermap
 
 import (
 	"slices"
+	"sort"
 
 	"github.com/spanmark/spanmark/marker"
 )
@@ -120,7 +121,7 @@ func (e *engine) laneFor(key laneKey, o origin) *lane {
 	l := e.lastLane
 	if l == nil || l.laneKey != key {
 		if l = e.lanes[key]; l == nil {
-			l = &lane{laneKey: key, origin: origin{proc: o.proc}, first: forever, last: dawn, decided: dawn, next: forever}
+			l = &lane{laneKey: key, born: e.seq, origin: origin{proc: o.proc}, first: forever, last: dawn, decided: dawn, next: forever}
 			if end, ok := e.decided.get(key.digest()); ok {
 				l.decided = end
 			}
@@ -150,11 +151,18 @@ func (l *lane) touch(seq int64) { l.next = min(l.next, seq) }
 
 func (l *lane) empty() bool { return len(l.records) == 0 && l.ends == 0 && l.root == nil }
 
-// dropEmptyLanes forgets the lanes that hold nothing.
-func (e *engine) dropEmptyLanes() {
+// lanesUpTo returns how many lanes were made by the time that seq arrived. A
+// flush that goes no further need not look at the rest.
+func (e *engine) lanesUpTo(seq int64) int {
+	return sort.Search(len(e.laneList), func(i int) bool { return e.laneList[i].born > seq })
+}
+
+// dropEmptyLanes forgets those of the first n lanes that hold nothing.
+func (e *engine) dropEmptyLanes(n int) {
 	e.lastLane = nil
-	e.laneList = slices.DeleteFunc(e.laneList, func(l *lane) bool {
-		if !l.empty() {
+	var parents []spanRef
+	e.laneList = deleteInFront(e.laneList, n, func(l *lane) bool {
+		if l.gone = l.empty(); !l.gone {
 			return false
 		}
 		delete(e.lanes, l.laneKey)
@@ -163,16 +171,25 @@ func (e *engine) dropEmptyLanes() {
 			e.decided.put(l.digest(), l.decided)
 		}
 		// A span may have very many lanes, so its list is cleaned once a flush.
-		if siblings := e.under.get(l.parent); len(siblings) > 0 && l.swept != e.flushes {
-			for _, sibling := range siblings {
-				sibling.swept = e.flushes
-			}
-			if siblings = slices.DeleteFunc(siblings, (*lane).empty); len(siblings) > 0 {
-				e.under.put(l.parent, siblings)
-			} else {
-				e.under.remove(l.parent)
-			}
+		switch siblings := e.under.get(l.parent); {
+		case len(siblings) == 1:
+			e.under.remove(l.parent)
+		case len(siblings) > 1 && siblings[0].swept != e.flushes:
+			siblings[0].swept = e.flushes
+			parents = append(parents, l.parent)
 		}
 		return true
 	})
+	for _, parent := range parents {
+		if left := slices.DeleteFunc(e.under.get(parent), func(l *lane) bool { return l.gone }); len(left) > 0 {
+			e.under.put(parent, left)
+		} else {
+			e.under.remove(parent)
+		}
+	}
+}
+
+// deleteInFront is slices.DeleteFunc for the first n items only.
+func deleteInFront[T any](items []T, n int, del func(T) bool) []T {
+	return slices.Delete(items, len(slices.DeleteFunc(items[:n], del)), n)
 }

@@ -3,6 +3,7 @@ package markermap
 import (
 	"cmp"
 	"slices"
+	"sort"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -13,7 +14,7 @@ import (
 func (e *engine) trackFor(key digest) *track {
 	t := e.tracks[key]
 	if t == nil {
-		t = &track{key: key, oldestStart: forever, oldestEnd: forever}
+		t = &track{key: key, born: e.seq, oldestStart: forever, oldestEnd: forever}
 		e.tracks[key] = t
 		e.stats.Held.Bytes += trackSize
 		e.trackList = append(e.trackList, t)
@@ -73,7 +74,8 @@ func matchHalves(halves []*record) {
 
 // pair makes intervals of the starts and ends that have waited long enough.
 func (e *engine) pair(c cut) {
-	e.trackList = slices.DeleteFunc(e.trackList, func(t *track) bool {
+	n := sort.Search(len(e.trackList), func(i int) bool { return e.trackList[i].born > c.ripe })
+	e.trackList = deleteInFront(e.trackList, n, func(t *track) bool {
 		if t.oldestEnd > c.ripe && t.oldestStart > c.stale {
 			return false
 		}
@@ -138,11 +140,17 @@ func (e *engine) complete(r *record, end *content) {
 	r.phase, r.ties.mate, r.ties.track = marker.Interval, nil, nil
 	r.flags &^= doomed
 	r.ties.lane.touch(r.seq)
-	duration := unknownDuration
+	duration, merged := unknownDuration, *r.content
 	if end != nil {
 		duration = time.Duration(r.end - r.start)
+		e.merge(&merged, end)
 	}
-	d := e.mergedDraft(r.content, end)
+	if !e.whole && len(merged.shape.steps) == 0 {
+		*r.content = merged
+		return
+	}
+	d := &e.draft
+	d.traits, d.fields = merged.traits, unpack(d.fields[:0], merged.packed, merged.values)
 	d.applyRules(e.rules, false, duration)
 	d.verdict.dropped = d.verdict.dropped && !r.is(relied)
 	e.count(d.verdict)
@@ -160,29 +168,26 @@ func (e *engine) complete(r *record, end *content) {
 	}
 }
 
-// mergedDraft returns a pair's content. The end's fields and status win, and
-// it supplies what the start lacks.
-func (e *engine) mergedDraft(start, end *content) *draft {
-	d := &e.draft
-	d.traits = start.traits
-	d.fields = unpack(d.fields[:0], start.packed, start.values)
-	if end == nil {
-		return d
+// merge adds an end's content to its start's. The end's fields and status win,
+// and it supplies what the start lacks.
+func (e *engine) merge(c, end *content) {
+	if end.packed != c.packed || len(end.values) > 0 {
+		c.packed, c.values = c.packed+end.packed, slices.Concat(c.values, end.values)
 	}
-	d.fields = unpack(d.fields, end.packed, end.values)
-	d.stack, d.window = cmp.Or(d.stack, end.stack), cmp.Or(d.window, end.window)
+	c.size += end.size
+	c.stack, c.window = cmp.Or(c.stack, end.stack), cmp.Or(c.window, end.window)
 	if end.status != ptrace.StatusCodeUnset {
-		d.status, d.statusMessage = end.status, end.statusMessage
+		c.status, c.statusMessage = end.status, end.statusMessage
 	}
-	key := start.shape.shapeKey
+	if c.shape == end.shape {
+		return
+	}
+	key := c.shape.shapeKey
 	if key.markerType == "" && end.shape.markerType != "" {
 		key.markerType, key.source = end.shape.markerType, end.shape.source
 	}
 	if key.category == "" {
 		key.category, key.subcategory = end.shape.category, cmp.Or(key.subcategory, end.shape.subcategory)
 	}
-	if key != start.shape.shapeKey {
-		d.shape = e.shapeOf(key)
-	}
-	return d
+	c.shape = e.shapeOf(key)
 }

@@ -74,11 +74,12 @@ type laneTop struct {
 
 func (f *flush) place(r *record, top *laneTop) {
 	l := top.lane
-	if r.is(pinned) && (r.parent == nil || f.traces[r.parent.trace] != r.ties.rare.place.trace) {
+	switch {
+	case r.is(pinned) && (r.parent == nil || f.traces[r.parent.trace] != r.ties.rare.place.trace):
 		r.parent, r.trace = nil, f.newTrace(r.ties.rare.place.trace)
-	} else if r.parent != nil {
+	case r.parent != nil:
 		r.trace = r.parent.trace
-	} else {
+	default:
 		f.placeTop(r, top)
 	}
 	r.flags |= placed

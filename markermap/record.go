@@ -143,6 +143,8 @@ type lane struct {
 	laneKey
 	origin
 	records []*record
+	// born is the sequence number at which the lane was made.
+	born int64
 	// ends counts the lane's ends, which wait on their tracks.
 	ends int
 	// first and last are the earliest and latest times known.
@@ -159,8 +161,9 @@ type lane struct {
 	// what it found.
 	visited int
 	top     *lane
-	// swept is the last flush that removed the lane's empty siblings.
+	// swept is the last flush that dropped this lane or a sibling.
 	swept int
+	gone  bool
 	// orphan says that the lane is part of a cycle of parents, and is taken
 	// as if its parent were not held.
 	orphan bool
@@ -178,8 +181,8 @@ type origin struct {
 type track struct {
 	key     digest
 	records []*record
-	// oldestStart and oldestEnd are sequence numbers, or forever.
-	oldestStart, oldestEnd int64
+	// These are sequence numbers. The oldest of none is forever.
+	born, oldestStart, oldestEnd int64
 	// matched says that the starts' mates are up to date.
 	matched bool
 }

@@ -203,7 +203,7 @@ func appendAttributes(dst []attribute.KeyValue, c *content, l *lane) []attribute
 	dst = appendText(dst, marker.KeySubcategory, c.shape.subcategory)
 	dst = appendText(dst, marker.KeyType, c.shape.markerType)
 	dst = appendText(dst, marker.KeyWindow, c.window)
-	dst = l.origin.appendThread(dst, l.thread)
+	dst = l.appendThread(dst, l.thread)
 	dst = unpack(dst, c.packed, c.values)
 	return appendText(dst, marker.KeyStack, c.stack)
 }
@@ -247,7 +247,7 @@ func (e *engine) writeSynthetic(l *lane, name string, start, end int64) ptrace.S
 	span.SetKind(ptrace.SpanKindInternal)
 	span.SetStartTimestamp(pcommon.Timestamp(start))
 	span.SetEndTimestamp(pcommon.Timestamp(max(end, start+minLength)))
-	e.decoded = append(l.origin.appendThread(e.decoded[:0], l.thread), attribute.Bool(marker.KeySynthetic, true))
+	e.decoded = append(l.appendThread(e.decoded[:0], l.thread), attribute.Bool(marker.KeySynthetic, true))
 	attrconv.Put(span.Attributes(), e.decoded)
 	return span
 }

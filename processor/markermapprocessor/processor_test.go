@@ -149,7 +149,8 @@ func TestAMalformedMarkerPassesUnchangedAndIsCounted(t *testing.T) {
 func TestRulesFromTheConfigurationApply(t *testing.T) {
 	loaded, err := loadConfig(t, "marker_map/all")
 	require.NoError(t, err)
-	withRig(t, func(c *Config) { c.Rules = append(loaded.Rules, map[string]any{"redact": "user"}) }, func(r *rig) {
+	loaded.Rules = append(loaded.Rules, map[string]any{"redact": "user"})
+	withRig(t, func(c *Config) { c.Rules = loaded.Rules }, func(r *rig) {
 		r.send(
 			span{name: "ping, pong", phase: "interval", id: 1, attrs: map[string]any{"http.response.status_code": 200}},
 			span{name: "query", phase: "interval", id: 2, attrs: map[string]any{"db.table": "users", "user": "ann"}},
