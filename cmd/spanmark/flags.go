@@ -91,7 +91,7 @@ func groupedUsage(cmd *cobra.Command) error {
 	const width = 100
 	var b strings.Builder
 	fmt.Fprintf(&b, "Usage:\n  %s\n\nExamples:\n%s\n", cmd.UseLine(), cmd.Example)
-	for _, heading := range []string{"Flags", "Filter flags", "Input flags", "Limit flags"} {
+	for _, heading := range []string{"Flags", "Slow phase flags", "Filter flags", "Input flags", "Limit flags"} {
 		var flags pflag.FlagSet
 		cmd.Flags().VisitAll(func(f *pflag.Flag) {
 			if append(f.Annotations[groupKey], "Flags")[0] == heading {

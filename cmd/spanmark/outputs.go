@@ -28,6 +28,7 @@ type outputs struct {
 func (a *app) newOutputs(cmd *cobra.Command) *outputs {
 	out := &outputs{inputs: a.newInputs(cmd), maxLanes: gecko.DefaultMaxLanes}
 	cmd.Flags().StringSliceVar(&out.redact, "redact", nil, "hide the values of attributes with this `key`; * matches any text (repeatable)")
+	out.annotateByBudgets(cmd)
 	return out
 }
 

@@ -57,6 +57,8 @@ a folder, an http(s) URL, or - for standard input. Its format is told by content
 		a.convertCommand(),
 		a.sendCommand(),
 		a.viewCommand(),
+		a.reportCommand(),
+		a.showCommand(),
 		a.inspectCommand(),
 	)
 	return root

@@ -14,6 +14,16 @@ type Interval struct{ Start, End int64 }
 // Duration returns the interval's length.
 func (i Interval) Duration() time.Duration { return time.Duration(i.End - i.Start) }
 
+// Clip returns the part of the interval that lies in window, which may be empty.
+func (i Interval) Clip(window Interval) Interval {
+	start := max(i.Start, window.Start)
+	return Interval{start, max(start, min(i.End, window.End))}
+}
+
+// Add returns the sum of two durations that are not negative. It stops at the
+// longest there is, which a few spans that start at time zero would pass.
+func Add(a, b time.Duration) time.Duration { return a + min(b, math.MaxInt64-a) }
+
 func (r *record) interval() Interval {
 	return Interval{int64(min(r.start, math.MaxInt64)), int64(min(max(r.start, r.end), math.MaxInt64))}
 }

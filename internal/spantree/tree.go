@@ -1,7 +1,10 @@
 package spantree
 
 import (
+	"cmp"
 	"iter"
+	"slices"
+	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 )
@@ -108,3 +111,21 @@ func (t Trace) Root() Span { return Span{t.tree, t.from} }
 // Interval returns the time from the first start to the last end. It looks at
 // every span of the trace.
 func (t Trace) Interval() Interval { return cover(t.tree.nodes[t.from:t.to]) }
+
+// Slowest returns the traces by length, the longest first.
+func (t *Tree) Slowest() []Trace {
+	type timed struct {
+		Trace
+		length time.Duration
+	}
+	all := make([]timed, len(t.Traces()))
+	for i, trace := range t.Traces() {
+		all[i] = timed{trace, trace.Interval().Duration()}
+	}
+	slices.SortStableFunc(all, func(a, b timed) int { return cmp.Compare(b.length, a.length) })
+	traces := make([]Trace, len(all))
+	for i := range all {
+		traces[i] = all[i].Trace
+	}
+	return traces
+}

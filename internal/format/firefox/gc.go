@@ -9,6 +9,7 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/spanmark/spanmark/internal/slowphase"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -164,6 +165,7 @@ func (t *timeline) appendGCFields(dst []attribute.KeyValue, tr *track, schema *m
 	if m := timeBudget.FindStringSubmatch(t.textIn(pl, "timings.budget")); m != nil {
 		millis, _ := strconv.ParseFloat(m[1], 64) // The pattern admits only numbers.
 		dst = append(dst, attribute.Int64(keyBudget, int64(math.Round(millis*1e6))))
+		dst = slowphase.AppendSliceVerdict(dst)
 	}
 	return dst
 }

@@ -1,0 +1,54 @@
+package main
+
+import (
+	"io"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spanmark/spanmark/internal/slowphase"
+	"github.com/spanmark/spanmark/internal/spantree"
+	"github.com/spanmark/spanmark/internal/termpage"
+)
+
+// answers holds the flags of the commands that explain spans: report and show.
+type answers struct {
+	*inputs
+	budgets *budgets
+	width   int
+}
+
+func (a *app) newAnswers(cmd *cobra.Command) *answers {
+	ans := &answers{inputs: a.newInputs(cmd), budgets: a.newBudgets(cmd)}
+	cmd.Flags().Var(count[int]{&ans.width}, "width", "fit n columns (default: the terminal's, $COLUMNS, or 120)")
+	return ans
+}
+
+// judged returns the tree of the inputs, and the verdicts on its spans.
+func (ans *answers) judged(cmd *cobra.Command, names []string) (*spantree.Tree, []slowphase.Verdict, error) {
+	tree, err := ans.tree(cmd.Context(), names)
+	if err != nil {
+		return nil, nil, err
+	}
+	return tree, ans.budgets.judge(tree).WithRecorded(tree), nil
+}
+
+// output is standard output until Ctrl-C.
+func (ans *answers) output(cmd *cobra.Command) io.Writer {
+	return watched{cmd.Context(), cmd.OutOrStdout(), func(int) {}}
+}
+
+func (ans *answers) page(cmd *cobra.Command) *termpage.Page {
+	const piped, widest = 120, 1000
+	a, width := ans.app, ans.width
+	if width == 0 {
+		width, _ = terminal(a.stdout)
+	}
+	if width == 0 {
+		width, _ = strconv.Atoi(a.getenv("COLUMNS"))
+	}
+	if width <= 0 {
+		width = piped
+	}
+	return termpage.New(ans.output(cmd), min(width, widest), a.colored(a.stdout))
+}

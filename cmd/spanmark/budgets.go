@@ -1,0 +1,58 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/spanmark/spanmark/internal/redact"
+	"github.com/spanmark/spanmark/internal/slowphase"
+	"github.com/spanmark/spanmark/internal/spantree"
+)
+
+// budgets holds the flags of the slow-phase analysis.
+type budgets struct {
+	app *app
+	slowphase.Settings
+}
+
+func (a *app) newBudgets(cmd *cobra.Command) *budgets {
+	b, flags := &budgets{app: a}, cmd.Flags()
+	group(cmd, "Slow phase", func() {
+		flags.Func("budget", "name the phase to blame in spans that run over; in `NAME=DURATION`, * matches any text (repeatable)", func(s string) error {
+			budget, err := slowphase.ParseBudget(s)
+			b.Budgets = append(b.Budgets, budget)
+			return err
+		})
+		flags.StringArrayVar(&b.KindBy, "phase-by", nil, "name phases by the attribute with this `key`, where a span has it (repeatable)")
+		flags.StringArrayVar(&b.Exclude, "phase-exclude", nil, "never blame the phase of this `name` (repeatable)")
+		flags.StringArrayVar(&b.Waits, "phase-wait", nil, "the phase of this `name` waits for parallel tasks: name the longest (repeatable)")
+	})
+	return b
+}
+
+func (b *budgets) judge(tree *spantree.Tree) slowphase.Result {
+	result := slowphase.New(b.Settings).Judge(tree)
+	for i, spans := range result.Matched {
+		if spans == 0 {
+			b.app.warn("the budget for %q applies to no span; report lists their names", b.Budgets[i].Name)
+		}
+	}
+	return result
+}
+
+// annotateByBudgets adds the flags, and has the verdicts put on the spans that go out.
+func (out *outputs) annotateByBudgets(cmd *cobra.Command) {
+	b := out.app.newBudgets(cmd)
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		hidden := redact.Keys(out.redact)
+		for _, key := range b.KindBy {
+			if hidden != nil && hidden(key) {
+				return usagef("--phase-by %s would copy into verdicts what --redact hides", key)
+			}
+		}
+		if len(b.Budgets)+len(b.Exclude) > 0 {
+			out.annotate = func(tree *spantree.Tree) func(ptrace.Traces) { return b.judge(tree).Annotator() }
+		}
+		return nil
+	}
+}

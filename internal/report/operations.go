@@ -1,0 +1,69 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/spanmark/spanmark/internal/spantree"
+	"github.com/spanmark/spanmark/internal/termpage"
+)
+
+// An Operation is the spans of one service and name. Synthetic spans are in
+// none, since their own time is that of an idle thread.
+type Operation struct {
+	Name
+	Count  int           `json:"count"`
+	Errors int           `json:"errors"`
+	Total  time.Duration `json:"total_ns"`
+	Self   time.Duration `json:"self_ns"`
+	P50    time.Duration `json:"p50_ns"`
+	P95    time.Duration `json:"p95_ns"`
+	P99    time.Duration `json:"p99_ns"`
+	Max    time.Duration `json:"max_ns"`
+	// Critical is the time in which the critical path ended in these spans.
+	Critical      time.Duration `json:"critical_ns"`
+	CriticalShare float64       `json:"critical_share"`
+
+	durations []time.Duration
+}
+
+func operations(t *spantree.Tree) []Operation {
+	var table rows[Name, Operation]
+	var critical time.Duration
+	for s := range t.Spans() {
+		if synthetic(s) {
+			continue
+		}
+		op, onPath := table.at(nameOf(s)), s.CriticalTime()
+		op.Name = nameOf(s)
+		op.Count++
+		op.Errors += errorsIn(s)
+		op.Total = spantree.Add(op.Total, s.Duration())
+		op.Self = spantree.Add(op.Self, s.SelfTime())
+		op.Critical, critical = spantree.Add(op.Critical, onPath), spantree.Add(critical, onPath)
+		op.durations = append(op.durations, s.Duration())
+	}
+	for _, op := range table.all {
+		slices.Sort(op.durations)
+		op.P50, op.P95, op.P99, op.Max = op.percentile(50), op.percentile(95), op.percentile(99), op.percentile(100)
+		op.CriticalShare, op.durations = termpage.Share(op.Critical, critical), nil
+	}
+	return table.ranked(func(a, b *Operation) int {
+		return cmp.Or(cmp.Compare(b.Critical, a.Critical), cmp.Compare(b.Self, a.Self), a.compare(b.Name))
+	})
+}
+
+// percentile goes by nearest rank, so it is the duration of a real span.
+func (op *Operation) percentile(p int) time.Duration {
+	return op.durations[(len(op.durations)*p+99)/100-1]
+}
+
+func errorsIn(s spantree.Span) int {
+	if s.Status() == ptrace.StatusCodeError {
+		return 1
+	}
+	return 0
+}

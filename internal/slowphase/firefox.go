@@ -1,0 +1,105 @@
+package slowphase
+
+import (
+	"strings"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/spanmark/spanmark/internal/spantree"
+	"github.com/spanmark/spanmark/marker"
+)
+
+// How Firefox's collections arrive. Durations are nanoseconds, and the rest of
+// a phase's key is its dotted path.
+const (
+	typeSlice   = "GCSlice"
+	typeMajor   = "GCMajor"
+	keyBudget   = "firefox.gc.budget"
+	keyPause    = "firefox.gc.pause"
+	slicePhases = "firefox.gc.phase."
+	majorPhases = "firefox.gc.total."
+)
+
+// A collection is a slice or a whole major collection.
+type collection struct {
+	budget, pause time.Duration
+	// phases has the time of each path, with that of the paths below it.
+	phases map[string]time.Duration
+}
+
+func collectionOf(s spantree.Span) (c collection, ok bool) {
+	prefix := slicePhases
+	switch typ, _ := s.Attributes().Get(marker.KeyType); typ.Str() {
+	case typeSlice:
+	case typeMajor:
+		prefix = majorPhases
+	default:
+		return c, false
+	}
+	for key, v := range s.Attributes().All() {
+		c.set(prefix, key, v.Int())
+	}
+	return c, len(c.phases) > 0
+}
+
+func (c *collection) set(prefix, key string, nanos int64) {
+	d := time.Duration(max(nanos, 0))
+	switch path, isPhase := strings.CutPrefix(key, prefix); {
+	case key == keyBudget:
+		c.budget = d
+	case key == keyPause:
+		c.pause = d
+	case isPhase:
+		if c.phases == nil {
+			c.phases = map[string]time.Duration{}
+		}
+		c.phases[path] = d
+	}
+}
+
+// long is SpiderMonkey's test. A slice aims to use all its budget, so a small
+// overrun is normal.
+func (c collection) long() bool {
+	const slack = 5 * time.Millisecond
+	return c.budget > 0 && len(c.phases) > 0 && c.pause-c.budget > min(slack, c.budget/2)
+}
+
+func (c collection) blame(excluded func(string) bool) Blame {
+	self := make(map[string]time.Duration, len(c.phases))
+	for path, d := range c.phases {
+		self[path] += d
+		if i := strings.LastIndexByte(path, '.'); i >= 0 {
+			self[path[:i]] -= d
+		}
+	}
+	var t tally
+	for path, d := range self {
+		top, _, _ := strings.Cut(path, ".")
+		kind := path[strings.LastIndexByte(path, '.')+1:]
+		// The minor collection that opens a major one has a name of its own, and competes.
+		if top != "minor_gc" && top != "evict_nursery" && !excluded(kind) {
+			t.add(sum{kind: kind, time: d})
+		}
+	}
+	if t.leader == nil {
+		return Blame{Phase: Unattributed}
+	}
+	return Blame{Phase: t.leader.kind, Time: t.leader.time}
+}
+
+// AppendSliceVerdict takes the fields of a Firefox GC slice, and adds the
+// verdict if the slice was long.
+func AppendSliceVerdict(fields []attribute.KeyValue) []attribute.KeyValue {
+	var c collection
+	for _, f := range fields {
+		if f.Value.Type() == attribute.INT64 {
+			c.set(slicePhases, string(f.Key), f.Value.AsInt64())
+		}
+	}
+	if !c.long() {
+		return fields
+	}
+	b := c.blame(anyOf())
+	return append(fields, attribute.String(KeyPhase, b.Phase), attribute.Float64(KeyDuration, b.Time.Seconds()))
+}

@@ -1,0 +1,170 @@
+// Package slowphase names the phase to blame for a span that ran over its
+// budget.
+//
+// The phases of a span are the spans below it, each clipped to its ancestors.
+// Their self times add up by kind, whatever their parents, and the largest sum
+// is the verdict. The span's own self time competes as [Unattributed].
+//
+// Firefox's collections have phases without start times, which are attributes.
+// They are judged in the same way, from those attributes alone.
+package slowphase
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spanmark/spanmark/internal/spantree"
+	"github.com/spanmark/spanmark/marker"
+)
+
+// Unattributed is the phase that stands for the judged span's own time.
+const Unattributed = "unattributed"
+
+// A Budget is the time that some spans may take.
+type Budget struct {
+	// Name and Service are patterns, in which * matches any text. An empty
+	// Service matches all.
+	Name, Service string
+	Limit         time.Duration
+}
+
+// ParseBudget reads NAME=DURATION. The name may hold equals signs.
+func ParseBudget(text string) (Budget, error) {
+	if i := strings.LastIndexByte(text, '='); i > 0 {
+		if limit, err := time.ParseDuration(text[i+1:]); err == nil && limit > 0 {
+			return Budget{Name: text[:i], Limit: limit}, nil
+		}
+	}
+	return Budget{}, errors.New("want a span name and a duration above zero, such as 'GET /cart=250ms'")
+}
+
+// Settings say what is judged, and how. With none, only Firefox's GC slices are.
+type Settings struct {
+	// Budgets are tried in order. The first that matches a span is its budget.
+	Budgets []Budget
+	// KindBy lists keys of span or resource attributes. A span's kind is the
+	// value of the first that it has, or else its name.
+	KindBy []string
+	// Exclude has patterns for the kinds that cannot be blamed.
+	Exclude []string
+	// Waits has patterns for the kinds that wait for parallel tasks. A wait
+	// counts whole, and the spans below it do not compete.
+	Waits []string
+}
+
+// A Blame is a phase and its time.
+type Blame struct {
+	Phase string
+	Time  time.Duration
+	// Task is set if the phase is a wait. It is the longest single span below
+	// the waits or, if there is none, beside the longest wait.
+	Task     string
+	TaskTime time.Duration
+}
+
+// A Verdict says why a span ran over its budget.
+type Verdict struct {
+	Span  spantree.Span
+	Limit time.Duration
+	// Budget is the index in [Settings.Budgets], or [OwnBudget].
+	Budget int
+	Blame
+}
+
+// OwnBudget is the [Verdict.Budget] of a span that carries its budget.
+const OwnBudget = -1
+
+// A Judge gives verdicts. It is safe for concurrent use.
+type Judge struct {
+	budgets         []budget
+	kindBy          []string
+	excluded, waits func(kind string) bool
+}
+
+type budget struct {
+	name, service func(string) bool
+	limit         time.Duration
+}
+
+// New returns a judge with the given settings.
+func New(s Settings) *Judge {
+	j := &Judge{kindBy: s.KindBy, excluded: anyOf(s.Exclude...), waits: anyOf(s.Waits...)}
+	for _, b := range s.Budgets {
+		if b.Service == "" {
+			b.Service = "*"
+		}
+		j.budgets = append(j.budgets, budget{anyOf(b.Name), anyOf(b.Service), b.Limit})
+	}
+	return j
+}
+
+func anyOf(patterns ...string) func(string) bool {
+	if slices.Contains(patterns, "*") {
+		return func(string) bool { return true }
+	}
+	if !strings.Contains(strings.Join(patterns, ""), "*") {
+		return func(s string) bool { return slices.Contains(patterns, s) }
+	}
+	alternatives := make([]string, len(patterns))
+	for i, p := range patterns {
+		alternatives[i] = strings.ReplaceAll(regexp.QuoteMeta(strings.ToValidUTF8(p, "\uFFFD")), `\*`, ".*")
+	}
+	return regexp.MustCompile(`(?s)^(?:` + strings.Join(alternatives, "|") + `)$`).MatchString
+}
+
+// budgetOf returns the index of the first budget that matches.
+func (j *Judge) budgetOf(service, name string) (int, bool) {
+	i := slices.IndexFunc(j.budgets, func(b budget) bool { return b.name(name) && b.service(service) })
+	return i, i >= 0
+}
+
+// A Result holds the verdicts on a tree.
+type Result struct {
+	// Verdicts are in the tree's order.
+	Verdicts []Verdict
+	// Matched counts the spans that each of [Settings.Budgets] applied to.
+	Matched []int
+
+	judge *Judge
+}
+
+// Judge gives a verdict on each span of t that ran over its budget. Synthetic
+// spans have no budget.
+func (j *Judge) Judge(t *spantree.Tree) Result {
+	r := Result{Matched: make([]int, len(j.budgets)), judge: j}
+	w := walker{Judge: j, tree: t, done: map[int]*tally{}, beside: map[int]task{}}
+	// Backwards, so that a span can take over the sums of those below it.
+	for i := t.Len() - 1; i >= 0; i-- {
+		s := t.Span(i)
+		if v, over := w.verdict(s, r.Matched); over {
+			r.Verdicts = append(r.Verdicts, v)
+		}
+		if s.Depth() == 0 && len(w.done) > 0 {
+			w.done = map[int]*tally{}
+		}
+	}
+	slices.Reverse(r.Verdicts)
+	return r
+}
+
+func (w *walker) verdict(s spantree.Span, matched []int) (v Verdict, over bool) {
+	v = Verdict{Span: s, Budget: OwnBudget}
+	gc, isGC := collectionOf(s)
+	if i, ok := w.budgetOf(s.Service(), s.Name()); ok && !s.Flag(marker.KeySynthetic) {
+		matched[i]++
+		v.Budget, v.Limit = i, w.budgets[i].limit
+		over = s.Duration() > v.Limit
+	} else {
+		v.Limit, over = gc.budget, gc.long()
+	}
+	switch {
+	case over && isGC:
+		v.Blame = gc.blame(w.excluded)
+	case over:
+		v.Blame = w.blame(s)
+	}
+	return v, over
+}

@@ -1,0 +1,71 @@
+package termpage
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spanmark/spanmark/internal/termtext"
+)
+
+// Duration returns d to three digits, such as 1.50ms or 12.3s.
+func Duration(d time.Duration) string {
+	if d == 0 {
+		return "0"
+	}
+	if d < time.Microsecond {
+		return strconv.FormatInt(int64(d), 10) + "ns"
+	}
+	var n float64
+	var unit string
+	for _, u := range []struct {
+		name string
+		size time.Duration
+	}{{"µs", time.Microsecond}, {"ms", time.Millisecond}, {"s", time.Second}, {"min", time.Minute}, {"h", time.Hour}, {"d", 24 * time.Hour}} {
+		if n, unit = float64(d)/float64(u.size), u.name; n < 999.5 {
+			break
+		}
+	}
+	decimals := 0
+	if n < 9.995 {
+		decimals = 2
+	} else if n < 99.95 {
+		decimals = 1
+	}
+	return strconv.FormatFloat(n, 'f', decimals, 64) + unit
+}
+
+// Number returns n with its thousands set apart.
+func Number(n int) string {
+	digits, _, _ := strings.Cut(termtext.Count(n, ""), " ")
+	return digits
+}
+
+// Percent returns a share of one as a percentage. Only zero is shown as 0%.
+func Percent(share float64) string {
+	switch {
+	case share == 0:
+		return "0%"
+	case share < 0.0005:
+		return "<0.1%"
+	case share >= 0.9995:
+		return fmt.Sprintf("%.0f%%", 100*share)
+	}
+	return fmt.Sprintf("%.1f%%", 100*share)
+}
+
+// Share returns part as a share of whole, or zero if there is no whole.
+func Share[N int | time.Duration](part, whole N) float64 {
+	if whole <= 0 {
+		return 0
+	}
+	return float64(part) / float64(whole)
+}
+
+// bar draws a share of width cells, to an eighth of a cell.
+func bar(share float64, width int) string {
+	eighths := int(math.Round(min(share, 1) * float64(8*width)))
+	return strings.Repeat("█", eighths/8) + [...]string{"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"}[eighths%8]
+}

@@ -1,0 +1,171 @@
+// Package termpage lays out text, tables and bars to fit a terminal. All text
+// is escaped on its way in, so a page holds no control character of an input.
+package termpage
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/mattn/go-runewidth"
+
+	"github.com/spanmark/spanmark/internal/termtext"
+)
+
+// MinWidth is the least width that a page is laid out for.
+const MinWidth = 40
+
+// A Style is how text looks on a page with colours. It holds SGR parameters.
+type Style string
+
+// The styles. They use the terminal's own palette, so they suit any background.
+const (
+	Plain  Style = ""
+	Bold   Style = "1"
+	Dim    Style = "2"
+	Red    Style = "31"
+	Yellow Style = "33"
+	Cyan   Style = "36"
+)
+
+// A Piece is text in one style.
+type Piece struct {
+	text  string
+	style Style
+}
+
+// A Text is part of one line.
+type Text []Piece
+
+// Text returns s in the style. Of a string that no terminal is wide enough
+// for, it keeps both ends.
+func (style Style) Text(s string) Text {
+	const most = 2048
+	if len(s) > 2*most {
+		s = strings.ToValidUTF8(s[:most]+"…"+s[len(s)-most:], "")
+	}
+	return Text{{termtext.Escape(s), style}}
+}
+
+// Textf is [Style.Text] with a format.
+func (style Style) Textf(format string, args ...any) Text {
+	return style.Text(fmt.Sprintf(format, args...))
+}
+
+// cells does not follow the locale, so box drawing is one cell wide everywhere.
+var cells = &runewidth.Condition{StrictEmojiNeutral: true}
+
+// Width returns how many cells the text takes.
+func (t Text) Width() (n int) {
+	for _, p := range t {
+		n += cells.StringWidth(p.text)
+	}
+	return n
+}
+
+// Cut shortens the text to width. It takes from the widest pieces, and from
+// their middles, since names often differ only at the end.
+func (t Text) Cut(width int) Text {
+	t = slices.Clone(t)
+	if t.Width() <= width {
+		return t
+	}
+	// Each piece in turn gets one more cell, while there are any.
+	whole, kept := make([]int, len(t)), make([]int, len(t))
+	for i := range t {
+		whole[i] = t[i : i+1].Width()
+	}
+	for i := 0; width > 0; i = (i + 1) % len(t) {
+		if kept[i] < whole[i] {
+			kept[i]++
+			width--
+		}
+	}
+	for i := range t {
+		if kept[i] < whole[i] {
+			t[i].text = elide(t[i].text, whole[i], kept[i])
+		}
+	}
+	return t
+}
+
+func elide(s string, whole, width int) string {
+	const leastForTail = 12
+	switch {
+	case width <= 0:
+		return ""
+	case width < leastForTail:
+		return cells.Truncate(s, width, "…")
+	}
+	tail := width / 3
+	return cells.Truncate(cells.Truncate(s, width-tail, "…")+cells.TruncateLeft(s, whole-tail, ""), width, "")
+}
+
+// Left returns the text cut or padded to width, at the left.
+func (t Text) Left(width int) Text {
+	t = t.Cut(width)
+	return append(t, Space(width-t.Width())...)
+}
+
+// Right returns the text cut or padded to width, at the right.
+func (t Text) Right(width int) Text {
+	t = t.Cut(width)
+	return append(Space(width-t.Width()), t...)
+}
+
+// Space returns n spaces.
+func Space(n int) Text { return Text{{strings.Repeat(" ", max(n, 0)), Plain}} }
+
+// A Page writes lines that are no wider than it is.
+type Page struct {
+	w     *bufio.Writer
+	width int
+	color bool
+}
+
+// New returns a page of the given width, or of [MinWidth] if that is more.
+func New(w io.Writer, width int, color bool) *Page {
+	return &Page{bufio.NewWriter(w), max(width, MinWidth), color}
+}
+
+// Width returns the page's width in cells.
+func (p *Page) Width() int { return p.width }
+
+// Line writes the parts as one line.
+func (p *Page) Line(parts ...Text) {
+	var all Text
+	for _, part := range parts {
+		all = append(all, part...)
+	}
+	var b strings.Builder
+	for _, piece := range all.Cut(p.width) {
+		if p.color && piece.style != Plain && strings.TrimSpace(piece.text) != "" {
+			b.WriteString("\x1b[" + string(piece.style) + "m" + piece.text + "\x1b[0m")
+		} else {
+			b.WriteString(piece.text)
+		}
+	}
+	_, _ = p.w.WriteString(strings.TrimRight(b.String(), " ") + "\n") // Flush returns the error.
+}
+
+// Flow writes the items with sep between them, on as many lines as they need.
+func (p *Page) Flow(sep string, items ...Text) {
+	var line Text
+	for _, item := range items {
+		switch {
+		case len(line) == 0:
+		case line.Width()+cells.StringWidth(sep)+item.Width() > p.width:
+			p.Line(line)
+			line = nil
+		default:
+			line = append(line, Dim.Text(sep)...)
+		}
+		line = append(line, item...)
+	}
+	p.Line(line)
+}
+
+// Flush ends the page, and returns the first error in writing it.
+func (p *Page) Flush() error { return p.w.Flush() }
