@@ -13,14 +13,11 @@ exporters:
   otlp_grpc/jaeger:
     endpoint: ${env:JAEGER_ENDPOINT:-localhost:14317}
     tls: {insecure: true}
-    retry_on_failure: {initial_interval: 1s}
-    # With wait_for_result the receiver moves on only when Jaeger has the spans,
-    # so a sidecar that is itself killed loses nothing.
-    sending_queue:
-      wait_for_result: true
-      sizer: bytes
-      queue_size: 134217728
-      batch: {min_size: 0, max_size: 3000000}
+    # The files are the queue. The receiver moves on only when Jaeger has a
+    # batch, and retries until then, so a sidecar that is killed loses nothing.
+    sending_queue: {enabled: false}
+    retry_on_failure: {enabled: false}
+    timeout: 30s
 
 extensions:
   health_check: {endpoint: "${env:LISTEN_HOST:-localhost}:13133"}

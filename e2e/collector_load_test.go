@@ -2,7 +2,10 @@ package e2e
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -11,6 +14,7 @@ import (
 	"github.com/spanmark/spanmark/e2e/internal/collector"
 	"github.com/spanmark/spanmark/e2e/internal/program"
 	"github.com/spanmark/spanmark/internal/spantest"
+	"github.com/spanmark/spanmark/internal/testenv"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -132,5 +136,32 @@ func accountForLoad(t *testing.T, where string, spans []spantest.Span) {
 	}
 	for extra, n := range seen {
 		t.Fatalf("in %s, %q is there %d times, but was never sent", where, extra, n)
+	}
+}
+
+func TestAStoredQueueOutlastsSIGTERMWhileTheBackendIsDown(t *testing.T) {
+	doc, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "collector.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, storedQueue, _ := strings.Cut(string(doc), "```yaml\n")
+	storedQueue, _, _ = strings.Cut(storedQueue, "```")
+	config := collector.Shipped(t, "jaeger.yaml", storedQueue, fmt.Sprintf("extensions: {file_storage: {directory: %q}}", t.TempDir()))
+
+	b := backend.Start(t)
+	b.Stop()
+	c := collector.Start(t, config, "JAEGER_ENDPOINT="+b.GRPC)
+	loadRequest(0, 0).send(t, c.OTLP)
+	c.WaitOutput("Will retry the request")
+	c.Stop()
+
+	b.Restart()
+	c = collector.Start(t, config, "JAEGER_ENDPOINT="+b.GRPC)
+	b.WaitSpans(3 * loadJobs)
+	c.Stop()
+	for _, name := range []string{"request", "step", "fetch"} {
+		if got := len(spantest.Named(b.Spans(), name)); got != loadJobs {
+			t.Errorf("got %d spans named %s, want %d", got, name, loadJobs)
+		}
 	}
 }

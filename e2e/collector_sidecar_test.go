@@ -1,10 +1,16 @@
 package e2e
 
 import (
+	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/e2e/internal/backend"
 	"github.com/spanmark/spanmark/e2e/internal/collector"
@@ -13,11 +19,12 @@ import (
 	"github.com/spanmark/spanmark/marker"
 )
 
+const eagerSidecar = "receivers: {recording: {poll_interval: 20ms, settle: 20ms}}"
+
 func TestTheSidecarSendsWhatAKilledProcessLeft(t *testing.T) {
 	b, recordings, state := backend.Start(t), t.TempDir(), t.TempDir()
 	startSidecar := func() *collector.Collector {
-		config := collector.Shipped(t, "sidecar.yaml", "receivers: {recording: {poll_interval: 20ms, settle: 20ms}}")
-		return collector.Start(t, config, "RECORDING_DIR="+recordings, "STATE_DIR="+state, "JAEGER_ENDPOINT="+b.GRPC)
+		return collector.Start(t, collector.Shipped(t, "sidecar.yaml", eagerSidecar), "RECORDING_DIR="+recordings, "STATE_DIR="+state, "JAEGER_ENDPOINT="+b.GRPC)
 	}
 	startProcess := func(service string) *program.Process {
 		cmd := exec.Command(program.Build(t, "e2e/internal/doomed"), recordings)
@@ -51,7 +58,7 @@ func TestTheSidecarSendsWhatAKilledProcessLeft(t *testing.T) {
 	// The sidecar dies in turn, while it holds spans that it cannot deliver.
 	b.Stop()
 	two.Kill()
-	sidecar.WaitOutput("Will retry the request")
+	sidecar.WaitOutput("will try again")
 	sidecar.Kill()
 	b.Restart()
 	sidecar = startSidecar()
@@ -59,6 +66,31 @@ func TestTheSidecarSendsWhatAKilledProcessLeft(t *testing.T) {
 	b.WaitSpans(2 * 142)
 	sidecar.Stop()
 	expect("after the sidecar's restart", "one", "two")
+}
+
+func TestTheSidecarPassesOverASpanThatNoRequestCanHold(t *testing.T) {
+	request := newWireRequest()
+	for i, size := range []int{2e6, 2e6, 5e6, 2e6} {
+		request.span(fmt.Sprint(i), 1, uint64(i+1), 0, 0, time.Second).Attributes().PutStr("text", strings.Repeat("x", size))
+	}
+	text, err := new(ptrace.JSONMarshaler).MarshalTraces(request.Traces)
+	if err != nil {
+		t.Fatal(err)
+	}
+	b, folder := backend.Start(t), t.TempDir()
+	if err := os.WriteFile(filepath.Join(folder, "large.json"), text, 0o600); err != nil {
+		t.Fatal(err)
+	}
+
+	sidecar := collector.Start(t, collector.Shipped(t, "sidecar.yaml", eagerSidecar), "RECORDING_DIR="+folder, "JAEGER_ENDPOINT="+b.GRPC)
+	sidecar.WaitMetric(1, "otelcol_receiver_recording_files_read")
+	var got string
+	for _, s := range b.Spans() {
+		got += s.Name()
+	}
+	if dropped := sidecar.Metric("otelcol_receiver_recording_spans_dropped"); got != "013" || dropped != 1 {
+		t.Errorf("got the spans %q with %v counted as dropped, want 013 with 1", got, dropped)
+	}
 }
 
 // countSidecarSpans counts spans by service and name, and checks that every

@@ -28,6 +28,8 @@ type Config struct {
 	Settle time.Duration `mapstructure:"settle"`
 	// Storage names the extension that keeps progress across restarts.
 	Storage *component.ID `mapstructure:"storage"`
+	// MaxBatchBytes bounds a batch as protobuf. A larger span goes alone.
+	MaxBatchBytes int `mapstructure:"max_batch_bytes"`
 	// DeleteAfterSend deletes a file that was intact once all of it is accepted.
 	DeleteAfterSend bool `mapstructure:"delete_after_send"`
 
@@ -85,6 +87,7 @@ func (c *Config) Validate() error {
 	// A bare number is taken as nanoseconds, which nobody means.
 	check(c.PollInterval >= time.Millisecond, "poll_interval is %v, want at least 1ms", c.PollInterval)
 	check(c.Settle >= time.Millisecond, "settle is %v, want at least 1ms", c.Settle)
+	check(c.MaxBatchBytes > 0, "max_batch_bytes is %d, want at least 1", c.MaxBatchBytes)
 	limit := func(key string, n int64) { check(n > 0, "limits::%s is %d, want at least 1", key, n) }
 	limit("max_bytes", c.Limits.MaxBytes)
 	limit("max_expansion", c.Limits.MaxExpansion)

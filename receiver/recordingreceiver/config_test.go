@@ -43,6 +43,7 @@ func TestEverySettingIsRead(t *testing.T) {
 	assert.Equal(t, 10*time.Second, cfg.PollInterval)
 	assert.Equal(t, time.Minute, cfg.Settle)
 	assert.Equal(t, component.MustNewIDWithName("file_storage", "state"), *cfg.Storage)
+	assert.Equal(t, 500, cfg.MaxBatchBytes)
 	assert.True(t, cfg.DeleteAfterSend)
 	options, err := cfg.inputOptions()
 	require.NoError(t, err)
@@ -67,6 +68,7 @@ func TestABadSettingIsNamed(t *testing.T) {
 		"exclude_with_folder":        `exclude has "old/*.json"`,
 		"poll_interval_without_unit": "poll_interval is 5ns",
 		"bad_settle":                 "settle is 0s",
+		"bad_max_batch_bytes":        "max_batch_bytes is 0",
 		"bad_limit":                  "limits::max_depth is 0",
 		"bad_rule":                   "kind",
 		"unknown_key":                "include",

@@ -17,7 +17,7 @@ func NewFactory() receiver.Factory {
 }
 
 func defaultConfig() component.Config {
-	return &Config{PollInterval: time.Second, Settle: 5 * time.Second, Limits: defaultLimits()}
+	return &Config{PollInterval: time.Second, Settle: 5 * time.Second, MaxBatchBytes: 3_000_000, Limits: defaultLimits()}
 }
 
 func createTraces(_ context.Context, set receiver.Settings, cfg component.Config, next consumer.Traces) (receiver.Traces, error) {

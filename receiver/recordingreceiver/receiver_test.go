@@ -2,7 +2,6 @@ package recordingreceiver
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -163,13 +162,9 @@ func TestARefusedBatchIsOfferedAgain(t *testing.T) {
 
 func TestARestartResumesWithinAFile(t *testing.T) {
 	inRig(t, func(t *testing.T, r *rig) {
-		var text strings.Builder
-		var want []string
-		for i := range 10_000 {
-			want = append(want, fmt.Sprint(i))
-			text.WriteString(line(want[i], `{"key":"k","value":{"stringValue":"`+strings.Repeat("x", 300)+`"}}`))
-		}
-		r.write("large", text.String())
+		r.cfg.MaxBatchBytes = 300
+		want := strings.Split("abcdefghijklmnop", "")
+		r.write("large", lines(want...))
 		r.setRefuse(func(accepted int) error {
 			if accepted > 0 {
 				return errBackendDown
@@ -182,6 +177,7 @@ func TestARestartResumesWithinAFile(t *testing.T) {
 
 		r.stop()
 		r.setRefuse(nil)
+		r.cfg.MaxBatchBytes = 700 // Progress does not rest on where batches end.
 		r.start()
 		r.expect(want...)
 		r.restart()

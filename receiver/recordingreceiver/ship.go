@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/spanmark/spanmark/internal/input"
+	"github.com/spanmark/spanmark/internal/output"
 )
 
 // ship sends the spans of a file that the pipeline has not yet taken.
@@ -49,8 +50,13 @@ func (r *recordingReceiver) ship(ctx context.Context, f *file) {
 	r.finish(ctx, f, sum, sum.Spans-before.Spans)
 }
 
-func (r *recordingReceiver) read(ctx context.Context, f *file, yield func(ptrace.Traces) error) (input.Summary, error) {
-	return input.NewReader(r.options).Read(ctx, f.path, yield)
+func (r *recordingReceiver) read(ctx context.Context, f *file, yield func(ptrace.Traces) error) (sum input.Summary, err error) {
+	source := func(add func(ptrace.Traces) error) (err error) {
+		sum, err = input.NewReader(r.options).Read(ctx, f.path, add)
+		return err
+	}
+	err = output.Requests(source, r.cfg.MaxBatchBytes)(yield)
+	return sum, err
 }
 
 var errFarEnough = errors.New("read far enough")
