@@ -59,9 +59,7 @@ func (w *markerWriter) writeAttributes(attrs spantree.Attributes, typ *markerTyp
 
 func (w *markerWriter) writeRow(key string, v spantree.Value) {
 	w.next()
-	w.raw("[")
-	w.text(key)
-	w.raw(",")
+	w.openRow(key)
 	slot := geckofile.SlotPlain
 	if !w.writePlain(v) {
 		w.literal = geckofile.AppendLiteral(w.literal[:0], v)
@@ -70,6 +68,31 @@ func (w *markerWriter) writeRow(key string, v spantree.Value) {
 	}
 	w.raw("]")
 	w.slots = append(w.slots, slot)
+}
+
+// A rowOpening is the JSON that begins an attribute's row.
+type rowOpening struct {
+	key  string
+	json []byte
+}
+
+// openRow quotes a key only if it was not among the last few: keys are half of
+// all text, and there are few of them.
+func (w *markerWriter) openRow(key string) {
+	slot := uint8(len(key))
+	if key != "" {
+		slot = slot*37 + key[len(key)-1] + key[len(key)/2]*11
+	}
+	cached := &w.openings[slot]
+	if cached.json != nil && cached.key == key {
+		w.buf = append(w.buf, cached.json...)
+		return
+	}
+	from := len(w.buf)
+	w.raw("[")
+	w.text(key)
+	w.raw(",")
+	cached.key, cached.json = key, append(cached.json[:0], w.buf[from:]...)
 }
 
 // writePlain writes a value that keeps its type in JSON, and in JavaScript.

@@ -19,9 +19,9 @@ type config struct {
 func WithTitle(title string) Option { return func(c *config) { c.title = title } }
 
 // WithMaxLanes sets how many threads a service instance may use for concurrent
-// work. It has at least one. A span that finds no free lane is still a marker,
-// and still counts in "All spans" and "Critical path".
-func WithMaxLanes(n int) Option { return func(c *config) { c.maxLanes = max(n, 1) } }
+// work, from 1 to 1,000. A span that finds no free lane is still a marker, and
+// still counts in "All spans" and "Critical path".
+func WithMaxLanes(n int) Option { return func(c *config) { c.maxLanes = min(max(n, 1), 1000) } }
 
 // WithoutCompression writes plain JSON in place of gzip.
 func WithoutCompression() Option { return func(c *config) { c.plain = true } }

@@ -26,6 +26,7 @@ type profile struct {
 	processes  []*process
 	places     []place // By span index.
 	samples    sampler
+	openings   [256]rowOpening
 }
 
 // A place is where a span appears.

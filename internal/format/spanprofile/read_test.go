@@ -144,7 +144,8 @@ func TestProfilesInARowAreAllRead(t *testing.T) {
 
 func TestACutProfileGivesWhatIsIntact(t *testing.T) {
 	profile := write(t, tracegen.Trace(tracegen.Chain(5)...))
-	got := read(t, profile[:bytes.Index(profile, []byte(`"spanId":"0000000000000004"`))])
+	before, _, _ := bytes.Cut(profile, []byte(`"spanId":"0000000000000004"`))
+	got := read(t, before)
 	var incomplete []string
 	for _, s := range spantest.Spans(got.Batches...) {
 		incomplete = append(incomplete, s.Attr(marker.KeyIncomplete))
