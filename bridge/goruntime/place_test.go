@@ -1,0 +1,69 @@
+package goruntime
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/spanmark/spanmark/bridge"
+	"github.com/spanmark/spanmark/internal/format/gotrace"
+)
+
+func timing(id, parent byte, goroutine, start, end int64) bridge.SpanTiming {
+	t := bridge.SpanTiming{
+		Context: trace.NewSpanContext(trace.SpanContextConfig{TraceID: trace.TraceID{1}, SpanID: trace.SpanID{id}}),
+		Parent:  trace.SpanID{parent}, Goroutine: goroutine, Start: time.Unix(0, start),
+	}
+	if end != 0 {
+		t.End = time.Unix(0, end)
+	}
+	return t
+}
+
+func TestEachRequestGetsAnEventOnceUnderItsInnermostSpan(t *testing.T) {
+	timings := []bridge.SpanTiming{
+		timing(1, 0, 7, 100, 900), timing(2, 1, 7, 200, 400), timing(3, 1, 8, 210, 400),
+		timing(4, 9, 9, 310, 0), // Still open, and its parent is in another process.
+	}
+	events := []event{
+		{kind: gotrace.TypePause, name: "before", start: 10, end: 20},
+		{kind: gotrace.TypePause, name: "pause", start: 300, end: 320},
+		{kind: gotrace.TypePause, name: "late", start: 890, end: 950},
+		{kind: gotrace.TypeAssist, name: "inner", goroutine: 7, start: 250, end: 260},
+		{kind: gotrace.TypeAssist, name: "outer", goroutine: 7, start: 500, end: 510},
+		{kind: gotrace.TypeAssist, name: "stranger", goroutine: 6, start: 500, end: 510},
+		{kind: gotrace.TypeMark, name: "mark", start: 300, end: 900},
+	}
+	var got []string
+	onTracks := 0
+	for _, p := range place(events, timings, 100).placements {
+		if p.span == nil {
+			onTracks++
+			continue
+		}
+		got = append(got, fmt.Sprintf("%s under %d: %d-%d", p.name, p.span.context.SpanID()[0], p.start, p.end))
+	}
+	slices.Sort(got)
+	want := []string{
+		"inner under 2: 250-260", "late under 1: 890-900", "late under 4: 890-950",
+		"outer under 1: 500-510", "pause under 3: 300-320", "pause under 4: 310-320",
+	}
+	if diff := cmp.Diff(want, got); diff != "" || onTracks != len(events) {
+		t.Errorf("%d on tracks; under spans (-want +got):\n%s", onTracks, diff)
+	}
+}
+
+func TestPastTheLimitTheShortestAreCounted(t *testing.T) {
+	var events []event
+	for i := range int64(100) {
+		events = append(events, event{kind: gotrace.TypePause, start: i * 1000, end: i*1000 + i*37%100 + 1})
+	}
+	p := place(events, nil, 3)
+	if len(p.placements) != 3 || p.omitted != (omission{97, 97}) {
+		t.Errorf("kept %d, and left out %+v", len(p.placements), p.omitted)
+	}
+}
