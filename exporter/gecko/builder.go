@@ -32,7 +32,7 @@ var _ io.WriterTo = (*Builder)(nil)
 
 // NewBuilder returns a builder with no spans.
 func NewBuilder(options ...Option) *Builder {
-	b := &Builder{config: config{maxLanes: DefaultMaxLanes, maxDetailedSpans: maxDetailedSpans}}
+	b := &Builder{config: config{maxLanes: DefaultMaxLanes, maxDetailedSpans: maxDetailedSpans, maxSteps: maxSteps}}
 	for _, o := range options {
 		o(&b.config)
 	}

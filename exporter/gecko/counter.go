@@ -25,8 +25,8 @@ func (p *profile) spansInFlight() []step {
 	slices.Sort(starts)
 	slices.Sort(ends)
 	slot := int64(1)
-	if len(starts)+len(ends) > maxSteps {
-		slot += int64(p.whole.Duration()) / (maxSteps / 2)
+	if len(starts)+len(ends) > p.maxSteps {
+		slot += int64(p.whole.Duration()) / int64(p.maxSteps/2)
 	}
 	var steps []step
 	for len(ends) > 0 {

@@ -1,4 +1,4 @@
 package gecko
 
-// WithMergedSamples treats any profile as a very large one.
-func WithMergedSamples() Option { return func(c *config) { c.maxDetailedSpans = 0 } }
+// AsVeryLarge treats any profile as a very large one.
+func AsVeryLarge() Option { return func(c *config) { c.maxDetailedSpans, c.maxSteps = 0, 10 } }

@@ -157,7 +157,7 @@ func TestHostileTracesGiveAValidProfile(t *testing.T) {
 	tracegen.Check(t, func(t *rapid.T) {
 		td := tracegen.Hostile(t)
 		load(t, td)
-		load(t, td, gecko.WithMergedSamples())
+		load(t, td, gecko.AsVeryLarge())
 	})
 }
 

@@ -12,7 +12,8 @@ type config struct {
 	maxLanes int
 	plain    bool
 
-	maxDetailedSpans int
+	// Where a large profile loses detail. Only tests change them.
+	maxDetailedSpans, maxSteps int
 }
 
 // WithTitle sets the name that the viewer shows for the profile.

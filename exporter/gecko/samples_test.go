@@ -160,7 +160,7 @@ func TestMergedSamplesKeepEverySum(t *testing.T) {
 		spans[i].Service, spans[i].Name = "a", "op"
 	}
 	td := tracegen.Trace(spans...)
-	detailed, merged := load(t, td), load(t, td, gecko.WithMergedSamples())
+	detailed, merged := load(t, td), load(t, td, gecko.AsVeryLarge())
 	if diff := cmp.Diff(selfTimesByThread(detailed), selfTimesByThread(merged)); diff != "" {
 		t.Error(diff)
 	}
@@ -215,8 +215,8 @@ func TestSpansInFlight(t *testing.T) {
 }
 
 func TestADeepChainIsExactAndKeepsItsPeak(t *testing.T) {
-	const n = 60_000
-	p := load(t, tracegen.Trace(tracegen.Chain(n)...))
+	const n = 3000
+	p := load(t, tracegen.Trace(tracegen.Chain(n)...), gecko.AsVeryLarge())
 	weights, samples := make([]time.Duration, n), p.Threads[0].Samples
 	for i := range samples.Length {
 		if stack := samples.Int("stack", i); stack >= 0 {
@@ -227,7 +227,7 @@ func TestADeepChainIsExactAndKeepsItsPeak(t *testing.T) {
 		t.Errorf("self times run from %v to %v, want 2µs", lo, hi)
 	}
 	levels := inFlight(p)
-	if len(levels) >= 2*n || slices.Max(levels) != n || levels[len(levels)-1] != 0 {
+	if len(levels) > 14 || slices.Max(levels) != n || levels[len(levels)-1] != 0 {
 		t.Errorf("%d steps reach %d and end at %d", len(levels), slices.Max(levels), levels[len(levels)-1])
 	}
 }
