@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/spanmark/spanmark/e2e/internal/collector"
+	"github.com/spanmark/spanmark/e2e/internal/program"
 	"github.com/spanmark/spanmark/internal/cpubench"
 )
 
@@ -219,7 +220,7 @@ func TestMarkerMapKeepsAFloodOfStartsUnderItsCap(t *testing.T) {
 	for i := range requests {
 		td := load.request(starts, true)
 		markerMapSend(t, plain, td)
-		markerMapSend(t, c, td)
+		program.Eventually(t, func() error { return c.Send(td) }) // It may push back.
 		if i%20 != 0 {
 			continue
 		}

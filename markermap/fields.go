@@ -80,12 +80,6 @@ func validText(s string) string {
 // portable returns a value that every backend takes. Protobuf refuses invalid
 // UTF-8, and one NaN or infinity makes Jaeger fail a whole trace.
 func portable(v attribute.Value) attribute.Value {
-	switch v.Type() {
-	case attribute.INT64, attribute.BOOL:
-		return v
-	case attribute.STRING:
-		return attribute.StringValue(validText(v.AsString()))
-	}
 	return mapLeaves(v, func(leaf attribute.Value) attribute.Value {
 		switch f := leaf.AsFloat64(); {
 		case leaf.Type() == attribute.STRING:
@@ -109,11 +103,14 @@ func appendPortable(dst, fields []attribute.KeyValue) []attribute.KeyValue {
 // the value. Arrays, which are rare, go to values instead.
 func pack(b []byte, values []attribute.Value, fields []attribute.KeyValue) ([]byte, []attribute.Value) {
 	for _, kv := range fields {
-		v := portable(kv.Value)
+		v := kv.Value
+		if v.Type() == attribute.FLOAT64 {
+			v = portable(v)
+		}
 		b = append(packText(b, validText(string(kv.Key))), byte(v.Type()))
 		switch v.Type() {
 		case attribute.STRING:
-			b = packText(b, v.AsString())
+			b = packText(b, validText(v.AsString()))
 		case attribute.INT64:
 			b = binary.AppendUvarint(b, uint64(v.AsInt64()))
 		case attribute.FLOAT64:
@@ -121,7 +118,7 @@ func pack(b []byte, values []attribute.Value, fields []attribute.KeyValue) ([]by
 		case attribute.BOOL:
 			b = append(b, boolByte(v.AsBool()))
 		default:
-			values = append(values, v)
+			values = append(values, portable(v))
 		}
 	}
 	return b, values
@@ -162,6 +159,10 @@ func unpack(dst []attribute.KeyValue, packed string, values []attribute.Value) [
 type packedReader string
 
 func (r *packedReader) number() uint64 {
+	if first := (*r)[0]; first < 0x80 {
+		*r = (*r)[1:]
+		return uint64(first)
+	}
 	n, size := binary.Uvarint([]byte((*r)[:min(len(*r), binary.MaxVarintLen64)]))
 	*r = (*r)[size:]
 	return n

@@ -142,7 +142,7 @@ func (e *engine) laneFor(key laneKey, o origin) *lane {
 }
 
 func (l *lane) insert(r *record) {
-	l.records = append(l.records, r)
+	l.records = append(roomForMore(l.records), r)
 	l.touch(r.seq)
 }
 

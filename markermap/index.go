@@ -28,6 +28,15 @@ type indexEntry[V any] struct {
 
 const maxFew = 32
 
+// roomForMore grows a list that gets a second item straight to eight, rather
+// than in three steps.
+func roomForMore[T any](list []T) []T {
+	if len(list) == 1 {
+		return slices.Grow(list, 7)
+	}
+	return list
+}
+
 func (x *spanIndex[V]) empty() bool { return len(x.traces) == 0 }
 
 // find returns the index of the span's trace, and the span's place in its list or -1.
@@ -38,14 +47,19 @@ func (x *spanIndex[V]) find(span spanRef) (*traceIndex[V], int) {
 	if x.last == nil {
 		return nil, -1
 	}
-	return x.last, slices.IndexFunc(x.last.few, func(e indexEntry[V]) bool { return e.id == span.id })
+	for i := range x.last.few {
+		if x.last.few[i].id == span.id {
+			return x.last, i
+		}
+	}
+	return x.last, -1
 }
 
 func (x *spanIndex[V]) get(span spanRef) (v V) {
 	switch t, i := x.find(span); {
 	case i >= 0:
 		return t.few[i].value
-	case t != nil:
+	case t != nil && t.many != nil:
 		return t.many[span.id]
 	}
 	return v
@@ -66,7 +80,7 @@ func (x *spanIndex[V]) put(span spanRef, v V) {
 	case t.many != nil:
 		t.many[span.id] = v
 	case len(t.few) < maxFew:
-		t.few = append(t.few, indexEntry[V]{span.id, v})
+		t.few = append(roomForMore(t.few), indexEntry[V]{span.id, v})
 	default:
 		t.many = map[trace.SpanID]V{span.id: v}
 		for _, e := range t.few {
@@ -82,7 +96,9 @@ func (x *spanIndex[V]) remove(span spanRef) {
 		return
 	}
 	if i >= 0 {
-		t.few = slices.Delete(t.few, i, i+1)
+		last := len(t.few) - 1
+		t.few[i], t.few[last] = t.few[last], indexEntry[V]{}
+		t.few = t.few[:last]
 	}
 	if delete(t.many, span.id); len(t.few)+len(t.many) == 0 {
 		delete(x.traces, span.trace)

@@ -8,8 +8,10 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
+	"pgregory.net/rapid"
 
 	"github.com/spanmark/spanmark/internal/spantest"
+	"github.com/spanmark/spanmark/internal/tracegen"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -158,4 +160,25 @@ func TestMarkersMeanTheSameAfterOTLP(t *testing.T) {
 	equal(t, "spans", describe(&f.output), describe(&direct.output))
 	equal(t, "links", f.one(t, "rich").Links().Len(), 2)
 	equal(t, "schemas", schemasOf(t, f.batches...), schemasOf(t, direct.batches...))
+}
+
+func TestHostileMarkerSpansAreAccountedFor(t *testing.T) {
+	tracegen.Check(t, func(t *rapid.T) {
+		td := tracegen.Hostile(t)
+		for span := range spansOf(td) {
+			span.Attributes().PutStr(marker.KeyPhase, marker.Phase(rapid.IntRange(0, 4).Draw(t, "phase")).String())
+		}
+		s, f := newStreamRig(StreamOptions{}), newFileRig(FileOptions{})
+		s.send(td)
+		s.Close()
+		sent := int64(td.SpanCount())
+		must(t, f.AddTraces(td))
+		must(t, f.Finish())
+		for out, stats := range map[*output]Stats{&s.output: s.Stats(), &f.output: f.Stats()} {
+			equal(t, "held", stats.Held, Load{})
+			equal(t, "spans taken", stats.Instants+stats.Intervals+stats.Starts+stats.Ends+stats.Repeats+stats.Malformed, sent)
+			equal(t, "markers out", stats.Spans+stats.Events, stats.Instants+stats.Intervals+stats.Paired+stats.Unfinished+stats.StartUnknown)
+			equal(t, "spans written", int64(len(out.spans())), stats.Spans+stats.Synthetic+stats.Malformed)
+		}
+	})
 }

@@ -99,8 +99,10 @@ func (f *flush) place(r *record, top *laneTop) {
 		f.rely(r.parent)
 	}
 	var below []*lane
-	if r.ties != nil && f.named.get(r.ties.self) == r {
-		below = f.under.get(r.ties.self)
+	if r.ties != nil {
+		if below = f.under.get(r.ties.self); below != nil && f.named.get(r.ties.self) != r {
+			below = nil
+		}
 	}
 	spans := 1
 	for _, child := range below {

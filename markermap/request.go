@@ -43,12 +43,13 @@ func (s *Stream) Begin(td ptrace.Traces) *Request {
 		a.verdict.redactions = slices.Clone(a.verdict.redactions)
 		r.markers = append(r.markers, incoming{arrival: *a, identity: identity})
 	})
-	if len(r.markers) > 0 || e.holdsUnder(td) {
+	switch {
+	case len(r.markers) > 0 && len(r.markers) == td.SpanCount():
+		r.spans = ptrace.NewTraces()
+	case len(r.markers) > 0 || e.holdsUnder(td):
 		r.spans = ordinarySpans(td)
-		if r.spans.ResourceSpans().Len() > 0 {
-			r.indexArrivals()
-			r.passage.addEvents(r.spans)
-		}
+		r.indexArrivals()
+		r.passage.addEvents(r.spans)
 	}
 	return r
 }

@@ -80,6 +80,11 @@ func newProcessor(set processor.Settings, config *Config, next consumer.Traces) 
 
 func (p *markerProcessor) maxBytes() int64 { return int64(p.config.MaxHeldMiB) << 20 }
 
+// full reports whether to push back. It leaves room for requests under way.
+func (p *markerProcessor) full() bool {
+	return p.heldBytes.Load()+p.outboxBytes.Load() >= p.maxBytes()-p.maxBytes()/16
+}
+
 // Capabilities says that the processor changes only copies. That is what lets
 // a receiver try a failed batch again.
 func (*markerProcessor) Capabilities() consumer.Capabilities { return consumer.Capabilities{} }
@@ -136,7 +141,7 @@ func (p *markerProcessor) enter(md client.Metadata, hasMarkers bool) (*tenant, e
 		return nil, nil
 	case p.closed:
 		return nil, errShutdown
-	case hasMarkers && p.outboxBytes.Load() > 0 && p.heldBytes.Load()+p.outboxBytes.Load() >= p.maxBytes():
+	case hasMarkers && p.full():
 		return nil, errFull
 	case t == nil && len(p.tenants) >= p.config.MetadataCardinalityLimit:
 		return nil, errTenants

@@ -205,7 +205,7 @@ func TestWhenNothingGetsOutItPushesBackAndLosesNothing(t *testing.T) {
 		require.ErrorIs(r, err, errFull)
 		assert.False(r, consumererror.IsPermanent(err))
 		assert.EqualValues(r, 1, r.metric("refused"))
-		assert.Less(r, r.metric("held_size"), int64(1<<20+20<<10))
+		assert.Less(r, r.metric("held_size"), int64(1<<20))
 		require.ErrorIs(r, r.ConsumeTraces(r.Context(), traces(request)), errDown, "ordinary spans are not pushed back")
 
 		r.answer(nil)
