@@ -30,7 +30,14 @@ type Selection struct {
 // SnapshotOf is [Recorder.Snapshot] for part of the buffer.
 func (r *Recorder) SnapshotOf(w io.Writer, part Selection) error {
 	r.runSnapshotHooks()
-	selection := ring.Selection{Definitions: r.dictionary.Entities}
+	var settler record.Settler
+	selection := ring.Selection{Definitions: r.dictionary.Entities, Tidy: func(payload []byte) []byte {
+		// A value that the program has replaced must not leave the process.
+		if s, ok := record.AsSpan(payload); ok {
+			payload, _ = settler.Append(nil, s, r.countLimits())
+		}
+		return payload
+	}}
 	if part != (Selection{}) {
 		since := clock.Now().Unix() - int64(part.Last)
 		selection.Keep = func(payload []byte, open bool) bool {

@@ -11,6 +11,8 @@ type Selection struct {
 	// Keep says whether to take a record of the ring or the open region. A
 	// record in fragments is asked for whole.
 	Keep func(payload []byte, open bool) bool
+	// Tidy may rewrite the copy of an open record.
+	Tidy func(payload []byte) []byte
 	// Definitions returns records to add to the dictionary's.
 	Definitions func() [][]byte
 }
@@ -23,6 +25,9 @@ func (b *Buffer) Snapshot(w io.Writer, sel Selection) error {
 	var open [][]byte
 	b.VisitOpen(func(payload []byte) { open = append(open, slices.Clone(payload)) })
 	chunks := b.copyChunks()
+	for i := 0; i < len(open) && sel.Tidy != nil; i++ {
+		open[i] = sel.Tidy(open[i])
+	}
 	if sel.Keep != nil {
 		open = slices.DeleteFunc(open, func(payload []byte) bool { return !sel.Keep(payload, true) })
 		filter(chunks, func(payload []byte) bool { return sel.Keep(payload, false) })

@@ -1,0 +1,208 @@
+package bridge_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/spanmark/spanmark/bridge"
+	"github.com/spanmark/spanmark/internal/input/inputtest"
+	"github.com/spanmark/spanmark/internal/spantest"
+	"github.com/spanmark/spanmark/marker"
+)
+
+// wrap makes the ring wrap some number of times.
+func wrap(ctx context.Context, rec *bridge.Recorder, bufferSize, times int) {
+	text := strings.Repeat("x", 4000)
+	for range times * bufferSize / len(text) {
+		bridge.Text(ctx, "noise", text, bridge.To(rec))
+	}
+}
+
+func TestAnOpenSpanOutlastsAThousandWraps(t *testing.T) {
+	dir := t.TempDir()
+	rec := newRecorder(t, bridge.WithDir(dir), bridge.WithBufferSize(128<<10))
+	ctx, span := rec.TracerProvider().Tracer("test").Start(t.Context(), "hung", trace.WithTimestamp(time.Now().Add(-time.Hour)))
+	span.SetAttributes(attribute.String("early", strings.Repeat("a", 1000)))
+	query.Begin(ctx, queryFields{Text: "LOCK TABLE"})
+	wrap(t.Context(), rec, 128<<10, 500)
+	span.SetAttributes(attribute.Int("late", 2))
+	wrap(t.Context(), rec, 128<<10, 500)
+	for _, spans := range [][]spantest.Span{snapshot(t, rec), inputtest.Spans(t, dir)} {
+		hung, q := one(t, spans, "hung"), one(t, spans, "query")
+		equal(t, "what is known", fmt.Sprintln(len(hung.Attr("early")), hung.Attr("late"), hung.Attr(marker.KeyUnfinished), q.Attr("db.query.text"), q.Attr(marker.KeyUnfinished)),
+			"1000 2 true LOCK TABLE true\n")
+	}
+}
+
+func TestLeakedSpansCostBoundedMemoryAndHideNeitherOldestNorNewest(t *testing.T) {
+	var b backend
+	rec := newRecorder(t, bridge.WithOTLP(&b))
+	tracer := rec.TracerProvider().Tracer("test")
+	tracer.Start(t.Context(), "oldest")
+	var hidden trace.Span
+	staysFlat(t, func() {
+		for i := range 3000 {
+			if _, span := tracer.Start(t.Context(), "leaked"); hidden == nil && i == 2000 {
+				hidden = span
+			}
+		}
+	})
+	tracer.Start(t.Context(), "newest")
+	spans := snapshot(t, rec)
+	one(t, spans, "oldest")
+	one(t, spans, "newest")
+	equal(t, "visible and hidden", uint64(len(spans))+rec.Stats().Hidden, 11*3000+2)
+
+	hidden.SetAttributes(attribute.Bool("whole", true))
+	hidden.End()
+	must(t, rec.ForceFlush(t.Context()))
+	equal(t, "a hidden span's export", one(t, b.spans(), "leaked").Attr("whole"), "true")
+}
+
+func TestSnapshotsRunBesideWriters(t *testing.T) {
+	rec := newRecorder(t, bridge.WithBufferSize(256<<10))
+	tracer := rec.TracerProvider().Tracer("test")
+	ctx, stop := context.WithCancel(t.Context())
+	root, _ := tracer.Start(ctx, "root")
+	var wg sync.WaitGroup
+	for range 3 {
+		wg.Go(func() {
+			for n := 0; ctx.Err() == nil; n++ {
+				_, span := tracer.Start(root, fmt.Sprint(n), trace.WithAttributes(attribute.String("filler", filler(n))))
+				span.End()
+			}
+		})
+	}
+	defer wg.Wait()
+	defer stop()
+	for range 20 {
+		spans := snapshot(t, rec)
+		one(t, spans, "root")
+		for _, s := range spans {
+			var n int
+			if _, err := fmt.Sscan(s.Name(), &n); s.Name() != "root" && (err != nil || s.Attr("filler") != filler(n)) {
+				t.Fatalf("a torn span %q: %v", s.Name(), s.Attributes().AsRaw())
+			}
+		}
+	}
+}
+
+func TestAPartialSnapshotKeepsLargeRecordsAndIDs(t *testing.T) {
+	rec := newRecorder(t)
+	var last trace.Span
+	for range 3 {
+		var ctx context.Context
+		ctx, last = rec.TracerProvider().Tracer("test").Start(t.Context(), "request", trace.WithAttributes(attribute.String("large", strings.Repeat("x", 50_000))))
+		bridge.Mark(ctx, "past", bridge.Since(time.Now()))
+		last.End()
+	}
+	part := inputtest.Written(t, func(w io.Writer) error {
+		return rec.SnapshotOf(w, bridge.Selection{Trace: last.SpanContext().TraceID()})
+	})
+	equal(t, "spans", outline(part), []string{"request", "request > past"})
+	for _, s := range spantest.Named(snapshot(t, rec), "past") {
+		equal(t, "same trace, same id", s.SpanID() == one(t, part, "past").SpanID(), s.TraceID() == part[0].TraceID())
+	}
+}
+
+func TestAHookAddsMarkersToSnapshots(t *testing.T) {
+	rec := newRecorder(t)
+	produce(t, rec, 1, 1)
+	remove := rec.OnSnapshot(func(spans []bridge.SpanTiming) {
+		bridge.Mark(trace.ContextWithSpanContext(t.Context(), spans[0].Context), "pause", bridge.Between(spans[0].Start, spans[0].End))
+	})
+	equal(t, "with the hook", outline(snapshot(t, rec)), []string{"work", "work > pause"})
+	remove()
+	equal(t, "without it", len(snapshot(t, rec)), 2)
+}
+
+func TestAHungSpanCausesOneSnapshot(t *testing.T) {
+	dir := t.TempDir()
+	rec := newRecorder(t, bridge.WithSnapshotOnHang(5*time.Millisecond, dir))
+	rec.TracerProvider().Tracer("test").Start(t.Context(), "hung\x1b")
+	var reported string
+	eventually(t, "the report", func() bool { reported = handled.take(); return reported != "" })
+	time.Sleep(50 * time.Millisecond)
+	must(t, rec.Shutdown(t.Context()))
+	if path := onlyFile(t, dir); !strings.Contains(reported, `"hung\x1b"`) || !strings.Contains(reported, filepath.Base(path)) {
+		t.Errorf("reported %q", reported)
+	}
+	equal(t, "spans", outline(inputtest.Spans(t, dir)), []string{"hung\x1b (unfinished)"})
+}
+
+func flightRecorder(t *testing.T, mode bridge.FlightMode) (*bridge.Recorder, *backend, func(name string) (context.Context, trace.Span)) {
+	b := new(backend)
+	rec := newRecorder(t, bridge.WithOTLP(b), bridge.WithSampler(sdktrace.NeverSample()), bridge.WithFlightMode(mode))
+	tracer := rec.TracerProvider().Tracer("test")
+	return rec, b, func(name string) (context.Context, trace.Span) {
+		ctx, root := tracer.Start(t.Context(), name)
+		inner, child := tracer.Start(ctx, "child")
+		tick.Instant(inner, struct{}{})
+		query.Begin(inner, queryFields{}).End()
+		child.End()
+		return ctx, root
+	}
+}
+
+func TestFlightModeExportsTheTracesThatMatterWholeAndOnce(t *testing.T) {
+	rec, b, request := flightRecorder(t, bridge.FlightMode{Slow: time.Hour})
+	_, boring := request("boring")
+	_, failed := request("failed")
+	asked, wanted := request("wanted")
+	must(t, rec.ForceFlush(t.Context()))
+	equal(t, "exported so far", len(b.spans()), 0)
+	equal(t, "sampled downstream", boring.SpanContext().IsSampled(), false)
+
+	boring.End()
+	failed.SetStatus(codes.Error, "")
+	failed.End()
+	_, slow := request("slow")
+	slow.End(trace.WithTimestamp(time.Now().Add(2 * time.Hour)))
+	equal(t, "Keep", rec.Keep(asked), true)
+	must(t, rec.ForceFlush(t.Context()))
+	rec.Keep(asked)
+	wanted.SetStatus(codes.Error, "")
+	wanted.End()
+	must(t, rec.Shutdown(t.Context()))
+
+	var want []string
+	for _, name := range []string{"failed", "slow", "wanted"} {
+		want = append(want, name, name+" > child +tick", name+" > child > query")
+		equal(t, name+" is flagged", one(t, b.spans(), name).Attr(marker.KeyKept), "true")
+	}
+	equal(t, "spans", outline(b.spans()), want)
+	equal(t, "stats", rec.Stats(), bridge.Stats{Spans: bridge.Counts{Recorded: 6, Exported: 6}, Markers: bridge.Counts{Recorded: 6, Exported: 6}})
+	one(t, snapshot(t, rec), "boring")
+}
+
+func TestFlightModeKeepsWithinItsRate(t *testing.T) {
+	rec, b, request := flightRecorder(t, bridge.FlightMode{PerSecond: 0.001})
+	for range 50 {
+		_, root := request("failed")
+		root.SetStatus(codes.Error, "")
+		root.End()
+	}
+	must(t, rec.Shutdown(t.Context()))
+	equal(t, "spans", len(b.spans()), 3)
+}
+
+func TestAKeptTraceThatMayHaveLostSpansSaysSo(t *testing.T) {
+	rec, b, request := flightRecorder(t, bridge.FlightMode{})
+	_, root := request("failed")
+	wrap(t.Context(), rec, 1<<20, 2)
+	root.SetStatus(codes.Error, "")
+	root.End()
+	must(t, rec.Shutdown(t.Context()))
+	equal(t, "incomplete", one(t, b.spans(), "failed").Attr(marker.KeyIncomplete), "true")
+}

@@ -1,0 +1,281 @@
+package bridge_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/spanmark/spanmark/bridge"
+	"github.com/spanmark/spanmark/internal/cpubench"
+	"github.com/spanmark/spanmark/marker"
+)
+
+const rounds = 21
+
+// perCall is a case whose cost is the process's CPU time for a call, in
+// nanoseconds. That includes the garbage collector's.
+func perCall(name string, calls int, run func(n int)) cpubench.Case {
+	return cpubench.Case{Name: name, Run: func() float64 {
+		return float64(cpubench.Process(func() { run(calls) })) / float64(calls)
+	}}
+}
+
+func defaultSized(b *testing.B, options ...bridge.Option) *bridge.Recorder {
+	rec, err := bridge.New(options...)
+	must(b, err)
+	b.Cleanup(func() { _ = rec.Shutdown(context.Background()) })
+	return rec
+}
+
+// A subject is a tracer, and the context of an open span of its own.
+type subject struct {
+	tracer trace.Tracer
+	ctx    context.Context
+}
+
+func subjectOf(provider trace.TracerProvider) subject {
+	tracer := provider.Tracer("bench")
+	ctx, _ := tracer.Start(context.Background(), "parent")
+	return subject{tracer, ctx}
+}
+
+func (s subject) under(layers int) subject {
+	for i := range layers {
+		s.ctx = context.WithValue(s.ctx, layer(i), i)
+	}
+	return s
+}
+
+func (s subject) bareSpans(n int) {
+	for range n {
+		_, span := s.tracer.Start(s.ctx, "child")
+		span.End()
+	}
+}
+
+func (s subject) fullSpans(n int) {
+	for i := range n {
+		_, span := s.tracer.Start(s.ctx, "query", trace.WithAttributes(
+			attribute.String("db.query.text", "SELECT count FROM stock WHERE item = ?"), attribute.String("db.collection.name", "stock"),
+			attribute.Int("db.response.returned_rows", i), attribute.Int64("db.response.size", 4096)))
+		span.AddEvent("connected")
+		span.End()
+	}
+}
+
+func (s subject) ticks(n int) {
+	for range n {
+		tick.Instant(s.ctx, struct{}{})
+	}
+}
+
+func (s subject) queries(n int) {
+	for i := range n {
+		query.Instant(s.ctx, queryFields{"SELECT count FROM stock WHERE item = ?", "stock", i, 4096})
+	}
+}
+
+func (s subject) intervals(n int) {
+	for i := range n {
+		query.Begin(s.ctx, queryFields{"SELECT count FROM stock WHERE item = ?", "stock", i, 4096}).End()
+	}
+}
+
+// parked is an exporter that holds the SDK's batch processor until it is let
+// go, so that the processor's goroutine takes no CPU while calls are measured.
+type parked struct {
+	gate  sync.RWMutex
+	spans atomic.Int64
+}
+
+func (p *parked) ExportSpans(_ context.Context, spans []sdktrace.ReadOnlySpan) error {
+	p.gate.RLock()
+	defer p.gate.RUnlock()
+	p.spans.Add(int64(len(spans)))
+	return nil
+}
+
+func (*parked) Shutdown(context.Context) error { return nil }
+
+// sdkCase measures calls to the SDK with its batch processor, in runs that its
+// default queue holds. The queue is emptied between them, unmeasured.
+func sdkCase(b *testing.B, name string, layers int, run func(subject, int)) cpubench.Case {
+	exporter := new(parked)
+	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter))
+	b.Cleanup(func() { _ = provider.Shutdown(context.Background()) })
+	s := subjectOf(provider).under(layers)
+	const runs, calls = 30, sdktrace.DefaultMaxQueueSize
+	return cpubench.Case{Name: name, Run: func() float64 {
+		var spent time.Duration
+		for range runs {
+			exporter.gate.Lock()
+			spent += cpubench.Process(func() { run(s, calls) })
+			exporter.gate.Unlock()
+			must(b, provider.ForceFlush(context.Background()))
+		}
+		if n := exporter.spans.Swap(0); n != runs*calls {
+			b.Fatalf("the SDK queued %d of %d spans", n, runs*calls)
+		}
+		return float64(spent) / (runs * calls)
+	}}
+}
+
+var sinceSink time.Duration
+
+func sinceCase() cpubench.Case {
+	start := time.Now()
+	return perCall("since", 500_000, func(n int) {
+		for range n {
+			sinceSink = time.Since(start)
+		}
+	})
+}
+
+// BenchmarkGoalRecorderCalls measures what a call costs the program, with
+// default settings and without the export on either side.
+func BenchmarkGoalRecorderCalls(b *testing.B) {
+	rec := defaultSized(b)
+	own := subjectOf(rec.TracerProvider())
+	deep, unsampled := own.under(8), subjectOf(sdktrace.NewTracerProvider(sdktrace.WithSampler(sdktrace.ParentBased(sdktrace.NeverSample()))))
+	off := marker.NewCategory("Off")
+	off.SetEnabled(false)
+	disabled := bridge.Define[queryFields]("disabled", off)
+
+	const markers, spans = 500_000, 200_000
+	r := cpubench.Interleave(rounds, sinceCase(),
+		perCall("tick", markers, own.ticks), perCall("deep tick", markers, deep.ticks),
+		perCall("query", markers, own.queries), perCall("deep query", markers, deep.queries),
+		perCall("disabled", 10*markers, func(n int) {
+			for i := range n {
+				disabled.Instant(own.ctx, queryFields{"SELECT count FROM stock WHERE item = ?", "stock", i, 4096})
+			}
+		}),
+		perCall("interval", markers, own.intervals), perCall("deep interval", markers, deep.intervals),
+		perCall("bare", spans, own.bareSpans), sdkCase(b, "SDK bare", 0, subject.bareSpans), perCall("SDK unsampled", spans, unsampled.bareSpans),
+		perCall("deep bare", spans, deep.bareSpans), sdkCase(b, "SDK deep bare", 8, subject.bareSpans),
+		perCall("full", spans, own.fullSpans), sdkCase(b, "SDK full", 0, subject.fullSpans),
+		perCall("deep full", spans, deep.fullSpans), sdkCase(b, "SDK deep full", 8, subject.fullSpans),
+	)
+	stats := rec.Stats()
+	if stats.Markers.Recorded != 6*rounds*markers || stats.Spans.Recorded != 4*rounds*spans || stats.Markers.Dropped+stats.Spans.Dropped != 0 {
+		b.Fatalf("not every call wrote its record: %+v", stats)
+	}
+
+	costs := func(a, b string) string { return fmt.Sprintf("%.1f ns, beside %.1f", r.Cost(a), r.Cost(b)) }
+	allocs := func(run func(int)) string {
+		return fmt.Sprintf("; %v allocations", testing.AllocsPerRun(1000, func() { run(1) }))
+	}
+	cpubench.AtMost("Marker, no payload / time.Since", r.Ratio("tick", "since"), 1, costs("tick", "since")+allocs(own.ticks))
+	cpubench.AtMost("Marker, two strings and two ints / time.Since", r.Ratio("query", "since"), 1.5, costs("query", "since")+allocs(own.queries))
+	cpubench.AtMost("Marker in a disabled category / time.Since", r.Ratio("disabled", "since"), 0.15, costs("disabled", "since"))
+	cpubench.AtLeast("SDK's span, 4 attributes and an event / typed interval", r.Ratio("SDK full", "interval"), 20, costs("interval", "SDK full")+allocs(own.intervals))
+	cpubench.AtLeast("Bare child span: SDK / spanmark", r.Ratio("SDK bare", "bare"), 7, costs("bare", "SDK bare")+allocs(own.bareSpans))
+	cpubench.AtLeast("Bare child span: SDK's unsampled / spanmark", r.Ratio("SDK unsampled", "bare"), 1, costs("bare", "SDK unsampled"))
+	cpubench.AtLeast("Span, 4 attributes and an event: SDK / spanmark", r.Ratio("SDK full", "full"), 4, costs("full", "SDK full")+allocs(own.fullSpans))
+	for _, row := range [][3]string{
+		{"marker, no payload / time.Since", "deep tick", "since"}, {"marker, four fields / time.Since", "deep query", "since"},
+		{"SDK's span / typed interval", "SDK deep full", "deep interval"},
+		{"bare span, SDK / spanmark", "SDK deep bare", "deep bare"}, {"full span, SDK / spanmark", "SDK deep full", "deep full"},
+	} {
+		cpubench.Figure("Eight layers deep: "+row[0], fmt.Sprintf("%.2fx; %s", r.Ratio(row[1], row[2]), costs(row[1], row[2])))
+	}
+}
+
+// BenchmarkGoalRecorderGoroutines compares a record's cost when two goroutines
+// write at once with that when one does.
+func BenchmarkGoalRecorderGoroutines(b *testing.B) {
+	s := subjectOf(defaultSized(b).TracerProvider())
+	both := func(run func(int)) func(int) {
+		return func(n int) {
+			var wg sync.WaitGroup
+			wg.Go(func() { run(n / 2) })
+			wg.Go(func() { run(n / 2) })
+			wg.Wait()
+		}
+	}
+	r := cpubench.Interleave(rounds,
+		perCall("markers", 2_000_000, s.queries), perCall("markers twice", 2_000_000, both(s.queries)),
+		perCall("spans", 500_000, s.bareSpans), perCall("spans twice", 500_000, both(s.bareSpans)))
+	for _, what := range []string{"markers", "spans"} {
+		cpubench.AtMost("Two goroutines / one, "+what, r.Ratio(what+" twice", what), 1.2, fmt.Sprintf("%.1f ns, beside %.1f", r.Cost(what+" twice"), r.Cost(what)))
+	}
+}
+
+// BenchmarkGoalRecorderMapped compares a warm mapped buffer with the heap's. The
+// disk is that of the test's temporary folder.
+func BenchmarkGoalRecorderMapped(b *testing.B) {
+	tmpfs, err := os.MkdirTemp("/dev/shm", "spanmark") //nolint:usetesting // It has to be on tmpfs.
+	must(b, err)
+	b.Cleanup(func() { _ = os.RemoveAll(tmpfs) })
+	works := []struct {
+		name  string
+		calls int
+		run   func(subject, int)
+	}{{"marker", 1_000_000, subject.queries}, {"bare span", 300_000, subject.bareSpans}, {"full span", 150_000, subject.fullSpans}}
+	places := [][2]string{{"heap", ""}, {"tmpfs", tmpfs}, {"disk", b.TempDir()}}
+	subjects := map[string]subject{}
+	for _, place := range places {
+		subjects[place[0]] = subjectOf(defaultSized(b, bridge.WithDir(place[1])).TracerProvider())
+		subjects[place[0]].queries(1_000_000)
+	}
+	var cases []cpubench.Case
+	for _, w := range works {
+		for _, place := range places {
+			cases = append(cases, perCall(w.name+place[0], w.calls, func(n int) { w.run(subjects[place[0]], n) }))
+		}
+	}
+	r := cpubench.Interleave(rounds, cases...)
+	for _, w := range works {
+		cpubench.AtMost("Mapped on tmpfs / heap, "+w.name, r.Ratio(w.name+"tmpfs", w.name+"heap"), 1.1,
+			fmt.Sprintf("%.1f ns, beside %.1f; on disk %.2fx", r.Cost(w.name+"tmpfs"), r.Cost(w.name+"heap"), r.Ratio(w.name+"disk", w.name+"heap")))
+	}
+}
+
+// BenchmarkGoalRecorderSoak records spans and markers from two goroutines as
+// fast as they can, with a mapped buffer and an export that cannot keep up, and
+// leaks a span now and then. The usual run is a second, and the soak ten more.
+func BenchmarkGoalRecorderSoak(b *testing.B) {
+	rec := defaultSized(b, bridge.WithDir(b.TempDir()), bridge.WithOTLP(encodedClient(startSink(b))))
+	tracer := rec.TracerProvider().Tracer("bench")
+	// peak returns the most that was live at the end of a collection.
+	peak := func(d time.Duration) (most uint64) {
+		ctx, stop := context.WithTimeout(context.Background(), d)
+		defer stop()
+		var wg sync.WaitGroup
+		for range 2 {
+			wg.Go(func() {
+				for ctx.Err() == nil {
+					request, span := tracer.Start(ctx, "request")
+					s := subject{tracer, request}
+					s.fullSpans(20)
+					s.queries(20)
+					s.intervals(20)
+					span.End()
+					tracer.Start(ctx, "leaked")
+				}
+			})
+		}
+		for ctx.Err() == nil {
+			time.Sleep(100 * time.Millisecond)
+			most = max(most, uint64(liveHeap()))
+		}
+		wg.Wait()
+		return most
+	}
+	peak(2 * time.Second)
+	usual, soak := peak(time.Second), peak(10*time.Second)
+	late := peak(time.Second)
+	runtime.KeepAlive(rec)
+	stats := rec.Stats()
+	cpubench.AtMost("Live heap after a soak / before it", float64(late)/float64(usual), 1.1, fmt.Sprintf("%d MiB, beside %d; at most %d; %d records",
+		late>>20, usual>>20, soak>>20, stats.Spans.Recorded+stats.Markers.Recorded))
+}

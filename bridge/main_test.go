@@ -1,0 +1,180 @@
+package bridge_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/otel"
+	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+	"go.uber.org/goleak"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/spanmark/spanmark/bridge"
+	"github.com/spanmark/spanmark/internal/input/inputtest"
+	"github.com/spanmark/spanmark/internal/spantest"
+	"github.com/spanmark/spanmark/marker"
+)
+
+// children are the programs that tests run in a process of their own, by name.
+var children = map[string]func(){"busy": busyChild, "panic": panickingChild}
+
+const childVariable = "SPANMARK_TEST_CHILD"
+
+func TestMain(m *testing.M) {
+	if child := children[os.Getenv(childVariable)]; child != nil {
+		child()
+	}
+	otel.SetErrorHandler(&handled)
+	// The official HTTP client leaves its idle connections open.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("net/http.(*persistConn).readLoop"), goleak.IgnoreAnyFunction("net/http.(*persistConn).writeLoop"))
+}
+
+// handled has what was given to otel.Handle.
+var handled errorLog
+
+type errorLog struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (l *errorLog) Handle(err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	fmt.Fprintln(&l.text, err)
+}
+
+// take returns the errors since the last call.
+func (l *errorLog) take() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	defer l.text.Reset()
+	return l.text.String()
+}
+
+type queryFields struct {
+	Text  string `marker:"db.query.text,label"`
+	Table string `marker:"db.collection.name"`
+	Rows  int    `marker:"db.response.returned_rows"`
+	Bytes int64  `marker:"db.response.size,bytes"`
+}
+
+var (
+	query = bridge.Define[queryFields]("query", marker.Database)
+	tick  = bridge.Define[struct{}]("tick", marker.Other)
+)
+
+// A backend is an OTLP client that keeps what it is sent.
+type backend struct {
+	// before, if set, sees each request first, and can refuse it.
+	before func(context.Context) error
+
+	mu       sync.Mutex
+	requests [][]byte
+}
+
+func (*backend) Start(context.Context) error { return nil }
+func (*backend) Stop(context.Context) error  { return nil }
+
+func (b *backend) UploadTraces(ctx context.Context, spans []*tracepb.ResourceSpans) error {
+	if b.before != nil {
+		if err := b.before(ctx); err != nil {
+			return err
+		}
+	}
+	request, err := proto.Marshal(&tracepb.TracesData{ResourceSpans: spans})
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.requests = append(b.requests, request)
+	return err
+}
+
+func (b *backend) traces() ptrace.Traces {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	td, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(slices.Concat(b.requests...))
+	if err != nil {
+		panic(err)
+	}
+	return td
+}
+
+func (b *backend) spans() []spantest.Span { return spantest.Spans(b.traces()) }
+
+// newRecorder returns a small recorder that is the default one until the test ends.
+func newRecorder(tb testing.TB, options ...bridge.Option) *bridge.Recorder {
+	tb.Helper()
+	handled.take()
+	rec, err := bridge.New(append([]bridge.Option{bridge.WithBufferSize(1 << 20)}, options...)...)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	bridge.SetDefault(rec)
+	tb.Cleanup(func() { _ = rec.Shutdown(context.WithoutCancel(tb.Context())) })
+	return rec
+}
+
+func must(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
+	}
+}
+
+func equal[T any](tb testing.TB, what string, got, want T) {
+	tb.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		tb.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+func snapshot(tb testing.TB, rec *bridge.Recorder) []spantest.Span {
+	tb.Helper()
+	return inputtest.Written(tb, rec.Snapshot)
+}
+
+func one(tb testing.TB, spans []spantest.Span, name string) spantest.Span {
+	tb.Helper()
+	found := spantest.Named(spans, name)
+	if len(found) != 1 {
+		tb.Fatalf("%d spans named %q in %q, want 1", len(found), name, outline(spans))
+	}
+	return found[0]
+}
+
+// outline gives each span as the path to it, with its events, in sorted order.
+// Synthetic spans are left out of the paths.
+func outline(spans []spantest.Span) []string {
+	byID := map[pcommon.SpanID]spantest.Span{}
+	for _, s := range spans {
+		byID[s.SpanID()] = s
+	}
+	var lines []string
+	for _, s := range spans {
+		var path []string
+		for at, ok := s, true; ok; at, ok = byID[at.ParentSpanID()] {
+			if at.Attr(marker.KeySynthetic) == "" {
+				path = slices.Insert(path, 0, at.Name())
+			}
+		}
+		line := strings.Join(path, " > ")
+		if s.Attr(marker.KeyUnfinished) != "" {
+			line += " (unfinished)"
+		}
+		for _, e := range s.Events().All() {
+			line += " +" + e.Name()
+		}
+		if line != "" {
+			lines = append(lines, line)
+		}
+	}
+	slices.Sort(lines)
+	return lines
+}

@@ -1,0 +1,268 @@
+package bridge_test
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
+	"go.opentelemetry.io/otel/sdk/resource"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
+	"pgregory.net/rapid"
+
+	"github.com/spanmark/spanmark/bridge"
+	"github.com/spanmark/spanmark/internal/tracegen"
+)
+
+// TestRandomCallsExportWhatTheSDKExports plays one program against the SDK and
+// against a recorder, which exports in all three ways at once.
+func TestRandomCallsExportWhatTheSDKExports(t *testing.T) {
+	tracegen.Check(t, func(rt *rapid.T) {
+		limits, sampler := drawLimits(rt), rapid.SampledFrom(samplers).Draw(rt, "sampler")
+		res := resource.NewWithAttributes("https://example.com/schema", attribute.String("service.name", "parity"), attribute.IntSlice("ports", []int{1, 2}))
+		calls := rapid.SliceOfN(rapid.Custom(drawCall), 10, 120).Draw(rt, "calls")
+
+		var want, direct, exported, processed backend
+		sdk := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(stamper{}), sdktrace.WithSyncer(otlptrace.NewUnstarted(&want)),
+			sdktrace.WithRawSpanLimits(limits), sdktrace.WithSampler(sampler), sdktrace.WithIDGenerator(new(countingIDs)), sdktrace.WithResource(res))
+		wantSeen := play(sdk, calls)
+		must(t, sdk.Shutdown(t.Context()))
+
+		options := []bridge.Option{
+			bridge.WithOTLP(&direct), bridge.WithSpanExporter(otlptrace.NewUnstarted(&exported)), bridge.WithBlocking(),
+			bridge.WithSpanProcessor(stamper{}), bridge.WithSpanProcessor(sdktrace.NewSimpleSpanProcessor(otlptrace.NewUnstarted(&processed))),
+			bridge.WithRawSpanLimits(limits), bridge.WithSampler(sampler), bridge.WithIDGenerator(new(countingIDs)), bridge.WithResource(res),
+		}
+		rec := newRecorder(t, options...)
+		seen := play(rec.TracerProvider(), calls)
+		must(t, rec.Shutdown(t.Context()))
+
+		differ := func(what string, got, want []string) {
+			for i := range max(len(got), len(want)) {
+				if i >= len(got) || i >= len(want) || got[i] != want[i] {
+					rt.Fatalf("%s differs at %d of %d and %d:\n got %s\nwant %s", what, i, len(got), len(want), got[min(i, len(got)):], want[min(i, len(want)):])
+				}
+			}
+		}
+		differ("what the program saw", seen, wantSeen)
+		for name, got := range map[string]*backend{"OTLP": &direct, "the exporter": &exported, "the processor": &processed} {
+			differ(name, canonical(t, got), canonical(t, &want))
+		}
+	})
+}
+
+// canonical leaves out the times that came from a clock, and stack traces.
+func canonical(t *testing.T, b *backend) []string {
+	td := b.traces()
+	scrub(td, nil)
+	return tracegen.Canonical(t, td)
+}
+
+type countingIDs struct{ n atomic.Uint64 }
+
+func (g *countingIDs) NewIDs(ctx context.Context) (id trace.TraceID, _ trace.SpanID) {
+	binary.BigEndian.PutUint64(id[8:], g.n.Add(1)*0x9e3779b97f4a7c15)
+	return id, g.NewSpanID(ctx, id)
+}
+
+func (g *countingIDs) NewSpanID(context.Context, trace.TraceID) (id trace.SpanID) {
+	binary.BigEndian.PutUint64(id[:], g.n.Add(1))
+	return id
+}
+
+// stamper is a processor that reads and writes spans as they start.
+type stamper struct{ sdktrace.SpanProcessor }
+
+func (stamper) OnStart(_ context.Context, s sdktrace.ReadWriteSpan) {
+	if s.SpanKind() == trace.SpanKindServer {
+		s.SetAttributes(attribute.String("stamp", fmt.Sprint(len(s.Attributes()), len(s.Links()), s.Parent().IsSampled(), s.EndTime().IsZero())))
+	}
+}
+func (stamper) OnEnd(sdktrace.ReadOnlySpan)      {}
+func (stamper) Shutdown(context.Context) error   { return nil }
+func (stamper) ForceFlush(context.Context) error { return nil }
+
+// picky decides by all that a sampler is given, and returns all that one can.
+type picky struct{}
+
+func (picky) Description() string { return "picky" }
+
+func (picky) ShouldSample(p sdktrace.SamplingParameters) sdktrace.SamplingResult {
+	parent := trace.SpanContextFromContext(p.ParentContext)
+	state, _ := parent.TraceState().Insert("picky", fmt.Sprint(len(p.Name), parent.IsValid()))
+	return sdktrace.SamplingResult{
+		Decision:   min(sdktrace.SamplingDecision((len(p.Attributes)+len(p.Links)+int(p.Kind))%5), sdktrace.RecordAndSample),
+		Attributes: []attribute.KeyValue{attribute.Int("a", len(p.Attributes))},
+		Tracestate: state,
+	}
+}
+
+var samplers = []sdktrace.Sampler{nil, sdktrace.AlwaysSample(), sdktrace.ParentBased(sdktrace.TraceIDRatioBased(0.5)), picky{}}
+
+func drawLimits(t *rapid.T) sdktrace.SpanLimits {
+	limit := func() int { return rapid.SampledFrom([]int{128, -1, 0, 1, 2, 5}).Draw(t, "limit") }
+	return sdktrace.SpanLimits{
+		AttributeValueLengthLimit: limit(), AttributeValueDepthLimit: limit(), AttributeCountLimit: limit(), EventCountLimit: limit(),
+		LinkCountLimit: limit(), AttributePerEventCountLimit: limit(), AttributePerLinkCountLimit: limit(),
+	}
+}
+
+var (
+	texts = rapid.SampledFrom([]string{
+		"", "x", "plain text", "naïve 日本語", "bad \xff\xfe byte", "\xffcut \xe6\x97", "real \uFFFD mark", "\x00\n",
+		strings.Repeat("é", 63), strings.Repeat("a", 127), strings.Repeat("b", 128), strings.Repeat("long ", 400),
+	})
+	keys    = rapid.SampledFrom([]string{"a", "b", "c", "d", "e", "f", "g", "http.route", "", "bad\xff", strings.Repeat("k", 200)})
+	numbers = rapid.SampledFrom([]int64{0, 1, -1, 300, math.MaxInt64, math.MinInt64})
+	floats  = rapid.SampledFrom([]float64{0, -1.5, math.NaN(), math.Inf(1)})
+)
+
+func few[T any](t *rapid.T, g *rapid.Generator[T]) []T {
+	return rapid.SliceOfN(g, 0, 4).Draw(t, "items")
+}
+
+func values(depth int) *rapid.Generator[attribute.Value] {
+	return rapid.Custom(func(t *rapid.T) attribute.Value {
+		switch rapid.IntRange(0, 9+min(depth, 1)*3).Draw(t, "type") {
+		case 0:
+			return attribute.StringValue(texts.Draw(t, "string"))
+		case 1:
+			return attribute.Int64Value(numbers.Draw(t, "int"))
+		case 2:
+			return attribute.Float64Value(floats.Draw(t, "float"))
+		case 3:
+			return attribute.BoolValue(rapid.Bool().Draw(t, "bool"))
+		case 4:
+			return attribute.StringSliceValue(few(t, texts))
+		case 5:
+			return attribute.Int64SliceValue(few(t, numbers))
+		case 6:
+			return attribute.Float64SliceValue(few(t, floats))
+		case 7:
+			return attribute.BoolSliceValue(few(t, rapid.Bool()))
+		case 8:
+			return attribute.ByteSliceValue([]byte(texts.Draw(t, "bytes")))
+		case 9:
+			return attribute.Value{}
+		case 10:
+			return attribute.SliceValue(few(t, values(depth-1))...)
+		default:
+			return attribute.MapValue(few(t, attributes(depth-1))...)
+		}
+	})
+}
+
+func attributes(depth int) *rapid.Generator[attribute.KeyValue] {
+	return rapid.Custom(func(t *rapid.T) attribute.KeyValue {
+		return attribute.KeyValue{Key: attribute.Key(keys.Draw(t, "key")), Value: values(depth).Draw(t, "value")}
+	})
+}
+
+var spanContexts = rapid.Custom(func(t *rapid.T) trace.SpanContext {
+	state, _ := trace.ParseTraceState(rapid.SampledFrom([]string{"", "a=1,b=2"}).Draw(t, "state"))
+	return trace.NewSpanContext(trace.SpanContextConfig{
+		TraceID: trace.TraceID{15: rapid.ByteRange(0, 3).Draw(t, "trace")}, SpanID: trace.SpanID{0: rapid.ByteRange(0, 3).Draw(t, "span")},
+		TraceFlags: trace.TraceFlags(rapid.ByteRange(0, 3).Draw(t, "flags")), TraceState: state, Remote: rapid.Bool().Draw(t, "remote"),
+	})
+})
+
+// A call is one use of the API, with all that any kind of call may need.
+type call struct {
+	kind, target, small int
+	text                string
+	attrs               []attribute.KeyValue
+	other               trace.SpanContext
+	at                  time.Time
+	flag                bool
+}
+
+func drawCall(t *rapid.T) call {
+	return call{
+		kind: rapid.IntRange(0, 13).Draw(t, "kind"), target: rapid.IntRange(0, 3).Draw(t, "target"), small: rapid.IntRange(0, 6).Draw(t, "small"),
+		text: texts.Draw(t, "text"), attrs: few(t, attributes(3)), other: spanContexts.Draw(t, "other"), flag: rapid.Bool().Draw(t, "flag"),
+		at: rapid.SampledFrom([]time.Time{{}, time.Unix(5, 6), time.Unix(1e6, 0), time.Unix(0, 0), time.Unix(-5, 0)}).Draw(t, "at"),
+	}
+}
+
+type namedError struct{ error }
+
+// play makes the calls, and returns what the program could see of their effect.
+func play(provider trace.TracerProvider, calls []call) (seen []string) {
+	contexts := []context.Context{context.Background()}
+	for _, c := range calls {
+		ctx := contexts[max(len(contexts)-1-c.target, 0)]
+		span, link := trace.SpanFromContext(ctx), trace.Link{SpanContext: c.other, Attributes: c.attrs}
+		event := []trace.EventOption{trace.WithAttributes(c.attrs...), trace.WithStackTrace(c.flag)}
+		if !c.at.IsZero() || c.flag {
+			event = append(event, trace.WithTimestamp(c.at))
+		}
+		switch c.kind {
+		case 0, 1, 2, 3:
+			ctx, span = startSpan(ctx, provider, c)
+			contexts = append(contexts, ctx)
+		case 4, 5:
+			span.SetAttributes(c.attrs...)
+		case 6:
+			span.AddEvent(c.text, event...)
+		case 7:
+			span.AddLink(link)
+		case 8:
+			span.SetStatus(codes.Code(c.small%3), c.text)
+		case 9:
+			span.SetName(c.text)
+		case 10:
+			span.RecordError([]error{nil, errors.New(c.text), namedError{io.EOF}}[c.small%3], event...)
+		case 11:
+			span.End(trace.WithTimestamp(c.at))
+		case 12:
+			seen = append(seen, fmt.Sprint(endInPanic(span, c)))
+		case 13:
+			for i := range 40 * c.small {
+				span.SetAttributes(attribute.Int(fmt.Sprint("key ", i%150), i))
+				span.AddEvent(fmt.Sprint(i))
+			}
+		}
+		sc, _ := span.SpanContext().MarshalJSON()
+		seen = append(seen, fmt.Sprint(span.IsRecording(), string(sc)))
+	}
+	for _, ctx := range contexts {
+		trace.SpanFromContext(ctx).End()
+	}
+	return seen
+}
+
+func startSpan(ctx context.Context, provider trace.TracerProvider, c call) (context.Context, trace.Span) {
+	switch c.kind {
+	case 0:
+		return provider.Tracer("").Start(ctx, c.text)
+	case 1:
+		ctx = trace.ContextWithSpanContext(ctx, c.other)
+	case 2:
+		ctx = context.WithoutCancel(ctx)
+	}
+	options := []trace.SpanStartOption{
+		trace.WithAttributes(c.attrs...), trace.WithSpanKind(trace.SpanKind(c.small)), trace.WithTimestamp(c.at),
+		trace.WithLinks(trace.Link{SpanContext: c.other, Attributes: c.attrs}), trace.WithAttributes(c.attrs[:len(c.attrs)/2]...),
+	}
+	if c.flag && c.kind == 3 {
+		options = append(options, trace.WithNewRoot())
+	}
+	scope := []trace.TracerOption{trace.WithInstrumentationVersion("1"), trace.WithSchemaURL("s"), trace.WithInstrumentationAttributes(attribute.Int("n", c.small))}
+	return provider.Tracer(c.text, scope[:c.target]...).Start(ctx, c.text, options[:min(c.small+1, len(options))]...)
+}
+
+func endInPanic(span trace.Span, c call) (seen string) {
+	defer func() { seen = fmt.Sprint(recover()) }()
+	defer span.End(trace.WithStackTrace(c.flag))
+	panic(namedError{errors.New(c.text)})
+}

@@ -1,0 +1,137 @@
+package bridge_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/spanmark/spanmark/bridge"
+)
+
+func TestOneSpanTakesConcurrentCallsAndEndsOnce(t *testing.T) {
+	var b backend
+	rec := newRecorder(t, bridge.WithOTLP(&b), bridge.WithDir(t.TempDir()))
+	ctx, span := rec.TracerProvider().Tracer("test").Start(t.Context(), "shared")
+	var set, ended sync.WaitGroup
+	set.Add(8)
+	for g := range 8 {
+		ended.Go(func() {
+			for i := range 100 {
+				span.SetAttributes(attribute.Int(fmt.Sprint("g", g), i))
+				span.AddEvent("event")
+				_ = fmt.Sprint(ctx)
+			}
+			must(t, rec.Snapshot(io.Discard))
+			set.Done()
+			set.Wait()
+			span.End()
+		})
+	}
+	ended.Wait()
+	must(t, rec.Shutdown(ctx))
+	s := one(t, b.spans(), "shared")
+	equal(t, "what it holds", []int{s.Attributes().Len(), s.Events().Len(), int(s.DroppedEventsCount())}, []int{8, 128, 800 - 128})
+	equal(t, "a last value", s.Attr("g7"), "99")
+}
+
+func TestAnEndedSpanCannotTouchTheNext(t *testing.T) {
+	rec := newRecorder(t)
+	tracer := rec.TracerProvider().Tracer("test")
+	_, first := tracer.Start(t.Context(), "first")
+	first.End()
+	_, second := tracer.Start(t.Context(), "second")
+	first.SetName("late")
+	first.AddEvent("late")
+	first.End()
+	equal(t, "recording", []bool{first.IsRecording(), second.IsRecording()}, []bool{false, true})
+	equal(t, "spans", outline(snapshot(t, rec)), []string{"first", "second (unfinished)"})
+}
+
+func TestASpanThatIsSetAgainAndAgainStaysSmall(t *testing.T) {
+	rec := newRecorder(t)
+	_, span := rec.TracerProvider().Tracer("test").Start(t.Context(), "long")
+	staysFlat(t, func() {
+		for i := range 5000 {
+			span.SetAttributes(attribute.Int("progress", i))
+			span.SetName("renamed")
+			span.AddEvent("step")
+		}
+	})
+	equal(t, "progress", one(t, snapshot(t, rec), "renamed").Attr("progress"), "4999")
+}
+
+func TestAReplacedNameOrValueIsNotSent(t *testing.T) {
+	rec := newRecorder(t)
+	_, span := rec.TracerProvider().Tracer("test").Start(t.Context(), "GET /secret", trace.WithAttributes(attribute.String("url", "/secret")))
+	span.SetName("GET")
+	span.SetAttributes(attribute.String("url", "/"))
+	var open, ended strings.Builder
+	must(t, rec.Snapshot(&open))
+	span.End()
+	must(t, rec.Snapshot(&ended))
+	equal(t, "the secret is in the files", []bool{strings.Contains(open.String(), "secret"), strings.Contains(ended.String(), "secret")}, []bool{false, false})
+}
+
+func TestASpansContextIsItsParentsInAllElse(t *testing.T) {
+	type key struct{}
+	parent, cancel := context.WithTimeout(context.WithValue(t.Context(), key{}, "value"), time.Hour)
+	ctx, span := newRecorder(t).TracerProvider().Tracer("test").Start(parent, "span")
+	child, cancelChild := context.WithCancel(ctx)
+	defer cancelChild()
+	_, hasDeadline := ctx.Deadline()
+	equal(t, "before", fmt.Sprint(ctx.Value(key{}), hasDeadline, ctx.Err(), trace.SpanFromContext(child) == span), "valuetrue <nil> true")
+	cancel()
+	equal(t, "after", fmt.Sprint(ctx.Err(), child.Err()), "context canceled context canceled")
+}
+
+func TestSpansTakeTheirTimesFromTheWallClock(t *testing.T) {
+	rec := newRecorder(t)
+	const slack = 50 * time.Microsecond
+	before := time.Now().Add(-slack)
+	_, span := rec.TracerProvider().Tracer("test").Start(t.Context(), "span")
+	span.AddEvent("event", trace.WithAttributes(attribute.Int("n", 1)))
+	time.Sleep(time.Millisecond)
+	span.End()
+	after := time.Now().Add(slack)
+	s := one(t, snapshot(t, rec), "span")
+	start, event, end := s.StartTimestamp().AsTime(), s.Events().At(0).Timestamp().AsTime(), s.EndTimestamp().AsTime()
+	if start.Before(before) || event.Before(start) || end.Sub(event) < time.Millisecond-slack || end.After(after) {
+		t.Errorf("out of order: %v, %v, %v, %v, %v", before, start, event, end, after)
+	}
+}
+
+func TestProcessorsComeAndGo(t *testing.T) {
+	rec := newRecorder(t)
+	provider, processor := rec.TracerProvider(), tracetest.NewSpanRecorder()
+	_, early := provider.Tracer("test").Start(t.Context(), "early")
+	provider.RegisterSpanProcessor(processor)
+	early.End()
+	_, span := provider.Tracer("test").Start(t.Context(), "seen")
+	span.SetName("renamed")
+	span.End()
+	provider.UnregisterSpanProcessor(processor)
+	produce(t, rec, 1, 1)
+	equal(t, "calls", []int{len(processor.Started()), len(processor.Ended())}, []int{1, 2})
+	held := processor.Started()[0]
+	equal(t, "the span from OnStart, later", fmt.Sprint(held.Name(), held.EndTime().IsZero()), "renamedfalse")
+}
+
+func TestAfterShutdownNothingIsExported(t *testing.T) {
+	var b backend
+	rec := newRecorder(t, bridge.WithOTLP(&b))
+	_, open := rec.TracerProvider().Tracer("test").Start(t.Context(), "open")
+	must(t, rec.TracerProvider().Shutdown(t.Context()))
+	open.End()
+	_, late := rec.TracerProvider().Tracer("test").Start(t.Context(), "late")
+	must(t, rec.ForceFlush(t.Context()))
+	must(t, rec.Shutdown(t.Context()))
+	equal(t, "state", fmt.Sprint(len(b.spans()), late.IsRecording(), bridge.Default() == nil), "0 false true")
+}

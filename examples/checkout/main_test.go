@@ -1,0 +1,53 @@
+package main
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"go.opentelemetry.io/collector/pdata/pcommon"
+
+	"github.com/spanmark/spanmark/internal/input/inputtest"
+)
+
+func TestBothFilesHoldEachRequestAcrossTheServices(t *testing.T) {
+	dir := t.TempDir()
+	var out strings.Builder
+	if err := run(t.Context(), settings{requests: 1, dir: dir}, &out); err != nil {
+		t.Fatal(err)
+	}
+	want := []string{
+		"frontend: GET < POST /checkout/{order}",
+		"frontend: POST /checkout/{order} < ",
+		"frontend: POST < POST /checkout/{order}",
+		"frontend: render receipt < POST /checkout/{order}",
+		"inventory: GET /stock/{order} < GET + cache lookup",
+		"inventory: query < GET /stock/{order}",
+		"inventory: wait for connection < query",
+		"payments: POST /charge/{order} < POST",
+		"payments: charge card < POST /charge/{order}",
+	}
+	for _, name := range []string{"checkout.spanmark", "checkout.json.gz"} {
+		path := filepath.Join(dir, name)
+		if !strings.Contains(out.String(), path) {
+			t.Errorf("the output does not name %s:\n%s", path, &out)
+		}
+		spans, names := inputtest.Spans(t, path), map[pcommon.SpanID]string{}
+		for _, s := range spans {
+			names[s.SpanID()] = s.Name()
+		}
+		var got []string
+		for _, s := range spans {
+			line := s.Service() + ": " + s.Name() + " < " + names[s.ParentSpanID()]
+			for _, e := range s.Events().All() {
+				line += " + " + e.Name()
+			}
+			got = append(got, line)
+		}
+		if diff := cmp.Diff(want, slices.Sorted(slices.Values(got))); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
+	}
+}

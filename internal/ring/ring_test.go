@@ -1,0 +1,186 @@
+package ring
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"runtime"
+	"sync"
+	"testing"
+	"time"
+)
+
+// numbered returns a payload that says which it is, and that damage would change.
+func numbered(writer, n, size int) []byte {
+	payload := bytes.Repeat([]byte{byte(n)}, max(size, MinPayload))
+	le.PutUint32(payload, uint32(writer))
+	le.PutUint32(payload[4:], uint32(n))
+	return payload
+}
+
+func numberOf(t *testing.T, payload []byte) (writer, n int) {
+	t.Helper()
+	writer, n = int(le.Uint32(payload)), int(le.Uint32(payload[4:]))
+	if !bytes.Equal(payload, numbered(writer, n, len(payload))) {
+		t.Fatalf("record %d of writer %d is torn", n, writer)
+	}
+	return writer, n
+}
+
+func TestEachRecordIsDrainedOnceOrCounted(t *testing.T) {
+	for _, block := range []bool{false, true} {
+		const writers, each = 6, 3000
+		b := New(Config{Size: MinSize, Drained: true, Block: block})
+		var wg sync.WaitGroup
+		for w := range writers {
+			wg.Go(func() {
+				for n := range each {
+					size := n % 200
+					if n%500 == 0 {
+						size = 5000 // It takes fragments.
+					}
+					b.Write(Marker, numbered(w, n, size))
+					b.Write(Span, numbered(w, n, size))
+				}
+			})
+		}
+		done := make(chan struct{})
+		go func() { wg.Wait(); close(done) }()
+
+		type key struct {
+			class     Class
+			writer, n int
+		}
+		seen, read := map[key]bool{}, Counts{}
+		visit := func(r Record) {
+			w, n := numberOf(t, r.Payload)
+			if seen[key{r.Class, w, n}] || r.Class == Marker && seen[key{Span, w, n}] {
+				t.Fatalf("record %d of writer %d came twice, or after the span that followed it", n, w)
+			}
+			seen[key{r.Class, w, n}], read = true, read.Plus(tallyOf(r.Class, 0).counts())
+		}
+		for running := true; running; b.Drain(visit) {
+			select {
+			case <-done:
+				running = false
+			case <-b.Due():
+			}
+		}
+		b.EndDrain()
+		status, want := b.Status(), Counts{writers * each, writers * each}
+		if b.Written() != want || read.Plus(status.Overwritten).Plus(status.Dropped) != want || block && read != want {
+			t.Errorf("blocking %t: wrote %v, read %v; %+v", block, b.Written(), read, status)
+		}
+	}
+}
+
+func TestTheNewestRecordsAreTheOnesKept(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	b := New(Config{Size: MinSize})
+	const total = 10_000
+	for n := range total {
+		b.Write(Span, numbered(0, n, 60))
+	}
+	kept := map[int]bool{}
+	b.Visit(func(r Record) { _, n := numberOf(t, r.Payload); kept[n] = true })
+	lost := int(b.Status().Overwritten.Spans)
+	for n := range total {
+		if kept[n] != (n >= lost) {
+			t.Fatalf("record %d: kept is %t, with %d overwritten", n, kept[n], lost)
+		}
+	}
+}
+
+func TestGOMAXPROCSCanGrow(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	b := New(Config{Size: 4 << 20})
+	runtime.GOMAXPROCS(16)
+	var wg sync.WaitGroup
+	for w := range 32 {
+		wg.Go(func() {
+			for n := range 200 {
+				b.Write(Span, numbered(w, n, 20))
+				runtime.Gosched()
+			}
+		})
+	}
+	wg.Wait()
+	kept := 0
+	b.Visit(func(Record) { kept++ })
+	if kept != 32*200 {
+		t.Errorf("kept %d records of %d", kept, 32*200)
+	}
+}
+
+func TestAWriterWithNoFreeChunkDropsAndCounts(t *testing.T) {
+	b := New(Config{Size: MinSize})
+	for i := range b.chunks {
+		b.chunks[i].mu.Lock()
+	}
+	if b.Write(Marker, numbered(0, 0, 0)) || b.Write(Span, make([]byte, b.Largest()+1)) || b.Status().Dropped != (Counts{1, 1}) {
+		t.Errorf("dropped %v, want one of each", b.Status().Dropped)
+	}
+}
+
+func TestCloseReleasesBlockedWritersAndSnapshotsDoNotWaitForThem(t *testing.T) {
+	b := New(Config{Size: MinSize, Drained: true, Block: true})
+	var wg sync.WaitGroup
+	for w := range 100 {
+		wg.Go(func() {
+			for n := range 100 {
+				b.Write(Span, numbered(w, n, 100))
+			}
+		})
+	}
+	time.Sleep(20 * time.Millisecond)
+	if err := b.Snapshot(io.Discard, Selection{}); err != nil || b.Status().Overwritten.Spans != 0 {
+		t.Errorf("before Close: %v, %+v", err, b.Status())
+	}
+	b.Close()
+	wg.Wait()
+	if got := b.Written().Spans; got != 100*100 {
+		t.Errorf("%d spans are accounted for", got)
+	}
+}
+
+func TestAFullDictionaryIsCountedAndSnapshotsHaveAll(t *testing.T) {
+	file := make([]byte, MinSize)
+	b := New(Config{Size: MinSize, Mapped: file})
+	for n := range 100 {
+		b.Define(numbered(0, n, 1000))
+	}
+	b.Publish()
+	var snapshot bytes.Buffer
+	err := b.Snapshot(&snapshot, Selection{})
+	runs, damage, scanErr := Scan(append(file, snapshot.Bytes()...))
+	if err = errors.Join(err, scanErr); err != nil || len(damage) > 0 {
+		t.Fatal(err, damage)
+	}
+	// The two are one run, so its definitions are those of both.
+	if undefined := int(runs[0].Status.Undefined); undefined == 0 || len(runs[0].Definitions) != 200-undefined {
+		t.Errorf("%d definitions, and %d left out of the file", len(runs[0].Definitions), undefined)
+	}
+}
+
+func TestHeadersThatAllClaimTheRestTakeLinearWork(t *testing.T) {
+	const headers = 200_000
+	file := make([]byte, headers*headerSize)
+	for at := 0; at < len(file); at += headerSize {
+		b := newBlock(file[at:], KindChunk, 1, 0)
+		b.setUsed(len(b) - headerSize)
+		le.PutUint32(b[atSum:], 1)
+	}
+	if _, damage, _ := Scan(file); len(damage) > 10 {
+		t.Errorf("checksummed the file %d times", len(damage))
+	}
+}
+
+func TestALaterVersionIsRefusedByName(t *testing.T) {
+	b := block(appendBlock(nil, KindChunk, 1, 1, nil))
+	b[atVersion] = 2
+	le.PutUint32(b[atHeaderSum:], b.headerSum())
+	_, _, err := Scan(b)
+	if v, ok := errors.AsType[*VersionError](err); !ok || v.Version != 2 {
+		t.Errorf("got %v", err)
+	}
+}
