@@ -119,6 +119,9 @@ func (c Call) Leave() {
 	now := clock.Now()
 	if t.goroutine.Load() == proc.Goroutine() && c.index < t.depth.Load() && t.calls[c.index].serial == c.serial {
 		t.unwind(c.index, now)
+		if c.index == 0 && watchPanics.Load() {
+			flushIfPanicking()
+		}
 	}
 }
 

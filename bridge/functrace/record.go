@@ -2,11 +2,13 @@ package functrace
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
+	"golang.org/x/time/rate"
 
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/internal/clock"
@@ -72,6 +74,25 @@ func Start(r *bridge.Recorder) {
 func Flush() {
 	if o := started.Load(); o != nil {
 		o.flush(false)
+	}
+}
+
+// FlushOnPanic makes a panic call [Flush] as it leaves a goroutine's outermost
+// call. Each outermost call then costs a look at the stack.
+func FlushOnPanic() { watchPanics.Store(true) }
+
+var (
+	watchPanics atomic.Bool
+	// panicFlushes keeps panics that are recovered from filling the buffer.
+	panicFlushes = rate.NewLimiter(10, 10)
+)
+
+// flushIfPanicking asks who called Leave, since recover would end the panic.
+func flushIfPanicking() {
+	var pc [1]uintptr
+	runtime.Callers(3, pc[:])
+	if runtime.FuncForPC(pc[0]-1).Name() == "runtime.gopanic" && panicFlushes.Allow() {
+		Flush()
 	}
 }
 

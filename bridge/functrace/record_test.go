@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"go.opentelemetry.io/collector/pdata/pcommon"
+	"golang.org/x/time/rate"
 
 	"github.com/spanmark/spanmark/internal/recordingtest"
 	"github.com/spanmark/spanmark/internal/spantest"
@@ -108,6 +109,27 @@ func TestShutdownEndsOpenCallsAndStopsTracing(t *testing.T) {
 	wantNesting(t, spans, " > a")
 	if diff := cmp.Diff(map[string]string{" > a": "1"}, recordingtest.Calls(spans)); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestOnlyAPanicThatLeavesTheOutermostCallFlushes(t *testing.T) {
+	reset(t)
+	Start(recordingtest.NewRecorder(t))
+	FlushOnPanic()
+	defer watchPanics.Store(false)
+	panicFlushes.SetLimit(rate.Inf)
+	panics := func() {
+		defer func() { _ = recover() }()
+		defer b.Enter().Leave()
+		panic("no")
+	}
+	func() {
+		defer a.Enter().Leave()
+		panics()
+	}()
+	panics()
+	if n := started.Load().flushes; n != 1 {
+		t.Errorf("%d flushes", n)
 	}
 }
 

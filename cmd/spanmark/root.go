@@ -60,6 +60,7 @@ a folder, an http(s) URL, or - for standard input. Its format is told by content
 		a.reportCommand(),
 		a.showCommand(),
 		a.inspectCommand(),
+		a.instrumentCommand(),
 	)
 	return root
 }

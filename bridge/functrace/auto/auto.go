@@ -56,6 +56,7 @@ func start() error {
 		return err
 	}
 	functrace.Start(recorder)
+	functrace.FlushOnPanic()
 	go func() {
 		for range time.Tick(flushPeriod) {
 			functrace.Flush()
@@ -68,7 +69,7 @@ func start() error {
 	return nil
 }
 
-// Flush is deferred in main, since a panic runs no exit hook.
+// Flush is deferred in main, for a build that has no exit hook.
 func Flush() { functrace.Flush() }
 
 // A site is a function that was called before.

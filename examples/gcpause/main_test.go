@@ -1,0 +1,37 @@
+package main
+
+import (
+	"path/filepath"
+	"testing"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+
+	"github.com/spanmark/spanmark/internal/format/gotrace"
+	"github.com/spanmark/spanmark/internal/recordingtest"
+	"github.com/spanmark/spanmark/internal/spantest"
+	"github.com/spanmark/spanmark/marker"
+)
+
+func TestRequestsShowWhatTheyLostToTheCollector(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "gallery.spanmark")
+	if err := run(path); err != nil {
+		t.Fatal(err)
+	}
+	spans := recordingtest.Read(t, path)
+	requests := map[pcommon.TraceID]spantest.Span{}
+	for _, s := range spantest.Named(spans, "GET /thumbnail") {
+		requests[s.TraceID()] = s
+	}
+	lost := map[string]int{}
+	for _, s := range spans {
+		if request, ok := requests[s.TraceID()]; ok {
+			lost[s.Attr(marker.KeyType)]++
+			if s.StartTimestamp() < request.StartTimestamp() || s.EndTimestamp() > request.EndTimestamp() {
+				t.Errorf("%s sticks out of its request", s.Name())
+			}
+		}
+	}
+	if len(requests) != 200 || lost[gotrace.TypePause] == 0 || lost[gotrace.TypeAssist] == 0 {
+		t.Errorf("%d requests hold %v", len(requests), lost)
+	}
+}

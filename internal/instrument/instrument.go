@@ -1,0 +1,129 @@
+// Package instrument runs the go command so that it compiles function tracing
+// into a program, and edits none of the user's files.
+//
+// [Parse] reads the go command line. [Command.Prepare] asks "go list" for the
+// packages, splices calls of package functrace into copies of their files, and
+// returns the command with an -overlay that puts the copies in their place.
+package instrument
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// autoPackage is what spliced files import.
+const autoPackage = "github.com/spanmark/spanmark/bridge/functrace/auto"
+
+// Options say what to trace, and where the recording goes.
+type Options struct {
+	// Packages are patterns as the go command takes them. With none, the packages
+	// of the main modules are traced.
+	Packages []string
+	// Dir is the folder for recordings. If it is empty, the program chooses.
+	Dir       string
+	Threshold time.Duration
+	// Scratch is a folder for the copies, which must last until the command ends.
+	Scratch string
+}
+
+// A Build is a go command that is ready to run.
+type Build struct {
+	*exec.Cmd
+	Packages, Functions int
+	// Skipped says why chosen packages are not traced.
+	Skipped []string
+}
+
+// Prepare writes the overlay.
+func (c *Command) Prepare(ctx context.Context, opt Options) (*Build, error) {
+	env, err := c.environment(ctx)
+	if err != nil {
+		return nil, err
+	}
+	packages, skipped, err := c.choose(ctx, opt.Packages, env)
+	if err != nil {
+		return nil, err
+	}
+	b := &Build{Skipped: skipped}
+	overlay, err := b.writeOverlay(packages, opt.Scratch)
+	if err != nil {
+		return nil, err
+	}
+	if b.Functions == 0 {
+		why := "choose packages that the build uses with --pkg"
+		if len(skipped) > 0 {
+			why = strings.Join(skipped, "; ")
+		}
+		return nil, errors.New("no function to trace: " + why)
+	}
+	link, err := linkerFlags(opt)
+	if err != nil {
+		return nil, err
+	}
+	added := []string{"-overlay=" + overlay}
+	// Of several -ldflags the last that matches counts, so each needs ours.
+	for _, flags := range slices.Concat([]string{""}, env.defaults.ldflags, c.ldflags) {
+		added = append(added, "-ldflags="+strings.TrimSpace(flags+" "+link))
+	}
+	if c.Verb == "test" && !c.counted && !env.defaults.counted {
+		added = append(added, "-count=1") // A cached result would leave no recording.
+	}
+	b.Cmd = c.command(ctx, c.Verb, slices.Concat(added, c.rest)...)
+	b.Env = append(os.Environ(), "SPANMARK_DIR="+opt.Dir, "SPANMARK_THRESHOLD="+opt.Threshold.String())
+	return b, nil
+}
+
+// writeOverlay returns the path of the file that lists the copies.
+func (b *Build) writeOverlay(packages []listed, scratch string) (string, error) {
+	replace := map[string]string{}
+	for _, p := range packages {
+		before := b.Functions
+		for _, path := range p.sources() {
+			source, err := os.ReadFile(path)
+			if err != nil {
+				return "", err
+			}
+			spliced, functions := splice(source, p.qualifier())
+			if functions == 0 || replace[path] != "" {
+				continue
+			}
+			b.Functions += functions
+			replace[path] = filepath.Join(scratch, strconv.Itoa(len(replace))+"_"+filepath.Base(path))
+			if err := os.WriteFile(replace[path], spliced, 0o600); err != nil {
+				return "", err
+			}
+		}
+		if b.Functions > before {
+			b.Packages++
+		}
+	}
+	text, err := json.Marshal(struct{ Replace map[string]string }{replace})
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(scratch, "overlay.json")
+	return path, os.WriteFile(path, text, 0o600)
+}
+
+// linkerFlags builds the options in, and lets package auto reach the runtime's
+// exit hooks.
+func linkerFlags(opt Options) (string, error) {
+	// The go command's quotes have no escapes.
+	quote := "'"
+	if strings.Contains(opt.Dir, quote) {
+		quote = `"`
+	}
+	if strings.Contains(opt.Dir, quote) {
+		return "", fmt.Errorf("the folder %s has both kinds of quote in its path; choose another with --dir", opt.Dir)
+	}
+	return fmt.Sprintf("-checklinkname=0 -X %[1]s.threshold=%[2]dns -X %[3]s%[1]s.dir=%[4]s%[3]s", autoPackage, opt.Threshold.Nanoseconds(), quote, opt.Dir), nil
+}
