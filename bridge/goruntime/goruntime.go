@@ -5,8 +5,8 @@
 // It records the heap, the collector's work and the goroutines as counters, which
 // a profile draws as tracks. And it has the runtime keep the last seconds of its
 // execution trace. At each snapshot, the stop-the-world pauses and mark assists
-// in that trace become intervals, on tracks of their own and under the spans
-// that lost time to them.
+// in that trace become intervals, under the spans that lost time to them and on
+// tracks of their own.
 //
 // That works beside [trace.Start]. But a process has only one
 // [trace.FlightRecorder], so a program with its own must use [WithFlightRecorder].

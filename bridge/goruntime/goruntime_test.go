@@ -54,7 +54,7 @@ func stopTheWorld() { runtime.ReadMemStats(new(runtime.MemStats)) }
 
 // tally counts the spans of a name that are under parent, and on a track.
 func tally(spans []spantest.Span, name string, parent pcommon.SpanID) (under, onTrack int) {
-	for _, s := range spantest.Named(spans, name) {
+	for _, s := range append(spantest.Named(spans, name), spantest.Named(spans, name+wholeProcess)...) {
 		if s.ParentSpanID() == parent {
 			under++
 		} else if id, _ := strconv.ParseInt(s.Attr(marker.KeyThreadID), 10, 64); id < 0 {
@@ -105,9 +105,12 @@ func TestAssistsAreUnderTheSpanThatAllocated(t *testing.T) {
 				garbage = make([]byte, 1<<20)
 			}
 		})
-		if under, onTrack := tally(recordingtest.Snapshot(t, rec), "GC mark assist", id); under > 0 {
-			if onTrack < under {
-				t.Errorf("%d assists under the request, but %d on the track", under, onTrack)
+		for _, s := range spantest.Named(recordingtest.Snapshot(t, rec), "GC mark assist") {
+			if s.ParentSpanID() != id {
+				continue
+			}
+			if got, want := s.Attr("go.goroutine.id"), strconv.FormatInt(bridge.CurrentThread().ID, 10); got != want {
+				t.Errorf("the assist is of goroutine %s, want %s", got, want)
 			}
 			return
 		}

@@ -34,6 +34,8 @@ type placement struct {
 
 func (p placement) duration() int64 { return p.end - p.start }
 
+func onTrack(e *event) placement { return placement{e, nil, e.start, e.end} }
+
 func under(s *span, e *event) placement {
 	return placement{e, s, max(e.start, s.start), min(e.end, s.end)}
 }
@@ -53,9 +55,9 @@ type plan struct {
 	omitted    omission
 }
 
-// place puts each event on a track. A pause also goes under one span of each
-// request, so that self times count it once. An assist also goes under one of
-// the spans that its goroutine started.
+// place puts a pause on a track, and under one span of each request. An assist
+// goes under one of the spans that its goroutine started, or else on a track. So
+// no sum by name counts the same lost time twice.
 func place(events []event, timings []bridge.SpanTiming, limit int) *plan {
 	p := &plan{limit: limit}
 	slices.SortFunc(events, func(a, b event) int { return cmp.Compare(a.start, b.start) })
@@ -63,12 +65,13 @@ func place(events []event, timings []bridge.SpanTiming, limit int) *plan {
 	assists := map[int64][]*event{}
 	for i := range events {
 		e := &events[i]
-		p.add(placement{event: e, start: e.start, end: e.end})
-		switch e.kind {
-		case gotrace.TypePause:
-			pauses = append(pauses, e)
-		case gotrace.TypeAssist:
+		if e.kind == gotrace.TypeAssist {
 			assists[e.goroutine] = append(assists[e.goroutine], e)
+			continue
+		}
+		p.add(onTrack(e))
+		if e.kind == gotrace.TypePause {
+			pauses = append(pauses, e)
 		}
 	}
 	spans := link(timings)
@@ -98,9 +101,9 @@ func (p *plan) addAssists(assists map[int64][]*event, spans []*span) {
 			started[s.goroutine] = append(started[s.goroutine], s)
 		}
 	}
-	for goroutine, own := range started {
-		for e, open := range overlaps(assists[goroutine], own) {
-			var best placement
+	for goroutine, own := range assists {
+		for e, open := range overlaps(own, started[goroutine]) {
+			best := onTrack(e)
 			for _, s := range open {
 				best = better(best, under(s, e))
 			}
@@ -180,7 +183,10 @@ type omission struct {
 	Longest time.Duration `marker:"go.omitted.longest,title=Longest"`
 }
 
-// The types and names are those that an execution trace has when read as a file.
+// wholeProcess tells a pause itself from what requests lost to it.
+const wholeProcess = ", whole process"
+
+// The types are those that an execution trace has when read as a file.
 var (
 	pauseType    = bridge.Define[pause](gotrace.TypePause, marker.GC)
 	assistType   = bridge.Define[assist](gotrace.TypeAssist, marker.GC)
@@ -211,6 +217,8 @@ func (p placement) write(r *bridge.Recorder) {
 		options = append(options, bridge.OnThread(marker.Thread{ID: p.span.goroutine}))
 	case p.kind == gotrace.TypeAssist:
 		options = append(options, assistTrack, bridge.Key(p.kind))
+	case p.kind == gotrace.TypePause:
+		options = append(options, runtimeTrack, bridge.Key(p.kind), bridge.Named(p.name+wholeProcess))
 	default:
 		options = append(options, runtimeTrack, bridge.Key(p.kind))
 	}

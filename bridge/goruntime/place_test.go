@@ -39,21 +39,21 @@ func TestEachRequestGetsAnEventOnceUnderItsInnermostSpan(t *testing.T) {
 		{kind: gotrace.TypeMark, name: "mark", start: 300, end: 900},
 	}
 	var got []string
-	onTracks := 0
 	for _, p := range place(events, timings, 100).placements {
 		if p.span == nil {
-			onTracks++
+			got = append(got, p.name+" on a track")
 			continue
 		}
 		got = append(got, fmt.Sprintf("%s under %d: %d-%d", p.name, p.span.context.SpanID()[0], p.start, p.end))
 	}
 	slices.Sort(got)
 	want := []string{
-		"inner under 2: 250-260", "late under 1: 890-900", "late under 4: 890-950",
-		"outer under 1: 500-510", "pause under 3: 300-320", "pause under 4: 310-320",
+		"before on a track", "inner under 2: 250-260", "late on a track", "late under 1: 890-900", "late under 4: 890-950",
+		"mark on a track", "outer under 1: 500-510", "pause on a track", "pause under 3: 300-320", "pause under 4: 310-320",
+		"stranger on a track",
 	}
-	if diff := cmp.Diff(want, got); diff != "" || onTracks != len(events) {
-		t.Errorf("%d on tracks; under spans (-want +got):\n%s", onTracks, diff)
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("placements (-want +got):\n%s", diff)
 	}
 }
 
