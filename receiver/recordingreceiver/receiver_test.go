@@ -17,6 +17,7 @@ import (
 	"go.opentelemetry.io/collector/consumer/consumererror"
 	"go.opentelemetry.io/collector/consumer/consumertest"
 	"go.opentelemetry.io/collector/receiver/receivertest"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/internal/spantest"
@@ -228,6 +229,7 @@ func TestOnlyAFileThatWasSentWholeIsDeleted(t *testing.T) {
 		r.write("2-damaged", lines("b")+`{"resourceSpans":[{`)
 		r.write("3-refused", lines("c"))
 		r.write("4-unknown", "dear diary")
+		r.write("5-logs", `{"resourceLogs":[{"scopeLogs":[{"logRecords":[{"body":{"stringValue":"hello"}}]}]}]}`)
 		r.setRefuse(func(accepted int) error {
 			if accepted == 2 {
 				return consumererror.NewPermanent(errors.New("too large"))
@@ -238,7 +240,7 @@ func TestOnlyAFileThatWasSentWholeIsDeleted(t *testing.T) {
 		r.expect("a", "b")
 		assert.EqualValues(t, 1, r.metric("spans_dropped"))
 		assert.NoFileExists(t, r.path("1-whole"))
-		for _, name := range []string{"2-damaged", "3-refused", "4-unknown"} {
+		for _, name := range []string{"2-damaged", "3-refused", "4-unknown", "5-logs"} {
 			assert.FileExists(t, r.path(name))
 		}
 	})
@@ -278,6 +280,23 @@ func TestARecordingIsLeftAloneWhileItsLockIsHeld(t *testing.T) {
 		require.NoError(t, lock.Unlock())
 		r.expect("hung")
 		assert.EqualValues(t, 1, r.metric("spans_unfinished"))
+	})
+}
+
+func TestARecordingWithNothingLeftToSendIsNoFault(t *testing.T) {
+	dir := t.TempDir()
+	rec, err := bridge.New(bridge.WithDir(dir), bridge.WithBufferSize(1<<20), bridge.WithSpanExporter(tracetest.NewNoopExporter()))
+	require.NoError(t, err)
+	_, span := rec.TracerProvider().Tracer("shop").Start(t.Context(), "delivered")
+	span.End()
+	require.NoError(t, rec.Shutdown(t.Context()))
+
+	inRig(t, func(t *testing.T, r *rig) {
+		r.cfg.Directories = []string{dir}
+		r.start()
+		r.expect()
+		assert.Empty(t, r.warnings())
+		assert.EqualValues(t, 1, r.metric("files_read", "sent"))
 	})
 }
 

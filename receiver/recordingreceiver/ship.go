@@ -41,9 +41,8 @@ func (r *recordingReceiver) ship(ctx context.Context, f *file) {
 		r.noteStoreError(r.store.save(ctx, f.path, f.progress))
 		return nil
 	})
-	// An intact file may well hold nothing to send: all of a recording can
-	// have been acknowledged.
-	if err != nil && (sum.Damaged || !errors.Is(err, input.ErrNoSpans)) {
+	allAcknowledged := errors.Is(err, input.ErrNoSpans) && sum.Format.Name == input.Recording && !sum.Damaged
+	if err != nil && !allAcknowledged {
 		r.fail(ctx, f, err)
 		return
 	}
