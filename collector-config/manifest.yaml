@@ -18,6 +18,8 @@ receivers:
 processors:
   - gomod: github.com/spanmark/spanmark/processor/markermapprocessor v0.0.0
     path: ./processor/markermapprocessor
+  - gomod: github.com/spanmark/spanmark/processor/slowphaseprocessor v0.0.0
+    path: ./processor/slowphaseprocessor
   - gomod: go.opentelemetry.io/collector/processor/memorylimiterprocessor v0.165.0
   - gomod: go.opentelemetry.io/collector/processor/batchprocessor v0.165.0
 

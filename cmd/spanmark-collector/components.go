@@ -19,6 +19,7 @@ import (
 
 	"github.com/spanmark/spanmark/exporter/geckoexporter"
 	"github.com/spanmark/spanmark/processor/markermapprocessor"
+	"github.com/spanmark/spanmark/processor/slowphaseprocessor"
 	"github.com/spanmark/spanmark/receiver/recordingreceiver"
 )
 
@@ -31,6 +32,7 @@ func factories() (otelcol.Factories, error) {
 	)
 	processors, errProcessors := otelcol.MakeFactoryMap(
 		markermapprocessor.NewFactory(),
+		slowphaseprocessor.NewFactory(),
 		memorylimiterprocessor.NewFactory(),
 		batchprocessor.NewFactory(),
 	)

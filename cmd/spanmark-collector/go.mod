@@ -121,6 +121,7 @@ require (
 	github.com/shirou/gopsutil/v4 v4.26.10 // indirect
 	github.com/spanmark/spanmark/exporter/geckoexporter v0.0.0
 	github.com/spanmark/spanmark/processor/markermapprocessor v0.0.0
+	github.com/spanmark/spanmark/processor/slowphaseprocessor v0.0.0
 	github.com/spanmark/spanmark/receiver/recordingreceiver v0.0.0
 	github.com/spf13/cobra v1.10.2 // indirect
 	github.com/spf13/pflag v1.0.10 // indirect
@@ -261,5 +262,7 @@ replace github.com/spanmark/spanmark => ../..
 replace github.com/spanmark/spanmark/exporter/geckoexporter => ../../exporter/geckoexporter
 
 replace github.com/spanmark/spanmark/processor/markermapprocessor => ../../processor/markermapprocessor
+
+replace github.com/spanmark/spanmark/processor/slowphaseprocessor => ../../processor/slowphaseprocessor
 
 replace github.com/spanmark/spanmark/receiver/recordingreceiver => ../../receiver/recordingreceiver

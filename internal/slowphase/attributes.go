@@ -36,12 +36,13 @@ func (r Result) Annotator() func(ptrace.Traces) {
 		start, end := v.Span.Timestamps()
 		blames[spanKey{v.Span.TraceID(), v.Span.ID(), start, end, v.Span.Name()}] = v.Blame
 	}
+	judge := r.judge // Unlike r, it does not keep the tree alive.
 	return func(td ptrace.Traces) {
 		for _, rs := range td.ResourceSpans().All() {
 			for _, ss := range rs.ScopeSpans().All() {
 				for _, s := range ss.Spans().All() {
 					b, over := blames[spanKey{s.TraceID(), s.SpanID(), s.StartTimestamp(), s.EndTimestamp(), s.Name()}]
-					if _, old := s.Attributes().Get(KeyPhase); old && (over || r.judge.HasBudget(rs.Resource(), s)) {
+					if _, old := s.Attributes().Get(KeyPhase); old && (over || judge.hasBudget(rs.Resource(), s)) {
 						s.Attributes().RemoveIf(func(key string, _ pcommon.Value) bool { return strings.HasPrefix(key, KeyPhase) })
 					}
 					if over {
@@ -53,8 +54,8 @@ func (r Result) Annotator() func(ptrace.Traces) {
 	}
 }
 
-// HasBudget reports whether one of [Settings.Budgets] matches the span.
-func (j *Judge) HasBudget(r pcommon.Resource, s ptrace.Span) bool {
+// hasBudget reports whether one of [Settings.Budgets] matches the span.
+func (j *Judge) hasBudget(r pcommon.Resource, s ptrace.Span) bool {
 	var service string
 	if v, ok := r.Attributes().Get("service.name"); ok {
 		service = v.Str()

@@ -24,8 +24,13 @@ const (
 // A collection is a slice or a whole major collection.
 type collection struct {
 	budget, pause time.Duration
-	// phases has the time of each path, with that of the paths below it.
-	phases map[string]time.Duration
+	phases        []timedPath
+}
+
+// A timedPath is a phase, with the time of those below it.
+type timedPath struct {
+	path string
+	time time.Duration
 }
 
 func collectionOf(s spantree.Span) (c collection, ok bool) {
@@ -51,10 +56,7 @@ func (c *collection) set(prefix, key string, nanos int64) {
 	case key == keyPause:
 		c.pause = d
 	case isPhase:
-		if c.phases == nil {
-			c.phases = map[string]time.Duration{}
-		}
-		c.phases[path] = d
+		c.phases = append(c.phases, timedPath{path, d})
 	}
 }
 
@@ -65,27 +67,34 @@ func (c collection) long() bool {
 	return c.budget > 0 && len(c.phases) > 0 && c.pause-c.budget > min(slack, c.budget/2)
 }
 
+// blame gives a tie to the phase that ran first. Firefox rounds to microseconds,
+// and a slice may list only phases that took none.
 func (c collection) blame(excluded func(string) bool) Blame {
 	self := make(map[string]time.Duration, len(c.phases))
-	for path, d := range c.phases {
-		self[path] += d
-		if i := strings.LastIndexByte(path, '.'); i >= 0 {
-			self[path[:i]] -= d
-		}
-	}
-	var t tally
-	for path, d := range self {
-		top, _, _ := strings.Cut(path, ".")
-		kind := path[strings.LastIndexByte(path, '.')+1:]
+	for _, p := range c.phases {
 		// The minor collection that opens a major one has a name of its own, and competes.
-		if top != "minor_gc" && top != "evict_nursery" && !excluded(kind) {
-			t.add(sum{kind: kind, time: d})
+		if top, _, _ := strings.Cut(p.path, "."); top == "minor_gc" || top == "evict_nursery" {
+			continue
+		}
+		parent, kind := splitPath(p.path)
+		_, parentKind := splitPath(parent)
+		self[kind] += p.time
+		self[parentKind] -= p.time
+	}
+	winner := Blame{Phase: Unattributed, Time: -1}
+	for _, p := range c.phases {
+		_, kind := splitPath(p.path)
+		if d, competes := self[kind]; competes && d > winner.Time && !excluded(kind) {
+			winner = Blame{Phase: kind, Time: d}
 		}
 	}
-	if t.leader == nil {
-		return Blame{Phase: Unattributed}
-	}
-	return Blame{Phase: t.leader.kind, Time: t.leader.time}
+	winner.Time = max(winner.Time, 0)
+	return winner
+}
+
+func splitPath(path string) (parent, kind string) {
+	i := strings.LastIndexByte(path, '.')
+	return path[:max(i, 0)], path[i+1:]
 }
 
 // AppendSliceVerdict takes the fields of a Firefox GC slice, and adds the

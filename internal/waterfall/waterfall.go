@@ -30,9 +30,10 @@ type Options struct {
 
 // Write draws the traces of t by start, with the verdicts on their spans.
 func Write(p *page.Page, t *spantree.Tree, verdicts []slowphase.Verdict, opt Options) error {
-	traces := t.Traces()
-	if opt.Traces > 0 && opt.Traces < len(traces) {
-		traces = t.Slowest()[:opt.Traces]
+	traces, all := t.Traces(), len(t.Traces())
+	if opt.Traces > 0 {
+		traces = t.Slowest()
+		all, traces = len(traces), traces[:min(opt.Traces, len(traces))]
 		slices.SortFunc(traces, func(a, b spantree.Trace) int { return a.Root().Index() - b.Root().Index() })
 	}
 	d := drawing{Options: opt, page: p, verdicts: make(map[spantree.Span]*slowphase.Verdict, len(verdicts))}
@@ -47,8 +48,8 @@ func Write(p *page.Page, t *spantree.Tree, verdicts []slowphase.Verdict, opt Opt
 		}
 	}
 	d.legend()
-	if len(traces) < len(t.Traces()) {
-		p.Flow(" · ", page.Dim.Textf("The slowest %d of %s", len(traces), termtext.Count(len(t.Traces()), "trace")),
+	if len(traces) < all {
+		p.Flow(" · ", page.Dim.Textf("The slowest %d of %s", len(traces), termtext.Count(all, "trace")),
 			page.Dim.Text("choose with --trace, --slowest or --all"))
 	}
 	return p.Flush()

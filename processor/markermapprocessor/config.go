@@ -3,9 +3,9 @@ package markermapprocessor
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
+	"github.com/spanmark/spanmark/internal/relay"
 	"github.com/spanmark/spanmark/markermap"
 )
 
@@ -41,40 +41,19 @@ type Config struct {
 // Validate names each key that is wrong.
 func (c *Config) Validate() error {
 	errs := []error{
-		positive("wait", c.Wait),
-		positive("max_markers", c.MaxMarkers),
-		positive("max_open_intervals", c.MaxOpenIntervals),
-		positive("max_held_mib", c.MaxHeldMiB),
-		positive("repeat_window", c.RepeatWindow),
-		positive("retry_for", c.RetryFor),
-		positive("shutdown_timeout", c.ShutdownTimeout),
-		positive("metadata_cardinality_limit", c.MetadataCardinalityLimit),
-	}
-	if c.Wait > 0 && c.Wait < time.Millisecond {
-		errs = append(errs, fmt.Errorf("wait: %v is under 1ms; give it a unit, as in 2s", c.Wait))
+		relay.Period("wait", c.Wait),
+		relay.Positive("max_markers", c.MaxMarkers),
+		relay.Positive("max_open_intervals", c.MaxOpenIntervals),
+		relay.MiB("max_held_mib", c.MaxHeldMiB),
+		relay.Positive("repeat_window", c.RepeatWindow),
+		relay.Positive("retry_for", c.RetryFor),
+		relay.Positive("shutdown_timeout", c.ShutdownTimeout),
+		relay.Positive("metadata_cardinality_limit", c.MetadataCardinalityLimit),
+		relay.MetadataKeys(c.MetadataKeys),
 	}
 	if c.MaxOpen < c.Wait {
 		errs = append(errs, fmt.Errorf("max_open: %v is less than wait, %v", c.MaxOpen, c.Wait))
 	}
-	if c.MaxHeldMiB > maxHeldMiB {
-		errs = append(errs, fmt.Errorf("max_held_mib: %d is over %d; the unit is MiB, not bytes", c.MaxHeldMiB, maxHeldMiB))
-	}
-	seen := map[string]bool{}
-	for i, key := range c.MetadataKeys {
-		if key = strings.ToLower(key); key == "" || seen[key] {
-			errs = append(errs, fmt.Errorf("metadata_keys[%d]: %q is empty or given twice; case does not count", i, key))
-		}
-		seen[key] = true
-	}
 	_, err := markermap.DecodeRules(c.Rules)
 	return errors.Join(append(errs, err)...)
-}
-
-const maxHeldMiB = 1 << 20
-
-func positive[T int | time.Duration](key string, value T) error {
-	if value <= 0 {
-		return fmt.Errorf("%s: %v is not positive", key, value)
-	}
-	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"go.opentelemetry.io/collector/consumer/consumererror"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.uber.org/zap"
+
+	"github.com/spanmark/spanmark/internal/relay"
 )
 
 // A batch is mapped markers that the next consumer has yet to accept.
@@ -98,29 +100,7 @@ func (t *tenant) drain(ctx context.Context) {
 	for t.send(ctx, true) != nil {
 		select {
 		case <-ctx.Done():
-		case <-time.After(minBackoff):
+		case <-time.After(relay.MinBackoff):
 		}
 	}
-}
-
-const (
-	minBackoff = 100 * time.Millisecond
-	maxBackoff = 5 * time.Second
-)
-
-// A backoff spaces out the tries at a consumer that fails.
-type backoff struct {
-	pause time.Duration
-	until time.Time
-}
-
-func (b *backoff) over() bool { return !time.Now().Before(b.until) }
-
-func (b *backoff) note(err error) {
-	if err == nil {
-		*b = backoff{}
-		return
-	}
-	b.pause = min(max(2*b.pause, minBackoff), maxBackoff)
-	b.until = time.Now().Add(b.pause)
 }

@@ -17,6 +17,7 @@ import (
 	"go.opentelemetry.io/collector/processor"
 	"go.uber.org/zap"
 
+	"github.com/spanmark/spanmark/internal/relay"
 	"github.com/spanmark/spanmark/marker"
 	"github.com/spanmark/spanmark/markermap"
 	"github.com/spanmark/spanmark/processor/markermapprocessor/internal/metadata"
@@ -129,13 +130,10 @@ func countMarkers(td ptrace.Traces) (n int64) {
 // enter returns a request's tenant, which stays until leave. A request without
 // markers is never refused, and gets nil if its tenant is not there.
 func (p *markerProcessor) enter(md client.Metadata, hasMarkers bool) (*tenant, error) {
-	var name []byte
-	for _, key := range p.config.MetadataKeys {
-		name = fmt.Appendf(name, "%q", md.Get(key))
-	}
+	name := relay.TenantName(p.config.MetadataKeys, md.Get)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	t := p.tenants[string(name)]
+	t := p.tenants[name]
 	switch {
 	case !hasMarkers && (t == nil || p.closed):
 		return nil, nil
@@ -146,7 +144,7 @@ func (p *markerProcessor) enter(md client.Metadata, hasMarkers bool) (*tenant, e
 	case t == nil && len(p.tenants) >= p.config.MetadataCardinalityLimit:
 		return nil, errTenants
 	case t == nil:
-		t = newTenant(p, string(name), md)
+		t = newTenant(p, name, md)
 		p.tenants[t.name] = t
 		p.workers.Go(t.run)
 	}

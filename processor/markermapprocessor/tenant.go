@@ -8,6 +8,7 @@ import (
 	"go.opentelemetry.io/collector/client"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/spanmark/spanmark/internal/relay"
 	"github.com/spanmark/spanmark/markermap"
 )
 
@@ -34,12 +35,7 @@ type tenant struct {
 }
 
 func newTenant(p *markerProcessor, name string, md client.Metadata) *tenant {
-	kept := map[string][]string{}
-	for _, key := range p.config.MetadataKeys {
-		if values := md.Get(key); len(values) > 0 {
-			kept[key] = values
-		}
-	}
+	kept := relay.TenantMetadata(p.config.MetadataKeys, md.Get)
 	t := &tenant{
 		p: p, name: name, info: client.Info{Metadata: client.NewMetadata(kept)},
 		wake: make(chan struct{}, 1), lastMarkers: time.Now(),
@@ -118,10 +114,10 @@ func (t *tenant) run() {
 	ctx := client.NewContext(t.p.sending, t.info)
 	ticker := time.NewTicker(t.p.tick())
 	defer ticker.Stop()
-	var retry backoff
+	var retry relay.Backoff
 	send := func() {
-		if retry.over() {
-			retry.note(t.send(ctx, false))
+		if retry.Left() == 0 {
+			retry.Note(t.send(ctx, false))
 		}
 	}
 	for flushed := time.Now(); ; {

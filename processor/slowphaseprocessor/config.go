@@ -1,0 +1,105 @@
+package slowphaseprocessor
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spanmark/spanmark/internal/relay"
+	"github.com/spanmark/spanmark/internal/slowphase"
+)
+
+// Config is the configuration of the processor.
+type Config struct {
+	// Budgets are tried in order. The first that matches a span is its budget.
+	Budgets []Budget `mapstructure:"budgets"`
+	// PhaseBy lists keys of span or resource attributes. A phase is named by the
+	// first that its span has, or else by the span's name.
+	PhaseBy []string `mapstructure:"phase_by"`
+	// PhaseExclude has patterns for the phases that are never blamed.
+	PhaseExclude []string `mapstructure:"phase_exclude"`
+	// PhaseWait has patterns for the phases that wait for parallel tasks.
+	PhaseWait []string `mapstructure:"phase_wait"`
+
+	// Wait is how long a trace whose root has come is held after its last span.
+	Wait time.Duration `mapstructure:"wait"`
+	// MaxHold is how long any trace is held after its first span.
+	MaxHold time.Duration `mapstructure:"max_hold"`
+	// MaxHeldMiB caps what all tenants hold together.
+	MaxHeldMiB int `mapstructure:"max_held_mib"`
+	// MaxPhases is how many phases of each budget the verdicts' metric tells apart.
+	MaxPhases int `mapstructure:"max_phases"`
+
+	// RetryFor is how long spans that the next consumer refuses are tried again.
+	RetryFor time.Duration `mapstructure:"retry_for"`
+	// ShutdownTimeout is how long shutdown tries to deliver what is held.
+	ShutdownTimeout time.Duration `mapstructure:"shutdown_timeout"`
+
+	// MetadataKeys are the keys of request metadata that tell tenants apart.
+	MetadataKeys []string `mapstructure:"metadata_keys"`
+	// MetadataCardinalityLimit is how many tenants may hold spans at a time.
+	MetadataCardinalityLimit int `mapstructure:"metadata_cardinality_limit"`
+
+	_ struct{} // Prevents unkeyed literals.
+}
+
+// A Budget is the time that some spans may take. In a pattern, * matches any text.
+type Budget struct {
+	// Name is a pattern for the span's name.
+	Name string `mapstructure:"name"`
+	// Service is a pattern for its service. Empty matches all.
+	Service string `mapstructure:"service"`
+	// Duration is the budget.
+	Duration time.Duration `mapstructure:"duration"`
+
+	_ struct{} // Prevents unkeyed literals.
+}
+
+// Validate names each key that is wrong.
+func (c *Config) Validate() error {
+	errs := []error{
+		noneEmpty("phase_by", c.PhaseBy),
+		noneEmpty("phase_exclude", c.PhaseExclude),
+		noneEmpty("phase_wait", c.PhaseWait),
+		relay.Period("wait", c.Wait),
+		relay.MiB("max_held_mib", c.MaxHeldMiB),
+		relay.Positive("max_phases", c.MaxPhases),
+		relay.Period("retry_for", c.RetryFor),
+		relay.Period("shutdown_timeout", c.ShutdownTimeout),
+		relay.MetadataKeys(c.MetadataKeys),
+		relay.Positive("metadata_cardinality_limit", c.MetadataCardinalityLimit),
+	}
+	if c.MaxHold < c.Wait {
+		errs = append(errs, fmt.Errorf("max_hold: %v is less than wait, %v", c.MaxHold, c.Wait))
+	}
+	for i, b := range c.Budgets {
+		same := slices.IndexFunc(c.Budgets, func(other Budget) bool { return other.Name == b.Name && other.Service == b.Service })
+		switch {
+		case b.Name == "":
+			errs = append(errs, fmt.Errorf(`budgets[%d].name: it is missing; "*" matches every span`, i))
+		case same < i:
+			errs = append(errs, fmt.Errorf("budgets[%d].name: %q has a budget already, in budgets[%d]", i, b.Name, same))
+		case b.Duration < time.Microsecond:
+			errs = append(errs, fmt.Errorf("budgets[%d].duration: %v is under 1µs; give it with a unit, as in 250ms", i, b.Duration))
+		case b.Duration >= c.MaxHold:
+			errs = append(errs, fmt.Errorf("budgets[%d].duration: %v is not under max_hold, %v, so a span's first phases would have left", i, b.Duration, c.MaxHold))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func noneEmpty(key string, list []string) error {
+	if i := slices.Index(list, ""); i >= 0 {
+		return fmt.Errorf("%s[%d]: it is empty", key, i)
+	}
+	return nil
+}
+
+func (c *Config) settings() slowphase.Settings {
+	s := slowphase.Settings{KindBy: c.PhaseBy, Exclude: c.PhaseExclude, Waits: c.PhaseWait}
+	for _, b := range c.Budgets {
+		s.Budgets = append(s.Budgets, slowphase.Budget{Name: b.Name, Service: b.Service, Limit: b.Duration})
+	}
+	return s
+}
