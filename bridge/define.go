@@ -83,16 +83,16 @@ func (t *Type[T]) Enabled() bool { return markersCompiled && t.category.Enabled(
 // Instant records a point in time. Timing options other than [At] give it only
 // their first time.
 func (t *Type[T]) Instant(ctx context.Context, fields T, options ...MarkerOption) {
-	if markersCompiled && (len(options) > 0 || t.category.Enabled()) {
-		t.mark(ctx, record.KindInstant, "", payload.Of(&fields), options)
+	if markersCompiled {
+		t.instant(ctx, payload.Of(&fields), options)
 	}
 }
 
 // Mark records a marker whose timing the options give: [Between], [Since],
 // [AsStart] or [AsEnd]. Without any of those it is an instant.
 func (t *Type[T]) Mark(ctx context.Context, fields T, options ...MarkerOption) {
-	if markersCompiled && (len(options) > 0 || t.category.Enabled()) {
-		t.mark(ctx, 0, "", payload.Of(&fields), options)
+	if markersCompiled {
+		t.mark(ctx, "", payload.Of(&fields), options)
 	}
 }
 
@@ -100,7 +100,7 @@ func (t *Type[T]) Mark(ctx context.Context, fields T, options ...MarkerOption) {
 // a crash until it is ended. Markers that its goroutine records meanwhile, under
 // the same span, nest in it.
 func (t *Type[T]) Begin(ctx context.Context, fields T, options ...MarkerOption) Interval[T] {
-	if markersCompiled && (len(options) > 0 || t.category.Enabled()) {
+	if markersCompiled {
 		return Interval[T]{t.begin(ctx, "", payload.Of(&fields), options)}
 	}
 	return Interval[T]{}

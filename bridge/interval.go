@@ -24,30 +24,38 @@ type openInterval struct {
 	generation uint32
 }
 
-// begin keeps the interval in a slot, where no wrap reaches it. A copy in the
-// ring tells the drain that the markers which follow may lie in it.
 func (t *markerType) begin(ctx context.Context, name string, fields payload.Value, options []MarkerOption) openInterval {
-	var ids record.IDs
 	if len(options) > 0 || name != "" {
-		var d draft
-		r, head, now := t.draft(ctx, &d, &ids, name, options)
-		return t.open(r, &head, now, fields)
+		return t.beginDrafted(ctx, name, fields, options)
 	}
-	r, parent, unsampled := place(ctx, nil, &ids)
+	if !t.category.Enabled() {
+		return openInterval{}
+	}
+	var head record.MarkerHead
+	r := place(ctx, nil, &head)
 	if r == nil {
 		return openInterval{}
 	}
 	now := clock.Now()
-	return t.open(r, &record.MarkerHead{Type: t.number, Unsampled: unsampled, Parent: parent, Time: now.Unix(), Thread: proc.Goroutine()}, now, fields)
+	head.Type, head.Time, head.Thread = t.number, now.Unix(), proc.Goroutine()
+	return t.open(r.openSlot(now), &head, nil, fields)
 }
 
-func (t *markerType) open(r *Recorder, head *record.MarkerHead, now clock.Reading, fields payload.Value) openInterval {
+func (t *markerType) beginDrafted(ctx context.Context, name string, fields payload.Value, options []MarkerOption) openInterval {
+	var d draft
+	r := d.complete(ctx, t, name, options)
 	if r == nil {
 		return openInterval{}
 	}
-	o := r.openSlot(now)
+	return t.open(r.openSlot(d.now), &d.head, &d.texts, fields)
+}
+
+// open keeps the interval in a slot, where no wrap reaches it. A copy in the
+// ring tells the drain that the markers which follow may lie in it.
+func (t *markerType) open(o *slot, head *record.MarkerHead, texts *record.Texts, fields payload.Value) openInterval {
+	r := o.recorder
 	head.Kind, head.End, head.ID = record.KindBegin, 0, o.newID()
-	o.Record = t.encode(o.Record, head, fields)
+	o.Record = t.encode(o.Record, head, texts, fields)
 	r.buffer.Show(&o.Slot)
 	open := openInterval{markerType: t, slot: o, generation: o.generation}
 	o.Unlock()
@@ -79,16 +87,23 @@ func (i openInterval) end(fields *payload.Value) {
 	o.close(markerClass(!m.Sampled()))
 }
 
+// draftStart returns the marker that [Type.Start] stands for, and its recorder or nil.
+func (t *markerType) draftStart(ctx context.Context, fields payload.Value, options []MarkerOption) (*Recorder, marker.Marker) {
+	var d draft
+	r := d.complete(ctx, t, "", options)
+	if r == nil {
+		return nil, marker.Marker{}
+	}
+	d.head.Kind = record.KindStart
+	return r, t.decode(r, &d.head, &d.texts, fields)
+}
+
 // start makes a span of the marker, with the attributes that mapping it would give.
 func (t *markerType) start(ctx context.Context, fields payload.Value, options []MarkerOption) (context.Context, openInterval) {
-	var d draft
-	var ids record.IDs
-	r, head, _ := t.draft(ctx, &d, &ids, "", options)
-	if r == nil || t.scope.Name == "" {
+	r, m := t.draftStart(ctx, fields, options)
+	if r == nil {
 		return ctx, openInterval{}
 	}
-	head.Kind = record.KindStart
-	m := t.decode(r, &head, fields)
 	attrs := append(m.Fields, attribute.Int64(marker.KeyThreadID, m.Thread.ID))
 	for _, kv := range [...]attribute.KeyValue{
 		attribute.String(marker.KeyCategory, m.Category), attribute.String(marker.KeySubcategory, m.Subcategory),
@@ -105,12 +120,12 @@ func (t *markerType) start(ctx context.Context, fields payload.Value, options []
 
 func (i openInterval) endSpan(fields *payload.Value) {
 	if fields != nil {
-		i.span.SetAttributes(i.decode(i.span.tracer.recorder, &record.MarkerHead{Kind: record.KindEnd, Type: i.number}, *fields).Fields...)
+		i.span.SetAttributes(i.decode(i.span.tracer.recorder, &record.MarkerHead{Kind: record.KindEnd, Type: i.number}, nil, *fields).Fields...)
 	}
 	i.span.end(time.Time{})
 }
 
-func (t *markerType) decode(r *Recorder, head *record.MarkerHead, fields payload.Value) (m marker.Marker) {
-	_ = r.dictionary.Decode(t.encode(nil, head, fields), 0, &m) // It was encoded just now.
+func (t *markerType) decode(r *Recorder, head *record.MarkerHead, texts *record.Texts, fields payload.Value) (m marker.Marker) {
+	_ = r.dictionary.Decode(t.encode(nil, head, texts, fields), 0, &m) // It was encoded just now.
 	return m
 }

@@ -16,80 +16,69 @@ import (
 // CurrentThread returns the calling goroutine, for [OnThread].
 func CurrentThread() marker.Thread { return marker.Thread{ID: proc.Goroutine()} }
 
-// place finds a marker's parent and, unless r is given, its recorder. It returns
-// nil if the marker is not to be recorded. ids is room for the parent's.
-func place(ctx context.Context, r *Recorder, ids *record.IDs) (_ *Recorder, parent *record.IDs, unsampled bool) {
+// place gives a marker its parent, and returns its recorder unless r is given.
+// It returns nil if the marker is not to be recorded.
+func place(ctx context.Context, r *Recorder, head *record.MarkerHead) *Recorder {
 	own, other := spanIn(ctx)
 	if own != nil {
+		head.SetParent(&own.ids, own.flags.IsSampled())
 		if r == nil {
 			r = own.tracer.recorder
 		}
-		parent, unsampled = &own.ids, !own.flags.IsSampled()
-	} else {
-		if r == nil {
-			r = defaultRecorder.Load()
-		}
-		if other == nil || r == nil {
-			return r, nil, false
-		}
+	} else if other != nil {
 		if sc := other.SpanContext(); sc.IsValid() {
-			*ids = record.IDs{Trace: sc.TraceID(), Span: sc.SpanID()}
-			parent, unsampled = ids, !sc.IsSampled()
+			head.SetParent(&record.IDs{Trace: sc.TraceID(), Span: sc.SpanID()}, sc.IsSampled())
 		}
 	}
-	if unsampled && r.config.flight == nil {
-		return nil, nil, false
+	if r == nil {
+		r = defaultRecorder.Load()
 	}
-	return r, parent, unsampled
+	if r != nil && head.Unsampled && r.config.flight == nil {
+		return nil
+	}
+	return r
 }
 
-// mark records a marker. If kind is not zero, options do not change it.
-func (t *markerType) mark(ctx context.Context, kind record.Kind, name string, fields payload.Value, options []MarkerOption) {
-	var ids record.IDs
-	if len(options) > 0 || name != "" {
-		var d draft
-		if r, head, _ := t.draft(ctx, &d, &ids, name, options); r != nil {
-			if kind != 0 {
-				head.Kind = kind
-			}
-			t.write(r, &head, fields)
-		}
+// The exported functions do no more than call instant, mark, begin or start, so
+// that they can be inlined and their fields are not copied.
+
+func (t *markerType) instant(ctx context.Context, fields payload.Value, options []MarkerOption) {
+	if len(options) > 0 {
+		t.markAs(ctx, record.KindInstant, "", fields, options)
+	} else if t.category.Enabled() {
+		t.plainInstant(ctx, fields)
+	}
+}
+
+func (t *markerType) mark(ctx context.Context, name string, fields payload.Value, options []MarkerOption) {
+	if len(options) > 0 || t.category.Enabled() {
+		t.markAs(ctx, 0, name, fields, options)
+	}
+}
+
+// plainInstant is the commonest marker, which has no options to draft.
+func (t *markerType) plainInstant(ctx context.Context, fields payload.Value) {
+	var r *Recorder
+	var head record.MarkerHead
+	if own, ok := ctx.(*spanContext); ok && own.flags.IsSampled() {
+		r = own.tracer.recorder
+		head.SetParent(&own.ids, true)
+	} else if r = place(ctx, nil, &head); r == nil {
 		return
 	}
-	r, parent, unsampled := place(ctx, nil, &ids)
-	if r != nil {
-		t.write(r, &record.MarkerHead{
-			Kind: record.KindInstant, Type: t.number, Unsampled: unsampled, Parent: parent, Time: clock.Now().Unix(), Thread: proc.Goroutine(),
-		}, fields)
-	}
+	head.Kind, head.Type, head.Time, head.Thread = record.KindInstant, t.number, clock.Now().Unix(), proc.Goroutine()
+	t.write(r, &head, nil, fields)
 }
 
-// draft works out a marker's head from its options. The recorder is nil if the
-// marker is not to be recorded. Its caller's caller is the exported function.
-func (t *markerType) draft(ctx context.Context, d *draft, ids *record.IDs, name string, options []MarkerOption) (r *Recorder, head record.MarkerHead, now clock.Reading) {
-	d.head.Kind = record.KindInstant
-	d.texts.Set(record.TextName, name)
-	if !d.apply(t.category, options) {
-		return nil, head, now
+// markAs records any marker. If kind is not zero, options do not change it.
+func (t *markerType) markAs(ctx context.Context, kind record.Kind, name string, fields payload.Value, options []MarkerOption) {
+	var d draft
+	if r := d.complete(ctx, t, name, options); r != nil {
+		if kind != 0 {
+			d.head.Kind = kind
+		}
+		t.write(r, &d.head, &d.texts, fields)
 	}
-	head = d.head
-	if r, head.Parent, head.Unsampled = place(ctx, d.recorder, ids); r == nil {
-		return nil, head, now
-	}
-	if d.stackHere {
-		d.texts.Set(record.TextStack, captureStack(2).symbols)
-	}
-	now, head.Type, head.Texts = clock.Now(), t.number, &d.texts
-	if !d.timed {
-		head.Time = now.Unix()
-	}
-	if d.untilNow {
-		head.End = now.Unix()
-	}
-	if !d.threaded {
-		head.Thread = proc.Goroutine()
-	}
-	return r, head, now
 }
 
 func markerClass(unsampled bool) ring.Class {
@@ -99,36 +88,39 @@ func markerClass(unsampled bool) ring.Class {
 	return ring.Marker
 }
 
-func (t *markerType) write(r *Recorder, head *record.MarkerHead, fields payload.Value) {
-	size := head.Size() + t.plan.Size(fields)
+// write puts a marker in the ring. texts may be nil.
+func (t *markerType) write(r *Recorder, head *record.MarkerHead, texts *record.Texts, fields payload.Value) {
+	size := head.Size(texts) + t.plan.Size(fields)
 	room, reservation := r.buffer.Reserve(size)
 	if room == nil {
-		t.writeSlowly(r, head, fields, size)
+		t.writeSlowly(r, head, texts, fields, size)
 		return
 	}
-	t.plan.Put(head.Put(room), fields)
+	if room = head.Put(room, texts); len(room) > 0 {
+		t.plan.Put(room, fields)
+	}
 	reservation.Commit(markerClass(head.Unsampled), size)
 }
 
 var scratches = sync.Pool{New: func() any { return new([]byte) }}
 
 // writeSlowly is for when the chunk is full, or the marker is larger than one.
-func (t *markerType) writeSlowly(r *Recorder, head *record.MarkerHead, fields payload.Value, size int) {
+func (t *markerType) writeSlowly(r *Recorder, head *record.MarkerHead, texts *record.Texts, fields payload.Value, size int) {
 	if size > r.buffer.Largest() {
 		r.buffer.Drop(markerClass(head.Unsampled))
 		r.reportOversized()
 		return
 	}
 	scratch := scratches.Get().(*[]byte)
-	*scratch = t.encode(*scratch, head, fields)
+	*scratch = t.encode(*scratch, head, texts, fields)
 	r.buffer.Write(markerClass(head.Unsampled), *scratch)
 	scratches.Put(scratch)
 }
 
 // encode writes a marker's record in buf's memory.
-func (t *markerType) encode(buf []byte, head *record.MarkerHead, fields payload.Value) []byte {
-	size := head.Size() + t.plan.Size(fields)
+func (t *markerType) encode(buf []byte, head *record.MarkerHead, texts *record.Texts, fields payload.Value) []byte {
+	size := head.Size(texts) + t.plan.Size(fields)
 	buf = slices.Grow(buf[:0], size)[:size]
-	t.plan.Put(head.Put(buf), fields)
+	t.plan.Put(head.Put(buf, texts), fields)
 	return buf
 }

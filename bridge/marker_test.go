@@ -141,6 +141,29 @@ func TestOptionsMix(t *testing.T) {
 	})
 }
 
+func TestStackHereStartsAtTheCallerOfEachFunction(t *testing.T) {
+	rec, ctx, here := newRecorder(t), t.Context(), bridge.StackHere()
+	tick.Instant(ctx, struct{}{}, here)
+	tick.Mark(ctx, struct{}{}, here)
+	bridge.Mark(ctx, "mark", here)
+	bridge.Text(ctx, "text", "", here)
+	tick.Begin(ctx, struct{}{}, here).End()
+	bridge.Begin(ctx, "begin", here).End()
+	_, started := tick.Start(ctx, struct{}{}, here)
+	started.End()
+	var stacks []string
+	for _, s := range snapshot(t, rec) {
+		stacks = append(stacks, s.Attr(marker.KeyStack))
+		for _, e := range s.Events().All() {
+			stacks = append(stacks, spantest.Attr(e.Attributes(), marker.KeyStack))
+		}
+	}
+	stacks = slices.DeleteFunc(stacks, func(s string) bool {
+		return !strings.HasPrefix(s, "github.com/spanmark/spanmark/bridge_test."+t.Name()+"\n")
+	})
+	equal(t, "stacks that start here", len(stacks), 7)
+}
+
 type (
 	level  int8
 	Origin struct{ Host string }

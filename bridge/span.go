@@ -104,7 +104,11 @@ func (s *span) AddLink(link trace.Link) {
 }
 
 func (s *span) AddEvent(name string, options ...trace.EventOption) {
-	if s.slot != nil {
+	switch {
+	case s.slot == nil:
+	case len(options) == 0:
+		s.addEvent(name, untimed, nil)
+	default:
 		config := eventConfig(options)
 		s.addEvent(name, config.Timestamp(), config.Attributes())
 	}
@@ -128,7 +132,7 @@ func (s *span) addEvent(name string, at time.Time, attrs []attribute.KeyValue) {
 		return
 	}
 	unixNano := now.Monotonic + o.epoch
-	if at.Location() != untimed.Location() {
+	if at != untimed {
 		unixNano = at.UnixNano()
 	}
 	o.addEvent(name, unixNano, attrs)
@@ -161,18 +165,20 @@ func (s *span) End(options ...trace.SpanEndOption) {
 	if s.slot == nil {
 		return
 	}
-	var config trace.SpanConfig
+	var at time.Time
+	var withStack bool
 	if len(options) > 0 {
-		config = trace.NewSpanEndConfig(options...)
+		config := trace.NewSpanEndConfig(options...)
+		at, withStack = config.Timestamp(), config.StackTrace()
 	}
 	if !s.tracer.recorder.config.withoutPanics {
 		if value := recover(); value != nil {
-			s.addException(untimed, nil, reflect.TypeOf(value), fmt.Sprint(value), config.StackTrace())
-			s.end(config.Timestamp())
+			s.addException(untimed, nil, reflect.TypeOf(value), fmt.Sprint(value), withStack)
+			s.end(at)
 			panic(value)
 		}
 	}
-	s.end(config.Timestamp())
+	s.end(at)
 }
 
 func (s *span) end(at time.Time) {

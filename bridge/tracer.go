@@ -15,6 +15,7 @@ import (
 	"github.com/spanmark/spanmark/internal/otlpwire"
 	"github.com/spanmark/spanmark/internal/proc"
 	"github.com/spanmark/spanmark/internal/record"
+	"github.com/spanmark/spanmark/internal/spanoption"
 )
 
 type tracer struct {
@@ -32,8 +33,8 @@ type start struct {
 	record.SpanHead
 	// options is nil if there were none.
 	options *trace.SpanConfig
-	// decided are the sampler's attributes.
-	decided []attribute.KeyValue
+	// given are the options' attributes, and decided the sampler's.
+	given, decided []attribute.KeyValue
 }
 
 // Start implements [trace.Tracer].
@@ -43,9 +44,11 @@ func (t *tracer) Start(ctx context.Context, name string, options ...trace.SpanSt
 	}
 	r := t.recorder
 	s := &span{outer: ctx, tracer: t}
-	begin := start{SpanHead: record.SpanHead{Scope: t.number, Kind: trace.SpanKindInternal}}
+	var begin start
+	begin.Scope, begin.Kind = t.number, trace.SpanKindInternal
 	if len(options) > 0 {
-		config := trace.NewSpanStartConfig(options...)
+		var config trace.SpanConfig
+		begin.given = spanoption.Start(&config, options)
 		begin.options, begin.Kind = &config, trace.ValidateSpanKind(config.SpanKind())
 	}
 	processors := r.provider.processors()
@@ -108,7 +111,7 @@ func (s *span) decide(ctx context.Context, name string, begin *start) sdktrace.S
 	if c.sampler != nil {
 		p := sdktrace.SamplingParameters{ParentContext: ctx, TraceID: s.ids.Trace, Name: name}
 		if o := begin.options; o != nil {
-			p.Kind, p.Attributes, p.Links = o.SpanKind(), o.Attributes(), o.Links()
+			p.Kind, p.Attributes, p.Links = o.SpanKind(), begin.given, o.Links()
 		}
 		result := c.sampler.ShouldSample(p)
 		decision, begin.decided = result.Decision, result.Attributes
@@ -155,7 +158,7 @@ func (s *span) open(name string, begin *start) {
 		for _, link := range begin.options.Links() {
 			o.addLink(link)
 		}
-		o.addAttributes(begin.options.Attributes())
+		o.addAttributes(begin.given)
 	}
 	o.show()
 }

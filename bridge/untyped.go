@@ -17,7 +17,7 @@ var untyped = func() (t markerType) {
 // says another. It is an instant unless options give another timing.
 func Mark(ctx context.Context, name string, options ...MarkerOption) {
 	if markersCompiled {
-		untyped.mark(ctx, 0, name, payload.Value{}, options)
+		untyped.mark(ctx, name, payload.Value{}, options)
 	}
 }
 
@@ -38,6 +38,6 @@ var textType = Define[textFields]("text", marker.Other)
 // Text is [Mark] for a marker with the one attribute text.
 func Text(ctx context.Context, name, text string, options ...MarkerOption) {
 	if markersCompiled {
-		textType.mark(ctx, 0, name, payload.Of(&textFields{text}), options)
+		textType.mark(ctx, name, payload.Of(&textFields{text}), options)
 	}
 }

@@ -45,6 +45,9 @@ func main() {
 
 func run(ctx context.Context, s settings, out io.Writer) error {
 	recording, profile := filepath.Join(s.dir, "checkout.spanmark"), filepath.Join(s.dir, "checkout.json.gz")
+	if err := os.MkdirAll(s.dir, 0o755); err != nil {
+		return err
+	}
 	profiles := gecko.NewSpanExporter(profile)
 	options := func() (list []bridge.Option) {
 		if s.endpoint != "" {

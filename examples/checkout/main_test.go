@@ -13,7 +13,7 @@ import (
 )
 
 func TestBothFilesHoldEachRequestAcrossTheServices(t *testing.T) {
-	dir := t.TempDir()
+	dir := filepath.Join(t.TempDir(), "new")
 	var out strings.Builder
 	if err := run(t.Context(), settings{requests: 1, dir: dir}, &out); err != nil {
 		t.Fatal(err)

@@ -48,10 +48,24 @@ var (
 
 // Now reads the clock.
 func Now() Reading {
-	if r, ok := system.at(counter()); ok {
+	var tick uint64
+	if trusted {
+		tick = rdtsc() // Not through counter, which would be one more call.
+	} else {
+		tick = counter()
+	}
+	version := system.version.Load()
+	if r, ok := system.at(tick); ok && system.version.Load() == version&^1 {
 		return r
 	}
 	return system.advance()
+}
+
+func counter() uint64 {
+	if trusted {
+		return rdtsc()
+	}
+	return uint64(time.Since(origin))
 }
 
 // A sample is the counter and the system's clocks at one moment.
@@ -95,11 +109,10 @@ type clock struct {
 	latest   int64   // no reading has been, or in this segment will be, later
 }
 
+// at returns the time at a tick, if that is in the current segment.
 func (c *clock) at(tick uint64) (Reading, bool) {
-	version := c.version.Load()
-	elapsed := tick - c.firstTick.Load()
-	r := Reading{c.firstNanos.Load() + int64(elapsed*c.scale.Load()>>32), c.epoch.Load()}
-	return r, elapsed < c.ticks.Load() && c.version.Load() == version&^1
+	tick -= c.firstTick.Load()
+	return Reading{c.firstNanos.Load() + int64(tick*c.scale.Load()>>32), c.epoch.Load()}, tick < c.ticks.Load()
 }
 
 // advance starts a new segment if it can, and returns the time either way.

@@ -2,10 +2,7 @@
 
 package clock
 
-import (
-	"os"
-	"time"
-)
+import "os"
 
 func rdtsc() uint64
 
@@ -15,10 +12,3 @@ var trusted = func() bool {
 	source, _ := os.ReadFile("/sys/devices/system/clocksource/clocksource0/current_clocksource")
 	return string(source) == "tsc\n"
 }()
-
-func counter() uint64 {
-	if trusted {
-		return rdtsc()
-	}
-	return uint64(time.Since(origin))
-}

@@ -2,6 +2,6 @@
 
 package clock
 
-import "time"
+const trusted = false
 
-func counter() uint64 { return uint64(time.Since(origin)) }
+func rdtsc() uint64 { return 0 }

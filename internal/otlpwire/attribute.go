@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"go.opentelemetry.io/otel/attribute"
+	"google.golang.org/protobuf/encoding/protowire"
 )
 
 const (
@@ -38,10 +39,26 @@ var NoLimits = ValueLimits{Length: -1, Depth: -1}
 
 // AppendAttribute appends kv as a KeyValue in the field tag.
 func AppendAttribute(b []byte, tag Tag, kv *attribute.KeyValue, limits ValueLimits) []byte {
+	// Most attributes are so short that each length is one byte, and known beforehand.
+	if key := string(kv.Key); len(key) < 100 && isASCII(key) {
+		if kv.Value.Type() == attribute.INT64 {
+			n := uint64(kv.Value.AsInt64())
+			return binary.AppendUvarint(append(appendShortPair(b, tag, key, 1+protowire.SizeVarint(n)), byte(valueInt)), n)
+		}
+		if s := kv.Value.AsString(); kv.Value.Type() == attribute.STRING && len(key)+len(s) < 0x80-6 && uint(len(s)) <= uint(limits.Length) && isASCII(s) {
+			return append(append(appendShortPair(b, tag, key, 2+len(s)), byte(valueString), byte(len(s))), s...)
+		}
+	}
 	b, start := open(b, tag)
 	b = AppendText(b, pairKey, string(kv.Key))
 	b = appendValue(b, pairValue, &kv.Value, limits)
 	return finish(b, start)
+}
+
+// appendShortPair appends all of a KeyValue but the size bytes of its value.
+func appendShortPair(b []byte, tag Tag, key string, size int) []byte {
+	b = append(b, byte(tag), byte(4+len(key)+size), byte(pairKey), byte(len(key)))
+	return append(append(b, key...), byte(pairValue), byte(size))
 }
 
 // AppendAttributes appends each attribute in the field tag.

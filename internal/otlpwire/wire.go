@@ -82,10 +82,30 @@ func AppendBytes[T string | []byte](b []byte, tag Tag, content T) []byte {
 // AppendText appends a string field. Protobuf refuses a whole request for one
 // string that is not UTF-8, so such bytes become U+FFFD.
 func AppendText(b []byte, tag Tag, s string) []byte {
-	if !utf8.ValidString(s) {
+	if !isASCII(s) && !utf8.ValidString(s) {
 		s = strings.ToValidUTF8(s, "\uFFFD")
 	}
 	return AppendBytes(b, tag, s)
+}
+
+// isASCII is quicker than utf8.ValidString for the short strings of a span.
+func isASCII(s string) bool {
+	var seen uint64
+	if len(s) < 8 {
+		for i := range len(s) {
+			seen |= uint64(s[i])
+		}
+		return seen < utf8.RuneSelf
+	}
+	for seen = word(s[len(s)-8:]); len(s) > 8; s = s[8:] {
+		seen |= word(s)
+	}
+	return seen&0x8080808080808080 == 0
+}
+
+func word(s string) uint64 {
+	_ = s[7]
+	return uint64(s[0]) | uint64(s[1])<<8 | uint64(s[2])<<16 | uint64(s[3])<<24 | uint64(s[4])<<32 | uint64(s[5])<<40 | uint64(s[6])<<48 | uint64(s[7])<<56
 }
 
 // AppendCount appends a 32-bit count, unless it is zero.

@@ -68,7 +68,7 @@ func (t *Texts) SetCategory(category, subcategory string) {
 	}
 }
 
-// A MarkerHead is all of a marker but its fields.
+// A MarkerHead is all of a marker but its texts and fields.
 type MarkerHead struct {
 	Kind      Kind
 	Unsampled bool
@@ -76,30 +76,35 @@ type MarkerHead struct {
 	// Time is the start, except in a KindEnd.
 	Time, End, Thread int64
 	ID                uint64
-	// Parent and Texts may be nil.
-	Parent *IDs
-	Texts  *Texts
+
+	hasParent bool
+	parent    IDs
+}
+
+// SetParent names the span that the marker is recorded under.
+func (h *MarkerHead) SetParent(ids *IDs, sampled bool) {
+	h.hasParent, h.parent, h.Unsampled = true, *ids, !sampled
 }
 
 func (k Kind) hasEnd() bool { return k == KindInterval || k >= KindBegin }
 
 // Size returns the number of bytes that Put writes.
-func (h *MarkerHead) Size() int {
+func (h *MarkerHead) Size(texts *Texts) int {
 	n := markerFixed
 	if h.Kind.hasEnd() {
 		n += 16
 	}
-	if h.Parent != nil {
+	if h.hasParent {
 		n += 24
 	}
-	if h.Texts != nil {
-		n += h.Texts.size
+	if texts != nil {
+		n += texts.size
 	}
 	return n
 }
 
-// Put writes the head to b, and returns the rest of b.
-func (h *MarkerHead) Put(b []byte) []byte {
+// Put writes the head and its texts, which may be nil, and returns the rest of b.
+func (h *MarkerHead) Put(b []byte, texts *Texts) []byte {
 	var flags uint32
 	fixed, rest := b[:markerFixed], b[markerFixed:]
 	if h.Kind.hasEnd() {
@@ -107,16 +112,16 @@ func (h *MarkerHead) Put(b []byte) []byte {
 		le.PutUint64(rest[8:], h.ID)
 		rest = rest[16:]
 	}
-	if h.Parent != nil {
-		*(*trace.TraceID)(rest) = h.Parent.Trace
-		*(*trace.SpanID)(rest[16:]) = h.Parent.Span
+	if h.hasParent {
+		*(*trace.TraceID)(rest) = h.parent.Trace
+		*(*trace.SpanID)(rest[16:]) = h.parent.Span
 		rest, flags = rest[24:], flagParent
 	}
 	if h.Unsampled {
 		flags |= flagUnsampled
 	}
-	if h.Texts != nil {
-		rest, flags = h.Texts.put(rest), flags|uint32(h.Texts.present)
+	if texts != nil {
+		rest, flags = texts.put(rest), flags|uint32(texts.present)
 	}
 	le.PutUint32(fixed, uint32(h.Kind)|flags<<(8*markerFlags)|uint32(h.Type)<<(8*markerType))
 	le.PutUint64(fixed[markerTime:], uint64(h.Time))

@@ -73,7 +73,7 @@ func (r Reservation) Commit(class Class, n int) {
 	putFrame(c.body[r.start.bytes():], class, n)
 	end := r.start + tallyOf(class, frameSize+n)
 	c.block.setUsed(end.bytes())
-	c.commit.Store(uint64(end))
+	proc.Publish(&c.commit, uint64(end))
 	proc.Unpin(r.p)
 }
 
