@@ -3,16 +3,18 @@ MODULES := $(filter-out ./e2e ./tools/%,$(patsubst %/go.mod,%,$(shell find . -na
 TOOLS := $(CURDIR)/.tools
 # Flags for go test, such as -race.
 TESTFLAGS ?=
+# The packages that have a portable twin under the purego build tag, and their users.
+PUREGO := ./bridge/... $(addprefix ./internal/,clock payload proc ring spanoption)
 
 export PATH := $(TOOLS)/bin:$(TOOLS)/node/bin:$(TOOLS)/profiler-cli/node_modules/.bin:$(PATH)
 
 each = set -e; for m in $(1); do (cd $$m && $(2)); done
 
-.PHONY: test e2e lint cross bench tidy generate tools
+.PHONY: test e2e lint cross bench tidy generate tools jdks
 
 test:
 	@$(call each,$(MODULES),go test $(TESTFLAGS) ./...)
-	go test $(TESTFLAGS) -tags purego ./bridge/... ./internal/ring/... ./internal/clock/... ./internal/proc/...
+	go test $(TESTFLAGS) -tags purego $(PUREGO)
 	go test $(TESTFLAGS) -tags spanmark_off -run CompiledAway ./bridge
 
 e2e: tools
@@ -20,7 +22,7 @@ e2e: tools
 
 lint: $(TOOLS)/bin/golangci-lint
 	@$(call each,$(MODULES) ./e2e,echo lint $$m && go mod tidy -diff && go vet ./... && golangci-lint run --config $(CURDIR)/.golangci.yml ./...)
-	golangci-lint run --build-tags purego,spanmark_off ./bridge/... ./internal/ring/... ./internal/clock/... ./internal/proc/...
+	golangci-lint run --build-tags purego,spanmark_off $(PUREGO)
 
 cross:
 	GOOS=linux GOARCH=arm64 go build ./...
@@ -29,7 +31,7 @@ cross:
 
 # BENCH narrows the run: make bench BENCH=Recorder
 bench: tools
-	@$(call each,$(MODULES) ./e2e,go test -p 1 -run '^$$' -bench '^BenchmarkGoal$(BENCH)' -benchtime 1x -timeout 60m $$(grep -rl --include='*_test.go' '^func BenchmarkGoal' . | xargs -r -n1 dirname | sort -u | grep -Fx "$$(go list -f '{{.Dir}}' ./... | sed "s|^$$PWD|.|")"))
+	@$(call each,$(sort $(dir $(shell grep -rl --include='*_test.go' '^func BenchmarkGoal$(BENCH)' .))),go test -run '^$$' -bench '^BenchmarkGoal$(BENCH)' -benchtime 1x -timeout 60m)
 
 tidy:
 	@$(call each,$(MODULES) ./e2e,go mod tidy)
@@ -54,3 +56,9 @@ $(TOOLS)/profiler-cli/node_modules/.bin/profiler-cli: | tools/profiler-cli/packa
 	mkdir -p $(TOOLS)/profiler-cli
 	cp tools/profiler-cli/package.json $(TOOLS)/profiler-cli/
 	npm install --no-audit --no-fund --prefix $(TOOLS)/profiler-cli
+
+# The JFR tests use each of these that is there, besides the JDK on PATH.
+jdks: $(addprefix $(TOOLS)/jdk,11 21 25)
+
+$(TOOLS)/jdk%:
+	micromamba create -y -q -p $@ -c conda-forge openjdk=$*
