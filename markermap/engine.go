@@ -51,6 +51,7 @@ type engine struct {
 	packed  []byte
 	slab    []record
 	decoded []attribute.KeyValue
+	aside   []*record
 	stairs  staircase
 }
 

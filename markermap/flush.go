@@ -55,7 +55,8 @@ func (e *engine) flush(c cut) {
 		f.sweep(l)
 	}
 	e.out.send()
-	e.traces = e.traces[:0]
+	clear(e.aside)
+	e.traces, e.aside = e.traces[:0], e.aside[:0]
 	e.dropEmptyLanes(e.lanesUpTo(c.ripe))
 }
 
@@ -103,7 +104,7 @@ func (f *flush) findTops() {
 
 // sweep removes what a flush wrote from a lane, and finds when it is next due.
 func (f *flush) sweep(l *lane) {
-	first := int64(forever)
+	first := l.firstAside
 	l.records = slices.DeleteFunc(l.records, func(r *record) bool {
 		if r.is(done) {
 			if r.phase == marker.Interval {
@@ -122,7 +123,7 @@ func (f *flush) sweep(l *lane) {
 		first = min(first, known)
 		return false
 	})
-	l.first = first
+	l.records, l.aside, l.first = append(l.records, l.aside...), nil, first
 	if len(l.records) < cap(l.records)/4 {
 		l.records = append([]*record(nil), l.records...)
 	}

@@ -155,7 +155,15 @@ func describe(o *output) []string {
 
 func TestAStreamAgreesWithAFileInAnyOrderWithinTheWait(t *testing.T) {
 	tracegen.Check(t, func(t *rapid.T) {
-		marks := drawMarks(t)
+		marks, ticks := drawMarks(t), rapid.SampledFrom([]int{0, 70}).Draw(t, "flushes before the close")
+		if ticks > 0 {
+			// An end without a start contains only what has not left when its own wait is over.
+			lone := oracle(marks)
+			marks = slices.DeleteFunc(marks, func(m mark) bool {
+				_, alone := lone[labelOf(m)]
+				return alone && m.Phase == marker.End
+			})
+		}
 		s := newStreamRig(StreamOptions{})
 		for rest := rapid.Permutation(marks).Draw(t, "order"); len(rest) > 0; {
 			batch := rest[:rapid.IntRange(1, len(rest)).Draw(t, "batch")]
@@ -166,6 +174,9 @@ func TestAStreamAgreesWithAFileInAnyOrderWithinTheWait(t *testing.T) {
 			for range rapid.IntRange(1, 2).Draw(t, "times sent") {
 				s.send(encode(batch...))
 			}
+			s.after(s.opt.Wait / 31)
+		}
+		for range ticks {
 			s.after(s.opt.Wait / 31)
 		}
 		s.close(t)

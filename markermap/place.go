@@ -23,22 +23,14 @@ type threadRoot struct {
 // placeLane nests a lane's records and places those that are due: with their
 // parent, or by their own age if they have no parent or an open one.
 func (f *flush) placeLane(l *lane) {
-	l.records = slices.DeleteFunc(l.records, func(r *record) bool { return r.is(done) })
-	f.stairs.nest(l.records)
-	for _, r := range slices.Backward(l.records) {
-		if r.phase == marker.Start && r.ties.track.hasMate(r) {
-			r.flags |= blocked
-		}
-		if r.is(blocked) && r.parent != nil && r.parent.phase != marker.Start {
-			r.parent.flags |= blocked
-		}
-	}
 	top := laneTop{lane: l, owner: f.owner(l), trace: -1}
+	l.next = forever
+	f.setAside(l, top.owner)
+	f.nestLane(l)
 	if top.owner != nil {
 		l.resolved = f.traces[top.owner.trace]
 	}
 	awaited := f.isOpen != nil && top.owner == nil && l.parent.id.IsValid() && f.isOpen(l.parent.trace, l.parent.id)
-	l.next = forever
 	for _, r := range l.records {
 		if r.parent == nil {
 			r.parent = top.owner
@@ -55,6 +47,55 @@ func (f *flush) placeLane(l *lane) {
 	}
 	if l.root != nil && l.root.seq <= f.roots {
 		f.closeRoot(l)
+	}
+}
+
+// setAside takes out of a flush the records that start after all that is due
+// has ended. On a busy thread they are most of the lane.
+func (f *flush) setAside(l *lane, owner *record) {
+	horizon := int64(dawn)
+	if owner != nil && owner.is(done) {
+		horizon = forever
+	}
+	l.records = slices.DeleteFunc(l.records, func(r *record) bool {
+		switch {
+		case r.seq > f.ripe:
+		case r.phase == marker.Start:
+			horizon = max(horizon, r.start)
+		default:
+			horizon = max(horizon, r.end)
+		}
+		return r.is(done)
+	})
+	l.firstAside = forever
+	from := len(f.aside)
+	l.records = slices.DeleteFunc(l.records, func(r *record) bool {
+		if r.start > horizon {
+			l.touch(r.seq)
+			f.aside, l.firstAside = append(f.aside, r), min(l.firstAside, r.start)
+		}
+		return r.start > horizon
+	})
+	l.aside = f.aside[from:]
+}
+
+// nestLane nests with each start ending at its mate, if it has one. Such a pair
+// may yet change, so neither it nor a whole interval around it can leave.
+func (f *flush) nestLane(l *lane) {
+	for _, r := range l.records {
+		if r.phase == marker.Start && r.ties.track.hasMate(r) {
+			r.end = r.ties.mate.end
+			r.flags |= blocked
+		}
+	}
+	f.stairs.nest(l.records)
+	for _, r := range slices.Backward(l.records) {
+		if r.phase == marker.Start {
+			r.end = forever
+		}
+		if r.is(blocked) && r.parent != nil && r.parent.phase != marker.Start {
+			r.parent.flags |= blocked
+		}
 	}
 }
 

@@ -143,6 +143,10 @@ type lane struct {
 	laneKey
 	origin
 	records []*record
+	// aside are the records that a flush under way has no need of, and
+	// firstAside is their earliest time.
+	aside      []*record
+	firstAside int64
 	// born is the sequence number at which the lane was made.
 	born int64
 	// ends counts the lane's ends, which wait on their tracks.

@@ -28,6 +28,16 @@ func TestEachTopLevelIntervalIsATraceAfterTheWait(t *testing.T) {
 	s.close(t)
 }
 
+func TestAnIntervalWaitsForAPairInsideItThatArrivedLater(t *testing.T) {
+	s := newStreamRig(StreamOptions{})
+	s.add(interval("a", 0, 9))
+	s.after(500 * time.Millisecond)
+	s.add(begin("b", 1), finish("b", 2))
+	s.after(500 * time.Millisecond)
+	s.after(500 * time.Millisecond)
+	s.want(t, "a(b)")
+}
+
 func TestChildrenLeaveBeforeAnOpenStartAndEventsWithIt(t *testing.T) {
 	s := newStreamRig(StreamOptions{})
 	s.add(begin("a", 0), interval("b", 1, 2), instant("i", 3))

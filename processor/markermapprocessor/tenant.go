@@ -107,7 +107,7 @@ func (t *tenant) idle() bool {
 	return t.reported.Held.Markers == 0 && len(t.outbox) == 0 && time.Since(t.lastMarkers) > t.p.config.MaxOpen+t.p.tick()
 }
 
-const markersPerStep = 32_000
+const markersPerStep = 64_000
 
 // run flushes and sends until the tenant is idle or the processor shuts down.
 func (t *tenant) run() {
