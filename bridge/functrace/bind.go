@@ -37,7 +37,7 @@ func Bind(ctx context.Context) Binding {
 	if n := len(t.bindings); n > 0 && t.bindings[n-1].level == b.level {
 		b.previous = t.bindings[n-1].ctx
 	}
-	t.rebind(b.level, ctx)
+	t.rebind(ctx, b.level)
 	return b
 }
 
@@ -45,11 +45,11 @@ func Bind(ctx context.Context) Binding {
 // Bind, on the same goroutine.
 func (b Binding) Unbind() {
 	if t := existingTracer(); t != nil && b.bound && b.level <= levelOfGap(t.depth.Load()) {
-		t.rebind(b.level, b.previous)
+		t.rebind(b.previous, b.level)
 	}
 }
 
-func (t *tracer) rebind(level int64, ctx context.Context) {
+func (t *tracer) rebind(ctx context.Context, level int64) {
 	t.unbindFrom(level)
 	if ctx != nil {
 		t.bindings = append(t.bindings, binding{ctx: ctx, level: level})

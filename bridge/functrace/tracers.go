@@ -1,18 +1,22 @@
 package functrace
 
 import (
-	"bytes"
 	"cmp"
-	"runtime"
 	"slices"
-	"strconv"
 	"sync"
 	"sync/atomic"
 
 	"github.com/spanmark/spanmark/internal/proc"
 )
 
-// A bucket holds the tracers in use whose goroutine ids have the same low bits.
+// residents are tracers that stay in place when idle, for the next goroutine with
+// the same low bits in its id. To take one and give it back costs a single atomic
+// operation. A goroutine that finds its resident taken puts a spare in a bucket.
+var residents [256]atomic.Pointer[tracer]
+
+func residentFor(goroutine int64) *atomic.Pointer[tracer] { return &residents[uint8(goroutine)] }
+
+// A bucket holds the spares in use whose goroutine ids have the same low bits.
 // Ids count up, so nearly all are in first. It fills a cache line.
 type bucket struct {
 	first   atomic.Pointer[tracer]
@@ -34,10 +38,6 @@ func (b *bucket) find(goroutine int64) *tracer {
 	if t := b.first.Load(); t != nil && t.goroutine.Load() == goroutine {
 		return t
 	}
-	return b.findOther(goroutine)
-}
-
-func (b *bucket) findOther(goroutine int64) *tracer {
 	if !b.crowded.Load() {
 		return nil
 	}
@@ -72,28 +72,40 @@ func (b *bucket) removeOther(t *tracer) {
 // existingTracer returns the calling goroutine's tracer, or nil.
 func existingTracer() *tracer {
 	goroutine := proc.Goroutine()
+	if t := residentFor(goroutine).Load(); t != nil && t.goroutine.Load() == goroutine {
+		return t
+	}
 	return bucketOf(goroutine).find(goroutine)
 }
 
 // ownTracer returns the calling goroutine's tracer, and gives it one if need be.
 func ownTracer() *tracer {
 	goroutine := proc.Goroutine()
-	// This is find, which is too large to be inlined.
-	b := bucketOf(goroutine)
-	t := b.first.Load()
+	t := residentFor(goroutine).Load()
 	if t != nil && t.goroutine.Load() == goroutine {
 		return t
 	}
-	if b.crowded.Load() {
-		if t = b.findOther(goroutine); t != nil {
-			return t
+	if b := bucketOf(goroutine); b.first.Load() != nil || b.crowded.Load() {
+		if own := b.find(goroutine); own != nil {
+			return own
 		}
 	}
-	if t = spare.Get(); t == nil {
+	if t != nil && t.goroutine.CompareAndSwap(0, goroutine) {
+		return t
+	}
+	return takeSpare(goroutine)
+}
+
+func takeSpare(goroutine int64) *tracer {
+	t := spare.Get()
+	if t == nil {
 		t = newTracer()
 	}
 	t.goroutine.Store(goroutine)
-	if !b.first.CompareAndSwap(nil, t) {
+	if home := residentFor(goroutine); home.Load() == nil && home.CompareAndSwap(nil, t) {
+		return t
+	}
+	if b := bucketOf(goroutine); !b.first.CompareAndSwap(nil, t) {
 		b.addOther(t)
 	}
 	return t
@@ -103,22 +115,43 @@ func (t *tracer) releaseIfIdle() {
 	if t.depth.Load() > 0 || len(t.bindings) > 0 || len(t.frames) > 0 || t.recording {
 		return
 	}
-	t.unlink()
-	if len(t.calls) <= keptDepth {
+	reusable := len(t.calls) <= keptDepth
+	if reusable && residentFor(t.goroutine.Load()).Load() == t {
+		t.goroutine.Store(0)
+		return
+	}
+	if t.unlink(); reusable {
+		t.goroutine.Store(0)
 		spare.Put(t)
 	}
 }
 
+func (t *tracer) isLinked() bool {
+	goroutine := t.goroutine.Load()
+	return residentFor(goroutine).Load() == t || bucketOf(goroutine).find(goroutine) == t
+}
+
+// unlink leaves the goroutine's id in the tracer, so that whoever has just found
+// it among the residents cannot claim it.
 func (t *tracer) unlink() {
-	if b := bucketOf(t.goroutine.Load()); !b.first.CompareAndSwap(t, nil) {
+	goroutine := t.goroutine.Load()
+	if home := residentFor(goroutine); home.Load() == t {
+		home.Store(nil)
+		return
+	}
+	if b := bucketOf(goroutine); !b.first.CompareAndSwap(t, nil) {
 		b.removeOther(t)
 	}
-	t.goroutine.Store(0)
 }
 
 // inUse returns the tracers by goroutine.
 func inUse() map[int64]*tracer {
 	all := map[int64]*tracer{}
+	for i := range residents {
+		if t := residents[i].Load(); t != nil {
+			all[t.goroutine.Load()] = t
+		}
+	}
 	for i := range buckets {
 		b := &buckets[i]
 		if t := b.first.Load(); t != nil {
@@ -134,67 +167,6 @@ func inUse() map[int64]*tracer {
 	}
 	delete(all, 0)
 	return all
-}
-
-// A goroutine that ends without leaving its outermost call takes its tracer out
-// of circulation, so that new ones are made. untilSweep counts those down.
-var (
-	untilSweep atomic.Int64
-	sweeping   sync.Mutex
-)
-
-const leastBetweenSweeps = 256
-
-func newTracer() *tracer {
-	if untilSweep.Add(-1) == -leastBetweenSweeps {
-		go func() { untilSweep.Store(int64(sweepIfLeaking())) }()
-	}
-	return new(tracer)
-}
-
-// sweepIfLeaking sweeps only if most tracers must be those of ended goroutines.
-// It returns how many are left.
-func sweepIfLeaking() int {
-	if n := len(inUse()); n <= 2*runtime.NumGoroutine() {
-		return n
-	}
-	return sweep()
-}
-
-// sweep drops the tracers of goroutines that have ended, and counts their open
-// calls. It returns how many are left.
-func sweep() int {
-	sweeping.Lock()
-	defer sweeping.Unlock()
-	suspects := inUse()
-	left := len(suspects)
-	if delete(suspects, proc.Goroutine()); len(suspects) == 0 {
-		return left
-	}
-	for line := range bytes.Lines(allStacks()) {
-		if rest, ok := bytes.CutPrefix(line, []byte("goroutine ")); ok {
-			digits, _, _ := bytes.Cut(rest, []byte(" "))
-			living, _ := strconv.ParseInt(string(digits), 10, 64)
-			delete(suspects, living)
-		}
-	}
-	for goroutine, t := range suspects {
-		if t.goroutine.Load() == goroutine {
-			t.unlink()
-			t.visitOpen(0, count)
-			left--
-		}
-	}
-	return left
-}
-
-func allStacks() []byte {
-	for size := 2048 * (runtime.NumGoroutine() + 8); ; size *= 4 {
-		buf := make([]byte, size)
-		if n := runtime.Stack(buf, true); n < size {
-			return buf[:n]
-		}
-	}
 }
 
 // A Tracer is a goroutine that is in a traced call, or has a binding or a frame.

@@ -11,3 +11,7 @@ type word struct{ value int64 }
 
 func (w *word) Load() int64   { return atomic.LoadInt64(&w.value) }
 func (w *word) Store(v int64) { w.value = v }
+
+func (w *word) CompareAndSwap(from, to int64) bool {
+	return atomic.CompareAndSwapInt64(&w.value, from, to)
+}

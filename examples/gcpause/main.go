@@ -29,11 +29,10 @@ type entry struct {
 	key   [3]int
 }
 
-var pixels []byte
-
 func thumbnail() {
 	for range 4 {
-		pixels = make([]byte, 1<<20)
+		pixels := make([]byte, 1<<20)
+		runtime.KeepAlive(pixels)
 	}
 }
 
