@@ -10,7 +10,7 @@ export PATH := $(TOOLS)/bin:$(TOOLS)/node/bin:$(TOOLS)/profiler-cli/node_modules
 
 each = set -e; for m in $(1); do (cd $$m && $(2)); done
 
-.PHONY: test e2e lint cross bench tidy generate tools jdks
+.PHONY: test e2e lint cross dist bench tidy generate tools jdks
 
 test:
 	@$(call each,$(MODULES),go test $(TESTFLAGS) ./...)
@@ -28,6 +28,12 @@ cross:
 	GOOS=linux GOARCH=arm64 go build ./...
 	GOOS=darwin GOARCH=arm64 go build ./...
 	GOOS=windows GOARCH=amd64 go build ./...
+
+# PLATFORMS narrows the run: make dist VERSION=v0.1.0 PLATFORMS=linux/amd64
+VERSION ?= $(shell git describe --tags --match 'v*' --always --dirty)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+dist:
+	tools/dist.sh '$(VERSION)' $(PLATFORMS)
 
 # BENCH narrows the run: make bench BENCH=Recorder
 bench: tools

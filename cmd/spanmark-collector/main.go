@@ -46,7 +46,13 @@ func settings() otelcol.CollectorSettings {
 	}
 }
 
+// release is the version that "make dist" stamps. Other builds go by the module's.
+var release string
+
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		return info.Main.Version
 	}

@@ -106,7 +106,13 @@ func (p pipe) Write(b []byte) (int, error) {
 	return n, err
 }
 
+// release is the version that "make dist" stamps. Other builds go by the module's.
+var release string
+
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}
