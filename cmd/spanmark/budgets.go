@@ -7,6 +7,7 @@ import (
 	"github.com/spanmark/spanmark/internal/redact"
 	"github.com/spanmark/spanmark/internal/slowphase"
 	"github.com/spanmark/spanmark/internal/spantree"
+	"github.com/spanmark/spanmark/internal/termtext"
 )
 
 // budgets holds the flags of the slow-phase analysis.
@@ -36,6 +37,10 @@ func (b *budgets) judge(tree *spantree.Tree) slowphase.Result {
 		if spans == 0 {
 			b.app.warn("the budget for %q applies to no span; report lists their names", b.Budgets[i].Name)
 		}
+	}
+	if result.Skipped > 0 {
+		b.app.warn("no verdict on %s over budget, in a long chain of spans that outlast their parents; give the budget to fewer of them",
+			termtext.Count(result.Skipped, "span"))
 	}
 	return result
 }

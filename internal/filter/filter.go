@@ -3,7 +3,6 @@
 package filter
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -52,30 +51,21 @@ func (f *Filter) wantsID(id [16]byte) bool {
 
 // Traces returns the traces of the tree that the filter keeps, in its order.
 func (f *Filter) Traces(tree *spantree.Tree) []spantree.Trace {
-	type candidate struct {
-		index    int
-		duration time.Duration
-	}
-	all, whole := tree.Traces(), tree.Interval()
-	var kept []candidate
-	for i, t := range all {
+	whole := tree.Interval()
+	var kept []spantree.Trace
+	for _, t := range tree.Traces() {
 		during := t.Interval()
 		if f.wantsID(t.ID()) && during.Duration() >= f.MinDuration &&
 			(!f.Since.set || during.End >= f.Since.within(whole)) &&
 			(!f.Until.set || during.Start <= f.Until.within(whole)) && f.wantsSpans(t) {
-			kept = append(kept, candidate{i, during.Duration()})
+			kept = append(kept, t)
 		}
 	}
 	if f.Slowest > 0 && len(kept) > f.Slowest {
-		slices.SortStableFunc(kept, func(a, b candidate) int { return cmp.Compare(b.duration, a.duration) })
-		kept = kept[:f.Slowest]
-		slices.SortFunc(kept, func(a, b candidate) int { return cmp.Compare(a.index, b.index) })
+		kept = spantree.BySlowness(kept)[:f.Slowest]
+		spantree.ByStart(kept)
 	}
-	traces := make([]spantree.Trace, len(kept))
-	for i, c := range kept {
-		traces[i] = all[c.index]
-	}
-	return traces
+	return kept
 }
 
 func (f *Filter) wantsSpans(t spantree.Trace) bool {

@@ -30,6 +30,8 @@ type Report struct {
 	SlowPhases    []SlowPhase   `json:"slow_phases"`
 	Functions     []Function    `json:"functions"`
 	ClassLoaders  []ClassLoader `json:"class_loaders"`
+
+	idDigits int
 }
 
 // A Summary counts the whole input, synthetic spans too.
@@ -57,6 +59,7 @@ func New(t *spantree.Tree, verdicts []slowphase.Verdict, opt Options) *Report {
 		SlowPhases:    slowPhases(verdicts),
 		Functions:     functions(t),
 		ClassLoaders:  classLoaders(t),
+		idDigits:      idDigits(t),
 	}
 	r.Unfinished, r.Summary.Unfinished = unfinished(t, opt.Unfinished)
 	services := map[string]bool{}

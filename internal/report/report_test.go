@@ -154,6 +154,34 @@ func TestClassLoadersAreInstancesAndShareNoTime(t *testing.T) {
 	}, of(classes(t)).ClassLoaders)
 }
 
+func TestTheIDsShownTellTracesApart(t *testing.T) {
+	td := tracegen.Trace(span("a", 1, 0, 0, 1), span("b", 2, 0, 0, 1), span("c", 3, 0, 0, 1))
+	for i, id := range []pcommon.TraceID{{1, 2, 3, 4, 5, 0x60}, {1, 2, 3, 4, 5, 0x70}, {8: 0xab, 15: 0xcd}} {
+		spantest.Spans(td)[i].SetTraceID(id)
+	}
+	text := pagetest.Write(t, 80, func(p *termpage.Page) error { return of(td).WriteText(p, 0) })
+	for _, id := range []string{"01020304056", "01020304057", "ab000000000000cd"} {
+		if !strings.Contains(text, "\n"+id+" ") {
+			t.Errorf("%s is missing from:\n%s", id, text)
+		}
+	}
+}
+
+func TestRequestsRankBeforeThreadsAndCarriersNotAtAll(t *testing.T) {
+	td := typed(t, func(name string) map[string]any {
+		return map[string]any{"spanmark.synthetic": name == "thread" || name == "carrier"}
+	},
+		span("carrier", 1, 0, 0, 900), span("thread", 2, 0, 0, 500), span("pause", 3, 2, 0, 1), span("request", 4, 0, 0, 10))
+	for i, id := range []byte{1, 2, 2, 3} {
+		spantest.Spans(td)[i].SetTraceID(pcommon.TraceID{id})
+	}
+	var roots []string
+	for _, trace := range of(td).SlowestTraces {
+		roots = append(roots, trace.Name.Name)
+	}
+	check(t, []string{"request", "thread"}, roots)
+}
+
 func TestGolden(t *testing.T) {
 	budget := slowphase.Budget{Name: "POST *", Limit: 45 * ms}
 	for name, td := range map[string]ptrace.Traces{"shop": tracegen.Shop(), "calls": calls(t), "classes": classes(t)} {

@@ -3,14 +3,12 @@ package report
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	page "github.com/spanmark/spanmark/internal/termpage"
 	"github.com/spanmark/spanmark/internal/termtext"
 )
-
-// shortID is how many digits of a trace id are shown. --trace takes a prefix.
-const shortID = 8
 
 type writer struct {
 	*Report
@@ -74,6 +72,14 @@ func (w writer) service(name string) page.Text {
 	return page.Dim.Text(name)
 }
 
+// shortID returns as much of a trace id as --trace needs to find it.
+func (w writer) shortID(id string) string {
+	if low, ok := strings.CutPrefix(id, "0000000000000000"); ok {
+		return low
+	}
+	return id[:w.idDigits]
+}
+
 func duration(d time.Duration) page.Text { return page.Plain.Text(page.Duration(d)) }
 
 func ifAny(style page.Style, d time.Duration) page.Text {
@@ -108,7 +114,7 @@ func (w writer) operations() {
 func (w writer) slowPhases() {
 	t := &page.Table{Columns: []page.Column{
 		serviceColumn(5), {Title: "SPAN", Name: 10}, {Title: "PHASE", Name: 14}, {Title: "BLAMED", Bar: true}, {Title: "TIME", Spare: 1},
-		{Title: "WORST", Spare: 2}, {Title: "BUDGET", Spare: 3}, {Title: "TRACE", Name: shortID, Spare: 4}, {Title: "LONGEST TASK", Name: 12, Spare: 6},
+		{Title: "WORST", Spare: 2}, {Title: "BUDGET", Spare: 3}, {Title: "TRACE", Name: 32, Spare: 4}, {Title: "LONGEST TASK", Name: 12, Spare: 6},
 	}}
 	shown := first(w.SlowPhases, w.top)
 	for _, p := range shown {
@@ -120,7 +126,7 @@ func (w writer) slowPhases() {
 			task = slices.Concat(page.Plain.Text(p.Worst.Task), page.Dim.Text(" "+page.Duration(p.Worst.TaskTime)))
 		}
 		t.Add(page.Share(p.Count, shown[0].Count), w.service(p.Service), page.Plain.Text(p.Name.Name), page.Yellow.Text(p.Phase), number(p.Count),
-			duration(p.Time), duration(p.Worst.Duration), budget, page.Dim.Text(p.Worst.TraceID[:shortID]), task)
+			duration(p.Time), duration(p.Worst.Duration), budget, page.Dim.Text(w.shortID(p.Worst.TraceID)), task)
 	}
 	w.section("Over budget", "by how often a phase is to blame", t, len(shown), len(w.SlowPhases))
 }
@@ -163,7 +169,7 @@ func (w writer) classLoaders() {
 
 func (w writer) slowestTraces() {
 	t := &page.Table{Columns: []page.Column{
-		{Title: "TRACE", Name: shortID}, serviceColumn(4), {Title: "ROOT", Name: 13}, {Title: "SPANS", Spare: 3}, {Title: "ERR", Spare: 1},
+		{Title: "TRACE", Name: 32}, serviceColumn(4), {Title: "ROOT", Name: 13}, {Title: "SPANS", Spare: 3}, {Title: "ERR", Spare: 1},
 		{Title: "TIME", Bar: true}, {Title: "MOSTLY IN", Name: 16, Spare: 2},
 	}}
 	for _, trace := range w.SlowestTraces {
@@ -171,7 +177,7 @@ func (w writer) slowestTraces() {
 		if b := trace.Bottleneck; b != nil {
 			mostly = slices.Concat(page.Dim.Text(page.Percent(b.CriticalShare)).Right(5), page.Space(1), page.Plain.Text(b.Name.Name))
 		}
-		t.Add(page.Share(trace.Duration, w.SlowestTraces[0].Duration), page.Plain.Text(trace.TraceID[:shortID]), w.service(trace.Service),
+		t.Add(page.Share(trace.Duration, w.SlowestTraces[0].Duration), page.Plain.Text(w.shortID(trace.TraceID)), w.service(trace.Service),
 			page.Plain.Text(trace.Name.Name), number(trace.Spans), errorCount(trace.Errors), page.Bold.Text(page.Duration(trace.Duration)), mostly)
 	}
 	w.section("Slowest traces", "draw one with show --trace", t, len(w.SlowestTraces), w.Summary.Traces)
@@ -179,14 +185,14 @@ func (w writer) slowestTraces() {
 
 func (w writer) unfinished() {
 	t := &page.Table{Columns: []page.Column{
-		{Title: "TRACE", Name: shortID}, serviceColumn(1), {Title: "SPAN", Name: 13}, {Title: "STARTED", Spare: 2}, {Title: "OPEN FOR"},
+		{Title: "TRACE", Name: 32}, serviceColumn(1), {Title: "SPAN", Name: 13}, {Title: "STARTED", Spare: 2}, {Title: "OPEN FOR"},
 	}}
 	for _, s := range w.Unfinished {
 		style := page.Plain
 		if s.Innermost {
 			style = page.Yellow
 		}
-		t.Add(0, page.Plain.Text(s.TraceID[:shortID]), w.service(s.Service), style.Text(s.Name.Name), page.Plain.Text(s.Start.Format("15:04:05.000")), duration(s.Duration))
+		t.Add(0, page.Plain.Text(w.shortID(s.TraceID)), w.service(s.Service), style.Text(s.Name.Name), page.Plain.Text(s.Start.Format("15:04:05.000")), duration(s.Duration))
 	}
 	w.section("Unfinished spans", "innermost first", t, len(w.Unfinished), w.Summary.Unfinished)
 }

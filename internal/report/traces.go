@@ -2,7 +2,9 @@ package report
 
 import (
 	"cmp"
+	"encoding/binary"
 	"encoding/hex"
+	"math/bits"
 	"slices"
 	"time"
 
@@ -97,6 +99,26 @@ func unfinished(t *spantree.Tree, limit int) (list []Unfinished, count int) {
 		return cmp.Or(rank[a.Innermost]-rank[b.Innermost], cmp.Compare(b.Duration, a.Duration))
 	})
 	return first(list, limit), len(list)
+}
+
+// idDigits returns how many hex digits tell the traces apart. Some tracers begin
+// an id with the time. Ids of 64 bits do not count, since they are shown whole.
+func idDigits(t *spantree.Tree) int {
+	var highs []uint64
+	for _, trace := range t.Traces() {
+		if id := trace.ID(); binary.BigEndian.Uint64(id[:]) != 0 {
+			highs = append(highs, binary.BigEndian.Uint64(id[:]))
+		}
+	}
+	slices.Sort(highs)
+	digits := 8
+	for i := 1; i < len(highs); i++ {
+		if highs[i] == highs[i-1] {
+			return 32
+		}
+		digits = max(digits, bits.LeadingZeros64(highs[i]^highs[i-1])/4+1)
+	}
+	return digits
 }
 
 func traceID(s spantree.Span) string {

@@ -128,43 +128,63 @@ type Result struct {
 	// Matched counts the spans that each of [Settings.Budgets] applied to.
 	Matched []int
 
+	// Skipped counts the spans over budget that got no verdict. See [stepsPerSpan].
+	Skipped int
+
 	judge *Judge
 }
+
+// stepsPerSpan bounds the work on the spans below one that is judged. A span
+// takes over the sums of the judged spans inside it, but must count afresh below
+// one that outlasts it. So only a chain of those, deeper than this, can run out.
+// The outermost span is judged even then.
+const stepsPerSpan = 128
 
 // Judge gives a verdict on each span of t that ran over its budget. Synthetic
 // spans have no budget.
 func (j *Judge) Judge(t *spantree.Tree) Result {
 	r := Result{Matched: make([]int, len(j.budgets)), judge: j}
-	w := walker{Judge: j, tree: t, done: map[int]*tally{}, beside: map[int]task{}}
-	// Backwards, so that a span can take over the sums of those below it.
-	for i := t.Len() - 1; i >= 0; i-- {
-		s := t.Span(i)
-		if v, over := w.verdict(s, r.Matched); over {
-			r.Verdicts = append(r.Verdicts, v)
-		}
-		if s.Depth() == 0 && len(w.done) > 0 {
-			w.done = map[int]*tally{}
+	var over []Verdict
+	for s := range t.Spans() {
+		if v, ok := j.overrun(s, r.Matched); ok {
+			over = append(over, v)
 		}
 	}
-	slices.Reverse(r.Verdicts)
+	for len(over) > 0 {
+		outer, n := over[0].Span, 1
+		for n < len(over) && over[n].Span.Index() <= outer.Index()+outer.Descendants() {
+			n++
+		}
+		r.judgeNest(t, over[:n])
+		over = over[n:]
+	}
 	return r
 }
 
-func (w *walker) verdict(s spantree.Span, matched []int) (v Verdict, over bool) {
-	v = Verdict{Span: s, Budget: OwnBudget}
-	gc, isGC := collectionOf(s)
-	if i, ok := w.budgetOf(s.Service(), s.Name()); ok && !s.Flag(marker.KeySynthetic) {
+// overrun returns a verdict without its blame, if s ran over its budget.
+func (j *Judge) overrun(s spantree.Span, matched []int) (v Verdict, over bool) {
+	if i, ok := j.budgetOf(s.Service(), s.Name()); ok && !s.Flag(marker.KeySynthetic) {
 		matched[i]++
-		v.Budget, v.Limit = i, w.budgets[i].limit
-		over = s.Duration() > v.Limit
-	} else {
-		v.Limit, over = gc.budget, gc.long()
+		return Verdict{Span: s, Budget: i, Limit: j.budgets[i].limit}, s.Duration() > j.budgets[i].limit
 	}
-	switch {
-	case over && isGC:
-		v.Blame = gc.blame(w.excluded)
-	case over:
-		v.Blame = w.blame(s)
+	gc, _ := collectionOf(s)
+	return Verdict{Span: s, Budget: OwnBudget, Limit: gc.budget}, gc.long()
+}
+
+// judgeNest takes a span that ran over, and those below it that did.
+func (r *Result) judgeNest(t *spantree.Tree, nest []Verdict) {
+	w := walker{Judge: r.judge, tree: t, done: map[int]*tally{}, beside: map[int]task{}}
+	allowed, first := stepsPerSpan*nest[0].Span.Descendants(), len(r.Verdicts)
+	for i, v := range slices.Backward(nest) {
+		if gc, ok := collectionOf(v.Span); ok {
+			v.Blame = gc.blame(w.excluded)
+		} else if w.steps <= allowed || i == 0 {
+			v.Blame = w.blame(v.Span)
+		} else {
+			r.Skipped++
+			continue
+		}
+		r.Verdicts = append(r.Verdicts, v)
 	}
-	return v, over
+	slices.Reverse(r.Verdicts[first:])
 }

@@ -175,6 +175,20 @@ func TestEverySpanOfADeepChainIsJudged(t *testing.T) {
 	}
 }
 
+func TestAChainOfSpansThatOutlastTheirParentsTakesBoundedWork(t *testing.T) {
+	for n, whole := range map[int64]bool{stepsPerSpan: true, 20_000: false} {
+		var stairs []tracegen.Span
+		for i := range n {
+			stairs = append(stairs, span("step", uint64(i+1), uint64(i), i, i+2*n))
+		}
+		r := New(Settings{Budgets: []Budget{{Name: "step", Limit: 1}}}).Judge(treeOf(tracegen.Trace(stairs...)))
+		want := Blame{Phase: "step", Time: time.Duration(2*n - 1)}
+		if got := r.Verdicts[0].Blame; got != want || len(r.Verdicts)+r.Skipped != int(n) || (r.Skipped == 0) != whole {
+			t.Errorf("%d deep: %d verdicts and %d skipped; the root's is %+v, want %+v", n, len(r.Verdicts), r.Skipped, got, want)
+		}
+	}
+}
+
 func TestSyntheticSpansHaveNoBudget(t *testing.T) {
 	td := tracegen.Trace(span("thread", 1, 0, 0, 100))
 	spantest.Spans(td)[0].Attributes().PutBool(marker.KeySynthetic, true)

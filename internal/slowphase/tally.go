@@ -68,7 +68,7 @@ func (t *tally) absorb(other *tally) {
 	}
 }
 
-// A walker judges the spans of one tree, those below before those above.
+// A walker judges spans that lie inside one another, those below before those above.
 type walker struct {
 	*Judge
 	tree *spantree.Tree
@@ -78,6 +78,8 @@ type walker struct {
 	beside map[int]task
 	// windows has the clipped interval of each span on the way down.
 	windows []spantree.Interval
+	// steps counts the spans looked at.
+	steps int
 }
 
 func (w *walker) blame(s spantree.Span) Blame {
@@ -104,6 +106,7 @@ func (w *walker) tallyBelow(top spantree.Span) *tally {
 	w.windows = append(w.windows[:0], top.Interval())
 	for i, last := top.Index()+1, top.Index()+top.Descendants(); i <= last; i++ {
 		s := w.tree.Span(i)
+		w.steps++
 		level := s.Depth() - top.Depth()
 		window := s.Interval().Clip(w.windows[level-1])
 		w.windows = append(w.windows[:level], window)
@@ -125,6 +128,7 @@ func (w *walker) count(t *tally, s spantree.Span, window spantree.Interval) bool
 	if waits {
 		phase.time, phase.wait = window.Duration(), task{s, window.Duration()}
 		for child := range s.Children() {
+			w.steps++
 			phase.task = longer(phase.task, task{child, child.Interval().Clip(window).Duration()})
 		}
 	} else {

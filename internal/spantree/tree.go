@@ -1,14 +1,9 @@
 package spantree
 
 import (
-	"cmp"
 	"iter"
-	"slices"
-	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
-
-	"github.com/spanmark/spanmark/marker"
 )
 
 // A Tree is a forest of spans that never changes. It is safe for concurrent use.
@@ -113,30 +108,3 @@ func (t Trace) Root() Span { return Span{t.tree, t.from} }
 // Interval returns the time from the first start to the last end. It looks at
 // every span of the trace.
 func (t Trace) Interval() Interval { return cover(t.tree.nodes[t.from:t.to]) }
-
-// Slowest returns the traces by length, the longest first. It leaves out those
-// that only carry events on synthetic spans, unless there are no others.
-func (t *Tree) Slowest() []Trace {
-	type timed struct {
-		Trace
-		length time.Duration
-	}
-	var all []timed
-	for _, trace := range t.Traces() {
-		for s := range trace.Spans() {
-			if !s.Flag(marker.KeySynthetic) {
-				all = append(all, timed{trace, trace.Interval().Duration()})
-				break
-			}
-		}
-	}
-	if len(all) == 0 {
-		return slices.Clone(t.Traces())
-	}
-	slices.SortStableFunc(all, func(a, b timed) int { return cmp.Compare(b.length, a.length) })
-	traces := make([]Trace, len(all))
-	for i := range all {
-		traces[i] = all[i].Trace
-	}
-	return traces
-}

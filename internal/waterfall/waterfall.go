@@ -34,7 +34,7 @@ func Write(p *page.Page, t *spantree.Tree, verdicts []slowphase.Verdict, opt Opt
 	if opt.Traces > 0 {
 		traces = t.Slowest()
 		all, traces = len(traces), traces[:min(opt.Traces, len(traces))]
-		slices.SortFunc(traces, func(a, b spantree.Trace) int { return a.Root().Index() - b.Root().Index() })
+		spantree.ByStart(traces)
 	}
 	d := drawing{Options: opt, page: p, verdicts: make(map[spantree.Span]*slowphase.Verdict, len(verdicts))}
 	for i, v := range verdicts {

@@ -63,7 +63,7 @@ telemetry:
     processor_slow_phase_unjudged:
       enabled: true
       stability: alpha
-      description: Spans over budget that got no verdict, because spans below them had already left.
+      description: Spans over budget that got no verdict, as when spans below them had already left.
       unit: "{span}"
       sum: {value_type: int, monotonic: true}
     processor_slow_phase_verdicts:

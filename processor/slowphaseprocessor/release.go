@@ -50,7 +50,7 @@ func (t *tenant) judge(all []chunk) (annotate func(ptrace.Traces), first *ptrace
 	}
 	p, tree := t.p, spans.Build()
 	result := p.judge.Judge(tree)
-	over := len(result.Verdicts)
+	over := len(result.Verdicts) + result.Skipped
 	result.Verdicts = p.departed.sound(t.name, tree, result.Verdicts)
 	p.departed.note(t.name, tree)
 	if unjudged := over - len(result.Verdicts); unjudged > 0 {

@@ -104,7 +104,7 @@ func NewTelemetryBuilder(settings component.TelemetrySettings, options ...Teleme
 	errs = errors.Join(errs, err)
 	builder.ProcessorSlowPhaseUnjudged, err = builder.meter.Int64Counter(
 		"otelcol_processor_slow_phase_unjudged",
-		metric.WithDescription("Spans over budget that got no verdict, because spans below them had already left. [Alpha]"),
+		metric.WithDescription("Spans over budget that got no verdict, as when spans below them had already left. [Alpha]"),
 		metric.WithUnit("{span}"),
 	)
 	errs = errors.Join(errs, err)

@@ -120,7 +120,7 @@ func AssertEqualProcessorSlowPhaseReleased(t *testing.T, tt *componenttest.Telem
 func AssertEqualProcessorSlowPhaseUnjudged(t *testing.T, tt *componenttest.Telemetry, dps []metricdata.DataPoint[int64], opts ...metricdatatest.Option) {
 	want := metricdata.Metrics{
 		Name:        "otelcol_processor_slow_phase_unjudged",
-		Description: "Spans over budget that got no verdict, because spans below them had already left. [Alpha]",
+		Description: "Spans over budget that got no verdict, as when spans below them had already left. [Alpha]",
 		Unit:        "{span}",
 		Data: metricdata.Sum[int64]{
 			Temporality: metricdata.CumulativeTemporality,
