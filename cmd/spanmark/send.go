@@ -11,6 +11,8 @@ import (
 	"github.com/spanmark/spanmark/internal/termtext"
 )
 
+const firstAnswer = 3 * time.Second
+
 func (a *app) sendCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "send IN...",
@@ -30,11 +32,15 @@ certificates, compression and timeout. Flags win over them.`,
 	protocol := flags.String("protocol", "", "the protocol's `name`: "+strings.Join(send.Protocols, ", ")+" (default http/protobuf, or grpc for port 4317)")
 	choices(cmd, "protocol", send.Protocols)
 	flags.Var(size[int]{&opt.RequestBytes}, "request-bytes", "largest request, measured as protobuf")
-	flags.DurationVar(&opt.Retry, "retry", 5*time.Second, "how long to try again when the endpoint is busy or unreachable")
+	flags.DurationVar(&opt.Retry, "retry", time.Minute, "how long to try a request again; unless this is given, an endpoint that never answers gets "+firstAnswer.String())
+	opt.Busy = func(answer error) { a.say("%s is busy (%v); trying again for up to %v", opt.URL, answer, opt.Retry) }
 
 	cmd.RunE = func(cmd *cobra.Command, names []string) (err error) {
 		if opt.Target, err = send.Resolve(*endpoint, *protocol, a.getenv); err != nil {
 			return usageError{err}
+		}
+		if !flags.Changed("retry") {
+			opt.FirstAnswer = firstAnswer
 		}
 		res, err := send.Send(cmd.Context(), out.source(cmd.Context(), names), opt)
 		for _, message := range res.Messages {

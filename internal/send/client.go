@@ -2,19 +2,46 @@ package send
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 
-	"github.com/spanmark/spanmark/exporter/otlpgrpc"
-	"github.com/spanmark/spanmark/exporter/otlphttp"
 	"github.com/spanmark/spanmark/internal/otlpwire"
 )
 
-func newClient(opt Options) otlptrace.Client {
+// A client is an official client, which encodes and retries, and a watch on
+// its attempts. The official ones do not say what the endpoint answered.
+type client struct {
+	otlp otlptrace.Client
+	opt  Options
+
+	started  time.Time
+	answered bool
+	busy     bool
+	last     attempt
+	giveUp   context.CancelFunc
+}
+
+// An attempt is the outcome of one try at a request.
+type attempt struct {
+	// failure is nil if the endpoint took the request.
+	failure error
+	// answered says that the endpoint was reached.
+	answered bool
+	// busy says that it asked for the request again later, and wait how much
+	// later, if it said.
+	busy bool
+	wait time.Duration
+}
+
+var errTooLarge = errors.New("if the request is too large, lower --request-bytes")
+
+func newClient(opt Options) (c *client, err error) {
+	c = &client{opt: opt}
 	retry := otlptracehttp.RetryConfig{
 		Enabled:         opt.Retry > 0,
 		InitialInterval: 250 * time.Millisecond,
@@ -22,16 +49,27 @@ func newClient(opt Options) otlptrace.Client {
 		MaxElapsedTime:  opt.Retry,
 	}
 	if opt.Protocol == GRPC {
-		return otlpgrpc.NewClient(otlptracegrpc.WithEndpointURL(opt.URL.String()), otlptracegrpc.WithRetry(otlptracegrpc.RetryConfig(retry)))
+		c.otlp = c.overGRPC(retry)
+	} else {
+		c.otlp, err = c.overHTTP(retry)
 	}
-	options := []otlptracehttp.Option{otlptracehttp.WithEndpointURL(opt.URL.String()), otlptracehttp.WithRetry(retry)}
-	if opt.Protocol == HTTPJSON {
-		return otlptracehttp.NewClient(append(options, otlptracehttp.WithEncoding(otlptracehttp.EncodingJSON))...)
-	}
-	return otlphttp.NewClient(options...)
+	return c, err
 }
 
-func upload(ctx context.Context, client otlptrace.Client, td ptrace.Traces) error {
+// note is called after each attempt, on the goroutine of upload.
+func (c *client) note(a attempt) {
+	c.last, c.answered = a, c.answered || a.answered
+	if !c.answered && c.opt.FirstAnswer > 0 && time.Since(c.started) > c.opt.FirstAnswer {
+		c.giveUp()
+	}
+	if a.busy && !c.busy && a.wait < c.opt.Retry && c.opt.Busy != nil {
+		c.busy = true
+		c.opt.Busy(a.failure)
+	}
+}
+
+// upload sends one request, in as many attempts as it takes.
+func (c *client) upload(ctx context.Context, td ptrace.Traces) error {
 	request, err := new(ptrace.ProtoMarshaler).MarshalTraces(td)
 	if err != nil {
 		return err
@@ -40,5 +78,15 @@ func upload(ctx context.Context, client otlptrace.Client, td ptrace.Traces) erro
 	for f := range otlpwire.Fields(request) {
 		resourceSpans = append(resourceSpans, f.Content)
 	}
-	return otlpwire.Upload(ctx, client, resourceSpans...)
+	ctx, c.giveUp = context.WithCancel(ctx)
+	defer c.giveUp()
+	c.started, c.last = time.Now(), attempt{}
+	switch err := otlpwire.Upload(ctx, c.otlp, resourceSpans...); {
+	case c.last.failure == nil:
+		return err
+	case c.last.wait > 0:
+		return fmt.Errorf("%w; it asks for a pause of %v, so raise --retry", c.last.failure, c.last.wait)
+	default:
+		return c.last.failure
+	}
 }

@@ -25,6 +25,11 @@ type Options struct {
 	RequestBytes int
 	// Retry is how long a request that may yet succeed is tried again.
 	Retry time.Duration
+	// FirstAnswer, if set, ends the retries that much sooner for an endpoint
+	// that has never answered: its address is more likely wrong than busy.
+	FirstAnswer time.Duration
+	// Busy, if set, is told the first time that the endpoint asks for a retry.
+	Busy func(answer error)
 }
 
 // A Result says what was delivered.
@@ -47,11 +52,14 @@ type Result struct {
 // at a request that fails. The result is valid in either case.
 func Send(ctx context.Context, src output.Source, opt Options) (Result, error) {
 	var res Result
-	client := newClient(opt)
-	if err := client.Start(ctx); err != nil {
+	client, err := newClient(opt)
+	if err != nil {
+		return res, err
+	}
+	if err := client.otlp.Start(ctx); err != nil {
 		return res, fmt.Errorf("%s: %w", opt.URL, err)
 	}
-	defer func() { _ = client.Stop(ctx) }() // Nothing is in flight.
+	defer func() { _ = client.otlp.Stop(ctx) }() // Nothing is in flight.
 
 	finite := func(yield func(ptrace.Traces) error) error {
 		return src(func(td ptrace.Traces) error {
@@ -59,8 +67,8 @@ func Send(ctx context.Context, src output.Source, opt Options) (Result, error) {
 			return yield(td)
 		})
 	}
-	err := output.Requests(finite, opt.RequestBytes)(func(td ptrace.Traces) error {
-		if err := res.count(td, upload(ctx, client, td)); err != nil {
+	err = output.Requests(finite, opt.RequestBytes)(func(td ptrace.Traces) error {
+		if err := res.count(td, client.upload(ctx, td)); err != nil {
 			return fmt.Errorf("cannot send to %s over %s: %w", opt.URL, opt.Protocol, err)
 		}
 		return nil

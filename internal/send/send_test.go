@@ -37,6 +37,7 @@ func TestResolve(t *testing.T) {
 		{"c.example:4318", "", "INSECURE=true", "http://c.example:4318/v1/traces http/protobuf"},
 		{"ftp://c.example", "", "", "not a URL"},
 		{"http://me:secret@c.example", "", "", "user name"},
+		{"http://c.example/in?key=secret", "", "", "a query"},
 		{"", "", "PROTOCOL=thrift", `"thrift" is unknown`},
 	} {
 		env := map[string]string{}
@@ -101,6 +102,10 @@ func (b *backend) start(t *testing.T, protocol string) string {
 		t.Cleanup(server.Close)
 		return server.URL
 	}
+	return serveGRPC(t, b)
+}
+
+func serveGRPC(t *testing.T, b ptraceotlp.GRPCServer) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)

@@ -7,7 +7,9 @@ import (
 	"net"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 )
 
 // The protocols, as OTEL_EXPORTER_OTLP_PROTOCOL names them.
@@ -21,23 +23,30 @@ const (
 var Protocols = []string{HTTPProtobuf, HTTPJSON, GRPC}
 
 const (
+	envPrefix  = "OTEL_EXPORTER_OTLP_"
 	tracesPath = "/v1/traces"
 	grpcPort   = "4317"
 	httpPort   = "4318"
+
+	defaultTimeout = 10 * time.Second
 )
 
 // A Target is where spans go.
 type Target struct {
 	URL      *url.URL
 	Protocol string
+
+	// timeout bounds one attempt, unless it is zero.
+	timeout time.Duration
+	// The names of PEM files.
+	certificate, clientCertificate, clientKey string
 }
 
 // Resolve returns the target for an endpoint and a protocol, either of which
 // may be empty. It fills them in from the environment and then with defaults.
-// Headers, certificates, compression and the timeout are left to the clients.
+// Headers and compression are left to the clients.
 func Resolve(endpoint, protocol string, getenv func(string) string) (Target, error) {
-	const prefix = "OTEL_EXPORTER_OTLP_"
-	env := func(name string) string { return strings.TrimSpace(getenv(prefix + name)) }
+	env := func(name string) string { return strings.TrimSpace(getenv(envPrefix + name)) }
 	setting := func(name string) string { return cmp.Or(env("TRACES_"+name), env(name)) }
 
 	protocol = cmp.Or(protocol, setting("PROTOCOL"))
@@ -62,7 +71,10 @@ func Resolve(endpoint, protocol string, getenv func(string) string) (Target, err
 		return Target{}, errors.New("the endpoint is not a URL such as http://localhost:4318")
 	}
 	if u.User != nil {
-		return Target{}, errors.New("the endpoint holds a user name, which OTLP clients do not send; set " + prefix + "HEADERS instead")
+		return Target{}, errors.New("the endpoint holds a user name, which OTLP clients do not send; set " + envPrefix + "HEADERS instead")
+	}
+	if u.RawQuery != "" {
+		return Target{}, errors.New("the endpoint holds a query, which OTLP clients do not send; set " + envPrefix + "HEADERS instead")
 	}
 	if protocol == "" && u.Port() == grpcPort {
 		protocol = GRPC
@@ -82,7 +94,14 @@ func Resolve(endpoint, protocol string, getenv func(string) string) (Target, err
 	case env("TRACES_ENDPOINT") == "": // That one is used as it is.
 		u.Path = base + tracesPath
 	}
-	return Target{URL: u, Protocol: protocol}, nil
+	timeout := defaultTimeout
+	if ms, err := strconv.ParseUint(setting("TIMEOUT"), 10, 31); err == nil {
+		timeout = time.Duration(ms) * time.Millisecond
+	}
+	return Target{
+		URL: u, Protocol: protocol, timeout: timeout,
+		certificate: setting("CERTIFICATE"), clientCertificate: setting("CLIENT_CERTIFICATE"), clientKey: setting("CLIENT_KEY"),
+	}, nil
 }
 
 func isLoopback(address string) bool {
