@@ -104,17 +104,17 @@ func (t *markerType) start(ctx context.Context, fields payload.Value, options []
 	if r == nil {
 		return ctx, openInterval{}
 	}
-	attrs := append(m.Fields, attribute.Int64(marker.KeyThreadID, m.Thread.ID))
+	m.Fields = append(m.Fields, attribute.Int64(marker.KeyThreadID, m.Thread.ID))
 	for _, kv := range [...]attribute.KeyValue{
 		attribute.String(marker.KeyCategory, m.Category), attribute.String(marker.KeySubcategory, m.Subcategory),
 		attribute.String(marker.KeyType, t.scope.Name), attribute.String(marker.KeyWindow, m.Window),
 		attribute.String(marker.KeyThreadName, m.Thread.Name), attribute.String(marker.KeyStack, m.Stack),
 	} {
 		if kv.Value.AsString() != "" {
-			attrs = append(attrs, kv)
+			m.Fields = append(m.Fields, kv)
 		}
 	}
-	ctx, s := r.provider.tracer(t.scope).Start(ctx, m.Name, trace.WithAttributes(attrs...), trace.WithTimestamp(time.Unix(0, m.Start)))
+	ctx, s := r.provider.tracer(t.scope).Start(ctx, m.Name, trace.WithAttributes(m.Fields...), trace.WithTimestamp(time.Unix(0, m.Start)))
 	return ctx, openInterval{markerType: t, span: s.(*span)}
 }
 

@@ -35,13 +35,13 @@ func (p *Plan) Put(b []byte, v Value) {
 	for i := range p.steps {
 		s := &p.steps[i]
 		var n uint64
-		switch field := unsafe.Add(v.base, s.offset); {
-		case s.kind == reflect.String || s.kind == reflect.Slice:
+		switch field := unsafe.Add(v.base, s.offset); s.kind {
+		case reflect.String, reflect.Slice:
 			b = record.PutText(b, v.text(s))
 			continue
-		case s.kind == reflect.Int:
+		case reflect.Int:
 			n = uint64(*(*int)(field))
-		case s.kind == reflect.Int64:
+		case reflect.Int64:
 			n = *(*uint64)(field)
 		default:
 			n = number(field, s.kind)

@@ -69,7 +69,8 @@ func (b *Batch) group(s scope) *group {
 	if !ok {
 		i = len(b.groups)
 		b.groups = slices.Grow(b.groups, 1)[:i+1]
-		message := append(b.groups[i].message[:0], s.message...)
+		message := b.groups[i].message[:0]
+		message = append(message, s.message...)
 		if s.message == "" {
 			message = append(message, b.dictionary.Scope(s.number)...)
 		}

@@ -83,7 +83,10 @@ type MarkerHead struct {
 
 // SetParent names the span that the marker is recorded under.
 func (h *MarkerHead) SetParent(ids *IDs, sampled bool) {
-	h.hasParent, h.parent, h.Unsampled = true, *ids, !sampled
+	// One id at a time, as Put reads them: the CPU stalls on a load that spans two stores.
+	h.parent.Trace = ids.Trace
+	h.parent.Span = ids.Span
+	h.hasParent, h.Unsampled = true, !sampled
 }
 
 func (k Kind) hasEnd() bool { return k == KindInterval || k >= KindBegin }
