@@ -54,6 +54,8 @@ type markerMapLoad struct {
 	made   int
 	trace  pcommon.TraceID
 	parent pcommon.SpanID
+	// parentless puts all spans on one thread, under no span.
+	parentless bool
 }
 
 func newMarkerMapLoad() *markerMapLoad { return &markerMapLoad{random: rand.New(rand.NewPCG(1, 2))} }
@@ -103,6 +105,10 @@ func (l *markerMapLoad) request(steps [8]markerMapStep, marked bool) ptrace.Trac
 		attrs.PutStr("user.id", strconv.Itoa(l.random.IntN(1e6)))
 		attrs.PutInt("db.response.returned_rows", l.random.Int64N(100))
 		attrs.PutBool("cache.hit", l.random.IntN(2) == 0)
+		if l.parentless {
+			span.SetParentSpanID(pcommon.SpanID{})
+			attrs.PutInt("thread.id", 1)
+		}
 		if marked {
 			attrs.PutStr("marker.phase", step.phase)
 		}
@@ -169,8 +175,9 @@ func BenchmarkGoalMarkerMapMarkers(b *testing.B) {
 	const spans = requests * markerMapBatch
 	mapping, plain := markerMapCollector(b, "marker_map", ""), markerMapCollector(b, "", "")
 	load := newMarkerMapLoad()
-	run := func(c *collector.Collector, steps [8]markerMapStep, out int) func() float64 {
+	run := func(c *collector.Collector, steps [8]markerMapStep, out int, parentless bool) func() float64 {
 		return func() float64 {
+			load.parentless = parentless
 			sent, before := c.Metric("otelcol_exporter_sent_spans"), markerMapCPU(b, c)
 			for range requests {
 				markerMapSend(b, c, load.request(steps, c == mapping))
@@ -184,11 +191,12 @@ func BenchmarkGoalMarkerMapMarkers(b *testing.B) {
 		}
 	}
 	results := cpubench.Interleave(rounds,
-		cpubench.Case{Name: "plain", Run: run(plain, markerMapIntervals, spans)},
-		cpubench.Case{Name: "intervals", Run: run(mapping, markerMapIntervals, spans)},
-		cpubench.Case{Name: "all phases", Run: run(mapping, markerMapMixed, spans/2)},
+		cpubench.Case{Name: "plain", Run: run(plain, markerMapIntervals, spans, false)},
+		cpubench.Case{Name: "intervals", Run: run(mapping, markerMapIntervals, spans, false)},
+		cpubench.Case{Name: "all phases", Run: run(mapping, markerMapMixed, spans/2, false)},
+		cpubench.Case{Name: "one thread", Run: run(mapping, markerMapMixed, spans/2, true)},
 	)
-	for _, name := range []string{"intervals", "all phases"} {
+	for _, name := range []string{"intervals", "all phases", "one thread"} {
 		cpubench.AtLeast("markers mapped / plain spans forwarded, a core: "+name, results.Ratio("plain", name), 0.5,
 			fmt.Sprintf("%.0f and %.0f a second", 1e9/results.Cost(name), 1e9/results.Cost("plain")))
 	}
