@@ -31,7 +31,8 @@ type Report struct {
 	Functions     []Function    `json:"functions"`
 	ClassLoaders  []ClassLoader `json:"class_loaders"`
 
-	idDigits int
+	// ranked counts the traces that could be among the slowest.
+	ranked, idDigits int
 }
 
 // A Summary counts the whole input, synthetic spans too.
@@ -52,13 +53,15 @@ type Options struct {
 
 // New analyses t, on whose spans the verdicts were given.
 func New(t *spantree.Tree, verdicts []slowphase.Verdict, opt Options) *Report {
+	traces := t.Slowest()
 	r := &Report{
 		Summary:       Summary{Spans: t.Len(), Traces: len(t.Traces()), Start: timeOf(t.Interval().Start), Duration: t.Interval().Duration()},
 		Operations:    operations(t),
-		SlowestTraces: slowestTraces(t, opt.Traces),
+		SlowestTraces: describe(first(traces, opt.Traces)),
 		SlowPhases:    slowPhases(verdicts),
 		Functions:     functions(t),
 		ClassLoaders:  classLoaders(t),
+		ranked:        len(traces),
 		idDigits:      idDigits(t),
 	}
 	r.Unfinished, r.Summary.Unfinished = unfinished(t, opt.Unfinished)

@@ -32,9 +32,9 @@ type Bottleneck struct {
 	CriticalShare float64       `json:"critical_share"`
 }
 
-func slowestTraces(t *spantree.Tree, limit int) []Trace {
+func describe(traces []spantree.Trace) []Trace {
 	var list []Trace
-	for _, trace := range first(t.Slowest(), limit) {
+	for _, trace := range traces {
 		when := trace.Interval()
 		row := Trace{
 			TraceID: traceID(trace.Root()), Name: nameOf(trace.Root()), Start: timeOf(when.Start), Duration: when.Duration(),
