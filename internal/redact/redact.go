@@ -2,9 +2,9 @@
 package redact
 
 import (
-	"regexp"
 	"strings"
 
+	"github.com/spanmark/spanmark/internal/glob"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -15,17 +15,17 @@ func Keys(patterns []string) func(key string) bool {
 	if len(patterns) == 0 {
 		return nil
 	}
-	alternatives := make([]string, len(patterns))
+	folded := make([]string, len(patterns))
 	for i, p := range patterns {
-		alternatives[i] = strings.ReplaceAll(regexp.QuoteMeta(strings.ToValidUTF8(p, "\uFFFD")), `\*`, ".*")
+		folded[i] = strings.ToUpper(strings.TrimSpace(p))
 	}
-	pattern := regexp.MustCompile(`(?is)^(?:` + strings.Join(alternatives, "|") + `)$`)
+	matches := glob.Any(folded...)
 	return func(key string) bool {
 		switch key {
 		case marker.KeySchema, marker.KeyType, marker.KeySynthetic, marker.KeyUnfinished,
 			marker.KeyStartUnknown, marker.KeyIncomplete, marker.KeyClockEstimated:
 			return false
 		}
-		return pattern.MatchString(key)
+		return matches(strings.ToUpper(key))
 	}
 }
