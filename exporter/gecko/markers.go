@@ -113,10 +113,7 @@ func (p *profile) exact(given pcommon.Timestamp, drawn int64) bool {
 }
 
 func (w *markerWriter) writeSpan(s spantree.Span) (graphed bool) {
-	typ := w.types.byScope[s.Scope().Index]
-	if typ == nil {
-		typ = w.types.span
-	}
+	typ := w.types.ofSpan(s)
 	w.next()
 	w.raw(typ.opening)
 	w.text(s.Name())
@@ -170,10 +167,7 @@ func (w *markerWriter) writeDetails(d spantree.Details) {
 }
 
 func (w *markerWriter) writeEvent(s spantree.Span, e spantree.Event) (graphed bool) {
-	typ := w.types.event
-	if scope := w.tree.TypeScope(e); scope != nil && w.types.byScope[scope.Index] != nil {
-		typ = w.types.byScope[scope.Index]
-	}
+	typ := w.types.ofEvent(w.tree, e)
 	w.next()
 	w.raw(typ.opening)
 	w.text(e.Name)

@@ -119,6 +119,18 @@ func TestTypedMarkersKeepTheirSchemas(t *testing.T) {
 	}
 }
 
+func TestALabelLeavesOutWhatEveryNameSays(t *testing.T) {
+	td := tracegen.Trace(span("page", "click event", 1, 0, 0, 10), span("page", "load event", 2, 1, 1, 2))
+	for i, s := range spantest.Spans(td) {
+		s.Scope.Scope().Attributes().PutStr(marker.KeySchema, `{"type":"DOM","fields":[{"key":"kind","inLabel":true},{"key":"target","inLabel":true}]}`)
+		s.Attributes().PutStr("kind", strings.Fields(s.Name())[0])
+		s.Attributes().PutStr("target", []string{"event", "a"}[i])
+	}
+	if label := load(t, td).Meta.MarkerSchema[2].ChartLabel; !strings.HasPrefix(label, "{marker.data.name} {marker.data.target}{") {
+		t.Errorf("the label is %q", label)
+	}
+}
+
 func TestAStackBecomesTheMarkersCause(t *testing.T) {
 	td := tracegen.Trace(span("a", "op", 1, 0, 0, 1))
 	named(td, "op").Attributes().PutStr(marker.KeyStack, "main.load\n\t/src/load.go:42\nmain.main")

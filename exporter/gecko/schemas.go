@@ -57,16 +57,12 @@ var (
 	notInTemplate = regexp.MustCompile(`\W`)
 )
 
-const (
-	nameLabel       = "{marker.data.name}"
-	unfinishedLabel = "{marker.data.unfinished ? ' (unfinished)' : ''}"
-)
-
 // A markerType says how the spans or events of one type become markers.
 type markerType struct {
 	opening string                // The JSON that begins a marker's data.
 	fields  map[string]typedField // By attribute.
 	graphs  int
+	label   []labelField
 }
 
 // A typedField shows an attribute by itself, outside the table of attributes.
@@ -79,6 +75,7 @@ type typedField struct {
 
 type markerTypes struct {
 	schemas     []geckofile.Schema
+	all         []*markerType // By schema.
 	span, event *markerType
 	byScope     []*markerType // Nil for a scope without a schema.
 	names       uniqueNames
@@ -100,7 +97,19 @@ func newMarkerTypes(tree *spantree.Tree) markerTypes {
 		}
 		byText[text.Str()], t.byScope[scope.Index] = typ, typ
 	}
+	t.writeLabels(tree)
 	return t
+}
+
+func (t *markerTypes) ofSpan(s spantree.Span) *markerType {
+	return cmp.Or(t.byScope[s.Scope().Index], t.span)
+}
+
+func (t *markerTypes) ofEvent(tree *spantree.Tree, e spantree.Event) *markerType {
+	if scope := tree.TypeScope(e); scope != nil {
+		return cmp.Or(t.byScope[scope.Index], t.event)
+	}
+	return t.event
 }
 
 func (t *markerTypes) add(schema marker.Schema, common []geckofile.Field) *markerType {
@@ -113,7 +122,6 @@ func (t *markerTypes) add(schema marker.Schema, common []geckofile.Field) *marke
 	for _, f := range append(slices.Clone(common), nameField) {
 		keys.take(f.Key)
 	}
-	label := []byte(nameLabel)
 	for _, f := range schema.Fields {
 		if f.Format == marker.FormatEntity {
 			f.Label, f.Key = cmp.Or(f.Label, f.Key), f.Key+".name"
@@ -127,14 +135,12 @@ func (t *markerTypes) add(schema marker.Schema, common []geckofile.Field) *marke
 		}
 		key = keys.take(key)
 		if f.InLabel {
-			label = append(label, " {marker.data."+key+"}"...)
+			typ.label = append(typ.label, labelField{attribute: f.Key, key: key})
 		}
 		typ.addField(&shown, f, key)
 	}
 	shown.Fields = append(shown.Fields, common...)
-	shown.ChartLabel = string(label) + unfinishedLabel
-	shown.TooltipLabel, shown.TableLabel = shown.ChartLabel, shown.ChartLabel
-	t.schemas = append(t.schemas, shown)
+	t.schemas, t.all = append(t.schemas, shown), append(t.all, typ)
 	return typ
 }
 
