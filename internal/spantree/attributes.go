@@ -13,9 +13,6 @@ import (
 // zero value is empty.
 type Attributes struct{ encoded decoder }
 
-// Empty reports whether there is no attribute.
-func (a Attributes) Empty() bool { return a.encoded.rest == "" }
-
 // All yields the attributes in their given order.
 func (a Attributes) All() iter.Seq2[string, Value] {
 	return func(yield func(string, Value) bool) {

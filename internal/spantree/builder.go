@@ -7,6 +7,8 @@
 //   - A span whose parent is missing, or is itself, is a root.
 //   - A cycle is cut above the span in it that starts first.
 //   - A span that ends before it starts lasts no time.
+//   - So does one without a start. It lies at its end or, without that too, at
+//     the start of its trace.
 //   - The part of a child that lies outside its parent counts for the child alone.
 //   - A span that is the same as another in every field is dropped.
 //   - Of different spans with one id, a child belongs to the last that started

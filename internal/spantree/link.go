@@ -15,9 +15,10 @@ import (
 func (b *Builder) Build() *Tree {
 	t := &Tree{keys: b.keys, names: b.names.values, nodes: make([]node, 0, b.count)}
 	var l linker
-	for _, records := range b.byTrace() {
+	groups, starts := b.byTrace()
+	for _, records := range groups {
 		first := len(t.nodes)
-		t.nodes = l.appendTrace(t.nodes, records)
+		t.nodes = l.appendTrace(t.nodes, records, starts[records[0].trace])
 		t.traces = append(t.traces, Trace{t, b.traceIDs.values[records[0].trace], int32(first), int32(len(t.nodes))})
 	}
 	t.traceIDs, t.types = b.traceIDs.values, b.types
@@ -28,19 +29,10 @@ func (b *Builder) Build() *Tree {
 	return t
 }
 
-// byTrace groups the records, and orders the groups by first start.
-func (b *Builder) byTrace() [][]*record {
-	counts := make([]int, len(b.traceIDs.values))
-	starts := make([]int64, len(counts))
-	for _, page := range b.pages {
-		for i := range page {
-			r := &page[i]
-			if start := r.interval().Start; counts[r.trace] == 0 || start < starts[r.trace] {
-				starts[r.trace] = start
-			}
-			counts[r.trace]++
-		}
-	}
+// byTrace groups the records, and orders the groups by first start. It also
+// returns those starts, by the traces' numbers.
+func (b *Builder) byTrace() ([][]*record, []int64) {
+	counts, starts := b.surveyTraces()
 	groups := make([][]*record, len(counts))
 	free := make([]*record, b.count)
 	for trace, n := range counts {
@@ -58,7 +50,30 @@ func (b *Builder) byTrace() [][]*record {
 		}
 		return bytes.Compare(b.traceIDs.values[i][:], b.traceIDs.values[j][:])
 	})
-	return groups
+	return groups, starts
+}
+
+// surveyTraces returns each trace's number of records and first start. One that
+// has no times at all starts with the first of the others.
+func (b *Builder) surveyTraces() (counts []int, starts []int64) {
+	const unknown = -1
+	earlier := func(a, b int64) int64 { return int64(min(uint64(a), uint64(b))) } // Any time is before unknown.
+	counts, starts = make([]int, len(b.traceIDs.values)), slices.Repeat([]int64{unknown}, len(b.traceIDs.values))
+	first := int64(unknown)
+	for _, page := range b.pages {
+		for i := range page {
+			r := &page[i]
+			start := r.interval(unknown).Start
+			starts[r.trace], first = earlier(starts[r.trace], start), earlier(first, start)
+			counts[r.trace]++
+		}
+	}
+	for trace, start := range starts {
+		if start == unknown {
+			starts[trace] = max(first, 0)
+		}
+	}
+	return counts, starts
 }
 
 // A linker turns one trace at a time into nodes, and reuses its memory.
@@ -70,6 +85,7 @@ type linker struct {
 // pending is a span that is being linked. Its fields index linker.spans.
 type pending struct {
 	*record
+	during                          Interval
 	parent, firstChild, nextSibling int32
 	visitedFrom                     int32
 	node                            int32
@@ -77,12 +93,12 @@ type pending struct {
 
 const none = -1
 
-func (l *linker) appendTrace(nodes []node, records []*record) []node {
+func (l *linker) appendTrace(nodes []node, records []*record, first int64) []node {
 	slices.SortFunc(records, compareRecords)
 	records = slices.CompactFunc(records, func(a, b *record) bool { return a.id == b.id && *a == *b })
 	l.spans, l.byTime = slices.Grow(l.spans[:0], len(records)), l.byTime[:0]
 	for i, r := range records {
-		l.spans = append(l.spans, pending{record: r, parent: findParent(records, r), firstChild: none, visitedFrom: none})
+		l.spans = append(l.spans, pending{record: r, during: r.interval(first), parent: findParent(records, r), firstChild: none, visitedFrom: none})
 		l.byTime = append(l.byTime, int32(i))
 	}
 	l.cutCycles()
@@ -141,11 +157,11 @@ func (l *linker) cutCycles() {
 
 // compareTimes orders by start, then the longer first, then by id.
 func (l *linker) compareTimes(i, j int32) int {
-	a, b := l.spans[i].record, l.spans[j].record
-	if a.start != b.start {
-		return cmp.Compare(a.start, b.start)
+	a, b := l.spans[i].during, l.spans[j].during
+	if a.Start != b.Start {
+		return cmp.Compare(a.Start, b.Start)
 	}
-	return cmp.Or(cmp.Compare(b.end, a.end), cmp.Compare(i, j))
+	return cmp.Or(cmp.Compare(b.End, a.End), cmp.Compare(i, j))
 }
 
 // chainSiblings lists each span's children, and the roots, in order of time.
@@ -165,7 +181,7 @@ func (l *linker) chainSiblings() (firstRoot int32) {
 func (l *linker) appendDepthFirst(nodes []node, at int32) []node {
 	for at != none {
 		s := &l.spans[at]
-		n := node{record: s.record, Interval: s.interval(), parent: none}
+		n := node{record: s.record, Interval: s.during, parent: none}
 		if s.parent != none {
 			n.parent = l.spans[s.parent].node
 			n.depth = nodes[n.parent].depth + 1

@@ -29,9 +29,6 @@ func (s Span) Parent() (Span, bool) {
 // Children yields the span's children by start.
 func (s Span) Children() iter.Seq[Span] { return s.tree.siblings(s.index+1, s.node().after) }
 
-// Subtree yields the span and all its descendants, in the tree's order.
-func (s Span) Subtree() iter.Seq[Span] { return s.tree.between(s.index, s.node().after) }
-
 // Descendants returns how many spans lie below this one. They follow it in the
 // tree's order.
 func (s Span) Descendants() int { return int(s.node().after - s.index - 1) }

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/spanmark/spanmark/internal/attrconv"
+	"github.com/spanmark/spanmark/internal/spantest"
 	"github.com/spanmark/spanmark/internal/spantree"
 	"github.com/spanmark/spanmark/internal/tracegen"
 )
@@ -144,8 +145,8 @@ func TestHostileSpansComeBackUnchanged(t *testing.T) {
 		}
 		for root := range tree.Roots() {
 			var sum time.Duration
-			for s := range root.Subtree() {
-				sum += s.CriticalTime()
+			for i := range 1 + root.Descendants() {
+				sum += tree.Span(root.Index() + i).CriticalTime()
 			}
 			if sum != root.Duration() {
 				t.Fatalf("the critical path takes %v of a root of %v", sum, root.Duration())
@@ -188,6 +189,25 @@ func TestTracesAreOrderedByStartAndKeptApart(t *testing.T) {
 		got = append(got, trace.Root().Service()+" "+trace.Root().Name()+" "+trace.Interval().Duration().String())
 	}
 	if diff := cmp.Diff([]string{"unknown_service early 60ns", "unknown_service late 10ns"}, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestMissingTimesDoNotReachBackTo1970(t *testing.T) {
+	td := tracegen.Trace(span("root", 1, 0, 10, 100), span("whole", 2, 1, 20, 30), span("no start", 3, 1, 40, 50), span("no times", 4, 1, 60, 70), span("alone", 5, 0, 80, 90))
+	spans := spantest.Spans(td)
+	for _, s := range spans[2:] {
+		s.SetStartTimestamp(0)
+	}
+	spans[3].SetEndTimestamp(0)
+	spans[4].SetEndTimestamp(0)
+	spans[4].SetTraceID([16]byte{0xff})
+	var got []tracegen.Span
+	for s := range build(td).Spans() {
+		got = append(got, span(s.Name(), 0, 0, s.Interval().Start-tracegen.Epoch, s.Interval().End-tracegen.Epoch))
+	}
+	want := []tracegen.Span{span("root", 0, 0, 10, 100), span("no times", 0, 0, 10, 10), span("whole", 0, 0, 20, 30), span("no start", 0, 0, 50, 50), span("alone", 0, 0, 10, 10)}
+	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -21,11 +21,22 @@ func (i Interval) Clip(window Interval) Interval {
 }
 
 // Add returns the sum of two durations that are not negative. It stops at the
-// longest there is, which a few spans that start at time zero would pass.
+// longest there is, which a few spans with wrong times would pass.
 func Add(a, b time.Duration) time.Duration { return a + min(b, math.MaxInt64-a) }
 
-func (r *record) interval() Interval {
-	return Interval{int64(min(r.start, math.MaxInt64)), int64(min(max(r.start, r.end), math.MaxInt64))}
+// year2000 tells a missing start from a clock that starts at zero.
+const year2000 = 946_684_800e9
+
+// interval is given the first start of the record's trace.
+func (r *record) interval(first int64) Interval {
+	start, end := int64(min(r.start, math.MaxInt64)), int64(min(r.end, math.MaxInt64))
+	switch {
+	case start == 0 && end == 0:
+		start = first
+	case start == 0 && end > year2000:
+		start = end
+	}
+	return Interval{start, max(start, end)}
 }
 
 // Interval returns when the span ran. It is not clipped to the parent.
@@ -34,11 +45,8 @@ func (s Span) Interval() Interval { return s.node().Interval }
 // Duration returns the length of [Span.Interval].
 func (s Span) Duration() time.Duration { return s.node().Duration() }
 
-// SelfSegments yields, in order, the parts of the span in which none of its
-// children ran. None is empty, and no two touch.
-func (s Span) SelfSegments() iter.Seq[Interval] { return s.SelfSegmentsWithin(s.Interval()) }
-
-// SelfSegmentsWithin yields the parts of [Span.SelfSegments] that lie in window.
+// SelfSegmentsWithin yields, in order, the parts of window in which the span ran
+// and none of its children did. None is empty, and no two touch.
 func (s Span) SelfSegmentsWithin(window Interval) iter.Seq[Interval] {
 	return func(yield func(Interval) bool) {
 		nodes := s.tree.nodes
