@@ -26,6 +26,16 @@ func Shared(tb testing.TB, name string) string {
 	return path
 }
 
+// ReadShared returns the content of the capture that [Shared] finds.
+func ReadShared(tb testing.TB, name string) []byte {
+	tb.Helper()
+	data, err := os.ReadFile(Shared(tb, name))
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return data
+}
+
 // Missing ends a test that cannot run without the thing named.
 func Missing(tb testing.TB, what string) {
 	tb.Helper()

@@ -2,6 +2,7 @@
 package formattest
 
 import (
+	"errors"
 	"slices"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -36,3 +37,18 @@ func (s *Sink) Marker(m *marker.Marker) error {
 
 // Warn implements [format.Sink].
 func (s *Sink) Warn(w format.Warning) { s.Warnings = append(s.Warnings, w) }
+
+// ErrFull is the error of a [FullSink].
+var ErrFull = errors.New("the sink is full")
+
+// A FullSink refuses every marker, and counts those that it is offered.
+type FullSink struct {
+	Sink
+	Offered int
+}
+
+// Marker implements [format.Sink].
+func (s *FullSink) Marker(*marker.Marker) error {
+	s.Offered++
+	return ErrFull
+}

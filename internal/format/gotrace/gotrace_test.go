@@ -95,11 +95,7 @@ func read(t *testing.T, data []byte) *formattest.Sink {
 
 func capture(t *testing.T) []byte {
 	t.Helper()
-	data, err := os.ReadFile(testenv.Shared(t, "gotrace/go126.trace"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return data
+	return testenv.ReadShared(t, "gotrace/go126.trace")
 }
 
 func field(m marker.Marker, key attribute.Key) attribute.Value {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"maps"
-	"os"
 	"slices"
 	"testing"
 
@@ -17,11 +16,7 @@ import (
 
 func capture(t *testing.T, suffix string) []byte {
 	t.Helper()
-	data, err := os.ReadFile(testenv.Shared(t, "jfr/jdk17-multichunk"+suffix))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return data
+	return testenv.ReadShared(t, "jfr/jdk17-multichunk"+suffix)
 }
 
 func TestCaptureMatchesTheJDK(t *testing.T) {

@@ -101,22 +101,10 @@ func TestStackThatExpandsWithoutMeasureIsRefused(t *testing.T) {
 	}
 }
 
-type fullSink struct {
-	formattest.Sink
-	offered int
-}
-
-var errFull = errors.New("full")
-
-func (s *fullSink) Marker(*marker.Marker) error {
-	s.offered++
-	return errFull
-}
-
 func TestSinkErrorEndsTheReading(t *testing.T) {
-	var sink fullSink
-	if err := Read(bytes.NewReader(append(orders(0), orders(100)...)), format.DefaultOptions(), &sink); !errors.Is(err, errFull) || sink.offered != 1 {
-		t.Errorf("got %v after %d markers", err, sink.offered)
+	var sink formattest.FullSink
+	if err := Read(bytes.NewReader(append(orders(0), orders(100)...)), format.DefaultOptions(), &sink); !errors.Is(err, formattest.ErrFull) || sink.Offered != 1 {
+		t.Errorf("got %v after %d markers", err, sink.Offered)
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"io"
-	"os"
 	"testing"
 
 	"github.com/spanmark/spanmark/internal/format"
@@ -14,11 +13,7 @@ import (
 
 func capture(t *testing.T, name string) []byte {
 	t.Helper()
-	data, err := os.ReadFile(testenv.Shared(t, "xray/"+name))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return data
+	return testenv.ReadShared(t, "xray/"+name)
 }
 
 func records(t *testing.T, name string) io.Reader {

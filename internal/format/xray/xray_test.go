@@ -190,23 +190,11 @@ func TestLogWithoutCallsSaysHowToGetSome(t *testing.T) {
 	checkNote(t, readWith(t, fdrLog(), format.DefaultOptions()), "patch_premain")
 }
 
-type fullSink struct {
-	formattest.Sink
-	offered int
-}
-
-var errFull = errors.New("full")
-
-func (s *fullSink) Marker(*marker.Marker) error {
-	s.offered++
-	return errFull
-}
-
 func TestSinkErrorEndsTheReading(t *testing.T) {
 	for _, tc := range intactLogs {
-		var sink fullSink
-		if err := Read(bytes.NewReader(tc.log), format.DefaultOptions(), &sink); !errors.Is(err, errFull) || sink.offered != 1 {
-			t.Errorf("%s: got %v after %d markers", tc.name, err, sink.offered)
+		var sink formattest.FullSink
+		if err := Read(bytes.NewReader(tc.log), format.DefaultOptions(), &sink); !errors.Is(err, formattest.ErrFull) || sink.Offered != 1 {
+			t.Errorf("%s: got %v after %d markers", tc.name, err, sink.Offered)
 		}
 	}
 }
