@@ -61,7 +61,7 @@ func (in *inputs) filterFlags(cmd *cobra.Command) {
 		flags.StringArrayVar(&f.Services, "service", nil, "keep traces that pass through the service of this `name` (repeatable)")
 		flags.Func("since", "keep traces that run at or after this `time`: RFC 3339, 2s from the start, or -2s from the end", moment(&f.Since))
 		flags.Func("until", "keep traces that run at or before this `time`", moment(&f.Until))
-		flags.DurationVar(&f.MinDuration, "min-duration", 0, "keep traces that last at least this long, such as 250ms")
+		flags.Var(duration{&f.MinDuration}, "min-duration", "keep traces that last at least this long, such as 250ms")
 		flags.BoolVar(&f.Errors, "errors", false, "keep traces in which a span failed")
 		flags.Var(count[int]{&f.Slowest}, "slowest", "keep the n longest of the traces that are left")
 	})
@@ -118,6 +118,25 @@ func (c count[N]) Set(s string) error {
 		return errors.New("want a whole number above zero")
 	}
 	*c.n = N(n)
+	return nil
+}
+
+// A duration is a flag that takes a length of time, which is never negative.
+type duration struct{ d *time.Duration }
+
+func (duration) Type() string { return "duration" }
+
+func (d duration) String() string {
+	if *d.d == 0 {
+		return "0" // The help then shows no default.
+	}
+	return d.d.String()
+}
+
+func (d duration) Set(s string) (err error) {
+	if *d.d, err = time.ParseDuration(s); err != nil || *d.d < 0 {
+		return errors.New("want a length of time with its unit, such as 250ms or 2s")
+	}
 	return nil
 }
 

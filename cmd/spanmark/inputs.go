@@ -99,9 +99,28 @@ func (in *inputs) hold(ctx context.Context, names []string, hold *filter.Hold) (
 	tree := hold.Tree()
 	traces := in.filter.Traces(tree)
 	if len(traces) == 0 {
-		return nil, nil, errNoMatch
+		return nil, nil, in.noMatch(tree)
 	}
 	return tree, traces, nil
+}
+
+// noMatch lists the services if the user named none of them.
+func (in *inputs) noMatch(tree *spantree.Tree) error {
+	var services []string
+	for _, r := range tree.Resources() {
+		services = append(services, r.Service)
+	}
+	named := func(service string) bool { return slices.Contains(in.filter.Services, service) }
+	if len(in.filter.Services) == 0 || slices.ContainsFunc(services, named) {
+		return errNoMatch
+	}
+	slices.Sort(services)
+	const most = 20
+	services = slices.Compact(services)
+	if len(services) > most {
+		services = append(services[:most], "…")
+	}
+	return fmt.Errorf("%w; the services are %s", errNoMatch, strings.Join(services, ", "))
 }
 
 // read yields the spans of every input that have a wanted trace id, and tells

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"archive/tar"
 	"bufio"
 	"bytes"
 	"context"
@@ -16,6 +17,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -121,8 +123,13 @@ func TestEveryOutputReadsBackTheSame(t *testing.T) {
 func TestBadInputNamesFileAndCauseAndLeavesNoOutput(t *testing.T) {
 	good := line(t, 1, 2000)
 	files := map[string]string{"good": good, "empty": "", "cut": good[:60], "unknown": "\x00\x01\x02", "deep": `{"resourceSpans":` + strings.Repeat("[", 500), "old.out": "old"}
+	var archive strings.Builder
+	if err := tar.NewWriter(&archive).AddFS(fstest.MapFS{"good": {Data: []byte(good + good)}}); err != nil {
+		t.Fatal(err)
+	}
+	files["archive"] = archive.String()
 	inFolder(t, files)
-	for name, cause := range map[string]string{"missing": "", "empty": "it is empty", "cut": "cut short", "unknown": "not a format", "deep": "max-depth"} {
+	for name, cause := range map[string]string{"archive": "unpack it", "missing": "", "empty": "it is empty", "cut": "cut short", "unknown": "not a format", "deep": "max-depth"} {
 		for _, to := range []string{"gecko", "otlp-json", "otlp-proto"} {
 			for _, out := range []string{"new.out", "old.out"} {
 				spanmark(t, "", "convert", "good", name, "--to", to, "-o", out).want(t, 1, name+": ", cause)
@@ -145,12 +152,17 @@ func TestDamageIsAWarningUnlessStrict(t *testing.T) {
 }
 
 func TestWrongUsage(t *testing.T) {
-	inFolder(t, map[string]string{"in": line(t, 1, 1)})
+	inFolder(t, map[string]string{"in": line(t, 1, 1), "rules": "[]"})
 	for args, cause := range map[string]string{
 		"covert":                             "convert",
 		"convert -o out":                     "name an input",
 		"convert in":                         "-o FILE",
 		"convert in -o in":                   "both an input and the output",
+		"convert . -o in":                    "both an input and the output",
+		"convert in --rules rules -o rules":  "both an input and the output",
+		"show in --min-duration 5":           "250ms",
+		"show in --min-duration -5s":         "250ms",
+		"view in --listen 8080":              "127.0.0.1:8080",
 		"convert - - -o out":                 "only once",
 		"convert in -o out --to xml":         "otlp-json",
 		"convert in -o out --nope":           "--nope",
@@ -203,10 +215,12 @@ func TestFiltersRulesAndRedaction(t *testing.T) {
 			t.Errorf("%q gave %d spans, want %d", args, got, want)
 		}
 	}
-	spanmark(t, "", "convert", "in", "-o", "out", "--service", "none").want(t, 1, "no trace matches")
+	spanmark(t, "", "convert", "in", "-o", "out", "--service", "none").want(t, 1, "no trace matches", "the services are ")
 	spanmark(t, "", "convert", "in", "-o", "out", "--trace", "d").want(t, 1, "no trace matches")
 
-	spanmark(t, "", "convert", "in", "-o", "p.json", "--redact", "user.*").want(t, 0)
+	if r := spanmark(t, "", "convert", "in", "-o", "p.json", "--redact", "usr.*, user.*").want(t, 0, `"usr.*" hid nothing`); strings.Count(r.stderr, "warning") != 1 {
+		t.Errorf("got %s", r.stderr)
+	}
 	if profile, _ := os.ReadFile("p.json"); bytes.Contains(profile, []byte("secret")) || !bytes.Contains(profile, []byte("[redacted]")) {
 		t.Error("the profile is not redacted")
 	}

@@ -38,7 +38,9 @@ func (out *outputs) profileFlags(cmd *cobra.Command) {
 
 // source is that of the inputs, redacted.
 func (out *outputs) source(ctx context.Context, names []string) output.Source {
-	return output.Redact(out.inputs.source(ctx, names), out.redact)
+	return output.Redact(out.inputs.source(ctx, names), out.redact, func(pattern string) {
+		out.app.warn("--redact %q hid nothing: no attribute has such a key", pattern)
+	})
 }
 
 // edits reports whether a flag changes or chooses spans on their way out.
@@ -49,7 +51,15 @@ func (out *outputs) edits() bool {
 // writeFile writes the inputs to path, whole or not at all.
 func (out *outputs) writeFile(ctx context.Context, path string, kind output.Kind, names []string) error {
 	if target, err := os.Stat(path); err == nil && target.Mode().IsRegular() {
-		for _, name := range names {
+		entries, err := input.Expand(names)
+		if err != nil {
+			return err
+		}
+		read := append([]string{out.options.Symbols}, out.ruleFiles...)
+		for _, entry := range entries {
+			read = append(read, entry.Name)
+		}
+		for _, name := range read {
 			if info, err := os.Stat(name); err == nil && os.SameFile(info, target) {
 				return usagef("%s is both an input and the output", path)
 			}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 
@@ -36,6 +37,9 @@ nothing is uploaded. It serves until Ctrl-C.`,
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		if err := viewer.CheckURL(opt.Viewer); err != nil {
 			return usageError{err}
+		}
+		if _, _, err := net.SplitHostPort(opt.Addr); err != nil {
+			return usagef("--listen %s: want a host and a port, such as 127.0.0.1:8080", opt.Addr)
 		}
 		dir, err := os.MkdirTemp("", "spanmark-")
 		if err != nil {

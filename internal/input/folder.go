@@ -28,6 +28,8 @@ func Expand(names []string) ([]Entry, error) {
 		switch {
 		case name == "-" || IsURL(name):
 			entries = append(entries, Entry{Name: name, Size: -1})
+		case name == "":
+			return nil, errors.New("the name of an input is empty")
 		case err != nil:
 			return nil, fmt.Errorf("%s: %w", name, errors.Unwrap(err))
 		case info.IsDir():

@@ -1,6 +1,7 @@
 package input
 
 import (
+	"archive/tar"
 	"bytes"
 	"fmt"
 	"io"
@@ -55,7 +56,13 @@ var formats = []Format{
 	{Name: "jaeger", Title: "Jaeger JSON file", detect: jaeger.Detect, read: jaeger.Read},
 }
 
+const unpackIt = "unpack it, and name the folder"
+
 func detect(head []byte) (Format, error) {
+	// The readers of text would find the files in it, less their first lines.
+	if _, err := tar.NewReader(bytes.NewReader(head)).Next(); err == nil {
+		return Format{}, fmt.Errorf("%w: it is a tar archive; %s", ErrUnknownFormat, unpackIt)
+	}
 	for _, f := range formats {
 		if f.detect(head) {
 			return f, nil
@@ -88,6 +95,8 @@ func describe(head []byte) string {
 		return "it is a pprof profile, which go tool pprof opens"
 	case bytes.HasPrefix(head, []byte("\x7fELF")):
 		return "it is a program; give an XRay binary as --symbols"
+	case mime == "application/zip":
+		return "it is a zip archive; " + unpackIt
 	case strings.HasPrefix(mime, "text/html"):
 		return "it is a web page"
 	case bytes.HasPrefix(text, []byte("{")) || bytes.HasPrefix(text, []byte("[")):

@@ -47,7 +47,7 @@ func (s *Summary) count(span ptrace.Span) {
 
 func (s *Summary) noteGaps() {
 	if s.timeless > 0 {
-		s.warn(format.Note("kept " + termtext.Count(s.timeless, "span") + " with no start time, which reads as 1970"))
+		s.warn(format.Note("kept " + termtext.Count(s.timeless, "span") + " with no start time"))
 	}
 	if s.nameless > 0 {
 		s.warn(format.Note("kept " + termtext.Count(s.nameless, "span") + " with no trace id or no span id"))
@@ -126,7 +126,7 @@ func byRule(rules []markermap.RuleStats, count func(markermap.RuleStats) int64) 
 	slices.SortStableFunc(rules, func(a, b markermap.RuleStats) int { return cmp.Compare(count(b), count(a)) })
 	var parts []string
 	for _, r := range rules[:min(len(rules), most)] {
-		parts = append(parts, fmt.Sprintf("%s %d", r.ID, count(r)))
+		parts = append(parts, r.ID+" "+termtext.Number(count(r)))
 	}
 	if len(rules) > most {
 		parts = append(parts, termtext.Count(len(rules)-most, "more rule"))

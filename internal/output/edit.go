@@ -2,6 +2,7 @@ package output
 
 import (
 	"math"
+	"slices"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -11,20 +12,24 @@ import (
 )
 
 // Redact returns src with the values of some attributes hidden. The patterns,
-// of which there may be none, are those of [redact.Keys].
-func Redact(src Source, patterns []string) Source {
+// of which there may be none, are those of [redact.Keys]. Once all is read,
+// idle is given each pattern that hid nothing.
+func Redact(src Source, patterns []string, idle func(pattern string)) Source {
 	matches := redact.Keys(patterns)
 	if matches == nil {
 		return src
 	}
 	return func(yield func(ptrace.Traces) error) error {
-		return src(func(td ptrace.Traces) error {
+		unused := slices.Clone(patterns)
+		err := src(func(td ptrace.Traces) error {
 			verdicts := map[string]bool{"": false}
 			eachValue(td, func(key string, v pcommon.Value) {
 				hide, known := verdicts[key]
 				if !known {
 					hide = matches(key)
-					verdicts[key] = hide
+					if verdicts[key] = hide; hide {
+						unused = slices.DeleteFunc(unused, func(p string) bool { return redact.Keys([]string{p})(key) })
+					}
 				}
 				if hide {
 					v.SetStr(spantree.Redacted)
@@ -32,6 +37,13 @@ func Redact(src Source, patterns []string) Source {
 			})
 			return yield(td)
 		})
+		if err != nil {
+			return err
+		}
+		for _, pattern := range unused {
+			idle(pattern)
+		}
+		return nil
 	}
 }
 

@@ -117,7 +117,7 @@ func TestRedactReachesEveryAttribute(t *testing.T) {
 	s.Events().AppendEmpty().Attributes().PutEmptyMap("user.all").PutStr("k", "secret")
 	s.Links().AppendEmpty().Attributes().PutStr("user.id", "secret")
 	var b bytes.Buffer
-	if err := (output.Kind{Format: output.OTLPJSON}).Write(&b, output.Redact(copies(td), []string{"user.*"})); err != nil {
+	if err := (output.Kind{Format: output.OTLPJSON}).Write(&b, output.Redact(copies(td), []string{"user.*"}, func(p string) { t.Error(p, "hid nothing") })); err != nil {
 		t.Fatal(err)
 	}
 	if out := b.Bytes(); bytes.Contains(out, []byte("secret")) || !bytes.Contains(out, []byte("public")) || bytes.Count(out, []byte("[redacted]")) != 5 {

@@ -56,14 +56,19 @@ func steers(r rune) bool {
 	return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
-// Count returns a number with its noun, such as "1 span" or "2,048 spans".
-func Count[N int | int64 | uint64](n N, noun string) string {
+// Number returns a count with its thousands set apart.
+func Number[N int | int64 | uint64](n N) string {
 	digits := strconv.FormatUint(uint64(n), 10)
 	for i := len(digits) - 3; i > 0; i -= 3 {
 		digits = digits[:i] + "," + digits[i:]
 	}
+	return digits
+}
+
+// Count returns a number with its noun, such as "1 span" or "2,048 spans".
+func Count[N int | int64 | uint64](n N, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}
-	return digits + " " + noun
+	return Number(n) + " " + noun
 }
