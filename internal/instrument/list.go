@@ -98,21 +98,25 @@ func (c *Command) list(ctx context.Context, args ...string) (packages []listed, 
 // tracerPackages returns the packages that the tracer is made of.
 func (c *Command) tracerPackages(ctx context.Context) (map[string]bool, error) {
 	packages, err := c.list(ctx, "-deps", autoPackage)
+	if err != nil && strings.Contains(err.Error(), "updates to go.mod needed") {
+		return nil, notRequired(err.Error())
+	}
 	paths := map[string]bool{}
 	for _, p := range packages {
 		if p.Error != nil {
-			return nil, errors.New("this module does not require spanmark's tracer yet; run: go get " + autoPackage + vendorAdvice(p.Error.Err))
+			return nil, notRequired(p.Error.Err)
 		}
 		paths[p.path()] = true
 	}
 	return paths, err
 }
 
-func vendorAdvice(cause string) string {
-	if !strings.Contains(cause, "vendor") {
-		return ""
+func notRequired(cause string) error {
+	advice := "this module does not require spanmark's tracer yet; run: go get " + autoPackage
+	if strings.Contains(cause, "vendor") {
+		advice += `; then import it in a file with the line "//go:build tools", and run: go mod vendor`
 	}
-	return `; then import it in a file with the line "//go:build tools", and run: go mod vendor`
+	return errors.New(advice)
 }
 
 // choose returns the packages to trace, and why any others that were asked for
