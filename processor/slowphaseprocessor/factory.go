@@ -24,7 +24,7 @@ func defaultConfig() component.Config {
 		MaxHeldMiB:               256,
 		MaxPhases:                50,
 		RetryFor:                 5 * time.Minute,
-		ShutdownTimeout:          10 * time.Second,
+		ShutdownTimeout:          20 * time.Second,
 		MetadataCardinalityLimit: 100,
 	}
 }

@@ -242,7 +242,7 @@ func TestShutdownGivesUpOnAHungConsumerAndSaysWhatIsLost(t *testing.T) {
 		r.send(trace(1, request, query))
 		start := time.Now()
 		assert.ErrorContains(r, r.Shutdown(r.Context()), "lost 2 spans")
-		assert.Equal(r, 10*time.Second, time.Since(start))
+		assert.Equal(r, 20*time.Second, time.Since(start))
 	})
 }
 
