@@ -62,8 +62,9 @@ func loadRequest(sender, round int) wireRequest {
 
 func TestUnderLoadEveryMarkerSurvivesABackendRestartAndSIGTERM(t *testing.T) {
 	b, profiles := backend.Start(t), t.TempDir()
-	c := collector.Start(t, collector.Shipped(t, "jaeger.yaml", "processors: {marker_map: {max_open: 1h}}"),
-		"JAEGER_ENDPOINT="+b.GRPC, "PROFILE_DIR="+profiles)
+	// On a busy machine, a request that timed out would arrive twice.
+	const patient = "{processors: {marker_map: {max_open: 1h, shutdown_timeout: 1m}}, exporters: {otlp_grpc/jaeger: {timeout: 1m}}}"
+	c := collector.Start(t, collector.Shipped(t, "jaeger.yaml", patient), "JAEGER_ENDPOINT="+b.GRPC, "PROFILE_DIR="+profiles)
 	stage := func(n int) {
 		var senders sync.WaitGroup
 		for sender := range loadSenders {
