@@ -58,7 +58,7 @@ type entitySlots struct {
 
 func (r *Recorder) showEntity(id int64, definition []byte) {
 	r.learn(definition)
-	s := &ring.Slot{Record: definition}
+	s := &ring.Slot{Record: definition, Lasting: true}
 	s.Lock()
 	r.buffer.Show(s)
 	s.Unlock()

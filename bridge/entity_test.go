@@ -78,3 +78,21 @@ func TestReleasedEntitiesAndRunTimeNamesTakeNoMemory(t *testing.T) {
 	last := fmt.Sprint("a name that is made at run time, number ", n)
 	equal(t, "the last entity", one(t, snapshot(t, rec), last).Attr("pool.name"), last)
 }
+
+func TestEntitiesCrowdOutNoHungSpan(t *testing.T) {
+	rec := newRecorder(t)
+	for i := range 400 {
+		defer bridge.NewEntity("tenant", fmt.Sprint(i)).Release()
+	}
+	tracer := rec.TracerProvider().Tracer("test")
+	ctx, _ := tracer.Start(t.Context(), "hung")
+	for range 1000 {
+		tracer.Start(t.Context(), "burst")
+	}
+	last := bridge.NewEntity("tenant", "last")
+	defer last.Release()
+	checkout.Begin(ctx, checkoutFields{last}).End()
+	spans := snapshot(t, rec)
+	one(t, spans, "hung")
+	equal(t, "an entity without a cell", one(t, spans, "checkout").Attr("pool.name"), "last")
+}

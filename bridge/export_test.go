@@ -15,7 +15,9 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
+	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
@@ -157,6 +159,27 @@ func TestPastTheLimitASpanLosesTheFieldAndAMarkerIsCounted(t *testing.T) {
 	if got := handled.take(); strings.Count(got, "WithBufferSize") != 1 {
 		t.Errorf("reported %q, want the limit once", got)
 	}
+}
+
+func TestALongDescriptionIsCutAndTheSpanKept(t *testing.T) {
+	var b backend
+	rec := newRecorder(t, bridge.WithOTLP(&b))
+	_, span := rec.TracerProvider().Tracer("test").Start(t.Context(), "request")
+	span.SetStatus(codes.Error, strings.Repeat("é\xff", 1<<20))
+	span.End()
+	must(t, rec.Shutdown(t.Context()))
+	equal(t, "description", one(t, b.spans(), "request").Status().Message()[:5], "é\uFFFD")
+}
+
+func TestAnErrorHandlerMayRecordWhileWritersBlock(t *testing.T) {
+	rec := newRecorder(t, bridge.WithBlocking(), bridge.WithOTLP(&backend{before: func(context.Context) error { return errors.New("down") }}))
+	done := make(chan struct{})
+	var once sync.Once
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(error) { once.Do(func() { wrap(t.Context(), rec, 1<<20, 2); close(done) }) }))
+	defer otel.SetErrorHandler(&handled)
+	produce(t, rec, 2, 10000)
+	<-done
+	equal(t, "overwritten", rec.Stats().Spans.Overwritten, 0)
 }
 
 func produce(t *testing.T, rec *bridge.Recorder, goroutines, each int) {

@@ -42,12 +42,9 @@ func (r *Recorder) Keep(ctx context.Context) bool {
 	if sc.IsSampled() {
 		return r.drain != nil
 	}
-	return sc.HasTraceID() && r.keep(sc.TraceID())
+	return sc.HasTraceID() && r.keep(sc.TraceID(), false)
 }
 
-func (r *Recorder) keep(traceID trace.TraceID) bool {
-	if r.keeps == nil || r.drain == nil || r.stopped.Load() || !r.keeps.Allow() {
-		return false
-	}
-	return r.drain.Keep(traceID)
+func (r *Recorder) keep(traceID trace.TraceID, rootEnded bool) bool {
+	return r.keeps != nil && r.drain != nil && !r.stopped.Load() && r.drain.Keep(traceID, rootEnded, r.keeps)
 }

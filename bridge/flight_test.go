@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -205,4 +206,62 @@ func TestAKeptTraceThatMayHaveLostSpansSaysSo(t *testing.T) {
 	root.End()
 	must(t, rec.Shutdown(t.Context()))
 	equal(t, "incomplete", one(t, b.spans(), "failed").Attr(marker.KeyIncomplete), "true")
+}
+
+func TestKeepingATraceAgainSpendsNoRate(t *testing.T) {
+	rec, b, request := flightRecorder(t, bridge.FlightMode{PerSecond: 0.001})
+	ctx, root := request("wanted")
+	pool := bridge.NewEntity("pool", "main")
+	checkout.Begin(ctx, checkoutFields{pool}).End()
+	pool.Release()
+	for range 3 {
+		must(t, rec.ForceFlush(ctx))
+	}
+	equal(t, "Keep", []bool{rec.Keep(ctx), rec.Keep(ctx)}, []bool{true, true})
+	root.End()
+	must(t, rec.Shutdown(ctx))
+	equal(t, "an entity that was released long before", one(t, b.spans(), "checkout").Attr("pool.name"), "main")
+}
+
+// stall holds the recorder's export in a request until release is called. From
+// then on one P writes, so that a wrap reaches all that is recorded meanwhile.
+func stall(t *testing.T, rec *bridge.Recorder, b *backend) (release func()) {
+	procs := runtime.GOMAXPROCS(1)
+	t.Cleanup(func() { runtime.GOMAXPROCS(procs) })
+	stalled, released, flushed := make(chan struct{}), make(chan struct{}), make(chan error)
+	var once sync.Once
+	b.mu.Lock()
+	b.before = func(context.Context) error { once.Do(func() { close(stalled); <-released }); return nil }
+	b.mu.Unlock()
+	bridge.Begin(t.Context(), "stall", bridge.OnTrack("stall")).End()
+	go func() { flushed <- rec.ForceFlush(t.Context()) }()
+	<-stalled
+	return func() { close(released); must(t, <-flushed) }
+}
+
+func TestAKeptTraceThatIsOverwrittenFirstIsCounted(t *testing.T) {
+	rec, b, request := flightRecorder(t, bridge.FlightMode{})
+	release := stall(t, rec, b)
+	_, root := request("failed")
+	root.SetStatus(codes.Error, "")
+	root.End()
+	wrap(t.Context(), rec, 1<<20, 2)
+	release()
+	must(t, rec.Shutdown(t.Context()))
+	equal(t, "spans", rec.Stats().Spans, bridge.Counts{Recorded: 1, Failed: 1})
+}
+
+func TestAnIntervalWhoseEndIsOverwrittenIsNotCalledUnfinished(t *testing.T) {
+	var b backend
+	rec := newRecorder(t, bridge.WithOTLP(&b))
+	q := query.Begin(t.Context(), queryFields{})
+	release := stall(t, rec, &b)
+	q.End()
+	wrap(t.Context(), rec, 1<<20, 2)
+	equal(t, "in a snapshot", len(spantest.Named(snapshot(t, rec), "query")), 0)
+	release()
+	must(t, rec.Shutdown(t.Context()))
+	s, m := one(t, b.spans(), "query"), rec.Stats().Markers
+	equal(t, "flags", []string{s.Attr(marker.KeyUnfinished), s.Attr(marker.KeyIncomplete)}, []string{"", "true"})
+	equal(t, "accounted for", m.Exported+m.Lost(), m.Recorded)
 }

@@ -84,8 +84,11 @@ func (*backend) Start(context.Context) error { return nil }
 func (*backend) Stop(context.Context) error  { return nil }
 
 func (b *backend) UploadTraces(ctx context.Context, spans []*tracepb.ResourceSpans) error {
-	if b.before != nil {
-		if err := b.before(ctx); err != nil {
+	b.mu.Lock()
+	before := b.before
+	b.mu.Unlock()
+	if before != nil {
+		if err := before(ctx); err != nil {
 			return err
 		}
 	}

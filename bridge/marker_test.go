@@ -46,7 +46,7 @@ func eachWayOut(t *testing.T, program func(ctx context.Context, flush func()), c
 			default:
 				check(t, snapshot(t, rec))
 			}
-			if m := rec.Stats().Markers; m.Exported < m.Recorded || m.Lost() != 0 {
+			if m := rec.Stats().Markers; m.Exported != m.Recorded || m.Lost() != 0 {
 				t.Errorf("markers: %+v", m)
 			}
 		})
@@ -298,6 +298,17 @@ func TestShutdownFlagsOpenIntervals(t *testing.T) {
 	bridge.Begin(t.Context(), "done").End()
 	must(t, rec.Shutdown(t.Context()))
 	equal(t, "spans", outline(b.spans()), []string{"stuck (unfinished)", "stuck > done"})
+	equal(t, "markers", rec.Stats().Markers, bridge.Counts{Recorded: 2, Exported: 2})
+}
+
+func TestMarkersOnCarriersAreCountedOnce(t *testing.T) {
+	var b backend
+	rec := newRecorder(t, bridge.WithOTLP(&b))
+	bridge.Mark(t.Context(), "alone")
+	bridge.Mark(t.Context(), "ever", bridge.Since(time.Time{}), bridge.OnTrack("other"))
+	must(t, rec.Shutdown(t.Context()))
+	equal(t, "start", one(t, b.spans(), "ever").StartTimestamp(), 0)
+	equal(t, "markers", rec.Stats().Markers, bridge.Counts{Recorded: 2, Exported: 2})
 }
 
 func TestAnExportAndASnapshotGiveMarkersTheSameIDs(t *testing.T) {

@@ -42,15 +42,15 @@ func In(c marker.Category) MarkerOption { return MarkerOption{kind: optionCatego
 func Named(name string) MarkerOption { return textOption(record.TextName, name) }
 
 // At gives the time of an instant, a start or an end. The default is now.
-func At(t time.Time) MarkerOption { return MarkerOption{kind: optionAt, a: t.UnixNano()} }
+func At(t time.Time) MarkerOption { return MarkerOption{kind: optionAt, a: unixNano(t)} }
 
 // Between makes a marker an interval that has already ended.
 func Between(start, end time.Time) MarkerOption {
-	return MarkerOption{kind: optionBetween, a: start.UnixNano(), b: end.UnixNano()}
+	return MarkerOption{kind: optionBetween, a: unixNano(start), b: unixNano(end)}
 }
 
 // Since makes a marker an interval from start until now.
-func Since(start time.Time) MarkerOption { return MarkerOption{kind: optionSince, a: start.UnixNano()} }
+func Since(start time.Time) MarkerOption { return MarkerOption{kind: optionSince, a: unixNano(start)} }
 
 // AsStart makes a marker the start of an interval that one with [AsEnd] ends.
 // The two pair by [Key], or else last in, first out by thread and name.
@@ -89,4 +89,12 @@ func StackHere() MarkerOption { return MarkerOption{kind: optionStackHere} }
 
 func textOption(which record.Text, text string) MarkerOption {
 	return MarkerOption{kind: optionText, a: int64(which), text: text}
+}
+
+// unixNano gives a time before 1970, the zero time among them, as OTLP's least.
+func unixNano(t time.Time) int64 {
+	if t.Unix() < 0 {
+		return 0
+	}
+	return t.UnixNano()
 }

@@ -23,7 +23,6 @@ type config struct {
 	bufferSize int
 	dir        string
 	dirBudget  int64
-	blocking   bool
 	export     drain.Config
 	flight     *FlightMode
 	hang       *hangTrigger
@@ -106,7 +105,7 @@ func WithExportInterval(d time.Duration) Option {
 // WithBlocking makes a call that finds the buffer full wait for the export,
 // rather than overwrite what has not been exported. The exporter itself must
 // then not record to this recorder.
-func WithBlocking() Option { return func(c *config) { c.blocking = true } }
+func WithBlocking() Option { return func(c *config) { c.export.Blocking = true } }
 
 // WithBufferSize sets the size of the buffer. The default is 16 MiB, and less
 // than 128 KiB counts as that. One span or marker can take about a fifth of it.

@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"context"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -35,7 +36,7 @@ type sealed struct{ sdktrace.ReadOnlySpan }
 var _ sdktrace.ReadWriteSpan = (*observedSpan)(nil)
 
 // announce tells the processors that the span has started.
-func (s *span) announce(processors []sdktrace.SpanProcessor, own *span, other trace.Span) {
+func (s *span) announce(ctx context.Context, processors []sdktrace.SpanProcessor, own *span, other trace.Span) {
 	s.observed = &observedSpan{span: s}
 	if own != nil {
 		s.observed.parent = own.SpanContext()
@@ -43,7 +44,7 @@ func (s *span) announce(processors []sdktrace.SpanProcessor, own *span, other tr
 		s.observed.parent = other.SpanContext()
 	}
 	for _, p := range processors {
-		p.OnStart(s.outer, s.observed)
+		p.OnStart(ctx, s.observed)
 	}
 }
 

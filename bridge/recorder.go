@@ -77,7 +77,7 @@ func New(options ...Option) (*Recorder, error) {
 
 func (r *Recorder) openBuffer() error {
 	c := &r.config
-	layout := ring.Config{Size: c.bufferSize, Drained: c.exports(), Block: c.blocking}
+	layout := ring.Config{Size: c.bufferSize, Drained: c.exports(), Block: c.export.Blocking}
 	if c.dir == "" {
 		r.buffer = ring.New(layout)
 		return nil

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 
 	"go.opentelemetry.io/otel"
@@ -151,6 +152,22 @@ func (o *slot) grow(grown []byte, dropped otlpwire.Tag) {
 		grown, o.unsettled, o.refused = otlpwire.AppendCount(o.Record, dropped, 1), true, true
 	}
 	o.Record = grown
+}
+
+// fit cuts a name or a status description to the room that the record has left.
+func (o *slot) fit(text string) string {
+	if room := o.recorder.buffer.Largest() - 64 - len(o.Record); 3*len(text) > room {
+		return o.cut(text, room)
+	}
+	return text
+}
+
+// cut allows for the bytes that are not UTF-8, which triple.
+func (o *slot) cut(text string, room int) string {
+	if text = strings.ToValidUTF8(text, "\uFFFD"); len(text) > room {
+		text, o.refused = strings.ToValidUTF8(text[:max(room, 0)], ""), true
+	}
+	return text
 }
 
 // count adds one to n. Past a limit that is not negative, the record needs settling.

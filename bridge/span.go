@@ -72,7 +72,7 @@ func (s *span) addChild() {
 
 func (s *span) SetName(name string) {
 	if o := s.lock(); o != nil {
-		o.Record, o.unsettled = otlpwire.AppendText(o.Record, otlpwire.SpanName, name), true
+		o.Record, o.unsettled = otlpwire.AppendText(o.Record, otlpwire.SpanName, o.fit(name)), true
 		o.show()
 	}
 }
@@ -84,7 +84,7 @@ func (s *span) SetStatus(code codes.Code, description string) {
 	}
 	if code != codes.Unset && code >= o.status {
 		o.unsettled = o.unsettled || o.status != codes.Unset
-		o.Record, o.status = otlpwire.AppendStatus(o.Record, code, description), code
+		o.Record, o.status = otlpwire.AppendStatus(o.Record, code, o.fit(description)), code
 	}
 	o.show()
 }
@@ -213,6 +213,6 @@ func (s *span) end(at time.Time) {
 		s.closeObserved(o, class, processors)
 	}
 	if keep {
-		r.keep(s.ids.Trace)
+		r.keep(s.ids.Trace, true)
 	}
 }

@@ -21,8 +21,9 @@ type Stats struct {
 	Hidden uint64
 }
 
-// Counts says what became of spans, or of markers. After Shutdown of a recorder
-// that exports, Recorded is Exported plus Lost.
+// Counts says what became of spans, or of markers. When Shutdown of a recorder
+// that exports has succeeded, Recorded is Exported plus Lost. What ends after
+// that is only Recorded.
 type Counts struct {
 	// Recorded counts those that ended and were sampled, or kept in flight mode.
 	Recorded uint64
@@ -47,7 +48,7 @@ func (r *Recorder) Stats() Stats {
 		sent = r.drain.Counts()
 	}
 	status := r.buffer.Status()
-	recorded := r.buffer.Written().Plus(sent.Kept)
+	recorded := r.buffer.Written().Plus(sent.Added)
 	counts := func(of func(ring.Counts) uint64) Counts {
 		return Counts{of(recorded), of(sent.Exported), of(status.Overwritten), of(status.Dropped), of(sent.Failed)}
 	}

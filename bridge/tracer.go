@@ -44,6 +44,10 @@ func (t *tracer) Start(ctx context.Context, name string, options ...trace.SpanSt
 	}
 	r := t.recorder
 	s := &span{outer: ctx, tracer: t}
+	if c, ok := ctx.(*spanContext); ok {
+		s.outer = c.outer // The parent adds only itself, so contexts need not pile up.
+	}
+	given := ctx
 	var begin start
 	begin.Scope, begin.Kind = t.number, trace.SpanKindInternal
 	if len(options) > 0 {
@@ -70,7 +74,7 @@ func (t *tracer) Start(ctx context.Context, name string, options ...trace.SpanSt
 	}
 	s.open(name, &begin)
 	if len(processors) > 0 && decision != sdktrace.Drop {
-		s.announce(processors, own, other)
+		s.announce(given, processors, own, other)
 	}
 	s.unseen = decision == sdktrace.Drop
 	return s.context(), s
@@ -147,7 +151,8 @@ func (s *span) open(name string, begin *start) {
 	o := r.openSlot(now)
 	s.slot, s.generation = o, o.generation
 	s.identify(o)
-	o.Record = otlpwire.AppendText(record.StartSpan(o.Record, &s.ids, &begin.SpanHead), otlpwire.SpanName, name)
+	o.Record = record.StartSpan(o.Record, &s.ids, &begin.SpanHead)
+	o.Record = otlpwire.AppendText(o.Record, otlpwire.SpanName, o.fit(name))
 	if s.state != nil {
 		o.Record = otlpwire.AppendText(o.Record, otlpwire.SpanTraceState, s.state.String())
 	}

@@ -79,9 +79,9 @@ func (h *hangTrigger) check(r *Recorder) {
 	if err == nil {
 		err = atomicfile.Write(path, 0o600, r.Snapshot)
 	}
+	report := fmt.Errorf("spanmark: span %q has been open for over %v; wrote %s", name, h.after, path)
 	if err != nil {
-		otel.Handle(fmt.Errorf("spanmark: span %q has been open for over %v, and its snapshot failed: %w", name, h.after, err))
-		return
+		report = fmt.Errorf("spanmark: span %q has been open for over %v, and its snapshot failed: %w", name, h.after, err)
 	}
-	otel.Handle(fmt.Errorf("spanmark: span %q has been open for over %v; wrote %s", name, h.after, path))
+	go otel.Handle(report) // The handler may call Shutdown, which waits for this goroutine.
 }

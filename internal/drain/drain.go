@@ -14,7 +14,6 @@ import (
 	"fmt"
 	"time"
 
-	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -34,6 +33,8 @@ type Config struct {
 	Exporters []sdktrace.SpanExporter
 	// Unmapped sends markers as marker spans.
 	Unmapped bool
+	// Blocking says that the buffer's writers wait for the drain.
+	Blocking bool
 
 	// Period is the longest time between passes, and Timeout bounds a request.
 	Period, Timeout time.Duration
@@ -113,7 +114,7 @@ func (d *Drain) run(ctx context.Context, period time.Duration) {
 		case <-d.buffer.Due():
 		}
 		if err := d.pass(due); err != nil {
-			d.sender.reports.Do(func() { otel.Handle(err) })
+			d.sender.reports.Do(func() { d.sender.handle(err) })
 		}
 	}
 }
@@ -121,8 +122,9 @@ func (d *Drain) run(ctx context.Context, period time.Duration) {
 // pass returns the first error of its requests.
 func (d *Drain) pass(m mode) error {
 	d.markers.beginPass(m)
-	d.flight.revisit(d.buffer, d.take)
+	d.flight.revisit(d.buffer, d.sender.Dictionary, d.take)
 	d.buffer.Drain(d.take)
+	d.flight.endPass(d.sender)
 	d.markers.endPass(m)
 	err := d.sender.endPass()
 	d.markers.acknowledge()
@@ -178,13 +180,14 @@ func (d *Drain) flush(ctx context.Context, m mode) error {
 // Counts says what became of the records that the drain has read.
 type Counts struct {
 	Exported, Failed ring.Counts
-	// Kept are the unsampled records that it took on.
-	Kept ring.Counts
+	// Added are those that it took on and the buffer does not count: unsampled
+	// ones, and intervals that it exported without their end.
+	Added ring.Counts
 }
 
 // Counts may be called at any time.
 func (d *Drain) Counts() Counts {
-	return Counts{d.sender.exported.Load(), d.sender.failed.Load(), d.flight.taken.Load()}
+	return Counts{d.sender.exported.Load(), d.sender.failed.Load(), d.flight.taken.Load().Plus(d.markers.unended.Load())}
 }
 
 func (d *Drain) lost() ring.Counts {
@@ -198,7 +201,7 @@ func (d *Drain) reportLoss() {
 		return
 	}
 	status, failed := d.buffer.Status(), d.sender.failed.Load()
-	otel.Handle(fmt.Errorf("spanmark: lost %d spans and %d markers so far: %d overwritten before export, %d without room in the buffer, %d in failed exports",
+	d.sender.handle(fmt.Errorf("spanmark: lost %d spans and %d markers so far: %d overwritten before export, %d without room in the buffer, %d in failed exports",
 		lost.Spans, lost.Markers, status.Overwritten.Total(), status.Dropped.Total(), failed.Total()))
 	d.reported = lost
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"go.opentelemetry.io/otel/trace"
+	"golang.org/x/time/rate"
 
 	"github.com/spanmark/spanmark/internal/otlpwire"
 	"github.com/spanmark/spanmark/internal/record"
@@ -16,55 +17,72 @@ import (
 // their spans which end later are exported too.
 const rememberedTraces = 4096
 
-// flight decides which unsampled records are exported after all.
-type flight struct {
-	mu    sync.Mutex
-	asked []trace.TraceID
+// A traceSet remembers the latest traces that were added.
+type traceSet struct{ newer, older map[trace.TraceID]bool }
 
-	kept, keptBefore map[trace.TraceID]bool
-	taken            ring.Counter
+func (s *traceSet) has(id trace.TraceID) bool { return s.newer[id] || s.older[id] }
+
+func (s *traceSet) add(id trace.TraceID) {
+	if s.newer == nil || len(s.newer) == rememberedTraces {
+		s.newer, s.older = map[trace.TraceID]bool{}, s.newer
+	}
+	s.newer[id] = true
 }
 
-// Keep exports a trace's unsampled records: those in the ring, and those to come.
-// It reports false if too many traces wait for the next pass.
-func (d *Drain) Keep(traceID trace.TraceID) bool {
-	d.flight.mu.Lock()
-	defer d.flight.mu.Unlock()
-	if len(d.flight.asked) == rememberedTraces {
+// flight decides which unsampled records are exported after all.
+type flight struct {
+	mu      sync.Mutex
+	granted traceSet
+	// asked are the traces granted since the last pass, and whether each one's
+	// root had ended.
+	asked map[trace.TraceID]bool
+
+	kept traceSet
+	// awaited are this pass's asked, until their roots are seen.
+	awaited map[trace.TraceID]bool
+	taken   ring.Counter
+}
+
+// Keep exports a trace's unsampled records: those in the ring, and those to
+// come. A trace that is not kept already must fit the rate.
+func (d *Drain) Keep(traceID trace.TraceID, rootEnded bool, limit *rate.Limiter) bool {
+	f := &d.flight
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.granted.has(traceID) {
+		return true
+	}
+	if len(f.asked) == rememberedTraces || !limit.Allow() {
 		return false
 	}
-	d.flight.asked = append(d.flight.asked, traceID)
+	if f.asked == nil {
+		f.asked = map[trace.TraceID]bool{}
+	}
+	f.granted.add(traceID)
+	f.asked[traceID] = rootEnded
 	d.buffer.WakeDrain()
 	return true
 }
 
-func (f *flight) keeps(traceID trace.TraceID) bool { return f.kept[traceID] || f.keptBefore[traceID] }
-
 // revisit gives take the records of newly kept traces that earlier passes left
 // out: the markers first, as a pass does.
-func (f *flight) revisit(b *ring.Buffer, take func(ring.Record)) {
+func (f *flight) revisit(b *ring.Buffer, d *record.Dictionary, take func(ring.Record)) {
 	f.mu.Lock()
-	asked := f.asked
-	f.asked = nil
+	f.awaited, f.asked = f.asked, nil
 	f.mu.Unlock()
-	added := map[trace.TraceID]bool{}
-	for _, traceID := range asked {
-		if !f.keeps(traceID) {
-			added[traceID] = true
-		}
-	}
-	if len(added) == 0 {
+	if len(f.awaited) == 0 {
 		return
 	}
-	if f.kept == nil || len(f.kept) >= rememberedTraces {
-		f.kept, f.keptBefore = map[trace.TraceID]bool{}, f.kept
-	}
-	for traceID := range added {
-		f.kept[traceID] = true
+	for traceID := range f.awaited {
+		f.kept.add(traceID)
 	}
 	var markers, spans []ring.Record
 	b.Revisit(func(r ring.Record) {
-		if _, traceID, _ := record.Describe(r.Payload); !added[traceID] || r.Acknowledged {
+		if record.KindOf(r.Payload) == record.KindEntity {
+			d.Recall(r.Payload)
+		}
+		_, traceID, _ := record.Describe(r.Payload)
+		if _, asked := f.awaited[traceID]; !asked || r.Acknowledged {
 			return
 		}
 		r.Payload = slices.Clone(r.Payload)
@@ -79,11 +97,21 @@ func (f *flight) revisit(b *ring.Buffer, take func(ring.Record)) {
 	}
 }
 
+// endPass counts the roots that were overwritten before the pass came to them.
+func (f *flight) endPass(s *sender) {
+	for _, rootEnded := range f.awaited {
+		if rootEnded {
+			f.taken.Add(ring.Counts{Spans: 1})
+			s.failed.Add(ring.Counts{Spans: 1})
+		}
+	}
+}
+
 func (f *flight) wantsMarker(m record.Marker) bool {
 	if m.Sampled() {
 		return true
 	}
-	kept := f.keeps(m.Parent().Trace)
+	kept := f.kept.has(m.Parent().Trace)
 	if kept && m.Kind() != record.KindBegin {
 		f.taken.Add(ring.Counts{Markers: 1})
 	}
@@ -97,11 +125,14 @@ func (f *flight) wantsSpan(b *ring.Buffer, s record.Span) (flags []byte, wanted 
 	if s.Sampled() {
 		return nil, true
 	}
-	if !f.keeps(s.IDs().Trace) {
+	if !f.kept.has(s.IDs().Trace) {
 		return nil, false
 	}
 	f.taken.Add(ring.Counts{Spans: 1})
 	flags = otlpwire.AppendFlag(nil, marker.KeyKept)
+	if s.LocalRoot() {
+		delete(f.awaited, s.IDs().Trace)
+	}
 	if s.LocalRoot() && s.Start() < b.Status().Horizon {
 		flags = otlpwire.AppendFlag(flags, marker.KeyIncomplete)
 	}

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/clock"
@@ -23,18 +23,30 @@ type markers struct {
 	stream  *markermap.Stream
 	encoder *markermap.Encoder
 	decoded marker.Marker
-	now     time.Time
+	// now and status are those at the start of the pass.
+	now    time.Time
+	status ring.Status
 
 	// begins are this pass's. A begin can be read a pass later than its finish.
 	begins                   []record.Marker
 	finished, finishedBefore map[uint64]bool
-	// started has the intervals whose start was passed on, and for how many
-	// passes each has been neither open nor finished.
-	started map[uint64]int
+	// started has the intervals whose start was passed on.
+	started map[uint64]*started
+	// unended counts those that were exported without their finish.
+	unended ring.Counter
 	// open has the spans that had not ended when the pass began.
 	open map[record.IDs]bool
 
 	output
+}
+
+// started is an interval that the mapper holds open.
+type started struct {
+	begin record.Marker
+	// seen is the buffer's status when the interval was last known to be open,
+	// and missed counts the searches since.
+	seen   ring.Status
+	missed int
 }
 
 const (
@@ -46,7 +58,7 @@ const (
 
 func (m *markers) init(c Config, s *sender) {
 	m.sender = s
-	m.finished, m.finishedBefore, m.started = map[uint64]bool{}, map[uint64]bool{}, map[uint64]int{}
+	m.finished, m.finishedBefore, m.started = map[uint64]bool{}, map[uint64]bool{}, map[uint64]*started{}
 	m.open, m.scopes = map[record.IDs]bool{}, map[*marker.Schema]string{}
 	if c.Unmapped {
 		m.encoder = markermap.NewEncoder()
@@ -59,7 +71,7 @@ func (m *markers) init(c Config, s *sender) {
 }
 
 func (m *markers) beginPass(mode mode) {
-	m.now = time.Now()
+	m.now, m.status = time.Now(), m.sender.Buffer.Status()
 	clear(m.open)
 	if mode != due || len(m.started) > 0 || m.holds() {
 		m.findOpen()
@@ -74,23 +86,38 @@ func (m *markers) holds() bool {
 	return held
 }
 
-// findOpen also forgets the intervals whose finish must have been overwritten.
 func (m *markers) findOpen() {
-	for id := range m.started {
-		m.started[id]++
+	status := m.sender.Buffer.Status()
+	for _, s := range m.started {
+		s.missed++
 	}
 	m.sender.Buffer.VisitOpen(func(payload []byte) {
 		if s, ok := record.AsSpan(payload); ok {
 			m.open[s.IDs()] = true
-		} else if begin, ok := record.AsMarker(payload); ok && m.started[begin.ID()] > 0 {
-			m.started[begin.ID()] = 0
+		} else if begin, ok := record.AsMarker(payload); ok && m.started[begin.ID()] != nil {
+			s := m.started[begin.ID()]
+			s.seen, s.missed = status, 0
 		}
 	})
-	if len(m.started) > markermap.DefaultOpenIntervals {
-		for id, passes := range m.started {
-			if passes > 2 {
-				delete(m.started, id)
-			}
+}
+
+// endLost ends the intervals whose finish was overwritten or dropped, at the
+// last time that they were known to be open. One that is not open may only be
+// hidden, though, so where that can be, it waits for as long as the mapper does.
+func (m *markers) endLost(mode mode) {
+	status := m.sender.Buffer.Status()
+	for id, s := range m.started {
+		gone := s.missed > 2 || mode == final && s.missed > 0
+		visible := status.Hidden == s.seen.Hidden || status.Time-s.seen.Time > int64(maxOpen) || len(m.started) > markermap.DefaultOpenIntervals
+		if gone && visible && m.decode(s.begin, 0) {
+			m.decoded.End = max(s.seen.Time, m.decoded.Start)
+			m.decoded.Fields = append(m.decoded.Fields, attribute.Bool(marker.KeyIncomplete, true))
+			m.passEnd(id, nil)
+		} else if mode != final {
+			continue
+		}
+		if m.stream != nil {
+			m.unended.Add(ring.Counts{Markers: 1})
 		}
 	}
 }
@@ -105,21 +132,28 @@ func (m *markers) add(r record.Marker, at ring.Position) {
 	}
 	if r.Kind() == record.KindFinish {
 		m.finished[r.ID()] = true
-		if _, ok := m.started[r.ID()]; ok {
-			delete(m.started, r.ID())
-			m.pair(marker.End)
-			m.decoded.ID = record.SpanID(record.Mix(r.ID()))
-			m.ownPairs++
+		if m.started[r.ID()] != nil {
+			m.passEnd(r.ID(), &at)
+			return
 		}
 	}
 	m.pass(&at)
+}
+
+// passEnd passes on the decoded marker as the end of a started interval.
+func (m *markers) passEnd(id uint64, at *ring.Position) {
+	delete(m.started, id)
+	m.pair(marker.End)
+	m.decoded.ID = record.SpanID(record.Mix(id))
+	m.ownPairs++
+	m.pass(at)
 }
 
 // passBegins comes before the first span, whose events they may claim.
 func (m *markers) passBegins() {
 	for _, r := range m.begins {
 		if !m.finished[r.ID()] && !m.finishedBefore[r.ID()] && m.decode(r, 0) {
-			m.started[r.ID()] = 0
+			m.started[r.ID()] = &started{begin: slices.Clone(r), seen: m.status}
 			m.pair(marker.Start)
 			m.pass(nil)
 		}
@@ -132,7 +166,7 @@ func (m *markers) decode(r record.Marker, id uint64) bool {
 	err := m.sender.Dictionary.Decode(r, id, &m.decoded)
 	if err != nil {
 		m.sender.failed.Add(ring.Counts{Markers: 1})
-		otel.Handle(err)
+		m.sender.handle(err)
 	}
 	return err == nil
 }
@@ -161,6 +195,8 @@ func (m *markers) pass(at *ring.Position) {
 }
 
 func (m *markers) endPass(mode mode) {
+	m.passBegins()
+	m.endLost(mode)
 	m.endMarkers()
 	switch {
 	case m.stream == nil:
@@ -187,44 +223,4 @@ func (m *markers) endMarkers() {
 	if m.encoder != nil && m.encoder.Len() > 0 {
 		m.sendEncoded()
 	}
-}
-
-// A holding is the records that the mapper got in one pass.
-type holding struct {
-	since     time.Time
-	positions []ring.Position
-}
-
-// maxHoldings bounds the positions that wait for acknowledgement.
-const maxHoldings = 1 << 20
-
-func (m *markers) hold(at ring.Position) {
-	if n := len(m.holdings); n == 0 || !m.holdings[n-1].since.Equal(m.now) {
-		m.holdings = append(m.holdings, holding{since: m.now})
-	}
-	h := &m.holdings[len(m.holdings)-1]
-	h.positions, m.held = append(h.positions, at), m.held+1
-}
-
-// acknowledge notes as delivered what came before all that the mapper still
-// holds. It is not known which records a failed request stood for, so after one
-// none is noted, and a recovery may send some again.
-func (m *markers) acknowledge() {
-	if m.stream == nil {
-		return
-	}
-	oldest, held := m.stream.Oldest()
-	failed := m.sender.markersFailed
-	m.sender.markersFailed = false
-	m.holdings = slices.DeleteFunc(m.holdings, func(h holding) bool {
-		delivered := !failed && (!held || h.since.Before(oldest))
-		if delivered {
-			m.sender.Buffer.Acknowledge(h.positions)
-		}
-		done := delivered || failed || m.held > maxHoldings
-		if done {
-			m.held -= len(h.positions)
-		}
-		return done
-	})
 }

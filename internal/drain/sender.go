@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"go.opentelemetry.io/otel"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/time/rate"
@@ -164,7 +165,22 @@ func (s *sender) call(export func(context.Context) error) (err error) {
 	return export(ctx)
 }
 
+// handle reports an error. The handler may record, and where that can wait for
+// the drain, the drain must not wait for the handler.
+func (s *sender) handle(err error) {
+	if s.Blocking {
+		go otel.Handle(err)
+	} else {
+		otel.Handle(err)
+	}
+}
+
 func (s *sender) stop(ctx context.Context) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("spanmark: the exporter panicked in its shutdown: %v", p)
+		}
+	}()
 	for _, client := range s.Clients {
 		err = errors.Join(err, client.Stop(ctx))
 	}

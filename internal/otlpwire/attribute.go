@@ -77,8 +77,12 @@ func AppendFlag(span []byte, key string) []byte {
 
 // AttributeKey returns the key of an encoded KeyValue.
 func AttributeKey(pair []byte) []byte {
-	key, _ := firstField(pair)
-	return key.Content
+	for f := range Fields(pair) {
+		if f.Tag == pairKey {
+			return f.Content
+		}
+	}
+	return nil
 }
 
 func appendValue(b []byte, tag Tag, v *attribute.Value, limits ValueLimits) []byte {

@@ -119,8 +119,17 @@ func (d *Dictionary) Release(id int64) {
 	if len(d.entities[1]) == maxReleased {
 		d.age()
 	}
-	d.entities[1][id] = d.entities[0][id]
-	delete(d.entities[0], id)
+	if e, ok := d.entities[0][id]; ok {
+		d.entities[1][id] = e
+		delete(d.entities[0], id)
+	}
+}
+
+// Recall brings back a released entity from its definition, as if released now.
+func (d *Dictionary) Recall(definition []byte) {
+	if d.Add(definition) == nil {
+		d.Release(int64(le.Uint64(definition[1:])))
+	}
 }
 
 // Age forgets the entities that were released before its last call.

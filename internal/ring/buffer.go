@@ -6,8 +6,6 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
-
-	"github.com/spanmark/spanmark/internal/proc"
 )
 
 // The bounds of a buffer's size.
@@ -33,7 +31,9 @@ type Config struct {
 // concurrently.
 type Buffer struct {
 	// current[p] is the chunk that P p writes to, and is touched only while pinned.
-	current [proc.Shards]*chunk
+	// It has at most half as many places as there are chunks, so that some always
+	// circulate. Further Ps take turns at one shared chunk.
+	current []*chunk
 	// largestWhole is the largest payload that is not written in fragments.
 	largestWhole int
 	largest      int
@@ -57,6 +57,9 @@ type Buffer struct {
 	dropped     Counter
 	// progress is closed and replaced whenever a waiting writer should look again.
 	progress atomic.Pointer[chan struct{}]
+
+	sharing sync.Mutex
+	shared  *chunk
 
 	status     block
 	publishing sync.Mutex
@@ -116,6 +119,7 @@ func (b *Buffer) layChunks(mem []byte, chunkSize int) {
 		c.body, c.index, c.buffer = c.block.body(), uint32(i), b
 		b.spare <- c
 	}
+	b.current = make([]*chunk, len(b.chunks)/2)
 	b.largestWhole = len(b.chunks[0].body)/4 - frameSize
 }
 

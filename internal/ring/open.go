@@ -27,11 +27,14 @@ type Slot struct {
 	sync.Mutex
 	// Record may only be appended to, unless [Buffer.Reshow] follows.
 	Record []byte
+	// Lasting marks a record that is expected to stay. Such records get a
+	// quarter of the cells at most, so that they crowd out no hung span.
+	Lasting bool
 
 	cells []uint32
 	// shown is the length of the visible record, or zero.
 	shown int
-	// hidden says that this record lost its cells, and is not to get others.
+	// hidden says that this record has lost its cells, and may take no other's.
 	hidden bool
 }
 
@@ -41,10 +44,11 @@ type openRegion struct {
 	mapped []byte
 	hidden atomic.Uint64
 
-	mu     sync.Mutex
-	free   []uint32
-	owners []*Slot
-	hand   int
+	mu      sync.Mutex
+	free    []uint32
+	owners  []*Slot
+	hand    int
+	lasting int
 }
 
 func (o *openRegion) init(cells int) {
@@ -114,15 +118,16 @@ func (o *openRegion) erase(s *Slot) {
 
 // grow gives the slot enough cells, or hides its record.
 func (o *openRegion) grow(s *Slot) bool {
-	if s.hidden {
-		return false
-	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	want := (len(s.Record) + cellRoom - 1) / cellRoom
-	if want > len(o.owners)/4 || !o.reclaim(want-len(s.cells)) {
+	want, most := (len(s.Record)+cellRoom-1)/cellRoom, len(o.owners)/4
+	more := want - len(s.cells)
+	if want > most || s.Lasting && o.lasting+more > most || len(o.free) < more && (s.hidden || !o.reclaim(more)) {
 		o.hide(s)
 		return false
+	}
+	if s.Lasting {
+		o.lasting += more
 	}
 	for len(s.cells) < want {
 		index := o.free[len(o.free)-1]
@@ -173,8 +178,10 @@ func (o *openRegion) reclaimIdle() {
 
 func (o *openRegion) hide(s *Slot) {
 	o.release(s)
-	s.hidden = true
-	o.hidden.Add(1)
+	if !s.hidden {
+		s.hidden = true
+		o.hidden.Add(1)
+	}
 }
 
 // release takes all cells from a slot. The caller holds both locks.
@@ -185,6 +192,9 @@ func (o *openRegion) release(s *Slot) {
 	for _, index := range slices.Backward(s.cells) {
 		o.owners[index] = nil
 		o.free = append(o.free, index)
+	}
+	if s.Lasting {
+		o.lasting -= len(s.cells)
 	}
 	s.cells, s.shown = s.cells[:0], 0
 }

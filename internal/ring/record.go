@@ -51,10 +51,10 @@ type Record struct {
 	Acknowledged bool
 }
 
-func putFrame(b []byte, class Class, length int) { le.PutUint32(b, uint32(length)<<8|uint32(class)) }
+func frameOf(class Class, length int) uint32 { return uint32(length)<<8 | uint32(class) }
 
 func appendRecord(dst []byte, class Class, payload []byte) []byte {
-	dst = le.AppendUint32(dst, uint32(len(payload))<<8|uint32(class))
+	dst = le.AppendUint32(dst, frameOf(class, len(payload)))
 	return append(dst, payload...)
 }
 

@@ -112,6 +112,26 @@ func TestGOMAXPROCSCanGrow(t *testing.T) {
 	}
 }
 
+func TestMorePsThanChunksLoseNothing(t *testing.T) {
+	b := New(Config{Size: MinSize, Drained: true, Block: true})
+	b.current = nil // As if every writer ran on a P past those that get a chunk.
+	var wg sync.WaitGroup
+	for w := range 8 {
+		wg.Go(func() {
+			for n := range 1000 {
+				b.Write(Span, numbered(w, n, 100))
+			}
+		})
+	}
+	for read := 0; read < 8*1000 && b.Status().Dropped.Spans == 0; runtime.Gosched() {
+		b.Drain(func(r Record) { numberOf(t, r.Payload); read++ })
+	}
+	wg.Wait()
+	if s := b.Status(); s.Dropped.Spans+s.Overwritten.Spans != 0 {
+		t.Errorf("%+v", s)
+	}
+}
+
 func TestAWriterWithNoFreeChunkDropsAndCounts(t *testing.T) {
 	b := New(Config{Size: MinSize})
 	for i := range b.chunks {

@@ -99,7 +99,7 @@ func filter(chunks []piece, keep func([]byte) bool) {
 				return
 			}
 			if r.Offset > end {
-				kept = le.AppendUint32(kept, (r.Offset-end)<<8|uint32(gap))
+				kept = le.AppendUint32(kept, frameOf(gap, int(r.Offset-end)))
 			}
 			kept = appendRecord(kept, r.Class, r.Payload)
 			end = r.Offset + uint32(frameSize+len(r.Payload))

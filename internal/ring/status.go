@@ -62,9 +62,11 @@ func (b *Buffer) Status() Status {
 // Publish writes the status to a mapped file. It writes the older of the two
 // copies, so that a kill leaves the other whole.
 func (b *Buffer) Publish() {
-	if b.status == nil || !b.publishing.TryLock() {
+	if b.status == nil {
 		return
 	}
+	// Not TryLock: a chunk must not be emptied before the file counts its records.
+	b.publishing.Lock()
 	defer b.publishing.Unlock()
 	b.published++
 	b.Status().put(b.status.body()[b.published%2*statusSize:], b.published)

@@ -1,11 +1,9 @@
 package ring
 
 import (
-	"runtime"
 	"sync"
 	"sync/atomic"
 
-	"github.com/spanmark/spanmark/internal/clock"
 	"github.com/spanmark/spanmark/internal/proc"
 )
 
@@ -69,13 +67,17 @@ func (b *Buffer) Reserve(n int) ([]byte, Reservation) {
 
 // Commit publishes the n bytes that were reserved.
 func (r Reservation) Commit(class Class, n int) {
-	c := r.chunk
-	putFrame(c.body[r.start.bytes():], class, n)
-	end := r.start + tallyOf(class, frameSize+n)
-	c.block.setUsed(end.bytes())
-	proc.Publish(&c.commit, uint64(end))
+	r.chunk.publish(r.start, tallyOf(class, frameSize+n), frameOf(class, n))
 	proc.Unpin(r.p)
 }
+
+func (c *chunk) publish(start, added tally, frame uint32) {
+	le.PutUint32(c.body[uint32(start):], frame)
+	le.PutUint32(c.block[atUsed:], uint32(start+added))
+	proc.Publish(&c.commit, uint64(start+added))
+}
+
+func (c *chunk) fits(n int) bool { return c != nil && c.committed().bytes()+frameSize+n <= len(c.body) }
 
 // TryWrite appends a record if the P's chunk has room. It never waits.
 func (b *Buffer) TryWrite(class Class, payload []byte) bool {
@@ -106,6 +108,11 @@ func (b *Buffer) Drop(class Class) { b.dropped.Add(tallyOf(class, 0).counts()) }
 
 func (b *Buffer) writeWhole(class Class, payload []byte) bool {
 	for !b.TryWrite(class, payload) {
+		p := proc.Pin()
+		proc.Unpin(p)
+		if p >= len(b.current) {
+			return b.writeShared(class, payload)
+		}
 		if !b.rotate(len(payload)) {
 			return false
 		}
@@ -113,139 +120,19 @@ func (b *Buffer) writeWhole(class Class, payload []byte) bool {
 	return true
 }
 
-// rotate gives the P a chunk with room for n bytes.
-func (b *Buffer) rotate(n int) bool {
-	fresh := b.claim()
-	if fresh == nil {
-		return false
-	}
-	// Since it last looked, the goroutine may have moved to another P, or
-	// another goroutine may have rotated.
-	p := proc.Pin()
-	var full *chunk
-	if p < len(b.current) {
-		if c := b.current[p]; c == nil || c.committed().bytes()+frameSize+n > len(c.body) {
-			full, b.current[p], fresh = c, fresh, nil
+// writeShared is for a P that has no chunk of its own, in a buffer that is too
+// small for the number of Ps.
+func (b *Buffer) writeShared(class Class, payload []byte) bool {
+	b.sharing.Lock()
+	defer b.sharing.Unlock()
+	if !b.shared.fits(len(payload)) {
+		b.seal(b.shared)
+		if b.shared = b.claim(); b.shared == nil {
+			return false
 		}
 	}
-	proc.Unpin(p)
-	if fresh != nil {
-		b.spare <- fresh
-	}
-	if full != nil {
-		b.seal(full)
-	}
-	if b.blocking {
-		b.wakeWriters()
-	}
-	return p < len(b.current)
+	start := b.shared.committed()
+	copy(b.shared.body[start.bytes()+frameSize:], payload)
+	b.shared.publish(start, tallyOf(class, frameSize+len(payload)), frameOf(class, len(payload)))
+	return true
 }
-
-func (b *Buffer) seal(c *chunk) {
-	if b.status != nil { // On the heap, only a snapshot needs the checksum.
-		c.block.seal()
-	}
-	c.sealedAt = clock.Now().Unix()
-	b.sealed <- c
-}
-
-// claim returns an empty chunk: a spare one, or else the one sealed longest ago
-// that no reader is copying.
-func (b *Buffer) claim() *chunk {
-	for tries := 0; ; tries++ {
-		progress := *b.progress.Load()
-		if c := b.take(); c != nil {
-			if b.blocking {
-				b.awaitDrain(c)
-				c.mu.Lock()
-			} else if !c.mu.TryLock() {
-				b.requeue(c)
-				c = nil
-			}
-			if c != nil {
-				b.reuse(c)
-				c.mu.Unlock()
-				return c
-			}
-		} else if b.blocking && b.await(progress) {
-			continue
-		}
-		if tries >= 8 {
-			return nil
-		}
-		if tries >= 4 { // Whoever has the chunks may be waiting for a P.
-			runtime.Gosched()
-		}
-	}
-}
-
-func (b *Buffer) take() *chunk {
-	select {
-	case c := <-b.spare:
-		return c
-	default:
-	}
-	select {
-	case c := <-b.sealed:
-		return c
-	default:
-		return nil
-	}
-}
-
-func (b *Buffer) requeue(c *chunk) {
-	if c.committed() == 0 {
-		b.spare <- c
-	} else {
-		b.sealed <- c
-	}
-}
-
-// reuse empties a chunk, and counts what the drain had not read. The caller holds c.mu.
-func (b *Buffer) reuse(c *chunk) {
-	if t := c.committed(); t != 0 {
-		b.overwritten.Add(Counts{Spans: (t - c.lateRead).counts().Spans, Markers: (t - c.earlyRead).counts().Markers})
-		c.earlier = c.earlier.Plus(t.counts())
-		for h := b.horizon.Load(); h < c.sealedAt && !b.horizon.CompareAndSwap(h, c.sealedAt); {
-			h = b.horizon.Load()
-		}
-		b.Publish()
-	}
-	le.PutUint64(c.block[atUsed:], 0) // One store makes it both empty and unsealed.
-	clear(c.block.acks())
-	c.sequence = b.sequence.Add(1)
-	le.PutUint64(c.block[atSequence:], c.sequence)
-	c.earlyRead, c.lateRead = 0, 0
-	c.commit.Store(0)
-	if b.duePeriod != 0 && c.sequence%b.duePeriod == 0 {
-		b.WakeDrain()
-	}
-}
-
-// awaitDrain waits until the drain has read all of a sealed chunk.
-func (b *Buffer) awaitDrain(c *chunk) {
-	for {
-		progress := *b.progress.Load()
-		c.mu.Lock()
-		read := c.lateRead == c.committed()
-		c.mu.Unlock()
-		if read {
-			return
-		}
-		b.WakeDrain()
-		if !b.await(progress) {
-			return
-		}
-	}
-}
-
-func (b *Buffer) await(progress <-chan struct{}) (open bool) {
-	select {
-	case <-progress:
-		return true
-	case <-b.closed:
-		return false
-	}
-}
-
-func (b *Buffer) wakeWriters() { close(*b.progress.Swap(new(make(chan struct{})))) }

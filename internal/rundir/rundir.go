@@ -95,7 +95,8 @@ func Prune(dir string, budget int64) error {
 		if live, err := Live(filepath.Join(dir, entry.Name())); err != nil || live {
 			continue
 		}
-		if info, err := entry.Info(); err == nil {
+		// An empty one may be about to be locked.
+		if info, err := entry.Info(); err == nil && info.Size() > 0 {
 			ended = append(ended, info)
 		}
 	}

@@ -67,6 +67,9 @@ func (r *run) noteLoss() {
 	}
 	note(r.Status.Overwritten.Plus(r.partial), "were overwritten in the buffer")
 	note(r.Status.Dropped, "found no room in the buffer")
+	if r.Mapped && r.Status.Undefined > 0 {
+		r.warn(format.Note("the buffer had no room for " + termtext.Count(int(r.Status.Undefined), "definition") + "; spans that need one are flagged as incomplete"))
+	}
 	if r.Status.Hidden > 0 {
 		r.warn(format.Note(fmt.Sprintf("the buffer had no room to show %d of the spans and intervals while they were open", r.Status.Hidden)))
 	}

@@ -51,7 +51,9 @@ func newRun(scanned *ring.Run, warn func(format.Warning)) *run {
 			delete(spans, s.IDs())
 		} else if m, ok := record.AsMarker(rec.Payload); !ok {
 			r.define(rec.Payload)
-		} else if m.Kind() == record.KindBegin {
+		} else if m.Kind() == record.KindBegin && m.Time() > r.Status.Horizon {
+			// An earlier one that is not in the open region has ended, though its
+			// finish may be overwritten.
 			begun = append(begun, m)
 		} else if m.Kind() == record.KindFinish {
 			markers[m.ID()] = true

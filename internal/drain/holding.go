@@ -1,0 +1,48 @@
+package drain
+
+import (
+	"slices"
+	"time"
+
+	"github.com/spanmark/spanmark/internal/ring"
+)
+
+// A holding is the records that the mapper got in one pass.
+type holding struct {
+	since     time.Time
+	positions []ring.Position
+}
+
+// maxHoldings bounds the positions that wait for acknowledgement.
+const maxHoldings = 1 << 20
+
+func (m *markers) hold(at ring.Position) {
+	if n := len(m.holdings); n == 0 || !m.holdings[n-1].since.Equal(m.now) {
+		m.holdings = append(m.holdings, holding{since: m.now})
+	}
+	h := &m.holdings[len(m.holdings)-1]
+	h.positions, m.held = append(h.positions, at), m.held+1
+}
+
+// acknowledge notes as delivered what came before all that the mapper still
+// holds. It is not known which records a failed request stood for, so after one
+// none is noted, and a recovery may send some again.
+func (m *markers) acknowledge() {
+	if m.stream == nil {
+		return
+	}
+	oldest, held := m.stream.Oldest()
+	failed := m.sender.markersFailed
+	m.sender.markersFailed = false
+	m.holdings = slices.DeleteFunc(m.holdings, func(h holding) bool {
+		delivered := !failed && (!held || h.since.Before(oldest))
+		if delivered {
+			m.sender.Buffer.Acknowledge(h.positions)
+		}
+		done := delivered || failed || m.held > maxHoldings
+		if done {
+			m.held -= len(h.positions)
+		}
+		return done
+	})
+}
