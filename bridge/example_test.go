@@ -16,6 +16,7 @@ import (
 	"github.com/spanmark/spanmark/marker"
 )
 
+//nolint:errcheck // As short as in the README.
 func Example() {
 	ctx := context.Background()
 
@@ -24,7 +25,7 @@ func Example() {
 		log.Fatal(err)
 	}
 	otel.SetTracerProvider(rec.TracerProvider())
-	defer rec.Shutdown(ctx) //nolint:errcheck // As short as in the README.
+	defer rec.Shutdown(ctx)
 
 	_, span := otel.Tracer("shop").Start(ctx, "checkout")
 	span.End()
