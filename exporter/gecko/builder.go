@@ -47,9 +47,6 @@ func (b *Builder) Add(td ptrace.Traces) { b.spans.Add(td) }
 // Len returns how many spans were added.
 func (b *Builder) Len() int { return b.spans.Len() }
 
-// Size returns about how many bytes of memory the spans take.
-func (b *Builder) Size() int { return b.spans.Size() }
-
 // WriteTo writes a profile of all spans added so far, and returns how many
 // bytes w took. A span that was added twice appears once.
 func (b *Builder) WriteTo(w io.Writer) (int64, error) {

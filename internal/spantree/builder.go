@@ -64,7 +64,6 @@ type record struct {
 }
 
 const (
-	recordBytes = 80
 	pageRecords = 1 << 12
 	chunkBytes  = 1 << 20
 )
@@ -92,9 +91,6 @@ func (b *Builder) Add(td ptrace.Traces) {
 
 // Len returns how many spans were added, repeats included.
 func (b *Builder) Len() int { return b.count }
-
-// Size returns about how many bytes the spans take in memory.
-func (b *Builder) Size() int { return b.size + b.count*recordBytes }
 
 func (b *Builder) add(s ptrace.Span, resource *Resource, scope *Scope) {
 	if b.count%pageRecords == 0 {
