@@ -55,8 +55,7 @@ func (in *inputs) source(ctx context.Context, names []string) output.Source {
 		if !in.filter.NeedsTree() && in.annotate == nil {
 			return in.read(ctx, names, counted)
 		}
-		var hold filter.Hold
-		tree, traces, err := in.hold(ctx, names, &hold)
+		tree, traces, err := in.hold(ctx, names)
 		if err != nil {
 			return err
 		}
@@ -64,7 +63,7 @@ func (in *inputs) source(ctx context.Context, names []string) output.Source {
 		if in.annotate != nil {
 			annotate = in.annotate(tree)
 		}
-		for td := range hold.Batches(traces) {
+		for td := range filter.Batches(traces) {
 			annotate(td)
 			if err := errors.Join(ctx.Err(), counted(td)); err != nil {
 				return err
@@ -76,27 +75,28 @@ func (in *inputs) source(ctx context.Context, names []string) output.Source {
 
 // tree returns the tree of the spans that the filters keep.
 func (in *inputs) tree(ctx context.Context, names []string) (*spantree.Tree, error) {
-	var all filter.Hold
-	tree, traces, err := in.hold(ctx, names, &all)
+	tree, traces, err := in.hold(ctx, names)
 	if err != nil || len(traces) == len(tree.Traces()) {
 		return tree, err
 	}
 	var kept spantree.Builder
-	for td := range all.Batches(traces) {
+	for td := range filter.Batches(traces) {
 		kept.Add(td)
 	}
 	return kept.Build(), nil
 }
 
-func (in *inputs) hold(ctx context.Context, names []string, hold *filter.Hold) (*spantree.Tree, []spantree.Trace, error) {
+// hold returns the tree of all spans, and those of its traces that the filters keep.
+func (in *inputs) hold(ctx context.Context, names []string) (*spantree.Tree, []spantree.Trace, error) {
+	var all spantree.Builder
 	err := in.read(ctx, names, func(td ptrace.Traces) error {
-		hold.Add(td)
+		all.Add(td)
 		return nil
 	})
 	if err != nil {
 		return nil, nil, err
 	}
-	tree := hold.Tree()
+	tree := all.Build()
 	traces := in.filter.Traces(tree)
 	if len(traces) == 0 {
 		return nil, nil, in.noMatch(tree)

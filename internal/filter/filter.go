@@ -3,11 +3,13 @@
 package filter
 
 import (
+	"iter"
 	"slices"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/spanmark/spanmark/internal/otlpdata"
 	"github.com/spanmark/spanmark/internal/spantree"
 )
 
@@ -39,7 +41,7 @@ func (f *Filter) Batch(td ptrace.Traces) {
 	td.ResourceSpans().RemoveIf(func(rs ptrace.ResourceSpans) bool {
 		rs.ScopeSpans().RemoveIf(func(ss ptrace.ScopeSpans) bool {
 			ss.Spans().RemoveIf(func(s ptrace.Span) bool { return !f.wantsID(s.TraceID()) })
-			return ss.Spans().Len() == 0 && !hasSchema(ss)
+			return ss.Spans().Len() == 0 && !otlpdata.HasSchema(ss)
 		})
 		return rs.ScopeSpans().Len() == 0
 	})
@@ -78,4 +80,18 @@ func (f *Filter) wantsSpans(t spantree.Trace) bool {
 		}
 	}
 	return false
+}
+
+// Batches yields the spans of the traces that [Filter.Traces] kept.
+func Batches(traces []spantree.Trace) iter.Seq[ptrace.Traces] {
+	const batchSpans = 1024
+	return spantree.Batches(func(yield func(spantree.Span) bool) {
+		for _, t := range traces {
+			for s := range t.Spans() {
+				if !yield(s) {
+					return
+				}
+			}
+		}
+	}, batchSpans)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/filter"
 	"github.com/spanmark/spanmark/internal/spantest"
+	"github.com/spanmark/spanmark/internal/spantree"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -42,9 +43,9 @@ func apply(f filter.Filter, td ptrace.Traces) []ptrace.Traces {
 	if f.Batch(td); !f.NeedsTree() {
 		return []ptrace.Traces{td}
 	}
-	var hold filter.Hold
-	hold.Add(td)
-	return slices.Collect(hold.Batches(f.Traces(hold.Tree())))
+	var all spantree.Builder
+	all.Add(td)
+	return slices.Collect(filter.Batches(f.Traces(all.Build())))
 }
 
 func TestFiltersKeepWholeTraces(t *testing.T) {

@@ -1,8 +1,9 @@
 package format
 
 import (
-	"fmt"
 	"time"
+
+	"github.com/spanmark/spanmark/markermap"
 )
 
 // Options are what a reader may know besides the bytes.
@@ -110,15 +111,5 @@ func (l Limits) CheckDepth(depth int) error {
 	return nil
 }
 
-// A LimitError says that an input is past one of its [Limits].
-type LimitError struct {
-	// What is the thing that is too large, such as "size after decompression".
-	What string
-	Max  int64
-	// Setting names the limit as the command's flag does, without the dashes.
-	Setting string
-}
-
-func (e *LimitError) Error() string {
-	return fmt.Sprintf("%s is over the limit of %d; raise %s to read it", e.What, e.Max, e.Setting)
-}
+// A LimitError says that an input is past one of its [Limits], or of the mapper's.
+type LimitError = markermap.LimitError

@@ -42,7 +42,7 @@ func (w writer) summary() {
 		items = append(items, page.Red.Text(count(s.Errors, "error")))
 	}
 	if s.Unfinished > 0 {
-		items = append(items, page.Yellow.Text(page.Number(s.Unfinished)+" unfinished"))
+		items = append(items, page.Yellow.Text(termtext.Number(s.Unfinished)+" unfinished"))
 	}
 	w.page.Flow(" · ", append(items, page.Plain.Textf("%s from %s UTC", page.Duration(s.Duration), s.Start.Format(time.DateTime)))...)
 }
@@ -53,7 +53,7 @@ func (w writer) section(title, order string, t *page.Table, shown, all int) {
 		return
 	}
 	if shown < all {
-		order = page.Number(shown) + " of " + page.Number(all) + ", " + order
+		order = termtext.Number(shown) + " of " + termtext.Number(all) + ", " + order
 	}
 	w.page.Line()
 	w.page.Flow(" · ", page.Bold.Text(title), page.Dim.Text(order))
@@ -89,13 +89,13 @@ func ifAny(style page.Style, d time.Duration) page.Text {
 	return style.Text(page.Duration(d))
 }
 
-func number(n int) page.Text { return page.Plain.Text(page.Number(n)) }
+func number(n int) page.Text { return page.Plain.Text(termtext.Number(n)) }
 
 func errorCount(n int) page.Text {
 	if n == 0 {
 		return page.Dim.Text("-")
 	}
-	return page.Red.Text(page.Number(n))
+	return page.Red.Text(termtext.Number(n))
 }
 
 func (w writer) operations() {
@@ -141,7 +141,7 @@ func (w writer) functions() {
 		t.Add(page.Share(f.Self, shown[0].Self), w.service(f.Service), page.Plain.Text(f.Name.Name), number(f.Calls), duration(f.Total), page.Bold.Text(page.Duration(f.Self)))
 		callers := first(f.Callers, min(w.top, mostCallers))
 		for _, c := range callers {
-			t.Add(0, nil, page.Dim.Text("  ← "+c.Name), page.Dim.Text(page.Number(c.Calls)), ifAny(page.Dim, c.Total), nil)
+			t.Add(0, nil, page.Dim.Text("  ← "+c.Name), page.Dim.Text(termtext.Number(c.Calls)), ifAny(page.Dim, c.Total), nil)
 		}
 		if more := len(f.Callers) - len(callers); more > 0 {
 			t.Add(0, nil, page.Dim.Text("  ← "+termtext.Count(more, "more caller")), nil, nil, nil)

@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/spanmark/spanmark/internal/otlpdata"
 	"github.com/spanmark/spanmark/internal/otlpwire"
 	"github.com/spanmark/spanmark/internal/output"
 	"github.com/spanmark/spanmark/internal/termtext"
@@ -92,12 +93,8 @@ func (r *Result) count(td ptrace.Traces, answer error) error {
 	}
 	r.Accepted += spans - rejected
 	r.Rejected += rejected
-	for _, rs := range td.ResourceSpans().All() {
-		for _, ss := range rs.ScopeSpans().All() {
-			for _, s := range ss.Spans().All() {
-				r.observe(s)
-			}
-		}
+	for s := range otlpdata.Spans(td) {
+		r.observe(s)
 	}
 	return nil
 }

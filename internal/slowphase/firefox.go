@@ -6,6 +6,7 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/spanmark/spanmark/internal/glob"
 	"github.com/spanmark/spanmark/internal/spantree"
 	"github.com/spanmark/spanmark/marker"
 )
@@ -109,6 +110,6 @@ func AppendSliceVerdict(fields []attribute.KeyValue) []attribute.KeyValue {
 	if !c.long() {
 		return fields
 	}
-	b := c.blame(anyOf())
+	b := c.blame(glob.Any())
 	return append(fields, attribute.String(KeyPhase, b.Phase), attribute.Float64(KeyDuration, b.Time.Seconds()))
 }

@@ -11,11 +11,11 @@ package slowphase
 
 import (
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/spanmark/spanmark/internal/glob"
 	"github.com/spanmark/spanmark/internal/spantree"
 	"github.com/spanmark/spanmark/marker"
 )
@@ -91,28 +91,14 @@ type budget struct {
 
 // New returns a judge with the given settings.
 func New(s Settings) *Judge {
-	j := &Judge{kindBy: s.KindBy, excluded: anyOf(s.Exclude...), waits: anyOf(s.Waits...)}
+	j := &Judge{kindBy: s.KindBy, excluded: glob.Any(s.Exclude...), waits: glob.Any(s.Waits...)}
 	for _, b := range s.Budgets {
 		if b.Service == "" {
 			b.Service = "*"
 		}
-		j.budgets = append(j.budgets, budget{anyOf(b.Name), anyOf(b.Service), b.Limit})
+		j.budgets = append(j.budgets, budget{glob.Any(b.Name), glob.Any(b.Service), b.Limit})
 	}
 	return j
-}
-
-func anyOf(patterns ...string) func(string) bool {
-	if slices.Contains(patterns, "*") {
-		return func(string) bool { return true }
-	}
-	if !strings.Contains(strings.Join(patterns, ""), "*") {
-		return func(s string) bool { return slices.Contains(patterns, s) }
-	}
-	alternatives := make([]string, len(patterns))
-	for i, p := range patterns {
-		alternatives[i] = strings.ReplaceAll(regexp.QuoteMeta(strings.ToValidUTF8(p, "\uFFFD")), `\*`, ".*")
-	}
-	return regexp.MustCompile(`(?s)^(?:` + strings.Join(alternatives, "|") + `)$`).MatchString
 }
 
 // budgetOf returns the index of the first budget that matches.

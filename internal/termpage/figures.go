@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/spanmark/spanmark/internal/termtext"
 )
 
 // Duration returns d to three digits, such as 1.50ms or 12.3s.
@@ -35,12 +33,6 @@ func Duration(d time.Duration) string {
 		decimals = 1
 	}
 	return strconv.FormatFloat(n, 'f', decimals, 64) + unit
-}
-
-// Number returns n with its thousands set apart.
-func Number(n int) string {
-	digits, _, _ := strings.Cut(termtext.Count(n, ""), " ")
-	return digits
 }
 
 // Percent returns a share of one as a percentage. Only zero is shown as 0%.

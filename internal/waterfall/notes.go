@@ -11,6 +11,7 @@ import (
 	"github.com/spanmark/spanmark/internal/slowphase"
 	"github.com/spanmark/spanmark/internal/spantree"
 	page "github.com/spanmark/spanmark/internal/termpage"
+	"github.com/spanmark/spanmark/internal/termtext"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -88,7 +89,7 @@ func (d *drawing) notes(r *row) (notes []page.Text) {
 		if spans == 1 {
 			return what
 		}
-		return page.Number(n) + " " + what
+		return termtext.Number(n) + " " + what
 	}
 	if t.failed > 0 {
 		note := some(t.failed, "failed")

@@ -118,7 +118,7 @@ func (d *drawing) heading() {
 		items = append(items, page.Red.Text(termtext.Count(t.failed, "error")))
 	}
 	if t.unfinished > 0 {
-		items = append(items, page.Yellow.Text(page.Number(t.unfinished)+" unfinished"))
+		items = append(items, page.Yellow.Text(termtext.Number(t.unfinished)+" unfinished"))
 	}
 	if when := page.Dim.Text(time.Unix(0, d.when.Start).UTC().Format("2006-01-02 15:04:05.000 UTC")); d.page.Width() >= 110 {
 		items = append(items, when)
@@ -145,7 +145,7 @@ func (d *drawing) lines(labelWidth int) (lines []line) {
 		switch {
 		case depth == 0:
 		case depth > deepest:
-			number := []rune(page.Number(depth) + "┆ ")
+			number := []rune(termtext.Number(depth) + "┆ ")
 			l.branch = string([]rune(l.trunk)[:max(2*deepest-len(number), 0)]) + string(number)
 		case len(top.rows) > 0:
 			l.branch, l.trunk = top.trunk+"├ ", top.trunk+"│ "
@@ -179,7 +179,7 @@ func (d *drawing) label(r *row) (label page.Text) {
 	var remarks []string
 	if len(r.spans) > 1 {
 		d.folded = true
-		remarks = append(remarks, "×"+page.Number(len(r.spans)))
+		remarks = append(remarks, "×"+termtext.Number(len(r.spans)))
 	}
 	if r.nested {
 		remarks = append(remarks, "nested")

@@ -6,8 +6,8 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/spanmark/spanmark/internal/otlpdata"
 	"github.com/spanmark/spanmark/internal/otlpwire"
-	"github.com/spanmark/spanmark/marker"
 )
 
 // In OTLP protobuf a request lists its resources in field 1. A resource lists
@@ -68,7 +68,7 @@ func cut(td ptrace.Traces) (parts []*part, size int64) {
 			head, spans := items(scopes[j].Content, fieldItem)
 			s := &scope{r, head}
 			r.size += int64(cap(head)) + originOverhead
-			if _, ok := ss.Scope().Attributes().Get(marker.KeySchema); ok {
+			if otlpdata.HasSchema(ss) {
 				r.schemas = append(r.schemas, s)
 			}
 			parts = s.appendParts(parts, ss.Spans(), spans)
