@@ -1,6 +1,7 @@
 package geckoexporter
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -21,6 +22,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/spantest"
 	"github.com/spanmark/spanmark/internal/tracegen"
+	"github.com/spanmark/spanmark/marker"
 )
 
 func TestAWindowIsWrittenWhenItsTimeIsUp(t *testing.T) {
@@ -85,6 +87,30 @@ func TestSplittingByTraceKeepsEveryField(t *testing.T) {
 		}
 		require.Len(t, spantest.Spans(got...), td.SpanCount())
 		require.Equal(t, tracegen.Canonical(t, td), tracegen.Canonical(t, got...))
+	})
+}
+
+func TestEachTracesProfileKeepsTheSchemasOfItsEvents(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		td := request("a", "b", "c")
+		for _, s := range spantest.Spans(td)[:2] {
+			event := s.Events().AppendEmpty()
+			event.SetName("depth")
+			event.SetTimestamp(s.StartTimestamp())
+			require.NoError(t, event.Attributes().FromRaw(map[string]any{marker.KeyType: "depth", "jobs": 3}))
+		}
+		scope := td.ResourceSpans().At(0).ScopeSpans().AppendEmpty().Scope()
+		scope.SetName("depth")
+		scope.Attributes().PutStr(marker.KeySchema, `{"type":"depth","fields":[{"key":"jobs","label":"Jobs waiting"}]}`)
+
+		r := newRig(t, byTraceID)
+		r.send(td)
+		r.stop()
+		var labelled []bool
+		for _, file := range r.files() {
+			labelled = append(labelled, bytes.Contains(r.text(file), []byte(`"Jobs waiting"`)))
+		}
+		assert.Equal(t, []bool{true, true, false}, labelled)
 	})
 }
 

@@ -1,9 +1,11 @@
 package geckoexporter
 
 import (
+	"bytes"
 	"compress/gzip"
 	"context"
 	"crypto/rand"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -112,15 +114,22 @@ func (r *rig) files() []string {
 	return names
 }
 
-func (r *rig) read(name string) []ptrace.Traces {
+func (r *rig) text(name string) []byte {
 	r.t.Helper()
 	f, err := os.Open(filepath.Join(r.dir, name))
 	require.NoError(r.t, err)
 	defer func() { _ = f.Close() }()
-	text, err := gzip.NewReader(f)
+	unpacked, err := gzip.NewReader(f)
 	require.NoError(r.t, err)
+	text, err := io.ReadAll(unpacked)
+	require.NoError(r.t, err)
+	return text
+}
+
+func (r *rig) read(name string) []ptrace.Traces {
+	r.t.Helper()
 	var sink formattest.Sink
-	require.NoError(r.t, spanprofile.Read(text, format.DefaultOptions(), &sink))
+	require.NoError(r.t, spanprofile.Read(bytes.NewReader(r.text(name)), format.DefaultOptions(), &sink))
 	return sink.Batches
 }
 

@@ -3,6 +3,8 @@ package geckoexporter
 import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/spanmark/spanmark/marker"
 )
 
 // A part is what one request adds to one profile. It is kept encoded, which
@@ -42,21 +44,25 @@ type traceCopy struct {
 	// The source of the last span copied, and where it went.
 	fromResource, toResource ptrace.ResourceSpans
 	fromScope, toScope       ptrace.ScopeSpans
+	// The marker types whose schemas were copied for events.
+	eventTypes map[string]bool
 }
 
 func splitByTrace(td ptrace.Traces) []*traceCopy {
 	var copies []*traceCopy
+	schemas := schemaScopes(td)
 	byID := map[pcommon.TraceID]*traceCopy{}
 	for _, rs := range td.ResourceSpans().All() {
 		for _, ss := range rs.ScopeSpans().All() {
 			for _, span := range ss.Spans().All() {
 				c := byID[span.TraceID()]
 				if c == nil {
-					c = &traceCopy{id: span.TraceID(), traces: ptrace.NewTraces()}
+					c = &traceCopy{id: span.TraceID(), traces: ptrace.NewTraces(), eventTypes: map[string]bool{}}
 					byID[c.id] = c
 					copies = append(copies, c)
 				}
 				c.add(rs, ss, span)
+				c.addEventSchemas(span, schemas)
 			}
 		}
 	}
@@ -75,4 +81,32 @@ func (c *traceCopy) add(rs ptrace.ResourceSpans, ss ptrace.ScopeSpans, span ptra
 		c.toScope.SetSchemaUrl(ss.SchemaUrl())
 	}
 	span.CopyTo(c.toScope.Spans().AppendEmpty())
+}
+
+// schemaScopes returns the scopes that stand for marker types, by type.
+func schemaScopes(td ptrace.Traces) map[string]pcommon.InstrumentationScope {
+	scopes := map[string]pcommon.InstrumentationScope{}
+	for _, rs := range td.ResourceSpans().All() {
+		for _, ss := range rs.ScopeSpans().All() {
+			if _, ok := ss.Scope().Attributes().Get(marker.KeySchema); ok {
+				scopes[ss.Scope().Name()] = ss.Scope()
+			}
+		}
+	}
+	return scopes
+}
+
+// addEventSchemas copies the scopes that describe the span's events. Those
+// need hold no span of this trace, or any at all.
+func (c *traceCopy) addEventSchemas(span ptrace.Span, schemas map[string]pcommon.InstrumentationScope) {
+	for _, event := range span.Events().All() {
+		name, typed := event.Attributes().Get(marker.KeyType)
+		if !typed {
+			continue
+		}
+		if scope, ok := schemas[name.Str()]; ok && !c.eventTypes[name.Str()] {
+			c.eventTypes[name.Str()] = true
+			scope.CopyTo(c.toResource.ScopeSpans().AppendEmpty().Scope())
+		}
+	}
 }
