@@ -134,6 +134,7 @@ func (in *inputs) read(ctx context.Context, names []string, yield func(ptrace.Tr
 	var (
 		reader         = input.NewReader(in.options)
 		found, matched bool
+		markers        int64
 		stopped        error
 	)
 	for _, entry := range entries {
@@ -147,6 +148,7 @@ func (in *inputs) read(ctx context.Context, names []string, yield func(ptrace.Tr
 		})
 		if err == nil {
 			in.report(sum)
+			markers += sum.Markers()
 		} else if stopped != nil || ctx.Err() != nil || !in.passOver(entry, sum, err) {
 			return err
 		}
@@ -156,6 +158,8 @@ func (in *inputs) read(ctx context.Context, names []string, yield func(ptrace.Tr
 		return noSpans(names)
 	case !matched:
 		return errNoMatch
+	case markers == 0 && len(in.options.Rules) > 0:
+		in.app.warn("--rules changed nothing: rules apply to markers, and the inputs hold only spans")
 	}
 	return nil
 }

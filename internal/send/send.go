@@ -100,6 +100,9 @@ func (r *Result) count(td ptrace.Traces, answer error) error {
 }
 
 func (r *Result) observe(s ptrace.Span) {
+	if s.StartTimestamp() == 0 {
+		return
+	}
 	start := s.StartTimestamp().AsTime()
 	if r.First.IsZero() || start.Before(r.First) {
 		r.First = start
@@ -121,7 +124,7 @@ func (r *Result) Notes(now time.Time) []string {
 	}
 	var why string
 	switch {
-	case r.Accepted == 0:
+	case r.Accepted == 0 || r.First.IsZero():
 	case r.First.Before(now.Add(-jaegerLookback)):
 		why = "too old"
 	case r.Last.After(now.Add(clockSkew)):

@@ -180,6 +180,7 @@ func TestNotesHelpToFindTheSpansInJaeger(t *testing.T) {
 	td := tracegen.Trace(tracegen.Chain(1)...)
 	span := spantest.Spans(td)[0]
 	start, id := span.StartTimestamp().AsTime(), span.TraceID().String()
+	span.Scope.Spans().AppendEmpty().SetName("without times")
 	span.Attributes().PutDouble("ratio", math.NaN())
 	var b backend
 	res, err := sendTo(t, b.start(t, send.HTTPProtobuf), "", td)
