@@ -13,6 +13,7 @@ import (
 
 	"github.com/spanmark/spanmark/e2e/internal/jaeger"
 	"github.com/spanmark/spanmark/e2e/internal/program"
+	"github.com/spanmark/spanmark/internal/input/inputtest"
 	"github.com/spanmark/spanmark/internal/recordingtest"
 	"github.com/spanmark/spanmark/internal/spantest"
 	"github.com/spanmark/spanmark/internal/testenv"
@@ -71,7 +72,7 @@ func (m instrumentModule) recording(t *testing.T) []spantest.Span {
 	if len(paths) != 1 {
 		t.Fatalf("got the recordings %q", paths)
 	}
-	return recordingtest.Read(t, paths[0])
+	return inputtest.Spans(t, paths[0])
 }
 
 // functraceCalls lists "parent > span" for the trace that has a span of this name.

@@ -8,14 +8,13 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/spanmark/spanmark/internal/redact"
 	"github.com/spanmark/spanmark/marker"
 )
 
 const (
 	// keyName stands for the marker's name in templates and lists of keys.
 	keyName = "marker.name"
-	// redacted is what the semantic conventions put in a secret's place.
-	redacted = "REDACTED"
 	// unknownDuration is that of an interval with one time only. It is neither
 	// shorter than a limit nor at least one.
 	unknownDuration = time.Duration(-1)
@@ -91,7 +90,7 @@ func (d *draft) applyRules(rules Rules, instant bool, duration time.Duration) {
 // apply returns the number of fields that it removed or changed for privacy.
 func (r *Rule) apply(d *draft) (redactions int) {
 	d.renameFields(r.rename)
-	redactions += d.rewrite(r.redact, func(attribute.Value) attribute.Value { return attribute.StringValue(redacted) })
+	redactions += d.rewrite(r.redact, func(attribute.Value) attribute.Value { return attribute.StringValue(redact.Text) })
 	redactions += d.rewrite(r.stripURL, stripURLValue)
 	for _, a := range r.set {
 		if a.template == nil {

@@ -5,6 +5,7 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/spanmark/spanmark/internal/otlpdata"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -64,7 +65,7 @@ func (f *File) Add(m *marker.Marker) error {
 // AddTraces takes a batch of ordinary spans and marker spans, and owns it.
 func (f *File) AddTraces(td ptrace.Traces) error {
 	e := f.engine
-	if HasMarkers(td) {
+	if otlpdata.HasMarkers(td) {
 		e.stats.Malformed += e.eachMarker(td, e.holdOnce)
 		if td = ordinarySpans(td); td.SpanCount() == 0 {
 			return f.check()

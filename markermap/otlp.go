@@ -1,7 +1,6 @@
 package markermap
 
 import (
-	"iter"
 	"math"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
@@ -12,30 +11,6 @@ import (
 	"github.com/spanmark/spanmark/internal/attrconv"
 	"github.com/spanmark/spanmark/marker"
 )
-
-// HasMarkers reports whether any span of td has the attribute marker.phase.
-func HasMarkers(td ptrace.Traces) bool {
-	for span := range spansOf(td) {
-		if _, ok := span.Attributes().Get(marker.KeyPhase); ok {
-			return true
-		}
-	}
-	return false
-}
-
-func spansOf(td ptrace.Traces) iter.Seq[ptrace.Span] {
-	return func(yield func(ptrace.Span) bool) {
-		for _, rs := range td.ResourceSpans().All() {
-			for _, ss := range rs.ScopeSpans().All() {
-				for _, span := range ss.Spans().All() {
-					if !yield(span) {
-						return
-					}
-				}
-			}
-		}
-	}
-}
 
 func refOf(span ptrace.Span) spanRef {
 	return spanRef{trace.TraceID(span.TraceID()), trace.SpanID(span.SpanID())}

@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"pgregory.net/rapid"
 
+	"github.com/spanmark/spanmark/internal/otlpdata"
 	"github.com/spanmark/spanmark/internal/spantest"
 	"github.com/spanmark/spanmark/internal/tracegen"
 	"github.com/spanmark/spanmark/marker"
@@ -165,7 +166,7 @@ func TestMarkersMeanTheSameAfterOTLP(t *testing.T) {
 func TestHostileMarkerSpansAreAccountedFor(t *testing.T) {
 	tracegen.Check(t, func(t *rapid.T) {
 		td := tracegen.Hostile(t)
-		for span := range spansOf(td) {
+		for span := range otlpdata.Spans(td) {
 			span.Attributes().PutStr(marker.KeyPhase, marker.Phase(rapid.IntRange(0, 4).Draw(t, "phase")).String())
 		}
 		s, f := newStreamRig(StreamOptions{}), newFileRig(FileOptions{})

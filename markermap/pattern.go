@@ -8,27 +8,13 @@ import (
 	"strings"
 
 	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/spanmark/spanmark/internal/glob"
 )
-
-// A glob is a pattern cut at its stars.
-type glob []string
-
-func (g glob) matches(s string) bool {
-	if len(g) == 1 {
-		return s == g[0]
-	}
-	s, ok := strings.CutPrefix(s, g[0])
-	for _, part := range g[1 : len(g)-1] {
-		if ok {
-			_, s, ok = strings.Cut(s, part)
-		}
-	}
-	return ok && strings.HasSuffix(s, g[len(g)-1])
-}
 
 // A pattern is a glob or, on a field's value, a comparison with a number.
 type pattern struct {
-	glob     glob
+	glob     glob.Pattern
 	operator string
 	number   float64
 	excludes bool
@@ -65,7 +51,7 @@ func parsePattern(text string, onValue bool) (pattern, error) {
 
 func (p pattern) matches(v attribute.Value) bool {
 	if p.operator == "" {
-		return p.glob.matches(v.String())
+		return p.glob.Match(v.String())
 	}
 	var order int
 	switch {

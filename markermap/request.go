@@ -6,6 +6,7 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/spanmark/spanmark/internal/otlpdata"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -59,7 +60,7 @@ func (e *engine) holdsUnder(td ptrace.Traces) bool {
 	if e.under.empty() {
 		return false
 	}
-	for span := range spansOf(td) {
+	for span := range otlpdata.Spans(td) {
 		if len(e.under.get(refOf(span))) > 0 {
 			return true
 		}

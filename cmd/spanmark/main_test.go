@@ -221,12 +221,13 @@ func TestFiltersRulesAndRedaction(t *testing.T) {
 	if r := spanmark(t, "", "convert", "in", "-o", "p.json", "--redact", "usr.*, user.*").want(t, 0, `"usr.*" hid nothing`); strings.Count(r.stderr, "warning") != 1 {
 		t.Errorf("got %s", r.stderr)
 	}
-	if profile, _ := os.ReadFile("p.json"); bytes.Contains(profile, []byte("secret")) || !bytes.Contains(profile, []byte("[redacted]")) {
+	if profile, _ := os.ReadFile("p.json"); bytes.Contains(profile, []byte("secret")) || !bytes.Contains(profile, []byte("REDACTED")) {
 		t.Error("the profile is not redacted")
 	}
 	if got := spantest.Named(converted(t, "markers", "--rules", "rules.yaml"), "renamed"); len(got) != 2 {
 		t.Errorf("the rule renamed %d spans, want 2", len(got))
 	}
+	spanmark(t, "", "convert", "in", "-o", "out", "--rules", "rules.yaml").want(t, 0, "--rules changed nothing")
 	spanmark(t, "", "convert", "markers", "-o", "out", "--rules", "bad.yaml").want(t, 1, "bad.yaml: ", "title")
 }
 

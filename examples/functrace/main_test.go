@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/spanmark/spanmark/bridge/functrace"
+	"github.com/spanmark/spanmark/internal/input/inputtest"
 	"github.com/spanmark/spanmark/internal/recordingtest"
 	"github.com/spanmark/spanmark/internal/spantest"
 )
@@ -19,7 +20,7 @@ func TestSnapshotHasSlowCallsAndAllTotals(t *testing.T) {
 	if err := run(&table, path, ""); err != nil {
 		t.Fatal(err)
 	}
-	spans := recordingtest.Read(t, path)
+	spans := inputtest.Spans(t, path)
 	want := map[string]string{" > handleCart": "1", "handleCart > priceItem": "3", "priceItem > fetchRate": "3", "priceItem > round": "3"}
 	if diff := cmp.Diff(want, recordingtest.Calls(spans)); diff != "" {
 		t.Errorf("calls (-want +got):\n%s", diff)

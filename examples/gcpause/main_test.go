@@ -7,7 +7,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
 	"github.com/spanmark/spanmark/internal/format/gotrace"
-	"github.com/spanmark/spanmark/internal/recordingtest"
+	"github.com/spanmark/spanmark/internal/input/inputtest"
 	"github.com/spanmark/spanmark/internal/spantest"
 	"github.com/spanmark/spanmark/marker"
 )
@@ -17,7 +17,7 @@ func TestRequestsShowWhatTheyLostToTheCollector(t *testing.T) {
 	if err := run(path); err != nil {
 		t.Fatal(err)
 	}
-	spans := recordingtest.Read(t, path)
+	spans := inputtest.Spans(t, path)
 	requests := map[pcommon.TraceID]spantest.Span{}
 	for _, s := range spantest.Named(spans, "GET /thumbnail") {
 		requests[s.TraceID()] = s

@@ -36,6 +36,6 @@ func ExampleBuilder() {
 	if _, err := b.WriteTo(&profile); err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(bytes.Contains(profile.Bytes(), []byte(`["user.email","[redacted]"]`)))
+	fmt.Println(bytes.Contains(profile.Bytes(), []byte(`["user.email","REDACTED"]`)))
 	// Output: true
 }

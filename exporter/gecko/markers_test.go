@@ -160,7 +160,7 @@ func TestRedactionLeavesNoTrace(t *testing.T) {
 	if bytes.Contains(text, []byte("hunter2")) {
 		t.Error("the secret is in the profile")
 	}
-	if n := bytes.Count(text, []byte("public")); n != 6 || !bytes.Contains(text, []byte(`"user_email":"[redacted]"`)) {
+	if n := bytes.Count(text, []byte("public")); n != 6 || !bytes.Contains(text, []byte(`"user_email":"REDACTED"`)) {
 		t.Errorf("%d of 6 other values are left, or the type is lost", n)
 	}
 }

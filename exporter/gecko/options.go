@@ -27,7 +27,7 @@ func WithMaxLanes(n int) Option { return func(c *config) { c.maxLanes = min(max(
 // WithoutCompression writes plain JSON in place of gzip.
 func WithoutCompression() Option { return func(c *config) { c.plain = true } }
 
-// WithRedaction replaces by "[redacted]" the value of each attribute whose key
+// WithRedaction replaces by "REDACTED" the value of each attribute whose key
 // matches one of the patterns: on resources, scopes, spans, events and links,
 // and inside maps. In a pattern, * matches any text, and case does not matter.
 //

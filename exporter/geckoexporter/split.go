@@ -4,6 +4,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/spanmark/spanmark/internal/otlpdata"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -88,7 +89,7 @@ func schemaScopes(td ptrace.Traces) map[string]pcommon.InstrumentationScope {
 	scopes := map[string]pcommon.InstrumentationScope{}
 	for _, rs := range td.ResourceSpans().All() {
 		for _, ss := range rs.ScopeSpans().All() {
-			if _, ok := ss.Scope().Attributes().Get(marker.KeySchema); ok {
+			if otlpdata.HasSchema(ss) {
 				scopes[ss.Scope().Name()] = ss.Scope()
 			}
 		}

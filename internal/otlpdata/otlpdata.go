@@ -24,6 +24,16 @@ func Spans(td ptrace.Traces) iter.Seq[ptrace.Span] {
 	}
 }
 
+// HasMarkers reports whether any span of td has the attribute marker.phase.
+func HasMarkers(td ptrace.Traces) bool {
+	for s := range Spans(td) {
+		if _, ok := s.Attributes().Get(marker.KeyPhase); ok {
+			return true
+		}
+	}
+	return false
+}
+
 // HasSchema reports whether a scope stands for a marker type. Events of that
 // type need it in their batch, even if it has no spans.
 func HasSchema(ss ptrace.ScopeSpans) bool {

@@ -8,7 +8,6 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/internal/redact"
-	"github.com/spanmark/spanmark/internal/spantree"
 )
 
 // Redact returns src with the values of some attributes hidden. The patterns,
@@ -32,7 +31,7 @@ func Redact(src Source, patterns []string, idle func(pattern string)) Source {
 					}
 				}
 				if hide {
-					v.SetStr(spantree.Redacted)
+					v.SetStr(redact.Text)
 				}
 			})
 			return yield(td)

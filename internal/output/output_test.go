@@ -120,7 +120,7 @@ func TestRedactReachesEveryAttribute(t *testing.T) {
 	if err := (output.Kind{Format: output.OTLPJSON}).Write(&b, output.Redact(copies(td), []string{"user.*"}, func(p string) { t.Error(p, "hid nothing") })); err != nil {
 		t.Fatal(err)
 	}
-	if out := b.Bytes(); bytes.Contains(out, []byte("secret")) || !bytes.Contains(out, []byte("public")) || bytes.Count(out, []byte("[redacted]")) != 5 {
+	if out := b.Bytes(); bytes.Contains(out, []byte("secret")) || !bytes.Contains(out, []byte("public")) || bytes.Count(out, []byte("REDACTED")) != 5 {
 		t.Errorf("got %s", out)
 	}
 }

@@ -3,15 +3,12 @@ package recordingtest
 
 import (
 	"context"
-	"path/filepath"
 	"testing"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/bridge"
-	"github.com/spanmark/spanmark/internal/atomicfile"
-	"github.com/spanmark/spanmark/internal/format"
-	"github.com/spanmark/spanmark/internal/input"
+	"github.com/spanmark/spanmark/internal/input/inputtest"
 	"github.com/spanmark/spanmark/internal/spantest"
 )
 
@@ -33,22 +30,9 @@ func NewRecorder(tb testing.TB, options ...bridge.Option) *bridge.Recorder {
 // Snapshot takes a snapshot, and returns its spans.
 func Snapshot(tb testing.TB, r *bridge.Recorder) []spantest.Span {
 	tb.Helper()
-	path := filepath.Join(tb.TempDir(), "snapshot.spanmark")
-	if err := atomicfile.Write(path, 0o600, r.Snapshot); err != nil {
-		tb.Fatal(err)
-	}
-	return Read(tb, path)
-}
-
-// Read returns the spans of an intact file.
-func Read(tb testing.TB, path string) (spans []spantest.Span) {
-	tb.Helper()
-	summary, err := input.NewReader(input.Options{Options: format.DefaultOptions()}).Read(tb.Context(), path, func(td ptrace.Traces) error {
-		spans = append(spans, spantest.Spans(td)...)
-		return nil
-	})
-	if err != nil || summary.Damaged {
-		tb.Fatalf("reading %s: %v %v", path, err, summary.Warnings)
+	spans := inputtest.Written(tb, r.Snapshot)
+	if len(spans) == 0 {
+		tb.Fatal("the snapshot has no spans")
 	}
 	return spans
 }

@@ -8,6 +8,9 @@ import (
 	"github.com/spanmark/spanmark/marker"
 )
 
+// Text is what the semantic conventions put in a secret's place.
+const Text = "REDACTED"
+
 // Keys returns a function that reports whether a key matches one of the
 // patterns, or nil if there are none. In a pattern * matches any text, and case
 // does not matter. The keys that say how to draw a span never match.

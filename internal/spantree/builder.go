@@ -29,7 +29,7 @@ import (
 // once used, and is not safe for concurrent use.
 type Builder struct {
 	// Redact, if set before the first Add, chooses by key the attributes whose
-	// values are replaced by [Redacted], wherever they occur.
+	// values are replaced by [redact.Text], wherever they occur.
 	Redact func(key string) bool
 
 	pages     [][]record
@@ -46,9 +46,6 @@ type Builder struct {
 	scopes    map[string]*Scope
 	types     map[string]*Scope
 }
-
-// Redacted stands for a value that [Builder.Redact] removed.
-const Redacted = "[redacted]"
 
 // A record is a span as it was given. What analysis does not need is encoded
 // in the body.

@@ -6,6 +6,8 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/spanmark/spanmark/internal/redact"
 )
 
 // The encoding never leaves the process. A number is a uvarint, text is a
@@ -71,7 +73,7 @@ func (b *Builder) appendAttributes(dst []byte, m pcommon.Map) []byte {
 		key := b.key(name)
 		dst = binary.AppendUvarint(dst, uint64(key.index))
 		if key.redacted {
-			dst = appendText(append(dst, byte(pcommon.ValueTypeStr)), Redacted)
+			dst = appendText(append(dst, byte(pcommon.ValueTypeStr)), redact.Text)
 		} else {
 			dst = b.appendValue(dst, v)
 		}

@@ -17,6 +17,7 @@ import (
 	"go.opentelemetry.io/collector/processor"
 	"go.uber.org/zap"
 
+	"github.com/spanmark/spanmark/internal/otlpdata"
 	"github.com/spanmark/spanmark/internal/relay"
 	"github.com/spanmark/spanmark/marker"
 	"github.com/spanmark/spanmark/markermap"
@@ -94,7 +95,7 @@ func (*markerProcessor) Capabilities() consumer.Capabilities { return consumer.C
 func (*markerProcessor) Start(context.Context, component.Host) error { return nil }
 
 func (p *markerProcessor) ConsumeTraces(ctx context.Context, td ptrace.Traces) error {
-	hasMarkers := markermap.HasMarkers(td)
+	hasMarkers := otlpdata.HasMarkers(td)
 	if !hasMarkers && p.held.Load() == 0 {
 		return p.next.ConsumeTraces(ctx, td)
 	}
@@ -115,13 +116,9 @@ func (p *markerProcessor) ConsumeTraces(ctx context.Context, td ptrace.Traces) e
 }
 
 func countMarkers(td ptrace.Traces) (n int64) {
-	for _, rs := range td.ResourceSpans().All() {
-		for _, ss := range rs.ScopeSpans().All() {
-			for _, span := range ss.Spans().All() {
-				if _, ok := span.Attributes().Get(marker.KeyPhase); ok {
-					n++
-				}
-			}
+	for span := range otlpdata.Spans(td) {
+		if _, ok := span.Attributes().Get(marker.KeyPhase); ok {
+			n++
 		}
 	}
 	return n

@@ -2,13 +2,13 @@ package recordingreceiver
 
 import (
 	"context"
-	"iter"
 	"time"
 
 	"go.opentelemetry.io/collector/consumer/consumererror"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.uber.org/zap"
 
+	"github.com/spanmark/spanmark/internal/otlpdata"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -47,24 +47,10 @@ func (r *recordingReceiver) deliver(ctx context.Context, f *file, td ptrace.Trac
 }
 
 func countUnfinished(td ptrace.Traces) (n int64) {
-	for s := range spansOf(td) {
+	for s := range otlpdata.Spans(td) {
 		if v, ok := s.Attributes().Get(marker.KeyUnfinished); ok && v.Bool() {
 			n++
 		}
 	}
 	return n
-}
-
-func spansOf(td ptrace.Traces) iter.Seq[ptrace.Span] {
-	return func(yield func(ptrace.Span) bool) {
-		for _, rs := range td.ResourceSpans().All() {
-			for _, ss := range rs.ScopeSpans().All() {
-				for _, s := range ss.Spans().All() {
-					if !yield(s) {
-						return
-					}
-				}
-			}
-		}
-	}
 }

@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/spanmark/spanmark/internal/input"
+	"github.com/spanmark/spanmark/internal/otlpdata"
 	"github.com/spanmark/spanmark/internal/output"
 )
 
@@ -68,7 +69,7 @@ func (r *recordingReceiver) verifiedProgress(ctx context.Context, f *file) (prog
 	}
 	t := newTally()
 	_, err := r.read(ctx, f, func(td ptrace.Traces) error {
-		for s := range spansOf(td) {
+		for s := range otlpdata.Spans(td) {
 			if t.add(s); t.spans == f.progress.Spans {
 				return errFarEnough
 			}
