@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -52,5 +53,12 @@ func TestSendKeepsJaegerAbleToShowAwkwardValues(t *testing.T) {
 	trace := j.WaitTrace(id, 1)
 	if s := trace.Spans[0]; s.OperationName != "a\ufffd" || s.Tags.Get("ratio") != "NaN" || trace.Service(s) != "unknown_service" {
 		t.Errorf("Jaeger has %+v", s)
+	}
+}
+
+func TestSendTellsJaegersUIFromItsReceiver(t *testing.T) {
+	cmd := exec.Command(program.Build(t, "cmd/spanmark"), "send", testenv.Shared(t, "otel/hotrod.otlp.jsonl"), "--endpoint", jaeger.Start(t).Query)
+	if got := program.Try(t, cmd); got.Code != 1 || !strings.Contains(got.Stderr, "web page") {
+		t.Errorf("got %+v", got)
 	}
 }
