@@ -67,10 +67,14 @@ func (s *span) context() context.Context {
 
 // spanIn returns the span of a context as one of a recorder's, as any other, or
 // as neither.
-func spanIn(ctx context.Context) (own *span, other trace.Span) {
+func spanIn(ctx context.Context) (*span, trace.Span) {
 	if c, ok := ctx.(*spanContext); ok {
 		return (*span)(c), nil
 	}
+	return lookUpSpan(ctx)
+}
+
+func lookUpSpan(ctx context.Context) (own *span, other trace.Span) {
 	var found any
 	switch {
 	case ctx == nil:

@@ -68,7 +68,8 @@ func (d *draft) complete(ctx context.Context, t *markerType, name string, option
 	if !on {
 		return nil
 	}
-	if r = place(ctx, r, &d.head); r == nil {
+	own, other := spanIn(ctx)
+	if r = place(own, other, r, &d.head); r == nil {
 		return nil
 	}
 	if d.stackHere {

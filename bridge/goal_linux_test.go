@@ -148,13 +148,19 @@ func BenchmarkGoalRecorderCalls(b *testing.B) {
 	deep, unsampled := own.under(8), subjectOf(sdktrace.NewTracerProvider(sdktrace.WithSampler(sdktrace.ParentBased(sdktrace.NeverSample()))))
 	off := marker.NewCategory("Off")
 	off.SetEnabled(false)
-	disabled := bridge.Define[queryFields]("disabled", off)
+	disabled, disabledTick := bridge.Define[queryFields]("disabled", off), bridge.Define[struct{}]("disabled tick", off)
 
-	const markers, spans = 500_000, 200_000
+	// A round of spans allocates about as much as the SDK's does: enough for several collections.
+	const markers, spans = 500_000, 500_000
 	r := cpubench.Interleave(rounds, sinceCase(),
 		perCall("tick", markers, own.ticks), perCall("deep tick", markers, deep.ticks),
 		perCall("query", markers, own.queries), perCall("deep query", markers, deep.queries),
-		perCall("disabled", 10*markers, func(n int) {
+		perCall("disabled tick", 10*markers, func(n int) {
+			for range n {
+				disabledTick.Instant(own.ctx, struct{}{})
+			}
+		}),
+		perCall("disabled", 4*markers, func(n int) {
 			for i := range n {
 				disabled.Instant(own.ctx, queryFields{"SELECT count FROM stock WHERE item = ?", "stock", i, 4096})
 			}
@@ -176,7 +182,8 @@ func BenchmarkGoalRecorderCalls(b *testing.B) {
 	}
 	cpubench.AtMost("Marker, no payload / time.Since", r.Ratio("tick", "since"), 1, costs("tick", "since")+allocs(own.ticks))
 	cpubench.AtMost("Marker, two strings and two ints / time.Since", r.Ratio("query", "since"), 1.5, costs("query", "since")+allocs(own.queries))
-	cpubench.AtMost("Marker in a disabled category / time.Since", r.Ratio("disabled", "since"), 0.15, costs("disabled", "since"))
+	cpubench.AtMost("Disabled marker, no payload / time.Since", r.Ratio("disabled tick", "since"), 0.15, costs("disabled tick", "since"))
+	cpubench.AtMost("Disabled marker, four fields / time.Since", r.Ratio("disabled", "since"), 0.15, costs("disabled", "since"))
 	cpubench.AtLeast("SDK's span, 4 attributes and an event / typed interval", r.Ratio("SDK full", "interval"), 20, costs("interval", "SDK full")+allocs(own.intervals))
 	cpubench.AtLeast("Bare child span: SDK / spanmark", r.Ratio("SDK bare", "bare"), 7, costs("bare", "SDK bare")+allocs(own.bareSpans))
 	cpubench.AtLeast("Bare child span: SDK's unsampled / spanmark", r.Ratio("SDK unsampled", "bare"), 1, costs("bare", "SDK unsampled"))

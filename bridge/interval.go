@@ -32,7 +32,8 @@ func (t *markerType) begin(ctx context.Context, name string, fields payload.Valu
 		return openInterval{}
 	}
 	var head record.MarkerHead
-	r := place(ctx, nil, &head)
+	own, other := spanIn(ctx)
+	r := place(own, other, nil, &head)
 	if r == nil {
 		return openInterval{}
 	}

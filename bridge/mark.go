@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/spanmark/spanmark/internal/clock"
 	"github.com/spanmark/spanmark/internal/payload"
 	"github.com/spanmark/spanmark/internal/proc"
@@ -18,8 +20,7 @@ func CurrentThread() marker.Thread { return marker.Thread{ID: proc.Goroutine()} 
 
 // place gives a marker its parent, and returns its recorder unless r is given.
 // It returns nil if the marker is not to be recorded.
-func place(ctx context.Context, r *Recorder, head *record.MarkerHead) *Recorder {
-	own, other := spanIn(ctx)
+func place(own *span, other trace.Span, r *Recorder, head *record.MarkerHead) *Recorder {
 	if own != nil {
 		head.SetParent(&own.ids, own.flags.IsSampled())
 		if r == nil {
@@ -42,11 +43,42 @@ func place(ctx context.Context, r *Recorder, head *record.MarkerHead) *Recorder 
 // The exported functions do no more than call instant, mark, begin or start, so
 // that they can be inlined and their fields are not copied.
 
+// instant writes the commonest marker itself: one without options, under a
+// sampled span of a recorder.
 func (t *markerType) instant(ctx context.Context, fields payload.Value, options []MarkerOption) {
 	if len(options) > 0 {
 		t.markAs(ctx, record.KindInstant, "", fields, options)
-	} else if t.category.Enabled() {
-		t.plainInstant(ctx, fields)
+		return
+	}
+	if !t.category.Enabled() {
+		return
+	}
+	var own *span
+	var other trace.Span
+	if c, ok := ctx.(*spanContext); ok {
+		own = (*span)(c) // As spanIn does, without its call.
+	} else if own, other = lookUpSpan(ctx); own == nil && defaultRecorder.Load() == nil {
+		return
+	}
+	now, thread := clock.Now().Unix(), proc.Goroutine()
+	if own != nil && own.flags.IsSampled() {
+		p := proc.Pin()
+		size := record.InstantSize + t.plan.Size(fields)
+		if c := own.tracer.recorder.buffer.Cursor(p); c.Fits(size) {
+			room := c.Reserve(ring.Marker, size)
+			record.PutInstant((*[record.InstantSize]byte)(room), t.number, now, thread, &own.ids)
+			if size > record.InstantSize {
+				t.plan.Put(room[record.InstantSize:], fields)
+			}
+			c.Commit(ring.Marker, size)
+			proc.Unpin(p)
+			return
+		}
+		proc.Unpin(p)
+	}
+	head := record.MarkerHead{Kind: record.KindInstant, Type: t.number, Time: now, Thread: thread}
+	if r := place(own, other, nil, &head); r != nil {
+		t.write(r, &head, nil, fields)
 	}
 }
 
@@ -54,20 +86,6 @@ func (t *markerType) mark(ctx context.Context, name string, fields payload.Value
 	if len(options) > 0 || t.category.Enabled() {
 		t.markAs(ctx, 0, name, fields, options)
 	}
-}
-
-// plainInstant is the commonest marker, which has no options to draft.
-func (t *markerType) plainInstant(ctx context.Context, fields payload.Value) {
-	var r *Recorder
-	var head record.MarkerHead
-	if own, ok := ctx.(*spanContext); ok && own.flags.IsSampled() {
-		r = own.tracer.recorder
-		head.SetParent(&own.ids, true)
-	} else if r = place(ctx, nil, &head); r == nil {
-		return
-	}
-	head.Kind, head.Type, head.Time, head.Thread = record.KindInstant, t.number, clock.Now().Unix(), proc.Goroutine()
-	t.write(r, &head, nil, fields)
 }
 
 // markAs records any marker. If kind is not zero, options do not change it.
@@ -90,16 +108,19 @@ func markerClass(unsampled bool) ring.Class {
 
 // write puts a marker in the ring. texts may be nil.
 func (t *markerType) write(r *Recorder, head *record.MarkerHead, texts *record.Texts, fields payload.Value) {
-	size := head.Size(texts) + t.plan.Size(fields)
-	room, reservation := r.buffer.Reserve(size)
-	if room == nil {
+	size, class := head.Size(texts)+t.plan.Size(fields), markerClass(head.Unsampled)
+	p := proc.Pin()
+	c := r.buffer.Cursor(p)
+	if !c.Fits(size) {
+		proc.Unpin(p)
 		t.writeSlowly(r, head, texts, fields, size)
 		return
 	}
-	if room = head.Put(room, texts); len(room) > 0 {
+	if room := head.Put(c.Reserve(class, size), texts); len(room) > 0 {
 		t.plan.Put(room, fields)
 	}
-	reservation.Commit(markerClass(head.Unsampled), size)
+	c.Commit(class, size)
+	proc.Unpin(p)
 }
 
 var scratches = sync.Pool{New: func() any { return new([]byte) }}

@@ -7,11 +7,14 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
@@ -244,7 +247,7 @@ func play(provider trace.TracerProvider, calls []call) (seen []string) {
 func startSpan(ctx context.Context, provider trace.TracerProvider, c call) (context.Context, trace.Span) {
 	switch c.kind {
 	case 0:
-		return provider.Tracer("").Start(ctx, c.text)
+		return provider.Tracer("").Start(ctx, c.text, []trace.SpanStartOption{trace.WithAttributes(c.attrs...)}[:c.small%2]...)
 	case 1:
 		ctx = trace.ContextWithSpanContext(ctx, c.other)
 	case 2:
@@ -265,4 +268,41 @@ func endInPanic(span trace.Span, c call) (seen string) {
 	defer func() { seen = fmt.Sprint(recover()) }()
 	defer span.End(trace.WithStackTrace(c.flag))
 	panic(namedError{errors.New(c.text)})
+}
+
+// With default settings, children take a shorter path than the one above. Their
+// ids are random, so each is replaced by the order in which it was first seen.
+func TestRandomCallsWithDefaultSettings(t *testing.T) {
+	tracegen.Check(t, func(rt *rapid.T) {
+		calls := rapid.SliceOfN(rapid.Custom(drawCall), 10, 60).Draw(rt, "calls")
+		var want, got backend
+		sdk := sdktrace.NewTracerProvider(sdktrace.WithSyncer(otlptrace.NewUnstarted(&want)))
+		wantSeen := play(sdk, calls)
+		must(t, sdk.Shutdown(t.Context()))
+		rec := newRecorder(t, bridge.WithOTLP(&got), bridge.WithBlocking())
+		seen := play(rec.TracerProvider(), calls)
+		must(t, rec.Shutdown(t.Context()))
+		if diff := cmp.Diff(numberIDs(wantSeen, canonical(t, &want)), numberIDs(seen, canonical(t, &got))); diff != "" {
+			rt.Fatalf("-want +got:\n%s", diff)
+		}
+	})
+}
+
+var hexID = regexp.MustCompile(`"[0-9a-f]{16}([0-9a-f]{16})?"`)
+
+func numberIDs(seen, exported []string) (lines []string) {
+	numbers := map[string]int{}
+	for i, line := range slices.Concat(seen, exported) {
+		lines = append(lines, hexID.ReplaceAllStringFunc(line, func(id string) string {
+			if numbers[id] == 0 && i >= len(seen) {
+				return id // The program gave it.
+			}
+			if numbers[id] == 0 {
+				numbers[id] = len(numbers) + 1
+			}
+			return fmt.Sprint("#", numbers[id])
+		}))
+	}
+	slices.Sort(lines[len(seen):])
+	return lines
 }

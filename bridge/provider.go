@@ -25,6 +25,9 @@ type TracerProvider struct {
 	recorder *Recorder
 	// registered is replaced whole, with mu held.
 	registered atomic.Pointer[[]sdktrace.SpanProcessor]
+	// plain says that no sampler, generator, processor or exporter of the SDK
+	// needs to hear of a span's start.
+	plain atomic.Bool
 
 	mu      sync.RWMutex
 	tracers map[instrumentation.Scope]*tracer
@@ -37,7 +40,9 @@ const unnamedTracer = "go.opentelemetry.io/otel/sdk/tracer"
 
 func (p *TracerProvider) init(r *Recorder) {
 	p.recorder, p.tracers = r, map[instrumentation.Scope]*tracer{}
-	p.registered.Store(&r.config.processors)
+	c := &r.config
+	p.registered.Store(&c.processors)
+	p.plain.Store(c.sampler == nil && c.ids == nil && len(c.processors) == 0 && len(c.export.Exporters) == 0)
 }
 
 // Tracer returns the tracer for an instrumentation scope. After Shutdown, it
@@ -82,6 +87,7 @@ func (p *TracerProvider) RegisterSpanProcessor(sp sdktrace.SpanProcessor) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if sp != nil && !p.recorder.stopped.Load() {
+		p.plain.Store(false)
 		p.registered.Store(new(append(slices.Clone(p.processors()), sp)))
 	}
 }

@@ -154,6 +154,14 @@ func (o *slot) grow(grown []byte, dropped otlpwire.Tag) {
 	o.Record = grown
 }
 
+func (o *slot) addName(name string) {
+	if len(name) < 32 && otlpwire.IsASCII(name) { // The room that grow leaves is enough.
+		o.Record = append(append(o.Record, byte(otlpwire.SpanName), byte(len(name))), name...)
+	} else {
+		o.Record = otlpwire.AppendText(o.Record, otlpwire.SpanName, o.fit(name))
+	}
+}
+
 // fit cuts a name or a status description to the room that the record has left.
 func (o *slot) fit(text string) string {
 	if room := o.recorder.buffer.Largest() - 64 - len(o.Record); 3*len(text) > room {

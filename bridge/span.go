@@ -72,7 +72,8 @@ func (s *span) addChild() {
 
 func (s *span) SetName(name string) {
 	if o := s.lock(); o != nil {
-		o.Record, o.unsettled = otlpwire.AppendText(o.Record, otlpwire.SpanName, o.fit(name)), true
+		o.addName(name)
+		o.unsettled = true
 		o.show()
 	}
 }

@@ -39,6 +39,35 @@ type start struct {
 
 // Start implements [trace.Tracer].
 func (t *tracer) Start(ctx context.Context, name string, options ...trace.SpanStartOption) (context.Context, trace.Span) {
+	// The commonest span needs no decision: it is the child of a sampled one.
+	if parent, ok := ctx.(*spanContext); ok && parent.flags.IsSampled() && parent.state == nil && t.recorder.provider.plain.Load() {
+		if attrs, only := spanoption.OnlyAttributes(options); only {
+			s := t.startChild((*span)(parent), name, attrs)
+			return (*spanContext)(s), s
+		}
+	}
+	return t.start(ctx, name, options)
+}
+
+// startChild does what start would, with few calls.
+func (t *tracer) startChild(parent *span, name string, attrs []attribute.KeyValue) *span {
+	s := &span{outer: parent.outer, tracer: t, flags: parent.flags}
+	now := clock.Now()
+	o := t.recorder.openSlot(now)
+	s.slot, s.generation, s.ids.Trace, s.ids.Span = o, o.generation, parent.ids.Trace, record.SpanID(o.newID())
+	var head record.SpanHead
+	head.Parent, head.Flags, head.ParentFlags = parent.ids.Span, s.flags, s.flags
+	head.Start, head.Goroutine, head.Scope, head.Kind = now.Unix(), proc.Goroutine(), t.number, trace.SpanKindInternal
+	o.Record = record.StartSpan(o.Record, &s.ids, &head)
+	o.addName(name)
+	if len(attrs) > 0 {
+		o.addAttributes(attrs)
+	}
+	o.show()
+	return s
+}
+
+func (t *tracer) start(ctx context.Context, name string, options []trace.SpanStartOption) (context.Context, trace.Span) {
 	if ctx == nil {
 		ctx = context.Background()
 	}
@@ -152,7 +181,7 @@ func (s *span) open(name string, begin *start) {
 	s.slot, s.generation = o, o.generation
 	s.identify(o)
 	o.Record = record.StartSpan(o.Record, &s.ids, &begin.SpanHead)
-	o.Record = otlpwire.AppendText(o.Record, otlpwire.SpanName, o.fit(name))
+	o.addName(name)
 	if s.state != nil {
 		o.Record = otlpwire.AppendText(o.Record, otlpwire.SpanTraceState, s.state.String())
 	}

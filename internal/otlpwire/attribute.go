@@ -40,12 +40,12 @@ var NoLimits = ValueLimits{Length: -1, Depth: -1}
 // AppendAttribute appends kv as a KeyValue in the field tag.
 func AppendAttribute(b []byte, tag Tag, kv *attribute.KeyValue, limits ValueLimits) []byte {
 	// Most attributes are so short that each length is one byte, and known beforehand.
-	if key := string(kv.Key); len(key) < 100 && isASCII(key) {
+	if key := string(kv.Key); len(key) < 100 && IsASCII(key) {
 		if kv.Value.Type() == attribute.INT64 {
 			n := uint64(kv.Value.AsInt64())
 			return binary.AppendUvarint(append(appendShortPair(b, tag, key, 1+protowire.SizeVarint(n)), byte(valueInt)), n)
 		}
-		if s := kv.Value.AsString(); kv.Value.Type() == attribute.STRING && len(key)+len(s) < 0x80-6 && uint(len(s)) <= uint(limits.Length) && isASCII(s) {
+		if s := kv.Value.AsString(); kv.Value.Type() == attribute.STRING && len(key)+len(s) < 0x80-6 && uint(len(s)) <= uint(limits.Length) && IsASCII(s) {
 			return append(append(appendShortPair(b, tag, key, 2+len(s)), byte(valueString), byte(len(s))), s...)
 		}
 	}

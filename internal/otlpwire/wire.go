@@ -82,14 +82,14 @@ func AppendBytes[T string | []byte](b []byte, tag Tag, content T) []byte {
 // AppendText appends a string field. Protobuf refuses a whole request for one
 // string that is not UTF-8, so such bytes become U+FFFD.
 func AppendText(b []byte, tag Tag, s string) []byte {
-	if !isASCII(s) && !utf8.ValidString(s) {
+	if !IsASCII(s) && !utf8.ValidString(s) {
 		s = strings.ToValidUTF8(s, "\uFFFD")
 	}
 	return AppendBytes(b, tag, s)
 }
 
-// isASCII is quicker than utf8.ValidString for the short strings of a span.
-func isASCII(s string) bool {
+// IsASCII reports whether s is ASCII. It is quicker than utf8.ValidString for the short strings of a span.
+func IsASCII(s string) bool {
 	var seen uint64
 	if len(s) < 8 {
 		for i := range len(s) {

@@ -33,6 +33,8 @@ type step struct {
 	index  []int
 	// unexported says that the field, or a struct around it, is.
 	unexported bool
+	// sized says that it is a string or bytes, and word that it is 8 bytes to store as they are.
+	sized, word bool
 }
 
 // maxFields bounds a type, at the SDK's default limit on attributes.
@@ -72,7 +74,10 @@ func (p *planner) addStruct(t reflect.Type, keyPrefix, namePrefix string, outer 
 		if key == "" {
 			key = f.Name
 		}
-		s := step{f.Type.Kind(), outer.offset + f.Offset, append(slices.Clip(outer.index), i), outer.unexported || !f.IsExported() && !f.Anonymous}
+		s := step{
+			kind: f.Type.Kind(), offset: outer.offset + f.Offset, index: append(slices.Clip(outer.index), i),
+			unexported: outer.unexported || !f.IsExported() && !f.Anonymous,
+		}
 		switch {
 		case s.kind != reflect.Struct || f.Type == timeType || f.Type == p.entity:
 			if err := p.addField(f, keyPrefix+key, options, s); err != nil {
@@ -107,8 +112,10 @@ func (p *planner) addField(f reflect.StructField, key, options string, s step) e
 	if storage == record.StoreEntity {
 		s.kind, s.index = reflect.Int64, append(s.index, 0)
 	}
+	s.sized = storage == record.StoreString || storage == record.StoreBytes
+	s.word = !s.sized && f.Type.Size() == 8
 	p.Fields, p.Storage, p.steps = append(p.Fields, field), p.Storage+string(storage), append(p.steps, s)
-	if storage == record.StoreString || storage == record.StoreBytes {
+	if s.sized {
 		p.sized, p.fixed = append(p.sized, s), p.fixed+4
 	} else {
 		p.fixed += 8

@@ -35,15 +35,13 @@ func (p *Plan) Put(b []byte, v Value) {
 	for i := range p.steps {
 		s := &p.steps[i]
 		var n uint64
-		switch field := unsafe.Add(v.base, s.offset); s.kind {
-		case reflect.String, reflect.Slice:
+		if s.sized {
 			b = record.PutText(b, v.text(s))
 			continue
-		case reflect.Int:
-			n = uint64(*(*int)(field))
-		case reflect.Int64:
+		}
+		if field := unsafe.Add(v.base, s.offset); s.word {
 			n = *(*uint64)(field)
-		default:
+		} else {
 			n = number(field, s.kind)
 		}
 		binary.LittleEndian.PutUint64(b, n)
@@ -61,6 +59,8 @@ func number(field unsafe.Pointer, kind reflect.Kind) uint64 {
 		return uint64(*(*uint32)(field))
 	case reflect.Uint:
 		return uint64(*(*uint)(field))
+	case reflect.Int:
+		return uint64(*(*int)(field))
 	case reflect.Int8:
 		return uint64(*(*int8)(field))
 	case reflect.Int16:
@@ -69,9 +69,7 @@ func number(field unsafe.Pointer, kind reflect.Kind) uint64 {
 		return uint64(*(*int32)(field))
 	case reflect.Float32:
 		return math.Float64bits(float64(*(*float32)(field)))
-	case reflect.Struct:
-		return unixNano(*(*time.Time)(field))
 	default:
-		return *(*uint64)(field)
+		return unixNano(*(*time.Time)(field))
 	}
 }

@@ -9,13 +9,9 @@ func wordOfG(offset uintptr) int64
 // idOffset is where that record holds the id, or zero if that is not certain.
 var idOffset = findIDOffset()
 
-// Goroutine returns the id of the calling goroutine.
-func Goroutine() int64 {
-	if idOffset == 0 {
-		return parseGoroutine()
-	}
-	return wordOfG(idOffset)
-}
+// Goroutine returns the id of the calling goroutine: the word at idOffset, or
+// else parseGoroutine's result.
+func Goroutine() int64
 
 // findIDOffset looks for the one word that is the id in each of several
 // goroutines, since the record's layout changes between Go releases.

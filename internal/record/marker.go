@@ -132,6 +132,18 @@ func (h *MarkerHead) Put(b []byte, texts *Texts) []byte {
 	return rest
 }
 
+// InstantSize is the size of what PutInstant writes.
+const InstantSize = markerFixed + 24
+
+// PutInstant is a short way to write the head of a sampled instant under a span.
+func PutInstant(b *[InstantSize]byte, typeNumber uint16, unixNano, thread int64, parent *IDs) {
+	le.PutUint32(b[:], uint32(KindInstant)|flagParent<<(8*markerFlags)|uint32(typeNumber)<<(8*markerType))
+	le.PutUint64(b[markerTime:], uint64(unixNano))
+	le.PutUint64(b[markerThread:], uint64(thread))
+	*(*trace.TraceID)(b[markerFixed:]) = parent.Trace
+	*(*trace.SpanID)(b[markerFixed+16:]) = parent.Span
+}
+
 func (t *Texts) put(b []byte) []byte {
 	for left := t.present; left != 0; left &= left - 1 {
 		which := Text(bits.TrailingZeros8(left))

@@ -34,6 +34,8 @@ type Slot struct {
 	cells []uint32
 	// shown is the length of the visible record, or zero.
 	shown int
+	// unmirrored is the room in the cells if they hold no copy, and else zero.
+	unmirrored int
 	// hidden says that this record has lost its cells, and may take no other's.
 	hidden bool
 }
@@ -60,12 +62,22 @@ func (o *openRegion) init(cells int) {
 
 // Show makes the slot's record visible as it is now.
 func (b *Buffer) Show(s *Slot) {
+	if len(s.Record) > s.unmirrored {
+		b.show(s)
+	} else {
+		s.shown = len(s.Record)
+	}
+}
+
+func (b *Buffer) show(s *Slot) {
 	if len(s.Record) > len(s.cells)*cellRoom && !b.open.grow(s) {
 		return
 	}
 	if b.open.mapped != nil {
 		b.open.mirror(s)
 		runtime.KeepAlive(b)
+	} else {
+		s.unmirrored = len(s.cells) * cellRoom
 	}
 	s.shown = len(s.Record)
 }
@@ -74,7 +86,7 @@ func (b *Buffer) Show(s *Slot) {
 // the old one goes.
 func (b *Buffer) Reshow(s *Slot) {
 	old := Slot{cells: s.cells, shown: s.shown}
-	s.cells, s.shown = nil, 0
+	s.cells, s.shown, s.unmirrored = nil, 0, 0
 	b.Show(s)
 	b.Discard(&old)
 }
@@ -196,7 +208,7 @@ func (o *openRegion) release(s *Slot) {
 	if s.Lasting {
 		o.lasting -= len(s.cells)
 	}
-	s.cells, s.shown = s.cells[:0], 0
+	s.cells, s.shown, s.unmirrored = s.cells[:0], 0, 0
 }
 
 // VisitOpen visits each visible open record, with its slot locked.

@@ -17,7 +17,7 @@ func (b *Buffer) rotate(n int) bool {
 	// another goroutine may have rotated.
 	p := proc.Pin()
 	var full *chunk
-	if p < len(b.current) && !b.current[p].fits(n) {
+	if p < len(b.current) && !b.Cursor(p).Fits(n) {
 		full, b.current[p], fresh = b.current[p], fresh, nil
 	}
 	proc.Unpin(p)

@@ -41,53 +41,60 @@ type chunk struct {
 
 func (c *chunk) committed() tally { return tally(c.commit.Load()) }
 
-// A Reservation is room for one record. Its goroutine is pinned (see package
-// proc) until it calls [Reservation.Commit].
-type Reservation struct {
+// A Cursor is the end of a P's chunk. It is valid while its goroutine stays
+// pinned. Its methods are small enough to be inlined, which is much of a
+// marker's cost.
+type Cursor struct {
 	chunk *chunk
-	p     int
-	start tally
+	at    tally
 }
 
-// Reserve returns room for a payload of n bytes, at least MinPayload. It
-// returns nil if the P's chunk has none: then use [Buffer.Write].
-func (b *Buffer) Reserve(n int) ([]byte, Reservation) {
-	p := proc.Pin()
-	if p < len(b.current) {
-		if c := b.current[p]; c != nil {
-			t := c.committed()
-			if start := t.bytes() + frameSize; n <= len(c.body)-start {
-				return c.body[start : start+n], Reservation{c, p, t}
-			}
-		}
+// Cursor returns the cursor of the P that [proc.Pin] returned.
+func (b *Buffer) Cursor(p int) Cursor {
+	if p >= len(b.current) {
+		return Cursor{}
 	}
-	proc.Unpin(p)
-	return nil, Reservation{}
+	return b.current[p].cursor()
 }
 
-// Commit publishes the n bytes that were reserved.
-func (r Reservation) Commit(class Class, n int) {
-	r.chunk.publish(r.start, tallyOf(class, frameSize+n), frameOf(class, n))
-	proc.Unpin(r.p)
+func (c *chunk) cursor() Cursor {
+	if c == nil {
+		return Cursor{}
+	}
+	return Cursor{c, tally(c.commit.Load())}
 }
 
-func (c *chunk) publish(start, added tally, frame uint32) {
-	le.PutUint32(c.body[uint32(start):], frame)
-	le.PutUint32(c.block[atUsed:], uint32(start+added))
-	proc.Publish(&c.commit, uint64(start+added))
+// Fits reports whether there is room for a payload of n bytes. If not, unpin
+// and use [Buffer.Write].
+func (c Cursor) Fits(n int) bool {
+	return c.chunk != nil && c.at.bytes()+frameSize+n <= len(c.chunk.body)
 }
 
-func (c *chunk) fits(n int) bool { return c != nil && c.committed().bytes()+frameSize+n <= len(c.body) }
+// Reserve returns the room for a payload that fits, of at least MinPayload bytes.
+func (c Cursor) Reserve(class Class, n int) []byte {
+	record := c.chunk.body[uint32(c.at):][:frameSize+n]
+	le.PutUint32(record, frameOf(class, n))
+	return record[frameSize:]
+}
+
+// Commit publishes what was reserved.
+func (c Cursor) Commit(class Class, n int) {
+	end := c.at + classTally[class&3] + tally(frameSize+n)
+	le.PutUint32(c.chunk.block[atUsed:], uint32(end))
+	proc.Publish(&c.chunk.commit, uint64(end))
+}
 
 // TryWrite appends a record if the P's chunk has room. It never waits.
 func (b *Buffer) TryWrite(class Class, payload []byte) bool {
-	room, r := b.Reserve(len(payload))
-	if room == nil {
-		return false
+	p := proc.Pin()
+	c := b.Cursor(p)
+	fits := c.Fits(len(payload))
+	if fits {
+		copy(c.Reserve(class, len(payload)), payload)
+		c.Commit(class, len(payload))
 	}
-	copy(room, payload)
-	r.Commit(class, len(payload))
-	return true
+	proc.Unpin(p)
+	return fits
 }
 
 // Write appends a record of at least MinPayload bytes, or counts it as dropped
@@ -125,14 +132,14 @@ func (b *Buffer) writeWhole(class Class, payload []byte) bool {
 func (b *Buffer) writeShared(class Class, payload []byte) bool {
 	b.sharing.Lock()
 	defer b.sharing.Unlock()
-	if !b.shared.fits(len(payload)) {
+	if !b.shared.cursor().Fits(len(payload)) {
 		b.seal(b.shared)
 		if b.shared = b.claim(); b.shared == nil {
 			return false
 		}
 	}
-	start := b.shared.committed()
-	copy(b.shared.body[start.bytes()+frameSize:], payload)
-	b.shared.publish(start, tallyOf(class, frameSize+len(payload)), frameOf(class, len(payload)))
+	c := b.shared.cursor()
+	copy(c.Reserve(class, len(payload)), payload)
+	c.Commit(class, len(payload))
 	return true
 }

@@ -9,6 +9,14 @@ import (
 	"go.opentelemetry.io/otel/trace"
 )
 
+// OnlyAttributes returns the attributes, if the options are no more than one list of those.
+func OnlyAttributes(options []trace.SpanStartOption) ([]attribute.KeyValue, bool) {
+	if len(options) == 1 {
+		return attributesIn(options[0])
+	}
+	return nil, len(options) == 0
+}
+
 // Start applies options to config, and returns the attributes among them. Those
 // may be the caller's own slice.
 func Start(config *trace.SpanConfig, options []trace.SpanStartOption) []attribute.KeyValue {
