@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -249,15 +248,18 @@ func BenchmarkGoalRecorderMapped(b *testing.B) {
 
 // BenchmarkGoalRecorderSoak records spans and markers from two goroutines as
 // fast as they can, with a mapped buffer and an export that cannot keep up, and
-// leaks a span now and then. The usual run is a second, and the soak ten more.
+// leaks a span for each request. The usual run is four seconds, and the soak
+// forty. The live heap rises and falls with each pass of the export, so halves of
+// the soak are compared by their means.
 func BenchmarkGoalRecorderSoak(b *testing.B) {
 	rec := defaultSized(b, bridge.WithDir(b.TempDir()), bridge.WithOTLP(encodedClient(startSink(b))))
 	tracer := rec.TracerProvider().Tracer("bench")
-	// peak returns the most that was live at the end of a collection.
-	peak := func(d time.Duration) (most uint64) {
+	var peak int64
+	meanHeap := func(d time.Duration) float64 {
 		ctx, stop := context.WithTimeout(context.Background(), d)
 		defer stop()
 		var wg sync.WaitGroup
+		defer wg.Wait()
 		for range 2 {
 			wg.Go(func() {
 				for ctx.Err() == nil {
@@ -271,18 +273,16 @@ func BenchmarkGoalRecorderSoak(b *testing.B) {
 				}
 			})
 		}
-		for ctx.Err() == nil {
+		var sum, samples int64
+		for ; ctx.Err() == nil; samples++ {
 			time.Sleep(100 * time.Millisecond)
-			most = max(most, uint64(liveHeap()))
+			live := liveHeap()
+			sum, peak = sum+live, max(peak, live)
 		}
-		wg.Wait()
-		return most
+		return float64(sum) / float64(samples) / (1 << 20)
 	}
-	peak(2 * time.Second)
-	usual, soak := peak(time.Second), peak(10*time.Second)
-	late := peak(time.Second)
-	runtime.KeepAlive(rec)
+	usual, first, second := meanHeap(4*time.Second), meanHeap(20*time.Second), meanHeap(20*time.Second)
 	stats := rec.Stats()
-	cpubench.AtMost("Live heap after a soak / before it", float64(late)/float64(usual), 1.1, fmt.Sprintf("%d MiB, beside %d; at most %d; %d records",
-		late>>20, usual>>20, soak>>20, stats.Spans.Recorded+stats.Markers.Recorded))
+	cpubench.AtMost("Live heap in a soak: second half / first", second/first, 1.1, fmt.Sprintf("%.0f MiB, beside %.0f; %.0f in the usual run; at most %d; %d records",
+		second, first, usual, peak>>20, stats.Spans.Recorded+stats.Markers.Recorded))
 }

@@ -13,15 +13,12 @@ type holding struct {
 	positions []ring.Position
 }
 
-// maxHoldings bounds the positions that wait for acknowledgement.
-const maxHoldings = 1 << 20
-
 func (m *markers) hold(at ring.Position) {
 	if n := len(m.holdings); n == 0 || !m.holdings[n-1].since.Equal(m.now) {
 		m.holdings = append(m.holdings, holding{since: m.now})
 	}
 	h := &m.holdings[len(m.holdings)-1]
-	h.positions, m.held = append(h.positions, at), m.held+1
+	h.positions = append(h.positions, at)
 }
 
 // acknowledge notes as delivered what came before all that the mapper still
@@ -39,10 +36,7 @@ func (m *markers) acknowledge() {
 		if delivered {
 			m.sender.Buffer.Acknowledge(h.positions)
 		}
-		done := delivered || failed || m.held > maxHoldings
-		if done {
-			m.held -= len(h.positions)
-		}
-		return done
+		// What the ring has overwritten needs no acknowledgement.
+		return delivered || failed || h.since.UnixNano() < m.status.Horizon
 	})
 }

@@ -16,9 +16,8 @@ import (
 type output struct {
 	// encoded are the records in the encoder.
 	encoded []ring.Position
-	// holdings are those in the mapper, and held is their number.
+	// holdings are those in the mapper.
 	holdings []holding
-	held     int
 
 	// A user's start and end are two records and one span. ownPairs are those
 	// that the drain made of one record, and countedPairs the rest so far.
