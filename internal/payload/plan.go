@@ -176,11 +176,3 @@ func applyOption(field *marker.Field, storage byte, option string) error {
 	}
 	return nil
 }
-
-// unixNano stores the zero time, which has no Unix time in 64 bits, as zero.
-func unixNano(t time.Time) uint64 {
-	if t.IsZero() {
-		return 0
-	}
-	return uint64(t.UnixNano())
-}

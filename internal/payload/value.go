@@ -73,3 +73,11 @@ func number(field unsafe.Pointer, kind reflect.Kind) uint64 {
 		return unixNano(*(*time.Time)(field))
 	}
 }
+
+// unixNano stores the zero time, which has no Unix time in 64 bits, as zero.
+func unixNano(t time.Time) uint64 {
+	if t.IsZero() {
+		return 0
+	}
+	return uint64(t.UnixNano())
+}

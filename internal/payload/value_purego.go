@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"math"
 	"reflect"
-	"time"
 
 	"github.com/spanmark/spanmark/internal/record"
 )
@@ -52,12 +51,28 @@ func (p *Plan) Put(b []byte, v Value) {
 		case f.CanFloat():
 			n = math.Float64bits(f.Float())
 		case f.Kind() == reflect.Struct:
-			t, _ := reflect.TypeAssert[time.Time](f)
-			n = unixNano(t)
+			n = readTime(f)
 		case f.Bool():
 			n = 1
 		}
 		binary.LittleEndian.PutUint64(b, n)
 		b = b[8:]
 	}
+}
+
+// readTime returns Unix nanoseconds, or zero for the zero time. Getting the
+// time.Time out of a reflect.Value would move the whole struct to the heap, so it
+// decodes the two words that package time describes: seconds since 1885 or else
+// since year 1, and nanoseconds. A test compares it with package time.
+func readTime(t reflect.Value) uint64 {
+	const from1885, from1970 = 59453308800, 62135596800
+	wall, seconds := t.Field(0).Uint(), t.Field(1).Int()
+	if wall>>63 == 1 {
+		seconds = from1885 + int64(wall<<1>>31)
+	}
+	nanos := int64(wall & (1<<30 - 1))
+	if seconds == 0 && nanos == 0 {
+		return 0
+	}
+	return uint64((seconds-from1970)*1e9 + nanos)
 }
