@@ -41,7 +41,7 @@ func place(own *span, other trace.Span, r *Recorder, head *record.MarkerHead) *R
 }
 
 // The exported functions do no more than call instant, mark, begin or start, so
-// that they can be inlined and their fields are not copied.
+// that they can be inlined and their fields are passed on by address.
 
 // instant writes the commonest marker itself: one without options, under a
 // sampled span of a recorder.

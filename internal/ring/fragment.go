@@ -99,7 +99,7 @@ func (j *joiner) expire(all bool) (lost Counts) {
 			continue
 		}
 		if p.last != nil {
-			lost = lost.Plus(tallyOf(p.last.Class, 0).counts())
+			lost = lost.Plus(p.last.Class.counts())
 		}
 		delete(j.pending, number)
 	}

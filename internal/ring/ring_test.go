@@ -57,7 +57,7 @@ func TestEachRecordIsDrainedOnceOrCounted(t *testing.T) {
 			if seen[key{r.Class, w, n}] || r.Class == Marker && seen[key{Span, w, n}] {
 				t.Fatalf("record %d of writer %d came twice, or after the span that followed it", n, w)
 			}
-			seen[key{r.Class, w, n}], read = true, read.Plus(tallyOf(r.Class, 0).counts())
+			seen[key{r.Class, w, n}], read = true, read.Plus(r.Class.counts())
 		}
 		for running := true; running; b.Drain(visit) {
 			select {

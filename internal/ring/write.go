@@ -13,8 +13,10 @@ type tally uint64
 
 var classTally = [4]tally{Marker: 1 << 32, Span: 1 << 48}
 
-func tallyOf(class Class, size int) tally { return classTally[class&3] + tally(size) }
-func (t tally) bytes() int                { return int(uint32(t)) }
+// counts returns what one record of the class counts as.
+func (c Class) counts() Counts { return classTally[c&3].counts() }
+
+func (t tally) bytes() int { return int(uint32(t)) }
 func (t tally) counts() Counts {
 	return Counts{Spans: uint64(t >> 48), Markers: uint64(uint16(t >> 32))}
 }
@@ -111,7 +113,7 @@ func (b *Buffer) Write(class Class, payload []byte) bool {
 }
 
 // Drop counts a record that its writer gave up.
-func (b *Buffer) Drop(class Class) { b.dropped.Add(tallyOf(class, 0).counts()) }
+func (b *Buffer) Drop(class Class) { b.dropped.Add(class.counts()) }
 
 func (b *Buffer) writeWhole(class Class, payload []byte) bool {
 	for !b.TryWrite(class, payload) {
