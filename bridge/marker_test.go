@@ -17,9 +17,9 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/bridge"
+	"github.com/spanmark/spanmark/internal/mapper"
 	"github.com/spanmark/spanmark/internal/spantest"
 	"github.com/spanmark/spanmark/marker"
-	"github.com/spanmark/spanmark/markermap"
 )
 
 // eachWayOut runs a program under a span named request, and checks its spans as
@@ -54,12 +54,12 @@ func eachWayOut(t *testing.T, program func(ctx context.Context, flush func()), c
 }
 
 func mapElsewhere(t *testing.T, td ptrace.Traces) (spans []spantest.Span) {
-	mapper := markermap.NewFile(markermap.FileOptions{HoldSpans: true}, func(td ptrace.Traces) error {
+	file := mapper.NewFile(mapper.FileOptions{HoldSpans: true}, func(td ptrace.Traces) error {
 		spans = append(spans, spantest.Spans(td)...)
 		return nil
 	})
-	must(t, mapper.AddTraces(td))
-	must(t, mapper.Finish())
+	must(t, file.AddTraces(td))
+	must(t, file.Finish())
 	return spans
 }
 

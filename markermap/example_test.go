@@ -94,11 +94,7 @@ func ExampleEncoder() {
 
 	// On the other side of OTLP:
 	stream := markermap.NewStream(markermap.StreamOptions{}, printSpans)
-	request := stream.Begin(batch)
-	fmt.Println(request.Markers(), "markers,", request.Spans().SpanCount(), "ordinary spans")
-	request.Commit(time.Now())
+	stream.AddTraces(batch, time.Now())
 	stream.Close()
-	// Output:
-	// 2 markers, 0 ordinary spans
-	// job 6ms
+	// Output: job 6ms
 }

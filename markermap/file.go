@@ -1,129 +1,62 @@
 package markermap
 
 import (
-	"cmp"
+	"errors"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/spanmark/spanmark/internal/otlpdata"
+	"github.com/spanmark/spanmark/internal/mapper"
 	"github.com/spanmark/spanmark/marker"
 )
 
-// The default limits of a [File].
-const (
-	DefaultFileMarkers       = 30_000_000
-	DefaultFileOpenIntervals = 1_000_000
-)
-
-// FileOptions configure a [File]. The zero value is ready to use.
+// FileOptions configure a [File]. An option that is zero has its default.
 type FileOptions struct {
 	Rules Rules
-	// MaxMarkers bounds the markers held, which are all that no rule drops.
+	// MaxMarkers bounds the markers held, which are all that no rule drops. The
+	// default is 30,000,000.
 	MaxMarkers int
-	// MaxOpenIntervals bounds how many more starts than ends there are.
+	// MaxOpenIntervals bounds how many more starts than ends there are. The
+	// default is 1,000,000.
 	MaxOpenIntervals int
-	// HoldSpans says that markers may follow the ordinary spans that they were
-	// recorded under. Otherwise batches pass at once until the first marker.
-	HoldSpans bool
-	// EmitProto, if set, takes the spans that repeat an earlier one in all but ids
-	// and times, as an encoded OTLP export request that is valid during the call.
-	// That is several times cheaper than a batch. All other spans go to emit.
-	EmitProto func(request []byte, spans int) error
 }
 
-// A File maps input that ends. It holds every marker until Finish, so their
-// order does not matter, and the same input always gives the same ids. Markers
-// that were recorded under no span form one trace a thread.
+// A File maps input that ends. It holds all that it is given until Finish, so
+// the order does not matter, and the same input always gives the same ids.
+// Markers that were recorded under no span form one trace a thread.
 //
 // A File is not safe for concurrent use.
-type File struct {
-	engine   *engine
-	opt      FileOptions
-	ordinary []ptrace.Traces
-}
+type File struct{ file *mapper.File }
 
 // NewFile returns a File that gives its batches to emit, which owns them. The
 // first error of emit ends the mapping.
 func NewFile(opt FileOptions, emit func(ptrace.Traces) error) *File {
-	opt.MaxMarkers = cmp.Or(opt.MaxMarkers, DefaultFileMarkers)
-	opt.MaxOpenIntervals = cmp.Or(opt.MaxOpenIntervals, DefaultFileOpenIntervals)
-	e := newEngine(opt.Rules, emit)
-	e.whole = true
-	if opt.EmitProto != nil {
-		e.out.press = newPress(opt.EmitProto)
-	}
-	return &File{engine: e, opt: opt}
+	return &File{mapper.NewFile(mapper.FileOptions{
+		Rules: opt.Rules.list, MaxMarkers: opt.MaxMarkers, MaxOpenIntervals: opt.MaxOpenIntervals, HoldSpans: true,
+	}, emit)}
 }
 
-// Add takes a marker, and copies what it keeps. Past a limit it returns a
-// [*LimitError].
-func (f *File) Add(m *marker.Marker) error {
-	f.engine.add(m)
-	return f.check()
-}
+// Add takes a marker, and copies what it keeps. It fails past a limit.
+func (f *File) Add(m *marker.Marker) error { return nameOption(f.file.Add(m)) }
 
-// AddTraces takes a batch of ordinary spans and marker spans, and owns it.
-func (f *File) AddTraces(td ptrace.Traces) error {
-	e := f.engine
-	if otlpdata.HasMarkers(td) {
-		e.stats.Malformed += e.eachMarker(td, e.holdOnce)
-		if td = ordinarySpans(td); td.SpanCount() == 0 {
-			return f.check()
-		}
-	}
-	if f.opt.HoldSpans || e.seq > 0 {
-		f.ordinary = append(f.ordinary, td)
-	} else {
-		e.out.pass(td)
-	}
-	return f.check()
-}
-
-func (f *File) check() error {
-	switch s := &f.engine.stats; {
-	case s.Held.Markers > int64(f.opt.MaxMarkers):
-		return &LimitError{"the number of markers", int64(f.opt.MaxMarkers), "max-markers"}
-	case s.Held.OpenIntervals > int64(f.opt.MaxOpenIntervals):
-		return &LimitError{"the number of open intervals", int64(f.opt.MaxOpenIntervals), "max-open-intervals"}
-	}
-	return f.engine.out.err
-}
+// AddTraces takes a batch of ordinary spans and marker spans, and owns it. It
+// fails past a limit.
+func (f *File) AddTraces(td ptrace.Traces) error { return nameOption(f.file.AddTraces(td)) }
 
 // Finish maps and emits all that is held.
-func (f *File) Finish() error {
-	e := f.engine
-	e.pair(everything)
-	e.moveBereft()
-	for i, td := range f.ordinary {
-		e.observeSpans(td)
-		p := passage{engine: e}
-		p.addEvents(td)
-		p.settle()
-		e.out.pass(td)
-		f.ordinary[i] = ptrace.Traces{}
-	}
-	f.ordinary = nil
-	e.flush(everything)
-	if e.out.press != nil {
-		e.sendStamped()
-	}
-	return e.out.err
-}
-
-// observeSpans counts the ends of ordinary spans among the times known, and
-// gives a span under a dropped interval to that interval's parent.
-func (e *engine) observeSpans(td ptrace.Traces) {
-	for _, rs := range td.ResourceSpans().All() {
-		p := e.resource(rs.Resource(), rs.SchemaUrl())
-		for _, ss := range rs.ScopeSpans().All() {
-			for _, span := range ss.Spans().All() {
-				p.last = max(p.last, int64(span.EndTimestamp()))
-				parent := spanRef{refOf(span).trace, [8]byte(span.ParentSpanID())}
-				span.SetParentSpanID([8]byte(e.heir(parent).id))
-			}
-		}
-	}
-}
+func (f *File) Finish() error { return f.file.Finish() }
 
 // Stats accounts for the markers added so far.
-func (f *File) Stats() Stats { return f.engine.snapshot() }
+func (f *File) Stats() Stats { return statsOf(f.file.Stats()) }
+
+var optionOfSetting = map[string]string{
+	mapper.SettingMarkers:       "FileOptions.MaxMarkers",
+	mapper.SettingOpenIntervals: "FileOptions.MaxOpenIntervals",
+}
+
+// nameOption has a limit's error name the option, in place of the command's flag.
+func nameOption(err error) error {
+	if limit, ok := errors.AsType[*mapper.LimitError](err); ok {
+		limit.Setting = optionOfSetting[limit.Setting]
+	}
+	return err
+}

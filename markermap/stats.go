@@ -1,9 +1,6 @@
 package markermap
 
-import (
-	"fmt"
-	"slices"
-)
+import "github.com/spanmark/spanmark/internal/mapper"
 
 // Stats accounts for the markers that a mapper was given. Once nothing is held,
 //
@@ -16,8 +13,10 @@ type Stats struct {
 	// Repeats are marker spans that had been taken before, and were left out.
 	Repeats int64
 	// Malformed are spans with the attribute marker.phase that are not
-	// markers. They pass unchanged.
+	// markers, and pass unchanged, and markers of no known phase.
 	Malformed int64
+	// Held counts the markers that are not decided yet.
+	Held int64
 
 	// What became of the starts and ends.
 	Paired, Unfinished, StartUnknown int64
@@ -39,22 +38,6 @@ type Stats struct {
 	Late int64
 	// Early markers were decided before their time, because a stream was full.
 	Early int64
-
-	// Held is what the mapper holds now.
-	Held Load
-}
-
-// A Load is an amount of held markers.
-type Load struct {
-	Markers int64
-	// Bytes estimates their memory in a stream.
-	Bytes int64
-	// OpenIntervals is how many more starts than ends are among them.
-	OpenIntervals int64
-}
-
-func (l Load) within(limit Load) bool {
-	return l.Markers <= limit.Markers && l.Bytes <= limit.Bytes && l.OpenIntervals <= limit.OpenIntervals
 }
 
 // RuleStats says what the rules with one id took away.
@@ -66,44 +49,16 @@ type RuleStats struct {
 	Dropped, Redacted int64
 }
 
-func (e *engine) snapshot() Stats {
-	s := e.stats
-	s.Held.OpenIntervals = max(s.Held.OpenIntervals, 0)
-	for i, counts := range e.ruleStats {
-		if counts == (RuleStats{}) {
-			continue
-		}
-		at := slices.IndexFunc(s.Rules, func(r RuleStats) bool { return r.ID == e.rules[i].id })
-		if at < 0 {
-			at, s.Rules = len(s.Rules), append(s.Rules, RuleStats{ID: e.rules[i].id})
-		}
-		s.Rules[at].Dropped += counts.Dropped
-		s.Rules[at].Redacted += counts.Redacted
+func statsOf(s mapper.Stats) Stats {
+	out := Stats{
+		Instants: s.Instants, Intervals: s.Intervals, Starts: s.Starts, Ends: s.Ends,
+		Repeats: s.Repeats, Malformed: s.Malformed, Held: s.Held.Markers,
+		Paired: s.Paired, Unfinished: s.Unfinished, StartUnknown: s.StartUnknown,
+		Spans: s.Spans, Events: s.Events, Synthetic: s.Synthetic, Dropped: s.Dropped,
+		Reversed: s.Reversed, DeadLinks: s.DeadLinks, Late: s.Late, Early: s.Early,
 	}
-	return s
-}
-
-// count books what the rules took from one marker.
-func (e *engine) count(v verdict) {
-	if v.dropped {
-		e.stats.Dropped++
-		e.ruleStats[v.by].Dropped++
-		return
+	for _, rule := range s.Rules {
+		out.Rules = append(out.Rules, RuleStats(rule))
 	}
-	for _, rule := range v.redactions {
-		e.ruleStats[rule].Redacted++
-	}
-}
-
-// A LimitError says that a [File] was given more than it may hold.
-type LimitError struct {
-	// What is the thing that there is too much of, such as "the number of markers".
-	What string
-	Max  int64
-	// Setting names the limit as the command's flag does, without the dashes.
-	Setting string
-}
-
-func (e *LimitError) Error() string {
-	return fmt.Sprintf("%s is over the limit of %d; raise %s to read it", e.What, e.Max, e.Setting)
+	return out
 }

@@ -33,8 +33,8 @@ import (
 	"github.com/spanmark/spanmark/exporter/gecko"
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/format/recording"
+	"github.com/spanmark/spanmark/internal/mapper"
 	"github.com/spanmark/spanmark/marker"
-	"github.com/spanmark/spanmark/markermap"
 )
 
 // Prefix is where the handler is served by custom. It works under any other.
@@ -138,14 +138,14 @@ func selection(query url.Values) (part bridge.Selection, err error) {
 
 func toProfile(snapshot *bytes.Buffer) (*bytes.Buffer, error) {
 	profile := gecko.NewBuilder()
-	mapper := markermap.NewFile(markermap.FileOptions{HoldSpans: true}, func(td ptrace.Traces) error {
+	mapping := mapper.NewFile(mapper.FileOptions{HoldSpans: true}, func(td ptrace.Traces) error {
 		profile.Add(td)
 		return nil
 	})
-	if err := recording.Read(snapshot, format.DefaultOptions(), mapperSink{mapper}); err != nil {
+	if err := recording.Read(snapshot, format.DefaultOptions(), mapperSink{mapping}); err != nil {
 		return nil, err
 	}
-	if err := mapper.Finish(); err != nil {
+	if err := mapping.Finish(); err != nil {
 		return nil, err
 	}
 	file := new(bytes.Buffer)
@@ -154,7 +154,7 @@ func toProfile(snapshot *bytes.Buffer) (*bytes.Buffer, error) {
 }
 
 // mapperSink takes a snapshot that was made just now, and so has no damage to warn of.
-type mapperSink struct{ mapper *markermap.File }
+type mapperSink struct{ mapper *mapper.File }
 
 func (s mapperSink) Traces(td ptrace.Traces) error { return s.mapper.AddTraces(td) }
 func (s mapperSink) Marker(m *marker.Marker) error { return s.mapper.Add(m) }

@@ -13,14 +13,14 @@ import (
 
 	"github.com/spanmark/spanmark/internal/filter"
 	"github.com/spanmark/spanmark/internal/format"
-	"github.com/spanmark/spanmark/markermap"
+	"github.com/spanmark/spanmark/internal/mapper"
 )
 
 // readFlags adds the flags that say how to read an input.
 func (in *inputs) readFlags(cmd *cobra.Command) {
 	opt, flags := &in.options, cmd.Flags()
 	opt.Options = format.DefaultOptions()
-	opt.MaxMarkers, opt.MaxOpenIntervals = markermap.DefaultFileMarkers, markermap.DefaultFileOpenIntervals
+	opt.MaxMarkers, opt.MaxOpenIntervals = mapper.DefaultFileMarkers, mapper.DefaultFileOpenIntervals
 
 	group(cmd, "Input", func() {
 		flags.StringArrayVar(&in.ruleFiles, "rules", nil, "add the mapping rules in this YAML `file` (repeatable)")

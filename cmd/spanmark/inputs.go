@@ -13,10 +13,10 @@ import (
 
 	"github.com/spanmark/spanmark/internal/filter"
 	"github.com/spanmark/spanmark/internal/input"
+	"github.com/spanmark/spanmark/internal/mapper"
 	"github.com/spanmark/spanmark/internal/output"
 	"github.com/spanmark/spanmark/internal/spantree"
 	"github.com/spanmark/spanmark/internal/termtext"
-	"github.com/spanmark/spanmark/markermap"
 )
 
 // inputs holds the flags that the commands share, and reads by them.
@@ -178,7 +178,7 @@ func (in *inputs) prepare(names []string) ([]input.Entry, error) {
 		if err != nil {
 			return nil, fmt.Errorf("--rules: %w", err)
 		}
-		rules, err := markermap.ParseRules(text)
+		rules, err := mapper.ParseRules(text)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}

@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/spanmark/spanmark/internal/mapper"
 	"github.com/spanmark/spanmark/internal/report"
-	"github.com/spanmark/spanmark/markermap"
 )
 
 // keepCalls undoes the rule that drops short calls, so that the function table counts all.
@@ -30,7 +30,7 @@ over budget, functions with their callers, and class loaders.`,
 	flags.Var(count[int]{&top}, "top", "most rows in a table")
 
 	cmd.RunE = func(cmd *cobra.Command, names []string) (err error) {
-		if ans.options.Rules, err = markermap.ParseRules([]byte(keepCalls)); err != nil {
+		if ans.options.Rules, err = mapper.ParseRules([]byte(keepCalls)); err != nil {
 			return err
 		}
 		tree, verdicts, err := ans.judged(cmd, names)

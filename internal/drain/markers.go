@@ -8,10 +8,10 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/clock"
+	"github.com/spanmark/spanmark/internal/mapper"
 	"github.com/spanmark/spanmark/internal/record"
 	"github.com/spanmark/spanmark/internal/ring"
 	"github.com/spanmark/spanmark/marker"
-	"github.com/spanmark/spanmark/markermap"
 )
 
 // markers takes marker records to the mapper or, unmapped, to the encoder.
@@ -20,8 +20,8 @@ import (
 // that is still open at the end of a pass goes on as a start and an end.
 type markers struct {
 	sender  *sender
-	stream  *markermap.Stream
-	encoder *markermap.Encoder
+	stream  *mapper.Stream
+	encoder *mapper.Encoder
 	decoded marker.Marker
 	// now and status are those at the start of the pass.
 	now    time.Time
@@ -61,11 +61,11 @@ func (m *markers) init(c Config, s *sender) {
 	m.finished, m.finishedBefore, m.started = map[uint64]bool{}, map[uint64]bool{}, map[uint64]*started{}
 	m.open, m.scopes = map[record.IDs]bool{}, map[*marker.Schema]string{}
 	if c.Unmapped {
-		m.encoder = markermap.NewEncoder()
+		m.encoder = mapper.NewEncoder()
 		return
 	}
-	m.stream = markermap.NewStream(markermap.StreamOptions{
-		Wait: max(c.Period, markermap.DefaultWait), MaxOpen: maxOpen, MaxBytes: maxHeldBytes,
+	m.stream = mapper.NewStream(mapper.StreamOptions{
+		Wait: max(c.Period, mapper.DefaultWait), MaxOpen: maxOpen, MaxBytes: maxHeldBytes,
 		IsOpen: func(t trace.TraceID, s trace.SpanID) bool { return m.open[record.IDs{Trace: t, Span: s}] },
 	}, m.addTraces)
 }
@@ -108,7 +108,7 @@ func (m *markers) endLost(mode mode) {
 	status := m.sender.Buffer.Status()
 	for id, s := range m.started {
 		gone := s.missed > 2 || mode == final && s.missed > 0
-		visible := status.Hidden == s.seen.Hidden || status.Time-s.seen.Time > int64(maxOpen) || len(m.started) > markermap.DefaultOpenIntervals
+		visible := status.Hidden == s.seen.Hidden || status.Time-s.seen.Time > int64(maxOpen) || len(m.started) > mapper.DefaultOpenIntervals
 		if gone && visible && m.decode(s.begin, 0) {
 			m.decoded.End = max(s.seen.Time, m.decoded.Start)
 			m.decoded.Fields = append(m.decoded.Fields, attribute.Bool(marker.KeyIncomplete, true))

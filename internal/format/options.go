@@ -3,7 +3,7 @@ package format
 import (
 	"time"
 
-	"github.com/spanmark/spanmark/markermap"
+	"github.com/spanmark/spanmark/internal/mapper"
 )
 
 // Options are what a reader may know besides the bytes.
@@ -112,4 +112,4 @@ func (l Limits) CheckDepth(depth int) error {
 }
 
 // A LimitError says that an input is past one of its [Limits], or of the mapper's.
-type LimitError = markermap.LimitError
+type LimitError = mapper.LimitError

@@ -1,7 +1,7 @@
 // Package input turns whatever a user points at into batches of spans.
 //
 // [Open] unpacks an input and tells its format by content. A [Reader] calls
-// that format's reader, passes markers through package markermap, and tidies
+// that format's reader, passes markers through package mapper, and tidies
 // the spans: it drops exact repeats, repairs invalid UTF-8, and names the
 // service where none is named.
 package input
@@ -16,8 +16,8 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/mapper"
 	"github.com/spanmark/spanmark/marker"
-	"github.com/spanmark/spanmark/markermap"
 )
 
 // Errors that say why an input holds nothing to read. Any other error is about
@@ -34,7 +34,7 @@ type Options struct {
 	format.Options
 
 	// Rules apply after the default rules of each source.
-	Rules markermap.Rules
+	Rules mapper.Rules
 	// KeepAll turns off the dropping that the default rules do.
 	KeepAll bool
 	// MaxMarkers and MaxOpenIntervals bound the mapper. Zero means its default.
@@ -44,7 +44,7 @@ type Options struct {
 	// search for repeats.
 	Alone bool
 	// EmitProto, if set, may be given some spans of an input that is Alone, in
-	// place of yield. See [markermap.FileOptions].
+	// place of yield. See [mapper.FileOptions].
 	EmitProto func(request []byte, spans int) error
 
 	// Stdin is the input named "-".
@@ -79,13 +79,13 @@ func (r *Reader) Read(ctx context.Context, name string, yield func(ptrace.Traces
 // ReadFile is [Reader.Read] for an input that is open.
 func (r *Reader) ReadFile(f *File, yield func(ptrace.Traces) error) (Summary, error) {
 	sum := Summary{Name: f.Name, Format: f.Format, Compression: f.Compression}
-	defaults, err := markermap.DefaultRules(f.Format.Name, r.opt.KeepAll)
+	defaults, err := mapper.DefaultRules(f.Format.Name, r.opt.KeepAll)
 	if err != nil {
 		return sum, err
 	}
 	var stopped error
 	untidied := r.opt.Alone && f.Format.onlyMarkers
-	opt := markermap.FileOptions{
+	opt := mapper.FileOptions{
 		Rules:            slices.Concat(defaults, r.opt.Rules),
 		MaxMarkers:       r.opt.MaxMarkers,
 		MaxOpenIntervals: r.opt.MaxOpenIntervals,
@@ -100,7 +100,7 @@ func (r *Reader) ReadFile(f *File, yield func(ptrace.Traces) error) (Summary, er
 			return stopped
 		}
 	}
-	mapper := markermap.NewFile(opt, func(td ptrace.Traces) error {
+	mapping := mapper.NewFile(opt, func(td ptrace.Traces) error {
 		nameServices(td)
 		if untidied {
 			sum.Spans += td.SpanCount()
@@ -113,7 +113,7 @@ func (r *Reader) ReadFile(f *File, yield func(ptrace.Traces) error) (Summary, er
 		return stopped
 	})
 
-	err = f.Format.read(f, f.Options, sink{mapper, &sum})
+	err = f.Format.read(f, f.Options, sink{mapping, &sum})
 	if f.fault != nil {
 		err = f.fault // The reader may have taken it for damage.
 	}
@@ -121,10 +121,10 @@ func (r *Reader) ReadFile(f *File, yield func(ptrace.Traces) error) (Summary, er
 		sum.warn(*f.damage)
 	}
 	if err == nil {
-		err = mapper.Finish()
+		err = mapping.Finish()
 	}
 	sum.noteGaps()
-	sum.Bytes, sum.Mapping = f.read, mapper.Stats()
+	sum.Bytes, sum.Mapping = f.read, mapping.Stats()
 	if err == nil && sum.Spans+sum.Repeats == 0 {
 		err = fmt.Errorf("%w in this %s%s", ErrNoSpans, f.Format.Title, sum.whyNone())
 	}
@@ -135,7 +135,7 @@ func (r *Reader) ReadFile(f *File, yield func(ptrace.Traces) error) (Summary, er
 }
 
 type sink struct {
-	mapper *markermap.File
+	mapper *mapper.File
 	sum    *Summary
 }
 

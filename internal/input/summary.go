@@ -9,8 +9,8 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/mapper"
 	"github.com/spanmark/spanmark/internal/termtext"
-	"github.com/spanmark/spanmark/markermap"
 )
 
 // A Summary says what an input was and what came of it.
@@ -24,7 +24,7 @@ type Summary struct {
 
 	// Spans is how many were yielded, and Repeats how many more were dropped.
 	Spans, Repeats int
-	Mapping        markermap.Stats
+	Mapping        mapper.Stats
 
 	// Warnings holds the first warnings, and Omitted counts the others.
 	Warnings []format.Warning
@@ -87,9 +87,9 @@ func (s *Summary) Losses() []string {
 	m := s.Mapping
 	if m.Dropped > 0 {
 		notes = append(notes, fmt.Sprintf("rules kept %s and dropped %s%s", termtext.Count(m.Spans+m.Events, "marker"), termtext.Count(m.Dropped, "marker"),
-			byRule(m.Rules, func(r markermap.RuleStats) int64 { return r.Dropped })))
+			byRule(m.Rules, func(r mapper.RuleStats) int64 { return r.Dropped })))
 	}
-	if list := byRule(m.Rules, func(r markermap.RuleStats) int64 { return r.Redacted }); list != "" {
+	if list := byRule(m.Rules, func(r mapper.RuleStats) int64 { return r.Redacted }); list != "" {
 		notes = append(notes, "rules removed private data"+list)
 	}
 	if m.Repeats > 0 {
@@ -117,13 +117,13 @@ func (s *Summary) Markers() int64 {
 }
 
 // byRule lists the rules with the highest counts, in brackets.
-func byRule(rules []markermap.RuleStats, count func(markermap.RuleStats) int64) string {
+func byRule(rules []mapper.RuleStats, count func(mapper.RuleStats) int64) string {
 	const most = 4
-	rules = slices.DeleteFunc(slices.Clone(rules), func(r markermap.RuleStats) bool { return count(r) == 0 })
+	rules = slices.DeleteFunc(slices.Clone(rules), func(r mapper.RuleStats) bool { return count(r) == 0 })
 	if len(rules) == 0 {
 		return ""
 	}
-	slices.SortStableFunc(rules, func(a, b markermap.RuleStats) int { return cmp.Compare(count(b), count(a)) })
+	slices.SortStableFunc(rules, func(a, b mapper.RuleStats) int { return cmp.Compare(count(b), count(a)) })
 	var parts []string
 	for _, r := range rules[:min(len(rules), most)] {
 		parts = append(parts, r.ID+" "+termtext.Number(count(r)))

@@ -16,6 +16,7 @@ var (
 	readers    = []string{"internal/format/...", "internal/input"}
 	writers    = []string{"exporter/...", "internal/output", "internal/send", "internal/report", "internal/waterfall", "internal/viewer"}
 	components = []string{"processor/...", "receiver/...", "exporter/geckoexporter/..."}
+	mapper     = []string{"markermap", "internal/mapper"}
 	recorder   = []string{"bridge/...", "internal/ring", "internal/record", "internal/drain"}
 )
 
@@ -24,8 +25,8 @@ var importRules = []struct {
 	from, never []string
 }{
 	{"the buffer is free of OTel", []string{"internal/ring"}, []string{"go.opentelemetry.io/..."}},
-	{"the vocabulary is at the bottom", []string{"marker"}, slices.Concat(readers, writers, recorder, []string{"markermap"})},
-	{"the mapper knows no source and no writer", []string{"markermap"}, slices.Concat(readers, writers, recorder)},
+	{"the vocabulary is at the bottom", []string{"marker"}, slices.Concat(readers, writers, recorder, mapper)},
+	{"the mapper knows no source and no writer", mapper, slices.Concat(readers, writers, recorder)},
 	{"readers know no writer", readers, slices.Concat(writers, []string{"bridge/..."})},
 	{"the recorder knows no reader and no writer", []string{"bridge"}, slices.Concat(readers, writers)},
 	{"exporters know no source", []string{"exporter/gecko", "exporter/otlphttp", "exporter/otlpgrpc"}, slices.Concat(readers, recorder)},

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/spanmark/spanmark/internal/mapper"
 	"github.com/spanmark/spanmark/internal/relay"
-	"github.com/spanmark/spanmark/markermap"
 )
 
 // Config is the configuration of the processor.
@@ -54,6 +54,6 @@ func (c *Config) Validate() error {
 	if c.MaxOpen < c.Wait {
 		errs = append(errs, fmt.Errorf("max_open: %v is less than wait, %v", c.MaxOpen, c.Wait))
 	}
-	_, err := markermap.DecodeRules(c.Rules)
+	_, err := mapper.DecodeRules(c.Rules)
 	return errors.Join(append(errs, err)...)
 }

@@ -8,7 +8,7 @@ import (
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/processor"
 
-	"github.com/spanmark/spanmark/markermap"
+	"github.com/spanmark/spanmark/internal/mapper"
 	"github.com/spanmark/spanmark/processor/markermapprocessor/internal/metadata"
 )
 
@@ -19,12 +19,12 @@ func NewFactory() processor.Factory {
 
 func defaultConfig() component.Config {
 	return &Config{
-		Wait:                     markermap.DefaultWait,
-		MaxOpen:                  markermap.DefaultMaxOpen,
-		MaxMarkers:               markermap.DefaultMarkers,
-		MaxOpenIntervals:         markermap.DefaultOpenIntervals,
-		MaxHeldMiB:               markermap.DefaultBytes >> 20,
-		RepeatWindow:             markermap.DefaultRepeatWindow,
+		Wait:                     mapper.DefaultWait,
+		MaxOpen:                  mapper.DefaultMaxOpen,
+		MaxMarkers:               mapper.DefaultMarkers,
+		MaxOpenIntervals:         mapper.DefaultOpenIntervals,
+		MaxHeldMiB:               mapper.DefaultBytes >> 20,
+		RepeatWindow:             mapper.DefaultRepeatWindow,
 		RetryFor:                 5 * time.Minute,
 		ShutdownTimeout:          10 * time.Second,
 		MetadataCardinalityLimit: 100,

@@ -17,10 +17,10 @@ import (
 	"go.opentelemetry.io/collector/processor"
 	"go.uber.org/zap"
 
+	"github.com/spanmark/spanmark/internal/mapper"
 	"github.com/spanmark/spanmark/internal/otlpdata"
 	"github.com/spanmark/spanmark/internal/relay"
 	"github.com/spanmark/spanmark/marker"
-	"github.com/spanmark/spanmark/markermap"
 	"github.com/spanmark/spanmark/processor/markermapprocessor/internal/metadata"
 )
 
@@ -33,7 +33,7 @@ var (
 
 type markerProcessor struct {
 	config  *Config
-	options markermap.StreamOptions
+	options mapper.StreamOptions
 	next    consumer.Traces
 	logger  *zap.Logger
 	metrics *metadata.TelemetryBuilder
@@ -58,7 +58,7 @@ type markerProcessor struct {
 var _ processor.Traces = (*markerProcessor)(nil)
 
 func newProcessor(set processor.Settings, config *Config, next consumer.Traces) (*markerProcessor, error) {
-	rules, err := markermap.DecodeRules(config.Rules)
+	rules, err := mapper.DecodeRules(config.Rules)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +70,7 @@ func newProcessor(set processor.Settings, config *Config, next consumer.Traces) 
 		config: config, next: next, logger: set.Logger, metrics: metrics,
 		tenants: map[string]*tenant{}, stopping: make(chan struct{}),
 	}
-	p.options = markermap.StreamOptions{
+	p.options = mapper.StreamOptions{
 		Rules: rules, Wait: config.Wait, MaxOpen: config.MaxOpen, RepeatWindow: config.RepeatWindow,
 		MaxMarkers: config.MaxMarkers, MaxOpenIntervals: config.MaxOpenIntervals,
 		// The last quarter is for the outboxes.
@@ -172,18 +172,18 @@ func (p *markerProcessor) evict(t *tenant) bool {
 // long as all tenants together are over a cap. Each stream sees to it that one
 // alone is not.
 func (p *markerProcessor) keepToCaps() {
-	p.keepToCap(&p.held, int64(p.options.MaxMarkers), func(l *markermap.Load) *int64 { return &l.Markers })
-	p.keepToCap(&p.heldBytes, p.options.MaxBytes, func(l *markermap.Load) *int64 { return &l.Bytes })
-	p.keepToCap(&p.open, int64(p.options.MaxOpenIntervals), func(l *markermap.Load) *int64 { return &l.OpenIntervals })
+	p.keepToCap(&p.held, int64(p.options.MaxMarkers), func(l *mapper.Load) *int64 { return &l.Markers })
+	p.keepToCap(&p.heldBytes, p.options.MaxBytes, func(l *mapper.Load) *int64 { return &l.Bytes })
+	p.keepToCap(&p.open, int64(p.options.MaxOpenIntervals), func(l *mapper.Load) *int64 { return &l.OpenIntervals })
 }
 
-func (p *markerProcessor) keepToCap(total *atomic.Int64, limit int64, part func(*markermap.Load) *int64) {
+func (p *markerProcessor) keepToCap(total *atomic.Int64, limit int64, part func(*mapper.Load) *int64) {
 	for total.Load() > limit {
 		p.mu.Lock()
 		tenants := slices.Collect(maps.Values(p.tenants))
 		p.mu.Unlock()
 		var largest *tenant
-		var target markermap.Load
+		var target mapper.Load
 		for _, t := range tenants {
 			if load := t.load(); *part(&load) > *part(&target) {
 				largest, target = t, load

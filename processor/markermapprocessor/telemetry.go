@@ -6,8 +6,8 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
+	"github.com/spanmark/spanmark/internal/mapper"
 	"github.com/spanmark/spanmark/marker"
-	"github.com/spanmark/spanmark/markermap"
 )
 
 // An adder is a counter of either kind.
@@ -30,7 +30,7 @@ func (f forms) addTo(counter adder) {
 }
 
 // report adds a change in one stream to the sums and the metrics.
-func (p *markerProcessor) report(before, after markermap.Stats) {
+func (p *markerProcessor) report(before, after mapper.Stats) {
 	m := p.metrics
 	p.held.Add(after.Held.Markers - before.Held.Markers)
 	p.heldBytes.Add(after.Held.Bytes - before.Held.Bytes)
@@ -55,7 +55,7 @@ func (p *markerProcessor) report(before, after markermap.Stats) {
 	add(m.ProcessorMarkerMapLate, after.Late-before.Late)
 	add(m.ProcessorMarkerMapEarly, after.Early-before.Early)
 
-	known := map[string]markermap.RuleStats{}
+	known := map[string]mapper.RuleStats{}
 	for _, rule := range before.Rules {
 		known[rule.ID] = rule
 	}

@@ -8,8 +8,8 @@ import (
 	"go.opentelemetry.io/collector/client"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/spanmark/spanmark/internal/mapper"
 	"github.com/spanmark/spanmark/internal/relay"
-	"github.com/spanmark/spanmark/markermap"
 )
 
 // A tenant maps the markers of the requests that agree in the configured
@@ -25,11 +25,11 @@ type tenant struct {
 	wake chan struct{}
 
 	mu          sync.Mutex // Guards the rest, and is never held during a send.
-	stream      *markermap.Stream
+	stream      *mapper.Stream
 	outbox      []*batch
 	lastMarkers time.Time
 	// reported is what the metrics say.
-	reported markermap.Stats
+	reported mapper.Stats
 	// assigned is what has been counted towards a batch or an ordinary span.
 	assigned forms
 }
@@ -40,7 +40,7 @@ func newTenant(p *markerProcessor, name string, md client.Metadata) *tenant {
 		p: p, name: name, info: client.Info{Metadata: client.NewMetadata(kept)},
 		wake: make(chan struct{}, 1), lastMarkers: time.Now(),
 	}
-	t.stream = markermap.NewStream(p.options, t.enqueue)
+	t.stream = mapper.NewStream(p.options, t.enqueue)
 	return t
 }
 
@@ -82,14 +82,14 @@ func (t *tenant) update(change func()) {
 	t.reported = stats
 }
 
-func (t *tenant) load() markermap.Load {
+func (t *tenant) load() mapper.Load {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.reported.Held
 }
 
 // shrink reports whether it freed anything.
-func (t *tenant) shrink(to markermap.Load) (freed bool) {
+func (t *tenant) shrink(to mapper.Load) (freed bool) {
 	t.update(func() {
 		t.stream.Shrink(to)
 		freed = t.stream.Stats().Held != t.reported.Held

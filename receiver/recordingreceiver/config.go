@@ -12,7 +12,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/input"
-	"github.com/spanmark/spanmark/markermap"
+	"github.com/spanmark/spanmark/internal/mapper"
 )
 
 // Config is the receiver's configuration. README.md has the defaults.
@@ -65,8 +65,8 @@ func defaultLimits() Limits {
 		MaxExpansion:     l.MaxExpansion,
 		MaxRecordBytes:   l.MaxRecordBytes,
 		MaxDepth:         l.MaxDepth,
-		MaxMarkers:       markermap.DefaultFileMarkers,
-		MaxOpenIntervals: markermap.DefaultFileOpenIntervals,
+		MaxMarkers:       mapper.DefaultFileMarkers,
+		MaxOpenIntervals: mapper.DefaultFileOpenIntervals,
 	}
 }
 
@@ -95,7 +95,7 @@ func (c *Config) Validate() error {
 	limit("max_depth", int64(c.Limits.MaxDepth))
 	limit("max_markers", int64(c.Limits.MaxMarkers))
 	limit("max_open_intervals", int64(c.Limits.MaxOpenIntervals))
-	_, err := markermap.DecodeRules(c.Rules)
+	_, err := mapper.DecodeRules(c.Rules)
 	return errors.Join(append(errs, err)...)
 }
 
@@ -107,7 +107,7 @@ func (c *Config) excludes(name string) bool {
 }
 
 func (c *Config) inputOptions() (input.Options, error) {
-	rules, err := markermap.DecodeRules(c.Rules)
+	rules, err := mapper.DecodeRules(c.Rules)
 	opt := input.Options{
 		Options:          format.DefaultOptions(),
 		Rules:            rules,

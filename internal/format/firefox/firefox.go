@@ -10,7 +10,7 @@
 //     together are related: requests, collections, IPC messages and flows.
 //  3. The events go to the sink as markers.
 //
-// Pairing, nesting, naming and dropping are left to package markermap and its
+// Pairing, nesting, naming and dropping are left to package mapper and its
 // rules for this source.
 package firefox
 

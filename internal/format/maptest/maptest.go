@@ -11,9 +11,9 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/mapper"
 	"github.com/spanmark/spanmark/internal/spantest"
 	"github.com/spanmark/spanmark/marker"
-	"github.com/spanmark/spanmark/markermap"
 )
 
 // A Result is what an input maps to.
@@ -22,12 +22,12 @@ type Result struct {
 
 	tb      testing.TB
 	batches []ptrace.Traces
-	stats   markermap.Stats
+	stats   mapper.Stats
 }
 
 type sink struct {
 	tb   testing.TB
-	file *markermap.File
+	file *mapper.File
 }
 
 func (s sink) Traces(td ptrace.Traces) error { return s.file.AddTraces(td) }
@@ -37,12 +37,12 @@ func (s sink) Warn(w format.Warning)         { s.tb.Errorf("warning: %v", w) }
 // Map reads an intact input and maps it by the source's default rules.
 func Map(tb testing.TB, source string, read func(io.Reader, format.Options, format.Sink) error, r io.Reader, keepAll bool) Result {
 	tb.Helper()
-	rules, err := markermap.DefaultRules(source, keepAll)
+	rules, err := mapper.DefaultRules(source, keepAll)
 	if err != nil {
 		tb.Fatal(err)
 	}
 	var batches []ptrace.Traces
-	file := markermap.NewFile(markermap.FileOptions{Rules: rules}, func(td ptrace.Traces) error {
+	file := mapper.NewFile(mapper.FileOptions{Rules: rules}, func(td ptrace.Traces) error {
 		batches = append(batches, td)
 		return nil
 	})

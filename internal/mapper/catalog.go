@@ -1,0 +1,242 @@
+package mapper
+
+import (
+	"encoding/json"
+	"math"
+	"slices"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/spanmark/spanmark/internal/attrconv"
+	"github.com/spanmark/spanmark/marker"
+)
+
+// A process is a resource. Two with the same attributes are the same.
+type process struct {
+	digest    digest
+	resource  pcommon.Resource
+	schemaURL string
+	// last is the latest time known.
+	last int64
+}
+
+// A scope is an instrumentation scope.
+type scope struct {
+	scope     pcommon.InstrumentationScope
+	schemaURL string
+	// schema is nil unless the scope stands for a marker type.
+	schema *marker.Schema
+	// variants are the scopes that renaming has made of this one.
+	variants []*scope
+}
+
+type shapeKey struct {
+	name, category, subcategory, markerType string
+	source                                  *scope
+}
+
+// A shape is what many markers have in common, with the rules that may apply
+// to them.
+type shape struct {
+	shapeKey
+	digest digest
+	// scope is source, with its schema's fields renamed as the rules do.
+	scope *scope
+	steps []step
+	// lastRescue is the last rule that may undo a drop.
+	lastRescue int
+	// droppedBy is the rule that drops every marker of this shape, or -1.
+	droppedBy int
+	// last is the content most recently made, which the next may share.
+	last       *content
+	lastFields []attribute.KeyValue
+}
+
+// A step is a rule that may apply to a shape.
+type step struct {
+	rule int
+	// named says that the rule matches the shape's own name.
+	named bool
+}
+
+// A catalog holds one copy of each process, scope and shape. It is only a
+// cache: records keep what they refer to when it is emptied.
+type catalog struct {
+	rules     Rules
+	processes map[digest]*process
+	declared  map[*marker.Process]*process
+	scopes    map[digest]*scope
+	types     map[*marker.Schema]*scope
+	shapes    map[shapeKey]*shape
+	untyped   *scope
+	// size estimates the bytes in the maps.
+	size int
+}
+
+const (
+	// entrySize is about what a catalog's entry takes besides its text.
+	entrySize = 400
+	// maxCatalogSize is the most that a catalog grows to, if it lives long.
+	maxCatalogSize = 4 << 20
+	// scopeName is the scope of untyped markers and of synthetic spans.
+	scopeName = "github.com/spanmark/spanmark/markermap"
+)
+
+func newCatalog(rules Rules) catalog {
+	c := catalog{
+		rules:     rules,
+		processes: map[digest]*process{},
+		declared:  map[*marker.Process]*process{},
+		scopes:    map[digest]*scope{},
+		types:     map[*marker.Schema]*scope{},
+		shapes:    map[shapeKey]*shape{},
+		untyped:   &scope{scope: pcommon.NewInstrumentationScope()},
+	}
+	c.untyped.scope.SetName(scopeName)
+	return c
+}
+
+// mapDigest does not depend on the order of the attributes.
+func mapDigest(m pcommon.Map) (sum digest, size int) {
+	for k, v := range m.All() {
+		text := v.AsString()
+		sum += digest(v.Type()).withText(k).withText(text)
+		size += len(k) + len(text) + attributeSize
+	}
+	return sum, size
+}
+
+func (c *catalog) processOf(p *marker.Process) *process {
+	if known := c.declared[p]; known != nil {
+		return known
+	}
+	resource, schemaURL := pcommon.NewResource(), ""
+	if p != nil {
+		attrconv.Put(resource.Attributes(), appendPortable(nil, p.Attributes))
+		schemaURL = validText(p.SchemaURL)
+	}
+	c.declared[p] = c.resource(resource, schemaURL)
+	c.size += entrySize
+	return c.declared[p]
+}
+
+func (c *catalog) resource(r pcommon.Resource, schemaURL string) *process {
+	d, size := mapDigest(r.Attributes())
+	p := c.processes[d]
+	if p == nil {
+		p = &process{digest: d, resource: pcommon.NewResource(), schemaURL: schemaURL, last: math.MinInt64}
+		r.CopyTo(p.resource)
+		c.processes[d] = p
+		c.size += entrySize + size
+	}
+	return p
+}
+
+func (c *catalog) scopeOf(schema *marker.Schema) *scope {
+	if schema == nil {
+		return c.untyped
+	}
+	s := c.types[schema]
+	if s == nil {
+		s = &scope{scope: pcommon.NewInstrumentationScope()}
+		s.scope.SetName(validText(schema.Type))
+		c.size += entrySize + s.setSchema(schema)
+		c.types[schema] = s
+	}
+	return s
+}
+
+func (s *scope) setSchema(schema *marker.Schema) (size int) {
+	text, _ := json.Marshal(schema) // A schema holds only text and booleans.
+	s.schema = schema
+	s.scope.Attributes().PutStr(marker.KeySchema, string(text))
+	return len(text)
+}
+
+func (c *catalog) incomingScope(ss ptrace.ScopeSpans) *scope {
+	d, size := mapDigest(ss.Scope().Attributes())
+	d = d.withText(ss.Scope().Name()).withText(ss.Scope().Version()).withText(ss.SchemaUrl())
+	s := c.scopes[d]
+	if s != nil {
+		return s
+	}
+	s = &scope{scope: pcommon.NewInstrumentationScope(), schemaURL: ss.SchemaUrl()}
+	ss.Scope().CopyTo(s.scope)
+	if text, ok := s.scope.Attributes().Get(marker.KeySchema); ok {
+		if schema := new(marker.Schema); json.Unmarshal([]byte(text.Str()), schema) == nil {
+			s.schema = schema
+		}
+	}
+	c.scopes[d] = s
+	c.size += entrySize + 2*size + len(s.scope.Name()) + len(s.scope.Version()) + len(s.schemaURL)
+	return s
+}
+
+func (c *catalog) shapeOf(key shapeKey) *shape {
+	if s := c.shapes[key]; s != nil {
+		return s
+	}
+	s := &shape{
+		shapeKey: shapeKey{validText(key.name), validText(key.category), validText(key.subcategory), validText(key.markerType), key.source},
+		digest:   digest(0).withText(key.name),
+		scope:    key.source,
+	}
+	s.plan(c.rules)
+	c.shapes[key] = s
+	c.size += entrySize + len(key.name) + len(key.category) + len(key.subcategory) + len(key.markerType)
+	return s
+}
+
+// plan finds the rules that may apply to the shape.
+func (s *shape) plan(rules Rules) {
+	s.droppedBy = -1
+	renamed := false
+	for i := range rules {
+		r := &rules[i]
+		if !r.match.mayMatch(s, renamed) {
+			continue
+		}
+		named := r.match.name.match(s.name)
+		always := named && r.match.byShape()
+		s.steps = append(s.steps, step{i, named})
+		renamed = renamed || r.name != nil
+		switch {
+		case r.drop == nil:
+		case !*r.drop:
+			s.lastRescue, s.droppedBy = i, -1
+		case always && s.droppedBy < 0:
+			s.droppedBy = i
+		}
+		s.scope = s.scope.renamed(r.rename, always)
+	}
+}
+
+// renamed returns a scope whose schema describes the renamed fields. It keeps
+// the old keys too, unless every marker loses them.
+func (s *scope) renamed(renames map[attribute.Key]attribute.Key, always bool) *scope {
+	if s.schema == nil || !slices.ContainsFunc(s.schema.Fields, func(f marker.Field) bool { return renames[attribute.Key(f.Key)] != "" }) {
+		return s
+	}
+	schema := &marker.Schema{Type: s.schema.Type}
+	for _, f := range s.schema.Fields {
+		if to, ok := renames[attribute.Key(f.Key)]; ok {
+			if !always {
+				schema.Fields = append(schema.Fields, f)
+			}
+			f.Key = string(to)
+		}
+		schema.Fields = append(schema.Fields, f)
+	}
+	for _, known := range s.variants {
+		if slices.Equal(known.schema.Fields, schema.Fields) {
+			return known
+		}
+	}
+	variant := &scope{scope: pcommon.NewInstrumentationScope(), schemaURL: s.schemaURL}
+	s.scope.CopyTo(variant.scope)
+	variant.setSchema(schema)
+	s.variants = append(s.variants, variant)
+	return variant
+}

@@ -1,0 +1,135 @@
+package mapper
+
+import (
+	"cmp"
+
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/spanmark/spanmark/internal/otlpdata"
+	"github.com/spanmark/spanmark/marker"
+)
+
+// The default limits of a [File].
+const (
+	DefaultFileMarkers       = 30_000_000
+	DefaultFileOpenIntervals = 1_000_000
+)
+
+// The names of those limits in a [LimitError].
+const (
+	SettingMarkers       = "max-markers"
+	SettingOpenIntervals = "max-open-intervals"
+)
+
+// FileOptions configure a [File]. The zero value is ready to use.
+type FileOptions struct {
+	Rules Rules
+	// MaxMarkers bounds the markers held, which are all that no rule drops.
+	MaxMarkers int
+	// MaxOpenIntervals bounds how many more starts than ends there are.
+	MaxOpenIntervals int
+	// HoldSpans says that markers may follow the ordinary spans that they were
+	// recorded under. Otherwise batches pass at once until the first marker.
+	HoldSpans bool
+	// EmitProto, if set, takes the spans that repeat an earlier one in all but ids
+	// and times, as an encoded OTLP export request that is valid during the call.
+	// That is several times cheaper than a batch. All other spans go to emit.
+	EmitProto func(request []byte, spans int) error
+}
+
+// A File maps input that ends. It holds every marker until Finish, so their
+// order does not matter, and the same input always gives the same ids. Markers
+// that were recorded under no span form one trace a thread.
+//
+// A File is not safe for concurrent use.
+type File struct {
+	engine   *engine
+	opt      FileOptions
+	ordinary []ptrace.Traces
+}
+
+// NewFile returns a File that gives its batches to emit, which owns them. The
+// first error of emit ends the mapping.
+func NewFile(opt FileOptions, emit func(ptrace.Traces) error) *File {
+	opt.MaxMarkers = cmp.Or(opt.MaxMarkers, DefaultFileMarkers)
+	opt.MaxOpenIntervals = cmp.Or(opt.MaxOpenIntervals, DefaultFileOpenIntervals)
+	e := newEngine(opt.Rules, emit)
+	e.whole = true
+	if opt.EmitProto != nil {
+		e.out.press = newPress(opt.EmitProto)
+	}
+	return &File{engine: e, opt: opt}
+}
+
+// Add takes a marker, and copies what it keeps. Past a limit it returns a
+// [*LimitError].
+func (f *File) Add(m *marker.Marker) error {
+	f.engine.add(m)
+	return f.check()
+}
+
+// AddTraces takes a batch of ordinary spans and marker spans, and owns it.
+func (f *File) AddTraces(td ptrace.Traces) error {
+	e := f.engine
+	if otlpdata.HasMarkers(td) {
+		e.stats.Malformed += e.eachMarker(td, e.holdOnce)
+		if td = ordinarySpans(td); td.SpanCount() == 0 {
+			return f.check()
+		}
+	}
+	if f.opt.HoldSpans || e.seq > 0 {
+		f.ordinary = append(f.ordinary, td)
+	} else {
+		e.out.pass(td)
+	}
+	return f.check()
+}
+
+func (f *File) check() error {
+	switch s := &f.engine.stats; {
+	case s.Held.Markers > int64(f.opt.MaxMarkers):
+		return &LimitError{"the number of markers", int64(f.opt.MaxMarkers), SettingMarkers}
+	case s.Held.OpenIntervals > int64(f.opt.MaxOpenIntervals):
+		return &LimitError{"the number of open intervals", int64(f.opt.MaxOpenIntervals), SettingOpenIntervals}
+	}
+	return f.engine.out.err
+}
+
+// Finish maps and emits all that is held.
+func (f *File) Finish() error {
+	e := f.engine
+	e.pair(everything)
+	e.moveBereft()
+	for i, td := range f.ordinary {
+		e.observeSpans(td)
+		p := passage{engine: e}
+		p.addEvents(td)
+		p.settle()
+		e.out.pass(td)
+		f.ordinary[i] = ptrace.Traces{}
+	}
+	f.ordinary = nil
+	e.flush(everything)
+	if e.out.press != nil {
+		e.sendStamped()
+	}
+	return e.out.err
+}
+
+// observeSpans counts the ends of ordinary spans among the times known, and
+// gives a span under a dropped interval to that interval's parent.
+func (e *engine) observeSpans(td ptrace.Traces) {
+	for _, rs := range td.ResourceSpans().All() {
+		p := e.resource(rs.Resource(), rs.SchemaUrl())
+		for _, ss := range rs.ScopeSpans().All() {
+			for _, span := range ss.Spans().All() {
+				p.last = max(p.last, int64(span.EndTimestamp()))
+				parent := spanRef{refOf(span).trace, [8]byte(span.ParentSpanID())}
+				span.SetParentSpanID([8]byte(e.heir(parent).id))
+			}
+		}
+	}
+}
+
+// Stats accounts for the markers added so far.
+func (f *File) Stats() Stats { return f.engine.snapshot() }

@@ -1,0 +1,99 @@
+package mapper
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/spanmark/spanmark/internal/glob"
+)
+
+// A pattern is a glob or, on a field's value, a comparison with a number.
+type pattern struct {
+	glob     glob.Pattern
+	operator string
+	number   float64
+	excludes bool
+}
+
+func parsePattern(text string, onValue bool) (pattern, error) {
+	var p pattern
+	text, p.excludes = strings.CutPrefix(text, "!")
+	for _, operator := range []string{"<=", ">=", "<", ">"} {
+		if operand, ok := strings.CutPrefix(text, operator); ok && onValue {
+			n, err := strconv.ParseFloat(strings.TrimSpace(operand), 64)
+			if err != nil || math.IsNaN(n) {
+				return p, fmt.Errorf("%q is not a number; to match the text %q, put a backslash before it", operand, text)
+			}
+			p.operator, p.number = operator, n
+			return p, nil
+		}
+	}
+	var part strings.Builder
+	for i := 0; i < len(text); i++ {
+		switch {
+		case text[i] == '*':
+			p.glob = append(p.glob, part.String())
+			part.Reset()
+			continue
+		case text[i] == '\\' && i+1 < len(text) && strings.IndexByte(`*!<>\`, text[i+1]) >= 0:
+			i++
+		}
+		part.WriteByte(text[i])
+	}
+	p.glob = append(p.glob, part.String())
+	return p, nil
+}
+
+func (p pattern) matches(v attribute.Value) bool {
+	if p.operator == "" {
+		return p.glob.Match(v.String())
+	}
+	var order int
+	switch {
+	case v.Type() == attribute.INT64:
+		order = cmp.Compare(float64(v.AsInt64()), p.number)
+	case v.Type() == attribute.FLOAT64 && !math.IsNaN(v.AsFloat64()):
+		order = cmp.Compare(v.AsFloat64(), p.number)
+	default:
+		return false
+	}
+	return strings.IndexByte(p.operator, "<=>"[order+1]) >= 0
+}
+
+// patterns match what one of them includes and none excludes. If none
+// includes, everything is included.
+type patterns []pattern
+
+func (ps patterns) matchValue(v attribute.Value) bool {
+	included, anyIncludes := false, false
+	for _, p := range ps {
+		switch {
+		case !p.excludes:
+			anyIncludes = true
+			included = included || p.matches(v)
+		case p.matches(v):
+			return false
+		}
+	}
+	return included || !anyIncludes
+}
+
+func (ps patterns) match(s string) bool { return ps.matchValue(attribute.StringValue(s)) }
+
+// lists is match for a list of keys to act on, where an empty list names none.
+func (ps patterns) lists(key string) bool { return len(ps) > 0 && ps.match(key) }
+
+// spells reports whether a pattern is the key itself, with no star.
+func (ps patterns) spells(key string) bool {
+	for _, p := range ps {
+		if !p.excludes && len(p.glob) == 1 && p.glob[0] == key {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,210 @@
+package mapper
+
+import (
+	"runtime"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/spanmark/spanmark/internal/spantest"
+	"github.com/spanmark/spanmark/marker"
+)
+
+func TestEachTopLevelIntervalIsATraceAfterTheWait(t *testing.T) {
+	s := newStreamRig(StreamOptions{})
+	s.add(interval("b", 1, 2))
+	s.after(900 * time.Millisecond)
+	s.add(interval("a", 0, 3), interval("c", 4, 5))
+	s.after(999 * time.Millisecond)
+	s.want(t, "")
+	s.after(time.Millisecond)
+	s.want(t, "a(b) c")
+	equal(t, "traces", len(spansPerTrace(s.spans())), 2)
+	s.close(t)
+}
+
+func TestAnIntervalWaitsForAPairInsideItThatArrivedLater(t *testing.T) {
+	s := newStreamRig(StreamOptions{})
+	s.add(interval("a", 0, 9))
+	s.after(500 * time.Millisecond)
+	s.add(begin("b", 1), finish("b", 2))
+	s.after(500 * time.Millisecond)
+	s.after(500 * time.Millisecond)
+	s.want(t, "a(b)")
+}
+
+func TestChildrenLeaveBeforeAnOpenStartAndEventsWithIt(t *testing.T) {
+	s := newStreamRig(StreamOptions{})
+	s.add(begin("a", 0), interval("b", 1, 2), instant("i", 3))
+	s.after(30 * time.Second)
+	s.want(t, "^b")
+	s.add(finish("a", 4))
+	s.after(time.Second)
+	s.want(t, "a(*i b)")
+	s.close(t)
+}
+
+func TestAStartIsGivenUpAfterMaxOpen(t *testing.T) {
+	s := newStreamRig(StreamOptions{})
+	s.add(begin("a", 0).id(1))
+	s.Observe(service, ms(70))
+	s.after(time.Minute - 1)
+	s.want(t, "")
+	s.after(1)
+	equal(t, "span", times(s.one(t, "a"))+" "+s.one(t, "a").Attr(marker.KeyUnfinished), "0-70 true")
+
+	s.add(finish("a", 80).id(1))
+	s.after(time.Second)
+	halves := spantest.Named(s.spans(), "a")
+	equal(t, "its end", halves[1].Attr(marker.KeyStartUnknown), "true")
+	equal(t, "ids are equal", halves[0].SpanID() == halves[1].SpanID(), false)
+	s.close(t)
+}
+
+func TestALateMarkerComesOutAloneAndIsCounted(t *testing.T) {
+	s := newStreamRig(StreamOptions{})
+	s.add(interval("a", 0, 9))
+	s.send(requestSpan())
+	s.after(time.Second)
+	s.add(interval("b", 1, 2), instant("i", 3).underSpan(), interval("c", 10, 11))
+	s.after(time.Second)
+	s.want(t, "request(<i>(*i)) a b c")
+	equal(t, "late", s.Stats().Late, 2)
+}
+
+func TestPassGivesOnlyTheInstantsInNoInterval(t *testing.T) {
+	s := newStreamRig(StreamOptions{})
+	s.add(
+		instant("second", 7).underSpan().on(2), instant("first", 0).underSpan().typed(heapType).with(attribute.Int("bytes", 5)),
+		begin("a", 1).underSpan(), instant("in a", 2).underSpan(), finish("a", 3).underSpan(), instant("third", 8).underSpan(),
+	)
+	equal(t, "events of another span", len(s.Pass(theTrace, trace.SpanID{9})), 0)
+	events := s.Pass(theTrace, theSpan)
+	equal(t, "events", len(events), 3)
+	equal(t, "names", events[0].Name+" "+events[1].Name+" "+events[2].Name, "first second third")
+	attrs := attribute.NewSet(events[0].Attributes...)
+	equal(t, "attributes", attrs.Encoded(attribute.DefaultEncoder()), "bytes=5,marker.type=heap,thread.id=1,thread.name=main")
+	equal(t, "time and schema", events[0].Time == ms(0) && events[0].Schema == heapType, true)
+	equal(t, "events a second time", len(s.Pass(theTrace, theSpan)), 0)
+	s.Close()
+	s.want(t, "^a(*in a)")
+}
+
+func TestPassAllocatesNothingForASpanWithoutMarkers(t *testing.T) {
+	s := newStreamRig(StreamOptions{})
+	s.add(instant("i", 0).underSpan())
+	equal(t, "allocations", testing.AllocsPerRun(100, func() { s.Pass(theTrace, trace.SpanID{9}) }), 0)
+}
+
+func TestInstantsWaitForASpanThatIsOpen(t *testing.T) {
+	open := true
+	s := newStreamRig(StreamOptions{IsOpen: func(trace.TraceID, trace.SpanID) bool { return open }})
+	s.add(instant("i", 0).underSpan(), interval("a", 1, 2).underSpan())
+	s.after(30 * time.Second)
+	s.FlushComplete()
+	s.want(t, "^a")
+	equal(t, "events", len(s.Pass(theTrace, theSpan)), 1)
+
+	s.add(instant("j", 3).underSpan())
+	s.after(time.Minute)
+	s.want(t, "^a ^<j>(*j)")
+
+	s.add(instant("k", 4).underSpan())
+	s.after(time.Second)
+	open = false
+	s.after(1)
+	s.want(t, "^a ^<j>(*j) ^<k>(*k)")
+}
+
+func TestFlushCompleteLeavesOnlyHalves(t *testing.T) {
+	s := newStreamRig(StreamOptions{})
+	s.add(begin("open", 0), begin("b", 1), finish("b", 2), instant("i", 3), finish("early", 5).on(2))
+	s.FlushComplete()
+	s.want(t, "^b")
+	s.add(begin("early", 4).on(2))
+	s.close(t)
+	s.want(t, "open(*i b) early")
+}
+
+func TestOldestIsTheArrivalOfWhatIsStillHeld(t *testing.T) {
+	s := newStreamRig(StreamOptions{})
+	oldest := func() string {
+		at, held := s.Oldest()
+		if !held {
+			return "none"
+		}
+		return at.Sub(t0).String()
+	}
+	equal(t, "at first", oldest(), "none")
+	s.add(interval("a", 0, 1))
+	s.after(500 * time.Millisecond)
+	s.add(begin("b", 2))
+	equal(t, "with both", oldest(), "0s")
+	s.after(10 * time.Second)
+	s.add(finish("b", 3))
+	equal(t, "with the start", oldest(), "500ms")
+	s.after(time.Second)
+	equal(t, "at last", oldest(), "none")
+}
+
+func TestAStartThatARuleDropsIsNobodysParent(t *testing.T) {
+	s := newStreamRig(StreamOptions{Rules: rulesOf(t, "[{match: {name: noise}, drop: true}, {match: {at_least: 5ms}, drop: true}]")})
+	s.add(begin("long", 0), begin("noise", 1), interval("a", 2, 3))
+	s.after(time.Second)
+	s.add(finish("noise", 4), finish("long", 9))
+	s.close(t)
+	s.want(t, "long(a)") // Its child had left before its duration was known.
+}
+
+func TestAtACapTheOldestAreDecidedEarlyAndOpenStartsLast(t *testing.T) {
+	s := newStreamRig(StreamOptions{MaxMarkers: 8})
+	s.add(begin("open", 0).keyed("k"))
+	for i := range int64(8) {
+		s.add(interval(strconv.FormatInt(i, 10), i, i))
+	}
+	s.want(t, "0 1 2 3")
+	equal(t, "early", s.Stats().Early, 4)
+	s.close(t)
+}
+
+func liveBytes() int64 {
+	var m runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&m)
+	return int64(m.HeapAlloc)
+}
+
+func TestAFloodStaysUnderTheCapOnBytes(t *testing.T) {
+	const limit = 4 << 20
+	for name, nth := range map[string]func(i int64) mark{
+		"keyed starts": func(i int64) mark { return begin("job", i).keyed(strconv.FormatInt(i, 10)) },
+		"starts, each with its own name, thread, id and trace": func(i int64) mark {
+			m := begin(strconv.FormatInt(i, 10), i).on(i).underSpan()
+			m.Trace, m.ID = digest(i).traceID(), digest(i).spanID()
+			return m
+		},
+		"starts, each with its own process": func(i int64) mark {
+			return begin("a", i).in(&marker.Process{Attributes: []attribute.KeyValue{attribute.Int64("process.pid", i)}})
+		},
+		"large instants": func(i int64) mark {
+			return instant("i", i).with(attribute.String("text", strconv.FormatInt(i, 10)+strings.Repeat("x", 1000)))
+		},
+	} {
+		before, peak := liveBytes(), int64(0)
+		s := NewStream(StreamOptions{MaxBytes: limit}, func(ptrace.Traces) {})
+		for i := range int64(10_000) {
+			if s.Add(nth(i).marker(), t0); i%700 == 699 {
+				peak = max(peak, liveBytes()-before)
+			}
+		}
+		t.Logf("%s: %d bytes", name, peak)
+		if peak > limit || s.Stats().Early == 0 {
+			t.Errorf("%s: %d bytes were live and %d markers decided early, want at most %d and some", name, peak, s.Stats().Early, limit)
+		}
+	}
+}
