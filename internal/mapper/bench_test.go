@@ -1,6 +1,7 @@
 package mapper
 
 import (
+	"strconv"
 	"testing"
 	"time"
 
@@ -32,25 +33,63 @@ func BenchmarkFileOfCalls(b *testing.B) {
 	b.ReportMetric(float64(b.Elapsed())/float64(b.N*calls), "ns/marker")
 }
 
-// BenchmarkStreamOfRequests maps marker spans of every phase, a request at a time.
+// BenchmarkStreamOfRequests does a Collector's work in one process: it decodes
+// requests, maps them, and encodes the batches. The case "unmapped" is the rest
+// of that work. Run it with -cpu 1, so that the garbage collector's time counts.
 func BenchmarkStreamOfRequests(b *testing.B) {
-	s := NewStream(StreamOptions{}, func(ptrace.Traces) {})
-	encoder, now, n := NewEncoder(), t0, int64(0)
-	for b.Loop() {
-		b.StopTimer()
-		for range 128 {
-			n += 10
-			for i, m := range []mark{begin("a", n), interval("b", n+1, n+3), instant("i", n+2), finish("a", n+4)} {
-				m.Trace, m.Parent = digest(n).traceID(), theSpan
-				encoder.Add(m.with(attribute.Int64("n", n), attribute.Int("i", i)).marker())
+	intervals := []mark{interval("a", 1, 9), interval("b", 11, 12), interval("c", 13, 19), interval("d", 10, 20), interval("e", 31, 35), interval("f", 36, 39), interval("g", 30, 40), interval("h", 0, 50)}
+	phases := []mark{begin("h", 0), interval("a", 1, 9), begin("d", 10), instant("i", 11), finish("d", 20), interval("g", 30, 40), instant("j", 45), finish("h", 50)}
+	for _, c := range []struct {
+		name               string
+		marks              []mark
+		mapped, parentless bool
+	}{{"unmapped", intervals, false, false}, {"intervals", intervals, true, false}, {"phases", phases, true, false}, {"thread", phases, true, true}} {
+		b.Run(c.name, func(b *testing.B) {
+			requests := encodeRequests(b, c.marks, c.parentless)
+			encode := func(td ptrace.Traces) { _, _ = new(ptrace.ProtoMarshaler).MarshalTraces(td) }
+			for b.Loop() {
+				s := NewStream(StreamOptions{}, encode)
+				for tick := range len(requests) + 500 {
+					now := t0.Add(time.Duration(tick) * 5 * time.Millisecond)
+					if tick%100 == 0 {
+						s.Flush(now)
+					}
+					if tick >= len(requests) {
+						continue
+					}
+					td, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(requests[tick])
+					if must(b, err); c.mapped {
+						s.Begin(td).Commit(now)
+					} else {
+						encode(td)
+					}
+				}
+				s.Close()
 			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*len(requests)*requestSize), "ns/marker")
+		})
+	}
+}
+
+const requestSize = 512
+
+// encodeRequests repeats the marks, each time under a span of a new trace or else under none.
+func encodeRequests(b *testing.B, marks []mark, parentless bool) (requests [][]byte) {
+	encoder := NewEncoder()
+	for n := int64(0); len(requests) < 500; n++ {
+		for i, m := range marks {
+			m.Start, m.End = m.Start+n*1e8, m.End+n*1e8
+			if !parentless {
+				m.Trace, m.Parent = digest(n).traceID(), digest(n).spanID()
+			}
+			encoder.Add(m.on(1).with(attribute.String("db.collection.name", "orders"), attribute.String("user.id", strconv.FormatInt(n, 10)),
+				attribute.Int("db.response.returned_rows", i), attribute.Bool("cache.hit", n%2 == 0)).marker())
 		}
-		td := encoder.Take()
-		b.StartTimer()
-		s.Begin(td).Commit(now)
-		if now = now.Add(5 * time.Millisecond); now.UnixMilli()%500 == 0 {
-			s.Flush(now)
+		if encoder.Len() >= requestSize {
+			request, err := new(ptrace.ProtoMarshaler).MarshalTraces(encoder.Take())
+			must(b, err)
+			requests = append(requests, request)
 		}
 	}
-	b.ReportMetric(float64(b.Elapsed())/float64(b.N*512), "ns/marker")
+	return requests
 }

@@ -49,6 +49,10 @@ type shape struct {
 	lastRescue int
 	// droppedBy is the rule that drops every marker of this shape, or -1.
 	droppedBy int
+	// keys are those that packed fields refer to by number. It only grows.
+	keys []attribute.Key
+	// traits are the most recently made, which the next marker may share.
+	traits *traits
 	// last is the content most recently made, which the next may share.
 	last       *content
 	lastFields []attribute.KeyValue
@@ -185,7 +189,7 @@ func (c *catalog) shapeOf(key shapeKey) *shape {
 	}
 	s.plan(c.rules)
 	c.shapes[key] = s
-	c.size += entrySize + len(key.name) + len(key.category) + len(key.subcategory) + len(key.markerType)
+	c.size += entrySize + maxSharedText + len(key.name) + len(key.category) + len(key.subcategory) + len(key.markerType)
 	return s
 }
 

@@ -40,7 +40,9 @@ type engine struct {
 	decided recent[digest, int64]
 
 	flushes int
-	traces  []trace.TraceID
+	// passedOver counts the lanes, tracks and records that the last flush looked at and left.
+	passedOver int
+	traces     []trace.TraceID
 
 	stats     Stats
 	ruleStats []RuleStats
@@ -52,6 +54,7 @@ type engine struct {
 	slab    []record
 	decoded []attribute.KeyValue
 	aside   []*record
+	events  []*record
 	stairs  staircase
 }
 

@@ -1,7 +1,6 @@
 package mapper
 
 import (
-	"encoding/binary"
 	"math"
 	"slices"
 	"strings"
@@ -96,83 +95,6 @@ func appendPortable(dst, fields []attribute.KeyValue) []attribute.KeyValue {
 		dst = append(dst, attribute.KeyValue{Key: attribute.Key(validText(string(kv.Key))), Value: portable(kv.Value)})
 	}
 	return dst
-}
-
-// pack appends fields to b in a form that takes a fraction of their memory and
-// that the garbage collector need not scan: for each, the key, the type and
-// the value. Arrays, which are rare, go to values instead.
-func pack(b []byte, values []attribute.Value, fields []attribute.KeyValue) ([]byte, []attribute.Value) {
-	for _, kv := range fields {
-		v := kv.Value
-		if v.Type() == attribute.FLOAT64 {
-			v = portable(v)
-		}
-		b = append(packText(b, validText(string(kv.Key))), byte(v.Type()))
-		switch v.Type() {
-		case attribute.STRING:
-			b = packText(b, validText(v.AsString()))
-		case attribute.INT64:
-			b = binary.AppendUvarint(b, uint64(v.AsInt64()))
-		case attribute.FLOAT64:
-			b = binary.AppendUvarint(b, math.Float64bits(v.AsFloat64()))
-		case attribute.BOOL:
-			b = append(b, boolByte(v.AsBool()))
-		default:
-			values = append(values, portable(v))
-		}
-	}
-	return b, values
-}
-
-func packText(b []byte, s string) []byte {
-	return append(binary.AppendUvarint(b, uint64(len(s))), s...)
-}
-
-func boolByte(b bool) byte {
-	if b {
-		return 1
-	}
-	return 0
-}
-
-// unpack is the inverse of pack. Keys and texts share the memory of packed.
-func unpack(dst []attribute.KeyValue, packed string, values []attribute.Value) []attribute.KeyValue {
-	for r := packedReader(packed); r != ""; {
-		kv := attribute.KeyValue{Key: attribute.Key(r.text())}
-		switch attribute.Type(r.number()) {
-		case attribute.STRING:
-			kv.Value = attribute.StringValue(r.text())
-		case attribute.INT64:
-			kv.Value = attribute.Int64Value(int64(r.number()))
-		case attribute.FLOAT64:
-			kv.Value = attribute.Float64Value(math.Float64frombits(r.number()))
-		case attribute.BOOL:
-			kv.Value = attribute.BoolValue(r.number() != 0)
-		default:
-			kv.Value, values = values[0], values[1:]
-		}
-		dst = append(dst, kv)
-	}
-	return dst
-}
-
-type packedReader string
-
-func (r *packedReader) number() uint64 {
-	if first := (*r)[0]; first < 0x80 {
-		*r = (*r)[1:]
-		return uint64(first)
-	}
-	n, size := binary.Uvarint([]byte((*r)[:min(len(*r), binary.MaxVarintLen64)]))
-	*r = (*r)[size:]
-	return n
-}
-
-func (r *packedReader) text() string {
-	n := r.number()
-	s := (*r)[:n]
-	*r = (*r)[n:]
-	return string(s)
 }
 
 // valueSize estimates the memory that an array or object takes.

@@ -34,6 +34,7 @@ type flush struct {
 
 func (e *engine) flush(c cut) {
 	e.flushes++
+	e.passedOver = 0
 	e.pair(c)
 	e.moveBereft()
 	f := flush{engine: e, cut: c}
@@ -124,6 +125,7 @@ func (f *flush) sweep(l *lane) {
 		return false
 	})
 	l.records, l.aside, l.first = append(l.records, l.aside...), nil, first
+	f.passedOver += len(l.records)
 	if len(l.records) < cap(l.records)/4 {
 		l.records = append([]*record(nil), l.records...)
 	}

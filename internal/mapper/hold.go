@@ -163,6 +163,7 @@ func (e *engine) dropEmptyLanes(n int) {
 	var parents []spanRef
 	e.laneList = deleteInFront(e.laneList, n, func(l *lane) bool {
 		if l.gone = l.empty(); !l.gone {
+			e.passedOver++
 			return false
 		}
 		delete(e.lanes, l.laneKey)
@@ -189,7 +190,12 @@ func (e *engine) dropEmptyLanes(n int) {
 	}
 }
 
-// deleteInFront is slices.DeleteFunc for the first n items only.
+// deleteInFront is slices.DeleteFunc for the first n items only. It does not
+// move the others.
 func deleteInFront[T any](items []T, n int, del func(T) bool) []T {
-	return slices.Delete(items, len(slices.DeleteFunc(items[:n], del)), n)
+	kept := slices.DeleteFunc(items[:n], del)
+	deleted := n - len(kept)
+	copy(items[deleted:], kept)
+	clear(items[:deleted])
+	return items[deleted:]
 }

@@ -262,7 +262,7 @@ func TestTheStaircaseAgreesWithASearchAcrossBlocks(t *testing.T) {
 			if random.IntN(400) == 0 {
 				end = 4000 + random.Int64N(100*start+1)
 			}
-			records[i] = &record{start: start, end: end, seq: start, phase: marker.Interval, content: &content{}}
+			records[i] = &record{start: start, end: end, seq: start, phase: marker.Interval, content: &content{traits: &traits{}}}
 		}
 		new(staircase).nest(records)
 		for i, r := range records {

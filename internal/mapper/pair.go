@@ -77,6 +77,7 @@ func (e *engine) pair(c cut) {
 	n := sort.Search(len(e.trackList), func(i int) bool { return e.trackList[i].born > c.ripe })
 	e.trackList = deleteInFront(e.trackList, n, func(t *track) bool {
 		if t.oldestEnd > c.ripe && t.oldestStart > c.stale {
+			e.passedOver++
 			return false
 		}
 		t.match()
@@ -94,11 +95,14 @@ func (e *engine) pair(c cut) {
 			}
 		}
 		t.oldestStart, t.oldestEnd = forever, forever
-		t.records = slices.DeleteFunc(t.records, func(r *record) bool { return r.phase == marker.Interval || r.is(done) })
-		for _, r := range t.records {
-			t.note(r)
-		}
-		if len(t.records) > 0 {
+		t.records = slices.DeleteFunc(t.records, func(r *record) bool {
+			gone := r.phase == marker.Interval || r.is(done)
+			if !gone {
+				t.note(r)
+			}
+			return gone
+		})
+		if e.passedOver += len(t.records); len(t.records) > 0 {
 			return false
 		}
 		delete(e.tracks, t.key)
@@ -140,17 +144,21 @@ func (e *engine) complete(r *record, end *content) {
 	r.phase, r.ties.mate, r.ties.track = marker.Interval, nil, nil
 	r.flags &^= doomed
 	r.ties.lane.touch(r.seq)
-	duration, merged := unknownDuration, *r.content
+	d, c, duration := &e.draft, r.content, unknownDuration
+	d.traits = *c.traits
 	if end != nil {
 		duration = time.Duration(r.end - r.start)
-		e.merge(&merged, end)
+		e.merge(&d.traits, end.traits)
 	}
-	if !e.whole && len(merged.shape.steps) == 0 {
-		*r.content = merged
+	if !e.whole && len(d.shape.steps) == 0 && (end == nil || end.shape == c.shape) {
+		if c.traits = d.share(); end != nil {
+			c.addFields(end)
+		}
 		return
 	}
-	d := &e.draft
-	d.traits, d.fields = merged.traits, unpack(d.fields[:0], merged.packed, merged.values)
+	if d.fields = c.appendFields(d.fields[:0]); end != nil && !c.sameFields(end) {
+		d.fields = end.appendFields(d.fields)
+	}
 	d.applyRules(e.rules, false, duration)
 	d.verdict.dropped = d.verdict.dropped && !r.is(relied)
 	e.count(d.verdict)
@@ -168,13 +176,22 @@ func (e *engine) complete(r *record, end *content) {
 	}
 }
 
-// merge adds an end's content to its start's. The end's fields and status win,
-// and it supplies what the start lacks.
-func (e *engine) merge(c, end *content) {
-	if end.packed != c.packed || len(end.values) > 0 {
+// sameFields reports whether an end is known only to repeat its start's fields.
+func (c *content) sameFields(end *content) bool {
+	return end.shape == c.shape && end.packed == c.packed && len(end.values) == 0
+}
+
+// addFields adds those of an end of the same shape. They go last, where they win.
+func (c *content) addFields(end *content) {
+	if !c.sameFields(end) {
 		c.packed, c.values = c.packed+end.packed, slices.Concat(c.values, end.values)
 	}
 	c.size += end.size
+}
+
+// merge adds an end's traits to its start's. The end's status wins, and it
+// supplies what the start lacks.
+func (e *engine) merge(c, end *traits) {
 	c.stack, c.window = cmp.Or(c.stack, end.stack), cmp.Or(c.window, end.window)
 	if end.status != ptrace.StatusCodeUnset {
 		c.status, c.statusMessage = end.status, end.statusMessage

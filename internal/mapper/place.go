@@ -132,7 +132,7 @@ func (f *flush) place(r *record, top *laneTop) {
 		}
 	case marker.Instant:
 		r.flags |= done
-		r.parent.tie(l).events = append(r.parent.tie(l).events, r)
+		r.ties.event, r.parent.tie(l).event = r.parent.tie(l).event, r
 		f.rely(r.parent)
 		return
 	default:
@@ -215,15 +215,16 @@ func (l *lane) parentTrace() trace.TraceID {
 // arrive in a trace keeps it, so that ordinary spans under it stay with it.
 func (f *flush) ownTrace(r *record, l *lane) trace.TraceID {
 	id := r.id()
-	if r.ties != nil && r.ties.preferred.IsValid() {
-		holder, claimed := f.claims.get(r.ties.preferred)
+	if r.is(prefers) {
+		preferred := r.ties.self.trace
+		holder, claimed := f.claims.get(preferred)
 		if !claimed {
 			holder = id
 		}
-		if f.claims.put(r.ties.preferred, holder); holder == id {
-			return r.ties.preferred
+		if f.claims.put(preferred, holder); holder == id {
+			return preferred
 		}
-		return l.process.withSpan(id).withTrace(r.ties.preferred).traceID()
+		return l.process.withSpan(id).withTrace(preferred).traceID()
 	}
 	return l.process.withInt(l.thread).withSpan(id).traceID()
 }

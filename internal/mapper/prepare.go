@@ -75,6 +75,7 @@ func (e *engine) prepare(a *arrival, m *marker.Marker, src *source) {
 	}
 	if src.preferred.IsValid() {
 		a.self.trace = src.preferred
+		a.flags |= prefers
 	}
 	half := m.Phase == marker.Start || m.Phase == marker.End
 	switch m.Phase {
@@ -115,7 +116,7 @@ func (e *engine) prepare(a *arrival, m *marker.Marker, src *source) {
 	default:
 		a.ties, a.content = new(ties), e.sharedContent()
 	}
-	a.ties.self, a.ties.preferred = a.self, src.preferred
+	a.ties.self = a.self
 	a.ties.size = recordSize + a.content.size + src.extraSize + e.size - before + a.ties.keepRare(m, src)
 	if m.Phase == marker.Start && len(s.steps) > 0 {
 		a.foresee(d, e.rules)
@@ -129,9 +130,9 @@ func (r *record) foresee(d *draft, rules Rules) {
 		r.flags |= doomed
 	}
 	if d.async != r.content.async || d.perThread != r.content.perThread {
-		c := *r.content
-		c.async, c.perThread = d.async, d.perThread
-		r.content = &c
+		c, t := *r.content, *r.content.traits
+		t.async, t.perThread = d.async, d.perThread
+		c.traits, r.content = &t, &c
 	}
 }
 
@@ -168,14 +169,29 @@ func (e *engine) startDraft(s *shape, m *marker.Marker, src *source) *draft {
 // fill stores the draft in c.
 func (e *engine) fill(c *content) {
 	d := &e.draft
-	*c = content{traits: d.traits}
-	e.packed, c.values = pack(e.packed[:0], nil, d.fields)
-	c.packed = string(e.packed)
-	c.name, c.stack, c.window, c.statusMessage = validText(c.name), validText(c.stack), validText(c.window), validText(c.statusMessage)
-	c.size = len(c.name) + len(c.stack) + len(c.window) + len(c.statusMessage) + len(c.packed) + 8*len(d.fields)
-	for _, v := range c.values {
-		c.size += valueSize(v)
+	t := d.traits.share()
+	*c = content{traits: t, size: t.textSize()}
+	e.pack(c, d.fields)
+}
+
+// maxSharedText bounds what a shape keeps alive of a marker that has left.
+const maxSharedText = 200
+
+// share returns a valid copy of t, which is the last of its shape if they are equal.
+func (t *traits) share() *traits {
+	if last := t.shape.traits; last != nil && *last == *t {
+		return last
 	}
+	c := *t
+	c.name, c.stack, c.window, c.statusMessage = validText(c.name), validText(c.stack), validText(c.window), validText(c.statusMessage)
+	if c.textSize() <= maxSharedText {
+		t.shape.traits = &c
+	}
+	return &c
+}
+
+func (t *traits) textSize() int {
+	return len(t.name) + len(t.stack) + len(t.window) + len(t.statusMessage)
 }
 
 // sharedContent returns the draft as content, which is that of the last marker
@@ -183,7 +199,7 @@ func (e *engine) fill(c *content) {
 func (e *engine) sharedContent() *content {
 	d := &e.draft
 	s := d.shape
-	if s.last == nil || s.last.traits != d.traits || !slices.Equal(s.lastFields, d.fields) {
+	if s.last == nil || *s.last.traits != d.traits || !slices.Equal(s.lastFields, d.fields) {
 		s.last, s.lastFields = new(content), append(s.lastFields[:0], d.fields...)
 		e.fill(s.last)
 	}

@@ -48,6 +48,7 @@ const (
 	relied    // It has a child or an event that is final, so it cannot be dropped.
 	doomed    // It is open, and the rules will drop it.
 	root      // It is the root of the trace in ties.self.
+	prefers   // It has no parent, and arrived as a span of the trace in ties.self.
 	synthetic // No marker stands for it.
 	late      // It has been counted as late.
 	unheld    // It is part of a request that has not been committed.
@@ -63,7 +64,8 @@ func (r *record) canContain() bool {
 	return r.phase != marker.Instant && !r.content.async && !r.is(doomed)
 }
 
-// traits are the comparable parts of a marker's content.
+// traits are the comparable parts of a marker's content. Held markers share
+// them, so they never change.
 type traits struct {
 	shape               *shape
 	name, stack, window string
@@ -75,7 +77,7 @@ type traits struct {
 
 // content is what a marker says. The records of a file share it, so there it never changes.
 type content struct {
-	traits
+	*traits
 	packed string
 	values []attribute.Value
 	// size estimates the bytes that it takes, in memory and as OTLP.
@@ -87,16 +89,15 @@ type ties struct {
 	lane *lane
 	// self is how other markers name this one.
 	self spanRef
-	// preferred is the trace that a parentless marker span arrived in.
-	preferred trace.TraceID
 	// track and mate are set while a start or an end is unpaired. The mate is the
 	// half that it would pair with, as things stand.
 	track *track
 	mate  *record
 	// rare is nil for most records.
 	rare *rareTies
-	// events are the instants that have been given to this interval.
-	events []*record
+	// event is the last instant that was given to an interval. That of an instant
+	// is the one given before it.
+	event *record
 	// arrived is the sequence number of the record's earlier half.
 	arrived int64
 	// size is what the record counts for in Load.Bytes.
@@ -116,6 +117,16 @@ func (t *ties) rarely() *rareTies {
 		t.rare = &rareTies{}
 	}
 	return t.rare
+}
+
+// events yields the instants that have been given to an interval.
+func (r *record) events(yield func(*record) bool) {
+	if r.ties == nil {
+		return
+	}
+	for event := r.ties.event; event != nil && yield(event); {
+		event = event.ties.event
+	}
 }
 
 // id returns the record's span id.

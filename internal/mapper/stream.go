@@ -53,7 +53,9 @@ type Stream struct {
 	opt    StreamOptions
 	// timeline says when markers arrived, in rising order.
 	timeline []moment
-	spare    []incoming
+	// reached is the last marker that a step has found due.
+	reached int64
+	spare   []incoming
 }
 
 // A moment is the time by which the markers up to seq had arrived.
@@ -183,12 +185,30 @@ func (s *Stream) Pass(traceID trace.TraceID, spanID trace.SpanID) []Event {
 
 // Flush emits what is due at the given time.
 func (s *Stream) Flush(now time.Time) {
+	for s.FlushStep(now) {
+	}
+}
+
+// A flush goes over its records several times, so a short step finds them in
+// the CPU's cache. But it also looks at some that it leaves, so a step is as
+// long as the last one's list of those, within these bounds.
+const minStep, maxStep = 1024, 64_000
+
+// FlushStep emits the oldest part of what is due, and reports whether there is more.
+func (s *Stream) FlushStep(now time.Time) (more bool) {
 	ripe, stale := s.arrivedBy(now.Add(-s.opt.Wait)), s.arrivedBy(now.Add(-s.opt.MaxOpen))
+	step := int64(min(max(s.engine.passedOver, minStep), maxStep))
+	if more = ripe > s.reached+step; more {
+		ripe = s.reached + step
+		stale = min(stale, ripe)
+	}
+	s.reached = max(s.reached, ripe)
 	s.flush(cut{ripe: ripe, loneEnds: ripe, stale: stale, roots: stale})
 	for len(s.timeline) > 1 && s.timeline[1].seq <= stale {
 		s.timeline[1].time = s.timeline[0].time
 		s.timeline = s.timeline[1:]
 	}
+	return more
 }
 
 // arrivedBy returns the number of the last marker that had arrived by t.
@@ -228,7 +248,7 @@ func (s *Stream) Oldest() (time.Time, bool) {
 	oldest := int64(forever)
 	note := func(r *record) {
 		oldest = min(oldest, r.ties.arrived)
-		for _, event := range r.ties.events {
+		for event := range r.events {
 			oldest = min(oldest, event.seq)
 		}
 	}

@@ -45,11 +45,11 @@ func (e *engine) write(r *record, l *lane) {
 	if e.out.err != nil || e.out.press != nil && e.stamp(r, l) {
 		return
 	}
-	var events []*record
-	if r.ties != nil {
-		events, r.ties.events = r.ties.events, nil
-		slices.SortFunc(events, outerFirst)
+	events := e.events[:0]
+	for event := range r.events {
+		events = append(events, event)
 	}
+	slices.SortFunc(events, outerFirst)
 	first := events[:eventsThatFit(events)]
 	var span ptrace.Span
 	switch {
@@ -70,6 +70,8 @@ func (e *engine) write(r *record, l *lane) {
 		identify(carrier, spanRef{self.trace, digest(0).withSpan(self.id).withSpan(some[0].id()).spanID()}, self.id)
 		e.writeEvents(carrier, l.proc, some)
 	}
+	clear(events)
+	e.events = events
 }
 
 func identify(span ptrace.Span, self spanRef, parent trace.SpanID) {
@@ -127,7 +129,7 @@ func appendAttributes(dst []attribute.KeyValue, c *content, l *lane) []attribute
 	dst = appendText(dst, marker.KeyType, c.shape.markerType)
 	dst = appendText(dst, marker.KeyWindow, c.window)
 	dst = l.appendThread(dst, l.thread)
-	dst = unpack(dst, c.packed, c.values)
+	dst = c.appendFields(dst)
 	return appendText(dst, marker.KeyStack, c.stack)
 }
 

@@ -107,8 +107,6 @@ func (t *tenant) idle() bool {
 	return t.reported.Held.Markers == 0 && len(t.outbox) == 0 && time.Since(t.lastMarkers) > t.p.config.MaxOpen+t.p.tick()
 }
 
-const markersPerStep = 64_000
-
 // run flushes and sends until the tenant is idle or the processor shuts down.
 func (t *tenant) run() {
 	ctx := client.NewContext(t.p.sending, t.info)
@@ -120,14 +118,12 @@ func (t *tenant) run() {
 			retry.Note(t.send(ctx, false))
 		}
 	}
-	for flushed := time.Now(); ; {
+	for {
 		select {
 		case <-ticker.C:
 			// Much is flushed in steps, so that little is in the outbox at once.
-			now := time.Now()
-			for steps := 1 + t.load().Markers/markersPerStep; steps > 0; steps-- {
-				flushed = flushed.Add(now.Sub(flushed) / time.Duration(steps))
-				t.update(func() { t.stream.Flush(flushed) })
+			for now, more := time.Now(), true; more; {
+				t.update(func() { more = t.stream.FlushStep(now) })
 				send()
 			}
 		case <-t.wake:
