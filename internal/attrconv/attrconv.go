@@ -7,11 +7,20 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 )
 
-// Put sets each attribute in m. Of two with one key, the later wins.
+// Put gives the empty map m the attributes, in linear time. Of two with one
+// key, the later wins.
 func Put(m pcommon.Map, attrs []attribute.KeyValue) {
-	m.EnsureCapacity(m.Len() + len(attrs))
-	for _, kv := range attrs {
-		Set(m.PutEmpty(string(kv.Key)), kv.Value)
+	if len(attrs) > maxSearched {
+		keys := make([]string, len(attrs))
+		for i, kv := range attrs {
+			keys[i] = string(kv.Key)
+		}
+		Fill(m, keys, func(i int, v pcommon.Value) { Set(v, attrs[i].Value) })
+		return
+	}
+	m.EnsureCapacity(len(attrs))
+	for i := range attrs {
+		Set(m.PutEmpty(string(attrs[i].Key)), attrs[i].Value)
 	}
 }
 

@@ -8,6 +8,27 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
+// maxSearched is the size up to which a map is filled by pdata's own search for each key.
+const maxSearched = 64
+
+// Fill replaces the content of m, in linear time. It calls set with the place
+// of each key in keys. Of equal keys, the last counts.
+func Fill(m pcommon.Map, keys []string, set func(i int, v pcommon.Value)) {
+	last := make(map[string]int, len(keys))
+	distinct := make([]string, 0, len(keys))
+	for i, key := range keys {
+		if _, seen := last[key]; !seen {
+			distinct = append(distinct, key)
+		}
+		last[key] = i
+	}
+	m.Clear()
+	PutKeys(m, distinct)
+	for key, v := range m.All() {
+		set(last[key], v)
+	}
+}
+
 // PutKeys gives the empty map m these keys, in order and with repeats, each
 // with an empty value. It takes linear time, where putting keys one by one
 // searches the map for each.
@@ -33,7 +54,7 @@ func PutKeys(m pcommon.Map, keys []string) {
 }
 
 func fewAndDistinct(keys []string) bool {
-	if len(keys) > 64 {
+	if len(keys) > maxSearched {
 		return false
 	}
 	for i, k := range keys {
