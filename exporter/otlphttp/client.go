@@ -12,9 +12,16 @@ import (
 )
 
 // NewClient is [otlptracehttp.NewClient], with the same options and OTEL_*
-// settings, except that it always sends protobuf. To send JSON, give the
-// recorder the official client itself.
+// settings, and two differences:
+//
+//   - It always sends protobuf. To send JSON, give the recorder the official
+//     client itself.
+//   - A web page in answer, as from the port of Jaeger's UI, is a failed export.
+//     So is a redirect by 301, 302 or 303, which HTTP follows without the spans.
+//     The official client takes both for delivery.
 func NewClient(options ...otlptracehttp.Option) otlptrace.Client {
 	options = append(slices.Clip(options), otlptracehttp.WithEncoding(otlptracehttp.EncodingProtobuf))
-	return otlpwire.ProtobufClient{Client: otlptracehttp.NewClient(options...)}
+	official := otlptracehttp.NewClient(options...)
+	checkAnswers(official)
+	return otlpwire.ProtobufClient{Client: official}
 }

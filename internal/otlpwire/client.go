@@ -2,9 +2,7 @@ package otlpwire
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"reflect"
 
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
@@ -33,25 +31,4 @@ func Upload(ctx context.Context, client otlptrace.Client, resourceSpans ...[]byt
 		}
 	}
 	return client.UploadTraces(ctx, messages)
-}
-
-// Rejected tells whether err is an official client's report of a partial
-// success and, if so, how many spans the backend rejected. Each client has its
-// own internal type for that.
-func Rejected(err error) (spans int64, partial bool) {
-	var typed interface {
-		error
-		ErrorType() string
-	}
-	if !errors.As(err, &typed) {
-		return 0, false
-	}
-	v := reflect.ValueOf(typed)
-	if v.Kind() != reflect.Struct {
-		return 0, false
-	}
-	if count := v.FieldByName("RejectedItems"); count.CanInt() {
-		return count.Int(), true
-	}
-	return 0, false
 }

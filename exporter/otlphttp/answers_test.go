@@ -1,0 +1,106 @@
+package otlphttp_test
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+
+	"github.com/spanmark/spanmark/bridge"
+	"github.com/spanmark/spanmark/exporter/otlphttp"
+)
+
+// export records one span, and returns Shutdown's error as text.
+func export(t *testing.T, endpoint string, options ...otlptracehttp.Option) string {
+	t.Helper()
+	rec, err := bridge.New(bridge.WithBufferSize(1<<20), bridge.WithExportInterval(1<<62),
+		bridge.WithOTLP(otlphttp.NewClient(append(options, otlptracehttp.WithEndpointURL(endpoint))...)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, span := rec.TracerProvider().Tracer("test").Start(t.Context(), "request")
+	span.End()
+	err = rec.Shutdown(t.Context())
+	want := bridge.Counts{Recorded: 1, Exported: 1}
+	if err != nil {
+		want = bridge.Counts{Recorded: 1, Failed: 1}
+	}
+	if got := rec.Stats().Spans; got != want {
+		t.Errorf("counted %+v, with the error %v", got, err)
+	}
+	return fmt.Sprint(err)
+}
+
+func page(w http.ResponseWriter, _ *http.Request) {
+	_, _ = io.WriteString(w, "<!doctype html><title>Jaeger UI</title>")
+}
+
+func TestOnlyARedirectThatKeepsTheSpansIsFollowed(t *testing.T) {
+	for code, follows := range map[int]bool{301: false, 302: false, 303: false, 307: true, 308: true} {
+		var arrived atomic.Int64
+		mux := http.NewServeMux()
+		mux.Handle("/old", http.RedirectHandler("/new", code))
+		mux.HandleFunc("/new", func(_ http.ResponseWriter, r *http.Request) { arrived.Add(r.ContentLength) })
+		server := httptest.NewServer(mux)
+		got := export(t, server.URL+"/old")
+		server.Close()
+		if (got == "<nil>") != follows || (arrived.Load() > 0) != follows || !follows && !strings.Contains(got, `"/new" would drop the spans`) {
+			t.Errorf("%d: %d bytes arrived, with the error %s", code, arrived.Load(), got)
+		}
+	}
+}
+
+// The page is seen only if the setting that leads to it has held.
+func TestAWebPageIsAFailureWhateverTheSettings(t *testing.T) {
+	plain, secure := httptest.NewServer(http.HandlerFunc(page)), httptest.NewTLSServer(http.HandlerFunc(page))
+	defer plain.Close()
+	defer secure.Close()
+	other := httptest.NewServer(http.NotFoundHandler())
+	defer other.Close()
+	roots := x509.NewCertPool()
+	roots.AddCert(secure.Certificate())
+	own := secure.Client()
+	transport := own.Transport
+
+	check := func(setting, endpoint string, options ...otlptracehttp.Option) {
+		if got := export(t, endpoint, options...); !strings.Contains(got, "a web page") {
+			t.Errorf("%s: got %s", setting, got)
+		}
+	}
+	check("none", plain.URL)
+	check("TLS", secure.URL, otlptracehttp.WithTLSClientConfig(&tls.Config{RootCAs: roots}))
+	check("proxy", other.URL, otlptracehttp.WithProxy(func(*http.Request) (*url.URL, error) { return url.Parse(plain.URL) }))
+	check("bare client", plain.URL, otlptracehttp.WithHTTPClient(new(http.Client)))
+	check("own client", secure.URL, otlptracehttp.WithHTTPClient(own))
+	if own.Transport != transport {
+		t.Error("the user's client was changed")
+	}
+
+	file := filepath.Join(t.TempDir(), "ca.pem")
+	if err := os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("OTEL_EXPORTER_OTLP_CERTIFICATE", file)
+	check("TLS by the environment", secure.URL)
+}
+
+func TestTheTimeoutHolds(t *testing.T) {
+	t.Setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "20")
+	t.Setenv("OTEL_BSP_EXPORT_TIMEOUT", "0")
+	server := httptest.NewUnstartedServer(nil) // It listens, and accepts nothing.
+	defer server.Close()
+	if got := export(t, "http://"+server.Listener.Addr().String()); !strings.Contains(got, "export timeout") {
+		t.Errorf("got %s", got)
+	}
+}
