@@ -2,9 +2,11 @@ package otlphttp_test
 
 import (
 	"context"
+	"fmt"
 	"log"
+	"net/http"
+	"net/http/httptest"
 
-	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 
 	"github.com/spanmark/spanmark/bridge"
@@ -14,17 +16,23 @@ import (
 // The options are those of the official client. Without any, it follows the
 // OTEL_EXPORTER_OTLP_* variables.
 func ExampleNewClient() {
-	client := otlphttp.NewClient(otlptracehttp.WithEndpoint("localhost:4318"), otlptracehttp.WithInsecure())
-	rec, err := bridge.New(bridge.WithOTLP(client))
+	backend := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		fmt.Println(r.Method, r.URL, r.Header.Get("Content-Type"), r.Header.Get("Content-Encoding"))
+	}))
+	defer backend.Close()
+
+	rec, err := bridge.New(bridge.WithOTLP(otlphttp.NewClient(
+		otlptracehttp.WithEndpointURL(backend.URL+"/v1/traces"),
+		otlptracehttp.WithCompression(otlptracehttp.GzipCompression),
+	)))
 	if err != nil {
 		log.Fatal(err)
 	}
-	otel.SetTracerProvider(rec.TracerProvider())
-
-	ctx, span := otel.Tracer("shop").Start(context.Background(), "checkout")
+	ctx, span := rec.TracerProvider().Tracer("shop").Start(context.Background(), "checkout")
 	span.End()
 
 	if err := rec.Shutdown(ctx); err != nil { // This sends what is left.
-		log.Fatal(err)
+		log.Print(err)
 	}
+	// Output: POST /v1/traces application/x-protobuf gzip
 }
