@@ -1,6 +1,7 @@
 package send_test
 
 import (
+	"compress/gzip"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -10,6 +11,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -18,7 +20,9 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -67,6 +71,11 @@ func TestFirstHTTPAnswerIsRetriedOrExplained(t *testing.T) {
 		{202, "", "", 1, ""},
 		{200, "Content-Type: text/html", "", 1, ""},
 		{429, "Retry-After: 7200", "", 1, "429 Too Many Requests; it asks for a pause of 2h0m0s, so raise --retry"},
+		{503, "Retry-After: Fri, 31 Dec 2100 23:59:59 GMT", "", 1, "so raise --retry"},
+		{503, "Retry-After: Fri, 31 Dec 1999 23:59:59 GMT", "", 2, ""},
+		{408, "", "", 1, "408 Request Timeout"},
+		{200, "Content-Type: application/json", `{"partialSuccess":{"errorMessage":"only a warning"}}`, 1, ""},
+		{200, "Content-Type: application/x-protobuf", strings.Repeat("x", 4<<20+1), 1, "exceeded 4194304 bytes"},
 		{400, "Content-Type: application/x-protobuf", string(refusal), 1, "400 Bad Request: no such tenant"},
 		{401, "Content-Type: application/json", `{"code":16,"message":"no key"}`, 1, "401 Unauthorized: no key"},
 		{500, "", "broken\n", 1, "500 Internal Server Error: broken"},
@@ -90,7 +99,7 @@ func TestFirstHTTPAnswerIsRetriedOrExplained(t *testing.T) {
 		}))
 		got := sendSpan(t, server.URL, "", send.Options{Retry: time.Hour})
 		if server.Close(); !endsWith(got, tc.want) || requests.Load() != tc.requests {
-			t.Errorf("%+v: after %d requests got %q", tc, requests.Load(), got)
+			t.Errorf("%d %s: after %d requests got %q", tc.code, tc.header, requests.Load(), got)
 		}
 	}
 }
@@ -130,6 +139,21 @@ func TestFirstGRPCAnswerIsRetriedOrExplained(t *testing.T) {
 	}
 }
 
+func TestGRPCCodesAreRetriedAndToldAsOTLPLists(t *testing.T) {
+	retryable := []codes.Code{codes.Canceled, codes.DeadlineExceeded, codes.Aborted, codes.OutOfRange, codes.Unavailable, codes.DataLoss}
+	for code := codes.Canceled; code <= codes.Unauthenticated; code++ {
+		t.Run(code.String(), func(t *testing.T) {
+			t.Parallel()
+			told := false
+			got := sendSpan(t, serveGRPC(t, &reluctant{first: status.Error(code, "no")}), send.GRPC, send.Options{Retry: time.Hour, Busy: func(error) { told = true }})
+			// A deadline is as likely the client's own.
+			if want := slices.Contains(retryable, code); (got == "") != want || told != (want && code != codes.DeadlineExceeded) {
+				t.Errorf("got %q; told of the retry: %t", got, told)
+			}
+		})
+	}
+}
+
 func TestPauseLongerThanTheTimeoutIsKept(t *testing.T) {
 	const pause = 1200 * time.Millisecond
 	t.Setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "1000")
@@ -165,14 +189,50 @@ func TestCertificatesComeFromTheEnvironment(t *testing.T) {
 	for _, name := range []string{"TRACES_CERTIFICATE", "CLIENT_CERTIFICATE", "CLIENT_KEY"} {
 		t.Setenv("OTEL_EXPORTER_OTLP_"+name, path)
 	}
-	if got := sendSpan(t, server.URL, "", send.Options{}); !strings.Contains(got, "CERTIFICATE") || !strings.Contains(got, path) {
-		t.Errorf("without the file got %q", got)
+	secure := map[string]string{
+		send.HTTPProtobuf: server.URL,
+		send.GRPC:         "https://" + serveGRPCAt(t, "tcp", "127.0.0.1:0", new(backend), grpc.Creds(credentials.NewTLS(server.TLS))),
+	}
+	for protocol, endpoint := range secure {
+		if got := sendSpan(t, endpoint, protocol, send.Options{}); !strings.Contains(got, "CERTIFICATE") || !strings.Contains(got, path) {
+			t.Errorf("%s: without the file got %q", protocol, got)
+		}
 	}
 	both := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
 	if err := os.WriteFile(path, both, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if got := sendSpan(t, server.URL, "", send.Options{}); got != "" {
-		t.Error(got)
+	for protocol, endpoint := range secure {
+		// The scheme decides, whatever certificates are set.
+		plain := "http://" + strings.TrimPrefix(new(backend).start(t, protocol), "http://")
+		for _, endpoint := range []string{endpoint, plain} {
+			if got := sendSpan(t, endpoint, protocol, send.Options{}); got != "" {
+				t.Error(got)
+			}
+		}
+	}
+}
+
+func TestGRPCNames(t *testing.T) {
+	socket := filepath.Join(t.TempDir(), "s")
+	for _, endpoint := range []string{"unix://" + serveGRPCAt(t, "unix", socket, new(backend)), "dns:///" + serveGRPC(t, new(backend))} {
+		if got := sendSpan(t, endpoint, "", send.Options{}); got != "" {
+			t.Error(got)
+		}
+	}
+}
+
+func TestCompressionComesFromTheEnvironment(t *testing.T) {
+	t.Setenv("OTEL_EXPORTER_OTLP_COMPRESSION", "gzip")
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, err := gzip.NewReader(r.Body); err != nil || r.Header.Get("Content-Encoding") != "gzip" {
+			http.Error(w, "not gzip", http.StatusBadRequest)
+		}
+	}))
+	defer server.Close()
+	for _, protocol := range []string{send.HTTPProtobuf, send.HTTPJSON} {
+		if got := sendSpan(t, server.URL, protocol, send.Options{}); got != "" {
+			t.Error(got)
+		}
 	}
 }

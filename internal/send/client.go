@@ -40,8 +40,12 @@ type attempt struct {
 
 var errTooLarge = errors.New("if the request is too large, lower --request-bytes")
 
-func newClient(opt Options) (c *client, err error) {
-	c = &client{opt: opt}
+func newClient(opt Options) (*client, error) {
+	config, err := opt.tlsConfig()
+	if err != nil {
+		return nil, err
+	}
+	c := &client{opt: opt}
 	retry := otlptracehttp.RetryConfig{
 		Enabled:         opt.Retry > 0,
 		InitialInterval: 250 * time.Millisecond,
@@ -49,11 +53,11 @@ func newClient(opt Options) (c *client, err error) {
 		MaxElapsedTime:  opt.Retry,
 	}
 	if opt.Protocol == GRPC {
-		c.otlp = c.overGRPC(retry)
+		c.otlp = c.overGRPC(retry, config)
 	} else {
-		c.otlp, err = c.overHTTP(retry)
+		c.otlp = c.overHTTP(retry, config)
 	}
-	return c, err
+	return c, nil
 }
 
 // note is called after each attempt, on the goroutine of upload.

@@ -2,7 +2,9 @@ package send
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
+	"time"
 
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
@@ -10,22 +12,27 @@ import (
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
 	"github.com/spanmark/spanmark/exporter/otlpgrpc"
 )
 
-func (c *client) overGRPC(retry otlptracehttp.RetryConfig) otlptrace.Client {
+func (c *client) overGRPC(retry otlptracehttp.RetryConfig, config *tls.Config) otlptrace.Client {
+	security := insecure.NewCredentials()
+	if config != nil {
+		security = credentials.NewTLS(config)
+	}
 	return otlpgrpc.NewClient(
-		otlptracegrpc.WithEndpointURL(c.opt.URL.String()),
+		otlptracegrpc.WithEndpoint(c.opt.grpcTarget()),
+		otlptracegrpc.WithTLSCredentials(security),
 		otlptracegrpc.WithRetry(otlptracegrpc.RetryConfig(retry)),
 		otlptracegrpc.WithMaxRequestSize(0), // Options.RequestBytes bounds it.
 		// The client's own timeout spans all attempts, and would cut the retries short.
 		otlptracegrpc.WithTimeout(0),
-		otlptracegrpc.WithDialOption(
-			grpc.WithUserAgent("OTel OTLP Exporter Go/"+otlptrace.Version()),
-			grpc.WithUnaryInterceptor(c.intercept)))
+		otlptracegrpc.WithDialOption(grpc.WithUnaryInterceptor(c.intercept)))
 }
 
 func (c *client) intercept(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
@@ -45,17 +52,26 @@ func grpcAttempt(s *status.Status, reached bool) attempt {
 		return attempt{answered: true}
 	}
 	a := attempt{failure: fmt.Errorf("%v: %s", s.Code(), s.Message()), answered: reached && s.Code() != codes.DeadlineExceeded}
-	if !reached || s.Code() != codes.Unavailable && s.Code() != codes.ResourceExhausted {
+	if !a.answered {
 		return a
 	}
-	a.busy = s.Code() == codes.Unavailable
-	for _, detail := range s.Details() {
-		if info, ok := detail.(*errdetails.RetryInfo); ok {
-			a.busy, a.wait = true, info.GetRetryDelay().AsDuration()
+	pause, asked := retryInfo(s)
+	switch s.Code() {
+	case codes.Canceled, codes.Aborted, codes.OutOfRange, codes.Unavailable, codes.DataLoss:
+		a.busy, a.wait = true, pause
+	case codes.ResourceExhausted:
+		if a.busy, a.wait = asked, pause; !asked {
+			a.failure = fmt.Errorf("%w; %w", a.failure, errTooLarge)
 		}
 	}
-	if !a.busy {
-		a.failure = fmt.Errorf("%w; %w", a.failure, errTooLarge)
-	}
 	return a
+}
+
+func retryInfo(s *status.Status) (pause time.Duration, found bool) {
+	for _, detail := range s.Details() {
+		if info, ok := detail.(*errdetails.RetryInfo); ok {
+			return info.GetRetryDelay().AsDuration(), true
+		}
+	}
+	return 0, false
 }

@@ -4,13 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
 	"mime"
 	"net/http"
-	"os"
 	"strings"
 	"time"
 
@@ -21,45 +19,24 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/spanmark/spanmark/exporter/otlphttp"
+	"github.com/spanmark/spanmark/internal/otlpwire"
 )
 
-func (c *client) overHTTP(retry otlptracehttp.RetryConfig) (_ otlptrace.Client, err error) {
+func (c *client) overHTTP(retry otlptracehttp.RetryConfig, config *tls.Config) otlptrace.Client {
 	// Given an HTTP client, the official one leaves TLS and the timeout to it.
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	if transport.TLSClientConfig, err = c.opt.tlsConfig(); err != nil {
-		return nil, err
-	}
+	transport.TLSClientConfig = config
 	options := []otlptracehttp.Option{
 		otlptracehttp.WithEndpointURL(c.opt.URL.String()),
+		otlptracehttp.WithTLSClientConfig(nil), // It would refuse an http URL for a certificate in the environment.
 		otlptracehttp.WithRetry(retry),
 		otlptracehttp.WithMaxRequestSize(0), // Options.RequestBytes bounds it.
 		otlptracehttp.WithHTTPClient(&http.Client{Transport: watchedTransport{transport, c}, Timeout: c.opt.timeout}),
 	}
 	if c.opt.Protocol == HTTPJSON {
-		return otlptracehttp.NewClient(append(options, otlptracehttp.WithEncoding(otlptracehttp.EncodingJSON))...), nil
+		return otlptracehttp.NewClient(append(options, otlptracehttp.WithEncoding(otlptracehttp.EncodingJSON))...)
 	}
-	return otlphttp.NewClient(options...), nil
-}
-
-func (t Target) tlsConfig() (*tls.Config, error) {
-	config := new(tls.Config)
-	if t.certificate != "" {
-		pem, err := os.ReadFile(t.certificate)
-		if err != nil {
-			return nil, fmt.Errorf("%sCERTIFICATE: %w", envPrefix, err)
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("%sCERTIFICATE: %s holds no certificate in PEM", envPrefix, t.certificate)
-		}
-	}
-	if t.clientCertificate != "" || t.clientKey != "" {
-		pair, err := tls.LoadX509KeyPair(t.clientCertificate, t.clientKey)
-		if err != nil {
-			return nil, fmt.Errorf("%sCLIENT_CERTIFICATE and CLIENT_KEY: %w", envPrefix, err)
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	return config, nil
+	return otlphttp.NewClient(options...)
 }
 
 type watchedTransport struct {
@@ -84,21 +61,11 @@ func (t watchedTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 
 func httpAttempt(resp *http.Response) attempt {
 	a := attempt{answered: true}
-	mediaType, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
-	switch code := resp.StatusCode; {
-	case code < http.StatusMultipleChoices:
-		// A web UI answers any path with its page, and drops the spans.
-		if mediaType == "text/html" && resp.ContentLength != 0 {
-			a.failure = errors.New("the answer is a web page, so this is no OTLP endpoint; those are usually on port " + httpPort)
-		}
-		return a
-	case code == http.StatusTemporaryRedirect || code == http.StatusPermanentRedirect:
-		return a
-	case code < http.StatusBadRequest:
-		a.failure = fmt.Errorf("%s: following it to %q would drop the spans; if that is the endpoint, name it", resp.Status, resp.Header.Get("Location"))
+	if resp.StatusCode < http.StatusBadRequest {
+		a.failure = otlpwire.FalseSuccess(resp)
 		return a
 	}
-	a.failure = errors.New(strings.TrimSuffix(resp.Status+": "+reason(resp, mediaType), ": "))
+	a.failure = errors.New(strings.TrimSuffix(resp.Status+": "+reason(resp), ": "))
 	switch resp.StatusCode {
 	case http.StatusRequestEntityTooLarge:
 		a.failure = fmt.Errorf("%w; %w", a.failure, errTooLarge)
@@ -109,11 +76,11 @@ func httpAttempt(resp *http.Response) attempt {
 }
 
 // reason consumes the body of a failure, which OTLP makes a Status message.
-func reason(resp *http.Response, mediaType string) string {
+func reason(resp *http.Response) string {
 	const maxBody = 64 << 10
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxBody)) // The status says enough without it.
 	var s status.Status
-	switch mediaType {
+	switch mediaType, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type")); mediaType {
 	case "text/html":
 		return ""
 	case "application/x-protobuf":

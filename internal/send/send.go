@@ -69,6 +69,9 @@ func Send(ctx context.Context, src output.Source, opt Options) (Result, error) {
 		})
 	}
 	err = output.Requests(finite, opt.RequestBytes)(func(td ptrace.Traces) error {
+		if td.SpanCount() == 0 {
+			return nil // OTLP asks senders to make no empty request.
+		}
 		if err := res.count(td, client.upload(ctx, td)); err != nil {
 			return fmt.Errorf("cannot send to %s over %s: %w", opt.URL, opt.Protocol, err)
 		}

@@ -35,6 +35,11 @@ func TestResolve(t *testing.T) {
 		{"127.0.0.1:4317", "", "", "http://127.0.0.1:4317 grpc"},
 		{"c.example:4318", "", "", "https://c.example:4318/v1/traces http/protobuf"},
 		{"c.example:4318", "", "INSECURE=true", "http://c.example:4318/v1/traces http/protobuf"},
+		{"", "", "PROTOCOL=HTTP/JSON", "http://localhost:4318/v1/traces http/json"},
+		{"", "", "ENDPOINT=http://a.example/team%2Fa", "http://a.example/team%2Fa/v1/traces http/protobuf"},
+		{"", "", "ENDPOINT=unix:///run/otel.sock", "unix:///run/otel.sock grpc"},
+		{"dns:///c.example:443", "grpc", "", "dns:///c.example:443 grpc"},
+		{"unix:///run/otel.sock", "http/json", "", "not a URL"},
 		{"ftp://c.example", "", "", "not a URL"},
 		{"http://me:secret@c.example", "", "", "user name"},
 		{"http://c.example/in?key=secret", "", "", "a query"},
@@ -106,11 +111,15 @@ func (b *backend) start(t *testing.T, protocol string) string {
 }
 
 func serveGRPC(t *testing.T, b ptraceotlp.GRPCServer) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	return serveGRPCAt(t, "tcp", "127.0.0.1:0", b)
+}
+
+func serveGRPCAt(t *testing.T, network, address string, b ptraceotlp.GRPCServer, options ...grpc.ServerOption) string {
+	listener, err := net.Listen(network, address)
 	if err != nil {
 		t.Fatal(err)
 	}
-	server := grpc.NewServer()
+	server := grpc.NewServer(options...)
 	ptraceotlp.RegisterGRPCServer(server, b)
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
@@ -165,6 +174,19 @@ func TestPartialSuccessIsCountedAndSendingGoesOn(t *testing.T) {
 		if err != nil || n < 2 || res.Rejected != n || res.Accepted != 500-n || len(res.Messages) != 1 || !strings.Contains(res.Messages[0], "over quota") {
 			t.Errorf("%s: after %d requests got %+v, %v", protocol, n, res, err)
 		}
+	}
+}
+
+func TestNoRequestIsWithoutSpans(t *testing.T) {
+	td := tracegen.Trace(tracegen.Chain(1)...)
+	spantest.Spans(td)[0].SetName(strings.Repeat("x", requestBytes))
+	td.ResourceSpans().AppendEmpty().ScopeSpans().AppendEmpty().Scope().SetName("idle")
+	var b backend
+	res, err := sendTo(t, b.start(t, send.GRPC), send.GRPC, td)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if err != nil || res.Accepted != 1 || len(b.requests) != 1 {
+		t.Errorf("after %d requests got %+v, %v", len(b.requests), res, err)
 	}
 }
 
