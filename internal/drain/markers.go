@@ -1,14 +1,17 @@
 package drain
 
 import (
+	"encoding/binary"
 	"slices"
 	"time"
 
+	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/clock"
 	"github.com/spanmark/spanmark/internal/mapper"
+	"github.com/spanmark/spanmark/internal/otlpdata"
 	"github.com/spanmark/spanmark/internal/record"
 	"github.com/spanmark/spanmark/internal/ring"
 	"github.com/spanmark/spanmark/marker"
@@ -40,13 +43,15 @@ type markers struct {
 	output
 }
 
-// started is an interval that the mapper holds open.
+// started is an interval whose start was passed on, and whose end was not.
 type started struct {
 	begin record.Marker
 	// seen is the buffer's status when the interval was last known to be open,
 	// and missed counts the searches since.
 	seen   ring.Status
 	missed int
+	// exported says that the mapper stopped waiting, and gave it as unfinished.
+	exported bool
 }
 
 const (
@@ -142,11 +147,32 @@ func (m *markers) add(r record.Marker, at ring.Position) {
 
 // passEnd passes on the decoded marker as the end of a started interval.
 func (m *markers) passEnd(id uint64, at *ring.Position) {
+	exported := m.started[id].exported
 	delete(m.started, id)
+	if exported {
+		// Without its start, the end would become a second span.
+		if at != nil {
+			m.hold(*at)
+		}
+		return
+	}
 	m.pair(marker.End)
 	m.decoded.ID = record.SpanID(record.Mix(id))
 	m.ownPairs++
 	m.pass(at)
+}
+
+// noteExported finds the started intervals among the mapper's spans.
+func (m *markers) noteExported(td ptrace.Traces) {
+	if len(m.started) == 0 {
+		return
+	}
+	for span := range otlpdata.Spans(td) {
+		id := span.SpanID()
+		if s := m.started[binary.BigEndian.Uint64(id[:])]; s != nil {
+			s.exported = true
+		}
+	}
 }
 
 // passBegins comes before the first span, whose events they may claim.

@@ -89,7 +89,10 @@ func (m *markers) sendEncoded() {
 }
 
 // addTraces adds the mapper's spans to the request.
-func (m *markers) addTraces(td ptrace.Traces) { m.eachSpan(td, markersIn) }
+func (m *markers) addTraces(td ptrace.Traces) {
+	m.noteExported(td)
+	m.eachSpan(td, markersIn)
+}
 
 func markersIn(span []byte) uint64 {
 	n := uint64(1)

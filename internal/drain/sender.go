@@ -26,9 +26,9 @@ const requestBytes = 1 << 20
 // A sender gathers spans into requests, and accounts for each.
 type sender struct {
 	Config
-	ctx              context.Context
-	exported, failed ring.Counter
-	reports          rate.Sometimes
+	ctx               context.Context
+	exported, failed  ring.Counter
+	reports, warnings rate.Sometimes
 
 	// The request in the making, the records that it stands for, and those to
 	// acknowledge when it has been delivered.
@@ -51,7 +51,7 @@ type family struct {
 func newSender(ctx context.Context, c Config) *sender {
 	return &sender{
 		Config: c, ctx: ctx, batch: record.NewBatch(c.Dictionary), family: map[record.IDs]family{},
-		reports: rate.Sometimes{Interval: time.Second},
+		reports: rate.Sometimes{Interval: time.Second}, warnings: rate.Sometimes{Interval: 10 * time.Second},
 	}
 }
 
@@ -89,12 +89,14 @@ func (s *sender) send() {
 	if s.batch.Len() > 0 {
 		request := s.batch.Take()
 		for _, client := range s.Clients {
-			uploadErr := s.call(func(ctx context.Context) error { return otlpwire.Upload(ctx, client, request) })
-			s.err = cmp.Or(s.err, uploadErr)
-			if n, partial := otlpwire.Rejected(uploadErr); partial {
-				rejected = max(rejected, uint64(max(n, 0)))
-			} else {
-				err = cmp.Or(err, uploadErr)
+			answer := s.call(func(ctx context.Context) error { return otlpwire.Upload(ctx, client, request) })
+			switch n, partial := otlpwire.Rejected(answer); {
+			case !partial:
+				err = cmp.Or(err, answer)
+			case n > 0:
+				s.err, rejected = cmp.Or(s.err, answer), max(rejected, uint64(n))
+			default: // The backend took every span, and has a warning.
+				s.warnings.Do(func() { s.handle(answer) })
 			}
 		}
 		err = cmp.Or(err, s.export(request))
