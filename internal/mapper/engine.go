@@ -15,17 +15,14 @@ type engine struct {
 	// isOpen is StreamOptions.IsOpen.
 	isOpen func(trace.TraceID, trace.SpanID) bool
 
-	seq    int64
-	lanes  map[laneKey]*lane
-	tracks map[digest]*track
+	seq int64
+	index
+	// lanes has every lane but the first under a span.
+	lanes map[laneKey]*lane
 	// laneList and trackList give flushes an order that depends on the input alone.
 	laneList  []*lane
 	trackList []*track
 	lastLane  *lane
-	// under lists the lanes that have a parent.
-	under spanIndex[[]*lane]
-	// named holds the records that came with an id.
-	named spanIndex[*record]
 
 	// heirs maps a dropped interval to its parent, which takes its children.
 	heirs recent[spanRef, spanRef]
@@ -72,7 +69,6 @@ func newEngine(rules Rules, emit func(ptrace.Traces) error) *engine {
 	e := &engine{
 		catalog:   newCatalog(rules),
 		lanes:     map[laneKey]*lane{},
-		tracks:    map[digest]*track{},
 		ruleStats: make([]RuleStats, len(rules)),
 	}
 	e.out.emit = emit

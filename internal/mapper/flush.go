@@ -66,7 +66,7 @@ func (e *engine) owner(l *lane) *record {
 	if l.orphan || !l.parent.id.IsValid() {
 		return nil
 	}
-	if r := e.named.get(l.parent); r != nil && r.phase != marker.Instant {
+	if r := e.named(l.parent); r != nil && r.phase != marker.Instant {
 		return r
 	}
 	return nil

@@ -9,7 +9,7 @@ func (e *engine) bequeath(dropped, parent spanRef) {
 		parent = spanRef{}
 	}
 	e.heirs.put(dropped, parent)
-	if len(e.under.get(dropped)) > 0 {
+	if len(e.under(dropped)) > 0 {
 		e.bereft = append(e.bereft, [2]spanRef{dropped, parent})
 	}
 }
@@ -35,7 +35,7 @@ func (e *engine) heir(span spanRef) spanRef {
 func (e *engine) moveBereft() {
 	for _, pair := range e.bereft {
 		heir := e.heir(pair[1])
-		for _, l := range e.under.get(pair[0]) {
+		for _, l := range e.under(pair[0]) {
 			e.move(l, heir)
 		}
 	}

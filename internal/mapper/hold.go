@@ -58,9 +58,7 @@ func (e *engine) hold(a *arrival) {
 	switch {
 	case r.phase == marker.End, r.phase == marker.Instant && !e.whole:
 	case a.self.id.IsValid():
-		if e.named.get(a.self) == nil {
-			e.named.put(a.self, r)
-		}
+		e.name(r)
 	case r.phase == marker.Start:
 		// Its children may need its id before its end changes its times.
 		r.ties.self.id = r.id()
@@ -112,31 +110,55 @@ func (e *engine) release(r *record) {
 	}
 	e.stats.Held.Bytes -= int64(r.ties.size)
 	// A file's links may lead to what is already written.
-	if !e.whole && r.phase == marker.Interval && e.named.get(r.ties.self) == r {
-		e.named.remove(r.ties.self)
+	if !e.whole && r.phase == marker.Interval {
+		e.unname(r)
 	}
 }
 
 func (e *engine) laneFor(key laneKey, o origin) *lane {
 	l := e.lastLane
 	if l == nil || l.laneKey != key {
-		if l = e.lanes[key]; l == nil {
-			l = &lane{laneKey: key, born: e.seq, origin: origin{proc: o.proc}, first: forever, last: dawn, decided: dawn, next: forever}
-			if end, ok := e.decided.get(key.digest()); ok {
-				l.decided = end
-			}
-			e.lanes[key] = l
-			e.stats.Held.Bytes += laneSize
-			e.laneList = append(e.laneList, l)
-			if key.parent.id.IsValid() {
-				e.under.put(key.parent, append(e.under.get(key.parent), l))
-			}
+		if l = e.findLane(key); l == nil {
+			l = e.newLane(key, o.proc)
 		}
 		e.lastLane = l
 	}
 	l.hasThread = l.hasThread || o.hasThread
 	if l.threadName == "" && o.threadName != "" {
 		l.threadName = validText(o.threadName)
+	}
+	return l
+}
+
+// findLane returns a lane, or nil. Most spans have only one under them, and
+// that is not in the map.
+func (e *engine) findLane(key laneKey) *lane {
+	if key.parent.id.IsValid() {
+		siblings := e.under(key.parent)
+		if len(siblings) == 0 {
+			return nil
+		}
+		if siblings[0].laneKey == key {
+			return siblings[0]
+		}
+	}
+	return e.lanes[key]
+}
+
+func (e *engine) newLane(key laneKey, p *process) *lane {
+	l := &lane{laneKey: key, born: e.seq, origin: origin{proc: p}, first: forever, last: dawn, decided: dawn, next: forever, mapped: true}
+	if end, ok := e.decided.get(key.digest()); ok {
+		l.decided = end
+	}
+	e.stats.Held.Bytes += laneSize
+	e.laneList = append(e.laneList, l)
+	if key.parent.id.IsValid() {
+		siblings := e.under(key.parent)
+		l.mapped = len(siblings) > 0
+		e.setUnder(key.parent, append(siblings, l))
+	}
+	if l.mapped {
+		e.lanes[key] = l
 	}
 	return l
 }
@@ -166,15 +188,17 @@ func (e *engine) dropEmptyLanes(n int) {
 			e.passedOver++
 			return false
 		}
-		delete(e.lanes, l.laneKey)
+		if l.mapped {
+			delete(e.lanes, l.laneKey)
+		}
 		e.stats.Held.Bytes -= laneSize
 		if l.decided != dawn {
 			e.decided.put(l.digest(), l.decided)
 		}
 		// A span may have very many lanes, so its list is cleaned once a flush.
-		switch siblings := e.under.get(l.parent); {
+		switch siblings := e.under(l.parent); {
 		case len(siblings) == 1:
-			e.under.remove(l.parent)
+			e.setUnder(l.parent, nil)
 		case len(siblings) > 1 && siblings[0].swept != e.flushes:
 			siblings[0].swept = e.flushes
 			parents = append(parents, l.parent)
@@ -182,11 +206,7 @@ func (e *engine) dropEmptyLanes(n int) {
 		return true
 	})
 	for _, parent := range parents {
-		if left := slices.DeleteFunc(e.under.get(parent), func(l *lane) bool { return l.gone }); len(left) > 0 {
-			e.under.put(parent, left)
-		} else {
-			e.under.remove(parent)
-		}
+		e.setUnder(parent, slices.DeleteFunc(e.under(parent), func(l *lane) bool { return l.gone }))
 	}
 }
 

@@ -6,23 +6,121 @@ import (
 	"go.opentelemetry.io/otel/trace"
 )
 
-// A spanIndex is a map whose keys are spans. The markers of a trace tend to
-// arrive and leave together, so looking the trace up first, and remembering it,
-// saves most of the cache misses of one large map.
-type spanIndex[V any] struct {
-	traces    map[trace.TraceID]*traceIndex[V]
+// An index finds what is held, by trace first. The markers of a trace tend to
+// arrive and leave together, so remembering the last trace saves most of the
+// cache misses that large maps would cost.
+type index struct {
+	families  map[trace.TraceID]*family
 	lastTrace trace.TraceID
-	last      *traceIndex[V] // nil if lastTrace has no entries
+	last      *family // nil if lastTrace has none
+	// parents counts the spans that have lanes under them.
+	parents int
 }
 
-// A traceIndex is a list while it is short, and then a map.
-type traceIndex[V any] struct {
-	few  []indexEntry[V]
-	many map[trace.SpanID]V
+// A family is what is held of one trace, or of none.
+type family struct {
+	under  table[trace.SpanID, []*lane]
+	named  table[trace.SpanID, *record]
+	tracks table[digest, *track]
 }
 
-type indexEntry[V any] struct {
-	id    trace.SpanID
+// find returns a trace's family, or nil.
+func (x *index) find(id trace.TraceID) *family {
+	if id != x.lastTrace {
+		x.lastTrace, x.last = id, x.families[id]
+	}
+	return x.last
+}
+
+// open returns a trace's family, which it makes if there is none.
+func (x *index) open(id trace.TraceID) *family {
+	if x.find(id) == nil {
+		if x.families == nil {
+			x.families = map[trace.TraceID]*family{}
+		}
+		x.last = &family{}
+		x.families[id] = x.last
+	}
+	return x.last
+}
+
+// tidy forgets the family that was found last, if it is empty.
+func (x *index) tidy() {
+	if f := x.last; f.under.empty() && f.named.empty() && f.tracks.empty() {
+		delete(x.families, x.lastTrace)
+		x.last = nil
+	}
+}
+
+// under returns the lanes whose markers were recorded under a span.
+func (x *index) under(span spanRef) []*lane {
+	if f := x.find(span.trace); f != nil {
+		return f.under.get(span.id)
+	}
+	return nil
+}
+
+func (x *index) setUnder(span spanRef, lanes []*lane) {
+	f := x.open(span.trace)
+	if len(f.under.get(span.id)) > 0 {
+		x.parents--
+	}
+	if len(lanes) > 0 {
+		x.parents++
+		f.under.put(span.id, lanes)
+		return
+	}
+	f.under.remove(span.id)
+	x.tidy()
+}
+
+// named returns the record that came with an id, or nil.
+func (x *index) named(span spanRef) *record {
+	if f := x.find(span.trace); f != nil {
+		return f.named.get(span.id)
+	}
+	return nil
+}
+
+// name gives a record its id, unless another has that.
+func (x *index) name(r *record) {
+	if f := x.open(r.ties.self.trace); f.named.get(r.ties.self.id) == nil {
+		f.named.put(r.ties.self.id, r)
+	}
+}
+
+// unname undoes name, and reports whether the record had its id.
+func (x *index) unname(r *record) bool {
+	if x.named(r.ties.self) != r {
+		return false
+	}
+	x.last.named.remove(r.ties.self.id)
+	x.tidy()
+	return true
+}
+
+func (x *index) track(key trackKey) *track {
+	if f := x.find(key.trace); f != nil {
+		return f.tracks.get(key.digest)
+	}
+	return nil
+}
+
+func (x *index) addTrack(t *track) { x.open(t.key.trace).tracks.put(t.key.digest, t) }
+
+func (x *index) removeTrack(t *track) {
+	x.open(t.key.trace).tracks.remove(t.key.digest)
+	x.tidy()
+}
+
+// A table is a list while it is short, and then a map.
+type table[K comparable, V any] struct {
+	few  []tableEntry[K, V]
+	many map[K]V
+}
+
+type tableEntry[K comparable, V any] struct {
+	key   K
 	value V
 }
 
@@ -37,147 +135,51 @@ func roomForMore[T any](list []T) []T {
 	return list
 }
 
-func (x *spanIndex[V]) empty() bool { return len(x.traces) == 0 }
+func (t *table[K, V]) empty() bool { return len(t.few)+len(t.many) == 0 }
 
-// find returns the index of the span's trace, and the span's place in its list or -1.
-func (x *spanIndex[V]) find(span spanRef) (*traceIndex[V], int) {
-	if span.trace != x.lastTrace {
-		x.lastTrace, x.last = span.trace, x.traces[span.trace]
-	}
-	if x.last == nil {
-		return nil, -1
-	}
-	for i := range x.last.few {
-		if x.last.few[i].id == span.id {
-			return x.last, i
+// place returns that of a key in the list, or -1.
+func (t *table[K, V]) place(key K) int {
+	for i := range t.few {
+		if t.few[i].key == key {
+			return i
 		}
 	}
-	return x.last, -1
+	return -1
 }
 
-func (x *spanIndex[V]) get(span spanRef) (v V) {
-	switch t, i := x.find(span); {
-	case i >= 0:
+func (t *table[K, V]) get(key K) (v V) {
+	if t.many != nil {
+		return t.many[key]
+	}
+	if i := t.place(key); i >= 0 {
 		return t.few[i].value
-	case t != nil && t.many != nil:
-		return t.many[span.id]
 	}
 	return v
 }
 
-func (x *spanIndex[V]) put(span spanRef, v V) {
-	t, i := x.find(span)
-	if t == nil {
-		if x.traces == nil {
-			x.traces = map[trace.TraceID]*traceIndex[V]{}
-		}
-		t = &traceIndex[V]{}
-		x.traces[span.trace], x.last = t, t
-	}
-	switch {
+func (t *table[K, V]) put(key K, v V) {
+	switch i := t.place(key); {
 	case i >= 0:
 		t.few[i].value = v
 	case t.many != nil:
-		t.many[span.id] = v
+		t.many[key] = v
 	case len(t.few) < maxFew:
-		t.few = append(roomForMore(t.few), indexEntry[V]{span.id, v})
+		t.few = append(roomForMore(t.few), tableEntry[K, V]{key, v})
 	default:
-		t.many = map[trace.SpanID]V{span.id: v}
+		t.many = map[K]V{key: v}
 		for _, e := range t.few {
-			t.many[e.id] = e.value
+			t.many[e.key] = e.value
 		}
 		t.few = nil
 	}
 }
 
-func (x *spanIndex[V]) remove(span spanRef) {
-	t, i := x.find(span)
-	if t == nil {
-		return
-	}
-	if i >= 0 {
+func (t *table[K, V]) remove(key K) {
+	if t.many != nil {
+		delete(t.many, key)
+	} else if i := t.place(key); i >= 0 {
 		last := len(t.few) - 1
-		t.few[i], t.few[last] = t.few[last], indexEntry[V]{}
+		t.few[i], t.few[last] = t.few[last], tableEntry[K, V]{}
 		t.few = t.few[:last]
 	}
-	if delete(t.many, span.id); len(t.few)+len(t.many) == 0 {
-		delete(x.traces, span.trace)
-		x.last = nil
-	}
-}
-
-// recent is a map that keeps at least the last limit entries put, and at most
-// twice as many. A limit of zero keeps all.
-type recent[K comparable, V any] struct {
-	limit      int
-	young, old map[K]V
-}
-
-func (r *recent[K, V]) get(k K) (V, bool) {
-	v, ok := r.young[k]
-	if !ok {
-		v, ok = r.old[k]
-	}
-	return v, ok
-}
-
-func (r *recent[K, V]) put(k K, v V) {
-	if r.limit > 0 && len(r.young) >= r.limit {
-		clear(r.old)
-		r.young, r.old = r.old, r.young
-	}
-	if r.young == nil {
-		r.young = map[K]V{}
-	}
-	r.young[k] = v
-}
-
-// recentDigests is a set that forgets as recent does. Every marker span is
-// looked up in it, and a bare table costs one cache miss where a map costs several.
-type recentDigests struct {
-	limit      int
-	young, old digestTable
-}
-
-func (r *recentDigests) has(d digest) bool { return r.young.has(d) || r.old.has(d) }
-
-// add reports whether d is new.
-func (r *recentDigests) add(d digest) bool {
-	if r.has(d) {
-		return false
-	}
-	if r.limit > 0 && r.young.count >= r.limit {
-		clear(r.old.slots)
-		r.young, r.old = digestTable{slots: r.old.slots}, r.young
-	}
-	r.young.add(d)
-	return true
-}
-
-// A digestTable is probed linearly, and is at most half full. Zero is an empty slot.
-type digestTable struct {
-	slots []digest
-	count int
-}
-
-func (t *digestTable) slot(d digest) *digest {
-	mask := digest(len(t.slots) - 1)
-	i := d & mask
-	for t.slots[i] != 0 && t.slots[i] != d {
-		i = (i + 1) & mask
-	}
-	return &t.slots[i]
-}
-
-func (t *digestTable) has(d digest) bool { return t.count > 0 && *t.slot(d) != 0 }
-
-func (t *digestTable) add(d digest) {
-	if t.count++; 2*t.count > len(t.slots) {
-		old := t.slots
-		t.slots = make([]digest, max(2*len(old), 64))
-		for _, known := range old {
-			*t.slot(known) = known
-		}
-	}
-	*t.slot(d) = d
 }

@@ -7,27 +7,34 @@ import (
 	"go.opentelemetry.io/otel/trace"
 )
 
-func TestASpanIndexAgreesWithAMap(t *testing.T) {
+func TestAnIndexAgreesWithAMap(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	var index spanIndex[int]
-	want := map[spanRef]int{}
-	for i := 1; i < 20_000; i++ {
+	var x index
+	want := map[spanRef]*record{}
+	for i := range 20_000 {
 		// The first trace outgrows its list, and the last is often empty.
 		nth := random.IntN(3)
 		key := spanRef{trace.TraceID{byte(nth)}, trace.SpanID{byte(random.IntN([]int{200, 20, 2}[nth]))}}
-		if got := index.get(key); got != want[key] {
-			t.Fatalf("step %d: got %d, want %d", i, got, want[key])
+		r := want[key]
+		if x.named(key) != r || (x.under(key) != nil) != (r != nil) || x.parents != len(want) {
+			t.Fatalf("step %d: %v has the record %p and the lanes %v, among %d parents; want %p, among %d", i, key, x.named(key), x.under(key), x.parents, r, len(want))
 		}
-		if want[key] = i * random.IntN(2); want[key] > 0 {
-			index.put(key, i)
+		if r != nil {
+			equal(t, "unnames another with its id", x.unname(&record{ties: r.ties}), false)
+			equal(t, "unnames it", x.unname(r), true)
+			x.setUnder(key, nil)
+			delete(want, key)
 		} else {
-			index.remove(key)
+			want[key] = &record{ties: &ties{self: key}}
+			x.name(want[key])
+			x.setUnder(key, []*lane{{}})
 		}
 	}
-	for key := range want {
-		index.remove(key)
+	for key, r := range want {
+		x.unname(r)
+		x.setUnder(key, nil)
 	}
-	equal(t, "empty", index.empty(), true)
+	equal(t, "families left", len(x.families), 0)
 }
 
 func TestRecentDigestsKeepBetweenOneWindowAndTwo(t *testing.T) {

@@ -11,11 +11,11 @@ import (
 	"github.com/spanmark/spanmark/marker"
 )
 
-func (e *engine) trackFor(key digest) *track {
-	t := e.tracks[key]
+func (e *engine) trackFor(key trackKey) *track {
+	t := e.track(key)
 	if t == nil {
 		t = &track{key: key, born: e.seq, oldestStart: forever, oldestEnd: forever}
-		e.tracks[key] = t
+		e.addTrack(t)
 		e.stats.Held.Bytes += trackSize
 		e.trackList = append(e.trackList, t)
 	}
@@ -105,7 +105,7 @@ func (e *engine) pair(c cut) {
 		if e.passedOver += len(t.records); len(t.records) > 0 {
 			return false
 		}
-		delete(e.tracks, t.key)
+		e.removeTrack(t)
 		e.stats.Held.Bytes -= trackSize
 		return true
 	})
@@ -164,8 +164,7 @@ func (e *engine) complete(r *record, end *content) {
 	e.count(d.verdict)
 	switch {
 	case d.verdict.dropped:
-		if e.named.get(r.ties.self) == r {
-			e.named.remove(r.ties.self)
+		if e.unname(r) {
 			e.bequeath(r.ties.self, r.ties.lane.parent)
 		}
 		e.release(r)

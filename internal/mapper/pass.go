@@ -23,7 +23,7 @@ type passage struct {
 
 // takeEvents removes and returns the events of a span, in order of time.
 func (p *passage) takeEvents(span spanRef) []*record {
-	held, arriving := p.under.get(span), p.arrivals[span]
+	held, arriving := p.under(span), p.arrivals[span]
 	if len(held) == 0 && len(arriving) == 0 {
 		return nil
 	}

@@ -141,7 +141,7 @@ func (f *flush) place(r *record, top *laneTop) {
 	}
 	var below []*lane
 	if r.ties != nil {
-		if below = f.under.get(r.ties.self); below != nil && f.named.get(r.ties.self) != r {
+		if below = f.under(r.ties.self); below != nil && f.named(r.ties.self) != r {
 			below = nil
 		}
 	}

@@ -17,7 +17,7 @@ type arrival struct {
 	record
 	origin
 	lane    laneKey
-	track   digest
+	track   trackKey
 	self    spanRef
 	verdict verdict
 	// home is where the record is to live, if that has been allocated.
@@ -87,7 +87,7 @@ func (e *engine) prepare(a *arrival, m *marker.Marker, src *source) {
 		a.start = dawn
 	}
 	if half {
-		a.track = trackOf(m, a.lane, s)
+		a.track = trackKey{m.Trace, trackOf(m, a.lane, s)}
 	} else if s.droppedBy >= 0 {
 		a.verdict = verdict{dropped: true, by: s.droppedBy}
 		return
@@ -136,10 +136,10 @@ func (r *record) foresee(d *draft, rules Rules) {
 	}
 }
 
-// trackOf returns the key of a half's track. A pairing key reaches across
+// trackOf returns the key of a half's track within its trace. A pairing key reaches across
 // threads and, within a trace, across processes.
 func trackOf(m *marker.Marker, l laneKey, s *shape) digest {
-	key := s.digest.withTrace(m.Trace)
+	key := s.digest
 	switch {
 	case m.Key == "":
 		return key.with(uint64(l.process)).withInt(l.thread)

@@ -179,6 +179,8 @@ type lane struct {
 	// swept is the last flush that dropped this lane or a sibling.
 	swept int
 	gone  bool
+	// mapped says that the lane is in engine.lanes.
+	mapped bool
 	// orphan says that the lane is part of a cycle of parents, and is taken
 	// as if its parent were not held.
 	orphan bool
@@ -192,9 +194,14 @@ type origin struct {
 	hasThread bool
 }
 
+type trackKey struct {
+	trace  trace.TraceID
+	digest digest
+}
+
 // A track holds the starts and ends that may pair with each other.
 type track struct {
-	key     digest
+	key     trackKey
 	records []*record
 	// These are sequence numbers. The oldest of none is forever.
 	born, oldestStart, oldestEnd int64

@@ -24,7 +24,6 @@ type Request struct {
 type incoming struct {
 	arrival
 	identity digest
-	isNew    bool
 }
 
 // maxSpare is the longest list of a request's markers that is kept for reuse.
@@ -57,11 +56,11 @@ func (s *Stream) Begin(td ptrace.Traces) *Request {
 
 // holdsUnder reports whether markers are held under a span of td.
 func (e *engine) holdsUnder(td ptrace.Traces) bool {
-	if e.under.empty() {
+	if e.parents == 0 {
 		return false
 	}
 	for span := range otlpdata.Spans(td) {
-		if len(e.under.get(refOf(span))) > 0 {
+		if len(e.under(refOf(span))) > 0 {
 			return true
 		}
 	}
@@ -73,7 +72,7 @@ func (e *engine) holdsUnder(td ptrace.Traces) bool {
 func (r *Request) indexArrivals() {
 	e, p := r.stream.engine, &r.passage
 	p.arrivals, p.ends = map[spanRef][]*record{}, map[*record]int64{}
-	tracks := map[digest][]*record{}
+	tracks := map[trackKey][]*record{}
 	lanes := map[laneKey]*lane{}
 	seen := map[digest]bool{}
 	for i := range r.markers {
@@ -95,7 +94,7 @@ func (r *Request) indexArrivals() {
 		}
 	}
 	for key, halves := range tracks {
-		if t := e.tracks[key]; t != nil {
+		if t := e.track(key); t != nil {
 			halves, t.matched = append(halves, t.records...), false
 		}
 		matchHalves(halves)
@@ -126,16 +125,16 @@ func (r *Request) Commit(now time.Time) {
 	if len(r.markers) == 0 {
 		return
 	}
-	// In a loop of their own, the look-ups' cache misses overlap.
 	for i := range r.markers {
-		r.markers[i].isNew = e.isNew(r.markers[i].identity)
+		e.seen.prefetch(r.markers[i].identity)
 	}
 	for i := range r.markers {
-		switch m := &r.markers[i]; {
+		m := &r.markers[i]
+		switch isNew := e.isNew(m.identity); {
 		case m.is(done):
 			e.countPhase(m.phase)
 			e.count(m.verdict)
-		case m.isNew:
+		case isNew:
 			m.flags &^= unheld
 			e.hold(&m.arrival)
 		default:

@@ -244,7 +244,7 @@ func (s *streamRig) close(tb fataler) {
 	s.Close()
 	checkAccounts(tb, s.Stats(), &s.output)
 	e := s.engine
-	equal(tb, "lanes, tracks and indexes left", len(e.lanes)+len(e.laneList)+len(e.tracks)+len(e.trackList)+len(e.under.traces)+len(e.named.traces), 0)
+	equal(tb, "lanes, tracks and indexes left", len(e.lanes)+len(e.laneList)+len(e.trackList)+len(e.families)+e.parents, 0)
 }
 
 func encode(marks ...mark) ptrace.Traces {

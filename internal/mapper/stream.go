@@ -170,7 +170,7 @@ type Event struct {
 // the instants held under it that lie in no interval. The other markers under
 // it come out when they are due.
 func (s *Stream) Pass(traceID trace.TraceID, spanID trace.SpanID) []Event {
-	if s.engine.under.empty() {
+	if s.engine.parents == 0 {
 		return nil
 	}
 	s.engine.moveBereft()

@@ -241,7 +241,7 @@ func writeLink(span ptrace.Span, to spanRef, attrs []attribute.KeyValue) {
 
 // resolve returns the span that a link leads to.
 func (e *engine) resolve(to spanRef) (spanRef, bool) {
-	switch r := e.named.get(to); {
+	switch r := e.named(to); {
 	case r == nil || !r.is(placed):
 		return to, to.trace.IsValid()
 	case r.phase == marker.Instant:
