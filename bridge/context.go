@@ -86,6 +86,9 @@ func lookUpSpan(ctx context.Context) (own *span, other trace.Span) {
 	if own, ok := found.(*span); ok || found == nil {
 		return own, nil
 	}
+	if observed, ok := found.(*observedSpan); ok {
+		return observed.span, nil
+	}
 	other, _ = found.(trace.Span)
 	return nil, other
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/internal/input/inputtest"
+	"github.com/spanmark/spanmark/internal/snapshothook"
 	"github.com/spanmark/spanmark/internal/spantest"
 	"github.com/spanmark/spanmark/marker"
 )
@@ -120,8 +121,9 @@ func TestAPartialSnapshotKeepsLargeRecordsAndIDs(t *testing.T) {
 func TestAHookAddsMarkersToSnapshots(t *testing.T) {
 	rec := newRecorder(t)
 	produce(t, rec, 1, 1)
-	remove := rec.OnSnapshot(func(spans []bridge.SpanTiming) {
-		bridge.Mark(trace.ContextWithSpanContext(t.Context(), spans[0].Context), "pause", bridge.Between(spans[0].Start, spans[0].End))
+	remove := snapshothook.Of(rec.TracerProvider()).Add(func(spans func() []snapshothook.Span) {
+		s := spans()[0]
+		bridge.Mark(trace.ContextWithSpanContext(t.Context(), s.Context), "pause", bridge.Between(time.Unix(0, s.Start), time.Unix(0, s.End)))
 	})
 	equal(t, "with the hook", outline(snapshot(t, rec)), []string{"work", "work > pause"})
 	remove()

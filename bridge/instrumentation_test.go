@@ -112,28 +112,3 @@ func TestOtelgrpcExportsWhatItDoesWithTheSDK(t *testing.T) {
 		}
 	})
 }
-
-func TestEnvironmentActsAsOnTheSDK(t *testing.T) {
-	t.Setenv("OTEL_SPAN_EVENT_COUNT_LIMIT", "1")
-	for _, c := range []struct {
-		sampler, arg string
-		spans        int
-	}{
-		{"", "", 20}, {"always_on", "", 40}, {"always_off", "", 0}, {" ParentBased_Always_Off ", "", 0}, {"parentbased_always_on", "", 20},
-		{"traceidratio", "0.5", 11 + 20}, {"parentbased_traceidratio", "0.5", 11}, {"traceidratio", "7", 40}, {"traceidratio", "", 40}, {"xray", "", 20},
-	} {
-		t.Setenv("OTEL_TRACES_SAMPLER", c.sampler)
-		t.Setenv("OTEL_TRACES_SAMPLER_ARG", c.arg)
-		unsampled := trace.NewSpanContext(trace.SpanContextConfig{TraceID: trace.TraceID{1}, SpanID: trace.SpanID{1}, Remote: true})
-		sameAsSDK(t, c.spans, func(provider trace.TracerProvider) {
-			for range 20 {
-				for _, parent := range []trace.SpanContext{{}, unsampled} {
-					_, span := provider.Tracer("test").Start(trace.ContextWithSpanContext(t.Context(), parent), "span")
-					span.AddEvent("first")
-					span.AddEvent("second")
-					span.End()
-				}
-			}
-		})
-	}
-}

@@ -115,8 +115,9 @@ func (t *markerType) start(ctx context.Context, fields payload.Value, options []
 			m.Fields = append(m.Fields, kv)
 		}
 	}
-	ctx, s := r.provider.tracer(t.scope).Start(ctx, m.Name, trace.WithAttributes(m.Fields...), trace.WithTimestamp(time.Unix(0, m.Start)))
-	return ctx, openInterval{markerType: t, span: s.(*span)}
+	ctx, _ = r.provider.tracer(t.scope).Start(ctx, m.Name, trace.WithAttributes(m.Fields...), trace.WithTimestamp(time.Unix(0, m.Start)))
+	s, _ := spanIn(ctx)
+	return ctx, openInterval{markerType: t, span: s}
 }
 
 func (i openInterval) endSpan(fields *payload.Value) {

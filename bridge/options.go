@@ -29,7 +29,7 @@ type config struct {
 	meters     metric.MeterProvider
 
 	resource   *resource.Resource
-	processors []sdktrace.SpanProcessor
+	processors []*processor
 	// sampler and ids are nil for the SDK's defaults, which are built in.
 	sampler       sdktrace.Sampler
 	ids           sdktrace.IDGenerator
@@ -40,7 +40,7 @@ type config struct {
 func (c *config) exports() bool { return len(c.export.Clients)+len(c.export.Exporters) > 0 }
 
 func newConfig(options []Option) (config, error) {
-	c := config{bufferSize: 16 << 20, dirBudget: 256 << 20, limits: sdktrace.NewSpanLimits()}
+	c := config{bufferSize: 16 << 20, dirBudget: 256 << 20}
 	c.readEnvironment()
 	for _, option := range options {
 		if option != nil {
@@ -69,7 +69,8 @@ func newConfig(options []Option) (config, error) {
 // are. Any other gets decoded messages, which costs several times as much.
 //
 // It can be given more than once, and together with [WithSpanExporter].
-// Destinations are served in turn, so a slow one delays the others.
+// Destinations are served in turn, so a slow one delays the others, and none
+// gets two calls at once.
 func WithOTLP(client otlptrace.Client) Option {
 	return func(c *config) {
 		if client != nil {
@@ -102,6 +103,27 @@ func WithExportInterval(d time.Duration) Option {
 	}
 }
 
+// WithExportTimeout bounds one request, with its retries. Zero sets no bound. The
+// default is OTEL_BSP_EXPORT_TIMEOUT, or else 30 seconds.
+func WithExportTimeout(d time.Duration) Option {
+	return func(c *config) {
+		if d >= 0 {
+			c.export.Timeout = d
+		}
+	}
+}
+
+// WithMaxExportBatchSize bounds the spans in one request, which also ends at 1 MiB.
+// The default is OTEL_BSP_MAX_EXPORT_BATCH_SIZE, or else 512 with
+// [WithSpanExporter] and any number without.
+func WithMaxExportBatchSize(spans int) Option {
+	return func(c *config) {
+		if spans > 0 {
+			c.export.MaxSpans = spans
+		}
+	}
+}
+
 // WithBlocking makes a call that finds the buffer full wait for the export,
 // rather than overwrite what has not been exported. The exporter itself must
 // then not record to this recorder.
@@ -129,7 +151,7 @@ func WithMeterProvider(p metric.MeterProvider) Option { return func(c *config) {
 func WithSpanProcessor(p sdktrace.SpanProcessor) Option {
 	return func(c *config) {
 		if p != nil {
-			c.processors = append(c.processors, p)
+			c.processors = append(c.processors, &processor{user: p})
 		}
 	}
 }

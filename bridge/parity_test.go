@@ -260,7 +260,8 @@ func startSpan(ctx context.Context, provider trace.TracerProvider, c call) (cont
 	if c.flag && c.kind == 3 {
 		options = append(options, trace.WithNewRoot())
 	}
-	scope := []trace.TracerOption{trace.WithInstrumentationVersion("1"), trace.WithSchemaURL("s"), trace.WithInstrumentationAttributes(attribute.Int("n", c.small))}
+	scopeAttributes := []attribute.KeyValue{attribute.Int("n", c.small), attribute.Map("m", attribute.Int("a", 1), attribute.IntSlice("a", []int{2}))}
+	scope := []trace.TracerOption{trace.WithInstrumentationVersion("1"), trace.WithSchemaURL("s"), trace.WithInstrumentationAttributes(scopeAttributes...)}
 	return provider.Tracer(c.text, scope[:c.target]...).Start(ctx, c.text, options[:min(c.small+1, len(options))]...)
 }
 

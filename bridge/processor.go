@@ -2,105 +2,98 @@ package bridge
 
 import (
 	"context"
+	"errors"
 	"slices"
-	"sync/atomic"
-	"time"
 
 	"go.opentelemetry.io/otel"
-	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/sdk/instrumentation"
-	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
-	"go.opentelemetry.io/otel/trace"
-
-	"github.com/spanmark/spanmark/internal/record"
-	"github.com/spanmark/spanmark/internal/ring"
-	"github.com/spanmark/spanmark/internal/sdkspan"
 )
 
-// An observedSpan is a span as the SDK's span processors see it. What they
-// write goes to the span, and what they read is decoded from its record.
-type observedSpan struct {
-	*span
-	sealed
-
-	parent trace.SpanContext
-	// ended is the record, once the span has left its slot.
-	ended atomic.Pointer[record.Span]
+// A processor is a span processor that gets no other call during or after its Shutdown.
+type processor struct {
+	user  sdktrace.SpanProcessor
+	calls gate
 }
 
-// sealed lends the interface's unexported method, which nothing calls. It is one
-// level down, so that the span's methods win.
-type sealed struct{ sdktrace.ReadOnlySpan }
-
-var _ sdktrace.ReadWriteSpan = (*observedSpan)(nil)
-
-// announce tells the processors that the span has started.
-func (s *span) announce(ctx context.Context, processors []sdktrace.SpanProcessor, own *span, other trace.Span) {
-	s.observed = &observedSpan{span: s}
-	if own != nil {
-		s.observed.parent = own.SpanContext()
-	} else if other != nil {
-		s.observed.parent = other.SpanContext()
-	}
-	for _, p := range processors {
-		p.OnStart(ctx, s.observed)
+func (p *processor) onStart(ctx context.Context, s sdktrace.ReadWriteSpan) {
+	if p.calls.enter() {
+		defer p.calls.leave()
+		p.user.OnStart(ctx, s)
 	}
 }
 
-// closeObserved closes the span's slot, and tells the processors.
-func (s *span) closeObserved(o *slot, class ring.Class, processors []sdktrace.SpanProcessor) {
-	ended := record.Span(slices.Clone(o.Record))
-	if s.observed != nil {
-		s.observed.ended.Store(&ended)
-	}
-	o.close(class)
-	view := s.decode(ended, true)
-	for _, p := range processors {
-		p.OnEnd(view)
+func (p *processor) onEnd(s sdktrace.ReadOnlySpan) {
+	if p.calls.enter() {
+		defer p.calls.leave()
+		p.user.OnEnd(s)
 	}
 }
 
-func (s *span) decode(r record.Span, ended bool) sdktrace.ReadOnlySpan {
-	decoded, err := r.Decode()
-	if err != nil {
-		otel.Handle(err)
+func (p *processor) forceFlush(ctx context.Context) error {
+	if !p.calls.enter() {
+		return nil
 	}
-	stub := sdkspan.Stub(decoded, s.tracer.scope, s.tracer.recorder.config.resource)
-	stub.ChildSpanCount = r.Children()
-	if s.observed != nil {
-		stub.Parent = s.observed.parent
-	}
-	if !ended {
-		stub.EndTime = time.Time{}
-	}
-	return stub.Snapshot()
+	defer p.calls.leave()
+	return p.user.ForceFlush(ctx)
 }
 
-func (s *observedSpan) view() sdktrace.ReadOnlySpan {
-	o := s.lock()
-	if o == nil {
-		return s.decode(*s.ended.Load(), true)
+func (p *processor) shutdown(ctx context.Context) error {
+	if err := p.calls.close(ctx); err != nil {
+		return err
 	}
-	settled, _ := new(record.Settler).Append(nil, o.Record, s.tracer.recorder.countLimits())
-	o.Unlock()
-	return s.decode(settled, false)
+	return p.user.Shutdown(ctx)
 }
 
-func (s *observedSpan) Name() string                                { return s.view().Name() }
-func (s *observedSpan) Parent() trace.SpanContext                   { return s.parent }
-func (s *observedSpan) SpanKind() trace.SpanKind                    { return s.view().SpanKind() }
-func (s *observedSpan) StartTime() time.Time                        { return s.view().StartTime() }
-func (s *observedSpan) EndTime() time.Time                          { return s.view().EndTime() }
-func (s *observedSpan) Attributes() []attribute.KeyValue            { return s.view().Attributes() }
-func (s *observedSpan) Links() []sdktrace.Link                      { return s.view().Links() }
-func (s *observedSpan) Events() []sdktrace.Event                    { return s.view().Events() }
-func (s *observedSpan) Status() sdktrace.Status                     { return s.view().Status() }
-func (s *observedSpan) DroppedAttributes() int                      { return s.view().DroppedAttributes() }
-func (s *observedSpan) DroppedLinks() int                           { return s.view().DroppedLinks() }
-func (s *observedSpan) DroppedEvents() int                          { return s.view().DroppedEvents() }
-func (s *observedSpan) ChildSpanCount() int                         { return s.view().ChildSpanCount() }
-func (s *observedSpan) Resource() *resource.Resource                { return s.tracer.recorder.config.resource }
-func (s *observedSpan) InstrumentationScope() instrumentation.Scope { return s.tracer.scope }
+func (p *TracerProvider) processors() []*processor { return *p.registered.Load() }
 
-func (s *observedSpan) InstrumentationLibrary() instrumentation.Scope { return s.tracer.scope }
+// RegisterSpanProcessor adds a span processor.
+func (p *TracerProvider) RegisterSpanProcessor(sp sdktrace.SpanProcessor) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if sp != nil && !p.recorder.stopped.Load() {
+		p.plain.Store(false)
+		p.registered.Store(new(append(slices.Clone(p.processors()), &processor{user: sp})))
+	}
+}
+
+// UnregisterSpanProcessor removes a span processor, waits for the calls that it
+// is in, and shuts it down.
+func (p *TracerProvider) UnregisterSpanProcessor(sp sdktrace.SpanProcessor) {
+	if err := p.unregister(sp); err != nil {
+		otel.Handle(err) // The handler may call Shutdown, which waits for chores.
+	}
+}
+
+func (p *TracerProvider) unregister(sp sdktrace.SpanProcessor) error {
+	if !p.recorder.chores.enter() {
+		return nil
+	}
+	defer p.recorder.chores.leave()
+	if removed := p.remove(sp); removed != nil {
+		return removed.shutdown(context.Background())
+	}
+	return nil
+}
+
+func (p *TracerProvider) remove(sp sdktrace.SpanProcessor) *processor {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	all := p.processors()
+	for i, have := range slices.Backward(all) {
+		if have.user == sp {
+			p.registered.Store(new(slices.Concat(all[:i], all[i+1:])))
+			return have
+		}
+	}
+	return nil
+}
+
+func (p *TracerProvider) shutdownProcessors(ctx context.Context) (err error) {
+	p.mu.Lock()
+	all := *p.registered.Swap(new([]*processor))
+	p.mu.Unlock()
+	for _, each := range all {
+		err = errors.Join(err, each.shutdown(ctx))
+	}
+	return err
+}

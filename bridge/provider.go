@@ -3,19 +3,16 @@ package bridge
 import (
 	"cmp"
 	"context"
-	"errors"
-	"slices"
 	"sync"
 	"sync/atomic"
 
-	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/sdk/instrumentation"
-	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/embedded"
 	"go.opentelemetry.io/otel/trace/noop"
 
 	"github.com/spanmark/spanmark/internal/record"
+	"github.com/spanmark/spanmark/internal/sdkspan"
 )
 
 // A TracerProvider is a [Recorder] in the shape of the SDK's TracerProvider.
@@ -24,7 +21,7 @@ type TracerProvider struct {
 
 	recorder *Recorder
 	// registered is replaced whole, with mu held.
-	registered atomic.Pointer[[]sdktrace.SpanProcessor]
+	registered atomic.Pointer[[]*processor]
 	// plain says that no sampler, generator, processor or exporter of the SDK
 	// needs to hear of a span's start.
 	plain atomic.Bool
@@ -69,6 +66,9 @@ func (p *TracerProvider) tracer(scope instrumentation.Scope) *tracer {
 	if t = p.tracers[scope]; t == nil {
 		t = &tracer{recorder: p.recorder, scope: scope, number: uint32(len(p.tracers))}
 		p.recorder.define(record.DefineScope(t.number, scope, p.recorder.config.limits.AttributeValueDepthLimit))
+		if scope.Attributes.Len() > 0 {
+			t.scope.Attributes = sdkspan.ScopeAttributes(p.recorder.dictionary.Scope(t.number))
+		}
 		p.tracers[scope] = t
 	}
 	return t
@@ -79,41 +79,3 @@ func (p *TracerProvider) ForceFlush(ctx context.Context) error { return p.record
 
 // Shutdown is [Recorder.Shutdown].
 func (p *TracerProvider) Shutdown(ctx context.Context) error { return p.recorder.Shutdown(ctx) }
-
-func (p *TracerProvider) processors() []sdktrace.SpanProcessor { return *p.registered.Load() }
-
-// RegisterSpanProcessor adds a span processor.
-func (p *TracerProvider) RegisterSpanProcessor(sp sdktrace.SpanProcessor) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if sp != nil && !p.recorder.stopped.Load() {
-		p.plain.Store(false)
-		p.registered.Store(new(append(slices.Clone(p.processors()), sp)))
-	}
-}
-
-// UnregisterSpanProcessor removes a span processor, and shuts it down.
-func (p *TracerProvider) UnregisterSpanProcessor(sp sdktrace.SpanProcessor) {
-	p.mu.Lock()
-	i := slices.Index(p.processors(), sp)
-	if i >= 0 {
-		p.registered.Store(new(slices.Delete(slices.Clone(p.processors()), i, i+1)))
-	}
-	p.mu.Unlock()
-	if i < 0 {
-		return
-	}
-	if err := sp.Shutdown(context.Background()); err != nil {
-		otel.Handle(err)
-	}
-}
-
-func (p *TracerProvider) shutdownProcessors(ctx context.Context) (err error) {
-	p.mu.Lock()
-	processors := *p.registered.Swap(new([]sdktrace.SpanProcessor))
-	p.mu.Unlock()
-	for _, sp := range processors {
-		err = errors.Join(err, sp.Shutdown(ctx))
-	}
-	return err
-}

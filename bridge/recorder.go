@@ -17,6 +17,7 @@ import (
 	"github.com/spanmark/spanmark/internal/record"
 	"github.com/spanmark/spanmark/internal/ring"
 	"github.com/spanmark/spanmark/internal/rundir"
+	"github.com/spanmark/spanmark/internal/snapshothook"
 )
 
 // A Recorder holds the latest spans and markers of a program, and exports them.
@@ -34,12 +35,16 @@ type Recorder struct {
 
 	entities  entitySlots
 	keeps     *rate.Limiter
-	hooks     snapshotHooks
+	hooks     snapshothook.List
 	oversized rate.Sometimes
 
+	// stopped is set when Shutdown begins, and stop closed when its export is over.
 	stopped atomic.Bool
 	stop    chan struct{}
 	watcher sync.WaitGroup
+	// chores are what Shutdown waits for only as long as its context lets it: the
+	// snapshot of a hang, and the removal of a processor.
+	chores gate
 	// unregisterMetrics is nil without WithMeterProvider.
 	unregisterMetrics func() error
 }
@@ -65,7 +70,7 @@ func New(options ...Option) (*Recorder, error) {
 	if c.exports() {
 		c.export.Buffer, c.export.Dictionary, c.export.Resource = r.buffer, r.dictionary, c.resource
 		if r.drain, err = drain.Start(c.export); err != nil {
-			return nil, fmt.Errorf("spanmark: %w", errors.Join(err, r.closeBuffer()))
+			return nil, fmt.Errorf("spanmark: %w", errors.Join(err, r.releaseFile()))
 		}
 	}
 	r.registerMetrics()
@@ -101,8 +106,7 @@ func (r *Recorder) prune(dir string) {
 	}
 }
 
-func (r *Recorder) closeBuffer() error {
-	r.buffer.Close()
+func (r *Recorder) releaseFile() error {
 	if r.file == nil {
 		return nil
 	}
@@ -127,10 +131,17 @@ func (r *Recorder) TracerProvider() *TracerProvider { return &r.provider }
 
 // ForceFlush exports every span and marker that had ended before the call, and
 // flushes the span processors. An instant waits for its span while that is open.
+// If ctx ends first, it returns that error and the export goes on. After
+// Shutdown it does nothing.
 func (r *Recorder) ForceFlush(ctx context.Context) error {
+	select {
+	case <-r.stop:
+		return nil
+	default:
+	}
 	var err error
 	for _, p := range r.provider.processors() {
-		err = errors.Join(err, p.ForceFlush(ctx))
+		err = errors.Join(err, p.forceFlush(ctx))
 	}
 	if r.drain != nil {
 		err = errors.Join(err, r.drain.Flush(ctx))
@@ -140,14 +151,14 @@ func (r *Recorder) ForceFlush(ctx context.Context) error {
 
 // Shutdown exports what is left, and shuts the exporters and span processors
 // down. As in the SDK, spans that are still open are not exported; open
-// intervals are, flagged as unfinished. Snapshots can still be taken. Later
-// calls do nothing.
+// intervals are, flagged as unfinished. If ctx ends first, it returns that error
+// and what is left counts as failed. Snapshots can still be taken. Later calls
+// do nothing.
 func (r *Recorder) Shutdown(ctx context.Context) error {
 	if r.stopped.Swap(true) {
 		return nil
 	}
 	defaultRecorder.CompareAndSwap(r, nil)
-	close(r.stop)
 	err := r.provider.shutdownProcessors(ctx)
 	if r.drain != nil {
 		err = errors.Join(err, r.drain.Shutdown(ctx))
@@ -155,8 +166,8 @@ func (r *Recorder) Shutdown(ctx context.Context) error {
 	if r.unregisterMetrics != nil {
 		err = errors.Join(err, r.unregisterMetrics())
 	}
-	r.watcher.Wait()
-	return errors.Join(err, r.closeBuffer())
+	r.buffer.Close() // A chore may be waiting for room.
+	return errors.Join(err, r.stopWatching(ctx), r.releaseFile())
 }
 
 var defaultRecorder atomic.Pointer[Recorder]

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"runtime"
+	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -145,18 +146,34 @@ func (s *span) RecordError(err error, options ...trace.EventOption) {
 		return
 	}
 	config := eventConfig(options)
-	s.addException(config.Timestamp(), config.Attributes(), reflect.TypeOf(err), err.Error(), config.StackTrace())
+	s.addException(config.Timestamp(), config.Attributes(), reflect.TypeOf(err), errorText(err), config.StackTrace())
 }
 
+// errorText survives an Error method that panics, as that of a nil pointer does.
+func errorText(err error) (text string) {
+	defer func() {
+		if recover() != nil {
+			text = fmt.Sprint(err) // Package fmt describes the panic.
+		}
+	}()
+	return err.Error()
+}
+
+// addException lets the caller's attributes take the place of its own.
 func (s *span) addException(at time.Time, attrs []attribute.KeyValue, t reflect.Type, message string, withStack bool) {
 	typeName := t.String()
 	if t.PkgPath() != "" || t.Name() != "" {
 		typeName = t.PkgPath() + "." + t.Name()
 	}
-	attrs = append(attrs, semconv.ExceptionType(typeName), semconv.ExceptionMessage(message))
+	own := []attribute.KeyValue{semconv.ExceptionType(typeName), semconv.ExceptionMessage(message)}
 	if withStack {
 		stack := make([]byte, 2048)
-		attrs = append(attrs, semconv.ExceptionStacktrace(string(stack[:runtime.Stack(stack, false)])))
+		own = append(own, semconv.ExceptionStacktrace(string(stack[:runtime.Stack(stack, false)])))
+	}
+	for _, kv := range own {
+		if !slices.ContainsFunc(attrs, func(given attribute.KeyValue) bool { return given.Key == kv.Key }) {
+			attrs = append(attrs, kv)
+		}
 	}
 	s.addEvent(semconv.ExceptionEventName, at, attrs)
 }

@@ -2,15 +2,16 @@ package bridge_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/bridge"
@@ -108,30 +109,18 @@ func TestSpansTakeTheirTimesFromTheWallClock(t *testing.T) {
 	}
 }
 
-func TestProcessorsComeAndGo(t *testing.T) {
+func TestRecordErrorPrefersTheCallersAttributesAndSurvivesANilPointer(t *testing.T) {
 	rec := newRecorder(t)
-	provider, processor := rec.TracerProvider(), tracetest.NewSpanRecorder()
-	_, early := provider.Tracer("test").Start(t.Context(), "early")
-	provider.RegisterSpanProcessor(processor)
-	early.End()
-	_, span := provider.Tracer("test").Start(t.Context(), "seen")
-	span.SetName("renamed")
-	span.End()
-	provider.UnregisterSpanProcessor(processor)
-	produce(t, rec, 1, 1)
-	equal(t, "calls", []int{len(processor.Started()), len(processor.Ended())}, []int{1, 2})
-	held := processor.Started()[0]
-	equal(t, "the span from OnStart, later", fmt.Sprint(held.Name(), held.EndTime().IsZero()), "renamedfalse")
-}
-
-func TestAfterShutdownNothingIsExported(t *testing.T) {
-	var b backend
-	rec := newRecorder(t, bridge.WithOTLP(&b))
-	_, open := rec.TracerProvider().Tracer("test").Start(t.Context(), "open")
-	must(t, rec.TracerProvider().Shutdown(t.Context()))
-	open.End()
-	_, late := rec.TracerProvider().Tracer("test").Start(t.Context(), "late")
-	must(t, rec.ForceFlush(t.Context()))
-	must(t, rec.Shutdown(t.Context()))
-	equal(t, "state", fmt.Sprint(len(b.spans()), late.IsRecording(), bridge.Default() == nil), "0 false true")
+	_, span := rec.TracerProvider().Tracer("test").Start(t.Context(), "span")
+	span.RecordError(errors.New("secret"), trace.WithAttributes(attribute.String("exception.message", "redacted")))
+	span.RecordError((*fs.PathError)(nil))
+	var got []string
+	for _, e := range one(t, snapshot(t, rec), "span").Events().All() {
+		for key, value := range e.Attributes().All() {
+			got = append(got, key+"="+value.Str())
+		}
+	}
+	equal(t, "attributes", got, []string{
+		"exception.message=redacted", "exception.type=*errors.errorString", "exception.type=*fs.PathError", "exception.message=<nil>",
+	})
 }

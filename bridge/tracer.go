@@ -22,8 +22,9 @@ type tracer struct {
 	embedded.Tracer
 
 	recorder *Recorder
-	scope    instrumentation.Scope
-	number   uint32
+	// scope is for processors, with its attributes as they were recorded.
+	scope  instrumentation.Scope
+	number uint32
 }
 
 var _ trace.Tracer = (*tracer)(nil)
@@ -73,8 +74,11 @@ func (t *tracer) start(ctx context.Context, name string, options []trace.SpanSta
 	}
 	r := t.recorder
 	s := &span{outer: ctx, tracer: t}
-	if c, ok := ctx.(*spanContext); ok {
-		s.outer = c.outer // The parent adds only itself, so contexts need not pile up.
+	switch c := ctx.(type) { // The parent adds only itself, so contexts need not pile up.
+	case *spanContext:
+		s.outer = c.outer
+	case observedContext:
+		s.outer = c.outer
 	}
 	given := ctx
 	var begin start
@@ -103,7 +107,7 @@ func (t *tracer) start(ctx context.Context, name string, options []trace.SpanSta
 	}
 	s.open(name, &begin)
 	if len(processors) > 0 && decision != sdktrace.Drop {
-		s.announce(given, processors, own, other)
+		return s.announce(given, processors, own, other)
 	}
 	s.unseen = decision == sdktrace.Drop
 	return s.context(), s

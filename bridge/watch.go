@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -55,10 +56,20 @@ func (r *Recorder) every(period time.Duration, do func()) {
 	})
 }
 
+func (r *Recorder) stopWatching(ctx context.Context) error {
+	close(r.stop)
+	err := r.chores.close(ctx)
+	if err == nil {
+		r.watcher.Wait()
+	}
+	return err
+}
+
 func (h *hangTrigger) check(r *Recorder) {
-	if time.Since(h.last) < h.after {
+	if time.Since(h.last) < h.after || !r.chores.enter() {
 		return
 	}
+	defer r.chores.leave()
 	overdue, deadline := map[record.IDs]bool{}, clock.Now().Unix()-int64(h.after)
 	var name string
 	var fresh bool

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 
+	"github.com/spanmark/spanmark/bridge/functrace/internal/panicwatch"
 	"github.com/spanmark/spanmark/internal/clock"
 	"github.com/spanmark/spanmark/internal/proc"
 )
@@ -119,7 +120,7 @@ func (c Call) Leave() {
 	now := clock.Now()
 	if t.goroutine.Load() == proc.Goroutine() && c.index < t.depth.Load() && t.calls[c.index].serial == c.serial {
 		t.unwind(c.index, now)
-		if c.index == 0 && watchPanics.Load() {
+		if c.index == 0 && panicwatch.On.Load() {
 			flushIfPanicking()
 		}
 	}

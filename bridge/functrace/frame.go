@@ -8,8 +8,8 @@ import (
 	"github.com/spanmark/spanmark/internal/clock"
 )
 
-// MaxFrames bounds the frames that [Frames] lists. The oldest make room.
-const MaxFrames = 1024
+// maxFrames bounds the stored frames.
+const maxFrames = 1024
 
 // A Frame is a window of measurement on one goroutine, such as a request or a
 // frame of a game. Its methods may be called from any goroutine.
@@ -63,7 +63,7 @@ func (f *Frame) EndInto(earlier *Frame) {
 	}
 	stored.Lock()
 	defer stored.Unlock()
-	stored.frames = append(stored.frames[max(len(stored.frames)+1-MaxFrames, 0):], f)
+	stored.frames = append(stored.frames[max(len(stored.frames)+1-maxFrames, 0):], f)
 }
 
 // close takes the figures out of a frame that is open.
@@ -126,7 +126,8 @@ func (f *Frame) Functions() []Function {
 // Find returns the entry of [Frame.Functions] with this name.
 func (f *Frame) Find(name string) (Function, bool) { return find(f.Functions(), name) }
 
-// Frames returns the stored frames, in the order in which they ended.
+// Frames returns the stored frames, in the order in which they ended. It keeps
+// the latest 1,024.
 func Frames() []*Frame {
 	stored.Lock()
 	defer stored.Unlock()

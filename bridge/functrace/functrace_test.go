@@ -261,10 +261,10 @@ func TestFramesOverlapAndMix(t *testing.T) {
 
 func TestOnlyTheLatestFramesAreStored(t *testing.T) {
 	reset(t)
-	for i := range MaxFrames + 2 {
+	for i := range maxFrames + 2 {
 		BeginFrame(fmt.Sprint(i)).End()
 	}
-	if got := Frames(); len(got) != MaxFrames || got[0].Name() != "2" {
+	if got := Frames(); len(got) != maxFrames || got[0].Name() != "2" {
 		t.Errorf("%d frames from %s on", len(got), got[0].Name())
 	}
 }

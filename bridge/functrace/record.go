@@ -12,6 +12,7 @@ import (
 
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/internal/clock"
+	"github.com/spanmark/spanmark/internal/snapshothook"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -61,7 +62,7 @@ func Start(r *bridge.Recorder) {
 	var o *output
 	if r != nil {
 		o = &output{recorder: r}
-		o.unhook = r.OnSnapshot(func([]bridge.SpanTiming) { o.flush(true) })
+		o.unhook = snapshothook.Of(r.TracerProvider()).Add(func(func() []snapshothook.Span) { o.flush(true) })
 	}
 	if old := started.Swap(o); old != nil {
 		old.unhook()
@@ -77,15 +78,8 @@ func Flush() {
 	}
 }
 
-// FlushOnPanic makes a panic call [Flush] as it leaves a goroutine's outermost
-// call. Each outermost call then costs a look at the stack.
-func FlushOnPanic() { watchPanics.Store(true) }
-
-var (
-	watchPanics atomic.Bool
-	// panicFlushes keeps panics that are recovered from filling the buffer.
-	panicFlushes = rate.NewLimiter(10, 10)
-)
+// panicFlushes keeps panics that are recovered from filling the buffer.
+var panicFlushes = rate.NewLimiter(10, 10)
 
 // flushIfPanicking asks who called Leave, since recover would end the panic.
 func flushIfPanicking() {

@@ -12,6 +12,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"golang.org/x/time/rate"
 
+	"github.com/spanmark/spanmark/bridge/functrace/internal/panicwatch"
 	"github.com/spanmark/spanmark/internal/recordingtest"
 	"github.com/spanmark/spanmark/internal/spantest"
 	"github.com/spanmark/spanmark/marker"
@@ -115,8 +116,8 @@ func TestShutdownEndsOpenCallsAndStopsTracing(t *testing.T) {
 func TestOnlyAPanicThatLeavesTheOutermostCallFlushes(t *testing.T) {
 	reset(t)
 	Start(recordingtest.NewRecorder(t))
-	FlushOnPanic()
-	defer watchPanics.Store(false)
+	panicwatch.On.Store(true)
+	defer panicwatch.On.Store(false)
 	panicFlushes.SetLimit(rate.Inf)
 	panics := func() {
 		defer func() { _ = recover() }()

@@ -21,6 +21,7 @@ import (
 	"go.opentelemetry.io/otel"
 
 	"github.com/spanmark/spanmark/bridge"
+	"github.com/spanmark/spanmark/internal/snapshothook"
 )
 
 // An Option configures a [Monitor].
@@ -100,7 +101,8 @@ func (m *Monitor) startCounters(r *bridge.Recorder, period time.Duration) {
 			}
 		}
 	})
-	m.stops = append(m.stops, r.OnSnapshot(func([]bridge.SpanTiming) { c.record() }), func() { close(stop) }, running.Wait)
+	unhook := snapshothook.Of(r.TracerProvider()).Add(func(func() []snapshothook.Span) { c.record() })
+	m.stops = append(m.stops, unhook, func() { close(stop) }, running.Wait)
 }
 
 func (m *Monitor) startTrace(r *bridge.Recorder, c config) error {
@@ -111,7 +113,7 @@ func (m *Monitor) startTrace(r *bridge.Recorder, c config) error {
 			return fmt.Errorf("spanmark: snapshots will have no pauses or assists: %w; a process has one flight recorder, which goruntime.WithFlightRecorder shares", err)
 		}
 	}
-	m.stops = append(m.stops, r.OnSnapshot(s.record))
+	m.stops = append(m.stops, snapshothook.Of(r.TracerProvider()).Add(s.record))
 	if c.shared == nil {
 		m.stops = append(m.stops, s.flight.Stop)
 	}

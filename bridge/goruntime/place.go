@@ -12,10 +12,11 @@ import (
 
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/internal/format/gotrace"
+	"github.com/spanmark/spanmark/internal/snapshothook"
 	"github.com/spanmark/spanmark/marker"
 )
 
-// A span is a [bridge.SpanTiming] in its tree.
+// A span is a [snapshothook.Span] in its tree.
 type span struct {
 	context    trace.SpanContext
 	goroutine  int64
@@ -58,7 +59,7 @@ type plan struct {
 // place puts a pause on a track, and under one span of each request. An assist
 // goes under one of the spans that its goroutine started, or else on a track. So
 // no sum by name counts the same lost time twice.
-func place(events []event, timings []bridge.SpanTiming, limit int) *plan {
+func place(events []event, timings []snapshothook.Span, limit int) *plan {
 	p := &plan{limit: limit}
 	slices.SortFunc(events, func(a, b event) int { return cmp.Compare(a.start, b.start) })
 	var pauses []*event
@@ -113,7 +114,7 @@ func (p *plan) addAssists(assists map[int64][]*event, spans []*span) {
 }
 
 // link takes timings in order of start, in which a parent is before its children.
-func link(timings []bridge.SpanTiming) []*span {
+func link(timings []snapshothook.Span) []*span {
 	type id struct {
 		trace trace.TraceID
 		span  trace.SpanID
@@ -121,9 +122,9 @@ func link(timings []bridge.SpanTiming) []*span {
 	seen := make(map[id]*span, len(timings))
 	spans := make([]*span, len(timings))
 	for i, t := range timings {
-		s := &span{context: t.Context, goroutine: t.Goroutine, start: t.Start.UnixNano(), end: math.MaxInt64}
-		if !t.End.IsZero() {
-			s.end = t.End.UnixNano()
+		s := &span{context: t.Context, goroutine: t.Goroutine, start: t.Start, end: math.MaxInt64}
+		if t.End != 0 {
+			s.end = t.End
 		}
 		s.root = s
 		if parent := seen[id{t.Context.TraceID(), t.Parent}]; parent != nil {

@@ -4,28 +4,23 @@ import (
 	"fmt"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/internal/format/gotrace"
+	"github.com/spanmark/spanmark/internal/snapshothook"
 )
 
-func timing(id, parent byte, goroutine, start, end int64) bridge.SpanTiming {
-	t := bridge.SpanTiming{
+func timing(id, parent byte, goroutine, start, end int64) snapshothook.Span {
+	return snapshothook.Span{
 		Context: trace.NewSpanContext(trace.SpanContextConfig{TraceID: trace.TraceID{1}, SpanID: trace.SpanID{id}}),
-		Parent:  trace.SpanID{parent}, Goroutine: goroutine, Start: time.Unix(0, start),
+		Parent:  trace.SpanID{parent}, Goroutine: goroutine, Start: start, End: end,
 	}
-	if end != 0 {
-		t.End = time.Unix(0, end)
-	}
-	return t
 }
 
 func TestEachRequestGetsAnEventOnceUnderItsInnermostSpan(t *testing.T) {
-	timings := []bridge.SpanTiming{
+	timings := []snapshothook.Span{
 		timing(1, 0, 7, 100, 900), timing(2, 1, 7, 200, 400), timing(3, 1, 8, 210, 400),
 		timing(4, 9, 9, 310, 0), // Still open, and its parent is in another process.
 	}

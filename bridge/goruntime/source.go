@@ -16,6 +16,7 @@ import (
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/format/gotrace"
+	"github.com/spanmark/spanmark/internal/snapshothook"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -41,12 +42,12 @@ type event struct {
 	start, end         int64
 }
 
-func (s *source) record(spans []bridge.SpanTiming) {
+func (s *source) record(spans func() []snapshothook.Span) {
 	events, err := s.read()
 	if err != nil {
 		otel.Handle(fmt.Errorf("spanmark: a snapshot lacks pauses or assists: reading the execution trace: %w", err))
 	}
-	place(events, spans, s.maxIntervals).write(s.recorder)
+	place(events, spans(), s.maxIntervals).write(s.recorder)
 }
 
 // read returns the new events. With an error, they are those before the damage.

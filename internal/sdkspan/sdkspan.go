@@ -18,6 +18,8 @@ import (
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 
 	"github.com/spanmark/spanmark/internal/attrconv"
+	"github.com/spanmark/spanmark/internal/otlpwire"
+	"github.com/spanmark/spanmark/internal/record"
 )
 
 // Scope converts the scope of a ScopeSpans.
@@ -27,6 +29,16 @@ func Scope(ss ptrace.ScopeSpans) instrumentation.Scope {
 		scope.Attributes = attribute.NewSet(attrs...)
 	}
 	return scope
+}
+
+// ScopeAttributes returns those of an encoded ScopeSpans, or none if it nests
+// too deep to decode.
+func ScopeAttributes(scopeSpans []byte) attribute.Set {
+	td, err := record.Traces(otlpwire.AppendBytes(nil, otlpwire.GroupItem, scopeSpans))
+	if err != nil {
+		return attribute.Set{}
+	}
+	return Scope(td.ResourceSpans().At(0).ScopeSpans().At(0)).Attributes
 }
 
 // Stub converts a span. OTLP does not hold the number of its children, nor its

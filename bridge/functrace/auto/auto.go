@@ -1,5 +1,6 @@
 // Package auto is what "spanmark instrument" makes a program import. It is not
-// for code that people write: it links only with that command's flags.
+// for code that people write: it links only with that command's flags. Its
+// names are exported for the code that the command writes, in any release.
 //
 // It starts a recorder whose buffer is a file in $SPANMARK_DIR, or else in
 // spanmark-recordings, and has package functrace write to it.
@@ -21,6 +22,7 @@ import (
 
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/bridge/functrace"
+	"github.com/spanmark/spanmark/bridge/functrace/internal/panicwatch"
 )
 
 // The linker sets these.
@@ -56,7 +58,7 @@ func start() error {
 		return err
 	}
 	functrace.Start(recorder)
-	functrace.FlushOnPanic()
+	panicwatch.On.Store(true)
 	go func() {
 		for range time.Tick(flushPeriod) {
 			functrace.Flush()
