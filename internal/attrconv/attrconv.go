@@ -20,7 +20,14 @@ func Put(m pcommon.Map, attrs []attribute.KeyValue) {
 	}
 	m.EnsureCapacity(len(attrs))
 	for i := range attrs {
-		Set(m.PutEmpty(string(attrs[i].Key)), attrs[i].Value)
+		switch key, v := string(attrs[i].Key), &attrs[i].Value; v.Type() {
+		case attribute.STRING: // The commonest types have a shorter way.
+			m.PutStr(key, v.AsString())
+		case attribute.INT64:
+			m.PutInt(key, v.AsInt64())
+		default:
+			Set(m.PutEmpty(key), *v)
+		}
 	}
 }
 

@@ -74,6 +74,7 @@ type catalog struct {
 	scopes    map[digest]*scope
 	types     map[*marker.Schema]*scope
 	shapes    map[shapeKey]*shape
+	guesses   [64]*shape
 	untyped   *scope
 	// size estimates the bytes in the maps.
 	size int
@@ -118,7 +119,7 @@ func (c *catalog) processOf(p *marker.Process) *process {
 	}
 	resource, schemaURL := pcommon.NewResource(), ""
 	if p != nil {
-		attrconv.Put(resource.Attributes(), appendPortable(nil, p.Attributes))
+		attrconv.Put(resource.Attributes(), AppendPortable(nil, p.Attributes))
 		schemaURL = validText(p.SchemaURL)
 	}
 	c.declared[p] = c.resource(resource, schemaURL)
@@ -179,9 +180,21 @@ func (c *catalog) incomingScope(ss ptrace.ScopeSpans) *scope {
 }
 
 func (c *catalog) shapeOf(key shapeKey) *shape {
-	if s := c.shapes[key]; s != nil {
-		return s
+	// Hashing the whole key for the map costs several times this guess.
+	slot := len(key.name)
+	if slot > 0 {
+		slot += 7*int(key.name[0]) + 31*int(key.name[slot-1])
 	}
+	guess := &c.guesses[slot%len(c.guesses)]
+	if *guess == nil || (*guess).shapeKey != key {
+		if *guess = c.shapes[key]; *guess == nil {
+			*guess = c.newShape(key)
+		}
+	}
+	return *guess
+}
+
+func (c *catalog) newShape(key shapeKey) *shape {
 	s := &shape{
 		shapeKey: shapeKey{validText(key.name), validText(key.category), validText(key.subcategory), validText(key.markerType), key.source},
 		digest:   digest(0).withText(key.name),

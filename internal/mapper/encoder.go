@@ -58,12 +58,12 @@ func (e *Encoder) Add(m *marker.Marker) {
 	span.SetEndTimestamp(pcommon.Timestamp(end))
 
 	e.attrs = appendMarkerAttributes(e.attrs[:0], m, from)
-	attrconv.Put(span.Attributes(), appendPortable(e.attrs[:0], e.attrs))
+	attrconv.Put(span.Attributes(), AppendPortable(e.attrs[:0], e.attrs))
 	for _, link := range m.Links {
 		if !link.Trace.IsValid() {
 			link.Trace = route.transitID()
 		}
-		writeLink(span, spanRef{link.Trace, link.ID}, appendPortable(nil, link.Attributes))
+		writeLink(span, spanRef{link.Trace, link.ID}, AppendPortable(nil, link.Attributes))
 	}
 }
 

@@ -45,7 +45,6 @@ type engine struct {
 	ruleStats []RuleStats
 
 	// Scratch space.
-	arrival arrival
 	draft   draft
 	packed  []byte
 	slab    []record

@@ -90,7 +90,9 @@ func portable(v attribute.Value) attribute.Value {
 	})
 }
 
-func appendPortable(dst, fields []attribute.KeyValue) []attribute.KeyValue {
+// AppendPortable appends fields in the form that every backend takes: with valid
+// UTF-8, and with NaN and the infinities as text.
+func AppendPortable(dst, fields []attribute.KeyValue) []attribute.KeyValue {
 	for _, kv := range fields {
 		dst = append(dst, attribute.KeyValue{Key: attribute.Key(validText(string(kv.Key))), Value: portable(kv.Value)})
 	}

@@ -72,7 +72,9 @@ func (f *File) Add(m *marker.Marker) error {
 func (f *File) AddTraces(td ptrace.Traces) error {
 	e := f.engine
 	if otlpdata.HasMarkers(td) {
-		e.stats.Malformed += e.eachMarker(td, e.holdOnce)
+		markers, malformed := e.appendMarkers(nil, td)
+		e.stats.Malformed += malformed
+		e.holdNew(markers)
 		if td = ordinarySpans(td); td.SpanCount() == 0 {
 			return f.check()
 		}

@@ -2,6 +2,7 @@ package mapper
 
 import (
 	"math"
+	"slices"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -133,9 +134,15 @@ func addExtras(dst, extra ptrace.Span, same bool) {
 	dst.SetDroppedLinksCount(dst.DroppedLinksCount() + extra.DroppedLinksCount())
 }
 
-// eachMarker prepares the marker spans of td. It gives take a digest by which
-// a repeat of the span is known, or zero.
-func (e *engine) eachMarker(td ptrace.Traces, take func(a *arrival, identity digest)) (malformed int64) {
+// An incoming is a marker span that is ready to be held.
+type incoming struct {
+	arrival
+	// identity is what a repeat of the span is known by, or zero.
+	identity digest
+}
+
+// appendMarkers prepares the marker spans of td.
+func (e *engine) appendMarkers(dst []incoming, td ptrace.Traces) (markers []incoming, malformed int64) {
 	m := marker.Marker{}
 	for _, rs := range td.ResourceSpans().All() {
 		var src source
@@ -155,29 +162,38 @@ func (e *engine) eachMarker(td ptrace.Traces, take func(a *arrival, identity dig
 				}
 				decode(&m, &src, span, phase)
 				src.extraSize = e.size - before + len(src.threadName)
-				var identity digest
+				dst = append(dst, incoming{})
+				in := &dst[len(dst)-1]
 				if ref := refOf(span); ref.id.IsValid() {
-					identity = digest(phase).withTrace(ref.trace).withSpan(ref.id)
+					in.identity = digest(phase).withTrace(ref.trace).withSpan(ref.id)
 				}
-				e.arrival = arrival{}
-				e.prepare(&e.arrival, &m, &src)
-				take(&e.arrival, identity)
+				e.prepare(&in.arrival, &m, &src)
+				in.verdict.redactions = slices.Clone(in.verdict.redactions)
 			}
 		}
 	}
-	return malformed
+	return dst, malformed
 }
 
-// holdOnce holds a marker span unless it is a repeat.
-func (e *engine) holdOnce(a *arrival, identity digest) {
-	if e.isNew(identity) {
-		e.hold(a)
-	} else {
-		e.stats.Repeats++
+// holdNew holds marker spans, but for repeats and those that are already events.
+func (e *engine) holdNew(markers []incoming) {
+	for i := range markers {
+		e.seen.prefetch(markers[i].identity)
+	}
+	for i := range markers {
+		m := &markers[i]
+		switch isNew := m.identity == 0 || e.seen.add(m.identity); {
+		case m.is(done):
+			e.countPhase(m.phase)
+			e.count(m.verdict)
+		case isNew:
+			m.flags &^= unheld
+			e.hold(&m.arrival)
+		default:
+			e.stats.Repeats++
+		}
 	}
 }
-
-func (e *engine) isNew(identity digest) bool { return identity == 0 || e.seen.add(identity) }
 
 // ordinarySpans returns a copy of td without its marker spans.
 func ordinarySpans(td ptrace.Traces) ptrace.Traces {

@@ -209,7 +209,7 @@ func (e *engine) sharedContent() *content {
 // keepRare copies a marker's links and what else its span holds, and returns their size.
 func (t *ties) keepRare(m *marker.Marker, src *source) (size int) {
 	for _, link := range m.Links {
-		link.Attributes = appendPortable(nil, link.Attributes)
+		link.Attributes = AppendPortable(nil, link.Attributes)
 		t.rarely().links = append(t.rarely().links, link)
 		size += attributeSize * (1 + len(link.Attributes))
 	}

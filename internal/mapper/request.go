@@ -21,11 +21,6 @@ type Request struct {
 	malformed int64
 }
 
-type incoming struct {
-	arrival
-	identity digest
-}
-
 // maxSpare is the longest list of a request's markers that is kept for reuse.
 const maxSpare = 2048
 
@@ -36,13 +31,10 @@ func (s *Stream) Begin(td ptrace.Traces) *Request {
 	r := &Request{stream: s, spans: td, passage: passage{engine: e}}
 	s.trimCatalog()
 	e.moveBereft()
-	r.malformed = e.eachMarker(td, func(a *arrival, identity digest) {
-		if r.markers == nil {
-			r.markers, s.spare = slices.Grow(s.spare, td.SpanCount()), nil
-		}
-		a.verdict.redactions = slices.Clone(a.verdict.redactions)
-		r.markers = append(r.markers, incoming{arrival: *a, identity: identity})
-	})
+	if otlpdata.HasMarkers(td) {
+		r.markers, r.malformed = e.appendMarkers(slices.Grow(s.spare, td.SpanCount()), td)
+		s.spare = nil
+	}
 	switch {
 	case len(r.markers) > 0 && len(r.markers) == td.SpanCount():
 		r.spans = ptrace.NewTraces()
@@ -125,22 +117,7 @@ func (r *Request) Commit(now time.Time) {
 	if len(r.markers) == 0 {
 		return
 	}
-	for i := range r.markers {
-		e.seen.prefetch(r.markers[i].identity)
-	}
-	for i := range r.markers {
-		m := &r.markers[i]
-		switch isNew := e.isNew(m.identity); {
-		case m.is(done):
-			e.countPhase(m.phase)
-			e.count(m.verdict)
-		case isNew:
-			m.flags &^= unheld
-			e.hold(&m.arrival)
-		default:
-			e.stats.Repeats++
-		}
-	}
+	e.holdNew(r.markers)
 	r.stream.arrived(now)
 	if cap(r.markers) <= maxSpare {
 		clear(r.markers)
