@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/spanmark/spanmark/internal/relay"
 )
 
 const (
@@ -31,13 +33,13 @@ type Config struct {
 	// MaxLanes bounds the threads that show one service's concurrent work.
 	MaxLanes int `mapstructure:"max_lanes"`
 
-	Rotation Rotation `mapstructure:"rotation"`
+	Rotation RotationConfig `mapstructure:"rotation"`
 
 	_ struct{} // Prevents unkeyed literals.
 }
 
-// Rotation bounds one profile, and all of them together.
-type Rotation struct {
+// RotationConfig bounds one profile, and all of them together.
+type RotationConfig struct {
 	// MaxProfileMiB starts a new profile before one's spans, as OTLP, pass this size.
 	MaxProfileMiB int `mapstructure:"max_profile_mib"`
 	// MaxFiles is how many profiles are kept. Zero means no limit.
@@ -50,22 +52,23 @@ type Rotation struct {
 
 // Validate reports every bad setting by its key.
 func (c *Config) Validate() error {
-	var errs []error
+	r := c.Rotation
+	errs := []error{
+		relay.Period("window", c.Window),
+		relay.Period("trace_wait", c.TraceWait),
+		relay.MiB("max_held_mib", c.MaxHeldMiB),
+		relay.Positive("max_lanes", c.MaxLanes),
+		relay.MiB("rotation::max_profile_mib", r.MaxProfileMiB),
+	}
 	check := func(ok bool, format string, args ...any) {
 		if !ok {
 			errs = append(errs, fmt.Errorf(format, args...))
 		}
 	}
-	r := c.Rotation
-	check(c.Directory != "", "directory is missing: name a folder for the profiles")
-	check(c.GroupBy == groupByWindow || c.GroupBy == groupByTrace, "group_by is %q, want %q or %q", c.GroupBy, groupByWindow, groupByTrace)
-	// A bare number is taken as nanoseconds, which nobody means.
-	check(c.Window >= time.Millisecond, "window is %v, want at least 1ms", c.Window)
-	check(c.TraceWait >= time.Millisecond, "trace_wait is %v, want at least 1ms", c.TraceWait)
-	check(c.MaxLanes > 0, "max_lanes is %d, want at least 1", c.MaxLanes)
-	check(r.MaxProfileMiB > 0, "rotation::max_profile_mib is %d, want at least 1", r.MaxProfileMiB)
-	check(r.MaxFiles >= 0, "rotation::max_files is %d, want a count, or 0 for no limit", r.MaxFiles)
-	check(r.MaxTotalMiB >= 0, "rotation::max_total_mib is %d, want a size, or 0 for no limit", r.MaxTotalMiB)
-	check(c.MaxHeldMiB >= r.MaxProfileMiB, "max_held_mib is %d, want at least rotation::max_profile_mib, which is %d", c.MaxHeldMiB, r.MaxProfileMiB)
+	check(c.Directory != "", "directory: it is missing; name a folder for the profiles")
+	check(c.GroupBy == groupByWindow || c.GroupBy == groupByTrace, "group_by: %q is neither %q nor %q", c.GroupBy, groupByWindow, groupByTrace)
+	check(r.MaxFiles >= 0, "rotation::max_files: %d is negative; 0 is no limit", r.MaxFiles)
+	check(r.MaxTotalMiB >= 0, "rotation::max_total_mib: %d is negative; 0 is no limit", r.MaxTotalMiB)
+	check(c.MaxHeldMiB >= r.MaxProfileMiB, "max_held_mib: %d is less than rotation::max_profile_mib, %d", c.MaxHeldMiB, r.MaxProfileMiB)
 	return errors.Join(errs...)
 }

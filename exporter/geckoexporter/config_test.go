@@ -38,21 +38,22 @@ func TestEverySettingIsRead(t *testing.T) {
 		MaxHeldMiB: 64,
 		Redact:     []string{"db.query.text", "http.request.header.*"},
 		MaxLanes:   4,
-		Rotation:   Rotation{MaxProfileMiB: 8, MaxTotalMiB: 200},
+		Rotation:   RotationConfig{MaxProfileMiB: 8, MaxTotalMiB: 200},
 	}, cfg)
 }
 
 func TestABadSettingIsNamed(t *testing.T) {
 	for name, want := range map[string]string{
-		"no_directory":        "directory is missing",
-		"bad_group_by":        `group_by is "service"`,
-		"window_without_unit": "window is 60ns",
-		"bad_trace_wait":      "trace_wait is -1s",
-		"bad_max_lanes":       "max_lanes is 0",
-		"bad_max_held_mib":    "max_held_mib is 4",
-		"bad_max_profile_mib": "rotation::max_profile_mib is 0",
-		"bad_max_files":       "rotation::max_files is -1",
-		"bad_max_total_mib":   "rotation::max_total_mib is -1",
+		"no_directory":        "directory: it is missing",
+		"bad_group_by":        `group_by: "service"`,
+		"window_without_unit": "window: 60ns",
+		"bad_trace_wait":      "trace_wait: -1s",
+		"bad_max_lanes":       "max_lanes: 0",
+		"bad_max_held_mib":    "max_held_mib: 4",
+		"bad_max_profile_mib": "rotation::max_profile_mib: 0",
+		"bad_max_files":       "rotation::max_files: -1",
+		"bad_max_total_mib":   "rotation::max_total_mib: -1",
+		"bytes_for_mib":       "max_held_mib: 134217728",
 		"unknown_key":         "max_days",
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -13,5 +13,5 @@ func ExampleNewFactory() {
 	fmt.Println(cfg.Validate())
 	// Output:
 	// gecko writes a profile for each window of 1m0s
-	// directory is missing: name a folder for the profiles
+	// directory: it is missing; name a folder for the profiles
 }

@@ -257,7 +257,7 @@ func TestRotationKeepsTheNewestFilesAcrossRestarts(t *testing.T) {
 }
 
 func TestRotationBoundsTheSizeOnDiskButKeepsTheNewest(t *testing.T) {
-	f, err := openFolder(t.TempDir(), Rotation{MaxTotalMiB: 1})
+	f, err := openFolder(t.TempDir(), RotationConfig{MaxTotalMiB: 1})
 	require.NoError(t, err)
 	for _, step := range []struct{ kib, wantFiles int }{{512, 1}, {512, 2}, {1, 2}, {511, 3}, {2000, 1}} {
 		path, err := f.write(pcommon.TraceID{}, func(w io.Writer) error {

@@ -25,7 +25,7 @@ func defaultConfig() component.Config {
 		TraceWait:  10 * time.Second,
 		MaxHeldMiB: 128,
 		MaxLanes:   gecko.DefaultMaxLanes,
-		Rotation:   Rotation{MaxProfileMiB: 16, MaxFiles: 1000, MaxTotalMiB: 1024},
+		Rotation:   RotationConfig{MaxProfileMiB: 16, MaxFiles: 1000, MaxTotalMiB: 1024},
 	}
 }
 

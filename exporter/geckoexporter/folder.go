@@ -30,6 +30,7 @@ type folder struct {
 	files  []file // oldest first
 	size   int64
 	newest time.Time
+	swept  time.Time
 }
 
 type file struct {
@@ -38,7 +39,7 @@ type file struct {
 }
 
 // openFolder creates the folder, or takes over the profiles that are in it.
-func openFolder(path string, r Rotation) (*folder, error) {
+func openFolder(path string, r RotationConfig) (*folder, error) {
 	if err := os.MkdirAll(path, 0o750); err != nil {
 		return nil, err
 	}
@@ -48,7 +49,7 @@ func openFolder(path string, r Rotation) (*folder, error) {
 	}
 	// A folder that takes no files should stop the Collector now, before it
 	// accepts spans.
-	probe, err := os.CreateTemp(path, ".spanmark-*.tmp")
+	probe, err := os.CreateTemp(path, atomicfile.Pattern)
 	if err != nil {
 		return nil, err
 	}
@@ -101,6 +102,19 @@ func (f *folder) write(trace pcommon.TraceID, content func(io.Writer) error) (st
 		f.keep(info, now)
 	}
 	return path, nil
+}
+
+// abandonedAfter is far longer than any write pauses. A younger hidden file may
+// be that of the Collector that this one replaces, which is still shutting down.
+const abandonedAfter = 10 * time.Minute
+
+// sweep now and then deletes the hidden files that a kill left half written.
+func (f *folder) sweep() error {
+	if time.Since(f.swept) < abandonedAfter {
+		return nil
+	}
+	f.swept = time.Now()
+	return atomicfile.RemoveAbandoned(f.path, f.swept.Add(-abandonedAfter))
 }
 
 // rotate deletes the oldest files until the rest are within the limits. The

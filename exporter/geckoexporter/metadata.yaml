@@ -22,6 +22,12 @@ attributes:
 
 telemetry:
   metrics:
+    exporter_gecko_held_size:
+      enabled: true
+      stability: alpha
+      description: Memory of the held spans, as max_held_mib measures it.
+      unit: "By"
+      sum: {value_type: int, monotonic: false}
     exporter_gecko_profiles_deleted:
       enabled: true
       stability: alpha

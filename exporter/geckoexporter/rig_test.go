@@ -16,6 +16,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/component/componentstatus"
 	"go.opentelemetry.io/collector/component/componenttest"
 	"go.opentelemetry.io/collector/exporter"
 	"go.opentelemetry.io/collector/pdata/pcommon"
@@ -37,7 +39,12 @@ type rig struct {
 	t         *testing.T
 	dir       string
 	telemetry *componenttest.Telemetry
+	statuses  []componentstatus.Status
 }
+
+// GetExtensions and Report make the rig the exporter's host.
+func (*rig) GetExtensions() map[component.ID]component.Component { return nil }
+func (r *rig) Report(e *componentstatus.Event)                   { r.statuses = append(r.statuses, e.Status()) }
 
 func newRig(t *testing.T, change func(*Config)) *rig {
 	t.Helper()
@@ -49,7 +56,7 @@ func newRig(t *testing.T, change func(*Config)) *rig {
 	var err error
 	r.Traces, err = NewFactory().CreateTraces(t.Context(), metadatatest.NewSettings(r.telemetry), cfg)
 	require.NoError(t, err)
-	require.NoError(t, r.Start(t.Context(), componenttest.NewNopHost()))
+	require.NoError(t, r.Start(t.Context(), r))
 	t.Cleanup(func() { assert.NoError(t, r.Shutdown(context.WithoutCancel(t.Context()))) })
 	return r
 }

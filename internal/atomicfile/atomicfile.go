@@ -9,7 +9,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
+	"time"
 )
+
+// Pattern matches the names of the hidden files that [Write] fills.
+const Pattern = ".spanmark-*.tmp"
 
 // Write calls write, and puts what it wrote at path if it returns nil.
 // Otherwise path is left as it was. Meanwhile the bytes are in a hidden file
@@ -35,7 +40,7 @@ func Write(path string, perm fs.FileMode, write func(io.Writer) error) error {
 		perm = old.Mode().Perm()
 	}
 
-	temp := filepath.Join(filepath.Dir(path), ".spanmark-"+rand.Text()+".tmp")
+	temp := filepath.Join(filepath.Dir(path), strings.Replace(Pattern, "*", rand.Text(), 1))
 	f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
 	if err != nil {
 		return blame(err, temp, path)
@@ -51,6 +56,19 @@ func Write(path string, perm fs.FileMode, write func(io.Writer) error) error {
 		return blame(err, temp, path)
 	}
 	return os.Rename(temp, path)
+}
+
+// RemoveAbandoned deletes the hidden files in dir that were last written to
+// before the given time. Only a process that is killed leaves one.
+func RemoveAbandoned(dir string, before time.Time) error {
+	names, err := fs.Glob(os.DirFS(dir), Pattern)
+	for _, name := range names {
+		path := filepath.Join(dir, name)
+		if info, gone := os.Lstat(path); gone == nil && info.Mode().IsRegular() && info.ModTime().Before(before) {
+			err = errors.Join(err, os.Remove(path))
+		}
+	}
+	return err
 }
 
 func fill(f *os.File, write func(io.Writer) error) error {

@@ -46,8 +46,8 @@ func (c *Config) Validate() error {
 		relay.Positive("max_open_intervals", c.MaxOpenIntervals),
 		relay.MiB("max_held_mib", c.MaxHeldMiB),
 		relay.Positive("repeat_window", c.RepeatWindow),
-		relay.Positive("retry_for", c.RetryFor),
-		relay.Positive("shutdown_timeout", c.ShutdownTimeout),
+		relay.Period("retry_for", c.RetryFor),
+		relay.Period("shutdown_timeout", c.ShutdownTimeout),
 		relay.Positive("metadata_cardinality_limit", c.MetadataCardinalityLimit),
 		relay.MetadataKeys(c.MetadataKeys),
 	}

@@ -43,6 +43,8 @@ func TestBadConfigurationsNameTheKey(t *testing.T) {
 	for name, want := range map[string]string{
 		"unknown_key":           "wiat",
 		"wait_without_unit":     "wait: 2ns is under 1ms",
+		"retry_without_unit":    "retry_for: 300ns is under 1ms",
+		"timeout_without_unit":  "shutdown_timeout: 30ns is under 1ms",
 		"zero_wait":             "wait: 0s is not positive",
 		"max_open_under_wait":   "max_open: 5s is less than wait",
 		"negative_cap":          "max_markers: -1",

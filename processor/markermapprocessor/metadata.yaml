@@ -20,6 +20,14 @@ attributes:
 
 telemetry:
   metrics:
+    # The two standard metrics are worded as in processorhelper, since Prometheus
+    # takes one description for a name.
+    processor_incoming_items:
+      enabled: true
+      stability: alpha
+      description: Number of items passed to the processor.
+      unit: "{item}"
+      sum: {value_type: int, monotonic: true}
     processor_marker_map_dropped:
       enabled: true
       stability: alpha
@@ -121,3 +129,9 @@ telemetry:
       unit: "{marker}"
       sum: {value_type: int, monotonic: true}
       attributes: [form]
+    processor_outgoing_items:
+      enabled: true
+      stability: alpha
+      description: Number of items emitted from the processor.
+      unit: "{item}"
+      sum: {value_type: int, monotonic: true}

@@ -13,8 +13,10 @@ import (
 	"go.opentelemetry.io/collector/client"
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/consumer/consumererror"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/processor"
+	"go.opentelemetry.io/otel/attribute"
 	"go.uber.org/zap"
 
 	"github.com/spanmark/spanmark/internal/mapper"
@@ -34,7 +36,7 @@ var (
 type markerProcessor struct {
 	config  *Config
 	options mapper.StreamOptions
-	next    consumer.Traces
+	next    *relay.Outlet
 	logger  *zap.Logger
 	metrics *metadata.TelemetryBuilder
 
@@ -48,11 +50,10 @@ type markerProcessor struct {
 	closed  bool
 
 	// stopping is closed once no request is left. Sends end with sending.
-	stopping    chan struct{}
-	sending     context.Context
-	stopSending context.CancelFunc
-	requests    sync.WaitGroup
-	workers     sync.WaitGroup
+	stopping chan struct{}
+	sending  context.Context
+	requests sync.WaitGroup
+	workers  sync.WaitGroup
 }
 
 var _ processor.Traces = (*markerProcessor)(nil)
@@ -62,12 +63,14 @@ func newProcessor(set processor.Settings, config *Config, next consumer.Traces) 
 	if err != nil {
 		return nil, err
 	}
+	set.MeterProvider = relay.Labelled(set.MeterProvider, attribute.Stringer("processor", set.ID), attribute.String("otel.signal", "traces"))
 	metrics, err := metadata.NewTelemetryBuilder(set.TelemetrySettings)
 	if err != nil {
 		return nil, err
 	}
 	p := &markerProcessor{
-		config: config, next: next, logger: set.Logger, metrics: metrics,
+		config: config, logger: set.Logger, metrics: metrics,
+		next:    relay.NewOutlet(next.ConsumeTraces, metrics.ProcessorOutgoingItems),
 		tenants: map[string]*tenant{}, stopping: make(chan struct{}),
 	}
 	p.options = mapper.StreamOptions{
@@ -76,7 +79,7 @@ func newProcessor(set processor.Settings, config *Config, next consumer.Traces) 
 		// The last quarter is for the outboxes.
 		MaxBytes: p.maxBytes() / 4 * 3,
 	}
-	p.sending, p.stopSending = context.WithCancel(context.Background())
+	p.sending = p.next.Context()
 	return p, nil
 }
 
@@ -95,9 +98,15 @@ func (*markerProcessor) Capabilities() consumer.Capabilities { return consumer.C
 func (*markerProcessor) Start(context.Context, component.Host) error { return nil }
 
 func (p *markerProcessor) ConsumeTraces(ctx context.Context, td ptrace.Traces) error {
+	p.metrics.ProcessorIncomingItems.Add(ctx, int64(td.SpanCount()))
 	hasMarkers := otlpdata.HasMarkers(td)
 	if !hasMarkers && p.held.Load() == 0 {
 		return p.next.ConsumeTraces(ctx, td)
+	}
+	if hasMarkers {
+		if err := relay.CheckNesting(td); err != nil {
+			return consumererror.NewPermanent(err)
+		}
 	}
 	t, err := p.enter(client.FromContext(ctx).Metadata, hasMarkers)
 	if err != nil {
@@ -109,6 +118,10 @@ func (p *markerProcessor) ConsumeTraces(ctx context.Context, td ptrace.Traces) e
 	}
 	defer p.leave(t)
 	if err := t.consume(ctx, td); err != nil {
+		// A sender that retried only the part that failed would leave out the markers.
+		if _, partial := errors.AsType[consumererror.Traces](err); partial && hasMarkers {
+			return consumererror.NewTraces(err, td)
+		}
 		return err
 	}
 	p.keepToCaps()
@@ -205,14 +218,14 @@ func (p *markerProcessor) Shutdown(ctx context.Context) error {
 	if wasClosed {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, p.config.ShutdownTimeout)
-	defer cancel()
-	context.AfterFunc(ctx, p.stopSending)
+	defer p.metrics.Shutdown()
+	return p.next.Close(ctx, p.config.ShutdownTimeout, p.flush)
+}
 
+func (p *markerProcessor) flush() error {
 	p.requests.Wait()
 	close(p.stopping)
 	p.workers.Wait()
-	p.metrics.Shutdown()
 	if lost := p.lostAtShutdown.Load(); lost > 0 {
 		return fmt.Errorf("marker_map lost %d markers, which the next consumer did not take at shutdown", lost)
 	}

@@ -13,7 +13,7 @@ import (
 // Config is the configuration of the processor.
 type Config struct {
 	// Budgets are tried in order. The first that matches a span is its budget.
-	Budgets []Budget `mapstructure:"budgets"`
+	Budgets []BudgetConfig `mapstructure:"budgets"`
 	// PhaseBy lists keys of span or resource attributes. A phase is named by the
 	// first that its span has, or else by the span's name.
 	PhaseBy []string `mapstructure:"phase_by"`
@@ -44,8 +44,8 @@ type Config struct {
 	_ struct{} // Prevents unkeyed literals.
 }
 
-// A Budget is the time that some spans may take. In a pattern, * matches any text.
-type Budget struct {
+// A BudgetConfig is the time that some spans may take. In a pattern, * matches any text.
+type BudgetConfig struct {
 	// Name is a pattern for the span's name.
 	Name string `mapstructure:"name"`
 	// Service is a pattern for its service. Empty matches all.
@@ -59,9 +59,9 @@ type Budget struct {
 // Validate names each key that is wrong.
 func (c *Config) Validate() error {
 	errs := []error{
-		noneEmpty("phase_by", c.PhaseBy),
-		noneEmpty("phase_exclude", c.PhaseExclude),
-		noneEmpty("phase_wait", c.PhaseWait),
+		relay.NoneEmpty("phase_by", c.PhaseBy),
+		relay.NoneEmpty("phase_exclude", c.PhaseExclude),
+		relay.NoneEmpty("phase_wait", c.PhaseWait),
 		relay.Period("wait", c.Wait),
 		relay.MiB("max_held_mib", c.MaxHeldMiB),
 		relay.Positive("max_phases", c.MaxPhases),
@@ -74,7 +74,7 @@ func (c *Config) Validate() error {
 		errs = append(errs, fmt.Errorf("max_hold: %v is less than wait, %v", c.MaxHold, c.Wait))
 	}
 	for i, b := range c.Budgets {
-		same := slices.IndexFunc(c.Budgets, func(other Budget) bool { return other.Name == b.Name && other.Service == b.Service })
+		same := slices.IndexFunc(c.Budgets, func(other BudgetConfig) bool { return other.Name == b.Name && other.Service == b.Service })
 		switch {
 		case b.Name == "":
 			errs = append(errs, fmt.Errorf(`budgets[%d].name: it is missing; "*" matches every span`, i))
@@ -87,13 +87,6 @@ func (c *Config) Validate() error {
 		}
 	}
 	return errors.Join(errs...)
-}
-
-func noneEmpty(key string, list []string) error {
-	if i := slices.Index(list, ""); i >= 0 {
-		return fmt.Errorf("%s[%d]: it is empty", key, i)
-	}
-	return nil
 }
 
 func (c *Config) settings() slowphase.Settings {

@@ -18,7 +18,7 @@ import (
 func ExampleNewFactory() {
 	factory := slowphaseprocessor.NewFactory()
 	config := factory.CreateDefaultConfig().(*slowphaseprocessor.Config)
-	config.Budgets = []slowphaseprocessor.Budget{{Name: "GET *", Duration: 100 * time.Millisecond}}
+	config.Budgets = []slowphaseprocessor.BudgetConfig{{Name: "GET *", Duration: 100 * time.Millisecond}}
 
 	ctx, next := context.Background(), new(consumertest.TracesSink)
 	p, err := factory.CreateTraces(ctx, processortest.NewNopSettings(factory.Type()), config, next)

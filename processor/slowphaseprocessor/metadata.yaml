@@ -23,6 +23,20 @@ attributes:
 
 telemetry:
   metrics:
+    # The two standard metrics are worded as in processorhelper, since Prometheus
+    # takes one description for a name.
+    processor_incoming_items:
+      enabled: true
+      stability: alpha
+      description: Number of items passed to the processor.
+      unit: "{item}"
+      sum: {value_type: int, monotonic: true}
+    processor_outgoing_items:
+      enabled: true
+      stability: alpha
+      description: Number of items emitted from the processor.
+      unit: "{item}"
+      sum: {value_type: int, monotonic: true}
     processor_slow_phase_held:
       enabled: true
       stability: alpha

@@ -11,8 +11,10 @@ import (
 	"go.opentelemetry.io/collector/client"
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/consumer/consumererror"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/processor"
+	"go.opentelemetry.io/otel/attribute"
 	"go.uber.org/zap"
 
 	"github.com/spanmark/spanmark/internal/relay"
@@ -30,7 +32,7 @@ var (
 type phaseProcessor struct {
 	config   *Config
 	judge    *slowphase.Judge
-	next     consumer.Traces
+	next     *relay.Outlet
 	logger   *zap.Logger
 	metrics  *metadata.TelemetryBuilder
 	labels   *labels
@@ -41,10 +43,8 @@ type phaseProcessor struct {
 	size    int64
 	closed  bool
 
-	// stopping is closed when shutdown begins, and sending ends at its timeout.
+	// stopping is closed when shutdown begins.
 	stopping       chan struct{}
-	sending        context.Context
-	stopSending    context.CancelFunc
 	workers        sync.WaitGroup
 	lostAtShutdown atomic.Int64
 }
@@ -52,15 +52,16 @@ type phaseProcessor struct {
 var _ processor.Traces = (*phaseProcessor)(nil)
 
 func newProcessor(set processor.Settings, config *Config, next consumer.Traces) (*phaseProcessor, error) {
+	set.MeterProvider = relay.Labelled(set.MeterProvider, attribute.Stringer("processor", set.ID), attribute.String("otel.signal", "traces"))
 	metrics, err := metadata.NewTelemetryBuilder(set.TelemetrySettings)
 	if err != nil {
 		return nil, err
 	}
 	p := &phaseProcessor{
-		config: config, judge: slowphase.New(config.settings()), next: next, logger: set.Logger, metrics: metrics,
+		config: config, judge: slowphase.New(config.settings()), logger: set.Logger, metrics: metrics,
+		next:   relay.NewOutlet(next.ConsumeTraces, metrics.ProcessorOutgoingItems),
 		labels: newLabels(config), departed: newDeparted(), tenants: map[string]*tenant{}, stopping: make(chan struct{}),
 	}
-	p.sending, p.stopSending = context.WithCancel(context.Background())
 	return p, nil
 }
 
@@ -72,6 +73,10 @@ func (*phaseProcessor) Start(context.Context, component.Host) error { return nil
 
 // ConsumeTraces takes all of a request, or none.
 func (p *phaseProcessor) ConsumeTraces(ctx context.Context, td ptrace.Traces) error {
+	p.metrics.ProcessorIncomingItems.Add(ctx, int64(td.SpanCount()))
+	if err := relay.CheckNesting(td); err != nil {
+		return consumererror.NewPermanent(err)
+	}
 	parts, size := cut(td)
 	if len(parts) == 0 {
 		return nil
@@ -145,13 +150,13 @@ func (p *phaseProcessor) Shutdown(ctx context.Context) error {
 	if wasClosed {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, p.config.ShutdownTimeout)
-	defer cancel()
-	context.AfterFunc(ctx, p.stopSending)
+	defer p.metrics.Shutdown()
+	return p.next.Close(ctx, p.config.ShutdownTimeout, p.flush)
+}
 
+func (p *phaseProcessor) flush() error {
 	close(p.stopping)
 	p.workers.Wait()
-	p.metrics.Shutdown()
 	if lost := p.lostAtShutdown.Load(); lost > 0 {
 		return fmt.Errorf("slow_phase lost %d spans, which the next consumer did not take at shutdown", lost)
 	}

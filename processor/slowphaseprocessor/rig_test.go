@@ -48,7 +48,7 @@ type rig struct {
 func inBubble(t *testing.T, change func(*Config), test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		config := defaultConfig().(*Config)
-		config.Budgets = []Budget{{Name: "request", Duration: 100 * time.Millisecond}}
+		config.Budgets = []BudgetConfig{{Name: "request", Duration: 100 * time.Millisecond}}
 		change(config)
 		require.NoError(t, config.Validate())
 		r := &rig{T: t, telemetry: componenttest.NewTelemetry(), got: map[string][]ptrace.Traces{}}
@@ -127,11 +127,14 @@ func (r *rig) lines(tenant string) (lines []string) {
 }
 
 // series returns a metric's values by their attributes, as in "budget=a,phase=b".
+// It leaves out those that name the processor, which each series must have.
 func (r *rig) series(name string) map[string]int64 {
 	values := map[string]int64{}
 	if m, err := r.telemetry.GetMetric("otelcol_processor_slow_phase_" + name); err == nil {
 		for _, point := range m.Data.(metricdata.Sum[int64]).DataPoints {
-			values[point.Attributes.Encoded(attribute.DefaultEncoder())] = point.Value
+			own, named := point.Attributes.Filter(attribute.NewDenyKeysFilter("processor", "otel.signal"))
+			require.Len(r, named, 2)
+			values[own.Encoded(attribute.DefaultEncoder())] = point.Value
 		}
 	}
 	return values

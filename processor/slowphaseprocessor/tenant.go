@@ -32,7 +32,7 @@ type tenant struct {
 
 func newTenant(p *phaseProcessor, name string, md client.Metadata) *tenant {
 	info := client.Info{Metadata: client.NewMetadata(relay.TenantMetadata(p.config.MetadataKeys, md.Get))}
-	return &tenant{p: p, name: name, ctx: client.NewContext(p.sending, info), wake: make(chan struct{}, 1)}
+	return &tenant{p: p, name: name, ctx: client.NewContext(p.next.Context(), info), wake: make(chan struct{}, 1)}
 }
 
 // add takes the parts of a request. The caller holds the processor's mutex.

@@ -13,6 +13,7 @@ import (
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/input"
 	"github.com/spanmark/spanmark/internal/mapper"
+	"github.com/spanmark/spanmark/internal/relay"
 )
 
 // Config is the receiver's configuration. README.md has the defaults.
@@ -40,14 +41,14 @@ type Config struct {
 	// Symbols is the path of an XRay binary or instrumentation map.
 	Symbols string `mapstructure:"symbols"`
 
-	Limits Limits `mapstructure:"limits"`
+	Limits LimitsConfig `mapstructure:"limits"`
 
 	_ struct{} // Prevents unkeyed literals.
 }
 
-// Limits bound what one file can make the receiver do. Each is the spanmark
+// LimitsConfig bounds what one file can make the receiver do. Each is the spanmark
 // command's flag of the same name, and has its default.
-type Limits struct {
+type LimitsConfig struct {
 	MaxBytes         int64 `mapstructure:"max_bytes"`
 	MaxExpansion     int64 `mapstructure:"max_expansion"`
 	MaxRecordBytes   int64 `mapstructure:"max_record_bytes"`
@@ -58,9 +59,9 @@ type Limits struct {
 	_ struct{} // Prevents unkeyed literals.
 }
 
-func defaultLimits() Limits {
+func defaultLimits() LimitsConfig {
 	l := format.DefaultOptions().Limits
-	return Limits{
+	return LimitsConfig{
 		MaxBytes:         l.MaxBytes,
 		MaxExpansion:     l.MaxExpansion,
 		MaxRecordBytes:   l.MaxRecordBytes,
@@ -72,29 +73,26 @@ func defaultLimits() Limits {
 
 // Validate reports every bad setting by its key.
 func (c *Config) Validate() error {
-	var errs []error
-	check := func(ok bool, format string, args ...any) {
-		if !ok {
-			errs = append(errs, fmt.Errorf(format, args...))
+	errs := []error{
+		relay.Period("poll_interval", c.PollInterval),
+		relay.Period("settle", c.Settle),
+		relay.Positive("max_batch_bytes", c.MaxBatchBytes),
+		relay.Positive("limits::max_bytes", c.Limits.MaxBytes),
+		relay.Positive("limits::max_expansion", c.Limits.MaxExpansion),
+		relay.Positive("limits::max_record_bytes", c.Limits.MaxRecordBytes),
+		relay.Positive("limits::max_depth", c.Limits.MaxDepth),
+		relay.Positive("limits::max_markers", c.Limits.MaxMarkers),
+		relay.Positive("limits::max_open_intervals", c.Limits.MaxOpenIntervals),
+		relay.NoneEmpty("directories", c.Directories),
+	}
+	if len(c.Directories) == 0 {
+		errs = append(errs, errors.New("directories: it is missing; list the folders to watch"))
+	}
+	for i, pattern := range c.Exclude {
+		if _, err := filepath.Match(pattern, ""); err != nil || strings.Contains(pattern, "/") {
+			errs = append(errs, fmt.Errorf("exclude[%d]: %q is not a pattern for one name, such as *.log", i, pattern))
 		}
 	}
-	check(len(c.Directories) > 0, "directories is missing: list the folders to watch")
-	check(!slices.Contains(c.Directories, ""), "directories has an empty entry")
-	for _, pattern := range c.Exclude {
-		_, err := filepath.Match(pattern, "")
-		check(err == nil && !strings.Contains(pattern, "/"), "exclude has %q, want a pattern for one name, such as *.log", pattern)
-	}
-	// A bare number is taken as nanoseconds, which nobody means.
-	check(c.PollInterval >= time.Millisecond, "poll_interval is %v, want at least 1ms", c.PollInterval)
-	check(c.Settle >= time.Millisecond, "settle is %v, want at least 1ms", c.Settle)
-	check(c.MaxBatchBytes > 0, "max_batch_bytes is %d, want at least 1", c.MaxBatchBytes)
-	limit := func(key string, n int64) { check(n > 0, "limits::%s is %d, want at least 1", key, n) }
-	limit("max_bytes", c.Limits.MaxBytes)
-	limit("max_expansion", c.Limits.MaxExpansion)
-	limit("max_record_bytes", c.Limits.MaxRecordBytes)
-	limit("max_depth", int64(c.Limits.MaxDepth))
-	limit("max_markers", int64(c.Limits.MaxMarkers))
-	limit("max_open_intervals", int64(c.Limits.MaxOpenIntervals))
 	_, err := mapper.DecodeRules(c.Rules)
 	return errors.Join(append(errs, err)...)
 }

@@ -62,14 +62,14 @@ func TestEverySettingIsRead(t *testing.T) {
 
 func TestABadSettingIsNamed(t *testing.T) {
 	for name, want := range map[string]string{
-		"no_directories":             "directories is missing",
-		"empty_directory":            "directories has an empty entry",
-		"bad_exclude":                `exclude has "[a"`,
-		"exclude_with_folder":        `exclude has "old/*.json"`,
-		"poll_interval_without_unit": "poll_interval is 5ns",
-		"bad_settle":                 "settle is 0s",
-		"bad_max_batch_bytes":        "max_batch_bytes is 0",
-		"bad_limit":                  "limits::max_depth is 0",
+		"no_directories":             "directories: it is missing",
+		"empty_directory":            "directories[0]: it is empty",
+		"bad_exclude":                `exclude[0]: "[a"`,
+		"exclude_with_folder":        `exclude[0]: "old/*.json"`,
+		"poll_interval_without_unit": "poll_interval: 5ns",
+		"bad_settle":                 "settle: 0s",
+		"bad_max_batch_bytes":        "max_batch_bytes: 0",
+		"bad_limit":                  "limits::max_depth: 0",
 		"bad_rule":                   "kind",
 		"unknown_key":                "include",
 	} {

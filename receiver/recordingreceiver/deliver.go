@@ -2,26 +2,22 @@ package recordingreceiver
 
 import (
 	"context"
-	"time"
 
 	"go.opentelemetry.io/collector/consumer/consumererror"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.uber.org/zap"
 
 	"github.com/spanmark/spanmark/internal/otlpdata"
+	"github.com/spanmark/spanmark/internal/relay"
 	"github.com/spanmark/spanmark/marker"
-)
-
-const (
-	firstRetryPause = 250 * time.Millisecond
-	maxRetryPause   = 30 * time.Second
 )
 
 // deliver offers a batch until the pipeline takes it, refuses it for good, or
 // ctx ends. The file is the queue, so there is never a need to give up.
 func (r *recordingReceiver) deliver(ctx context.Context, f *file, td ptrace.Traces) (dropped int, err error) {
 	spans := td.SpanCount()
-	for pause := firstRetryPause; ; pause = min(2*pause, maxRetryPause) {
+	var backoff relay.Backoff
+	for logged := ""; ; {
 		// The pipeline owns what it is given, even if it then fails.
 		offered := ptrace.NewTraces()
 		td.CopyTo(offered)
@@ -30,17 +26,20 @@ func (r *recordingReceiver) deliver(ctx context.Context, f *file, td ptrace.Trac
 		r.report.EndTracesOp(op, "file", spans, err)
 		switch {
 		case err == nil:
-			r.metrics.ReceiverRecordingSpansUnfinished.Add(ctx, countUnfinished(td), r.labels())
+			r.metrics.ReceiverRecordingSpansUnfinished.Add(ctx, countUnfinished(td))
 			return 0, nil
 		case ctx.Err() != nil:
 			return 0, ctx.Err()
 		case consumererror.IsPermanent(err):
 			r.log.Error("The pipeline refused spans for good", zap.String("path", f.path), zap.Int("spans", spans), zap.Error(err))
-			r.metrics.ReceiverRecordingSpansDropped.Add(ctx, int64(spans), r.labels())
+			r.metrics.ReceiverRecordingSpansDropped.Add(ctx, int64(spans))
 			return spans, nil
 		}
-		r.log.Warn("The pipeline refused spans; will try again", zap.String("path", f.path), zap.Duration("pause", pause), zap.Error(err))
-		if !sleep(ctx, pause) {
+		if logged != err.Error() {
+			logged = err.Error()
+			r.log.Warn("The pipeline refused spans; will try again", zap.String("path", f.path), zap.Error(err))
+		}
+		if backoff.Note(err); !sleep(ctx, backoff.Left()) {
 			return 0, ctx.Err()
 		}
 	}

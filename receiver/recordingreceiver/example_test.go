@@ -13,5 +13,5 @@ func ExampleNewFactory() {
 	fmt.Println(cfg.Validate())
 	// Output:
 	// recording reads a file that is unchanged for 5s
-	// directories is missing: list the folders to watch
+	// directories: it is missing; list the folders to watch
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/format/recording"
 	"github.com/spanmark/spanmark/internal/input"
+	"github.com/spanmark/spanmark/internal/relay"
 	"github.com/spanmark/spanmark/receiver/recordingreceiver/internal/metadata"
 )
 
@@ -33,20 +34,23 @@ type recordingReceiver struct {
 	watcher sync.WaitGroup
 
 	// After Start, the rest belongs to the watcher.
+	host        component.Host
 	store       store
 	directories []string // absolute
-	unreadable  map[string]bool
-	files       map[string]*file
+	// unreadable has the folders that the last scan could not list.
+	unreadable map[string]error
+	// degraded says that the status reported last was an error.
+	degraded bool
+	files    map[string]*file
 }
 
 func newReceiver(set receiver.Settings, cfg *Config, next consumer.Traces) (*recordingReceiver, error) {
 	r := &recordingReceiver{
-		id:         set.ID,
-		cfg:        cfg,
-		next:       next,
-		log:        set.Logger,
-		unreadable: map[string]bool{},
-		files:      map[string]*file{},
+		id:    set.ID,
+		cfg:   cfg,
+		next:  next,
+		log:   set.Logger,
+		files: map[string]*file{},
 	}
 	for _, dir := range cfg.Directories {
 		abs, err := filepath.Abs(dir)
@@ -65,6 +69,7 @@ func newReceiver(set receiver.Settings, cfg *Config, next consumer.Traces) (*rec
 	if err != nil {
 		return nil, err
 	}
+	set.MeterProvider = relay.Labelled(set.MeterProvider, attribute.Stringer("receiver", set.ID))
 	r.metrics, err = metadata.NewTelemetryBuilder(set.TelemetrySettings)
 	return r, err
 }
@@ -74,7 +79,8 @@ func (r *recordingReceiver) Start(ctx context.Context, host component.Host) (err
 		return fmt.Errorf("storage: %w", err)
 	}
 	r.noteStoreError(r.store.prune(ctx))
-	ctx, r.stop = context.WithCancel(context.WithoutCancel(ctx))
+	r.host = host
+	ctx, r.stop = context.WithCancel(context.Background())
 	r.watcher.Go(func() {
 		for ok := true; ok; ok = sleep(ctx, r.cfg.PollInterval) {
 			r.poll(ctx)
@@ -90,8 +96,10 @@ func (r *recordingReceiver) Shutdown(ctx context.Context) error {
 	}
 	r.stop()
 	r.stop = nil
-	r.watcher.Wait()
-	return r.store.Close(ctx)
+	return relay.Finish(ctx, func() error {
+		r.watcher.Wait()
+		return r.store.Close(ctx)
+	})
 }
 
 // poll sends every file that is ready.
@@ -113,8 +121,8 @@ func (r *recordingReceiver) poll(ctx context.Context) {
 			r.ship(ctx, f)
 		}
 	}
-	r.metrics.ReceiverRecordingFilesHeld.Record(ctx, settling, r.labels(attribute.String("state", "settling")))
-	r.metrics.ReceiverRecordingFilesHeld.Record(ctx, live, r.labels(attribute.String("state", "live")))
+	r.metrics.ReceiverRecordingFilesHeld.Record(ctx, settling, metric.WithAttributes(attribute.String("state", "settling")))
+	r.metrics.ReceiverRecordingFilesHeld.Record(ctx, live, metric.WithAttributes(attribute.String("state", "live")))
 }
 
 // isLive asks only about recordings, so that other files can lie on a file
@@ -124,10 +132,6 @@ func isLive(path string) (bool, error) {
 		return false, nil
 	}
 	return recording.Live(path)
-}
-
-func (r *recordingReceiver) labels(more ...attribute.KeyValue) metric.MeasurementOption {
-	return metric.WithAttributes(append(more, attribute.Stringer("receiver", r.id))...)
 }
 
 // sleep reports whether the time passed before ctx ended.

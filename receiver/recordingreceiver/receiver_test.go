@@ -57,6 +57,7 @@ func TestAFolderMayAppearLater(t *testing.T) {
 		r.write("later/a", lines("a"))
 		r.expect("a")
 		assert.Len(t, r.warnings(), 1)
+		assert.Empty(t, r.statuses)
 	})
 }
 
@@ -158,6 +159,7 @@ func TestARefusedBatchIsOfferedAgain(t *testing.T) {
 		r.setRefuse(nil)
 		r.expect("a")
 		assert.Zero(t, r.metric("spans_dropped"))
+		assert.Len(t, r.warnings(), 1)
 	})
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/component/componentstatus"
 	"go.opentelemetry.io/collector/component/componenttest"
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/extension/xextension/storage"
@@ -40,6 +41,7 @@ type rig struct {
 
 	mu       sync.Mutex
 	accepted []ptrace.Traces
+	statuses []componentstatus.Status
 	// refuse, if set, decides on each batch. It is told how many were accepted.
 	refuse func(accepted int) error
 }
@@ -79,6 +81,13 @@ func (r *rig) restart() {
 // GetExtensions makes the rig the receiver's host.
 func (r *rig) GetExtensions() map[component.ID]component.Component {
 	return map[component.ID]component.Component{storageID: r.storage}
+}
+
+// Report takes the receiver's status.
+func (r *rig) Report(e *componentstatus.Event) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.statuses = append(r.statuses, e.Status())
 }
 
 func (r *rig) consume(_ context.Context, td ptrace.Traces) error {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"go.opentelemetry.io/collector/component/componentstatus"
 	"go.uber.org/zap"
 )
 
@@ -37,9 +38,11 @@ func (f *file) pending() bool {
 // scan brings r.files up to date, and returns the pending ones, oldest first.
 func (r *recordingReceiver) scan(ctx context.Context) (pending []*file) {
 	found := map[string]fs.FileInfo{}
+	unreadable := map[string]error{}
 	for _, dir := range r.directories {
-		r.list(dir, found)
+		r.list(dir, found, unreadable)
 	}
+	r.noteUnreadable(unreadable)
 	departed := r.forgetDeparted(ctx, found)
 	for path, info := range found {
 		f := r.files[path]
@@ -63,13 +66,10 @@ func (r *recordingReceiver) scan(ctx context.Context) (pending []*file) {
 
 // list adds the regular files in and below dir. It follows links to files,
 // but not to folders, which could form a loop.
-func (r *recordingReceiver) list(dir string, found map[string]fs.FileInfo) {
+func (r *recordingReceiver) list(dir string, found map[string]fs.FileInfo, unreadable map[string]error) {
 	entries, err := os.ReadDir(dir)
-	if err == nil || errors.Is(err, fs.ErrNotExist) && !slices.Contains(r.directories, dir) {
-		delete(r.unreadable, dir)
-	} else if !r.unreadable[dir] {
-		r.unreadable[dir] = true
-		r.log.Warn("Cannot list a folder; will keep trying", zap.Error(err))
+	if err != nil && (!errors.Is(err, fs.ErrNotExist) || slices.Contains(r.directories, dir)) {
+		unreadable[dir] = err
 	}
 	for _, entry := range entries {
 		if r.cfg.excludes(entry.Name()) {
@@ -77,11 +77,32 @@ func (r *recordingReceiver) list(dir string, found map[string]fs.FileInfo) {
 		}
 		path := filepath.Join(dir, entry.Name())
 		if entry.IsDir() {
-			r.list(path, found)
+			r.list(path, found, unreadable)
 		} else if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 			found[path] = info
 		}
 	}
+}
+
+// noteUnreadable logs each folder once, and reports a change of status. A folder
+// that does not exist yet is no fault.
+func (r *recordingReceiver) noteUnreadable(unreadable map[string]error) {
+	var fault error
+	for dir, err := range unreadable {
+		if r.unreadable[dir] == nil {
+			r.log.Warn("Cannot list a folder; will keep trying", zap.Error(err))
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
+			fault = err
+		}
+	}
+	switch {
+	case fault != nil && !r.degraded:
+		componentstatus.ReportStatus(r.host, componentstatus.NewRecoverableErrorEvent(fault))
+	case fault == nil && r.degraded:
+		componentstatus.ReportStatus(r.host, componentstatus.NewEvent(componentstatus.StatusOK))
+	}
+	r.unreadable, r.degraded = unreadable, fault != nil
 }
 
 // forgetDeparted forgets and returns the files that were deleted, moved or

@@ -10,6 +10,7 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
 	"go.uber.org/zap"
 
 	"github.com/spanmark/spanmark/internal/input"
@@ -130,7 +131,7 @@ func (r *recordingReceiver) fail(ctx context.Context, f *file, err error) {
 }
 
 func (r *recordingReceiver) countFile(ctx context.Context, outcome string) {
-	r.metrics.ReceiverRecordingFilesRead.Add(ctx, 1, r.labels(attribute.String("outcome", outcome)))
+	r.metrics.ReceiverRecordingFilesRead.Add(ctx, 1, metric.WithAttributes(attribute.String("outcome", outcome)))
 }
 
 // removeSpans also removes the resources that it leaves without spans. Empty

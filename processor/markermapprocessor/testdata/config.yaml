@@ -23,6 +23,10 @@ marker_map/unknown_key:
   wiat: 1s
 marker_map/wait_without_unit:
   wait: 2
+marker_map/retry_without_unit:
+  retry_for: 300
+marker_map/timeout_without_unit:
+  shutdown_timeout: 30
 marker_map/zero_wait:
   wait: 0s
 marker_map/max_open_under_wait:

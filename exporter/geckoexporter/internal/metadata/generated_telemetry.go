@@ -26,6 +26,7 @@ type TelemetryBuilder struct {
 	meter                        metric.Meter
 	mu                           sync.Mutex
 	registrations                []metric.Registration
+	ExporterGeckoHeldSize        metric.Int64UpDownCounter
 	ExporterGeckoProfilesDeleted metric.Int64Counter
 	ExporterGeckoProfilesWritten metric.Int64Counter
 	ExporterGeckoSpansDropped    metric.Int64Counter
@@ -63,6 +64,12 @@ func NewTelemetryBuilder(settings component.TelemetrySettings, options ...Teleme
 	}
 	builder.meter = Meter(settings)
 	var err, errs error
+	builder.ExporterGeckoHeldSize, err = builder.meter.Int64UpDownCounter(
+		"otelcol_exporter_gecko_held_size",
+		metric.WithDescription("Memory of the held spans, as max_held_mib measures it. [Alpha]"),
+		metric.WithUnit("By"),
+	)
+	errs = errors.Join(errs, err)
 	builder.ExporterGeckoProfilesDeleted, err = builder.meter.Int64Counter(
 		"otelcol_exporter_gecko_profiles_deleted",
 		metric.WithDescription("Files that rotation deleted. [Alpha]"),

@@ -19,12 +19,16 @@ func TestSetupTelemetry(t *testing.T) {
 	tb, err := metadata.NewTelemetryBuilder(testTel.NewTelemetrySettings())
 	require.NoError(t, err)
 	defer tb.Shutdown()
+	tb.ExporterGeckoHeldSize.Add(context.Background(), 1)
 	tb.ExporterGeckoProfilesDeleted.Add(context.Background(), 1)
 	tb.ExporterGeckoProfilesWritten.Add(context.Background(), 1)
 	tb.ExporterGeckoSpansDropped.Add(context.Background(), 1)
 	tb.ExporterGeckoSpansHeld.Add(context.Background(), 1)
 	tb.ExporterGeckoSpansWritten.Add(context.Background(), 1)
 	tb.ExporterGeckoWriteFailures.Add(context.Background(), 1)
+	AssertEqualExporterGeckoHeldSize(t, testTel,
+		[]metricdata.DataPoint[int64]{{Value: 1}},
+		metricdatatest.IgnoreTimestamp())
 	AssertEqualExporterGeckoProfilesDeleted(t, testTel,
 		[]metricdata.DataPoint[int64]{{Value: 1}},
 		metricdatatest.IgnoreTimestamp())

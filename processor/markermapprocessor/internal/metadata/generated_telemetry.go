@@ -26,6 +26,7 @@ type TelemetryBuilder struct {
 	meter                          metric.Meter
 	mu                             sync.Mutex
 	registrations                  []metric.Registration
+	ProcessorIncomingItems         metric.Int64Counter
 	ProcessorMarkerMapDropped      metric.Int64Counter
 	ProcessorMarkerMapEarly        metric.Int64Counter
 	ProcessorMarkerMapHeld         metric.Int64UpDownCounter
@@ -42,6 +43,7 @@ type TelemetryBuilder struct {
 	ProcessorMarkerMapStartUnknown metric.Int64Counter
 	ProcessorMarkerMapUnfinished   metric.Int64Counter
 	ProcessorMarkerMapWritten      metric.Int64Counter
+	ProcessorOutgoingItems         metric.Int64Counter
 }
 
 // TelemetryBuilderOption applies changes to default builder.
@@ -73,6 +75,12 @@ func NewTelemetryBuilder(settings component.TelemetrySettings, options ...Teleme
 	}
 	builder.meter = Meter(settings)
 	var err, errs error
+	builder.ProcessorIncomingItems, err = builder.meter.Int64Counter(
+		"otelcol_processor_incoming_items",
+		metric.WithDescription("Number of items passed to the processor. [Alpha]"),
+		metric.WithUnit("{item}"),
+	)
+	errs = errors.Join(errs, err)
 	builder.ProcessorMarkerMapDropped, err = builder.meter.Int64Counter(
 		"otelcol_processor_marker_map_dropped",
 		metric.WithDescription("Markers that a rule dropped. A pair counts as one. [Alpha]"),
@@ -167,6 +175,12 @@ func NewTelemetryBuilder(settings component.TelemetrySettings, options ...Teleme
 		"otelcol_processor_marker_map_written",
 		metric.WithDescription("Markers that the next consumer accepted. A pair counts as one. [Alpha]"),
 		metric.WithUnit("{marker}"),
+	)
+	errs = errors.Join(errs, err)
+	builder.ProcessorOutgoingItems, err = builder.meter.Int64Counter(
+		"otelcol_processor_outgoing_items",
+		metric.WithDescription("Number of items emitted from the processor. [Alpha]"),
+		metric.WithUnit("{item}"),
 	)
 	errs = errors.Join(errs, err)
 	return &builder, errs

@@ -19,6 +19,7 @@ func TestSetupTelemetry(t *testing.T) {
 	tb, err := metadata.NewTelemetryBuilder(testTel.NewTelemetrySettings())
 	require.NoError(t, err)
 	defer tb.Shutdown()
+	tb.ProcessorIncomingItems.Add(context.Background(), 1)
 	tb.ProcessorMarkerMapDropped.Add(context.Background(), 1)
 	tb.ProcessorMarkerMapEarly.Add(context.Background(), 1)
 	tb.ProcessorMarkerMapHeld.Add(context.Background(), 1)
@@ -35,6 +36,10 @@ func TestSetupTelemetry(t *testing.T) {
 	tb.ProcessorMarkerMapStartUnknown.Add(context.Background(), 1)
 	tb.ProcessorMarkerMapUnfinished.Add(context.Background(), 1)
 	tb.ProcessorMarkerMapWritten.Add(context.Background(), 1)
+	tb.ProcessorOutgoingItems.Add(context.Background(), 1)
+	AssertEqualProcessorIncomingItems(t, testTel,
+		[]metricdata.DataPoint[int64]{{Value: 1}},
+		metricdatatest.IgnoreTimestamp())
 	AssertEqualProcessorMarkerMapDropped(t, testTel,
 		[]metricdata.DataPoint[int64]{{Value: 1}},
 		metricdatatest.IgnoreTimestamp())
@@ -81,6 +86,9 @@ func TestSetupTelemetry(t *testing.T) {
 		[]metricdata.DataPoint[int64]{{Value: 1}},
 		metricdatatest.IgnoreTimestamp())
 	AssertEqualProcessorMarkerMapWritten(t, testTel,
+		[]metricdata.DataPoint[int64]{{Value: 1}},
+		metricdatatest.IgnoreTimestamp())
+	AssertEqualProcessorOutgoingItems(t, testTel,
 		[]metricdata.DataPoint[int64]{{Value: 1}},
 		metricdatatest.IgnoreTimestamp())
 

@@ -26,6 +26,8 @@ type TelemetryBuilder struct {
 	meter                      metric.Meter
 	mu                         sync.Mutex
 	registrations              []metric.Registration
+	ProcessorIncomingItems     metric.Int64Counter
+	ProcessorOutgoingItems     metric.Int64Counter
 	ProcessorSlowPhaseHeld     metric.Int64UpDownCounter
 	ProcessorSlowPhaseHeldSize metric.Int64UpDownCounter
 	ProcessorSlowPhaseLost     metric.Int64Counter
@@ -66,6 +68,18 @@ func NewTelemetryBuilder(settings component.TelemetrySettings, options ...Teleme
 	}
 	builder.meter = Meter(settings)
 	var err, errs error
+	builder.ProcessorIncomingItems, err = builder.meter.Int64Counter(
+		"otelcol_processor_incoming_items",
+		metric.WithDescription("Number of items passed to the processor. [Alpha]"),
+		metric.WithUnit("{item}"),
+	)
+	errs = errors.Join(errs, err)
+	builder.ProcessorOutgoingItems, err = builder.meter.Int64Counter(
+		"otelcol_processor_outgoing_items",
+		metric.WithDescription("Number of items emitted from the processor. [Alpha]"),
+		metric.WithUnit("{item}"),
+	)
+	errs = errors.Join(errs, err)
 	builder.ProcessorSlowPhaseHeld, err = builder.meter.Int64UpDownCounter(
 		"otelcol_processor_slow_phase_held",
 		metric.WithDescription("Spans that wait to be judged or sent. [Alpha]"),

@@ -19,6 +19,8 @@ func TestSetupTelemetry(t *testing.T) {
 	tb, err := metadata.NewTelemetryBuilder(testTel.NewTelemetrySettings())
 	require.NoError(t, err)
 	defer tb.Shutdown()
+	tb.ProcessorIncomingItems.Add(context.Background(), 1)
+	tb.ProcessorOutgoingItems.Add(context.Background(), 1)
 	tb.ProcessorSlowPhaseHeld.Add(context.Background(), 1)
 	tb.ProcessorSlowPhaseHeldSize.Add(context.Background(), 1)
 	tb.ProcessorSlowPhaseLost.Add(context.Background(), 1)
@@ -28,6 +30,12 @@ func TestSetupTelemetry(t *testing.T) {
 	tb.ProcessorSlowPhaseUnjudged.Add(context.Background(), 1)
 	tb.ProcessorSlowPhaseVerdicts.Add(context.Background(), 1)
 	tb.ProcessorSlowPhaseWritten.Add(context.Background(), 1)
+	AssertEqualProcessorIncomingItems(t, testTel,
+		[]metricdata.DataPoint[int64]{{Value: 1}},
+		metricdatatest.IgnoreTimestamp())
+	AssertEqualProcessorOutgoingItems(t, testTel,
+		[]metricdata.DataPoint[int64]{{Value: 1}},
+		metricdatatest.IgnoreTimestamp())
 	AssertEqualProcessorSlowPhaseHeld(t, testTel,
 		[]metricdata.DataPoint[int64]{{Value: 1}},
 		metricdatatest.IgnoreTimestamp())
