@@ -1,8 +1,7 @@
 # The components of spanmark-collector, for the OpenTelemetry Collector Builder.
 # Add your own, and run this from the top of the repository:
 #
-#   make tools
-#   .tools/bin/builder --config collector-config/manifest.yaml
+#   go tool -modfile tools/builder/go.mod builder --config collector-config/manifest.yaml
 
 dist:
   name: spanmark-collector

@@ -6,31 +6,21 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/spanmark/spanmark/e2e/internal/program"
+	"github.com/spanmark/spanmark/internal/testenv"
 )
 
-const config = `
+// listeners is merged over the shipped configuration, to move it to free ports.
+const listeners = `yaml:
 receivers:
   otlp: {protocols: {grpc: {endpoint: %q}, http: {endpoint: %q}}}
-exporters:
-  jaeger_storage_exporter: {trace_storage: memory}
 extensions:
-  jaeger_storage: {backends: {memory: {memory: {max_traces: 100000}}}}
-  jaeger_query:
-    storage: {traces: memory}
-    enable_tracing: false
-    http: {endpoint: %q}
-    grpc: {endpoint: %q}
-service:
-  extensions: [jaeger_storage, jaeger_query]
-  pipelines: {traces: {receivers: [otlp], exporters: [jaeger_storage_exporter]}}
-  telemetry: {metrics: {level: none}}
+  jaeger_query: {http: {endpoint: %q}, grpc: {endpoint: %q}}
 `
 
 // A Jaeger is a running server that keeps traces in memory.
@@ -48,11 +38,9 @@ func Start(tb testing.TB) *Jaeger {
 	binary := program.Find(tb, "jaeger")
 	query := program.FreeAddr(tb)
 	j := &Jaeger{OTLP: program.FreeOTLP(tb), Query: "http://" + query, tb: tb}
-	path := filepath.Join(tb.TempDir(), "jaeger.yaml")
-	if err := os.WriteFile(path, fmt.Appendf(nil, config, j.GRPC, j.HTTP, query, program.FreeAddr(tb)), 0o600); err != nil {
-		tb.Fatal(err)
-	}
-	program.Start(tb, exec.Command(binary, "--config", path)).WaitOutput("Everything is ready")
+	shipped := filepath.Join(testenv.Root(), "collector-config", "backend", "jaeger.yaml")
+	ports := fmt.Sprintf(listeners, j.GRPC, j.HTTP, query, program.FreeAddr(tb))
+	program.Start(tb, exec.Command(binary, "--config", shipped, "--config", ports)).WaitOutput("Everything is ready")
 	return j
 }
 
