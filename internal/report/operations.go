@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
+	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 
 	"github.com/spanmark/spanmark/internal/spantree"
 	"github.com/spanmark/spanmark/internal/termpage"
@@ -30,14 +31,24 @@ type Operation struct {
 	durations []time.Duration
 }
 
-func operations(t *spantree.Tree) []Operation {
+// operations keeps what runs in the background off the critical path, if there
+// are requests for that to be about.
+func operations(t *spantree.Tree, hasRequests bool) []Operation {
 	var table rows[Name, Operation]
 	var critical time.Duration
+	waitedFor := true
 	for s := range t.Spans() {
+		if s.Depth() == 0 {
+			waitedFor = !hasRequests || !isBackground(s)
+		}
 		if synthetic(s) {
 			continue
 		}
-		op, onPath := table.at(nameOf(s)), s.CriticalTime()
+		var onPath time.Duration
+		if waitedFor {
+			onPath = s.CriticalTime()
+		}
+		op := table.at(nameOf(s))
 		op.Name = nameOf(s)
 		op.Count++
 		op.Errors += errorsIn(s)
@@ -54,6 +65,16 @@ func operations(t *spantree.Tree) []Operation {
 	return table.ranked(func(a, b *Operation) int {
 		return cmp.Or(cmp.Compare(b.Critical, a.Critical), cmp.Compare(b.Self, a.Self), a.compare(b.Name))
 	})
+}
+
+// isBackground reports whether a root stands for a timeline on which none of
+// the program's own threads runs, such as that of Go's collector.
+func isBackground(root spantree.Span) bool {
+	if !synthetic(root) {
+		return false
+	}
+	id, _ := root.Attributes().Get(string(semconv.ThreadIDKey))
+	return id.Int() < 0
 }
 
 // percentile goes by nearest rank, so it is the duration of a real span.

@@ -31,14 +31,15 @@ type Report struct {
 	Functions     []Function    `json:"functions"`
 	ClassLoaders  []ClassLoader `json:"class_loaders"`
 
-	// ranked counts the traces that could be among the slowest.
-	ranked, idDigits int
+	idDigits int
 }
 
-// A Summary counts the whole input, synthetic spans too.
+// A Summary counts the whole input. Spans includes the synthetic ones, and a
+// trace whose root is synthetic counts among Tracks.
 type Summary struct {
 	Spans      int           `json:"spans"`
 	Traces     int           `json:"traces"`
+	Tracks     int           `json:"tracks"`
 	Services   int           `json:"services"`
 	Errors     int           `json:"errors"`
 	Unfinished int           `json:"unfinished"`
@@ -54,14 +55,14 @@ type Options struct {
 // New analyses t, on whose spans the verdicts were given.
 func New(t *spantree.Tree, verdicts []slowphase.Verdict, opt Options) *Report {
 	traces := t.Slowest()
+	when, tracks := t.Interval(), spantree.CountTracks(traces)
 	r := &Report{
-		Summary:       Summary{Spans: t.Len(), Traces: len(t.Traces()), Start: timeOf(t.Interval().Start), Duration: t.Interval().Duration()},
-		Operations:    operations(t),
+		Summary:       Summary{Spans: t.Len(), Traces: len(traces) - tracks, Tracks: tracks, Start: timeOf(when.Start), Duration: when.Duration()},
+		Operations:    operations(t, tracks < len(traces)),
 		SlowestTraces: describe(first(traces, opt.Traces)),
 		SlowPhases:    slowPhases(verdicts),
 		Functions:     functions(t),
 		ClassLoaders:  classLoaders(t),
-		ranked:        len(traces),
 		idDigits:      idDigits(t),
 	}
 	r.Unfinished, r.Summary.Unfinished = unfinished(t, opt.Unfinished)

@@ -182,6 +182,39 @@ func TestRequestsRankBeforeThreadsAndCarriersNotAtAll(t *testing.T) {
 	check(t, []string{"request", "thread"}, roots)
 }
 
+func TestATrackIsNoTraceAndNoRequestWaitsForIt(t *testing.T) {
+	build := func(spans ...tracegen.Span) *Report {
+		td := typed(t, func(name string) map[string]any {
+			return map[string]map[string]any{
+				"Go runtime": {"spanmark.synthetic": true, "thread.id": -7},
+				"goroutine":  {"spanmark.synthetic": true, "thread.id": 7},
+				"counters":   {"spanmark.synthetic": true},
+			}[name]
+		}, spans...)
+		for i, s := range spantest.Spans(td) {
+			s.SetTraceID(pcommon.TraceID{byte(max(spans[i].Parent, spans[i].ID&^1))})
+		}
+		return of(td)
+	}
+	shares := func(r *Report) map[string]float64 {
+		m := map[string]float64{}
+		for _, op := range r.Operations {
+			m[op.Name.Name] = op.CriticalShare
+		}
+		return m
+	}
+	runtime, mark := span("Go runtime", 2, 0, 0, 900), span("GC mark", 3, 2, 0, 800)
+	r := build(runtime, mark, span("goroutine", 4, 0, 0, 900), span("flush", 5, 4, 0, 10), span("request", 6, 0, 0, 30), span("counters", 8, 0, 0, 900))
+	check(t, map[string]float64{"request": 0.75, "flush": 0.25, "GC mark": 0}, shares(r))
+	if text := pagetest.Write(t, 100, func(p *termpage.Page) error { return r.WriteText(p, 0) }); !strings.Contains(text, " · 1 trace and 2 tracks · ") {
+		t.Error(text)
+	}
+
+	alone := build(runtime, mark)
+	check(t, map[string]float64{"GC mark": 1}, shares(alone))
+	check(t, [2]int{0, 1}, [2]int{alone.Summary.Traces, alone.Summary.Tracks})
+}
+
 func TestGolden(t *testing.T) {
 	budget := slowphase.Budget{Name: "POST *", Limit: 45 * ms}
 	for name, td := range map[string]ptrace.Traces{"shop": tracegen.Shop(), "calls": calls(t), "classes": classes(t)} {

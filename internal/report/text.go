@@ -32,7 +32,7 @@ func (r *Report) WriteText(p *page.Page, top int) error {
 
 func (w writer) summary() {
 	s, count := w.Summary, termtext.Count[int]
-	items := []page.Text{page.Bold.Text(count(s.Spans, "span")), page.Plain.Text(count(s.Traces, "trace"))}
+	items := []page.Text{page.Bold.Text(count(s.Spans, "span")), page.Plain.Text(page.Traces(s.Traces, s.Tracks))}
 	if s.Services == 1 && len(w.SlowestTraces) > 0 {
 		items = append(items, page.Plain.Text(w.SlowestTraces[0].Service))
 	} else {
@@ -180,7 +180,7 @@ func (w writer) slowestTraces() {
 		t.Add(page.Share(trace.Duration, w.SlowestTraces[0].Duration), page.Plain.Text(w.shortID(trace.TraceID)), w.service(trace.Service),
 			page.Plain.Text(trace.Name.Name), number(trace.Spans), errorCount(trace.Errors), page.Bold.Text(page.Duration(trace.Duration)), mostly)
 	}
-	w.section("Slowest traces", "draw one with show --trace", t, len(w.SlowestTraces), w.ranked)
+	w.section("Slowest traces", "draw one with show --trace", t, len(w.SlowestTraces), w.Summary.Traces+w.Summary.Tracks)
 }
 
 func (w writer) unfinished() {

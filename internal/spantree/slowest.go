@@ -69,3 +69,14 @@ func (t *Tree) Slowest() []Trace {
 	}
 	return traces
 }
+
+// CountTracks returns how many of the traces stand for a thread or a track, as
+// their synthetic roots say.
+func CountTracks(traces []Trace) (n int) {
+	for _, t := range traces {
+		if t.standing() != request {
+			n++
+		}
+	}
+	return n
+}

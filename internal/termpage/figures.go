@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/spanmark/spanmark/internal/termtext"
 )
 
 // Duration returns d to three digits, such as 1.50ms or 12.3s.
@@ -54,6 +56,17 @@ func Share[N int | time.Duration](part, whole N) float64 {
 		return 0
 	}
 	return float64(part) / float64(whole)
+}
+
+// Traces counts traces and tracks, such as "200 traces and 2 tracks".
+func Traces(traces, tracks int) string {
+	switch {
+	case tracks == 0:
+		return termtext.Count(traces, "trace")
+	case traces == 0:
+		return termtext.Count(tracks, "track")
+	}
+	return termtext.Count(traces, "trace") + " and " + termtext.Count(tracks, "track")
 }
 
 // bar draws a share of width cells, to an eighth of a cell.

@@ -30,10 +30,10 @@ type Options struct {
 
 // Write draws the traces of t by start, with the verdicts on their spans.
 func Write(p *page.Page, t *spantree.Tree, verdicts []slowphase.Verdict, opt Options) error {
-	traces, all := t.Traces(), len(t.Traces())
+	traces, all := t.Traces(), t.Traces()
 	if opt.Traces > 0 {
-		traces = t.Slowest()
-		all, traces = len(traces), traces[:min(opt.Traces, len(traces))]
+		all = t.Slowest()
+		traces = all[:min(opt.Traces, len(all))]
 		spantree.ByStart(traces)
 	}
 	d := drawing{Options: opt, page: p, verdicts: make(map[spantree.Span]*slowphase.Verdict, len(verdicts))}
@@ -48,8 +48,9 @@ func Write(p *page.Page, t *spantree.Tree, verdicts []slowphase.Verdict, opt Opt
 		}
 	}
 	d.legend()
-	if len(traces) < all {
-		p.Flow(" · ", page.Dim.Textf("The slowest %d of %s", len(traces), termtext.Count(all, "trace")),
+	if len(traces) < len(all) {
+		tracks := spantree.CountTracks(all)
+		p.Flow(" · ", page.Dim.Textf("The slowest %d of %s", len(traces), page.Traces(len(all)-tracks, tracks)),
 			page.Dim.Text("choose with --trace, --slowest or --all"))
 	}
 	return p.Flush()
