@@ -12,8 +12,12 @@ import "github.com/go-json-experiment/json/jsontext"
 const (
 	// Origin is [Meta.ImportedFrom] in every profile that spanmark writes.
 	Origin = "OpenTelemetry traces, by spanmark"
-	// Layout is the version of what this package describes.
+	// Layout is the version of what this package describes. Raise it for any
+	// change that an older reader would misread, and go on reading all before it.
 	Layout = 1
+	// MaxLanes is the most threads that a process may be given. Finding a free
+	// one takes time in proportion to their number.
+	MaxLanes = 1000
 )
 
 // Meta is a profile's metadata. It comes first in the file.

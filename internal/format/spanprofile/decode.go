@@ -1,6 +1,7 @@
 package spanprofile
 
 import (
+	"fmt"
 	"math"
 	"strconv"
 
@@ -18,7 +19,10 @@ func decodeMeta(d *jsonstream.Decoder) *geckofile.Meta {
 		case "importedFrom":
 			m.ImportedFrom = d.Str()
 		case "spanmarkLayout":
-			m.Layout = int(decodeCount(d))
+			// What follows in a newer layout may not even decode.
+			if m.Layout = int(min(d.Uint(), math.MaxInt32)); m.Layout > geckofile.Layout {
+				d.Stop(fmt.Errorf("the profile has spanmark's layout version %d, and this release reads up to %d; upgrade spanmark", m.Layout, geckofile.Layout))
+			}
 		case "startTime":
 			m.StartTime = int64(d.Uint())
 		case "markerSchema":

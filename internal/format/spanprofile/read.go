@@ -6,7 +6,6 @@ package spanprofile
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -83,8 +82,8 @@ func (r *reader) readMeta() {
 	m := decodeMeta(r.json)
 	switch {
 	case r.json.Failed() || m.ImportedFrom != geckofile.Origin:
-	case m.Layout != geckofile.Layout:
-		r.json.Stop(fmt.Errorf("another version of spanmark wrote this profile: it has layout %d, and this one reads %d", m.Layout, geckofile.Layout))
+	case m.Layout == 0:
+		r.json.Stop(errors.New("the profile names spanmark as its origin, but has no meta.spanmarkLayout"))
 	default:
 		var err error
 		r.meta, err = newMeta(m, r.limits)

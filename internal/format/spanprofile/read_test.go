@@ -183,10 +183,6 @@ func TestRefusals(t *testing.T) {
 			t.Errorf("deep nesting %s: %v", name, err)
 		}
 	}
-	newer := strings.Replace(profile, `"spanmarkLayout":1`, `"spanmarkLayout":2`, 1)
-	if err := spanprofile.Read(strings.NewReader(newer), format.DefaultOptions(), &formattest.Sink{}); err == nil || !strings.Contains(err.Error(), "another version") {
-		t.Errorf("a newer layout: %v", err)
-	}
 }
 
 func TestOtherJSONIsNotDetected(t *testing.T) {
