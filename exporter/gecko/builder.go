@@ -22,7 +22,8 @@ import (
 )
 
 // A Builder collects spans in memory, in less than their size as OTLP, and
-// writes them as one profile. It is not safe for concurrent use.
+// writes them as one profile. The zero value has no options. It must not be
+// copied once used, and is not safe for concurrent use.
 type Builder struct {
 	config config
 	spans  spantree.Builder
@@ -32,7 +33,7 @@ var _ io.WriterTo = (*Builder)(nil)
 
 // NewBuilder returns a builder with no spans.
 func NewBuilder(options ...Option) *Builder {
-	b := &Builder{config: config{maxLanes: DefaultMaxLanes, maxDetailedSpans: maxDetailedSpans, maxSteps: maxSteps}}
+	b := &Builder{}
 	for _, o := range options {
 		o(&b.config)
 	}
@@ -51,7 +52,7 @@ func (b *Builder) Len() int { return b.spans.Len() }
 // bytes w took. A span that was added twice appears once.
 func (b *Builder) WriteTo(w io.Writer) (int64, error) {
 	counted := &countingWriter{w: w}
-	p := newProfile(b.spans.Build(), b.config)
+	p := newProfile(b.spans.Build(), b.config.withDefaults())
 	if b.config.plain {
 		err := p.write(counted)
 		return counted.n, err

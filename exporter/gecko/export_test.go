@@ -1,4 +1,4 @@
 package gecko
 
 // AsVeryLarge treats any profile as a very large one.
-func AsVeryLarge() Option { return func(c *config) { c.maxDetailedSpans, c.maxSteps = 0, 10 } }
+func AsVeryLarge() Option { return func(c *config) { c.maxDetailedSpans, c.maxSteps = -1, 10 } }

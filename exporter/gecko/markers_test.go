@@ -119,6 +119,40 @@ func TestTypedMarkersKeepTheirSchemas(t *testing.T) {
 	}
 }
 
+// The viewer takes a threadId in a marker's data for one of the profile's tracks.
+func TestAFieldTakesNoKeyThatTheViewerReads(t *testing.T) {
+	td := tracegen.Trace(span("db", "read", 1, 0, 0, 10))
+	named(td, "read").Scope.Scope().Attributes().PutStr(marker.KeySchema, `{"type":"io","fields":[{"key":"threadId"}]}`)
+	named(td, "read").Attributes().PutInt("threadId", 2)
+	if f := load(t, td).Meta.MarkerSchema[2].Fields[1]; f.Key != "threadId_2" || f.Label != "threadId" {
+		t.Errorf("the field is %v", f)
+	}
+}
+
+func TestHiddenLanesComeLast(t *testing.T) {
+	var spans []tracegen.Span
+	for i, service := range []string{"a", "a", "a", "a", "b"} {
+		spans = append(spans, span(service, "op", uint64(i+1), 0, int64(i), 10))
+	}
+	p := load(t, tracegen.Trace(spans...))
+	var names []string
+	for _, thread := range p.Threads[2:] {
+		names = append(names, thread.Name)
+	}
+	if want := []string{"a", "a #2", "a #3", "b", "a #4"}; !slices.Equal(names, want) || len(p.Meta.InitialVisibleThreads) != 6 {
+		t.Errorf("the threads are %q, of which %v show", names, p.Meta.InitialVisibleThreads)
+	}
+}
+
+func TestTheZeroBuilderHasTheDefaults(t *testing.T) {
+	var b gecko.Builder
+	b.Add(checkout())
+	var out bytes.Buffer
+	if _, err := b.WriteTo(&out); err != nil || !bytes.Equal(out.Bytes(), write(t, checkout())) {
+		t.Errorf("it writes another profile, or fails: %v", err)
+	}
+}
+
 func TestALabelLeavesOutWhatEveryNameSays(t *testing.T) {
 	td := tracegen.Trace(span("page", "click event", 1, 0, 0, 10), span("page", "load event", 2, 1, 1, 2))
 	for i, s := range spantest.Spans(td) {

@@ -1,11 +1,18 @@
 package gecko
 
+import (
+	"cmp"
+
+	"github.com/spanmark/spanmark/internal/geckofile"
+)
+
 // DefaultMaxLanes is the default of [WithMaxLanes].
 const DefaultMaxLanes = 16
 
 // An Option changes how a profile is written.
 type Option func(*config)
 
+// In a config, zero stands for the default.
 type config struct {
 	title    string
 	redact   []string
@@ -16,13 +23,22 @@ type config struct {
 	maxDetailedSpans, maxSteps int
 }
 
+func (c config) withDefaults() config {
+	c.maxLanes = cmp.Or(c.maxLanes, DefaultMaxLanes)
+	c.maxDetailedSpans, c.maxSteps = cmp.Or(c.maxDetailedSpans, maxDetailedSpans), cmp.Or(c.maxSteps, maxSteps)
+	return c
+}
+
 // WithTitle sets the name that the viewer shows for the profile.
 func WithTitle(title string) Option { return func(c *config) { c.title = title } }
 
 // WithMaxLanes sets how many threads a service instance may use for concurrent
-// work, from 1 to 1,000. A span that finds no free lane is still a marker, and
-// still counts in "All spans" and "Critical path".
-func WithMaxLanes(n int) Option { return func(c *config) { c.maxLanes = min(max(n, 1), 1000) } }
+// work. A number below 1 counts as 1, and one above 1,000 as 1,000. A span that
+// finds no free lane is still a marker, and still counts in "All spans" and
+// "Critical path".
+func WithMaxLanes(n int) Option {
+	return func(c *config) { c.maxLanes = min(max(n, 1), geckofile.MaxLanes) }
+}
 
 // WithoutCompression writes plain JSON in place of gzip.
 func WithoutCompression() Option { return func(c *config) { c.plain = true } }

@@ -46,7 +46,8 @@ var (
 	// otherKeys occur in a marker's data without being fields, or mean
 	// something to the viewer or to JavaScript wherever they occur.
 	otherKeys = []string{
-		"type", "cause", "origin", "flags", "slots", "exactTimes", "unfinished", "innerWindowID", "startTime", "endTime",
+		"type", "cause", "origin", "flags", "slots", "exactTimes", "unfinished", "innerWindowID", "threadId", "startTime", "endTime",
+		"__defineGetter__", "__defineSetter__", "__lookupGetter__", "__lookupSetter__",
 		"__proto__", "constructor", "hasOwnProperty", "isPrototypeOf", "propertyIsEnumerable", "toJSON", "toLocaleString", "toString", "valueOf",
 	}
 	// viewerNames are marker types, or names, of which the viewer expects Firefox's own data.

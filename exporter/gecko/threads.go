@@ -20,7 +20,11 @@ type thread struct {
 // overviewPID is the process of the threads that span all services.
 const overviewPID = 0
 
+// threads lists first those that the viewer shows at first. When it saves a copy
+// without the hidden ones it does not renumber initialVisibleThreads, and it
+// cannot open a profile in which one of those numbers is past the end.
 func (p *profile) threads() []thread {
+	var hidden []thread
 	threads := []thread{
 		{name: "All spans", processName: "All services", pid: overviewPID, sample: func() {
 			p.sampleSelfTime(spantree.Span.Interval)
@@ -37,10 +41,14 @@ func (p *profile) threads() []thread {
 			} else {
 				t.name += " #" + strconv.Itoa(rank+1)
 			}
-			threads = append(threads, t)
+			if rank < visibleLanes {
+				threads = append(threads, t)
+			} else {
+				hidden = append(hidden, t)
+			}
 		}
 	}
-	return threads
+	return append(threads, hidden...)
 }
 
 // sampleSelfTime samples the self time that each span has within its window.

@@ -107,15 +107,16 @@ func (v *validator) checkMeta() {
 	for _, i := range m.InitialSelectedThreads {
 		v.require(slices.Contains(m.InitialVisibleThreads, i), "thread %d is selected and hidden", i)
 	}
-	for _, i := range m.InitialVisibleThreads {
+	for place, i := range m.InitialVisibleThreads {
 		v.require(i >= 0 && i < len(v.Threads), "thread %d does not exist", i)
+		v.require(i == place, "thread %d would move in a copy without the hidden threads", i)
 	}
 	names := map[string]bool{"Network": true, "IPC": true, "Jank": true}
 	for _, s := range m.MarkerSchema {
 		v.require(!names[s.Name], "the marker type %q is taken", s.Name)
 		names[s.Name] = true
 		v.require(!strings.ContainsAny(placeholder.ReplaceAllString(s.ChartLabel, ""), "{}"), "the label %q cannot be filled in", s.ChartLabel)
-		keys := map[string]bool{"type": true, "cause": true}
+		keys := map[string]bool{"type": true, "cause": true, "innerWindowID": true, "threadId": true}
 		for _, f := range s.Fields {
 			v.require(!keys[f.Key], "the key %q of %q is taken", f.Key, s.Name)
 			keys[f.Key] = true
