@@ -11,6 +11,9 @@ import (
 	"github.com/spanmark/spanmark/internal/termpage"
 )
 
+// widest is the most columns that a page takes.
+const widest = 1000
+
 // answers holds the flags of the commands that explain spans: report and show.
 type answers struct {
 	*inputs
@@ -20,7 +23,7 @@ type answers struct {
 
 func (a *app) newAnswers(cmd *cobra.Command) *answers {
 	ans := &answers{inputs: a.newInputs(cmd), budgets: a.newBudgets(cmd)}
-	cmd.Flags().Var(count[int]{&ans.width}, "width", "fit n columns (default: the terminal's, $COLUMNS, or 120)")
+	cmd.Flags().Var(bounded{count[int]{&ans.width}, termpage.MinWidth, widest}, "width", "fit n columns (default: the terminal's, $COLUMNS, or 120)")
 	return ans
 }
 
@@ -39,7 +42,7 @@ func (ans *answers) output(cmd *cobra.Command) io.Writer {
 }
 
 func (ans *answers) page(cmd *cobra.Command) *termpage.Page {
-	const piped, widest = 120, 1000
+	const piped = 120
 	a, width := ans.app, ans.width
 	if width == 0 {
 		width, _ = terminal(a.stdout)

@@ -121,6 +121,19 @@ func (c count[N]) Set(s string) error {
 	return nil
 }
 
+// A bounded is a flag that takes a number from least to most.
+type bounded struct {
+	count[int]
+	least, most int
+}
+
+func (b bounded) Set(s string) error {
+	if err := b.count.Set(s); err != nil || *b.n < b.least || *b.n > b.most {
+		return fmt.Errorf("want a whole number from %d to %d", b.least, b.most)
+	}
+	return nil
+}
+
 // A duration is a flag that takes a length of time, which is never negative.
 type duration struct{ d *time.Duration }
 

@@ -17,7 +17,7 @@ import (
 const defaultRecordings = "spanmark-recordings"
 
 func (a *app) instrumentCommand() *cobra.Command {
-	var opt instrument.Options
+	opt := instrument.Options{Threshold: functrace.DefaultThreshold}
 	cmd := &cobra.Command{
 		Use:   "instrument [flags] -- go build|run|test ...",
 		Short: "Build, run or test Go code with function tracing",
@@ -33,17 +33,14 @@ of all calls, and each call that lasted at least the threshold.`,
 			if err != nil {
 				return usageError{err}
 			}
-			if opt.Threshold < 0 {
-				return usagef("--threshold %v is negative", opt.Threshold)
-			}
 			return a.instrument(cmd, command, opt)
 		},
 	}
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
-	flags.StringSliceVar(&opt.Packages, "pkg", nil, "trace the packages that match this go `pattern` (default: those of the main module)")
+	flags.StringSliceVar(&opt.Packages, "pkg", nil, "trace the packages that match this go `pattern` (repeatable, or with commas; default: those of the main module)")
 	flags.StringVar(&opt.Dir, "dir", "", "leave recordings in this `folder` (default: $SPANMARK_DIR, or "+defaultRecordings+")")
-	flags.DurationVar(&opt.Threshold, "threshold", functrace.DefaultThreshold, "record each call that lasts this long; shorter ones count only in the totals")
+	flags.Var(duration{&opt.Threshold}, "threshold", "record each call that lasts this long; shorter ones count only in the totals")
 	return cmd
 }
 

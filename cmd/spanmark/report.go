@@ -30,6 +30,9 @@ over budget, functions with their callers, and class loaders.`,
 	flags.Var(count[int]{&top}, "top", "most rows in a table")
 
 	cmd.RunE = func(cmd *cobra.Command, names []string) (err error) {
+		if *all && flags.Changed("top") {
+			return usagef("--all lists every row; give --all or --top")
+		}
 		if ans.options.Rules, err = mapper.ParseRules([]byte(keepCalls)); err != nil {
 			return err
 		}
