@@ -86,7 +86,7 @@ func Serve(path string, opt Options) (*Server, error) {
 		_ = s.profile.Close() // It was only read.
 		return nil, fmt.Errorf("cannot serve the profile: %w", err)
 	}
-	s.size, s.url = info.Size(), "http://"+listener.Addr().String()+s.path
+	s.size, s.url = info.Size(), "http://"+reachable(listener.Addr())+s.path
 	s.http = &http.Server{Handler: http.HandlerFunc(s.serve), ReadHeaderTimeout: 10 * time.Second}
 	go func() {
 		defer close(s.stopped)
@@ -101,6 +101,15 @@ func listen(addr string) (net.Listener, error) {
 		return nil, err
 	}
 	return net.Listen("tcp", net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port))
+}
+
+// reachable returns loopback in place of "all addresses", from which browsers
+// fetch nothing.
+func reachable(addr net.Addr) string {
+	if tcp, ok := addr.(*net.TCPAddr); ok && tcp.IP.IsUnspecified() {
+		return "127.0.0.1:" + strconv.Itoa(tcp.Port)
+	}
+	return addr.String()
 }
 
 // URL returns the address of the profile itself.
