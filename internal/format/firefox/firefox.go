@@ -19,6 +19,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -85,6 +86,9 @@ func Read(r io.Reader, opt format.Options, sink format.Sink) error {
 	}
 
 	t := newTimeline(&p, opt, sink)
+	if len(t.tracks) == 0 {
+		sink.Warn(format.Note("it has no markers, and samples are not read"))
+	}
 	t.relateRequests()
 	t.relateMessages()
 	t.relateFlows()
@@ -106,11 +110,24 @@ func (p *parser) salvage(sink format.Sink) error {
 	if errors.Is(syntax.Err, io.ErrUnexpectedEOF) {
 		cause = "the profile is cut short"
 	}
-	if !p.hasWholeThread() {
-		return fmt.Errorf("byte %d: %s, and no whole thread lies before that", syntax.ByteOffset, cause)
+	if lost := p.essentialLoss(); lost != "" {
+		return fmt.Errorf("byte %d: %s, and no marker can be read: %s", syntax.ByteOffset, cause, lost)
 	}
-	sink.Warn(format.Damaged(syntax.ByteOffset, cause+"; only the threads that end before this are read"))
+	sink.Warn(format.Damaged(syntax.ByteOffset, cause+"; only the threads that are whole before this are read"))
 	return nil
+}
+
+// essentialLoss says what a profile that breaks off lacks, if nothing can be read without it.
+func (p *parser) essentialLoss() string {
+	switch {
+	case p.root.dialect == nil:
+		return "the profile's version comes later"
+	case len(p.threads) == 0:
+		return "no thread is whole, and the names of a thread's markers come after their data"
+	case !slices.ContainsFunc(p.threads, func(t *thread) bool { return t.tables().strings != nil }):
+		return "the table of strings that names them comes later"
+	}
+	return ""
 }
 
 func (d *dialect) check(version int) error {

@@ -281,6 +281,56 @@ func TestEveryCutGivesWholeThreadsOrNamesTheCause(t *testing.T) {
 	}
 }
 
+func TestACutProcessedProfileGivesWhatItCan(t *testing.T) {
+	const (
+		meta    = `{"meta": {"preprocessedProfileVersion": 70, "startTime": 1}, `
+		names   = `"stringArray": ["Work", "main"]`
+		ids     = `"pid": "1", "tid": 1, `
+		markers = `"markers": {"data": [{"cause": {"stack": 1}}], "name": [0], "startTime": [1], "phase": [0]}`
+		samples = `, "samples": {"stack": [0,`
+	)
+	for _, tc := range []struct{ name, text, refusal string }{
+		{"among the samples", meta + `"shared": {` + names + `}, "threads": [{` + ids + markers + samples, ""},
+		{"among the stacks", meta + `"threads": [{` + ids + markers + `}], "shared": {` + names +
+			`, "stackTable": {"frame": [0, 0], "prefixOffset": [0, 1]}, "frameTable": {"func": [0,`, ""},
+		{"among the markers", meta + `"shared": {` + names + `}, "threads": [{` + ids + markers[:50], "come after their data"},
+		{"before the strings", meta + `"threads": [{` + ids + markers + `}], "shared": {` + names[:20], "table of strings"},
+		{"in the metadata", meta[:20], "version comes later"},
+		{"in a thread that may be private", meta + `"shared": {` + names + `}, "threads": [{"eTLD+1": "https://shop.test", ` + ids + markers + samples, "no thread is whole"},
+	} {
+		sink, err := tryRead([]byte(tc.text))
+		switch {
+		case tc.refusal != "":
+			if !strings.Contains(fmt.Sprint(err), "cut short") || !strings.Contains(err.Error(), tc.refusal) {
+				t.Errorf("cut %s: got %v, want %q", tc.name, err, tc.refusal)
+			}
+		case err != nil || len(sink.Markers) != 1 || sink.Markers[0].Stack != "" || len(sink.Warnings) != 1 || !sink.Warnings[0].Damage:
+			t.Errorf("cut %s: got %v, the markers %v and the warnings %v", tc.name, err, sink.Markers, sink.Warnings)
+		}
+	}
+}
+
+func TestAProfileWithoutMarkersSaysSo(t *testing.T) {
+	sink := read(t, []byte(`{"meta": {"preprocessedProfileVersion": 70, "startTime": 0}, "threads": [{"markers": {"name": []}}]}`))
+	if w := sink.Warnings; len(w) != 1 || !strings.Contains(w[0].Message, "no markers") {
+		t.Errorf("got %v", w)
+	}
+}
+
+func TestPayloadsThatTheViewerTreatsByType(t *testing.T) {
+	for data, want := range map[string]attribute.KeyValue{
+		`{"type": "ExtensionText", "name": "api_event: tabs.onUpdated", "extensionId": "a@b"}`: attribute.String("name", "a@b, api_event: tabs.onUpdated"),
+		`{"type": "ExtensionText", "name": "onBeforeRequest /cart", "extensionId": "a@b"}`:     attribute.String("name", "onBeforeRequest /cart by a@b"),
+		`{"type": "CompositorScreenshot", "url": 1}`:                                           attribute.String("url", "data:image/jpeg,"),
+	} {
+		sink := read(t, fmt.Appendf(nil, `{"meta": {"preprocessedProfileVersion": 72, "startTime": 1}, "shared": {"stringArray": ["Work", "data:image/jpeg,"]},
+			"threads": [{"markers": {"data": [%s], "name": [0], "startTime": [1], "phase": [0]}}]}`, data))
+		if diff := cmp.Diff([]attribute.KeyValue{want}, named(t, sink, "Work").Fields, byValue); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", data, diff)
+		}
+	}
+}
+
 func TestInvalidMarkersAreCounted(t *testing.T) {
 	whole := read(t, fixture(t, rawFixture))
 	for _, row := range []string{`[99, 0, 5, 3, 0]`, `[3, 0, 5, 4, 0]`, `[3, 0, null, 3, 0]`, `[3, 0, 1e300, 3, 0]`, `[]`} {

@@ -16,7 +16,7 @@ type parser struct {
 
 	root         *document
 	subprocesses int
-	// threads are those that were read to their end.
+	// threads are those whose markers were read to their end.
 	threads []*thread
 	schemas []schema
 	// private holds the ids of private browsing windows.
@@ -202,9 +202,15 @@ func (p *parser) thread(doc *document) {
 			p.tableOf(&t.own, key)
 		}
 	}
-	if p.err == nil {
+	if p.err == nil || p.canDoWithoutTheRest(t) {
 		p.threads = append(p.threads, t)
 	}
+}
+
+// canDoWithoutTheRest reports whether a thread that breaks off is of use. What is
+// missing may have said that it is private, which only a site's thread can be.
+func (p *parser) canDoWithoutTheRest(t *thread) bool {
+	return t.markers != nil && t.tid != "" && t.pid != "" && t.site == "" && len(p.private) == 0 && t.tables().strings != nil
 }
 
 // tableOf reads a member of a thread or of "shared", if it is one of the tables.
@@ -236,10 +242,9 @@ func (t *thread) tables() tables {
 	if all.stacks == nil {
 		all.stacks, all.frames, all.funcs = shared.stacks, shared.frames, shared.funcs
 	}
+	if all.frames == nil || all.funcs == nil && all.frames["location"] == nil {
+		all.stacks = nil // The file broke off among these tables.
+	}
 	all.sources = shared.sources
 	return all
-}
-
-func (p *parser) hasWholeThread() bool {
-	return p.root.dialect != nil && slices.ContainsFunc(p.threads, func(t *thread) bool { return t.tables().strings != nil })
 }

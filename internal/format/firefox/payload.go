@@ -3,6 +3,7 @@ package firefox
 import (
 	"bytes"
 	"math"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"go.opentelemetry.io/otel/attribute"
@@ -39,12 +40,17 @@ func (p *parser) payload() int {
 }
 
 // rejoinExtensionText restores the Text payload that Firefox wrote. From
-// processed version 72 on, the viewer splits an extension's id off it.
+// processed version 72 on, the viewer splits an extension's id off it: from
+// before an API's call or event, and from after a request that was suspended.
 func (p *parser) rejoinExtensionText() (typ word) {
 	split := &payload{fields: p.pending}
 	name := p.textIn(split, "name")
-	if id := p.textIn(split, "extensionId"); id != "" {
+	switch id := p.textIn(split, "extensionId"); {
+	case id == "":
+	case strings.HasPrefix(name, "api_"):
 		name = id + ", " + name
+	default:
+		name += " by " + id
 	}
 	p.pending = p.pending[:0]
 	p.addField(p.intern([]byte("name")), p.stringField([]byte(name)))

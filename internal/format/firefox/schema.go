@@ -15,6 +15,9 @@ type schema struct {
 
 type schemaField struct{ key, label, format string }
 
+// screenshotSchema is what the viewer assumes, since Firefox declares none.
+var screenshotSchema = schema{name: "CompositorScreenshot", fields: []schemaField{{key: "url", format: "unique-string"}}}
+
 func (p *parser) schema() schema {
 	var s schema
 	for key := range p.members() {
@@ -124,7 +127,7 @@ func (p *parser) markerTypes() []*markerType {
 	for _, own := range []*marker.Schema{requestSchema, messageSchema, majorSchema, sliceSchema, minorSchema} {
 		declared[own.Type] = &markerType{schema: own}
 	}
-	for _, decl := range p.schemas {
+	for _, decl := range append(p.schemas, screenshotSchema) {
 		if declared[decl.name] == nil {
 			declared[decl.name] = p.newMarkerType(decl)
 		}

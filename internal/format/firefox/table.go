@@ -23,7 +23,7 @@ func (c column) at(row float64) float64 {
 // table reads the named columns of a table in either format: processed, with
 // an array a column, or raw, with rows under "data" and the columns' places
 // under "schema". A cell that is an object is a marker's payload, and reads as
-// its index in p.payloads.
+// its index in p.payloads. A table that breaks off is nil.
 func (p *parser) table(names ...string) table {
 	t, places := table{}, map[string]float64{}
 	p.cells, p.rowEnds = p.cells[:0], p.rowEnds[:0]
@@ -51,6 +51,9 @@ func (p *parser) table(names ...string) table {
 		default:
 			p.skip()
 		}
+	}
+	if p.err != nil {
+		return nil
 	}
 	for _, name := range names {
 		if place, ok := places[name]; ok {

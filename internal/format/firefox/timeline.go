@@ -110,7 +110,7 @@ func newTimeline(p *parser, opt format.Options, sink format.Sink) *timeline {
 	// At today's dates a float64 of milliseconds is exact to the microsecond only.
 	t.origin = int64(math.Round(start*1e3)) * 1e3
 	var estimated bool
-	if !dated {
+	if !dated && len(t.tracks) > 0 {
 		t.origin, estimated = wallclock.Start("the Firefox profile", last, opt, sink)
 	}
 	processes := describeProcesses(p.threads, cmp.Or(p.root.product, "Firefox"), estimated)
