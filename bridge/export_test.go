@@ -23,7 +23,9 @@ import (
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc"
 
 	"github.com/spanmark/spanmark/bridge"
@@ -318,4 +320,28 @@ func TestAnSDKExporterGetsTypedSpansAndMarkers(t *testing.T) {
 	equal(t, "children", got["parent"].ChildSpanCount, 1)
 	equal(t, "parent", got["child"].Parent, parent.SpanContext())
 	equal(t, "the marker's parent", got["query"].Parent, parent.SpanContext())
+}
+
+func TestADeepValueIsCutAndCostsNoSpan(t *testing.T) {
+	deep := attribute.Int("leaf", 1)
+	for range 64 {
+		deep = attribute.Map("m", deep)
+	}
+	for _, limit := range []int{0, -1, 64} {
+		limits := sdktrace.NewSpanLimits()
+		limits.AttributeValueDepthLimit = limit
+		exporter := tracetest.NewInMemoryExporter()
+		rec := newRecorder(t, bridge.WithSpanExporter(exporter), bridge.WithRawSpanLimits(limits))
+		tracer := rec.TracerProvider().Tracer("test", trace.WithInstrumentationAttributes(deep))
+		_, span := tracer.Start(t.Context(), "deep", trace.WithAttributes(deep), trace.WithLinks(trace.Link{Attributes: []attribute.KeyValue{deep}}))
+		span.AddEvent("event", trace.WithAttributes(deep))
+		span.End()
+		must(t, rec.ForceFlush(t.Context()))
+		depth := 0
+		for v := exporter.GetSpans()[0].Events[0].Attributes[0].Value; v.Type() == attribute.MAP; v = v.AsMap()[0].Value {
+			depth++
+		}
+		equal(t, "depth", depth, 32)
+		one(t, snapshot(t, rec), "deep")
+	}
 }

@@ -39,6 +39,10 @@ type config struct {
 
 func (c *config) exports() bool { return len(c.export.Clients)+len(c.export.Exporters) > 0 }
 
+// maxValueDepth is the nesting of maps that pdata still decodes in an event. One
+// deeper value would fail its whole request, here or in a Collector.
+const maxValueDepth = 32
+
 func newConfig(options []Option) (config, error) {
 	c := config{bufferSize: 16 << 20, dirBudget: 256 << 20}
 	c.readEnvironment()
@@ -50,7 +54,9 @@ func newConfig(options []Option) (config, error) {
 	if c.resource == nil {
 		c.resource = resource.Default()
 	}
-	c.limits.AttributeValueDepthLimit = cmp.Or(c.limits.AttributeValueDepthLimit, sdktrace.DefaultAttributeValueDepthLimit)
+	if depth := &c.limits.AttributeValueDepthLimit; *depth <= 0 || *depth > maxValueDepth {
+		*depth = maxValueDepth
+	}
 	if len(c.export.Exporters) > 0 {
 		c.export.MaxSpans = cmp.Or(c.export.MaxSpans, sdktrace.DefaultMaxExportBatchSize)
 	}
@@ -185,10 +191,10 @@ func WithIDGenerator(g sdktrace.IDGenerator) Option {
 }
 
 // WithSpanLimits is the SDK's option: a limit that is not positive gets its default.
+// Values nest at most 32 deep, whatever the limits.
 func WithSpanLimits(limits sdktrace.SpanLimits) Option {
 	for limit, fallback := range map[*int]int{
 		&limits.AttributeValueLengthLimit:   sdktrace.DefaultAttributeValueLengthLimit,
-		&limits.AttributeValueDepthLimit:    sdktrace.DefaultAttributeValueDepthLimit,
 		&limits.AttributeCountLimit:         sdktrace.DefaultAttributeCountLimit,
 		&limits.EventCountLimit:             sdktrace.DefaultEventCountLimit,
 		&limits.LinkCountLimit:              sdktrace.DefaultLinkCountLimit,
@@ -203,6 +209,7 @@ func WithSpanLimits(limits sdktrace.SpanLimits) Option {
 }
 
 // WithRawSpanLimits is the SDK's option: zero allows none, and a negative limit any number.
+// Values nest at most 32 deep, whatever the limits.
 func WithRawSpanLimits(limits sdktrace.SpanLimits) Option {
 	return func(c *config) { c.limits = limits }
 }

@@ -31,8 +31,7 @@ func Scope(ss ptrace.ScopeSpans) instrumentation.Scope {
 	return scope
 }
 
-// ScopeAttributes returns those of an encoded ScopeSpans, or none if it nests
-// too deep to decode.
+// ScopeAttributes returns those of an encoded ScopeSpans, or none if it is damaged.
 func ScopeAttributes(scopeSpans []byte) attribute.Set {
 	td, err := record.Traces(otlpwire.AppendBytes(nil, otlpwire.GroupItem, scopeSpans))
 	if err != nil {
