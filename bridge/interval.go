@@ -9,6 +9,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/clock"
+	"github.com/spanmark/spanmark/internal/mapper"
 	"github.com/spanmark/spanmark/internal/payload"
 	"github.com/spanmark/spanmark/internal/proc"
 	"github.com/spanmark/spanmark/internal/record"
@@ -99,30 +100,43 @@ func (t *markerType) draftStart(ctx context.Context, fields payload.Value, optio
 	return r, t.decode(r, &d.head, &d.texts, fields)
 }
 
-// start makes a span of the marker, with the attributes that mapping it would give.
+// start makes a span of the marker.
 func (t *markerType) start(ctx context.Context, fields payload.Value, options []MarkerOption) (context.Context, openInterval) {
 	r, m := t.draftStart(ctx, fields, options)
 	if r == nil {
 		return ctx, openInterval{}
 	}
-	m.Fields = append(m.Fields, attribute.Int64(marker.KeyThreadID, m.Thread.ID))
-	for _, kv := range [...]attribute.KeyValue{
-		attribute.String(marker.KeyCategory, m.Category), attribute.String(marker.KeySubcategory, m.Subcategory),
-		attribute.String(marker.KeyType, t.scope.Name), attribute.String(marker.KeyWindow, m.Window),
-		attribute.String(marker.KeyThreadName, m.Thread.Name), attribute.String(marker.KeyStack, m.Stack),
-	} {
-		if kv.Value.AsString() != "" {
-			m.Fields = append(m.Fields, kv)
-		}
-	}
-	ctx, _ = r.provider.tracer(t.scope).Start(ctx, m.Name, trace.WithAttributes(m.Fields...), trace.WithTimestamp(time.Unix(0, m.Start)))
+	ctx, _ = r.provider.tracer(t.scope).Start(ctx, m.Name, trace.WithAttributes(attributesOf(&m, t.scope.Name)...), trace.WithTimestamp(time.Unix(0, m.Start)))
 	s, _ := spanIn(ctx)
 	return ctx, openInterval{markerType: t, span: s}
 }
 
+// attributesOf returns the attributes that mapping the marker would give.
+func attributesOf(m *marker.Marker, markerType string) []attribute.KeyValue {
+	attrs := make([]attribute.KeyValue, 0, len(m.Fields)+8)
+	text := func(key, value string) {
+		if value != "" {
+			attrs = append(attrs, attribute.String(key, value))
+		}
+	}
+	text(marker.KeyCategory, m.Category)
+	text(marker.KeySubcategory, m.Subcategory)
+	text(marker.KeyType, markerType)
+	text(marker.KeyWindow, m.Window)
+	if m.Thread != (marker.Thread{}) {
+		attrs = append(attrs, attribute.Int64(marker.KeyThreadID, m.Thread.ID))
+	}
+	text(marker.KeyThreadName, m.Thread.Name)
+	attrs = append(attrs, m.Fields...)
+	text(marker.KeyPair, m.Key)
+	text(marker.KeyStack, m.Stack)
+	return mapper.AppendPortable(attrs[:0], attrs)
+}
+
 func (i openInterval) endSpan(fields *payload.Value) {
 	if fields != nil {
-		i.span.SetAttributes(i.decode(i.span.tracer.recorder, &record.MarkerHead{Kind: record.KindEnd, Type: i.number}, nil, *fields).Fields...)
+		m := i.decode(i.span.tracer.recorder, &record.MarkerHead{Kind: record.KindEnd, Type: i.number}, nil, *fields)
+		i.span.SetAttributes(mapper.AppendPortable(m.Fields[:0], m.Fields)...)
 	}
 	i.span.end(time.Time{})
 }

@@ -105,6 +105,46 @@ func TestStartGivesAContextThatSpansNestUnder(t *testing.T) {
 	})
 }
 
+// Start writes its span itself, and Begin leaves that to the mapper.
+func TestStartAndBeginGiveTheSameAttributesAndScope(t *testing.T) {
+	type fields struct {
+		Every every
+		Pool  bridge.Entity
+		Clash string `marker:"marker.category"`
+	}
+	twin, pool := bridge.Define[fields]("twin", marker.IO), bridge.NewEntity("pool", "main")
+	defer pool.Release()
+	full := fields{every{On: true, Huge: math.MaxUint64, Share: 0.5, When: time.Now(), Raw: []byte{1}, Link: "a"}, pool, "mine"}
+	for name, c := range map[string]struct {
+		start, end fields
+		options    []bridge.MarkerOption
+	}{
+		"zero":      {},
+		"fields":    {start: full, end: fields{Every: every{Link: "b"}}},
+		"repaired":  {start: fields{Every: every{Share: float32(math.NaN())}}, end: fields{Every: every{Link: "bad \xff"}}},
+		"no thread": {options: []bridge.MarkerOption{bridge.OnThread(marker.Thread{})}},
+		"options": {end: full, options: []bridge.MarkerOption{
+			bridge.In(marker.Database.Sub("replica")), bridge.Window("tab"), bridge.OnTrack("GPU"), bridge.Key("k"), bridge.WithStack(captureElsewhere()),
+		}},
+	} {
+		var b backend
+		rec := newRecorder(t, bridge.WithOTLP(&b))
+		ctx, request := rec.TracerProvider().Tracer("test").Start(t.Context(), "request")
+		twin.Begin(ctx, c.start, c.options...).EndWith(c.end)
+		_, started := twin.Start(ctx, c.start, c.options...)
+		started.EndWith(c.end)
+		request.End()
+		must(t, rec.Shutdown(ctx))
+		var got [][]any
+		for _, s := range spantest.Named(b.spans(), "twin") {
+			got = append(got, []any{s.Attributes().AsRaw(), s.Scope.Scope().Name(), s.Scope.Scope().Attributes().AsRaw()})
+		}
+		if equal(t, name+": spans", len(got), 2); len(got) == 2 {
+			equal(t, name, got[0], got[1])
+		}
+	}
+}
+
 func captureElsewhere() bridge.Stack { return bridge.CaptureStack() }
 
 func TestOptionsMix(t *testing.T) {
