@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -196,7 +197,7 @@ func TestShutdownWaitsForASnapshotOfAHangOnlyAsLongAsItsContext(t *testing.T) {
 	<-h.entered
 	equal(t, "Shutdown gave up", errors.Is(rec.Shutdown(soon(t)), context.DeadlineExceeded), true)
 	close(h.release)
-	eventually(t, "the snapshot", func() bool { return handled.take() != "" })
+	eventually(t, "the snapshot", func() bool { return strings.Contains(handled.take(), "hung") })
 }
 
 func TestAnExporterThatIgnoresItsContextHoldsUpNoCall(t *testing.T) {
