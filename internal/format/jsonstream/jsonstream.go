@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"regexp"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -57,7 +58,7 @@ func Read(r io.Reader, limits format.Limits, sink format.Sink, value func(*Decod
 		case d.src.err != nil:
 			return d.src.err
 		case broken || errors.Is(d.err, errNoRecord):
-			d.Damagef("%s", describe(d.err))
+			d.Damagef("%s", d.describe())
 		case errors.Is(d.err, io.EOF):
 			return nil
 		default:
@@ -86,14 +87,21 @@ func (d *Decoder) top(value func(*Decoder)) {
 	}
 }
 
-func describe(err error) string {
-	if errors.Is(err, io.ErrUnexpectedEOF) {
+// nonFinite matches what Python's json module and printf write for such a number.
+var nonFinite = regexp.MustCompile(`^(?i)[-+]?(nan|inf|infinity)\b`)
+
+func (d *Decoder) describe() string {
+	if errors.Is(d.err, io.ErrUnexpectedEOF) {
 		return "the JSON is cut short"
 	}
-	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		return fmt.Sprintf("broken JSON: %v", syntax.Err)
+	syntax, ok := errors.AsType[*jsontext.SyntacticError](d.err)
+	if !ok {
+		return d.err.Error()
 	}
-	return err.Error()
+	if word := nonFinite.Find(d.src.upcoming(len("-Infinity,"))); word != nil {
+		return fmt.Sprintf(`broken JSON: it has no bare %s; put it in quotes, as OTLP does with "NaN", "Infinity" and "-Infinity"`, word)
+	}
+	return fmt.Sprintf("broken JSON: %v", syntax.Err)
 }
 
 // Stop ends the reading with err, unless that is nil.

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -102,8 +103,23 @@ func (s *source) line() int64 {
 	return 1 + s.lines - int64(bytes.Count(s.dec.UnreadBuffer(), newline))
 }
 
+// unread splits what the decoder holds at the start of its next token.
+func (s *source) unread() (gap, rest []byte) {
+	held := s.dec.UnreadBuffer()
+	rest = bytes.TrimLeft(held, space+",:")
+	return held[:len(held)-len(rest)], rest
+}
+
 func (s *source) nextToken() (offset, line int64) {
-	unread := s.dec.UnreadBuffer()
-	gap := unread[:len(unread)-len(bytes.TrimLeft(unread, space+",:"))]
+	gap, _ := s.unread()
 	return s.offset() + int64(len(gap)), s.line() + int64(bytes.Count(gap, newline))
+}
+
+// upcoming returns at least n bytes from the start of the next token, if there are so many.
+func (s *source) upcoming(n int) []byte {
+	_, rest := s.unread()
+	if len(rest) >= n {
+		return rest[:n]
+	}
+	return slices.Concat(rest, s.peek(n))
 }

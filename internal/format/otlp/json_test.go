@@ -161,6 +161,23 @@ func TestJSONValues(t *testing.T) {
 	}
 }
 
+func TestABareNaNIsNamedAndCostsOnlyItsLine(t *testing.T) {
+	for _, word := range []string{"NaN", "Infinity", "-Infinity", "nan", "-inf"} {
+		line := withValue(`{"doubleValue": ` + word + `}`)
+		at := strings.Index(line, ": "+word) + 2
+		// Some padding puts the word across two reads.
+		for padding := range 600 {
+			var sink formattest.Sink
+			data := strings.Repeat(" ", padding) + line + "\n" + request("b")
+			err := otlp.ReadJSON(strings.NewReader(data), format.DefaultOptions(), &sink)
+			if w := sink.Warnings; err != nil || names(spantest.Spans(sink.Batches...)) != "b" || len(w) != 1 ||
+				w[0].Offset != int64(padding+at) || !strings.Contains(w[0].Message, "no bare "+word+"; put it in quotes") {
+				t.Fatalf("%s after %d spaces: got %v, %v", word, padding, w, err)
+			}
+		}
+	}
+}
+
 func wantLimit(t *testing.T, err error, setting string) {
 	t.Helper()
 	if limit, ok := errors.AsType[*format.LimitError](err); !ok || limit.Setting != setting {
