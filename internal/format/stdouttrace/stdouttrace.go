@@ -9,9 +9,11 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/format/jsonstream"
+	"github.com/spanmark/spanmark/internal/otlpwire"
 	"github.com/spanmark/spanmark/internal/termtext"
 )
 
@@ -106,7 +108,7 @@ func (r *reader) span() {
 		s.SetSpanID(self.span)
 		s.SetParentSpanID(parent.span)
 		s.TraceState().FromRaw(self.state)
-		s.SetFlags(flags(self.flags, parent.remote))
+		s.SetFlags(otlpwire.Flags(trace.TraceFlags(self.flags[0]), parent.remote))
 		r.d.Deliver(func() error { return r.batch.Add(resource, scope) })
 	}
 }
@@ -138,15 +140,6 @@ func (r *reader) context() spanContext {
 		}
 	}
 	return c
-}
-
-// flags returns OTLP's flags of a span or a link.
-func flags(traceFlags [1]byte, remote bool) uint32 {
-	const knowsRemote, isRemote = 0x100, 0x200
-	if remote {
-		return uint32(traceFlags[0]) | knowsRemote | isRemote
-	}
-	return uint32(traceFlags[0]) | knowsRemote
 }
 
 func (r *reader) count() uint32 { return uint32(min(r.d.Uint(), math.MaxUint32)) }
@@ -204,7 +197,7 @@ func (r *reader) link(links ptrace.SpanLinkSlice) {
 		link.SetTraceID(to.trace)
 		link.SetSpanID(to.span)
 		link.TraceState().FromRaw(to.state)
-		link.SetFlags(flags(to.flags, to.remote))
+		link.SetFlags(otlpwire.Flags(trace.TraceFlags(to.flags[0]), to.remote))
 		link.MoveTo(links.AppendEmpty())
 	}
 }
