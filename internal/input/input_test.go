@@ -180,6 +180,19 @@ func TestBombsAreRefusedBeforeTheyAreParsed(t *testing.T) {
 	}
 }
 
+func TestZstdPastTheSizeLimitIsRefusedBeforeItIsParsed(t *testing.T) {
+	line := asJSON(tracegen.Trace(tracegen.Random(100, 1)...))
+	packed := strings.Repeat(zstded(line), 50)
+	for _, data := range []string{packed, gzipped(packed)} {
+		opt := options()
+		opt.MaxBytes, opt.Stdin = 50*int64(len(line))-1, strings.NewReader(data)
+		_, sum, err := readNamed(t.Context(), opt, "-")
+		if limit, ok := errors.AsType[*format.LimitError](err); !ok || limit.Setting != "max-bytes" || sum.Bytes > 0 {
+			t.Errorf("got %v after %d bytes", err, sum.Bytes)
+		}
+	}
+}
+
 func TestSmallInputMayExpandAtAnyRatio(t *testing.T) {
 	text := strings.Repeat(" ", 1<<20)
 	_, sum, err := read(t, zstded(asJSON(tracegen.Trace(tracegen.Chain(1)...))+text+asJSON(tracegen.Trace(tracegen.Chain(3)[1:]...))))

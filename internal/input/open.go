@@ -76,7 +76,11 @@ func (f *File) open(name string, opt Options) error {
 	stop := context.AfterFunc(f.ctx, closeRaw)
 	f.closers = append(f.closers, closeRaw, func() { stop() })
 
-	unpacked, err := f.unpack(&source{f: f, r: raw, progress: opt.Progress})
+	packed, err := format.Trial(&source{f: f, r: raw, progress: opt.Progress}, f.tryZstd)
+	if err != nil {
+		return err
+	}
+	unpacked, err := f.unpack(packed)
 	if err != nil {
 		return err
 	}

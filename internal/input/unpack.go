@@ -78,6 +78,17 @@ func (f *File) unpack(src io.Reader) (io.Reader, error) {
 	return g, nil
 }
 
+// tryZstd returns the limit that the start of an input breaks, if it is zstd.
+// Damage is left for the reading proper to meet.
+func (f *File) tryZstd(start io.Reader) error {
+	trial := &File{Options: f.Options, ctx: f.ctx}
+	defer trial.Close()
+	if unpacked, err := trial.unpack(start); err == nil && slices.Contains(trial.Compression, "zstd") {
+		_, _ = io.Copy(io.Discard, unpacked) // An error is in trial.fault.
+	}
+	return trial.fault
+}
+
 func breakage(compression string, err error) string {
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return fmt.Sprintf("the %s data is cut short", compression)

@@ -44,6 +44,7 @@ type frameReader struct {
 	zstd     *zstd.Decoder
 	content  bytes.Buffer
 	unpacked int64
+	tried    bool
 }
 
 func (r *reader) readFrames(src *bufio.Reader) error {
@@ -53,15 +54,35 @@ func (r *reader) readFrames(src *bufio.Reader) error {
 	}
 	defer decoder.Close()
 	f := frameReader{reader: r, src: src, request: bufio.NewReader(nil), zstd: decoder}
+	return f.each(f.frame)
+}
+
+// each calls take at the content of each frame, which take must consume.
+func (f *frameReader) each(take func(size int64) error) error {
 	for {
 		size, err := f.seek()
 		if size == 0 || err != nil {
 			return err
 		}
-		if err := f.frame(size); err != nil {
+		if err := take(size); err != nil {
 			return err
 		}
 	}
+}
+
+// try only unpacks the frames at the start of what is left, to see if they
+// break a limit. The first has that size.
+func (f *frameReader) try(size int64) error {
+	all, err := format.Trial(f.src, func(start io.Reader) error {
+		trial := frameReader{reader: &reader{limits: f.limits, sink: unheard{}}, src: bufio.NewReaderSize(start, headBytes), offset: f.offset, zstd: f.zstd}
+		pass := func(size int64) error { return trial.open(size, func(io.Reader, []byte) error { return nil }) }
+		if err := pass(size); err != nil {
+			return err
+		}
+		return trial.each(pass)
+	})
+	f.src, f.tried = bufio.NewReaderSize(all, headBytes), true
+	return err
 }
 
 // seek moves to the content of the next frame and returns its size, or 0.
@@ -99,6 +120,22 @@ func (f *frameReader) discard(buffered int) {
 }
 
 func (f *frameReader) frame(size int64) error {
+	if head, _ := f.src.Peek(prefixBytes); format.IsZstd(head) && !f.tried {
+		if err := f.try(size); err != nil {
+			return err
+		}
+	}
+	return f.open(size, func(content io.Reader, head []byte) error {
+		if bytes.HasPrefix(head, []byte("{")) {
+			return f.readJSON(content, shifted{f.sink, f.offset})
+		}
+		f.request.Reset(content)
+		return f.readRequest(f.request, f.offset)
+	})
+}
+
+// open consumes a frame, and gives parse its content and the first bytes of that.
+func (f *frameReader) open(size int64, parse func(content io.Reader, head []byte) error) error {
 	head, _ := f.src.Peek(prefixBytes) // seek has seen them.
 	frame := &io.LimitedReader{R: f.src, N: size}
 	var content io.Reader = frame
@@ -108,14 +145,7 @@ func (f *frameReader) frame(size int64) error {
 		}
 		content, head = &f.content, f.content.Bytes()
 	}
-	var err error
-	if bytes.HasPrefix(head, []byte("{")) {
-		err = f.readJSON(content, shifted{f.sink, f.offset})
-	} else {
-		f.request.Reset(content)
-		err = f.readRequest(f.request, f.offset)
-	}
-	if err != nil {
+	if err := parse(content, head); err != nil {
 		return err
 	}
 	if _, err := io.Copy(io.Discard, frame); err != nil {
@@ -151,6 +181,11 @@ func (f *frameReader) unpack(frame *io.LimitedReader, size int64) error {
 	}
 	return nil
 }
+
+// unheard is the sink of a trial, which yields nothing and whose warnings come again.
+type unheard struct{ format.Sink }
+
+func (unheard) Warn(format.Warning) {}
 
 // shifted makes the offsets in a frame's warnings count from the input's start.
 type shifted struct {

@@ -20,7 +20,8 @@ const (
 	// splitBytes is the encoded size past which a ResourceSpans is unmarshalled
 	// in parts, since pdata takes several times that.
 	splitBytes = 4 << 20
-	// pdataDepth is the nesting at which pdata gives up.
+	// pdataDepth is how many messages pdata lets one attribute nest. No setting
+	// changes it.
 	pdataDepth = 100
 )
 
@@ -106,7 +107,7 @@ func readUpTo(b []byte, src io.Reader, n int) ([]byte, error) {
 func (r *reader) add(request []byte, head int, offset int64) error {
 	body := request[head:]
 	if r.limits.MaxDepth < pdataDepth {
-		if err := r.checkDepth(body); err != nil {
+		if err := r.limits.CheckDepth(depth(body)); err != nil {
 			return err
 		}
 	}
@@ -121,9 +122,11 @@ func (r *reader) add(request []byte, head int, offset int64) error {
 	return r.split(body, offset, false)
 }
 
-func (r *reader) checkDepth(body []byte) error {
+// depth returns the nesting of a request of one ResourceSpans, counting no
+// further than just past pdataDepth.
+func depth(body []byte) int {
 	const request = 1
-	return r.limits.CheckDepth(request + resourceSpans.depth(body, min(r.limits.MaxDepth, pdataDepth)))
+	return request + resourceSpans.depth(body, pdataDepth)
 }
 
 // unmarshal adds a request to the batch, and reports whether it is well formed.

@@ -17,6 +17,7 @@ import (
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/format/formattest"
 	"github.com/spanmark/spanmark/internal/format/otlp"
+	"github.com/spanmark/spanmark/internal/spantest"
 	"github.com/spanmark/spanmark/internal/tracegen"
 )
 
@@ -153,13 +154,48 @@ func TestLargeResourceComesInBatches(t *testing.T) {
 	}
 }
 
-func TestProtobufLimits(t *testing.T) {
+// nested returns a request with an ordinary span, and one whose attribute nests
+// that many messages.
+func nested(depth int) string {
 	value := ""
-	for range 2000 {
-		value = nest(5, nest(1, value))
+	for level := depth; level > 2; level-- {
+		value = nest([]protowire.Number{1, 5}[level%2], value) // An array's item, or a value's array.
 	}
-	deep := nest(1, nest(2, nest(2, nest(9, nest(2, value)))))
-	wantLimit(t, otlp.ReadProto(strings.NewReader(deep), format.DefaultOptions(), new(formattest.Sink)), "max-depth")
+	return nest(1, nest(2, nest(2, nest(5, "deep")+nest(9, nest(2, value)))+nest(2, nest(5, "flat"))))
+}
+
+func TestNestingPastWhatPdataReadsCostsOnlyItsSpan(t *testing.T) {
+	opt := format.DefaultOptions()
+	for _, opt.MaxDepth = range []int{opt.MaxDepth, 5000} {
+		for depth, want := range map[int]string{100: "deep flat", 101: "flat", 4000: "flat"} {
+			var sink formattest.Sink
+			err := otlp.ReadProto(strings.NewReader(nested(depth)), opt, &sink)
+			told := strings.Contains(fmt.Sprint(sink.Warnings), "1 span that cannot be decoded: an attribute that nests over 100 messages is never read")
+			if got := names(spantest.Spans(sink.Batches...)); err != nil || got != want || told != (depth > 100) {
+				t.Errorf("depth %d of %d: got %q, %v, %v", depth, opt.MaxDepth, got, sink.Warnings, err)
+			}
+		}
+	}
+}
+
+func TestFramesPastTheSizeLimitAreRefusedBeforeAnyIsParsed(t *testing.T) {
+	content := encode(traces(strings.Repeat("x", 1<<19)))
+	opt := format.DefaultOptions()
+	opt.MaxBytes = 8 * int64(len(content))
+	var sink formattest.Sink
+	wantLimit(t, otlp.ReadFramed(strings.NewReader(strings.Repeat(frame(pack(content)), 9)), opt, &sink), "max-bytes")
+	if len(sink.Batches) > 0 {
+		t.Errorf("%d batches came first", len(sink.Batches))
+	}
+	if err := otlp.ReadFramed(strings.NewReader(strings.Repeat(frame(pack(content)), 8)), opt, &sink); err != nil || len(sink.Batches) != 8 {
+		t.Errorf("at the limit got %d batches, %v", len(sink.Batches), err)
+	}
+}
+
+func TestProtobufLimits(t *testing.T) {
+	opt := format.DefaultOptions()
+	opt.MaxDepth = 50 // The attribute lies in four more messages.
+	wantLimit(t, otlp.ReadProto(strings.NewReader(nested(47)), opt, new(formattest.Sink)), "max-depth")
 
 	claim := string(protowire.AppendVarint([]byte{0x0a}, 1<<31)) + "\x12\x00"
 	wantLimit(t, otlp.ReadProto(strings.NewReader(claim), format.DefaultOptions(), new(formattest.Sink)), "max-record-bytes")

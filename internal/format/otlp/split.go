@@ -1,8 +1,11 @@
 package otlp
 
 import (
+	"fmt"
+
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/termtext"
 )
 
@@ -15,7 +18,7 @@ type splitter struct {
 	resource, scope []byte
 	request         []byte
 	lost            int
-	broken          bool
+	broken, tooDeep bool
 }
 
 // split reads what it can of a ResourceSpans. If it is cut, the user knows.
@@ -38,11 +41,15 @@ func (r *reader) split(body []byte, offset int64, cut bool) error {
 			}
 		}
 	}
+	var why string
+	if s.tooDeep {
+		why = fmt.Sprintf(": an attribute that nests over %d messages is never read, whatever %s is", pdataDepth, format.SettingMaxDepth)
+	}
 	switch {
 	case s.lost > 0:
-		r.damagef(offset, "skipped %s that cannot be decoded", termtext.Count(s.lost, "span"))
+		r.damagef(offset, "skipped %s that cannot be decoded%s", termtext.Count(s.lost, "span"), why)
 	case s.broken && !cut:
-		r.damagef(offset, "part of a ResourceSpans message cannot be decoded")
+		r.damagef(offset, "part of a ResourceSpans message cannot be decoded%s", why)
 	}
 	return nil
 }
@@ -86,9 +93,7 @@ func (s *splitter) spans(spans [][]byte) error {
 	if ok, err := s.unmarshal(s.request); ok {
 		return err
 	}
-	if err := s.checkDepth(s.request[1+lengthBytes:]); err != nil {
-		return err
-	}
+	s.tooDeep = s.tooDeep || depth(s.request[1+lengthBytes:]) > pdataDepth
 	if !s.decodes(s.resource, nil, nil) {
 		s.resource, s.broken = nil, true
 	}
