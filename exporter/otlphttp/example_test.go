@@ -19,7 +19,6 @@ func ExampleNewClient() {
 	backend := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		fmt.Println(r.Method, r.URL, r.Header.Get("Content-Type"), r.Header.Get("Content-Encoding"))
 	}))
-	defer backend.Close()
 
 	rec, err := bridge.New(bridge.WithOTLP(otlphttp.NewClient(
 		otlptracehttp.WithEndpointURL(backend.URL+"/v1/traces"),
@@ -34,5 +33,6 @@ func ExampleNewClient() {
 	if err := rec.Shutdown(ctx); err != nil { // This sends what is left.
 		log.Print(err)
 	}
+	backend.Close()
 	// Output: POST /v1/traces application/x-protobuf gzip
 }
