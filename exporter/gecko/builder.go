@@ -45,9 +45,6 @@ func NewBuilder(options ...Option) *Builder {
 // be spread over batches, in any order.
 func (b *Builder) Add(td ptrace.Traces) { b.spans.Add(td) }
 
-// Len returns how many spans were added.
-func (b *Builder) Len() int { return b.spans.Len() }
-
 // WriteTo writes a profile of all spans added so far, and returns how many
 // bytes w took. A span that was added twice appears once.
 func (b *Builder) WriteTo(w io.Writer) (int64, error) {

@@ -248,7 +248,7 @@ func TestABuilderGoesOnAfterWriting(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff(markers(load(t, checkout()), "name"), markers(p, "name")); diff != "" || b.Len() != 6 {
-		t.Error(b.Len(), diff)
+	if diff := cmp.Diff(markers(load(t, checkout()), "name"), markers(p, "name")); diff != "" {
+		t.Error(diff)
 	}
 }

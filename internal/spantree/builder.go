@@ -86,9 +86,6 @@ func (b *Builder) Add(td ptrace.Traces) {
 	}
 }
 
-// Len returns how many spans were added, repeats included.
-func (b *Builder) Len() int { return b.count }
-
 func (b *Builder) add(s ptrace.Span, resource *Resource, scope *Scope) {
 	if b.count%pageRecords == 0 {
 		// The first page starts empty, so that a small tree is cheap.

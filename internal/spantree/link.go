@@ -24,7 +24,6 @@ func (b *Builder) Build() *Tree {
 	t.traceIDs, t.types = b.traceIDs.values, b.types
 	t.resources = slices.SortedFunc(maps.Values(b.resources), func(x, y *Resource) int { return x.Index - y.Index })
 	t.scopes = slices.SortedFunc(maps.Values(b.scopes), func(x, y *Scope) int { return x.Index - y.Index })
-	t.repeats = b.count - len(t.nodes)
 	t.findCriticalPath()
 	return t
 }

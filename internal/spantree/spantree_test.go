@@ -77,9 +77,6 @@ func TestShapes(t *testing.T) {
 			if diff := cmp.Diff(c.want, got); diff != "" {
 				t.Error(diff)
 			}
-			if got, want := tree.Repeats(), len(c.spans)-len(c.want); got != want {
-				t.Errorf("%d repeats, want %d", got, want)
-			}
 		})
 	}
 }

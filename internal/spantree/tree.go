@@ -19,7 +19,6 @@ type Tree struct {
 	resources []*Resource
 	scopes    []*Scope
 	types     map[string]*Scope
-	repeats   int
 }
 
 type node struct {
@@ -33,9 +32,6 @@ type node struct {
 
 // Len returns the number of spans.
 func (t *Tree) Len() int { return len(t.nodes) }
-
-// Repeats returns how many spans were dropped as exact repeats.
-func (t *Tree) Repeats() int { return t.repeats }
 
 // Span returns the span with the given [Span.Index].
 func (t *Tree) Span(index int) Span { return Span{t, int32(index)} }
