@@ -15,6 +15,7 @@ import (
 	"io"
 	"log"
 	"os"
+	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
@@ -72,7 +73,8 @@ func main() {
 func run(out io.Writer, path, endpoint string) (err error) {
 	options := []bridge.Option{bridge.WithResource(resource.NewSchemaless(semconv.ServiceName("cart")))}
 	if endpoint != "" {
-		options = append(options, bridge.WithOTLP(otlphttp.NewClient(otlptracehttp.WithEndpointURL(endpoint+"/v1/traces"))))
+		url := strings.TrimSuffix(endpoint, "/") + "/v1/traces"
+		options = append(options, bridge.WithOTLP(otlphttp.NewClient(otlptracehttp.WithEndpointURL(url))))
 	}
 	rec, err := bridge.New(options...)
 	if err != nil {
