@@ -54,6 +54,7 @@ func TestABadSettingIsNamed(t *testing.T) {
 		"bad_max_files":       "rotation::max_files: -1",
 		"bad_max_total_mib":   "rotation::max_total_mib: -1",
 		"bytes_for_mib":       "max_held_mib: 134217728",
+		"too_many_lanes":      "max_lanes: 1001 is over 1000",
 		"unknown_key":         "max_days",
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -20,4 +20,5 @@ gecko/bad_max_profile_mib: {directory: p, rotation: {max_profile_mib: 0}}
 gecko/bad_max_files: {directory: p, rotation: {max_files: -1}}
 gecko/bad_max_total_mib: {directory: p, rotation: {max_total_mib: -1}}
 gecko/bytes_for_mib: {directory: p, max_held_mib: 134217728}
+gecko/too_many_lanes: {directory: p, max_lanes: 1001}
 gecko/unknown_key: {directory: p, rotation: {max_days: 3}}
