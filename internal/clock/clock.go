@@ -46,19 +46,27 @@ var (
 	system = clock{sample: sampleSystem}
 )
 
-// Now reads the clock.
+// Now reads the clock. Each of a goroutine's readings is later than its last.
 func Now() Reading {
-	var tick uint64
-	if trusted {
-		tick = rdtsc() // Not through counter, which would be one more call.
-	} else {
-		tick = counter()
+	if !trusted {
+		r := system.read(counter())
+		r.Monotonic = ownRatchet().past(r.Monotonic)
+		return r
 	}
-	version := system.version.Load()
+	// This is read, without its call.
+	tick, version := rdtsc(), system.version.Load()
 	if r, ok := system.at(tick); ok && system.version.Load() == version&^1 {
 		return r
 	}
 	return system.advance()
+}
+
+func (c *clock) read(tick uint64) Reading {
+	version := c.version.Load()
+	if r, ok := c.at(tick); ok && c.version.Load() == version&^1 {
+		return r
+	}
+	return c.advance()
 }
 
 func counter() uint64 {

@@ -112,3 +112,23 @@ func BenchmarkTimeSince(b *testing.B) {
 		_ = time.Since(origin)
 	}
 }
+
+func TestACoarseClockKeepsTheOrderOfItsReadings(t *testing.T) {
+	var r ratchet
+	for _, c := range [][2]int64{{100, 100}, {100, 101}, {100, 102}, {101, 103}, {200, 200}, {200, 201}} {
+		if got := r.past(c[0]); got != c[1] {
+			t.Errorf("at %d it gave %d, want %d", c[0], got, c[1])
+		}
+	}
+}
+
+func TestNoReadingRepeatsTheLast(t *testing.T) {
+	last := Now()
+	for range 100_000 {
+		r := Now()
+		if r.Monotonic == last.Monotonic {
+			t.Fatalf("read %d twice", r.Monotonic)
+		}
+		last = r
+	}
+}
