@@ -26,7 +26,6 @@ import (
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/format/formattest"
 	"github.com/spanmark/spanmark/internal/format/recording"
-	"github.com/spanmark/spanmark/internal/input"
 	"github.com/spanmark/spanmark/internal/input/inputtest"
 	"github.com/spanmark/spanmark/internal/ring"
 	"github.com/spanmark/spanmark/internal/spantest"
@@ -260,32 +259,4 @@ func TestAFolderThatCannotBeUsedIsAnErrorAtStart(t *testing.T) {
 	if _, err := bridge.New(bridge.WithDir(file)); err == nil || !strings.Contains(err.Error(), file) {
 		t.Errorf("got %v, want an error that names the folder", err)
 	}
-}
-
-func TestRecoveryLeavesOutWhatTheBackendHas(t *testing.T) {
-	dir := t.TempDir()
-	var refusal error
-	rec := newRecorder(t, bridge.WithDir(dir), bridge.WithExportInterval(time.Hour), bridge.WithOTLP(&backend{before: func(context.Context) error { return refusal }}))
-	request := func(name string) trace.Span {
-		ctx, span := rec.TracerProvider().Tracer("test").Start(t.Context(), name)
-		tick.Instant(ctx, struct{}{})
-		query.Begin(ctx, queryFields{}).End()
-		return span
-	}
-	request("delivered").End()
-	must(t, rec.ForceFlush(t.Context()))
-	refusal = errors.New("down")
-	request("refused").End()
-	equal(t, "the flush failed", errors.Is(rec.ForceFlush(t.Context()), refusal), true)
-	refusal = nil
-	request("delivered later").End()
-	must(t, rec.ForceFlush(t.Context()))
-	request("unsent").End()
-	request("open")
-
-	options := input.Options{Options: format.DefaultOptions()}
-	options.Unacknowledged = true
-	equal(t, "spans", outline(inputtest.Read(t, dir, options)), []string{
-		"open (unfinished) +tick", "open > query", "refused +tick", "refused > query", "unsent +tick", "unsent > query",
-	})
 }

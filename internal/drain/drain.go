@@ -127,7 +127,6 @@ func (d *Drain) pass(m mode) error {
 	d.flight.endPass(d.sender)
 	d.markers.endPass(m)
 	err := d.sender.endPass()
-	d.markers.acknowledge()
 	if m == final {
 		d.buffer.EndDrain()
 		d.reportLoss()

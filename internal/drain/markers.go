@@ -62,7 +62,7 @@ const (
 )
 
 func (m *markers) init(c Config, s *sender) {
-	m.sender = s
+	m.sender, m.tickets = s, newTickets()
 	m.finished, m.finishedBefore, m.started = map[uint64]bool{}, map[uint64]bool{}, map[uint64]*started{}
 	m.open, m.scopes = map[record.IDs]bool{}, map[*marker.Schema]string{}
 	if c.Unmapped {
@@ -71,7 +71,8 @@ func (m *markers) init(c Config, s *sender) {
 	}
 	m.stream = mapper.NewStream(mapper.StreamOptions{
 		Wait: max(c.Period, mapper.DefaultWait), MaxOpen: maxOpen, MaxBytes: maxHeldBytes,
-		IsOpen: func(t trace.TraceID, s trace.SpanID) bool { return m.open[record.IDs{Trace: t, Span: s}] },
+		IsOpen:  func(t trace.TraceID, s trace.SpanID) bool { return m.open[record.IDs{Trace: t, Span: s}] },
+		Written: m.tickets.assign,
 	}, m.addTraces)
 }
 
@@ -84,11 +85,7 @@ func (m *markers) beginPass(mode mode) {
 }
 
 func (m *markers) holds() bool {
-	if m.stream == nil {
-		return false
-	}
-	_, held := m.stream.Oldest()
-	return held
+	return m.stream != nil && m.stream.Stats().Held.Markers > 0
 }
 
 func (m *markers) findOpen() {
@@ -152,7 +149,7 @@ func (m *markers) passEnd(id uint64, at *ring.Position) {
 	if exported {
 		// Without its start, the end would become a second span.
 		if at != nil {
-			m.hold(*at)
+			m.sender.positions = append(m.sender.positions, *at)
 		}
 		return
 	}
@@ -204,17 +201,13 @@ func (m *markers) pair(half marker.Phase) {
 
 // pass hands on the decoded marker. at is nil for one that is not counted.
 func (m *markers) pass(at *ring.Position) {
+	ticket := m.tickets.issue(at)
 	if m.stream != nil {
 		m.stream.Add(&m.decoded, m.now)
-		if at != nil {
-			m.hold(*at)
-		}
 		return
 	}
 	m.encoder.Add(&m.decoded)
-	if at != nil {
-		m.encoded = append(m.encoded, *at)
-	}
+	m.tickets.assign(ticket, m.decoded.ID)
 	if m.encoder.Len() >= 1024 {
 		m.sendEncoded()
 	}

@@ -5,6 +5,7 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/otlpwire"
 	"github.com/spanmark/spanmark/internal/record"
@@ -14,10 +15,7 @@ import (
 
 // output is the state of what comes out of the mapper or the encoder.
 type output struct {
-	// encoded are the records in the encoder.
-	encoded []ring.Position
-	// holdings are those in the mapper.
-	holdings []holding
+	tickets *tickets
 
 	// A user's start and end are two records and one span. ownPairs are those
 	// that the drain made of one record, and countedPairs the rest so far.
@@ -29,7 +27,7 @@ type output struct {
 
 // markerEvents describes the events that a span gained.
 type markerEvents struct {
-	count uint64
+	positions []ring.Position
 	// scopes carry the events' schemas.
 	scopes []string
 }
@@ -52,11 +50,14 @@ func (m *markers) eventsOf(s record.Span) ([]byte, markerEvents) {
 		attrs, _ := attribute.NewSetWithFiltered(e.Attributes, nil) // It keeps the last of equal keys.
 		with := otlpwire.AppendEvent(m.events, e.Name, e.Time, attrs.ToSlice(), otlpwire.ListLimits{Count: -1, Depth: -1})
 		if len(s)+len(with) > largestSpan {
-			m.sender.failed.Add(ring.Counts{Markers: uint64(len(events) - i)})
+			for _, lost := range events[i:] {
+				m.tickets.redeem(nil, lost.Marker)
+				m.sender.failed.Add(ring.Counts{Markers: 1})
+			}
 			m.events = otlpwire.AppendFlag(m.events, marker.KeyIncomplete)
 			break
 		}
-		m.events, gained.count = with, gained.count+1
+		m.events, gained.positions = with, m.tickets.redeem(gained.positions, e.Marker)
 		if e.Schema != nil && (i == 0 || e.Schema != events[i-1].Schema) {
 			gained.scopes = append(gained.scopes, m.scopeOf(e.Schema))
 		}
@@ -71,27 +72,25 @@ func (m *markers) scopeOf(schema *marker.Schema) string {
 	return m.scopes[schema]
 }
 
-// sendEncoded adds the encoder's spans to the request. Their records are
-// acknowledged with the last of them, unless a request fails before that.
+// sendEncoded adds the encoder's spans to the request.
 func (m *markers) sendEncoded() {
-	s := m.sender
-	s.markersFailed = false
-	counted := uint64(len(m.encoded))
-	m.eachSpan(m.encoder.Take(), func([]byte) (n uint64) {
-		n = min(counted, 1)
-		counted -= n
-		return n
-	})
-	if !s.markersFailed {
-		s.positions = append(s.positions, m.encoded...)
-	}
-	m.encoded = m.encoded[:0]
+	m.eachSpan(m.encoder.Take(), func(_ []byte, records int) uint64 { return uint64(records) })
 }
 
 // addTraces adds the mapper's spans to the request.
 func (m *markers) addTraces(td ptrace.Traces) {
 	m.noteExported(td)
-	m.eachSpan(td, markersIn)
+	m.eachSpan(td, func(span []byte, _ int) uint64 { return markersIn(span) })
+}
+
+func idOf(span []byte) (id trace.SpanID) {
+	for f := range otlpwire.Fields(span) {
+		if f.Tag == otlpwire.SpanID {
+			copy(id[:], f.Content)
+			break
+		}
+	}
+	return id
 }
 
 func markersIn(span []byte) uint64 {
@@ -117,8 +116,8 @@ func (m *markers) countPairs() {
 }
 
 // eachSpan adds spans to the request one by one, so that it splits by size.
-// They all have the recorder's resource.
-func (m *markers) eachSpan(td ptrace.Traces, markers func(span []byte) uint64) {
+// They all have the recorder's resource. markers says how many a span counts as.
+func (m *markers) eachSpan(td ptrace.Traces, markers func(span []byte, records int) uint64) {
 	s := m.sender
 	request, _ := new(ptrace.ProtoMarshaler).MarshalTraces(td) // It never fails.
 	for resourceSpans := range otlpwire.Fields(request) {
@@ -131,7 +130,9 @@ func (m *markers) eachSpan(td ptrace.Traces, markers func(span []byte) uint64) {
 			for _, span := range spans {
 				s.makeRoom(len(span))
 				s.batch.AddMessage(scope, span)
-				s.counts.Markers += markers(span)
+				before := len(s.positions)
+				s.positions = m.tickets.redeemSpan(s.positions, idOf(span))
+				s.counts.Markers += markers(span, len(s.positions)-before)
 			}
 		}
 	}

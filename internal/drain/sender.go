@@ -38,9 +38,7 @@ type sender struct {
 	// family is what the SDK's exporters get of a span besides its OTLP.
 	family map[record.IDs]family
 
-	// markersFailed says that a request with markers has failed since it was last reset.
-	markersFailed bool
-	err           error
+	err error
 }
 
 type family struct {
@@ -62,8 +60,8 @@ func (s *sender) addSpan(span record.Span, more []byte, at ring.Position, marker
 	for _, scope := range markers.scopes {
 		s.batch.AddScope(scope)
 	}
-	s.counts = s.counts.Plus(ring.Counts{Spans: 1, Markers: markers.count})
-	s.positions = append(s.positions, at)
+	s.counts = s.counts.Plus(ring.Counts{Spans: 1, Markers: uint64(len(markers.positions))})
+	s.positions = append(append(s.positions, at), markers.positions...)
 	if len(s.Exporters) > 0 {
 		s.family[span.IDs()] = family{span.Children(), span.ParentFlags()}
 	}
@@ -103,7 +101,7 @@ func (s *sender) send() {
 	}
 	if err != nil {
 		s.failed.Add(s.counts)
-		s.err, s.markersFailed = cmp.Or(s.err, err), s.markersFailed || s.counts.Markers > 0
+		s.err = cmp.Or(s.err, err)
 	} else {
 		// The backend does not say which it rejected, and must not get them again.
 		lost := ring.Counts{Spans: min(rejected, s.counts.Spans)}

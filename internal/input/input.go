@@ -16,6 +16,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/format/recording"
 	"github.com/spanmark/spanmark/internal/mapper"
 	"github.com/spanmark/spanmark/marker"
 )
@@ -84,12 +85,15 @@ func (r *Reader) ReadFile(f *File, yield func(ptrace.Traces) error) (Summary, er
 		return sum, err
 	}
 	var stopped error
+	// What a recorder left unsent joins the traces that it did send.
+	recovers := r.opt.Unacknowledged && f.Format.Name == Recording
 	untidied := r.opt.Alone && f.Format.onlyMarkers
 	opt := mapper.FileOptions{
 		Rules:            slices.Concat(defaults, r.opt.Rules),
 		MaxMarkers:       r.opt.MaxMarkers,
 		MaxOpenIntervals: r.opt.MaxOpenIntervals,
 		HoldSpans:        f.Format.lateMarkers,
+		AsStream:         recovers,
 	}
 	if untidied && r.opt.EmitProto != nil {
 		opt.EmitProto = func(request []byte, spans int) error {
@@ -101,6 +105,9 @@ func (r *Reader) ReadFile(f *File, yield func(ptrace.Traces) error) (Summary, er
 		}
 	}
 	mapping := mapper.NewFile(opt, func(td ptrace.Traces) error {
+		if recovers {
+			recording.KeepOwed(td)
+		}
 		nameServices(td)
 		if untidied {
 			sum.Spans += td.SpanCount()

@@ -239,7 +239,7 @@ func syntheticFor(r *record, l *lane) record {
 	id := l.process.withInt(l.thread).withSpan(r.id()).spanID()
 	return record{
 		start: forever, end: dawn, seq: r.seq, trace: r.trace,
-		phase: marker.Interval, flags: synthetic, ties: &ties{lane: l, self: spanRef{id: id}, arrived: forever},
+		phase: marker.Interval, flags: synthetic, ties: &ties{lane: l, self: spanRef{id: id}},
 	}
 }
 

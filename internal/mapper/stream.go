@@ -41,6 +41,9 @@ type StreamOptions struct {
 	// IsOpen, if set, says whether an ordinary span has yet to pass. The
 	// instants under such a span wait for it, up to MaxOpen.
 	IsOpen func(trace.TraceID, trace.SpanID) bool
+	// Written, if set, is told which span a marker has become or is part of,
+	// before that span is emitted. Markers are numbered from one, as they are added.
+	Written func(marker int64, span trace.SpanID)
 }
 
 // A Stream maps input that goes on. It reads no clock: its caller says what
@@ -76,7 +79,7 @@ func NewStream(opt StreamOptions, emit func(ptrace.Traces)) *Stream {
 		emit(td)
 		return nil
 	})
-	e.isOpen = opt.IsOpen
+	e.isOpen, e.written = opt.IsOpen, opt.Written
 	e.seen.limit = max(cmp.Or(opt.RepeatWindow, DefaultRepeatWindow), 1)
 	// What else it remembers of markers that have left is small beside the cap.
 	memory := int(min(max(opt.MaxBytes>>14, 1000), 16_000))
@@ -157,7 +160,9 @@ func (s *Stream) decideEarly(startsToo bool, enough func() bool) {
 
 // An Event is an instant that belongs to an ordinary span.
 type Event struct {
-	Name string
+	// Marker is the instant's number: see [StreamOptions.Written].
+	Marker int64
+	Name   string
 	// Time is in Unix nanoseconds.
 	Time int64
 	// Attributes have valid UTF-8. Of two with one key, the later counts.
@@ -177,7 +182,7 @@ func (s *Stream) Pass(traceID trace.TraceID, spanID trace.SpanID) []Event {
 	p := passage{engine: s.engine}
 	var events []Event
 	for _, r := range p.takeEvents(spanRef{traceID, spanID}) {
-		events = append(events, Event{r.content.name, r.start, appendEventAttributes(nil, r), r.content.shape.scope.schema})
+		events = append(events, Event{r.seq, r.content.name, r.start, appendEventAttributes(nil, r), r.content.shape.scope.schema})
 	}
 	p.settle()
 	return events
@@ -240,34 +245,6 @@ func (s *Stream) flush(c cut) {
 	if len(s.engine.laneList) > 0 {
 		s.engine.flush(c)
 	}
-}
-
-// Oldest returns a time such that no marker that arrived before it is still
-// held, or false if none is held.
-func (s *Stream) Oldest() (time.Time, bool) {
-	oldest := int64(forever)
-	note := func(r *record) {
-		oldest = min(oldest, r.ties.arrived)
-		for event := range r.events {
-			oldest = min(oldest, event.seq)
-		}
-	}
-	for _, l := range s.engine.laneList {
-		for _, r := range l.records {
-			note(r)
-		}
-		if l.root != nil {
-			note(&l.root.record)
-		}
-	}
-	for _, t := range s.engine.trackList {
-		oldest = min(oldest, t.oldestEnd)
-	}
-	i := sort.Search(len(s.timeline), func(i int) bool { return s.timeline[i].seq >= oldest })
-	if i == len(s.timeline) {
-		return time.Time{}, false
-	}
-	return s.timeline[i].time, true
 }
 
 // Stats accounts for the markers added so far.

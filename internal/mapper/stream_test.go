@@ -131,25 +131,15 @@ func TestFlushCompleteLeavesOnlyHalves(t *testing.T) {
 	s.want(t, "open(*i b) early")
 }
 
-func TestOldestIsTheArrivalOfWhatIsStillHeld(t *testing.T) {
-	s := newStreamRig(StreamOptions{})
-	oldest := func() string {
-		at, held := s.Oldest()
-		if !held {
-			return "none"
-		}
-		return at.Sub(t0).String()
-	}
-	equal(t, "at first", oldest(), "none")
-	s.add(interval("a", 0, 1))
-	s.after(500 * time.Millisecond)
-	s.add(begin("b", 2))
-	equal(t, "with both", oldest(), "0s")
+func TestWrittenNamesTheSpanOfEachMarker(t *testing.T) {
+	got := map[int64]trace.SpanID{}
+	s := newStreamRig(StreamOptions{Written: func(marker int64, span trace.SpanID) { got[marker] = span }})
+	s.add(begin("open", 0).id(1), instant("i", 1), interval("a", 2, 5).id(2), instant("j", 3))
 	s.after(10 * time.Second)
-	s.add(finish("b", 3))
-	equal(t, "with the start", oldest(), "500ms")
-	s.after(time.Second)
-	equal(t, "at last", oldest(), "none")
+	equal(t, "while the start is open", got, map[int64]trace.SpanID{3: {2}, 4: {2}})
+	s.add(finish("open", 9))
+	s.close(t)
+	equal(t, "at last", got, map[int64]trace.SpanID{1: {1}, 2: {1}, 3: {2}, 4: {2}, 5: {1}})
 }
 
 func TestAStartThatARuleDropsIsNobodysParent(t *testing.T) {

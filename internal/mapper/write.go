@@ -62,6 +62,11 @@ func (e *engine) write(r *record, l *lane) {
 	}
 	self := spanRef{e.traces[r.trace], r.id()}
 	identify(span, self, r.parentID(l))
+	if e.written != nil && !r.is(synthetic) {
+		if e.written(r.seq, self.id); r.ties.arrived != r.seq {
+			e.written(r.ties.arrived, self.id)
+		}
+	}
 	e.writeEvents(span, l.proc, first)
 	for rest := events[len(first):]; len(rest) > 0; {
 		some := rest[:eventsThatFit(rest)]
@@ -181,6 +186,9 @@ func (e *engine) writeSynthetic(l *lane, name string, start, end int64) ptrace.S
 func (e *engine) writeEvents(span ptrace.Span, p *process, events []*record) {
 	for _, r := range events {
 		e.writeEvent(span, r)
+		if e.written != nil {
+			e.written(r.seq, trace.SpanID(span.SpanID()))
+		}
 		e.stats.Events++
 		e.release(r)
 		e.out.size += spanSize + r.content.size

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/otlpwire"
@@ -36,12 +35,14 @@ type flagged struct {
 func (r *run) yield(opt format.Options, sink format.Sink) error {
 	y := yielder{run: r, opt: opt, sink: sink}
 	r.Visit(func(rec ring.Record) {
-		if m, ok := record.AsMarker(rec.Payload); ok && m.Kind() != record.KindBegin && y.wants(rec, m.Sampled(), m.Parent().Trace) {
-			y.addMarker(m, record.PositionID(r.ID, rec.Sequence, rec.Offset), false)
+		if m, ok := record.AsMarker(rec.Payload); ok && m.Kind() != record.KindBegin {
+			if flag, wanted := y.wantsMarker(rec, m); wanted {
+				y.addMarker(m, record.PositionID(r.ID, rec.Sequence, rec.Offset), flag)
+			}
 		}
 	})
 	for _, m := range r.openMarkers {
-		y.addMarker(m, 0, true)
+		y.addMarker(m, 0, marker.KeyUnfinished)
 	}
 	r.Visit(func(rec ring.Record) {
 		if s, ok := record.AsSpan(rec.Payload); ok && y.wants(rec, s.Sampled(), s.IDs().Trace) {
@@ -58,16 +59,8 @@ func (r *run) yield(opt format.Options, sink format.Sink) error {
 	return y.err
 }
 
-// wants decides on a record that had ended. A backend is owed what was sampled
-// and not delivered, and the rest of a trace that the process's end cut short.
-func (y *yielder) wants(rec ring.Record, sampled bool, traceID trace.TraceID) bool {
-	if !y.opt.Unacknowledged || !y.Mapped {
-		return true
-	}
-	return !rec.Acknowledged && (sampled || y.openTraces[traceID])
-}
-
-func (y *yielder) addMarker(m record.Marker, id uint64, unfinished bool) {
+// addMarker gives the marker the field flag, unless that is empty.
+func (y *yielder) addMarker(m record.Marker, id uint64, flag string) {
 	if y.err != nil {
 		return
 	}
@@ -75,9 +68,11 @@ func (y *yielder) addMarker(m record.Marker, id uint64, unfinished bool) {
 		y.unreadable(m, err)
 		return
 	}
-	if unfinished {
+	if flag == marker.KeyUnfinished {
 		y.marker.Phase, y.marker.End = marker.Interval, max(y.last, y.marker.Start)
-		y.marker.Fields = append(y.marker.Fields, attribute.Bool(marker.KeyUnfinished, true))
+	}
+	if flag != "" {
+		y.marker.Fields = append(y.marker.Fields, attribute.Bool(flag, true))
 	}
 	y.err = y.sink.Marker(&y.marker)
 }

@@ -1,0 +1,105 @@
+package bridge_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/spanmark/spanmark/bridge"
+	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/input"
+	"github.com/spanmark/spanmark/internal/input/inputtest"
+	"github.com/spanmark/spanmark/internal/spantest"
+)
+
+// recovered returns what a sidecar would send of a folder.
+func recovered(t *testing.T, dir string) []spantest.Span {
+	options := input.Options{Options: format.DefaultOptions()}
+	options.Unacknowledged = true
+	return inputtest.Read(t, dir, options)
+}
+
+func TestRecoveryLeavesOutWhatTheBackendHas(t *testing.T) {
+	dir := t.TempDir()
+	var refusal error
+	rec := newRecorder(t, bridge.WithDir(dir), bridge.WithExportInterval(time.Hour), bridge.WithOTLP(&backend{before: func(context.Context) error { return refusal }}))
+	request := func(name string) trace.Span {
+		ctx, span := rec.TracerProvider().Tracer("test").Start(t.Context(), name)
+		tick.Instant(ctx, struct{}{})
+		query.Begin(ctx, queryFields{}).End()
+		return span
+	}
+	request("delivered").End()
+	must(t, rec.ForceFlush(t.Context()))
+	refusal = errors.New("down")
+	request("refused").End()
+	equal(t, "the flush failed", errors.Is(rec.ForceFlush(t.Context()), refusal), true)
+	refusal = nil
+	request("delivered later").End()
+	must(t, rec.ForceFlush(t.Context()))
+	request("unsent").End()
+	request("open")
+
+	equal(t, "spans", outline(recovered(t, dir)), []string{
+		"open (unfinished) +tick", "open > query", "refused +tick", "refused > query", "unsent +tick", "unsent > query",
+	})
+}
+
+// hang records under an interval that never ends, and exports a span a request.
+// The backend refuses the requests whose bits are set.
+func hang(t *testing.T, refused int, options ...bridge.Option) (delivered, rest []spantest.Span) {
+	dir, requests := t.TempDir(), 0
+	to := &backend{before: func(context.Context) error {
+		if requests++; refused>>(requests-1)&1 == 1 {
+			return errors.New("down")
+		}
+		return nil
+	}}
+	rec := newRecorder(t, append(options, bridge.WithDir(dir), bridge.WithExportInterval(time.Hour), bridge.WithMaxExportBatchSize(1), bridge.WithOTLP(to))...)
+	ctx := t.Context()
+	bridge.Begin(ctx, "hung")
+	bridge.Mark(ctx, "waits")
+	outer := bridge.Begin(ctx, "outer")
+	bridge.Mark(ctx, "pair", bridge.AsStart())
+	inner := bridge.Begin(ctx, "inner")
+	bridge.Mark(ctx, "step")
+	inner.End()
+	bridge.Mark(ctx, "pair", bridge.AsEnd())
+	outer.End()
+	if err := rec.ForceFlush(ctx); (err != nil) != (refused != 0) {
+		t.Errorf("the flush gave the error %v", err)
+	}
+	return to.spans(), recovered(t, dir)
+}
+
+func TestRecoveryCompletesAHungTraceAndRepeatsNoMarker(t *testing.T) {
+	for refused := range 1 << 3 {
+		t.Run(fmt.Sprintf("refused %03b", refused), func(t *testing.T) {
+			delivered, rest := hang(t, refused)
+			all := slices.Concat(delivered, rest)
+			equal(t, "spans", outline(all), []string{"hung (unfinished) +waits", "hung > outer", "hung > outer > pair", "hung > outer > pair > inner +step"})
+			for _, s := range all {
+				equal(t, "the trace of "+s.Name(), s.TraceID(), all[0].TraceID())
+				equal(t, "a flag of the reader's", s.Attr("spanmark.delivered")+s.Attr("spanmark.owed"), "")
+			}
+		})
+	}
+}
+
+func TestRecoverySendsAPairOfWhichTheCollectorHasOnlyOneHalf(t *testing.T) {
+	const markerSpans = 7
+	pairs := 0
+	for nth := range markerSpans {
+		delivered, rest := hang(t, 1<<nth, bridge.WithUnmappedMarkers())
+		equal(t, "marker spans delivered", len(delivered), markerSpans-1)
+		halves, sent := len(spantest.Named(delivered, "pair")), len(spantest.Named(rest, "pair"))
+		equal(t, "halves delivered and pairs recovered", halves+sent, 2)
+		pairs += sent
+	}
+	equal(t, "pairs recovered", pairs, 2)
+}
