@@ -171,7 +171,7 @@ func BenchmarkGoalMarkerMapOrdinarySpans(b *testing.B) {
 // marker_map, at its default settings, takes to receive, map and export markers
 // with the time that one without takes to forward the same spans unmarked.
 func BenchmarkGoalMarkerMapMarkers(b *testing.B) {
-	const rounds, requests = 3, 400
+	const rounds, requests = 7, 400
 	const spans = requests * markerMapBatch
 	mapping, plain := markerMapCollector(b, "marker_map", ""), markerMapCollector(b, "", "")
 	load := newMarkerMapLoad()

@@ -42,7 +42,7 @@ func NewStream(opt StreamOptions, emit func(ptrace.Traces)) *Stream {
 	return &Stream{emit: emit, stream: mapper.NewStream(mapper.StreamOptions{
 		Rules: opt.Rules.list, Wait: opt.Wait, MaxOpen: opt.MaxOpen,
 		MaxMarkers: opt.MaxMarkers, MaxBytes: opt.MaxBytes, MaxOpenIntervals: opt.MaxOpenIntervals,
-	}, emit)}
+	}, func(b *mapper.Batch) { emit(b.Traces()) })}
 }
 
 // Add takes a marker that arrives now, and copies what it keeps.

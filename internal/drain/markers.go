@@ -73,7 +73,7 @@ func (m *markers) init(c Config, s *sender) {
 		Wait: max(c.Period, mapper.DefaultWait), MaxOpen: maxOpen, MaxBytes: maxHeldBytes,
 		IsOpen:  func(t trace.TraceID, s trace.SpanID) bool { return m.open[record.IDs{Trace: t, Span: s}] },
 		Written: m.tickets.assign,
-	}, m.addTraces)
+	}, m.addBatch)
 }
 
 func (m *markers) beginPass(mode mode) {

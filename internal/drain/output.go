@@ -7,6 +7,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/spanmark/spanmark/internal/mapper"
 	"github.com/spanmark/spanmark/internal/otlpwire"
 	"github.com/spanmark/spanmark/internal/record"
 	"github.com/spanmark/spanmark/internal/ring"
@@ -77,8 +78,9 @@ func (m *markers) sendEncoded() {
 	m.eachSpan(m.encoder.Take(), func(_ []byte, records int) uint64 { return uint64(records) })
 }
 
-// addTraces adds the mapper's spans to the request.
-func (m *markers) addTraces(td ptrace.Traces) {
+// addBatch adds the mapper's spans to the request.
+func (m *markers) addBatch(b *mapper.Batch) {
+	td := b.Traces()
 	m.noteExported(td)
 	m.eachSpan(td, func(span []byte, _ int) uint64 { return markersIn(span) })
 }

@@ -48,7 +48,7 @@ func BenchmarkStreamOfRequests(b *testing.B) {
 			requests := encodeRequests(b, c.marks, c.parentless)
 			encode := func(td ptrace.Traces) { _, _ = new(ptrace.ProtoMarshaler).MarshalTraces(td) }
 			for b.Loop() {
-				s := NewStream(StreamOptions{}, encode)
+				s := NewStream(StreamOptions{}, func(b *Batch) { encode(b.Traces()) })
 				for tick := range len(requests) + 500 {
 					now := t0.Add(time.Duration(tick) * 5 * time.Millisecond)
 					if tick%100 == 0 {

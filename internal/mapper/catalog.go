@@ -18,6 +18,8 @@ type process struct {
 	digest    digest
 	resource  pcommon.Resource
 	schemaURL string
+	// size is at least what the resource takes as OTLP.
+	size int
 	// last is the latest time known.
 	last int64
 }
@@ -75,7 +77,6 @@ type catalog struct {
 	types     map[*marker.Schema]*scope
 	shapes    map[shapeKey]*shape
 	guesses   [64]*shape
-	untyped   *scope
 	// size estimates the bytes in the maps.
 	size int
 }
@@ -85,22 +86,25 @@ const (
 	entrySize = 400
 	// maxCatalogSize is the most that a catalog grows to, if it lives long.
 	maxCatalogSize = 4 << 20
-	// scopeName is the scope of untyped markers and of synthetic spans.
-	scopeName = "github.com/spanmark/spanmark/markermap"
 )
 
+// untyped is the scope of untyped markers and of synthetic spans. It has no
+// schema, and so never changes.
+var untyped = func() *scope {
+	s := &scope{scope: pcommon.NewInstrumentationScope()}
+	s.scope.SetName("github.com/spanmark/spanmark/markermap")
+	return s
+}()
+
 func newCatalog(rules Rules) catalog {
-	c := catalog{
+	return catalog{
 		rules:     rules,
 		processes: map[digest]*process{},
 		declared:  map[*marker.Process]*process{},
 		scopes:    map[digest]*scope{},
 		types:     map[*marker.Schema]*scope{},
 		shapes:    map[shapeKey]*shape{},
-		untyped:   &scope{scope: pcommon.NewInstrumentationScope()},
 	}
-	c.untyped.scope.SetName(scopeName)
-	return c
 }
 
 // mapDigest does not depend on the order of the attributes.
@@ -131,7 +135,7 @@ func (c *catalog) resource(r pcommon.Resource, schemaURL string) *process {
 	d, size := mapDigest(r.Attributes())
 	p := c.processes[d]
 	if p == nil {
-		p = &process{digest: d, resource: pcommon.NewResource(), schemaURL: schemaURL, last: math.MinInt64}
+		p = &process{digest: d, resource: pcommon.NewResource(), schemaURL: schemaURL, size: size + len(schemaURL), last: math.MinInt64}
 		r.CopyTo(p.resource)
 		c.processes[d] = p
 		c.size += entrySize + size
@@ -141,7 +145,7 @@ func (c *catalog) resource(r pcommon.Resource, schemaURL string) *process {
 
 func (c *catalog) scopeOf(schema *marker.Schema) *scope {
 	if schema == nil {
-		return c.untyped
+		return untyped
 	}
 	s := c.types[schema]
 	if s == nil {
@@ -158,6 +162,15 @@ func (s *scope) setSchema(schema *marker.Schema) (size int) {
 	s.schema = schema
 	s.scope.Attributes().PutStr(marker.KeySchema, string(text))
 	return len(text)
+}
+
+// size is at least what the scope takes as OTLP.
+func (s *scope) size() int {
+	size := attributeSize + len(s.scope.Name()) + len(s.scope.Version()) + len(s.schemaURL)
+	for k, v := range s.scope.Attributes().All() {
+		size += attributeSize + len(k) + len(v.AsString())
+	}
+	return size
 }
 
 func (c *catalog) incomingScope(ss ptrace.ScopeSpans) *scope {

@@ -10,7 +10,7 @@
 //     join the track on which they may pair.
 //  2. Pair (pair.go). A track's starts and ends become intervals.
 //  3. Place (nest.go, place.go). A lane's records get a parent and a trace.
-//  4. Write (write.go). Placed records become batches of pdata.
+//  4. Write (write.go, batch.go). Placed records become batches, and those pdata.
 //
 // Steps 2 to 4 run in a flush (flush.go), up to a cut in the sequence numbers. A File
 // flushes once, past the last number. A Stream turns the time into a cut.

@@ -16,7 +16,7 @@ import (
 // process, name and key. So markers that may pair or nest have the same one.
 type Encoder struct {
 	catalog catalog
-	out     writer
+	out     grouper
 	count   int
 	seq     int64
 	attrs   []attribute.KeyValue
@@ -63,7 +63,7 @@ func (e *Encoder) Add(m *marker.Marker) {
 		if !link.Trace.IsValid() {
 			link.Trace = route.transitID()
 		}
-		writeLink(span, spanRef{link.Trace, link.ID}, AppendPortable(nil, link.Attributes))
+		addLink(span, spanRef{link.Trace, link.ID}, AppendPortable(nil, link.Attributes))
 	}
 }
 
@@ -98,8 +98,5 @@ func (e *Encoder) Take() ptrace.Traces {
 	if e.catalog.size > maxCatalogSize {
 		e.catalog = newCatalog(nil)
 	}
-	if batch, ok := e.out.take(); ok {
-		return batch
-	}
-	return ptrace.NewTraces()
+	return e.out.take()
 }

@@ -1,8 +1,6 @@
 package mapper
 
 import (
-	"go.opentelemetry.io/collector/pdata/ptrace"
-	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 )
 
@@ -48,13 +46,12 @@ type engine struct {
 	ruleStats []RuleStats
 
 	// Scratch space.
-	draft   draft
-	packed  []byte
-	slab    []record
-	decoded []attribute.KeyValue
-	aside   []*record
-	events  []*record
-	stairs  staircase
+	draft  draft
+	packed []byte
+	slab   []record
+	aside  []*record
+	events []*record
+	stairs staircase
 }
 
 // Estimates of memory, in bytes.
@@ -67,7 +64,7 @@ const (
 	attributeSize = 64
 )
 
-func newEngine(rules Rules, emit func(ptrace.Traces) error) *engine {
+func newEngine(rules Rules, emit func(*Batch) error) *engine {
 	e := &engine{
 		catalog:   newCatalog(rules),
 		lanes:     map[laneKey]*lane{},

@@ -48,6 +48,7 @@ type FileOptions struct {
 type File struct {
 	engine   *engine
 	opt      FileOptions
+	emit     func(ptrace.Traces) error
 	ordinary []ptrace.Traces
 }
 
@@ -56,12 +57,12 @@ type File struct {
 func NewFile(opt FileOptions, emit func(ptrace.Traces) error) *File {
 	opt.MaxMarkers = cmp.Or(opt.MaxMarkers, DefaultFileMarkers)
 	opt.MaxOpenIntervals = cmp.Or(opt.MaxOpenIntervals, DefaultFileOpenIntervals)
-	e := newEngine(opt.Rules, emit)
+	e := newEngine(opt.Rules, func(b *Batch) error { return emit(b.Traces()) })
 	e.whole, e.perThread = true, !opt.AsStream
 	if opt.EmitProto != nil {
 		e.out.press = newPress(opt.EmitProto)
 	}
-	return &File{engine: e, opt: opt}
+	return &File{engine: e, opt: opt, emit: emit}
 }
 
 // Add takes a marker, and copies what it keeps. Past a limit it returns a
@@ -85,9 +86,16 @@ func (f *File) AddTraces(td ptrace.Traces) error {
 	if f.opt.HoldSpans || e.seq > 0 {
 		f.ordinary = append(f.ordinary, td)
 	} else {
-		e.out.pass(td)
+		f.pass(td)
 	}
 	return f.check()
+}
+
+// pass emits ordinary spans.
+func (f *File) pass(td ptrace.Traces) {
+	if out := &f.engine.out; out.err == nil {
+		out.err = f.emit(td)
+	}
 }
 
 func (f *File) check() error {
@@ -110,7 +118,7 @@ func (f *File) Finish() error {
 		p := passage{engine: e}
 		p.addEvents(td)
 		p.settle()
-		e.out.pass(td)
+		f.pass(td)
 		f.ordinary[i] = ptrace.Traces{}
 	}
 	f.ordinary = nil

@@ -110,6 +110,7 @@ func (f *flush) sweep(l *lane) {
 		if r.is(done) {
 			if r.phase == marker.Interval {
 				f.retire(r, l)
+				r.parent = nil // Its batch may wait long, and is to keep no other alive.
 			}
 			return true
 		}

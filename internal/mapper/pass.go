@@ -116,12 +116,13 @@ func (p *passage) settle() {
 
 // addEvents gives the spans of td their events, and adds the events' schemas.
 func (p *passage) addEvents(td ptrace.Traces) {
+	var out renderer
 	for _, rs := range td.ResourceSpans().All() {
 		var schemas []*scope
 		for _, ss := range rs.ScopeSpans().All() {
 			for _, span := range ss.Spans().All() {
 				for _, r := range p.takeEvents(refOf(span)) {
-					p.writeEvent(span, r)
+					out.event(span, r, p.resolveLinks(r.links()))
 					if s := r.content.shape.scope; s.schema != nil && !slices.Contains(schemas, s) {
 						schemas = append(schemas, s)
 					}

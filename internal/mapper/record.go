@@ -119,6 +119,13 @@ func (t *ties) rarely() *rareTies {
 	return t.rare
 }
 
+func (r *record) links() []marker.Link {
+	if r.ties == nil || r.ties.rare == nil {
+		return nil
+	}
+	return r.ties.rare.links
+}
+
 // events yields the instants that have been given to an interval.
 func (r *record) events(yield func(*record) bool) {
 	if r.ties == nil {

@@ -179,7 +179,7 @@ type fileRig struct {
 func newFileRig(opt FileOptions) *fileRig {
 	f := &fileRig{}
 	f.File = NewFile(opt, func(td ptrace.Traces) error {
-		f.emit(td)
+		f.output.emit(td)
 		return nil
 	})
 	return f
@@ -216,7 +216,7 @@ type streamRig struct {
 func newStreamRig(opt StreamOptions) *streamRig {
 	s := &streamRig{now: t0}
 	opt.Wait, opt.MaxOpen = time.Second, time.Minute
-	s.Stream = NewStream(opt, s.emit)
+	s.Stream = NewStream(opt, func(b *Batch) { s.emit(b.Traces()) })
 	return s
 }
 

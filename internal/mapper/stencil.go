@@ -106,11 +106,8 @@ func (e *engine) stamp(r *record, l *lane) bool {
 
 // newStencil encodes an interval as a batch of its own, and takes that apart.
 func (e *engine) newStencil(r *record, l *lane) *stencil {
-	var alone writer
-	span := alone.spans(l.proc, r.content.shape.scope).AppendEmpty()
-	e.describe(span, r, l)
-	identify(span, spanRef{e.traces[r.trace], r.id()}, r.parent.id())
-	request, err := new(ptrace.ProtoMarshaler).MarshalTraces(alone.batch)
+	alone := Batch{pieces: []piece{e.pieceOf(r, l)}}
+	request, err := new(ptrace.ProtoMarshaler).MarshalTraces(alone.Traces())
 	if err != nil {
 		return nil
 	}

@@ -24,7 +24,7 @@ func mapWithProto(tb fataler, rules string, marks ...mark) (f *fileRig, requests
 		must(tb, err)
 		equal(tb, "spans in a request", spans, td.SpanCount())
 		equal(tb, "a request within 2 MiB", len(request) < 2<<20, true)
-		f.emit(td)
+		f.output.emit(td)
 		requests = append(requests, spans)
 		return nil
 	}})

@@ -5,7 +5,6 @@ import (
 	"sort"
 	"time"
 
-	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
@@ -69,14 +68,14 @@ type moment struct {
 
 // NewStream returns a Stream that gives its batches to emit, which owns them.
 // Any method that adds or flushes may call emit, which must not call back.
-func NewStream(opt StreamOptions, emit func(ptrace.Traces)) *Stream {
+func NewStream(opt StreamOptions, emit func(*Batch)) *Stream {
 	opt.Wait = cmp.Or(opt.Wait, DefaultWait)
 	opt.MaxOpen = max(cmp.Or(opt.MaxOpen, DefaultMaxOpen), opt.Wait)
 	opt.MaxMarkers = cmp.Or(opt.MaxMarkers, DefaultMarkers)
 	opt.MaxBytes = cmp.Or(opt.MaxBytes, DefaultBytes)
 	opt.MaxOpenIntervals = cmp.Or(opt.MaxOpenIntervals, DefaultOpenIntervals)
-	e := newEngine(opt.Rules, func(td ptrace.Traces) error {
-		emit(td)
+	e := newEngine(opt.Rules, func(b *Batch) error {
+		emit(b)
 		return nil
 	})
 	e.isOpen, e.written = opt.IsOpen, opt.Written

@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
@@ -186,7 +185,7 @@ func TestAFloodStaysUnderTheCapOnBytes(t *testing.T) {
 		},
 	} {
 		before, peak := liveBytes(), int64(0)
-		s := NewStream(StreamOptions{MaxBytes: limit}, func(ptrace.Traces) {})
+		s := NewStream(StreamOptions{MaxBytes: limit}, func(*Batch) {})
 		for i := range int64(10_000) {
 			if s.Add(nth(i).marker(), t0); i%700 == 699 {
 				peak = max(peak, liveBytes()-before)

@@ -1,16 +1,10 @@
 package mapper
 
 import (
-	"cmp"
 	"slices"
-	"strconv"
 
-	"go.opentelemetry.io/collector/pdata/pcommon"
-	"go.opentelemetry.io/collector/pdata/ptrace"
-	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/spanmark/spanmark/internal/attrconv"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -24,9 +18,25 @@ const (
 
 	// minLength is the least length of a span with a time that no marker gave.
 	minLength = 1000
-
-	sampled = uint32(trace.FlagsSampled)
 )
+
+// A writer gathers spans into batches.
+type writer struct {
+	emit func(*Batch) error
+	// err is the first error of emitting. Nothing is sent after it.
+	err error
+	// press is nil unless spans may be emitted as protobuf.
+	press *press
+
+	// batch is nil while it is empty. size estimates it as OTLP, with the
+	// resources and scopes in seen.
+	batch *Batch
+	size  int
+	seen  map[scopeOfProcess]bool
+	last  scopeOfProcess
+	// lastLen is the number of spans in the last batch, which the next is likely to have.
+	lastLen int
+}
 
 // times returns the record's times, with the first or last known on the lane
 // in place of one that it lacks.
@@ -50,40 +60,108 @@ func (e *engine) write(r *record, l *lane) {
 		events = append(events, event)
 	}
 	slices.SortFunc(events, outerFirst)
-	first := events[:eventsThatFit(events)]
-	var span ptrace.Span
-	switch {
-	case !r.is(synthetic):
-		span = e.writeInterval(r, l)
-	case r.is(root):
-		span = e.writeSynthetic(l, l.rootName(), r.start, r.end)
-	default:
-		span = e.writeCarrier(l, first)
+
+	p := e.pieceOf(r, l)
+	if !r.is(synthetic) {
+		e.stats.Spans++
+		e.book(r, l, p.self.id)
+		e.out.batch.Spans++
 	}
-	self := spanRef{e.traces[r.trace], r.id()}
-	identify(span, self, r.parentID(l))
-	if e.written != nil && !r.is(synthetic) {
-		if e.written(r.seq, self.id); r.ties.arrived != r.seq {
-			e.written(r.ties.arrived, self.id)
-		}
-	}
-	e.writeEvents(span, l.proc, first)
-	for rest := events[len(first):]; len(rest) > 0; {
+	for rest := events; ; {
 		some := rest[:eventsThatFit(rest)]
-		rest = rest[len(some):]
-		carrier := e.writeCarrier(l, some)
-		identify(carrier, spanRef{self.trace, digest(0).withSpan(self.id).withSpan(some[0].id()).spanID()}, self.id)
-		e.writeEvents(carrier, l.proc, some)
+		e.writePiece(&p, some)
+		if rest = rest[len(some):]; len(rest) == 0 {
+			break
+		}
+		// The rest go on carriers.
+		p = piece{lane: l, self: spanRef{p.self.trace, digest(0).withSpan(r.id()).withSpan(rest[0].id()).spanID()}, parent: r.id()}
 	}
 	clear(events)
 	e.events = events
 }
 
-func identify(span ptrace.Span, self spanRef, parent trace.SpanID) {
-	span.SetTraceID(pcommon.TraceID(self.trace))
-	span.SetSpanID(pcommon.SpanID(self.id))
-	span.SetParentSpanID(pcommon.SpanID(parent))
-	span.SetFlags(sampled)
+func (e *engine) pieceOf(r *record, l *lane) piece {
+	p := piece{record: r, lane: l, self: spanRef{e.traces[r.trace], r.id()}, parent: r.parentID(l)}
+	if r.is(synthetic) && !r.is(root) {
+		p.record = nil
+	} else {
+		p.start, p.end = l.times(r)
+	}
+	return p
+}
+
+// writePiece adds a span to the batch, and sends the batch if it is full.
+func (e *engine) writePiece(p *piece, events []*record) {
+	w := &e.out
+	if p.record == nil || p.record.is(synthetic) {
+		e.stats.Synthetic++
+		w.use(p.lane.proc, untyped)
+		w.size += spanSize + len(p.lane.threadName)
+		w.batch.Bytes += recordSize
+		if len(events) > 0 {
+			w.size += len(events[0].content.name)
+		}
+	}
+	for _, r := range events {
+		e.stats.Events++
+		e.book(r, p.lane, p.self.id)
+		e.release(r)
+	}
+	b := w.batch
+	if n := len(b.pieces); n == 0 || b.pieces[n-1].lane != p.lane {
+		b.Bytes += laneSize
+	}
+	p.events = int32(len(events))
+	b.pieces, b.events = append(b.pieces, *p), append(b.events, events...)
+	if w.size >= maxBatchSize {
+		w.send()
+	}
+}
+
+// book makes final a marker that is to be part of a span, and counts it into the batch.
+func (e *engine) book(r *record, l *lane, span trace.SpanID) {
+	w := &e.out
+	w.use(l.proc, r.content.shape.scope)
+	w.size += spanSize + r.content.size
+	if r.ties == nil {
+		return
+	}
+	w.batch.Bytes += int64(r.ties.size)
+	if rare := r.ties.rare; rare != nil {
+		rare.links = e.resolveLinks(rare.links)
+		w.size += r.ties.size
+	}
+	if e.written != nil {
+		if e.written(r.seq, span); r.ties.arrived != r.seq {
+			e.written(r.ties.arrived, span)
+		}
+	}
+}
+
+// use starts a batch if there is none, and counts a resource and scope into its size.
+func (w *writer) use(p *process, s *scope) {
+	key := scopeOfProcess{p, s}
+	if key == w.last {
+		return
+	}
+	if w.batch == nil {
+		w.batch, w.seen = &Batch{pieces: make([]piece, 0, min(w.lastLen, minStep))}, map[scopeOfProcess]bool{}
+	}
+	if w.last = key; !w.seen[key] {
+		w.seen[key] = true
+		w.size += p.size + s.size()
+	}
+}
+
+func (w *writer) send() {
+	b := w.batch
+	if b == nil {
+		return
+	}
+	w.batch, w.size, w.seen, w.last, w.lastLen = nil, 0, nil, scopeOfProcess{}, len(b.pieces)
+	if b.Events = int64(len(b.events)); w.err == nil {
+		w.err = w.emit(b)
+	}
 }
 
 // eventsThatFit returns how many of the events one span takes.
@@ -97,154 +175,17 @@ func eventsThatFit(events []*record) int {
 	return len(events)
 }
 
-func (e *engine) writeInterval(r *record, l *lane) ptrace.Span {
-	e.stats.Spans++
-	span := e.out.spans(l.proc, r.content.shape.scope).AppendEmpty()
-	e.out.size += spanSize + r.content.size
-	e.describe(span, r, l)
-	e.writeRare(span, r)
-	return span
-}
-
-// describe gives a span an interval's times and content.
-func (e *engine) describe(span ptrace.Span, r *record, l *lane) {
-	c := r.content
-	span.SetName(c.name)
-	span.SetKind(c.kind)
-	span.Status().SetCode(c.status)
-	span.Status().SetMessage(c.statusMessage)
-	start, end := l.times(r)
-	span.SetStartTimestamp(pcommon.Timestamp(start))
-	span.SetEndTimestamp(pcommon.Timestamp(end))
-
-	e.decoded = appendAttributes(e.decoded[:0], c, l)
-	switch {
-	case r.start == dawn:
-		e.decoded = append(e.decoded, attribute.Bool(marker.KeyStartUnknown, true))
-	case r.end == forever:
-		e.decoded = append(e.decoded, attribute.Bool(marker.KeyUnfinished, true))
-	}
-	attrconv.Put(span.Attributes(), e.decoded)
-}
-
-// appendAttributes appends those of a marker's span or event.
-func appendAttributes(dst []attribute.KeyValue, c *content, l *lane) []attribute.KeyValue {
-	dst = appendText(dst, marker.KeyCategory, c.shape.category)
-	dst = appendText(dst, marker.KeySubcategory, c.shape.subcategory)
-	dst = appendText(dst, marker.KeyType, c.shape.markerType)
-	dst = appendText(dst, marker.KeyWindow, c.window)
-	dst = l.appendThread(dst, l.thread)
-	dst = c.appendFields(dst)
-	return appendText(dst, marker.KeyStack, c.stack)
-}
-
-func (o origin) appendThread(dst []attribute.KeyValue, id int64) []attribute.KeyValue {
-	if o.hasThread {
-		dst = append(dst, attribute.Int64(marker.KeyThreadID, id))
-	}
-	return appendText(dst, marker.KeyThreadName, o.threadName)
-}
-
-func appendText(dst []attribute.KeyValue, key, text string) []attribute.KeyValue {
-	if text == "" {
-		return dst
-	}
-	return append(dst, attribute.String(key, text))
-}
-
-func (l *lane) rootName() string {
-	if l.threadName == "" && l.hasThread {
-		return "thread " + strconv.FormatInt(l.thread, 10)
-	}
-	return cmp.Or(l.threadName, "process")
-}
-
-// writeCarrier writes a span that covers the events, which are sorted. It has
-// their name if they have only one.
-func (e *engine) writeCarrier(l *lane, events []*record) ptrace.Span {
-	name := events[0].content.name
-	if slices.ContainsFunc(events, func(r *record) bool { return r.content.name != name }) {
-		name = "instants"
-	}
-	return e.writeSynthetic(l, name, events[0].start, events[len(events)-1].start)
-}
-
-func (e *engine) writeSynthetic(l *lane, name string, start, end int64) ptrace.Span {
-	e.stats.Synthetic++
-	span := e.out.spans(l.proc, e.untyped).AppendEmpty()
-	e.out.size += spanSize + len(name)
-	span.SetName(name)
-	span.SetKind(ptrace.SpanKindInternal)
-	span.SetStartTimestamp(pcommon.Timestamp(start))
-	span.SetEndTimestamp(pcommon.Timestamp(max(end, start+minLength)))
-	e.decoded = append(l.appendThread(e.decoded[:0], l.thread), attribute.Bool(marker.KeySynthetic, true))
-	attrconv.Put(span.Attributes(), e.decoded)
-	return span
-}
-
-// writeEvents finishes a span of the batch, and sends the batch if it is full.
-func (e *engine) writeEvents(span ptrace.Span, p *process, events []*record) {
-	for _, r := range events {
-		e.writeEvent(span, r)
-		if e.written != nil {
-			e.written(r.seq, trace.SpanID(span.SpanID()))
-		}
-		e.stats.Events++
-		e.release(r)
-		e.out.size += spanSize + r.content.size
-		// A scope without spans brings the event's schema along.
-		if s := r.content.shape.scope; s.schema != nil {
-			e.out.spans(p, s)
-		}
-	}
-	if e.out.size >= maxBatchSize {
-		e.out.send()
-	}
-}
-
-func (e *engine) writeEvent(span ptrace.Span, r *record) {
-	event := span.Events().AppendEmpty()
-	event.SetName(r.content.name)
-	event.SetTimestamp(pcommon.Timestamp(r.start))
-	e.decoded = appendEventAttributes(e.decoded[:0], r)
-	attrconv.Put(event.Attributes(), e.decoded)
-	e.writeRare(span, r)
-}
-
-// appendEventAttributes gives an instant's error, which an event has no place
-// for, in the form that the specification has for such cases.
-func appendEventAttributes(dst []attribute.KeyValue, r *record) []attribute.KeyValue {
-	dst = appendAttributes(dst, r.content, r.ties.lane)
-	if r.content.status == ptrace.StatusCodeError {
-		dst = appendText(append(dst, attribute.String("otel.status_code", "ERROR")), "otel.status_description", r.content.statusMessage)
-	}
-	return dst
-}
-
-// writeRare gives a span the links of a marker, and the extras of a marker span.
-func (e *engine) writeRare(span ptrace.Span, r *record) {
-	if r.ties == nil || r.ties.rare == nil {
-		return
-	}
-	e.out.size += r.ties.size
-	for _, link := range r.ties.rare.links {
+// resolveLinks returns links to spans, for links that may be to markers.
+func (e *engine) resolveLinks(links []marker.Link) (resolved []marker.Link) {
+	for _, link := range links {
 		to, ok := e.resolve(spanRef{link.Trace, link.ID})
 		if !ok {
 			e.stats.DeadLinks++
 			continue
 		}
-		writeLink(span, to, link.Attributes)
+		resolved = append(resolved, marker.Link{Trace: to.trace, ID: to.id, Attributes: link.Attributes})
 	}
-	for _, extra := range r.ties.rare.extras {
-		addExtras(span, extra, r.phase != marker.Instant)
-	}
-}
-
-func writeLink(span ptrace.Span, to spanRef, attrs []attribute.KeyValue) {
-	link := span.Links().AppendEmpty()
-	link.SetTraceID(pcommon.TraceID(to.trace))
-	link.SetSpanID(pcommon.SpanID(to.id))
-	attrconv.Put(link.Attributes(), attrs)
+	return resolved
 }
 
 // resolve returns the span that a link leads to.

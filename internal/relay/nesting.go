@@ -14,8 +14,8 @@ var ErrTooDeep = errors.New("an attribute's value nests deeper than the 100 prot
 const maxMessages = 100
 
 // CheckNesting refuses what pdata encodes as protobuf but cannot decode again.
-// Such a request can arrive as JSON. Held encoded, it would take the spans that
-// are stored with it down too.
+// Such a request can arrive as JSON. Once encoded, in a store or for the next hop,
+// it would take the spans that are batched with it down too.
 func CheckNesting(td ptrace.Traces) error {
 	for _, rs := range td.ResourceSpans().All() {
 		if !mapFits(rs.Resource().Attributes(), maxMessages) {

@@ -65,8 +65,7 @@ func (p *markerProcessor) report(before, after mapper.Stats) {
 	}
 }
 
-// addOutboxBytes returns the new sum.
-func (p *markerProcessor) addOutboxBytes(n int) int64 {
-	add(p.metrics.ProcessorMarkerMapHeldSize, int64(n))
-	return p.outboxBytes.Add(int64(n))
+func (p *markerProcessor) addOutboxBytes(n int64) {
+	add(p.metrics.ProcessorMarkerMapHeldSize, n)
+	p.outboxBytes.Add(n)
 }

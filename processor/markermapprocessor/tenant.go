@@ -26,12 +26,12 @@ type tenant struct {
 
 	mu          sync.Mutex // Guards the rest, and is never held during a send.
 	stream      *mapper.Stream
-	outbox      []*batch
+	outbox      []batch
 	lastMarkers time.Time
 	// reported is what the metrics say.
 	reported mapper.Stats
-	// assigned is what has been counted towards a batch or an ordinary span.
-	assigned forms
+	// enqueued is the size of the batches that the update under way has made.
+	enqueued int64
 }
 
 func newTenant(p *markerProcessor, name string, md client.Metadata) *tenant {
@@ -60,9 +60,7 @@ func (t *tenant) consume(ctx context.Context, td ptrace.Traces) error {
 			request.Abort()
 			return
 		}
-		gained := forms{events: int64(request.Events())}
-		t.assigned.events += gained.events
-		gained.addTo(t.p.metrics.ProcessorMarkerMapWritten)
+		forms{events: int64(request.Events())}.addTo(t.p.metrics.ProcessorMarkerMapWritten)
 		now := time.Now()
 		if request.Markers() > 0 {
 			t.lastMarkers = now
@@ -79,7 +77,8 @@ func (t *tenant) update(change func()) {
 	change()
 	stats := t.stream.Stats()
 	t.p.report(t.reported, stats)
-	t.reported = stats
+	t.p.addOutboxBytes(t.enqueued)
+	t.reported, t.enqueued = stats, 0
 }
 
 func (t *tenant) load() mapper.Load {
