@@ -26,8 +26,7 @@ for platform; do
 			-trimpath -ldflags "-s -w -X main.release=$version" -o "$root/dist/$name/" .
 	done
 	cp "$root/LICENSE" "$root/README.md" "$name"
-	mkdir "$name/collector-config"
-	cp "$root"/collector-config/*.yaml "$name/collector-config"
+	cp -R "$root/docs" "$root/collector-config" "$name"
 	if [ "$os" = windows ]; then
 		zip -qr "$name.zip" "$name"
 	else

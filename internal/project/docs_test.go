@@ -94,7 +94,7 @@ func anchors(t *testing.T, page string) (names []string) {
 
 func TestPublicPackagesHaveADocCommentAndAnExample(t *testing.T) {
 	for folder, s := range packages(t) {
-		if len(s.code) == 0 || matches(folder, "e2e/...") || slices.Contains(strings.Split(folder, "/"), "internal") {
+		if !s.isPublic(folder) {
 			continue
 		}
 		if !slices.ContainsFunc(s.code, func(f *ast.File) bool { return f.Doc.Text() != "" }) {

@@ -1,5 +1,5 @@
 // Package project tests the rules that hold for the whole repository: which way
-// imports point, what a library user links, and that the docs are true to the code.
+// imports point, what a library user links and may call, and that the docs are true to the code.
 package project
 
 import (
@@ -53,6 +53,10 @@ func read(t *testing.T, file string) string {
 // A source is the files of a package, under every build tag.
 type source struct {
 	code, tests []*ast.File
+}
+
+func (s source) isPublic(folder string) bool {
+	return len(s.code) > 0 && !matches(folder, "e2e/...") && !slices.Contains(strings.Split(folder, "/"), "internal")
 }
 
 // packages returns the packages of every module, by folder.

@@ -7,7 +7,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/attrconv"
 	"github.com/spanmark/spanmark/internal/format/jsonstream"
 )
 
@@ -36,7 +36,7 @@ func (r *reader) tags(attrs pcommon.Map) {
 			keys, types, texts = append(keys, key), append(types, typ), append(texts, text)
 		}
 	}
-	format.Fill(attrs, keys, func(i int, v pcommon.Value) { jsonstream.SetTyped(v, types[i], texts[i]) })
+	attrconv.Fill(attrs, keys, func(i int, v pcommon.Value) { jsonstream.SetTyped(v, types[i], texts[i]) })
 }
 
 // typeOf tells the type of a bare JSON value.

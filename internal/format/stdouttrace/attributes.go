@@ -5,7 +5,7 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
-	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/attrconv"
 	"github.com/spanmark/spanmark/internal/format/jsonstream"
 )
 
@@ -51,7 +51,7 @@ func put(attrs pcommon.Map, pairs []node) {
 	for i, pair := range pairs {
 		keys[i] = pair.key
 	}
-	format.Fill(attrs, keys, func(i int, v pcommon.Value) {
+	attrconv.Fill(attrs, keys, func(i int, v pcommon.Value) {
 		if pairs[i].value != nil {
 			setTyped(v, *pairs[i].value)
 		}
