@@ -58,6 +58,14 @@ func (t *tally) add(s ptrace.Span) {
 
 func (t *tally) digest() []byte { return t.hash.Sum(nil) }
 
+// storedVersion is that of the progress that is saved. Each has a file in testdata.
+const storedVersion = 1
+
+type storedProgress struct {
+	Version int `json:"version"`
+	progress
+}
+
 // A store keeps each file's progress across restarts, under its absolute path.
 type store struct{ storage.Client }
 
@@ -73,19 +81,23 @@ func openStore(ctx context.Context, host component.Host, name *component.ID, own
 	return store{client}, err
 }
 
-func (s store) load(ctx context.Context, path string) (p progress, err error) {
+func (s store) load(ctx context.Context, path string) (progress, error) {
 	data, err := s.Get(ctx, path)
 	if err != nil || data == nil {
 		return progress{}, err
 	}
-	if err := json.Unmarshal(data, &p); err != nil {
+	var stored storedProgress
+	if err := json.Unmarshal(data, &stored); err != nil {
 		return progress{}, err
 	}
-	return p, nil
+	if stored.Version != storedVersion {
+		return progress{}, fmt.Errorf("the progress of %s has version %d, and this release reads %d; the file is sent again", path, stored.Version, storedVersion)
+	}
+	return stored.progress, nil
 }
 
 func (s store) save(ctx context.Context, path string, p progress) error {
-	data, err := json.Marshal(p)
+	data, err := json.Marshal(storedProgress{storedVersion, p})
 	if err != nil {
 		return err
 	}
