@@ -144,6 +144,29 @@ func TestBadInputNamesFileAndCauseAndLeavesNoOutput(t *testing.T) {
 	}
 }
 
+// Sorting a profile's keys, as jq -S does, puts its counters before its meta.
+func TestAProfileWithSortedKeysIsReadBackOrRefused(t *testing.T) {
+	sorted := func(spans int) {
+		inFolder(t, map[string]string{"in": line(t, 1, spans)})
+		spanmark(t, "", "convert", "in", "-o", "profile.json").want(t, 0)
+		var profile map[string]any
+		text, err := os.ReadFile("profile.json")
+		if err = errors.Join(err, json.Unmarshal(text, &profile)); err != nil {
+			t.Fatal(err)
+		}
+		text, err = json.MarshalIndent(profile, "", "    ")
+		if err = errors.Join(err, os.WriteFile("sorted.json", text, 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	sorted(3)
+	if got := converted(t, "sorted.json"); len(got) != 3 || got[0].TraceID() != [16]byte{1} {
+		t.Errorf("got %d spans, want the 3 with their ids", len(got))
+	}
+	sorted(2000)
+	spanmark(t, "", "convert", "sorted.json", "-o", "out").want(t, 1, "spanmark wrote this profile", "meta first")
+}
+
 func TestDamageIsAWarningUnlessStrict(t *testing.T) {
 	inFolder(t, map[string]string{"t.jsonl": line(t, 1, 2) + line(t, 2, 2)[:50]})
 	spanmark(t, "", "convert", "t.jsonl", "-o", "p.json.gz").want(t, 0, "warning: t.jsonl: byte ", "cut short", "wrote 2 spans")

@@ -7,7 +7,14 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/spanmark/spanmark/internal/geckofile"
 )
+
+// errOwnProfile refuses a profile that is for package spanprofile, which knows
+// one only by its start. Read as Firefox's, it would lose its ids and parents.
+var errOwnProfile = errors.New("spanmark wrote this profile, but its keys have since been reordered; " +
+	"put meta first again, as with jq '{meta} + .'")
 
 // A parser keeps what markers need of a profile.
 type parser struct {
@@ -113,6 +120,10 @@ func (p *parser) meta(doc *document) {
 			processed = p.number()
 		case "startTime":
 			doc.startTime = p.number()
+		case "importedFrom":
+			if p.text() == geckofile.Origin {
+				p.refusal, p.err = errOwnProfile, errOwnProfile
+			}
 		case "product":
 			doc.product = p.text()
 		case "categories":
