@@ -158,7 +158,7 @@ func (in *inputs) read(ctx context.Context, names []string, yield func(ptrace.Tr
 		return noSpans(names)
 	case !matched:
 		return errNoMatch
-	case markers == 0 && len(in.options.Rules) > 0:
+	case markers == 0 && len(in.ruleFiles) > 0:
 		in.app.warn("--rules changed nothing: rules apply to markers, and the inputs hold only spans")
 	}
 	return nil

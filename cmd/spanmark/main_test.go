@@ -260,6 +260,16 @@ func TestFiltersRulesAndRedaction(t *testing.T) {
 	spanmark(t, "", "convert", "markers", "-o", "out", "--rules", "bad.yaml").want(t, 1, "bad.yaml: ", "title")
 }
 
+func TestACleanInputGetsNoWarning(t *testing.T) {
+	inFolder(t, map[string]string{"in": line(t, 1, 3), "rules.yaml": "rules: [{drop: true}]"})
+	for _, args := range [][]string{{"report"}, {"show"}, {"inspect"}, {"convert", "-o", "out"}} {
+		if r := spanmark(t, "", append(args, "in")...).want(t, 0); strings.Contains(r.stderr, "warning") {
+			t.Errorf("%s: %s", args[0], r.stderr)
+		}
+	}
+	spanmark(t, "", "report", "in", "--rules", "rules.yaml").want(t, 0, "--rules changed nothing")
+}
+
 func TestInspect(t *testing.T) {
 	const hostile = "\x1b[2J\u009b"
 	in := line(t, 1, 3, func(s spantest.Span) { s.Resource.Resource().Attributes().PutStr("service.name", hostile) })
