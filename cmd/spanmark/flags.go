@@ -24,7 +24,7 @@ func (in *inputs) readFlags(cmd *cobra.Command) {
 
 	group(cmd, "Input", func() {
 		flags.StringArrayVar(&in.ruleFiles, "rules", nil, "add the mapping rules in this YAML `file` (repeatable)")
-		flags.BoolVar(&opt.KeepAll, "keep-all", false, "turn off the dropping and merging that the default rules do")
+		flags.BoolVar(&opt.KeepAll, "keep-all", false, "keep what the default rules drop or redact, private data included")
 		flags.StringVar(&opt.Symbols, "symbols", "", "name XRay functions from this binary or map `file`")
 		flags.Func("start", "when a source without a wall clock began, as an RFC 3339 `time`", func(s string) (err error) {
 			if opt.Start, err = time.Parse(time.RFC3339Nano, s); err != nil {

@@ -36,7 +36,7 @@ type Config struct {
 
 	// Rules apply to markers, after the default rules of their source.
 	Rules []map[string]any `mapstructure:"rules"`
-	// KeepAll turns off the dropping and merging that the default rules do.
+	// KeepAll keeps what the default rules drop or redact, private data included.
 	KeepAll bool `mapstructure:"keep_all"`
 	// Symbols is the path of an XRay binary or instrumentation map.
 	Symbols string `mapstructure:"symbols"`
