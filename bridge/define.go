@@ -107,8 +107,8 @@ func (t *Type[T]) Begin(ctx context.Context, fields T, options ...MarkerOption) 
 }
 
 // Start starts an interval that is also a span, and returns a context with it.
-// So spans nest under it as well as markers, on any goroutine. It is sampled
-// and costs like a span, and its own parent is always the span in ctx.
+// So spans nest under it as well as markers, on any goroutine. It is sampled like
+// a span and costs more than one, and its own parent is always the span in ctx.
 func (t *Type[T]) Start(ctx context.Context, fields T, options ...MarkerOption) (context.Context, Interval[T]) {
 	if !markersCompiled {
 		return ctx, Interval[T]{}

@@ -15,8 +15,13 @@ func (a *app) convertCommand() *cobra.Command {
 		Short: "Write inputs as a Firefox Profiler profile or as OTLP",
 		Long: `Convert merges its inputs on one timeline and writes them to one file.
 
-The name of OUT chooses the format, unless --to does: .jsonl or .otlp.json is
-otlp-json, .binpb or .pb is otlp-proto, and any other is a gecko profile.`,
+The name of OUT chooses the format, unless --to does:
+
+  otlp-json    .jsonl, .ndjson, .otlp.json
+  otlp-proto   .binpb, .pb, .proto, .protobuf, .otlp
+  gecko        any other: a profile, gzipped unless the name ends in .json
+
+A further .gz or .zst compresses OTLP.`,
 		Example: `  spanmark convert traces.jsonl -o profile.json.gz
   spanmark convert firefox.json.gz server.jfr -o spans.jsonl
   spanmark convert traces/ --slowest 5 --redact 'http.request.header.*' -o slow.json.gz

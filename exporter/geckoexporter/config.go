@@ -28,7 +28,7 @@ type Config struct {
 	TraceWait time.Duration `mapstructure:"trace_wait"`
 	// MaxHeldMiB bounds the spans that are not yet written, as OTLP.
 	MaxHeldMiB int `mapstructure:"max_held_mib"`
-	// Redact lists the attribute keys whose values are left out. A * stands
+	// Redact lists the attribute keys whose values become REDACTED. A * stands
 	// for any text.
 	Redact []string `mapstructure:"redact"`
 	// MaxLanes bounds the threads that show one service's concurrent work.
