@@ -1,12 +1,17 @@
 package input
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"github.com/spanmark/spanmark/internal/format/recording"
 )
 
 // An Entry is one input to read.
@@ -46,7 +51,45 @@ func Expand(names []string) ([]Entry, error) {
 			entries = append(entries, Entry{Name: name, Size: -1})
 		}
 	}
+	latestFirst(entries)
 	return entries, nil
+}
+
+// latestFirst gathers the recordings of each process where the first of them is.
+func latestFirst(entries []Entry) {
+	type order struct {
+		place int
+		last  int64
+	}
+	first, orders := map[uint64]int{}, map[string]order{}
+	for i, entry := range entries {
+		if _, again := orders[entry.Name]; again || len(entries) == 1 {
+			continue
+		}
+		o := order{place: i}
+		if run, last, ok := recording.Identify(headOf(entry)); ok {
+			first[run] = cmp.Or(first[run], i+1)
+			o = order{first[run] - 1, last}
+		}
+		orders[entry.Name] = o
+	}
+	slices.SortStableFunc(entries, func(a, b Entry) int {
+		return cmp.Or(cmp.Compare(orders[a.Name].place, orders[b.Name].place), cmp.Compare(orders[b.Name].last, orders[a.Name].last))
+	})
+}
+
+// headOf reads only a regular file, and leaves errors to the reading proper.
+func headOf(entry Entry) []byte {
+	if entry.Size <= 0 {
+		return nil
+	}
+	f, err := os.Open(entry.Name)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = f.Close() }()
+	head, _ := io.ReadAll(io.LimitReader(f, 512))
+	return head
 }
 
 func appendFolder(entries []Entry, folder string) ([]Entry, error) {

@@ -58,8 +58,9 @@ type Options struct {
 // from two of them. For that it keeps a digest of each span. It is not safe for
 // concurrent use.
 type Reader struct {
-	opt  Options
-	tidy *tidier
+	opt        Options
+	tidy       *tidier
+	recordings recording.Series
 }
 
 // NewReader returns a reader that has seen no span.
@@ -120,7 +121,13 @@ func (r *Reader) ReadFile(f *File, yield func(ptrace.Traces) error) (Summary, er
 		return stopped
 	})
 
-	err = f.Format.read(f, f.Options, sink{mapping, &sum})
+	if f.Format.Name == Recording && !r.opt.Alone {
+		var repeats int
+		repeats, err = r.recordings.Read(f, f.Options, sink{mapping, &sum})
+		sum.Repeats += repeats
+	} else {
+		err = f.Format.read(f, f.Options, sink{mapping, &sum})
+	}
 	if f.fault != nil {
 		err = f.fault // The reader may have taken it for damage.
 	}

@@ -180,7 +180,11 @@ func (w writer) slowestTraces() {
 		t.Add(page.Share(trace.Duration, w.SlowestTraces[0].Duration), page.Plain.Text(w.shortID(trace.TraceID)), w.service(trace.Service),
 			page.Plain.Text(trace.Name.Name), number(trace.Spans), errorCount(trace.Errors), page.Bold.Text(page.Duration(trace.Duration)), mostly)
 	}
-	w.section("Slowest traces", "draw one with show --trace", t, len(w.SlowestTraces), w.Summary.Traces+w.Summary.Tracks)
+	title := "Slowest traces"
+	if w.Summary.Tracks > 0 {
+		title += " and tracks"
+	}
+	w.section(title, "draw one with show --trace", t, len(w.SlowestTraces), w.Summary.Traces+w.Summary.Tracks)
 }
 
 func (w writer) unfinished() {

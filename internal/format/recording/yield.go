@@ -19,6 +19,7 @@ type yielder struct {
 	*run
 	opt    format.Options
 	sink   format.Sink
+	series *Series // It may be nil.
 	err    error
 	marker marker.Marker
 	spans  []flagged
@@ -32,8 +33,8 @@ type flagged struct {
 }
 
 // yield gives the markers first, so that each span finds those recorded under it.
-func (r *run) yield(opt format.Options, sink format.Sink) error {
-	y := yielder{run: r, opt: opt, sink: sink}
+func (r *run) yield(opt format.Options, sink format.Sink, series *Series) error {
+	y := yielder{run: r, opt: opt, sink: sink, series: series}
 	r.Visit(func(rec ring.Record) {
 		if m, ok := record.AsMarker(rec.Payload); ok && m.Kind() != record.KindBegin {
 			if flag, wanted := y.wantsMarker(rec, m); wanted {
@@ -45,12 +46,15 @@ func (r *run) yield(opt format.Options, sink format.Sink) error {
 		y.addMarker(m, 0, marker.KeyUnfinished)
 	}
 	r.Visit(func(rec ring.Record) {
-		if s, ok := record.AsSpan(rec.Payload); ok && y.wants(rec, s.Sampled(), s.IDs().Trace) {
+		if s, ok := record.AsSpan(rec.Payload); ok && y.wants(rec, s.Sampled(), s.IDs().Trace) && !y.isRepeat(s.IDs(), false) {
 			y.addSpan(s, nil)
 		}
 	})
 	var settler record.Settler
 	for _, open := range r.openSpans {
+		if y.isRepeat(open.IDs(), true) {
+			continue
+		}
 		s, _ := settler.Append(nil, open, record.Unlimited)
 		s.SetEnd(max(r.last, s.Start()))
 		y.addSpan(s, otlpwire.AppendFlag(nil, marker.KeyUnfinished))
@@ -66,6 +70,9 @@ func (y *yielder) addMarker(m record.Marker, id uint64, flag string) {
 	}
 	if err := y.dictionary.Decode(m, id, &y.marker); err != nil {
 		y.unreadable(m, err)
+		return
+	}
+	if y.isRepeat(record.IDs{Trace: y.marker.Trace, Span: y.marker.ID}, flag == marker.KeyUnfinished) {
 		return
 	}
 	if flag == marker.KeyUnfinished {
