@@ -169,7 +169,7 @@ func (e *engine) startDraft(s *shape, m *marker.Marker, src *source) *draft {
 // fill stores the draft in c.
 func (e *engine) fill(c *content) {
 	d := &e.draft
-	t := d.traits.share()
+	t := d.share()
 	*c = content{traits: t, size: t.textSize()}
 	e.pack(c, d.fields)
 }

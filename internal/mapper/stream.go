@@ -198,13 +198,14 @@ func (s *Stream) Flush(now time.Time) {
 // long as the last one's list of those, within these bounds.
 const minStep, maxStep = 1024, 64_000
 
-// FlushStep emits the oldest part of what is due, and reports whether there is more.
+// FlushStep emits the oldest part of what is due, and reports whether there is
+// more. It is a flush at an earlier time: it never parts markers that arrived together.
 func (s *Stream) FlushStep(now time.Time) (more bool) {
 	ripe, stale := s.arrivedBy(now.Add(-s.opt.Wait)), s.arrivedBy(now.Add(-s.opt.MaxOpen))
 	step := int64(min(max(s.engine.passedOver, minStep), maxStep))
-	if more = ripe > s.reached+step; more {
-		ripe = s.reached + step
-		stale = min(stale, ripe)
+	if ripe > s.reached+step {
+		end := s.arrivedWith(s.reached + step)
+		more, ripe, stale = end < ripe, end, min(stale, end)
 	}
 	s.reached = max(s.reached, ripe)
 	s.flush(cut{ripe: ripe, loneEnds: ripe, stale: stale, roots: stale})
@@ -222,6 +223,11 @@ func (s *Stream) arrivedBy(t time.Time) int64 {
 		return 0
 	}
 	return s.timeline[i-1].seq
+}
+
+// arrivedWith returns the number of the last marker that arrived at the same moment as seq.
+func (s *Stream) arrivedWith(seq int64) int64 {
+	return s.timeline[sort.Search(len(s.timeline), func(i int) bool { return s.timeline[i].seq >= seq })].seq
 }
 
 // FlushComplete emits all that is complete, without waiting. A start or an end

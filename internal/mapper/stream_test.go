@@ -1,7 +1,9 @@
 package mapper
 
 import (
+	"math/rand/v2"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -195,5 +197,90 @@ func TestAFloodStaysUnderTheCapOnBytes(t *testing.T) {
 		if peak > limit || s.Stats().Early == 0 {
 			t.Errorf("%s: %d bytes were live and %d markers decided early, want at most %d and some", name, peak, s.Stats().Early, limit)
 		}
+	}
+}
+
+func TestStepsDoNotPartWhatArrivedTogether(t *testing.T) {
+	s := newStreamRig(StreamOptions{})
+	const n = 3 * minStep
+	for i := range int64(n) {
+		m := interval("a", i, i)
+		m.ID, m.Links = digest(i+1).spanID(), []marker.Link{{ID: digest(n - i).spanID()}}
+		s.add(m)
+	}
+	s.add(finish("end", n))
+	s.after(time.Second)
+	equal(t, "dead links", s.Stats().DeadLinks, 0)
+	equal(t, "traces", len(spansPerTrace(s.spans())), 1)
+	s.close(t)
+}
+
+// A program's markers, in requests that a single flush finds due.
+func TestAFlushInStepsAgreesWithAFile(t *testing.T) {
+	for _, rules := range []string{"", ", {match: {name: b, shorter_than: 9ms}, drop: true}"} {
+		random := rand.New(rand.NewPCG(1, 2))
+		s := newStreamRig(StreamOptions{Rules: rulesOf(t, "[{trace: interval}"+rules+"]")})
+		var marks []mark
+		var open [3][]mark
+		threads := [len(open)]int64{0, 1, 2}
+		for i := int64(1); i < 6*minStep || len(open[0])+len(open[1])+len(open[2]) > 0; i++ {
+			thread := random.IntN(len(open))
+			stack := &open[thread]
+			m := instant("i", i)
+			switch step, depth := random.IntN(5), len(*stack); {
+			case depth > 0 && (step < 2 || i >= 6*minStep):
+				if m, *stack = (*stack)[depth-1], (*stack)[:depth-1]; m.Phase == marker.Start {
+					m.Phase = marker.End
+				}
+				m.End = ms(i)
+			case step < 4 && i < 6*minStep:
+				m = newMark([]string{"a", "b"}[random.IntN(2)], []marker.Phase{marker.Start, marker.Interval}[step%2], ms(i), 0)
+				if *stack = append(*stack, m); m.Phase == marker.Interval {
+					continue
+				}
+			}
+			if m = m.on(threads[thread]); thread == 0 {
+				m = m.underSpan()
+			}
+			if len(*stack) == 0 {
+				threads[thread] += int64(len(open))
+			}
+			m.ID = digest(i).spanID()
+			marks = append(marks, m)
+		}
+		for request := range slices.Chunk(marks, 100) {
+			s.now = s.now.Add(2 * time.Millisecond)
+			s.add(request...)
+		}
+		steps := 1
+		for s.FlushStep(s.now.Add(time.Second)) {
+			steps++
+		}
+		equal(t, "it took several steps", steps > 2, true)
+		equal(t, "spans", describe(&s.output), describe(&mapFile(t, "[{trace: interval}"+rules+"]", marks...).output))
+		s.close(t)
+	}
+}
+
+func TestBatchesTakeNoMoreMemoryThanTheySay(t *testing.T) {
+	for name, nth := range map[string]func(i int64) mark{
+		"intervals of one thread": func(i int64) mark { return interval("a", i, i) },
+		"instants, each under its own span": func(i int64) mark {
+			m := instant("i", i)
+			m.Trace, m.Parent = digest(i).traceID(), digest(i).spanID()
+			return m
+		},
+	} {
+		before, bytes := liveBytes(), int64(0)
+		var batches []*Batch
+		s := NewStream(StreamOptions{}, func(b *Batch) { batches, bytes = append(batches, b), bytes+b.Bytes })
+		for i := range int64(10_000) {
+			s.Add(nth(i).marker(), t0)
+		}
+		s.Close()
+		if live := liveBytes() - before; live > bytes {
+			t.Errorf("%s: %d bytes are live, and the batches say %d", name, live, bytes)
+		}
+		runtime.KeepAlive(batches)
 	}
 }
