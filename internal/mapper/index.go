@@ -116,7 +116,13 @@ func (x *index) removeTrack(t *track) {
 // A table is a list while it is short, and then a map.
 type table[K comparable, V any] struct {
 	few  []tableEntry[K, V]
-	many map[K]V
+	many *crowd[K, V]
+}
+
+// A crowd is a map that is not empty, with the most that it has held.
+type crowd[K comparable, V any] struct {
+	entries map[K]V
+	peak    int
 }
 
 type tableEntry[K comparable, V any] struct {
@@ -135,7 +141,7 @@ func roomForMore[T any](list []T) []T {
 	return list
 }
 
-func (t *table[K, V]) empty() bool { return len(t.few)+len(t.many) == 0 }
+func (t *table[K, V]) empty() bool { return len(t.few) == 0 && t.many == nil }
 
 // place returns that of a key in the list, or -1.
 func (t *table[K, V]) place(key K) int {
@@ -149,7 +155,7 @@ func (t *table[K, V]) place(key K) int {
 
 func (t *table[K, V]) get(key K) (v V) {
 	if t.many != nil {
-		return t.many[key]
+		return t.many.entries[key]
 	}
 	if i := t.place(key); i >= 0 {
 		return t.few[i].value
@@ -162,13 +168,14 @@ func (t *table[K, V]) put(key K, v V) {
 	case i >= 0:
 		t.few[i].value = v
 	case t.many != nil:
-		t.many[key] = v
+		t.many.entries[key] = v
+		t.many.peak = max(t.many.peak, len(t.many.entries))
 	case len(t.few) < maxFew:
 		t.few = append(roomForMore(t.few), tableEntry[K, V]{key, v})
 	default:
-		t.many = map[K]V{key: v}
+		t.many = &crowd[K, V]{map[K]V{key: v}, maxFew + 1}
 		for _, e := range t.few {
-			t.many[e.key] = e.value
+			t.many.entries[e.key] = e.value
 		}
 		t.few = nil
 	}
@@ -176,10 +183,24 @@ func (t *table[K, V]) put(key K, v V) {
 
 func (t *table[K, V]) remove(key K) {
 	if t.many != nil {
-		delete(t.many, key)
+		delete(t.many.entries, key)
+		t.shrink()
 	} else if i := t.place(key); i >= 0 {
 		last := len(t.few) - 1
 		t.few[i], t.few[last] = t.few[last], tableEntry[K, V]{}
 		t.few = t.few[:last]
+	}
+}
+
+// shrink rebuilds a map that is nearly empty. A map never gives memory back, and
+// one open start can keep its trace's tables for minutes.
+func (t *table[K, V]) shrink() {
+	old := t.many
+	if len(old.entries) > old.peak/16 {
+		return
+	}
+	t.many = nil
+	for key, v := range old.entries {
+		t.put(key, v)
 	}
 }

@@ -2,7 +2,9 @@ package mapper
 
 import (
 	"math/rand/v2"
+	"strconv"
 	"testing"
+	"time"
 
 	"go.opentelemetry.io/otel/trace"
 )
@@ -44,5 +46,27 @@ func TestRecentDigestsKeepBetweenOneWindowAndTwo(t *testing.T) {
 		equal(t, "new", set.add(digest(0).withInt(i)), true)
 		equal(t, "has the window's oldest", set.has(digest(0).withInt(max(i-window+1, 0))), true)
 		equal(t, "has one two windows old", set.has(digest(0).withInt(i-2*window)), false)
+	}
+}
+
+func TestAnOpenStartKeepsNoMemoryOfItsTraceAlive(t *testing.T) {
+	before := liveBytes()
+	s := NewStream(StreamOptions{MaxBytes: 4 << 20}, func(*Batch) {})
+	for n := range int64(100) {
+		now := t0.Add(time.Duration(n) * DefaultWait)
+		add := func(m mark, parent int64) {
+			m.Trace, m.Parent, m.ID = digest(n).traceID(), digest(parent).spanID(), digest(s.engine.seq+1000).spanID()
+			s.Add(m.marker(), now)
+		}
+		add(begin("job", 0), 0)
+		for i := range int64(200) {
+			add(begin("step", i).keyed(strconv.FormatInt(i, 10)), 2+i)
+			add(finish("step", i).keyed(strconv.FormatInt(i, 10)), 2+i)
+		}
+		s.Flush(now.Add(DefaultWait))
+	}
+	s.engine.decided = recent[digest, int64]{} // It has a bound of its own.
+	if live, held := liveBytes()-before, s.Stats().Held; held.Markers != 100 || live > 2*held.Bytes {
+		t.Errorf("%d bytes are live for %+v", live, held)
 	}
 }
