@@ -174,7 +174,7 @@ func (d *draft) rewrite(keys patterns, change func(attribute.Value) attribute.Va
 		return 0
 	}
 	for i, kv := range d.fields {
-		if !keys.match(string(kv.Key)) {
+		if !keys.covers(kv.Key) {
 			continue
 		}
 		after := change(kv.Value)
@@ -224,7 +224,7 @@ func (d *draft) dropFields(keys patterns) (dropped int) {
 		return 0
 	}
 	before := len(d.fields)
-	d.fields = slices.DeleteFunc(d.fields, func(kv attribute.KeyValue) bool { return keys.match(string(kv.Key)) })
+	d.fields = slices.DeleteFunc(d.fields, func(kv attribute.KeyValue) bool { return keys.covers(kv.Key) })
 	dropped = before - len(d.fields)
 	if d.stack != "" && keys.match(marker.KeyStack) {
 		d.stack = ""

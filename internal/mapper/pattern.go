@@ -88,6 +88,12 @@ func (ps patterns) match(s string) bool { return ps.matchValue(attribute.StringV
 // lists is match for a list of keys to act on, where an empty list names none.
 func (ps patterns) lists(key string) bool { return len(ps) > 0 && ps.match(key) }
 
+// covers is match for a field to remove or redact. A flag that says what a span
+// lacks, or that a reader is yet to act on, has to be spelled out.
+func (ps patterns) covers(key attribute.Key) bool {
+	return ps.match(string(key)) && (!strings.HasPrefix(string(key), "spanmark.") || ps.spells(string(key)))
+}
+
 // spells reports whether a pattern is the key itself, with no star.
 func (ps patterns) spells(key string) bool {
 	for _, p := range ps {

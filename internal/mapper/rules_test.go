@@ -191,3 +191,16 @@ func FuzzRules(f *testing.F) {
 		}
 	})
 }
+
+func TestOnlyARuleThatSpellsAFlagTouchesIt(t *testing.T) {
+	m := interval("a", 0, 1).with(attribute.Bool(marker.KeyUnfinished, true), attribute.String("user", "ann"))
+	for rule, want := range map[string]string{
+		"{drop_fields: '!db.*'}":                     "true",
+		"{redact: '*'}":                              "true",
+		"{drop_fields: [user, spanmark.unfinished]}": "",
+	} {
+		span := mapFile(t, "["+rule+"]", m).one(t, "a")
+		equal(t, rule, span.Attr(marker.KeyUnfinished), want)
+		equal(t, "the user is there", span.Attr("user") == "ann", false)
+	}
+}
