@@ -28,6 +28,9 @@ func (y *yielder) wants(rec ring.Record, sampled bool, traceID trace.TraceID) bo
 func (y *yielder) wantsMarker(rec ring.Record, m record.Marker) (flag string, wanted bool) {
 	switch kind := m.Kind(); {
 	case !y.recovers():
+	case rec.Acknowledged && kind == record.KindStart && m.Time() <= y.Status.Horizon:
+		// If its end is overwritten, it would contain all that came after it.
+		return "", false
 	case rec.Acknowledged:
 		return keyDelivered, kind != record.KindInstant
 	case kind == record.KindStart || kind == record.KindEnd:
