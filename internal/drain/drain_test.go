@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -14,10 +15,14 @@ import (
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/exporter/otlphttp"
+	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/input"
+	"github.com/spanmark/spanmark/internal/input/inputtest"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -78,6 +83,35 @@ func TestAnIntervalThatFillsTheMapperIsExportedOnce(t *testing.T) {
 			must(t, rec.ForceFlush(t.Context()))
 		}
 	})
+}
+
+// A refuser fails the requests that hold the interval "long".
+type refuser struct{ *tracetest.NoopExporter }
+
+func (refuser) ExportSpans(_ context.Context, spans []sdktrace.ReadOnlySpan) error {
+	if slices.ContainsFunc(spans, func(s sdktrace.ReadOnlySpan) bool { return s.Name() == "long" }) {
+		return errors.New("down")
+	}
+	return nil
+}
+
+func TestAnIntervalOfOverADayIsRecoveredOnlyIfItsExportFailed(t *testing.T) {
+	for want, exporter := range []sdktrace.SpanExporter{tracetest.NewNoopExporter(), refuser{}} {
+		dir := t.TempDir()
+		synctest.Test(t, func(t *testing.T) {
+			rec := newRecorder(t, bridge.WithDir(dir), bridge.WithSpanExporter(exporter))
+			long := bridge.Begin(t.Context(), "long")
+			time.Sleep(26 * time.Hour)
+			long.End()
+			must(t, rec.ForceFlush(t.Context()))
+
+			options := input.Options{Options: format.DefaultOptions()}
+			options.Unacknowledged = true
+			if got := len(inputtest.Read(t, dir, options)); got != want {
+				t.Errorf("after %d failed exports, %d spans are recovered", want, got)
+			}
+		})
+	}
 }
 
 func TestABackendsWarningIsReportedAndFailsNothing(t *testing.T) {

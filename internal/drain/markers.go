@@ -5,13 +5,11 @@ import (
 	"slices"
 	"time"
 
-	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/clock"
 	"github.com/spanmark/spanmark/internal/mapper"
-	"github.com/spanmark/spanmark/internal/otlpdata"
 	"github.com/spanmark/spanmark/internal/record"
 	"github.com/spanmark/spanmark/internal/ring"
 	"github.com/spanmark/spanmark/marker"
@@ -50,8 +48,9 @@ type started struct {
 	// and missed counts the searches since.
 	seen   ring.Status
 	missed int
-	// exported says that the mapper stopped waiting, and gave it as unfinished.
-	exported bool
+	// exported says that the mapper stopped waiting, and gave it as unfinished,
+	// and refused that the request with it failed.
+	exported, refused bool
 }
 
 const (
@@ -144,11 +143,11 @@ func (m *markers) add(r record.Marker, at ring.Position) {
 
 // passEnd passes on the decoded marker as the end of a started interval.
 func (m *markers) passEnd(id uint64, at *ring.Position) {
-	exported := m.started[id].exported
+	s := m.started[id]
 	delete(m.started, id)
-	if exported {
+	if s.exported {
 		// Without its start, the end would become a second span.
-		if at != nil {
+		if at != nil && !s.refused {
 			m.sender.positions = append(m.sender.positions, *at)
 		}
 		return
@@ -159,16 +158,11 @@ func (m *markers) passEnd(id uint64, at *ring.Position) {
 	m.pass(at)
 }
 
-// noteExported finds the started intervals among the mapper's spans.
-func (m *markers) noteExported(td ptrace.Traces) {
-	if len(m.started) == 0 {
-		return
-	}
-	for span := range otlpdata.Spans(td) {
-		id := span.SpanID()
-		if s := m.started[binary.BigEndian.Uint64(id[:])]; s != nil {
-			s.exported = true
-		}
+// noteExported is for a span of the mapper's that has joined the request.
+func (m *markers) noteExported(id trace.SpanID) {
+	if s := m.started[binary.BigEndian.Uint64(id[:])]; s != nil {
+		s.exported = true
+		m.sender.unfinished = append(m.sender.unfinished, s)
 	}
 }
 

@@ -75,14 +75,15 @@ func (m *markers) scopeOf(schema *marker.Schema) string {
 
 // sendEncoded adds the encoder's spans to the request.
 func (m *markers) sendEncoded() {
-	m.eachSpan(m.encoder.Take(), func(_ []byte, records int) uint64 { return uint64(records) })
+	m.eachSpan(m.encoder.Take(), func(_ []byte, _ trace.SpanID, records int) uint64 { return uint64(records) })
 }
 
 // addBatch adds the mapper's spans to the request.
 func (m *markers) addBatch(b *mapper.Batch) {
-	td := b.Traces()
-	m.noteExported(td)
-	m.eachSpan(td, func(span []byte, _ int) uint64 { return markersIn(span) })
+	m.eachSpan(b.Traces(), func(span []byte, id trace.SpanID, _ int) uint64 {
+		m.noteExported(id)
+		return markersIn(span)
+	})
 }
 
 func idOf(span []byte) (id trace.SpanID) {
@@ -119,7 +120,7 @@ func (m *markers) countPairs() {
 
 // eachSpan adds spans to the request one by one, so that it splits by size.
 // They all have the recorder's resource. markers says how many a span counts as.
-func (m *markers) eachSpan(td ptrace.Traces, markers func(span []byte, records int) uint64) {
+func (m *markers) eachSpan(td ptrace.Traces, markers func(span []byte, id trace.SpanID, records int) uint64) {
 	s := m.sender
 	request, _ := new(ptrace.ProtoMarshaler).MarshalTraces(td) // It never fails.
 	for resourceSpans := range otlpwire.Fields(request) {
@@ -132,9 +133,9 @@ func (m *markers) eachSpan(td ptrace.Traces, markers func(span []byte, records i
 			for _, span := range spans {
 				s.makeRoom(len(span))
 				s.batch.AddMessage(scope, span)
-				before := len(s.positions)
-				s.positions = m.tickets.redeemSpan(s.positions, idOf(span))
-				s.counts.Markers += markers(span, len(s.positions)-before)
+				id, before := idOf(span), len(s.positions)
+				s.positions = m.tickets.redeemSpan(s.positions, id)
+				s.counts.Markers += markers(span, id, len(s.positions)-before)
 			}
 		}
 	}

@@ -35,6 +35,8 @@ type sender struct {
 	batch     *record.Batch
 	counts    ring.Counts
 	positions []ring.Position
+	// unfinished are its intervals whose finish is yet to be recorded.
+	unfinished []*started
 	// family is what the SDK's exporters get of a span besides its OTLP.
 	family map[record.IDs]family
 
@@ -102,6 +104,9 @@ func (s *sender) send() {
 	if err != nil {
 		s.failed.Add(s.counts)
 		s.err = cmp.Or(s.err, err)
+		for _, interval := range s.unfinished {
+			interval.refused = true
+		}
 	} else {
 		// The backend does not say which it rejected, and must not get them again.
 		lost := ring.Counts{Spans: min(rejected, s.counts.Spans)}
@@ -110,7 +115,7 @@ func (s *sender) send() {
 		s.exported.Add(ring.Counts{Spans: s.counts.Spans - lost.Spans, Markers: s.counts.Markers - lost.Markers})
 		s.Buffer.Acknowledge(s.positions)
 	}
-	s.counts, s.positions = ring.Counts{}, s.positions[:0]
+	s.counts, s.positions, s.unfinished = ring.Counts{}, s.positions[:0], nil
 	clear(s.family)
 }
 
