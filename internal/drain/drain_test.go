@@ -23,6 +23,7 @@ import (
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/input"
 	"github.com/spanmark/spanmark/internal/input/inputtest"
+	"github.com/spanmark/spanmark/internal/spantest"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -72,17 +73,24 @@ func TestAnIntervalOfOverADayIsExportedOnce(t *testing.T) {
 	})
 }
 
-func TestAnIntervalThatFillsTheMapperIsExportedOnce(t *testing.T) {
-	type note struct {
-		Text string `marker:"text"`
+type note struct {
+	Text string `marker:"text"`
+}
+
+var large = bridge.Define[note]("large", marker.Other)
+
+// fillMapper records more events than the mapper holds, and returns the flushes' errors.
+func fillMapper(ctx context.Context, rec *bridge.Recorder) (err error) {
+	text := strings.Repeat("x", 1<<20)
+	for range 40 {
+		large.Instant(ctx, note{text})
+		err = errors.Join(err, rec.ForceFlush(ctx))
 	}
-	large, text := bridge.Define[note]("large", marker.Other), strings.Repeat("x", 1<<20)
-	outlast(t, func(rec *bridge.Recorder) {
-		for range 40 {
-			large.Instant(t.Context(), note{text})
-			must(t, rec.ForceFlush(t.Context()))
-		}
-	})
+	return err
+}
+
+func TestAnIntervalThatFillsTheMapperIsExportedOnce(t *testing.T) {
+	outlast(t, func(rec *bridge.Recorder) { must(t, fillMapper(t.Context(), rec)) })
 }
 
 // A refuser fails the requests that hold the interval "long".
@@ -95,22 +103,21 @@ func (refuser) ExportSpans(_ context.Context, spans []sdktrace.ReadOnlySpan) err
 	return nil
 }
 
-func TestAnIntervalOfOverADayIsRecoveredOnlyIfItsExportFailed(t *testing.T) {
+func TestAnIntervalThatLeftEarlyIsRecoveredOnlyIfItsExportFailed(t *testing.T) {
 	for want, exporter := range []sdktrace.SpanExporter{tracetest.NewNoopExporter(), refuser{}} {
 		dir := t.TempDir()
-		synctest.Test(t, func(t *testing.T) {
-			rec := newRecorder(t, bridge.WithDir(dir), bridge.WithSpanExporter(exporter))
-			long := bridge.Begin(t.Context(), "long")
-			time.Sleep(26 * time.Hour)
-			long.End()
-			must(t, rec.ForceFlush(t.Context()))
+		rec := newRecorder(t, bridge.WithDir(dir), bridge.WithSpanExporter(exporter))
+		long := bridge.Begin(t.Context(), "long")
+		_ = fillMapper(t.Context(), rec) // The refuser fails one flush.
+		long.End()
+		must(t, rec.ForceFlush(t.Context()))
 
-			options := input.Options{Options: format.DefaultOptions()}
-			options.Unacknowledged = true
-			if got := len(inputtest.Read(t, dir, options)); got != want {
-				t.Errorf("after %d failed exports, %d spans are recovered", want, got)
-			}
-		})
+		options := input.Options{Options: format.DefaultOptions()}
+		options.Unacknowledged = true
+		if got := len(spantest.Named(inputtest.Read(t, dir, options), "long")); got != want {
+			t.Errorf("after %d failed exports, it is recovered %d times", want, got)
+		}
+		must(t, rec.Shutdown(t.Context()))
 	}
 }
 
