@@ -115,7 +115,7 @@ func BenchmarkTimeSince(b *testing.B) {
 
 func TestACoarseClockKeepsTheOrderOfItsReadings(t *testing.T) {
 	var r ratchet
-	for _, c := range [][2]int64{{100, 100}, {100, 101}, {100, 102}, {101, 103}, {200, 200}, {200, 201}} {
+	for _, c := range [][2]int64{{100, 100}, {100, 101}, {100, 102}, {101, 103}, {200, 200}, {200, 201}, {-1e15, -1e15}, {-1e15, -1e15 + 1}} {
 		if got := r.past(c[0]); got != c[1] {
 			t.Errorf("at %d it gave %d, want %d", c[0], got, c[1])
 		}

@@ -3,6 +3,7 @@ package clock
 import (
 	"runtime"
 	"sync/atomic"
+	"time"
 
 	"github.com/spanmark/spanmark/internal/proc"
 )
@@ -17,12 +18,20 @@ type ratchet struct {
 	_      [120]byte
 }
 
-// past returns t or, if that is not later than all it returned before, the next nanosecond that is.
+// A time that is further back than longestTick is from another clock, such as
+// that of testing/synctest, and is taken as it is.
+const longestTick = int64(20 * time.Millisecond)
+
+// past returns t or, if that is not later than what it returned last, the next nanosecond.
 func (r *ratchet) past(t int64) int64 {
 	for {
 		latest := r.latest.Load()
-		if t := max(t, latest+1); r.latest.CompareAndSwap(latest, t) {
-			return t
+		next := t
+		if t <= latest && latest-t < longestTick {
+			next = latest + 1
+		}
+		if r.latest.CompareAndSwap(latest, next) {
+			return next
 		}
 	}
 }
