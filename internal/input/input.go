@@ -81,13 +81,16 @@ func (r *Reader) Read(ctx context.Context, name string, yield func(ptrace.Traces
 // ReadFile is [Reader.Read] for an input that is open.
 func (r *Reader) ReadFile(f *File, yield func(ptrace.Traces) error) (Summary, error) {
 	sum := Summary{Name: f.Name, Format: f.Format, Compression: f.Compression}
+	// What a recorder left unsent joins the traces that it did send.
+	recovers := r.opt.Unacknowledged && f.Format.Name == Recording
 	defaults, err := mapper.DefaultRules(f.Format.Name, r.opt.KeepAll)
+	if recovers {
+		defaults, err = mapper.ParseRules([]byte(recording.OwedRules))
+	}
 	if err != nil {
 		return sum, err
 	}
 	var stopped error
-	// What a recorder left unsent joins the traces that it did send.
-	recovers := r.opt.Unacknowledged && f.Format.Name == Recording
 	untidied := r.opt.Alone && f.Format.onlyMarkers
 	opt := mapper.FileOptions{
 		Rules:            slices.Concat(defaults, r.opt.Rules),

@@ -16,6 +16,19 @@ const (
 	keyOwed = "spanmark.owed"
 )
 
+// OwedRules go first in mapping with the option Unacknowledged. They drop a
+// delivered start or end whose other half is gone, as it would contain too much,
+// or be a parent under an id that the backend never got.
+const OwedRules = `
+- id: delivered halves of pairs
+  match: {phase: interval, fields: {` + keyDelivered + `: "*"}, without: ` + keyOwed + `}
+  drop: true
+- match: {at_least: 1ns}
+  drop: false
+- match: {shorter_than: 1ns}
+  drop: false
+`
+
 func (y *yielder) recovers() bool { return y.opt.Unacknowledged && y.Mapped }
 
 // wants decides on a record that had ended. A backend is owed what was sampled
@@ -28,9 +41,6 @@ func (y *yielder) wants(rec ring.Record, sampled bool, traceID trace.TraceID) bo
 func (y *yielder) wantsMarker(rec ring.Record, m record.Marker) (flag string, wanted bool) {
 	switch kind := m.Kind(); {
 	case !y.recovers():
-	case rec.Acknowledged && kind == record.KindStart && m.Time() <= y.Status.Horizon:
-		// If its end is overwritten, it would contain all that came after it.
-		return "", false
 	case rec.Acknowledged:
 		return keyDelivered, kind != record.KindInstant
 	case kind == record.KindStart || kind == record.KindEnd:

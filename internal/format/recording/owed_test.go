@@ -90,3 +90,28 @@ func TestADeliveredStartWhoseEndIsOverwrittenIsNobodysParent(t *testing.T) {
 		t.Errorf("its parent is %v, which had ended before it began", parent)
 	}
 }
+
+func TestADeliveredEndWhoseStartIsOverwrittenIsNobodysParent(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	rec, path := newMapped(t)
+	ctx := t.Context()
+	bridge.Mark(ctx, "pair", bridge.AsStart())
+	for range 100 {
+		for range 10 {
+			bridge.Text(ctx, "filler", strings.Repeat("x", 400), bridge.OnTrack("other"))
+		}
+		must(t, rec.ForceFlush(ctx))
+	}
+	inside := time.Now()
+	bridge.Mark(ctx, "pair", bridge.AsEnd(), bridge.At(inside.Add(time.Millisecond)))
+	must(t, rec.ForceFlush(ctx))
+	bridge.Mark(ctx, "unsent", bridge.Between(inside, inside.Add(time.Microsecond)))
+
+	spans := owed(t, path, nil)
+	if len(spans) != 1 || spans[0].Name() != "unsent" {
+		t.Fatalf("recovered %d spans, want only the one that was not sent", len(spans))
+	}
+	if parent := spans[0].ParentSpanID(); !parent.IsEmpty() {
+		t.Errorf("its parent is %v, which no backend has", parent)
+	}
+}
