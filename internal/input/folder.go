@@ -57,19 +57,24 @@ func Expand(names []string) ([]Entry, error) {
 
 // latestFirst gathers the recordings of each process where the first of them is.
 func latestFirst(entries []Entry) {
+	if len(entries) < 2 {
+		return
+	}
 	type order struct {
 		place int
 		last  int64
 	}
 	first, orders := map[uint64]int{}, map[string]order{}
 	for i, entry := range entries {
-		if _, again := orders[entry.Name]; again || len(entries) == 1 {
+		if _, again := orders[entry.Name]; again {
 			continue
 		}
 		o := order{place: i}
 		if run, last, ok := recording.Identify(headOf(entry)); ok {
-			first[run] = cmp.Or(first[run], i+1)
-			o = order{first[run] - 1, last}
+			if _, met := first[run]; !met {
+				first[run] = i
+			}
+			o = order{first[run], last}
 		}
 		orders[entry.Name] = o
 	}

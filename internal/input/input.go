@@ -81,7 +81,6 @@ func (r *Reader) Read(ctx context.Context, name string, yield func(ptrace.Traces
 // ReadFile is [Reader.Read] for an input that is open.
 func (r *Reader) ReadFile(f *File, yield func(ptrace.Traces) error) (Summary, error) {
 	sum := Summary{Name: f.Name, Format: f.Format, Compression: f.Compression}
-	// What a recorder left unsent joins the traces that it did send.
 	recovers := r.opt.Unacknowledged && f.Format.Name == Recording
 	defaults, err := mapper.DefaultRules(f.Format.Name, r.opt.KeepAll)
 	if recovers {
@@ -97,7 +96,6 @@ func (r *Reader) ReadFile(f *File, yield func(ptrace.Traces) error) (Summary, er
 		MaxMarkers:       r.opt.MaxMarkers,
 		MaxOpenIntervals: r.opt.MaxOpenIntervals,
 		HoldSpans:        f.Format.lateMarkers,
-		AsStream:         recovers,
 	}
 	if untidied && r.opt.EmitProto != nil {
 		opt.EmitProto = func(request []byte, spans int) error {

@@ -131,11 +131,8 @@ func (s *scope) setSchema(schema *marker.Schema) (size int) {
 
 // size is at least what the scope takes as OTLP.
 func (s *scope) size() int {
-	size := attributeSize + len(s.scope.Name()) + len(s.scope.Version()) + len(s.schemaURL)
-	for k, v := range s.scope.Attributes().All() {
-		size += attributeSize + len(k) + len(v.AsString())
-	}
-	return size
+	_, attributes := mapDigest(s.scope.Attributes())
+	return attributeSize + attributes + len(s.scope.Name()) + len(s.scope.Version()) + len(s.schemaURL)
 }
 
 func (c *catalog) incomingScope(ss ptrace.ScopeSpans) *scope {

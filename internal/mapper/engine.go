@@ -10,8 +10,6 @@ type engine struct {
 	out writer
 	// whole says that the engine sees all of its input before it flushes.
 	whole bool
-	// perThread says that, but for rules, a thread's top-level intervals share a trace.
-	perThread bool
 	// These are the StreamOptions of their names.
 	isOpen  func(trace.TraceID, trace.SpanID) bool
 	written func(int64, trace.SpanID)

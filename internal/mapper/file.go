@@ -31,9 +31,6 @@ type FileOptions struct {
 	// HoldSpans says that markers may follow the ordinary spans that they were
 	// recorded under. Otherwise batches pass at once until the first marker.
 	HoldSpans bool
-	// AsStream gives each top-level interval the trace that a [Stream] would,
-	// in place of its thread's.
-	AsStream bool
 	// EmitProto, if set, takes the spans that repeat an earlier one in all but ids
 	// and times, as an encoded OTLP export request that is valid during the call.
 	// That is several times cheaper than a batch. All other spans go to emit.
@@ -58,7 +55,7 @@ func NewFile(opt FileOptions, emit func(ptrace.Traces) error) *File {
 	opt.MaxMarkers = cmp.Or(opt.MaxMarkers, DefaultFileMarkers)
 	opt.MaxOpenIntervals = cmp.Or(opt.MaxOpenIntervals, DefaultFileOpenIntervals)
 	e := newEngine(opt.Rules, func(b *Batch) error { return emit(b.Traces()) })
-	e.whole, e.perThread = true, !opt.AsStream
+	e.whole = true
 	if opt.EmitProto != nil {
 		e.out.press = newPress(opt.EmitProto)
 	}

@@ -153,7 +153,7 @@ func (e *engine) startDraft(s *shape, m *marker.Marker, src *source) *draft {
 	d := &e.draft
 	d.traits = traits{
 		shape: s, name: s.name, stack: m.Stack, window: m.Window,
-		kind: ptrace.SpanKindInternal, async: m.Async, perThread: e.perThread,
+		kind: ptrace.SpanKindInternal, async: m.Async, perThread: e.whole,
 	}
 	d.fields = appendFlat(d.fields[:0], m.Fields)
 	if m.Async && m.Key != "" {

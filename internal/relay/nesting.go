@@ -5,20 +5,19 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/spanmark/spanmark/internal/otlpdata"
 )
 
 // ErrTooDeep is the error of [CheckNesting].
 var ErrTooDeep = errors.New("an attribute's value nests deeper than the 100 protobuf messages that a Collector decodes")
-
-// maxMessages is how deep pdata decodes, from an attribute's KeyValue down.
-const maxMessages = 100
 
 // CheckNesting refuses what pdata encodes as protobuf but cannot decode again.
 // Such a request can arrive as JSON. Once encoded, in a store or for the next hop,
 // it would take the spans that are batched with it down too.
 func CheckNesting(td ptrace.Traces) error {
 	for _, rs := range td.ResourceSpans().All() {
-		if !mapFits(rs.Resource().Attributes(), maxMessages) {
+		if !mapFits(rs.Resource().Attributes(), otlpdata.MaxDepth) {
 			return ErrTooDeep
 		}
 		for _, ss := range rs.ScopeSpans().All() {
@@ -31,14 +30,14 @@ func CheckNesting(td ptrace.Traces) error {
 }
 
 func scopeFits(ss ptrace.ScopeSpans) bool {
-	fits := mapFits(ss.Scope().Attributes(), maxMessages)
+	fits := mapFits(ss.Scope().Attributes(), otlpdata.MaxDepth)
 	for _, span := range ss.Spans().All() {
-		fits = fits && mapFits(span.Attributes(), maxMessages)
+		fits = fits && mapFits(span.Attributes(), otlpdata.MaxDepth)
 		for _, event := range span.Events().All() {
-			fits = fits && mapFits(event.Attributes(), maxMessages)
+			fits = fits && mapFits(event.Attributes(), otlpdata.MaxDepth)
 		}
 		for _, link := range span.Links().All() {
-			fits = fits && mapFits(link.Attributes(), maxMessages)
+			fits = fits && mapFits(link.Attributes(), otlpdata.MaxDepth)
 		}
 	}
 	return fits

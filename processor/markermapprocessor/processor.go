@@ -49,9 +49,8 @@ type markerProcessor struct {
 	tenants map[string]*tenant
 	closed  bool
 
-	// stopping is closed once no request is left. Sends end with sending.
+	// stopping is closed once no request is left.
 	stopping chan struct{}
-	sending  context.Context
 	requests sync.WaitGroup
 	workers  sync.WaitGroup
 }
@@ -79,7 +78,6 @@ func newProcessor(set processor.Settings, config *Config, next consumer.Traces) 
 		// The last quarter is for the outboxes.
 		MaxBytes: p.maxBytes() / 4 * 3,
 	}
-	p.sending = p.next.Context()
 	return p, nil
 }
 

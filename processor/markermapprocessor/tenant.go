@@ -108,7 +108,7 @@ func (t *tenant) idle() bool {
 
 // run flushes and sends until the tenant is idle or the processor shuts down.
 func (t *tenant) run() {
-	ctx := client.NewContext(t.p.sending, t.info)
+	ctx := client.NewContext(t.p.next.Context(), t.info)
 	ticker := time.NewTicker(t.p.tick())
 	defer ticker.Stop()
 	var retry relay.Backoff

@@ -12,6 +12,8 @@ import (
 	"go.opentelemetry.io/collector/pdata/plog"
 	"go.opentelemetry.io/collector/pdata/pmetric"
 	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/spanmark/spanmark/internal/otlpdata"
 )
 
 const (
@@ -20,9 +22,6 @@ const (
 	// splitBytes is the encoded size past which a ResourceSpans is unmarshalled
 	// in parts, since pdata takes several times that.
 	splitBytes = 4 << 20
-	// pdataDepth is how many messages pdata lets one attribute nest. No setting
-	// changes it.
-	pdataDepth = 100
 )
 
 var unmarshaler ptrace.ProtoUnmarshaler
@@ -106,7 +105,7 @@ func readUpTo(b []byte, src io.Reader, n int) ([]byte, error) {
 // add takes a request of one ResourceSpans, whose body starts at head.
 func (r *reader) add(request []byte, head int, offset int64) error {
 	body := request[head:]
-	if r.limits.MaxDepth < pdataDepth {
+	if r.limits.MaxDepth < otlpdata.MaxDepth {
 		if err := r.limits.CheckDepth(depth(body)); err != nil {
 			return err
 		}
@@ -123,10 +122,10 @@ func (r *reader) add(request []byte, head int, offset int64) error {
 }
 
 // depth returns the nesting of a request of one ResourceSpans, counting no
-// further than just past pdataDepth.
+// further than just past otlpdata.MaxDepth.
 func depth(body []byte) int {
 	const request = 1
-	return request + resourceSpans.depth(body, pdataDepth)
+	return request + resourceSpans.depth(body, otlpdata.MaxDepth)
 }
 
 // unmarshal adds a request to the batch, and reports whether it is well formed.

@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/otlpdata"
 	"github.com/spanmark/spanmark/internal/termtext"
 )
 
@@ -43,7 +44,7 @@ func (r *reader) split(body []byte, offset int64, cut bool) error {
 	}
 	var why string
 	if s.tooDeep {
-		why = fmt.Sprintf(": an attribute that nests over %d messages is never read, whatever %s is", pdataDepth, format.SettingMaxDepth)
+		why = fmt.Sprintf(": an attribute that nests over %d messages is never read, whatever %s is", otlpdata.MaxDepth, format.SettingMaxDepth)
 	}
 	switch {
 	case s.lost > 0:
@@ -93,7 +94,7 @@ func (s *splitter) spans(spans [][]byte) error {
 	if ok, err := s.unmarshal(s.request); ok {
 		return err
 	}
-	s.tooDeep = s.tooDeep || depth(s.request[1+lengthBytes:]) > pdataDepth
+	s.tooDeep = s.tooDeep || depth(s.request[1+lengthBytes:]) > otlpdata.MaxDepth
 	if !s.decodes(s.resource, nil, nil) {
 		s.resource, s.broken = nil, true
 	}

@@ -16,10 +16,13 @@ const (
 	keyOwed = "spanmark.owed"
 )
 
-// OwedRules go first in mapping with the option Unacknowledged. They drop a
-// delivered start or end whose other half is gone, as it would contain too much,
-// or be a parent under an id that the backend never got.
+// OwedRules go first in mapping with the option Unacknowledged. They give
+// each top-level interval a trace, as the process did, so that what it left
+// unsent joins what it sent. And they drop a delivered start or end whose other
+// half is gone, as it would contain too much, or be a parent under an id that
+// the backend never got.
 const OwedRules = `
+- trace: interval
 - id: delivered halves of pairs
   match: {phase: interval, fields: {` + keyDelivered + `: "*"}, without: ` + keyOwed + `}
   drop: true
