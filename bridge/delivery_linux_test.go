@@ -23,8 +23,8 @@ import (
 
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/exporter/otlphttp"
-	"github.com/spanmark/spanmark/internal/cpubench"
 	"github.com/spanmark/spanmark/internal/otlpwire"
+	"github.com/spanmark/spanmark/internal/testkit/cpubench"
 )
 
 func init() { children["sink"], children["load"] = sinkChild, loadChild }

@@ -31,7 +31,7 @@ import (
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/exporter/otlpgrpc"
 	"github.com/spanmark/spanmark/exporter/otlphttp"
-	"github.com/spanmark/spanmark/internal/spantest"
+	"github.com/spanmark/spanmark/internal/testkit/spantest"
 )
 
 // A receiver is an OTLP server on the Collector's own decoders.

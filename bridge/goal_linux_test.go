@@ -14,7 +14,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/bridge"
-	"github.com/spanmark/spanmark/internal/cpubench"
+	"github.com/spanmark/spanmark/internal/testkit/cpubench"
 	"github.com/spanmark/spanmark/marker"
 )
 

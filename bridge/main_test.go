@@ -18,8 +18,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/spanmark/spanmark/bridge"
-	"github.com/spanmark/spanmark/internal/input/inputtest"
-	"github.com/spanmark/spanmark/internal/spantest"
+	"github.com/spanmark/spanmark/internal/testkit/inputtest"
+	"github.com/spanmark/spanmark/internal/testkit/spantest"
 	"github.com/spanmark/spanmark/marker"
 )
 

@@ -24,7 +24,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/spanmark/spanmark/bridge"
-	"github.com/spanmark/spanmark/internal/tracegen"
+	"github.com/spanmark/spanmark/internal/testkit/tracegen"
 )
 
 // TestRandomCallsExportWhatTheSDKExports plays one program against the SDK and

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spanmark/spanmark/e2e/internal/collector"
 	"github.com/spanmark/spanmark/e2e/internal/program"
-	"github.com/spanmark/spanmark/internal/testenv"
+	"github.com/spanmark/spanmark/internal/testkit/testenv"
 )
 
 func TestTheOfficialBuilderBuildsTheManifest(t *testing.T) {

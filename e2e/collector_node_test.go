@@ -13,7 +13,7 @@ import (
 	"github.com/spanmark/spanmark/e2e/internal/collector"
 	"github.com/spanmark/spanmark/e2e/internal/jaeger"
 	"github.com/spanmark/spanmark/e2e/internal/program"
-	"github.com/spanmark/spanmark/internal/testenv"
+	"github.com/spanmark/spanmark/internal/testkit/testenv"
 )
 
 func TestTheNodeExampleReachesJaegerMapped(t *testing.T) {

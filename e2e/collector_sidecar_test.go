@@ -15,7 +15,7 @@ import (
 	"github.com/spanmark/spanmark/e2e/internal/backend"
 	"github.com/spanmark/spanmark/e2e/internal/collector"
 	"github.com/spanmark/spanmark/e2e/internal/program"
-	"github.com/spanmark/spanmark/internal/spantest"
+	"github.com/spanmark/spanmark/internal/testkit/spantest"
 	"github.com/spanmark/spanmark/marker"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spanmark/spanmark/e2e/internal/profilercli"
 	"github.com/spanmark/spanmark/e2e/internal/program"
-	"github.com/spanmark/spanmark/internal/cpubench"
-	"github.com/spanmark/spanmark/internal/testenv"
+	"github.com/spanmark/spanmark/internal/testkit/cpubench"
+	"github.com/spanmark/spanmark/internal/testkit/testenv"
 )
 
 // BenchmarkGoalFirefox sets spanmark convert beside profiler-cli load, on a raw

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spanmark/spanmark/e2e/internal/jaeger"
 	"github.com/spanmark/spanmark/e2e/internal/program"
-	"github.com/spanmark/spanmark/internal/spantest"
-	"github.com/spanmark/spanmark/internal/testenv"
+	"github.com/spanmark/spanmark/internal/testkit/spantest"
+	"github.com/spanmark/spanmark/internal/testkit/testenv"
 	"github.com/spanmark/spanmark/marker"
 )
 

@@ -13,10 +13,10 @@ import (
 
 	"github.com/spanmark/spanmark/e2e/internal/jaeger"
 	"github.com/spanmark/spanmark/e2e/internal/program"
-	"github.com/spanmark/spanmark/internal/input/inputtest"
-	"github.com/spanmark/spanmark/internal/recordingtest"
-	"github.com/spanmark/spanmark/internal/spantest"
-	"github.com/spanmark/spanmark/internal/testenv"
+	"github.com/spanmark/spanmark/internal/testkit/inputtest"
+	"github.com/spanmark/spanmark/internal/testkit/recordingtest"
+	"github.com/spanmark/spanmark/internal/testkit/spantest"
+	"github.com/spanmark/spanmark/internal/testkit/testenv"
 )
 
 // An instrumentModule is the folder of a copy of a Go module.

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/spanmark/spanmark/e2e/internal/program"
-	"github.com/spanmark/spanmark/internal/cpubench"
+	"github.com/spanmark/spanmark/internal/testkit/cpubench"
 )
 
 // BenchmarkGoalJFR sets spanmark convert to OTLP protobuf beside jfr print --json.

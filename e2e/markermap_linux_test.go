@@ -19,7 +19,7 @@ import (
 
 	"github.com/spanmark/spanmark/e2e/internal/collector"
 	"github.com/spanmark/spanmark/e2e/internal/program"
-	"github.com/spanmark/spanmark/internal/cpubench"
+	"github.com/spanmark/spanmark/internal/testkit/cpubench"
 )
 
 const (

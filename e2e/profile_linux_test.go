@@ -14,9 +14,9 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/e2e/internal/program"
-	"github.com/spanmark/spanmark/internal/cpubench"
-	"github.com/spanmark/spanmark/internal/testenv"
-	"github.com/spanmark/spanmark/internal/tracegen"
+	"github.com/spanmark/spanmark/internal/testkit/cpubench"
+	"github.com/spanmark/spanmark/internal/testkit/testenv"
+	"github.com/spanmark/spanmark/internal/testkit/tracegen"
 )
 
 // A profileRun measures `spanmark convert` from one file to a gzipped profile.

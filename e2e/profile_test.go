@@ -17,9 +17,9 @@ import (
 
 	"github.com/spanmark/spanmark/e2e/internal/profilercli"
 	"github.com/spanmark/spanmark/e2e/internal/program"
-	"github.com/spanmark/spanmark/internal/spantest"
-	"github.com/spanmark/spanmark/internal/testenv"
-	"github.com/spanmark/spanmark/internal/tracegen"
+	"github.com/spanmark/spanmark/internal/testkit/spantest"
+	"github.com/spanmark/spanmark/internal/testkit/testenv"
+	"github.com/spanmark/spanmark/internal/testkit/tracegen"
 	"github.com/spanmark/spanmark/marker"
 )
 

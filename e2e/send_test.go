@@ -9,7 +9,7 @@ import (
 
 	"github.com/spanmark/spanmark/e2e/internal/jaeger"
 	"github.com/spanmark/spanmark/e2e/internal/program"
-	"github.com/spanmark/spanmark/internal/testenv"
+	"github.com/spanmark/spanmark/internal/testkit/testenv"
 )
 
 func TestSendPutsEveryFormIntoJaeger(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 	"github.com/spanmark/spanmark/e2e/internal/collector"
 	"github.com/spanmark/spanmark/e2e/internal/jaeger"
 	"github.com/spanmark/spanmark/e2e/internal/program"
-	"github.com/spanmark/spanmark/internal/testenv"
-	"github.com/spanmark/spanmark/internal/tracegen"
+	"github.com/spanmark/spanmark/internal/testkit/testenv"
+	"github.com/spanmark/spanmark/internal/testkit/tracegen"
 )
 
 func TestTheCollectorAndTheCommandGiveJaegerTheSameVerdicts(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/e2e/internal/program"
-	"github.com/spanmark/spanmark/internal/tracegen"
+	"github.com/spanmark/spanmark/internal/testkit/tracegen"
 )
 
 // viewerPage fetches a profile as the Firefox Profiler does at /from-url/.

@@ -15,7 +15,7 @@ import (
 
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/bridge/debughttp"
-	"github.com/spanmark/spanmark/internal/input/inputtest"
+	"github.com/spanmark/spanmark/internal/testkit/inputtest"
 )
 
 func Example() {

@@ -12,7 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/spanmark/spanmark/internal/proc"
-	"github.com/spanmark/spanmark/internal/tracegen"
+	"github.com/spanmark/spanmark/internal/testkit/tracegen"
 )
 
 var a, b, c = Define("a"), Define("b"), Define("c")

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/spanmark/spanmark/bridge/functrace"
-	"github.com/spanmark/spanmark/internal/cpubench"
+	"github.com/spanmark/spanmark/internal/testkit/cpubench"
 )
 
 var (

@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/spanmark/spanmark/bridge/goruntime"
-	"github.com/spanmark/spanmark/internal/cpubench"
-	"github.com/spanmark/spanmark/internal/recordingtest"
+	"github.com/spanmark/spanmark/internal/testkit/cpubench"
+	"github.com/spanmark/spanmark/internal/testkit/recordingtest"
 )
 
 // BenchmarkGoalRuntimeOverhead measures the process's CPU time for small JSON

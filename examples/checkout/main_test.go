@@ -9,7 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
-	"github.com/spanmark/spanmark/internal/input/inputtest"
+	"github.com/spanmark/spanmark/internal/testkit/inputtest"
 )
 
 func TestBothFilesHoldEachRequestAcrossTheServices(t *testing.T) {

@@ -8,9 +8,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/spanmark/spanmark/bridge/functrace"
-	"github.com/spanmark/spanmark/internal/input/inputtest"
-	"github.com/spanmark/spanmark/internal/recordingtest"
-	"github.com/spanmark/spanmark/internal/spantest"
+	"github.com/spanmark/spanmark/internal/testkit/inputtest"
+	"github.com/spanmark/spanmark/internal/testkit/recordingtest"
+	"github.com/spanmark/spanmark/internal/testkit/spantest"
 )
 
 func TestSnapshotHasSlowCallsAndAllTotals(t *testing.T) {

@@ -21,9 +21,9 @@ import (
 
 	"github.com/spanmark/spanmark/exporter/gecko"
 	"github.com/spanmark/spanmark/internal/format"
-	"github.com/spanmark/spanmark/internal/format/formattest"
 	"github.com/spanmark/spanmark/internal/format/spanprofile"
-	"github.com/spanmark/spanmark/internal/tracegen"
+	"github.com/spanmark/spanmark/internal/testkit/formattest"
+	"github.com/spanmark/spanmark/internal/testkit/tracegen"
 )
 
 // otlpClient keeps what the official OTLP exporter would send.

@@ -16,9 +16,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/spanmark/spanmark/exporter/gecko"
-	"github.com/spanmark/spanmark/internal/geckofile/geckotest"
-	"github.com/spanmark/spanmark/internal/spantest"
-	"github.com/spanmark/spanmark/internal/tracegen"
+	"github.com/spanmark/spanmark/internal/testkit/geckotest"
+	"github.com/spanmark/spanmark/internal/testkit/spantest"
+	"github.com/spanmark/spanmark/internal/testkit/tracegen"
 	"github.com/spanmark/spanmark/marker"
 )
 

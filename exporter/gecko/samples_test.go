@@ -13,8 +13,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/spanmark/spanmark/exporter/gecko"
-	"github.com/spanmark/spanmark/internal/geckofile/geckotest"
-	"github.com/spanmark/spanmark/internal/tracegen"
+	"github.com/spanmark/spanmark/internal/testkit/geckotest"
+	"github.com/spanmark/spanmark/internal/testkit/tracegen"
 )
 
 const ms = int64(time.Millisecond)

@@ -9,9 +9,9 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/spanmark/spanmark/internal/cpubench"
 	"github.com/spanmark/spanmark/internal/input"
-	"github.com/spanmark/spanmark/internal/tracegen"
+	"github.com/spanmark/spanmark/internal/testkit/cpubench"
+	"github.com/spanmark/spanmark/internal/testkit/tracegen"
 )
 
 // BenchmarkGoalReadOTLP compares all that a Reader does to a file of 100,000

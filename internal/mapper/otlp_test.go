@@ -11,8 +11,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/spanmark/spanmark/internal/otlpdata"
-	"github.com/spanmark/spanmark/internal/spantest"
-	"github.com/spanmark/spanmark/internal/tracegen"
+	"github.com/spanmark/spanmark/internal/testkit/spantest"
+	"github.com/spanmark/spanmark/internal/testkit/tracegen"
 	"github.com/spanmark/spanmark/marker"
 )
 

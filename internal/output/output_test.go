@@ -9,8 +9,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/spanmark/spanmark/internal/output"
-	"github.com/spanmark/spanmark/internal/spantest"
-	"github.com/spanmark/spanmark/internal/tracegen"
+	"github.com/spanmark/spanmark/internal/testkit/spantest"
+	"github.com/spanmark/spanmark/internal/testkit/tracegen"
 )
 
 func copies(batches ...ptrace.Traces) output.Source {

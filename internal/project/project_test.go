@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spanmark/spanmark/internal/testenv"
+	"github.com/spanmark/spanmark/internal/testkit/testenv"
 )
 
 const modulePath = "github.com/spanmark/spanmark"

@@ -18,8 +18,8 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/spanmark/spanmark/internal/send"
-	"github.com/spanmark/spanmark/internal/spantest"
-	"github.com/spanmark/spanmark/internal/tracegen"
+	"github.com/spanmark/spanmark/internal/testkit/spantest"
+	"github.com/spanmark/spanmark/internal/testkit/tracegen"
 )
 
 func TestResolve(t *testing.T) {

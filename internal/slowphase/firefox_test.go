@@ -12,10 +12,10 @@ import (
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/input"
 	"github.com/spanmark/spanmark/internal/slowphase"
-	"github.com/spanmark/spanmark/internal/spantest"
 	"github.com/spanmark/spanmark/internal/spantree"
-	"github.com/spanmark/spanmark/internal/testenv"
-	"github.com/spanmark/spanmark/internal/tracegen"
+	"github.com/spanmark/spanmark/internal/testkit/spantest"
+	"github.com/spanmark/spanmark/internal/testkit/testenv"
+	"github.com/spanmark/spanmark/internal/testkit/tracegen"
 )
 
 func TestASliceIsJudgedByItsAttributes(t *testing.T) {

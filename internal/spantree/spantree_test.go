@@ -11,9 +11,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/spanmark/spanmark/internal/attrconv"
-	"github.com/spanmark/spanmark/internal/spantest"
 	"github.com/spanmark/spanmark/internal/spantree"
-	"github.com/spanmark/spanmark/internal/tracegen"
+	"github.com/spanmark/spanmark/internal/testkit/spantest"
+	"github.com/spanmark/spanmark/internal/testkit/tracegen"
 )
 
 func build(batches ...ptrace.Traces) *spantree.Tree {

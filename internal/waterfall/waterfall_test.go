@@ -11,11 +11,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/spanmark/spanmark/internal/slowphase"
-	"github.com/spanmark/spanmark/internal/spantest"
 	"github.com/spanmark/spanmark/internal/spantree"
 	"github.com/spanmark/spanmark/internal/termpage"
-	"github.com/spanmark/spanmark/internal/termpage/pagetest"
-	"github.com/spanmark/spanmark/internal/tracegen"
+	"github.com/spanmark/spanmark/internal/testkit/pagetest"
+	"github.com/spanmark/spanmark/internal/testkit/spantest"
+	"github.com/spanmark/spanmark/internal/testkit/tracegen"
 )
 
 func drawer(td ptrace.Traces, opt Options, budgets ...slowphase.Budget) func(*termpage.Page) error {

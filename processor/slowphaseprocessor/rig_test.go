@@ -19,8 +19,8 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
-	"github.com/spanmark/spanmark/internal/spantest"
-	"github.com/spanmark/spanmark/internal/tracegen"
+	"github.com/spanmark/spanmark/internal/testkit/spantest"
+	"github.com/spanmark/spanmark/internal/testkit/tracegen"
 	"github.com/spanmark/spanmark/processor/slowphaseprocessor/internal/metadatatest"
 )
 

@@ -20,7 +20,7 @@ import (
 	_ "google.golang.org/grpc/encoding/gzip" // The Collector compresses by default.
 
 	"github.com/spanmark/spanmark/e2e/internal/program"
-	"github.com/spanmark/spanmark/internal/spantest"
+	"github.com/spanmark/spanmark/internal/testkit/spantest"
 )
 
 // A Backend takes OTLP as protobuf, over gRPC and HTTP.

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/spanmark/spanmark/e2e/internal/program"
-	"github.com/spanmark/spanmark/internal/testenv"
+	"github.com/spanmark/spanmark/internal/testkit/testenv"
 )
 
 // listeners is merged over every configuration. It moves all that a Collector

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/spanmark/spanmark/e2e/internal/program"
-	"github.com/spanmark/spanmark/internal/testenv"
+	"github.com/spanmark/spanmark/internal/testkit/testenv"
 )
 
 // listeners is merged over the shipped configuration, to move it to free ports.

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/spanmark/spanmark/internal/testenv"
+	"github.com/spanmark/spanmark/internal/testkit/testenv"
 )
 
 // Find returns the path of a program that "make tools" installed, or else of

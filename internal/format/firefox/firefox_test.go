@@ -17,7 +17,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/format/firefox"
-	"github.com/spanmark/spanmark/internal/format/formattest"
+	"github.com/spanmark/spanmark/internal/testkit/formattest"
 	"github.com/spanmark/spanmark/marker"
 )
 

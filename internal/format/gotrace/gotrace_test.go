@@ -19,9 +19,9 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/spanmark/spanmark/internal/format"
-	"github.com/spanmark/spanmark/internal/format/formattest"
 	"github.com/spanmark/spanmark/internal/format/gotrace"
-	"github.com/spanmark/spanmark/internal/testenv"
+	"github.com/spanmark/spanmark/internal/testkit/formattest"
+	"github.com/spanmark/spanmark/internal/testkit/testenv"
 	"github.com/spanmark/spanmark/marker"
 )
 

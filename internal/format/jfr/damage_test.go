@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/spanmark/spanmark/internal/format"
-	"github.com/spanmark/spanmark/internal/format/formattest"
+	"github.com/spanmark/spanmark/internal/testkit/formattest"
 	"github.com/spanmark/spanmark/marker"
 )
 

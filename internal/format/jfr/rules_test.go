@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/spanmark/spanmark/internal/format/maptest"
+	"github.com/spanmark/spanmark/internal/testkit/maptest"
 )
 
 // busyJVM has a collection on three threads, a socket read, and some noise.

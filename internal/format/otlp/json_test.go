@@ -13,9 +13,9 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
 	"github.com/spanmark/spanmark/internal/format"
-	"github.com/spanmark/spanmark/internal/format/formattest"
 	"github.com/spanmark/spanmark/internal/format/otlp"
-	"github.com/spanmark/spanmark/internal/spantest"
+	"github.com/spanmark/spanmark/internal/testkit/formattest"
+	"github.com/spanmark/spanmark/internal/testkit/spantest"
 )
 
 type readFunc func(io.Reader, format.Options, format.Sink) error

@@ -17,9 +17,9 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/format"
-	"github.com/spanmark/spanmark/internal/format/formattest"
 	"github.com/spanmark/spanmark/internal/format/stdouttrace"
-	"github.com/spanmark/spanmark/internal/spantest"
+	"github.com/spanmark/spanmark/internal/testkit/formattest"
+	"github.com/spanmark/spanmark/internal/testkit/spantest"
 )
 
 // printed returns a span as the exporter prints it: as the JSON of a SpanStub.

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/spanmark/spanmark/internal/format"
-	"github.com/spanmark/spanmark/internal/format/xray/xraytest"
-	"github.com/spanmark/spanmark/internal/testenv"
+	"github.com/spanmark/spanmark/internal/testkit/testenv"
+	"github.com/spanmark/spanmark/internal/testkit/xraytest"
 )
 
 func capture(t *testing.T, name string) []byte {

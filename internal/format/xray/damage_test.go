@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/spanmark/spanmark/internal/format"
-	"github.com/spanmark/spanmark/internal/format/formattest"
+	"github.com/spanmark/spanmark/internal/testkit/formattest"
 	"github.com/spanmark/spanmark/marker"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/spanmark/spanmark/internal/format"
-	"github.com/spanmark/spanmark/internal/format/maptest"
+	"github.com/spanmark/spanmark/internal/testkit/maptest"
 )
 
 func TestCallsNestAndTheShortestAreDroppedByDefault(t *testing.T) {

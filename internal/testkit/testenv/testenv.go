@@ -12,7 +12,7 @@ import (
 // Root returns the top folder of the repository.
 func Root() string {
 	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
+	return filepath.Join(filepath.Dir(file), "..", "..", "..")
 }
 
 // Shared returns the path of a real capture, given as a slash-separated path

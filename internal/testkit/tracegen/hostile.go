@@ -13,7 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/spanmark/spanmark/internal/attrconv"
-	"github.com/spanmark/spanmark/internal/spantest"
+	"github.com/spanmark/spanmark/internal/testkit/spantest"
 	"github.com/spanmark/spanmark/marker"
 )
 
