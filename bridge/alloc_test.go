@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/spanmark/spanmark/bridge"
-	"github.com/spanmark/spanmark/internal/proc"
+	"github.com/spanmark/spanmark/internal/recorder/proc"
 	"github.com/spanmark/spanmark/marker"
 )
 

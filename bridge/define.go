@@ -9,8 +9,8 @@ import (
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/sdk/instrumentation"
 
-	"github.com/spanmark/spanmark/internal/payload"
-	"github.com/spanmark/spanmark/internal/record"
+	"github.com/spanmark/spanmark/internal/recorder/payload"
+	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/marker"
 )
 

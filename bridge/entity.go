@@ -3,8 +3,8 @@ package bridge
 import (
 	"sync"
 
-	"github.com/spanmark/spanmark/internal/record"
-	"github.com/spanmark/spanmark/internal/ring"
+	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/internal/recorder/ring"
 	"github.com/spanmark/spanmark/marker"
 )
 

@@ -13,9 +13,9 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/spanmark/spanmark/internal/record"
-	"github.com/spanmark/spanmark/internal/ring"
-	"github.com/spanmark/spanmark/internal/sdkspan"
+	"github.com/spanmark/spanmark/internal/recorder/export/sdkspan"
+	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
 
 // An observedSpan is a span that started under span processors, as they and the

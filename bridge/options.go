@@ -12,8 +12,8 @@ import (
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
-	"github.com/spanmark/spanmark/internal/drain"
-	"github.com/spanmark/spanmark/internal/ring"
+	"github.com/spanmark/spanmark/internal/recorder/export"
+	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
 
 // An Option configures a [Recorder].
@@ -23,7 +23,7 @@ type config struct {
 	bufferSize int
 	dir        string
 	dirBudget  int64
-	export     drain.Config
+	export     export.Config
 	flight     *FlightMode
 	hang       *hangTrigger
 	meters     metric.MeterProvider

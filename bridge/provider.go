@@ -11,8 +11,8 @@ import (
 	"go.opentelemetry.io/otel/trace/embedded"
 	"go.opentelemetry.io/otel/trace/noop"
 
-	"github.com/spanmark/spanmark/internal/record"
-	"github.com/spanmark/spanmark/internal/sdkspan"
+	"github.com/spanmark/spanmark/internal/recorder/export/sdkspan"
+	"github.com/spanmark/spanmark/internal/recorder/record"
 )
 
 // A TracerProvider is a [Recorder] in the shape of the SDK's TracerProvider.

@@ -12,12 +12,12 @@ import (
 	"go.opentelemetry.io/otel"
 	"golang.org/x/time/rate"
 
-	"github.com/spanmark/spanmark/internal/drain"
-	"github.com/spanmark/spanmark/internal/proc"
-	"github.com/spanmark/spanmark/internal/record"
-	"github.com/spanmark/spanmark/internal/ring"
-	"github.com/spanmark/spanmark/internal/rundir"
-	"github.com/spanmark/spanmark/internal/snapshothook"
+	"github.com/spanmark/spanmark/internal/recorder/export"
+	"github.com/spanmark/spanmark/internal/recorder/proc"
+	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/internal/recorder/ring"
+	"github.com/spanmark/spanmark/internal/recorder/rundir"
+	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
 )
 
 // A Recorder holds the latest spans and markers of a program, and exports them.
@@ -30,7 +30,7 @@ type Recorder struct {
 	provider   TracerProvider
 
 	// drain is nil if there is nowhere to export to, and file without WithDir.
-	drain *drain.Drain
+	drain *export.Drain
 	file  *rundir.File
 
 	entities  entitySlots
@@ -69,7 +69,7 @@ func New(options ...Option) (*Recorder, error) {
 	r.define(record.DefineResource(c.resource))
 	if c.exports() {
 		c.export.Buffer, c.export.Dictionary, c.export.Resource = r.buffer, r.dictionary, c.resource
-		if r.drain, err = drain.Start(c.export); err != nil {
+		if r.drain, err = export.Start(c.export); err != nil {
 			return nil, fmt.Errorf("spanmark: %w", errors.Join(err, r.releaseFile()))
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"weak"
 
-	"github.com/spanmark/spanmark/internal/record"
+	"github.com/spanmark/spanmark/internal/recorder/record"
 )
 
 // The registry holds what a program defines for all its recorders: marker

@@ -6,10 +6,10 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/spanmark/spanmark/internal/clock"
-	"github.com/spanmark/spanmark/internal/record"
-	"github.com/spanmark/spanmark/internal/ring"
-	"github.com/spanmark/spanmark/internal/snapshothook"
+	"github.com/spanmark/spanmark/internal/recorder/clock"
+	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/internal/recorder/ring"
+	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
 )
 
 // Snapshot writes a recording of all that the buffer holds, exported or not,

@@ -5,7 +5,7 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/spanmark/spanmark/internal/record"
+	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/marker"
 )
 

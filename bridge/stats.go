@@ -8,8 +8,8 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
-	"github.com/spanmark/spanmark/internal/drain"
-	"github.com/spanmark/spanmark/internal/ring"
+	"github.com/spanmark/spanmark/internal/recorder/export"
+	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
 
 // Stats accounts for what a recorder was given.
@@ -43,7 +43,7 @@ func (c Counts) Lost() uint64 { return c.Overwritten + c.Dropped + c.Failed }
 
 // Stats returns the counts so far.
 func (r *Recorder) Stats() Stats {
-	var sent drain.Counts
+	var sent export.Counts
 	if r.drain != nil {
 		sent = r.drain.Counts()
 	}

@@ -11,11 +11,11 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/embedded"
 
-	"github.com/spanmark/spanmark/internal/clock"
 	"github.com/spanmark/spanmark/internal/otlpwire"
-	"github.com/spanmark/spanmark/internal/proc"
-	"github.com/spanmark/spanmark/internal/record"
-	"github.com/spanmark/spanmark/internal/spanoption"
+	"github.com/spanmark/spanmark/internal/recorder/clock"
+	"github.com/spanmark/spanmark/internal/recorder/proc"
+	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/internal/recorder/spanoption"
 )
 
 type tracer struct {

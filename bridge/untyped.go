@@ -3,7 +3,7 @@ package bridge
 import (
 	"context"
 
-	"github.com/spanmark/spanmark/internal/payload"
+	"github.com/spanmark/spanmark/internal/recorder/payload"
 	"github.com/spanmark/spanmark/marker"
 )
 

@@ -8,9 +8,9 @@ import (
 	"go.opentelemetry.io/otel"
 
 	"github.com/spanmark/spanmark/internal/atomicfile"
-	"github.com/spanmark/spanmark/internal/clock"
-	"github.com/spanmark/spanmark/internal/record"
-	"github.com/spanmark/spanmark/internal/rundir"
+	"github.com/spanmark/spanmark/internal/recorder/clock"
+	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/internal/recorder/rundir"
 )
 
 // WithSnapshotOnHang writes a snapshot to dir when a span has been open for

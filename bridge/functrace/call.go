@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 
 	"github.com/spanmark/spanmark/bridge/functrace/internal/panicwatch"
-	"github.com/spanmark/spanmark/internal/clock"
-	"github.com/spanmark/spanmark/internal/proc"
+	"github.com/spanmark/spanmark/internal/recorder/clock"
+	"github.com/spanmark/spanmark/internal/recorder/proc"
 )
 
 // A tracer is one goroutine's state. Others read only its words and shared.

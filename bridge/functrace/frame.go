@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/spanmark/spanmark/internal/clock"
+	"github.com/spanmark/spanmark/internal/recorder/clock"
 )
 
 // maxFrames bounds the stored frames.

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/spanmark/spanmark/bridge"
-	"github.com/spanmark/spanmark/internal/clock"
-	"github.com/spanmark/spanmark/internal/snapshothook"
+	"github.com/spanmark/spanmark/internal/recorder/clock"
+	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
 	"github.com/spanmark/spanmark/marker"
 )
 

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/spanmark/spanmark/internal/proc"
+	"github.com/spanmark/spanmark/internal/recorder/proc"
 )
 
 // A goroutine that ends without leaving its outermost call takes its tracer out

@@ -21,7 +21,7 @@ import (
 	"go.opentelemetry.io/otel"
 
 	"github.com/spanmark/spanmark/bridge"
-	"github.com/spanmark/spanmark/internal/snapshothook"
+	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
 )
 
 // An Option configures a [Monitor].

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/internal/format/gotrace"
-	"github.com/spanmark/spanmark/internal/snapshothook"
+	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
 	"github.com/spanmark/spanmark/marker"
 )
 

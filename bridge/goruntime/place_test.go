@@ -9,7 +9,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/format/gotrace"
-	"github.com/spanmark/spanmark/internal/snapshothook"
+	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
 )
 
 func timing(id, parent byte, goroutine, start, end int64) snapshothook.Span {

@@ -17,14 +17,14 @@ var (
 	writers    = []string{"exporter/...", "internal/output", "internal/send", "internal/report", "internal/waterfall", "internal/viewer"}
 	components = []string{"processor/...", "receiver/...", "exporter/geckoexporter/..."}
 	mapper     = []string{"markermap", "internal/mapper"}
-	recorder   = []string{"bridge/...", "internal/ring", "internal/record", "internal/drain"}
+	recorder   = []string{"bridge/...", "internal/recorder/ring", "internal/recorder/record", "internal/recorder/export"}
 )
 
 var importRules = []struct {
 	rule        string
 	from, never []string
 }{
-	{"the buffer is free of OTel", []string{"internal/ring"}, []string{"go.opentelemetry.io/..."}},
+	{"the buffer is free of OTel", []string{"internal/recorder/ring"}, []string{"go.opentelemetry.io/..."}},
 	{"the vocabulary is at the bottom", []string{"marker"}, slices.Concat(readers, writers, recorder, mapper)},
 	{"the mapper knows no source and no writer", mapper, slices.Concat(readers, writers, recorder)},
 	{"readers know no writer", readers, slices.Concat(writers, []string{"bridge/..."})},

@@ -9,8 +9,8 @@ import (
 	"io"
 
 	"github.com/spanmark/spanmark/internal/format"
-	"github.com/spanmark/spanmark/internal/ring"
-	"github.com/spanmark/spanmark/internal/rundir"
+	"github.com/spanmark/spanmark/internal/recorder/ring"
+	"github.com/spanmark/spanmark/internal/recorder/rundir"
 	"github.com/spanmark/spanmark/internal/termtext"
 )
 

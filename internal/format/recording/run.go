@@ -6,8 +6,8 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/format"
-	"github.com/spanmark/spanmark/internal/record"
-	"github.com/spanmark/spanmark/internal/ring"
+	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
 
 // A run is one process's records, indexed.

@@ -5,8 +5,8 @@ import (
 	"math"
 
 	"github.com/spanmark/spanmark/internal/format"
-	"github.com/spanmark/spanmark/internal/record"
-	"github.com/spanmark/spanmark/internal/ring"
+	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
 
 // A Series reads recordings that may be of one process at different times, as

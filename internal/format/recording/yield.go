@@ -7,8 +7,8 @@ import (
 
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/otlpwire"
-	"github.com/spanmark/spanmark/internal/record"
-	"github.com/spanmark/spanmark/internal/ring"
+	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/internal/recorder/ring"
 	"github.com/spanmark/spanmark/marker"
 )
 

@@ -1,4 +1,4 @@
-// Package drain exports what a recorder's buffer holds.
+// Package export sends what a recorder's buffer holds.
 //
 // One goroutine works in passes. A pass copies what is new in the ring, gives
 // the markers to the mapper (or writes them as marker spans), adds to each span
@@ -6,7 +6,7 @@
 // span record is already OTLP, so it is only copied. While the backend is slow
 // the pass takes longer and the ring overwrites, and counts, what is unread: so
 // memory is bounded by one copy of the ring and the mapper's caps.
-package drain
+package export
 
 import (
 	"context"
@@ -19,8 +19,8 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"golang.org/x/time/rate"
 
-	"github.com/spanmark/spanmark/internal/record"
-	"github.com/spanmark/spanmark/internal/ring"
+	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
 
 // Config says what to drain, and where to.

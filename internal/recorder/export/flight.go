@@ -1,4 +1,4 @@
-package drain
+package export
 
 import (
 	"slices"
@@ -8,8 +8,8 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/spanmark/spanmark/internal/otlpwire"
-	"github.com/spanmark/spanmark/internal/record"
-	"github.com/spanmark/spanmark/internal/ring"
+	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/internal/recorder/ring"
 	"github.com/spanmark/spanmark/marker"
 )
 

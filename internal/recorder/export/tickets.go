@@ -1,9 +1,9 @@
-package drain
+package export
 
 import (
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/spanmark/spanmark/internal/ring"
+	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
 
 // tickets follow records through the mapper or the encoder, so that each is

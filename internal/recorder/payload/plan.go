@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spanmark/spanmark/internal/record"
+	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/marker"
 )
 

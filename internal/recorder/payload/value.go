@@ -9,7 +9,7 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/spanmark/spanmark/internal/record"
+	"github.com/spanmark/spanmark/internal/recorder/record"
 )
 
 // A Value points to a struct of the type that its plan was made for.

@@ -1,4 +1,4 @@
-package drain
+package export
 
 import (
 	"cmp"
@@ -14,9 +14,9 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/spanmark/spanmark/internal/otlpwire"
-	"github.com/spanmark/spanmark/internal/record"
-	"github.com/spanmark/spanmark/internal/ring"
-	"github.com/spanmark/spanmark/internal/sdkspan"
+	"github.com/spanmark/spanmark/internal/recorder/export/sdkspan"
+	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
 
 // requestBytes is the size at which a request is sent. Only a single span that

@@ -1,4 +1,4 @@
-package drain_test
+package export_test
 
 import (
 	"context"

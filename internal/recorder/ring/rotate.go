@@ -3,8 +3,8 @@ package ring
 import (
 	"runtime"
 
-	"github.com/spanmark/spanmark/internal/clock"
-	"github.com/spanmark/spanmark/internal/proc"
+	"github.com/spanmark/spanmark/internal/recorder/clock"
+	"github.com/spanmark/spanmark/internal/recorder/proc"
 )
 
 // rotate gives the P a chunk with room for n bytes.

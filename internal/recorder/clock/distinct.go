@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/spanmark/spanmark/internal/proc"
+	"github.com/spanmark/spanmark/internal/recorder/proc"
 )
 
 // The system's clock can stand still between readings: for 42 ns on Apple

@@ -7,7 +7,7 @@ import (
 	"math"
 	"reflect"
 
-	"github.com/spanmark/spanmark/internal/record"
+	"github.com/spanmark/spanmark/internal/recorder/record"
 )
 
 // A Value points to a struct of the type that its plan was made for.

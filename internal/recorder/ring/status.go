@@ -4,7 +4,7 @@ import (
 	"hash/crc32"
 	"sync/atomic"
 
-	"github.com/spanmark/spanmark/internal/clock"
+	"github.com/spanmark/spanmark/internal/recorder/clock"
 )
 
 // Counts are numbers of records of the classes [Span] and [Marker].

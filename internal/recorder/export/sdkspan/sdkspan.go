@@ -19,7 +19,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/attrconv"
 	"github.com/spanmark/spanmark/internal/otlpwire"
-	"github.com/spanmark/spanmark/internal/record"
+	"github.com/spanmark/spanmark/internal/recorder/record"
 )
 
 // Scope converts the scope of a ScopeSpans.

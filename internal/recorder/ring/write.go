@@ -4,7 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/spanmark/spanmark/internal/proc"
+	"github.com/spanmark/spanmark/internal/recorder/proc"
 )
 
 // A tally packs a chunk's bytes (32 bits), markers and spans (16 each), so that
