@@ -23,7 +23,7 @@ import (
 
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/exporter/otlphttp"
-	"github.com/spanmark/spanmark/internal/otlpwire"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/testkit/cpubench"
 )
 
@@ -38,10 +38,10 @@ func sinkChild() {
 			return
 		}
 		request, _ := io.ReadAll(r.Body)
-		for resource := range otlpwire.Fields(request) {
-			for scope := range otlpwire.Fields(resource.Content) {
-				for span := range otlpwire.Fields(scope.Content) {
-					if scope.Tag == otlpwire.GroupItem && span.Tag == otlpwire.GroupItem {
+		for resource := range wire.Fields(request) {
+			for scope := range wire.Fields(resource.Content) {
+				for span := range wire.Fields(scope.Content) {
+					if scope.Tag == wire.GroupItem && span.Tag == wire.GroupItem {
 						spans.Add(1)
 					}
 				}

@@ -12,7 +12,7 @@ import (
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/spanmark/spanmark/internal/otlpwire"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/recorder/clock"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
@@ -147,18 +147,18 @@ func (r *Recorder) countLimits() record.SpanCounts {
 
 // grow takes the record with one more field, or counts the field as dropped if
 // that would leave no room to end the span.
-func (o *slot) grow(grown []byte, dropped otlpwire.Tag) {
+func (o *slot) grow(grown []byte, dropped wire.Tag) {
 	if len(grown) > o.recorder.buffer.Largest()-512 {
-		grown, o.unsettled, o.refused = otlpwire.AppendCount(o.Record, dropped, 1), true, true
+		grown, o.unsettled, o.refused = wire.AppendCount(o.Record, dropped, 1), true, true
 	}
 	o.Record = grown
 }
 
 func (o *slot) addName(name string) {
-	if len(name) < 32 && otlpwire.IsASCII(name) { // The room that grow leaves is enough.
-		o.Record = append(append(o.Record, byte(otlpwire.SpanName), byte(len(name))), name...)
+	if len(name) < 32 && wire.IsASCII(name) { // The room that grow leaves is enough.
+		o.Record = append(append(o.Record, byte(wire.SpanName), byte(len(name))), name...)
 	} else {
-		o.Record = otlpwire.AppendText(o.Record, otlpwire.SpanName, o.fit(name))
+		o.Record = wire.AppendText(o.Record, wire.SpanName, o.fit(name))
 	}
 }
 
@@ -191,14 +191,14 @@ const maxKeys = 64
 
 func (o *slot) addAttributes(attrs []attribute.KeyValue) {
 	l := &o.recorder.config.limits
-	limits := otlpwire.ValueLimits{Length: l.AttributeValueLengthLimit, Depth: l.AttributeValueDepthLimit}
+	limits := wire.ValueLimits{Length: l.AttributeValueLengthLimit, Depth: l.AttributeValueDepthLimit}
 	for i := range attrs {
 		kv := &attrs[i]
 		if kv.Key == "" {
-			o.Record, o.unsettled = otlpwire.AppendCount(o.Record, otlpwire.SpanDroppedAttributes, 1), true
+			o.Record, o.unsettled = wire.AppendCount(o.Record, wire.SpanDroppedAttributes, 1), true
 			continue
 		}
-		o.grow(otlpwire.AppendAttribute(o.Record, otlpwire.SpanAttribute, kv, limits), otlpwire.SpanDroppedAttributes)
+		o.grow(wire.AppendAttribute(o.Record, wire.SpanAttribute, kv, limits), wire.SpanDroppedAttributes)
 		o.count(&o.counts.Attributes, l.AttributeCountLimit)
 		if !o.unsettled {
 			hash := hashKey(kv.Key)
@@ -217,8 +217,8 @@ func hashKey(k attribute.Key) uint32 {
 
 func (o *slot) addEvent(name string, unixNano int64, attrs []attribute.KeyValue) {
 	l := &o.recorder.config.limits
-	limits := otlpwire.ListLimits{Count: l.AttributePerEventCountLimit, Depth: l.AttributeValueDepthLimit}
-	o.grow(otlpwire.AppendEvent(o.Record, name, unixNano, attrs, limits), otlpwire.SpanDroppedEvents)
+	limits := wire.ListLimits{Count: l.AttributePerEventCountLimit, Depth: l.AttributeValueDepthLimit}
+	o.grow(wire.AppendEvent(o.Record, name, unixNano, attrs, limits), wire.SpanDroppedEvents)
 	o.count(&o.counts.Events, l.EventCountLimit)
 }
 
@@ -227,7 +227,7 @@ func (o *slot) addLink(link trace.Link) {
 		return
 	}
 	l := &o.recorder.config.limits
-	limits := otlpwire.ListLimits{Count: l.AttributePerLinkCountLimit, Depth: l.AttributeValueDepthLimit}
-	o.grow(otlpwire.AppendLink(o.Record, link, limits), otlpwire.SpanDroppedLinks)
+	limits := wire.ListLimits{Count: l.AttributePerLinkCountLimit, Depth: l.AttributeValueDepthLimit}
+	o.grow(wire.AppendLink(o.Record, link, limits), wire.SpanDroppedLinks)
 	o.count(&o.counts.Links, l.LinkCountLimit)
 }

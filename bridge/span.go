@@ -14,7 +14,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/embedded"
 
-	"github.com/spanmark/spanmark/internal/otlpwire"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/recorder/clock"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
@@ -86,7 +86,7 @@ func (s *span) SetStatus(code codes.Code, description string) {
 	}
 	if code != codes.Unset && code >= o.status {
 		o.unsettled = o.unsettled || o.status != codes.Unset
-		o.Record, o.status = otlpwire.AppendStatus(o.Record, code, o.fit(description)), code
+		o.Record, o.status = wire.AppendStatus(o.Record, code, o.fit(description)), code
 	}
 	o.show()
 }
@@ -210,7 +210,7 @@ func (s *span) end(at time.Time) {
 		end = at.UnixNano()
 	}
 	if o.status == codes.Unset {
-		o.Record = append(o.Record, byte(otlpwire.SpanStatus), 0)
+		o.Record = append(o.Record, byte(wire.SpanStatus), 0)
 	}
 	if o.unsettled {
 		o.settle()

@@ -11,7 +11,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/embedded"
 
-	"github.com/spanmark/spanmark/internal/otlpwire"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/recorder/clock"
 	"github.com/spanmark/spanmark/internal/recorder/proc"
 	"github.com/spanmark/spanmark/internal/recorder/record"
@@ -187,7 +187,7 @@ func (s *span) open(name string, begin *start) {
 	o.Record = record.StartSpan(o.Record, &s.ids, &begin.SpanHead)
 	o.addName(name)
 	if s.state != nil {
-		o.Record = otlpwire.AppendText(o.Record, otlpwire.SpanTraceState, s.state.String())
+		o.Record = wire.AppendText(o.Record, wire.SpanTraceState, s.state.String())
 	}
 	if len(begin.decided) > 0 {
 		o.addAttributes(begin.decided)

@@ -14,7 +14,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/atomicfile"
-	"github.com/spanmark/spanmark/internal/attrconv"
+	"github.com/spanmark/spanmark/internal/otlp/attrconv"
 )
 
 // A SpanExporter holds the spans of an OpenTelemetry SDK in memory, and writes

@@ -3,7 +3,7 @@ package gecko
 import (
 	"cmp"
 
-	"github.com/spanmark/spanmark/internal/geckofile"
+	"github.com/spanmark/spanmark/internal/format/geckofile"
 )
 
 // DefaultMaxLanes is the default of [WithMaxLanes].

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/spanmark/spanmark/internal/geckofile"
+	"github.com/spanmark/spanmark/internal/format/geckofile"
 	"github.com/spanmark/spanmark/internal/relay"
 )
 

@@ -6,7 +6,7 @@ import (
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
 
-	"github.com/spanmark/spanmark/internal/otlpwire"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 )
 
 // NewClient is [otlptracegrpc.NewClient], with the same options and OTEL_*
@@ -16,5 +16,5 @@ import (
 // without fields. If yours reads them, give the recorder the official client
 // itself.
 func NewClient(options ...otlptracegrpc.Option) otlptrace.Client {
-	return otlpwire.ProtobufClient{Client: otlptracegrpc.NewClient(options...)}
+	return wire.ProtobufClient{Client: otlptracegrpc.NewClient(options...)}
 }

@@ -6,7 +6,7 @@ import (
 
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 
-	"github.com/spanmark/spanmark/internal/otlpwire"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 )
 
 // checkAnswers puts a checker under the HTTP client that the official client
@@ -42,7 +42,7 @@ func (c checker) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := otlpwire.FalseSuccess(resp); err != nil {
+	if err := wire.FalseSuccess(resp); err != nil {
 		if resp.Body != nil { // http.Client lets a transport leave it out.
 			_ = resp.Body.Close()
 		}

@@ -8,7 +8,7 @@ import (
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 
-	"github.com/spanmark/spanmark/internal/otlpwire"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 )
 
 // NewClient is [otlptracehttp.NewClient], with the same options and OTEL_*
@@ -23,5 +23,5 @@ func NewClient(options ...otlptracehttp.Option) otlptrace.Client {
 	options = append(slices.Clip(options), otlptracehttp.WithEncoding(otlptracehttp.EncodingProtobuf))
 	official := otlptracehttp.NewClient(options...)
 	checkAnswers(official)
-	return otlpwire.ProtobufClient{Client: official}
+	return wire.ProtobufClient{Client: official}
 }

@@ -8,7 +8,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/otel/attribute"
 
-	"github.com/spanmark/spanmark/internal/redact"
+	"github.com/spanmark/spanmark/internal/otlp/redact"
 	"github.com/spanmark/spanmark/marker"
 )
 

@@ -9,7 +9,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/spanmark/spanmark/internal/attrconv"
+	"github.com/spanmark/spanmark/internal/otlp/attrconv"
 	"github.com/spanmark/spanmark/marker"
 )
 

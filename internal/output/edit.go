@@ -7,7 +7,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/spanmark/spanmark/internal/redact"
+	"github.com/spanmark/spanmark/internal/otlp/redact"
 )
 
 // Redact returns src with the values of some attributes hidden. The patterns,

@@ -6,7 +6,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/spanmark/spanmark/internal/otlpdata"
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 )
 
 // ErrTooDeep is the error of [CheckNesting].

@@ -10,7 +10,7 @@ import (
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 
-	"github.com/spanmark/spanmark/internal/otlpwire"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 )
 
 // A client is an official client, which encodes and retries, and a watch on
@@ -79,13 +79,13 @@ func (c *client) upload(ctx context.Context, td ptrace.Traces) error {
 		return err
 	}
 	var resourceSpans [][]byte
-	for f := range otlpwire.Fields(request) {
+	for f := range wire.Fields(request) {
 		resourceSpans = append(resourceSpans, f.Content)
 	}
 	ctx, c.giveUp = context.WithCancel(ctx)
 	defer c.giveUp()
 	c.started, c.last = time.Now(), attempt{}
-	switch err := otlpwire.Upload(ctx, c.otlp, resourceSpans...); {
+	switch err := wire.Upload(ctx, c.otlp, resourceSpans...); {
 	case c.last.failure == nil:
 		return err
 	case c.last.wait > 0:

@@ -10,8 +10,8 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/spanmark/spanmark/internal/otlpdata"
-	"github.com/spanmark/spanmark/internal/otlpwire"
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/output"
 	"github.com/spanmark/spanmark/internal/termtext"
 )
@@ -85,7 +85,7 @@ func (r *Result) count(td ptrace.Traces, answer error) error {
 	const maxMessages = 5
 	spans, rejected := td.SpanCount(), 0
 	if answer != nil {
-		n, partial := otlpwire.Rejected(answer)
+		n, partial := wire.Rejected(answer)
 		if !partial {
 			return answer
 		}

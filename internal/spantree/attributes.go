@@ -6,7 +6,7 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
-	"github.com/spanmark/spanmark/internal/attrconv"
+	"github.com/spanmark/spanmark/internal/otlp/attrconv"
 )
 
 // Attributes is a read-only list of attributes, decoded as it is walked. The

@@ -7,7 +7,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/spanmark/spanmark/internal/redact"
+	"github.com/spanmark/spanmark/internal/otlp/redact"
 )
 
 // The encoding never leaves the process. A number is a uvarint, text is a

@@ -20,7 +20,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/spanmark/spanmark/internal/mapper"
-	"github.com/spanmark/spanmark/internal/otlpdata"
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/internal/relay"
 	"github.com/spanmark/spanmark/marker"
 	"github.com/spanmark/spanmark/processor/markermapprocessor/internal/metadata"

@@ -6,15 +6,15 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/spanmark/spanmark/internal/otlpdata"
-	"github.com/spanmark/spanmark/internal/otlpwire"
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 )
 
 // In OTLP protobuf a request lists its resources in field 1. A resource lists
 // its scopes, and a scope its spans, in field 2.
 const (
-	fieldResource otlpwire.Tag = 1<<3 | 2
-	fieldItem     otlpwire.Tag = 2<<3 | 2
+	fieldResource wire.Tag = 1<<3 | 2
+	fieldItem     wire.Tag = 2<<3 | 2
 )
 
 // Estimates of the memory around the encoded bytes.
@@ -82,8 +82,8 @@ func cut(td ptrace.Traces) (parts []*part, size int64) {
 }
 
 // items returns a copy of a message without the fields of one tag, and those fields.
-func items(message []byte, tag otlpwire.Tag) (head []byte, list []otlpwire.Field) {
-	for f := range otlpwire.Fields(message) {
+func items(message []byte, tag wire.Tag) (head []byte, list []wire.Field) {
+	for f := range wire.Fields(message) {
 		if f.Tag == tag {
 			list = append(list, f)
 		} else {
@@ -93,7 +93,7 @@ func items(message []byte, tag otlpwire.Tag) (head []byte, list []otlpwire.Field
 	return head, list
 }
 
-func (s *scope) appendParts(parts []*part, spans ptrace.SpanSlice, encoded []otlpwire.Field) []*part {
+func (s *scope) appendParts(parts []*part, spans ptrace.SpanSlice, encoded []wire.Field) []*part {
 	type growing struct {
 		*part
 		fields [][]byte
@@ -168,9 +168,9 @@ func (c chunk) decode() (ptrace.Traces, error) {
 	for _, r := range resources {
 		message = append(message[:0], r.head...)
 		for _, s := range scopes[r] {
-			message = otlpwire.AppendBytes(message, fieldItem, content[s])
+			message = wire.AppendBytes(message, fieldItem, content[s])
 		}
-		request = otlpwire.AppendBytes(request, fieldResource, message)
+		request = wire.AppendBytes(request, fieldResource, message)
 	}
 	return (&ptrace.ProtoUnmarshaler{}).UnmarshalTraces(request)
 }

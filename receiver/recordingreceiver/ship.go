@@ -14,7 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/spanmark/spanmark/internal/input"
-	"github.com/spanmark/spanmark/internal/otlpdata"
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/internal/output"
 )
 

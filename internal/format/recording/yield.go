@@ -6,7 +6,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/spanmark/spanmark/internal/format"
-	"github.com/spanmark/spanmark/internal/otlpwire"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 	"github.com/spanmark/spanmark/marker"
@@ -57,7 +57,7 @@ func (r *run) yield(opt format.Options, sink format.Sink, series *Series) error 
 		}
 		s, _ := settler.Append(nil, open, record.Unlimited)
 		s.SetEnd(max(r.last, s.Start()))
-		y.addSpan(s, otlpwire.AppendFlag(nil, marker.KeyUnfinished))
+		y.addSpan(s, wire.AppendFlag(nil, marker.KeyUnfinished))
 	}
 	y.flush()
 	return y.err
@@ -86,7 +86,7 @@ func (y *yielder) addMarker(m record.Marker, id uint64, flag string) {
 
 func (y *yielder) addSpan(s record.Span, flags []byte) {
 	if y.dictionary.Scope(s.Scope()) == nil || y.dictionary.Resource() == nil {
-		flags = otlpwire.AppendFlag(flags, marker.KeyIncomplete)
+		flags = wire.AppendFlag(flags, marker.KeyIncomplete)
 	}
 	y.spans, y.size = append(y.spans, flagged{s, flags}), y.size+len(s)
 	if y.size >= batchBytes {

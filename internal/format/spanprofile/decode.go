@@ -7,8 +7,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/spanmark/spanmark/internal/format/geckofile"
 	"github.com/spanmark/spanmark/internal/format/jsonstream"
-	"github.com/spanmark/spanmark/internal/geckofile"
 )
 
 // decodeMeta reads the parts of the metadata that markers refer to.

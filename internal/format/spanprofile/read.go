@@ -11,8 +11,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/format/geckofile"
 	"github.com/spanmark/spanmark/internal/format/jsonstream"
-	"github.com/spanmark/spanmark/internal/geckofile"
 )
 
 // Detect reports whether the input is a profile whose meta.importedFrom names spanmark.

@@ -10,7 +10,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/internal/format"
-	"github.com/spanmark/spanmark/internal/geckofile"
+	"github.com/spanmark/spanmark/internal/format/geckofile"
 	"github.com/spanmark/spanmark/marker"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/format/jsonstream"
-	"github.com/spanmark/spanmark/internal/otlpwire"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/termtext"
 )
 
@@ -108,7 +108,7 @@ func (r *reader) span() {
 		s.SetSpanID(self.span)
 		s.SetParentSpanID(parent.span)
 		s.TraceState().FromRaw(self.state)
-		s.SetFlags(otlpwire.Flags(trace.TraceFlags(self.flags[0]), parent.remote))
+		s.SetFlags(wire.Flags(trace.TraceFlags(self.flags[0]), parent.remote))
 		r.d.Deliver(func() error { return r.batch.Add(resource, scope) })
 	}
 }
@@ -197,7 +197,7 @@ func (r *reader) link(links ptrace.SpanLinkSlice) {
 		link.SetTraceID(to.trace)
 		link.SetSpanID(to.span)
 		link.TraceState().FromRaw(to.state)
-		link.SetFlags(otlpwire.Flags(trace.TraceFlags(to.flags[0]), to.remote))
+		link.SetFlags(wire.Flags(trace.TraceFlags(to.flags[0]), to.remote))
 		link.MoveTo(links.AppendEmpty())
 	}
 }

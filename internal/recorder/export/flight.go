@@ -7,7 +7,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/time/rate"
 
-	"github.com/spanmark/spanmark/internal/otlpwire"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 	"github.com/spanmark/spanmark/marker"
@@ -129,12 +129,12 @@ func (f *flight) wantsSpan(b *ring.Buffer, s record.Span) (flags []byte, wanted 
 		return nil, false
 	}
 	f.taken.Add(ring.Counts{Spans: 1})
-	flags = otlpwire.AppendFlag(nil, marker.KeyKept)
+	flags = wire.AppendFlag(nil, marker.KeyKept)
 	if s.LocalRoot() {
 		delete(f.awaited, s.IDs().Trace)
 	}
 	if s.LocalRoot() && s.Start() < b.Status().Horizon {
-		flags = otlpwire.AppendFlag(flags, marker.KeyIncomplete)
+		flags = wire.AppendFlag(flags, marker.KeyIncomplete)
 	}
 	return flags, true
 }

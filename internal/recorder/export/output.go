@@ -8,7 +8,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/mapper"
-	"github.com/spanmark/spanmark/internal/otlpwire"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 	"github.com/spanmark/spanmark/marker"
@@ -49,13 +49,13 @@ func (m *markers) eventsOf(s record.Span) ([]byte, markerEvents) {
 	events := m.stream.Pass(ids.Trace, ids.Span)
 	for i, e := range events {
 		attrs, _ := attribute.NewSetWithFiltered(e.Attributes, nil) // It keeps the last of equal keys.
-		with := otlpwire.AppendEvent(m.events, e.Name, e.Time, attrs.ToSlice(), otlpwire.ListLimits{Count: -1, Depth: -1})
+		with := wire.AppendEvent(m.events, e.Name, e.Time, attrs.ToSlice(), wire.ListLimits{Count: -1, Depth: -1})
 		if len(s)+len(with) > largestSpan {
 			for _, lost := range events[i:] {
 				m.tickets.redeem(nil, lost.Marker)
 				m.sender.failed.Add(ring.Counts{Markers: 1})
 			}
-			m.events = otlpwire.AppendFlag(m.events, marker.KeyIncomplete)
+			m.events = wire.AppendFlag(m.events, marker.KeyIncomplete)
 			break
 		}
 		m.events, gained.positions = with, m.tickets.redeem(gained.positions, e.Marker)
@@ -68,7 +68,7 @@ func (m *markers) eventsOf(s record.Span) ([]byte, markerEvents) {
 
 func (m *markers) scopeOf(schema *marker.Schema) string {
 	if m.scopes[schema] == "" {
-		m.scopes[schema] = string(otlpwire.AppendScope(nil, record.SchemaScope(schema), -1))
+		m.scopes[schema] = string(wire.AppendScope(nil, record.SchemaScope(schema), -1))
 	}
 	return m.scopes[schema]
 }
@@ -87,8 +87,8 @@ func (m *markers) addBatch(b *mapper.Batch) {
 }
 
 func idOf(span []byte) (id trace.SpanID) {
-	for f := range otlpwire.Fields(span) {
-		if f.Tag == otlpwire.SpanID {
+	for f := range wire.Fields(span) {
+		if f.Tag == wire.SpanID {
 			copy(id[:], f.Content)
 			break
 		}
@@ -98,10 +98,10 @@ func idOf(span []byte) (id trace.SpanID) {
 
 func markersIn(span []byte) uint64 {
 	n := uint64(1)
-	for f := range otlpwire.Fields(span) {
-		if f.Tag == otlpwire.SpanEvent {
+	for f := range wire.Fields(span) {
+		if f.Tag == wire.SpanEvent {
 			n++
-		} else if f.Tag == otlpwire.SpanAttribute && bytes.Equal(otlpwire.AttributeKey(f.Content), []byte(marker.KeySynthetic)) {
+		} else if f.Tag == wire.SpanAttribute && bytes.Equal(wire.AttributeKey(f.Content), []byte(marker.KeySynthetic)) {
 			n--
 		}
 	}
@@ -123,9 +123,9 @@ func (m *markers) countPairs() {
 func (m *markers) eachSpan(td ptrace.Traces, markers func(span []byte, id trace.SpanID, records int) uint64) {
 	s := m.sender
 	request, _ := new(ptrace.ProtoMarshaler).MarshalTraces(td) // It never fails.
-	for resourceSpans := range otlpwire.Fields(request) {
-		for scopeSpans := range otlpwire.Fields(resourceSpans.Content) {
-			if scopeSpans.Tag != otlpwire.GroupItem {
+	for resourceSpans := range wire.Fields(request) {
+		for scopeSpans := range wire.Fields(resourceSpans.Content) {
+			if scopeSpans.Tag != wire.GroupItem {
 				continue
 			}
 			scope, spans := splitScope(scopeSpans.Content)
@@ -142,8 +142,8 @@ func (m *markers) eachSpan(td ptrace.Traces, markers func(span []byte, id trace.
 }
 
 func splitScope(scopeSpans []byte) (scope string, spans [][]byte) {
-	for f := range otlpwire.Fields(scopeSpans) {
-		if f.Tag == otlpwire.GroupItem {
+	for f := range wire.Fields(scopeSpans) {
+		if f.Tag == wire.GroupItem {
 			spans = append(spans, f.Content)
 		} else {
 			scope += string(f.Whole)

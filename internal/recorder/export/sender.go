@@ -13,7 +13,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/time/rate"
 
-	"github.com/spanmark/spanmark/internal/otlpwire"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/recorder/export/sdkspan"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
@@ -89,8 +89,8 @@ func (s *sender) send() {
 	if s.batch.Len() > 0 {
 		request := s.batch.Take()
 		for _, client := range s.Clients {
-			answer := s.call(func(ctx context.Context) error { return otlpwire.Upload(ctx, client, request) })
-			switch n, partial := otlpwire.Rejected(answer); {
+			answer := s.call(func(ctx context.Context) error { return wire.Upload(ctx, client, request) })
+			switch n, partial := wire.Rejected(answer); {
 			case !partial:
 				err = cmp.Or(err, answer)
 			case n > 0:

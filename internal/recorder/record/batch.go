@@ -6,7 +6,7 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/spanmark/spanmark/internal/otlpwire"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 )
 
 // A Batch gathers spans into one OTLP ResourceSpans. It keeps its memory from
@@ -56,7 +56,7 @@ func (b *Batch) AddScope(scopeSpans string) { b.group(scope{message: scopeSpans}
 
 func (b *Batch) add(g *group, span, more []byte) {
 	before := len(g.message)
-	g.message = binary.AppendUvarint(append(g.message, byte(otlpwire.GroupItem)), uint64(len(span)+len(more)))
+	g.message = binary.AppendUvarint(append(g.message, byte(wire.GroupItem)), uint64(len(span)+len(more)))
 	g.message = append(append(g.message, span...), more...)
 	b.spans, b.size = b.spans+1, b.size+len(g.message)-before
 }
@@ -84,7 +84,7 @@ func (b *Batch) group(s scope) *group {
 func (b *Batch) Take() []byte {
 	b.encoded = append(b.encoded[:0], b.dictionary.Resource()...)
 	for _, g := range b.groups {
-		b.encoded = otlpwire.AppendBytes(b.encoded, otlpwire.GroupItem, g.message)
+		b.encoded = wire.AppendBytes(b.encoded, wire.GroupItem, g.message)
 	}
 	b.groups, b.spans, b.size = b.groups[:0], 0, 0
 	clear(b.places)
@@ -93,12 +93,12 @@ func (b *Batch) Take() []byte {
 
 // Traces decodes a ResourceSpans.
 func Traces(resourceSpans []byte) (ptrace.Traces, error) {
-	return new(ptrace.ProtoUnmarshaler).UnmarshalTraces(otlpwire.AppendBytes(nil, otlpwire.RequestItem, resourceSpans))
+	return new(ptrace.ProtoUnmarshaler).UnmarshalTraces(wire.AppendBytes(nil, wire.RequestItem, resourceSpans))
 }
 
 // Decode returns the span as pdata.
 func (s Span) Decode() (ptrace.Span, error) {
-	td, err := Traces(otlpwire.AppendBytes(nil, otlpwire.GroupItem, otlpwire.AppendBytes(nil, otlpwire.GroupItem, s.Message())))
+	td, err := Traces(wire.AppendBytes(nil, wire.GroupItem, wire.AppendBytes(nil, wire.GroupItem, s.Message())))
 	if err != nil {
 		return ptrace.NewSpan(), err
 	}

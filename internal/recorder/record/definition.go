@@ -8,7 +8,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/instrumentation"
 	"go.opentelemetry.io/otel/sdk/resource"
 
-	"github.com/spanmark/spanmark/internal/otlpwire"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -59,13 +59,13 @@ func jsonDefinition[T Type | symbol | entity](kind Kind, number uint64, content 
 
 // DefineResource returns the record that defines a run's resource.
 func DefineResource(r *resource.Resource) []byte {
-	return otlpwire.AppendResource(definition(KindResource, 0), r)
+	return wire.AppendResource(definition(KindResource, 0), r)
 }
 
 // DefineScope returns the record that defines a scope, with its attribute
 // values limited to a depth.
 func DefineScope(number uint32, s instrumentation.Scope, depth int) []byte {
-	return otlpwire.AppendScope(definition(KindScope, uint64(number)), s, depth)
+	return wire.AppendScope(definition(KindScope, uint64(number)), s, depth)
 }
 
 // DefineType returns the record that defines a marker type.

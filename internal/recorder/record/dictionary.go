@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/spanmark/spanmark/internal/attrconv"
+	"github.com/spanmark/spanmark/internal/otlp/attrconv"
 	"github.com/spanmark/spanmark/marker"
 )
 

@@ -3,7 +3,7 @@ package record
 import (
 	"encoding/binary"
 
-	"github.com/spanmark/spanmark/internal/otlpwire"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 )
 
 // SpanCounts are numbers of a span's attributes, events and links.
@@ -30,25 +30,25 @@ func (t *Settler) Append(dst []byte, s Span, limits SpanCounts) (Span, SpanCount
 	var name, status []byte
 	var dropped SpanCounts
 	dst = append(dst, s[:spanFixed]...)
-	for f := range otlpwire.Fields(s[spanFixed:]) {
+	for f := range wire.Fields(s[spanFixed:]) {
 		switch f.Tag {
-		case otlpwire.SpanName:
+		case wire.SpanName:
 			name = f.Whole
-		case otlpwire.SpanStatus:
+		case wire.SpanStatus:
 			status = f.Whole
-		case otlpwire.SpanAttribute:
+		case wire.SpanAttribute:
 			if !t.setAttribute(f, limits.Attributes) {
 				dropped.Attributes++
 			}
-		case otlpwire.SpanEvent:
+		case wire.SpanEvent:
 			t.events = append(t.events, f.Whole)
-		case otlpwire.SpanLink:
+		case wire.SpanLink:
 			t.links = append(t.links, f.Whole)
-		case otlpwire.SpanDroppedAttributes:
+		case wire.SpanDroppedAttributes:
 			dropped.Attributes += count(f)
-		case otlpwire.SpanDroppedEvents:
+		case wire.SpanDroppedEvents:
 			dropped.Events += count(f)
-		case otlpwire.SpanDroppedLinks:
+		case wire.SpanDroppedLinks:
 			dropped.Links += count(f)
 		default:
 			dst = append(dst, f.Whole...)
@@ -60,17 +60,17 @@ func (t *Settler) Append(dst []byte, s Span, limits SpanCounts) (Span, SpanCount
 			dst = append(dst, f...)
 		}
 	}
-	dst = otlpwire.AppendCount(dst, otlpwire.SpanDroppedAttributes, dropped.Attributes)
-	dst = otlpwire.AppendCount(dst, otlpwire.SpanDroppedEvents, dropped.Events+len(t.events)-len(events))
-	dst = otlpwire.AppendCount(dst, otlpwire.SpanDroppedLinks, dropped.Links+len(t.links)-len(links))
+	dst = wire.AppendCount(dst, wire.SpanDroppedAttributes, dropped.Attributes)
+	dst = wire.AppendCount(dst, wire.SpanDroppedEvents, dropped.Events+len(t.events)-len(events))
+	dst = wire.AppendCount(dst, wire.SpanDroppedLinks, dropped.Links+len(t.links)-len(links))
 	return dst, SpanCounts{len(t.attributes), len(events), len(links)}
 }
 
 // fewAttributes is how many are searched without an index.
 const fewAttributes = 32
 
-func (t *Settler) setAttribute(f otlpwire.Field, limit int) bool {
-	key := otlpwire.AttributeKey(f.Content)
+func (t *Settler) setAttribute(f wire.Field, limit int) bool {
+	key := wire.AttributeKey(f.Content)
 	for i, have := range t.attributes[:min(len(t.attributes), fewAttributes)] {
 		if string(keyOf(have)) == string(key) {
 			t.attributes[i] = f.Whole
@@ -96,10 +96,10 @@ func (t *Settler) setAttribute(f otlpwire.Field, limit int) bool {
 
 func keyOf(attribute []byte) []byte {
 	_, n := binary.Uvarint(attribute[1:])
-	return otlpwire.AttributeKey(attribute[1+n:])
+	return wire.AttributeKey(attribute[1+n:])
 }
 
-func count(f otlpwire.Field) int {
+func count(f wire.Field) int {
 	n, _ := binary.Uvarint(f.Whole[1:])
 	return int(uint32(n))
 }

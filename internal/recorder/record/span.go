@@ -3,7 +3,7 @@ package record
 import (
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/spanmark/spanmark/internal/otlpwire"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 )
 
 // A Span record is a short head and an OTLP Span message, so that exporting it
@@ -56,16 +56,16 @@ func StartSpan(buf []byte, ids *IDs, h *SpanHead) Span {
 	le.PutUint32(s[spanScope:], h.Scope)
 	le.PutUint64(s[spanGoroutine:], uint64(h.Goroutine))
 	le.PutUint32(s[spanChildren:], 0)
-	s[spanTraceID-2], s[spanTraceID-1] = byte(otlpwire.SpanTraceID), 16
+	s[spanTraceID-2], s[spanTraceID-1] = byte(wire.SpanTraceID), 16
 	*(*trace.TraceID)(s[spanTraceID:]) = ids.Trace
-	s[spanID-2], s[spanID-1] = byte(otlpwire.SpanID), 8
+	s[spanID-2], s[spanID-1] = byte(wire.SpanID), 8
 	*(*trace.SpanID)(s[spanID:]) = ids.Span
-	s[spanStart-1], s[spanEnd-1] = byte(otlpwire.SpanStart), byte(otlpwire.SpanEnd)
+	s[spanStart-1], s[spanEnd-1] = byte(wire.SpanStart), byte(wire.SpanEnd)
 	le.PutUint64(s[spanStart:], uint64(max(h.Start, 0)))
 	le.PutUint64(s[spanEnd:], 0)
-	s[spanWireFlags-2], s[spanWireFlags-1] = byte(otlpwire.SpanFlags), 1
-	le.PutUint32(s[spanWireFlags:], otlpwire.Flags(h.Flags, h.Remote))
-	s[spanKind-1], s[spanKind] = byte(otlpwire.SpanKind), byte(h.Kind)
+	s[spanWireFlags-2], s[spanWireFlags-1] = byte(wire.SpanFlags), 1
+	le.PutUint32(s[spanWireFlags:], wire.Flags(h.Flags, h.Remote))
+	s[spanKind-1], s[spanKind] = byte(wire.SpanKind), byte(h.Kind)
 	root := h.Parent == trace.SpanID{}
 	if root || h.Remote {
 		s[spanFlags] = flagLocalRoot
@@ -73,7 +73,7 @@ func StartSpan(buf []byte, ids *IDs, h *SpanHead) Span {
 	if root {
 		return buf[:spanFixed]
 	}
-	s[spanParent-2], s[spanParent-1] = byte(otlpwire.SpanParent), 8
+	s[spanParent-2], s[spanParent-1] = byte(wire.SpanParent), 8
 	*(*trace.SpanID)(s[spanParent:]) = h.Parent
 	return buf[:len(s)]
 }
@@ -97,7 +97,7 @@ func (s Span) IDs() IDs { return IDs{trace.TraceID(s[spanTraceID:]), trace.SpanI
 
 // Parent returns the parent's span id, or zero.
 func (s Span) Parent() trace.SpanID {
-	if len(s) < spanParent+8 || otlpwire.Tag(s[spanParent-2]) != otlpwire.SpanParent {
+	if len(s) < spanParent+8 || wire.Tag(s[spanParent-2]) != wire.SpanParent {
 		return trace.SpanID{}
 	}
 	return trace.SpanID(s[spanParent:])
@@ -105,8 +105,8 @@ func (s Span) Parent() trace.SpanID {
 
 // Name returns the name that was set last.
 func (s Span) Name() (name string) {
-	for f := range otlpwire.Fields(s[spanFixed:]) {
-		if f.Tag == otlpwire.SpanName {
+	for f := range wire.Fields(s[spanFixed:]) {
+		if f.Tag == wire.SpanName {
 			name = string(f.Content)
 		}
 	}

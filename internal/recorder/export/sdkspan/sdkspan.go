@@ -17,8 +17,8 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 
-	"github.com/spanmark/spanmark/internal/attrconv"
-	"github.com/spanmark/spanmark/internal/otlpwire"
+	"github.com/spanmark/spanmark/internal/otlp/attrconv"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 )
 
@@ -33,7 +33,7 @@ func Scope(ss ptrace.ScopeSpans) instrumentation.Scope {
 
 // ScopeAttributes returns those of an encoded ScopeSpans, or none if it is damaged.
 func ScopeAttributes(scopeSpans []byte) attribute.Set {
-	td, err := record.Traces(otlpwire.AppendBytes(nil, otlpwire.GroupItem, scopeSpans))
+	td, err := record.Traces(wire.AppendBytes(nil, wire.GroupItem, scopeSpans))
 	if err != nil {
 		return attribute.Set{}
 	}

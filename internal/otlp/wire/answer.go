@@ -1,4 +1,4 @@
-package otlpwire
+package wire
 
 import (
 	"errors"

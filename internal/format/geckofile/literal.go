@@ -8,7 +8,7 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
-	"github.com/spanmark/spanmark/internal/attrconv"
+	"github.com/spanmark/spanmark/internal/otlp/attrconv"
 	"github.com/spanmark/spanmark/internal/spantree"
 )
 

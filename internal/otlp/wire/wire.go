@@ -1,9 +1,9 @@
-// Package otlpwire writes and reads OTLP's protobuf encoding of spans without
+// Package wire writes and reads OTLP's protobuf encoding of spans without
 // building messages, and hands the bytes to the official clients.
 //
 // What it writes for an attribute, an event or a link is what the SDK's OTLP
 // exporter writes for it.
-package otlpwire
+package wire
 
 import (
 	"encoding/binary"
