@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/spanmark/spanmark/internal/slowphase"
-	"github.com/spanmark/spanmark/internal/spantree"
-	"github.com/spanmark/spanmark/internal/termpage"
+	"github.com/spanmark/spanmark/internal/analysis/slowphase"
+	"github.com/spanmark/spanmark/internal/analysis/spantree"
+	"github.com/spanmark/spanmark/internal/cli/termpage"
 )
 
 // widest is the most columns that a page takes.

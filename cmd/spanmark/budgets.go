@@ -4,9 +4,9 @@ import (
 	"github.com/spf13/cobra"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/spanmark/spanmark/internal/analysis/slowphase"
+	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	"github.com/spanmark/spanmark/internal/otlp/redact"
-	"github.com/spanmark/spanmark/internal/slowphase"
-	"github.com/spanmark/spanmark/internal/spantree"
 	"github.com/spanmark/spanmark/internal/termtext"
 )
 

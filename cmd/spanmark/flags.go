@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/spanmark/spanmark/internal/filter"
+	"github.com/spanmark/spanmark/internal/analysis/filter"
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/mapper"
 )

@@ -11,11 +11,11 @@ import (
 	"github.com/spf13/cobra"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/spanmark/spanmark/internal/filter"
+	"github.com/spanmark/spanmark/internal/analysis/filter"
+	"github.com/spanmark/spanmark/internal/analysis/spantree"
+	"github.com/spanmark/spanmark/internal/cli/output"
 	"github.com/spanmark/spanmark/internal/input"
 	"github.com/spanmark/spanmark/internal/mapper"
-	"github.com/spanmark/spanmark/internal/output"
-	"github.com/spanmark/spanmark/internal/spantree"
 	"github.com/spanmark/spanmark/internal/termtext"
 )
 

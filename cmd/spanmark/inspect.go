@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spanmark/spanmark/internal/cli/inspect"
 	"github.com/spanmark/spanmark/internal/input"
-	"github.com/spanmark/spanmark/internal/inspect"
 )
 
 func (a *app) inspectCommand() *cobra.Command {

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/spanmark/spanmark/bridge/functrace"
-	"github.com/spanmark/spanmark/internal/instrument"
+	"github.com/spanmark/spanmark/internal/cli/instrument"
 	"github.com/spanmark/spanmark/internal/termtext"
 )
 

@@ -13,9 +13,9 @@ import (
 
 	"github.com/spanmark/spanmark/exporter/gecko"
 	"github.com/spanmark/spanmark/internal/atomicfile"
+	"github.com/spanmark/spanmark/internal/cli/output"
 	"github.com/spanmark/spanmark/internal/format/geckofile"
 	"github.com/spanmark/spanmark/internal/input"
-	"github.com/spanmark/spanmark/internal/output"
 )
 
 // outputs holds the flags of the commands that pass spans on: convert, send

@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/spanmark/spanmark/internal/cli/report"
 	"github.com/spanmark/spanmark/internal/mapper"
-	"github.com/spanmark/spanmark/internal/report"
 )
 
 // keepCalls undoes the rule that drops short calls, so that the function table counts all.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/spanmark/spanmark/internal/send"
+	"github.com/spanmark/spanmark/internal/cli/send"
 	"github.com/spanmark/spanmark/internal/termtext"
 )
 

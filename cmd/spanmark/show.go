@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/spanmark/spanmark/internal/waterfall"
+	"github.com/spanmark/spanmark/internal/cli/waterfall"
 )
 
 func (a *app) showCommand() *cobra.Command {

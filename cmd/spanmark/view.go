@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/spanmark/spanmark/internal/output"
+	"github.com/spanmark/spanmark/internal/cli/output"
+	"github.com/spanmark/spanmark/internal/cli/viewer"
 	"github.com/spanmark/spanmark/internal/termtext"
-	"github.com/spanmark/spanmark/internal/viewer"
 )
 
 func (a *app) viewCommand() *cobra.Command {

@@ -8,10 +8,10 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/spanmark/spanmark/internal/analysis/slowphase"
+	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/input"
-	"github.com/spanmark/spanmark/internal/slowphase"
-	"github.com/spanmark/spanmark/internal/spantree"
 )
 
 func TestEachTroubledSearchIsBlamedOnItsTrouble(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
+	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	"github.com/spanmark/spanmark/internal/format/geckofile"
-	"github.com/spanmark/spanmark/internal/spantree"
 	"github.com/spanmark/spanmark/marker"
 )
 

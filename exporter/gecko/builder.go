@@ -17,8 +17,8 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	"github.com/spanmark/spanmark/internal/otlp/redact"
-	"github.com/spanmark/spanmark/internal/spantree"
 )
 
 // A Builder collects spans in memory, in less than their size as OTLP, and

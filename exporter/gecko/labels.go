@@ -3,7 +3,7 @@ package gecko
 import (
 	"strings"
 
-	"github.com/spanmark/spanmark/internal/spantree"
+	"github.com/spanmark/spanmark/internal/analysis/spantree"
 )
 
 const (

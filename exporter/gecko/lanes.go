@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/spanmark/spanmark/internal/spantree"
+	"github.com/spanmark/spanmark/internal/analysis/spantree"
 )
 
 // A lane is a thread on which spans nest properly, so that it has one stack at

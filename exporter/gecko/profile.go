@@ -7,7 +7,7 @@ import (
 
 	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 
-	"github.com/spanmark/spanmark/internal/spantree"
+	"github.com/spanmark/spanmark/internal/analysis/spantree"
 )
 
 // A profile is written in two steps. newProfile decides all that the metadata

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/spanmark/spanmark/internal/spantree"
+	"github.com/spanmark/spanmark/internal/analysis/spantree"
 )
 
 // A sampler turns stretches of time into the weighted samples of one thread.

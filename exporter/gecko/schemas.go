@@ -9,8 +9,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	"github.com/spanmark/spanmark/internal/format/geckofile"
-	"github.com/spanmark/spanmark/internal/spantree"
 	"github.com/spanmark/spanmark/marker"
 )
 

@@ -3,7 +3,7 @@ package gecko
 import (
 	"strconv"
 
-	"github.com/spanmark/spanmark/internal/spantree"
+	"github.com/spanmark/spanmark/internal/analysis/spantree"
 )
 
 // A thread is one track of the viewer. The first thread of a process holds all

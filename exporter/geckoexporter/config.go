@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/spanmark/spanmark/internal/collector/relay"
 	"github.com/spanmark/spanmark/internal/format/geckofile"
-	"github.com/spanmark/spanmark/internal/relay"
 )
 
 const (

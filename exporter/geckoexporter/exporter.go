@@ -15,7 +15,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/spanmark/spanmark/exporter/geckoexporter/internal/metadata"
-	"github.com/spanmark/spanmark/internal/relay"
+	"github.com/spanmark/spanmark/internal/collector/relay"
 )
 
 // errShutdown is not permanent, so senders retry.

@@ -10,8 +10,8 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 
+	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	"github.com/spanmark/spanmark/internal/otlp/attrconv"
-	"github.com/spanmark/spanmark/internal/spantree"
 )
 
 // A tidier drops spans that it has seen, and repairs the others. One walk does

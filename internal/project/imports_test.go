@@ -13,8 +13,8 @@ import (
 
 // The project's own packages are named by folder, and others by import path.
 var (
-	readers    = []string{"internal/format/...", "internal/input"}
-	writers    = []string{"exporter/...", "internal/output", "internal/send", "internal/report", "internal/waterfall", "internal/viewer"}
+	readers    = []string{"internal/format", "internal/format/firefox", "internal/format/recording", "internal/format/otlp", "internal/input"}
+	writers    = []string{"exporter/...", "internal/cli/output", "internal/cli/send", "internal/cli/report", "internal/cli/waterfall", "internal/cli/viewer"}
 	components = []string{"processor/...", "receiver/...", "exporter/geckoexporter/..."}
 	mapper     = []string{"markermap", "internal/mapper"}
 	recorder   = []string{"bridge/...", "internal/recorder/ring", "internal/recorder/record", "internal/recorder/export"}
@@ -30,7 +30,7 @@ var importRules = []struct {
 	{"readers know no writer", readers, slices.Concat(writers, []string{"bridge/..."})},
 	{"the recorder knows no reader and no writer", []string{"bridge"}, slices.Concat(readers, writers)},
 	{"exporters know no source", []string{"exporter/gecko", "exporter/otlphttp", "exporter/otlpgrpc"}, slices.Concat(readers, recorder)},
-	{"the span tree knows no source and no writer", []string{"internal/spantree"}, slices.Concat(readers, writers, recorder)},
+	{"the span tree knows no source and no writer", []string{"internal/analysis/spantree"}, slices.Concat(readers, writers, recorder)},
 	{
 		"components and the debug handler are at the top",
 		[]string{"marker", "markermap", "bridge", "bridge/functrace/...", "bridge/goruntime", "exporter/gecko", "internal/..."},

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/spanmark/spanmark/internal/collector/relay"
 	"github.com/spanmark/spanmark/internal/mapper"
-	"github.com/spanmark/spanmark/internal/relay"
 )
 
 // Config is the configuration of the processor.

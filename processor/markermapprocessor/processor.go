@@ -19,9 +19,9 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.uber.org/zap"
 
+	"github.com/spanmark/spanmark/internal/collector/relay"
 	"github.com/spanmark/spanmark/internal/mapper"
 	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
-	"github.com/spanmark/spanmark/internal/relay"
 	"github.com/spanmark/spanmark/marker"
 	"github.com/spanmark/spanmark/processor/markermapprocessor/internal/metadata"
 )

@@ -8,8 +8,8 @@ import (
 	"go.opentelemetry.io/collector/client"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/spanmark/spanmark/internal/collector/relay"
 	"github.com/spanmark/spanmark/internal/mapper"
-	"github.com/spanmark/spanmark/internal/relay"
 )
 
 // A tenant maps the markers of the requests that agree in the configured

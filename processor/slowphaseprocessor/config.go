@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/spanmark/spanmark/internal/relay"
-	"github.com/spanmark/spanmark/internal/slowphase"
+	"github.com/spanmark/spanmark/internal/analysis/slowphase"
+	"github.com/spanmark/spanmark/internal/collector/relay"
 )
 
 // Config is the configuration of the processor.

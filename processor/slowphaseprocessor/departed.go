@@ -6,8 +6,8 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
-	"github.com/spanmark/spanmark/internal/slowphase"
-	"github.com/spanmark/spanmark/internal/spantree"
+	"github.com/spanmark/spanmark/internal/analysis/slowphase"
+	"github.com/spanmark/spanmark/internal/analysis/spantree"
 )
 
 // remembered is how many departures are known at least. Twice as many are at most.

@@ -7,7 +7,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
-	"github.com/spanmark/spanmark/internal/slowphase"
+	"github.com/spanmark/spanmark/internal/analysis/slowphase"
 )
 
 const (

@@ -17,8 +17,8 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.uber.org/zap"
 
-	"github.com/spanmark/spanmark/internal/relay"
-	"github.com/spanmark/spanmark/internal/slowphase"
+	"github.com/spanmark/spanmark/internal/analysis/slowphase"
+	"github.com/spanmark/spanmark/internal/collector/relay"
 	"github.com/spanmark/spanmark/processor/slowphaseprocessor/internal/metadata"
 )
 

@@ -8,7 +8,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
-	"github.com/spanmark/spanmark/internal/relay"
+	"github.com/spanmark/spanmark/internal/collector/relay"
 )
 
 // A tenant holds the spans of the requests that agree in the configured

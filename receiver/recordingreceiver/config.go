@@ -10,10 +10,10 @@ import (
 
 	"go.opentelemetry.io/collector/component"
 
+	"github.com/spanmark/spanmark/internal/collector/relay"
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/input"
 	"github.com/spanmark/spanmark/internal/mapper"
-	"github.com/spanmark/spanmark/internal/relay"
 )
 
 // Config is the receiver's configuration. README.md has the defaults.

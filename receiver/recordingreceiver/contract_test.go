@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/component/componentstatus"
 
-	"github.com/spanmark/spanmark/internal/relay"
+	"github.com/spanmark/spanmark/internal/collector/relay"
 )
 
 func TestShutdownKeepsToItsContextThoughThePipelineDoesNot(t *testing.T) {

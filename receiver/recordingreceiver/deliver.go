@@ -7,8 +7,8 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.uber.org/zap"
 
+	"github.com/spanmark/spanmark/internal/collector/relay"
 	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
-	"github.com/spanmark/spanmark/internal/relay"
 	"github.com/spanmark/spanmark/marker"
 )
 

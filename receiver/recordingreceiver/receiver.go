@@ -15,9 +15,9 @@ import (
 	"go.opentelemetry.io/otel/metric"
 	"go.uber.org/zap"
 
+	"github.com/spanmark/spanmark/internal/collector/relay"
 	"github.com/spanmark/spanmark/internal/format/recording"
 	"github.com/spanmark/spanmark/internal/input"
-	"github.com/spanmark/spanmark/internal/relay"
 	"github.com/spanmark/spanmark/receiver/recordingreceiver/internal/metadata"
 )
 

@@ -13,9 +13,9 @@ import (
 	"go.opentelemetry.io/otel/metric"
 	"go.uber.org/zap"
 
+	"github.com/spanmark/spanmark/internal/cli/output"
 	"github.com/spanmark/spanmark/internal/input"
 	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
-	"github.com/spanmark/spanmark/internal/output"
 )
 
 // ship sends the spans of a file that the pipeline has not yet taken.

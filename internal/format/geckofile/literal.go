@@ -8,8 +8,8 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
+	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	"github.com/spanmark/spanmark/internal/otlp/attrconv"
-	"github.com/spanmark/spanmark/internal/spantree"
 )
 
 // AppendLiteral appends a value as text that people can read and that keeps its

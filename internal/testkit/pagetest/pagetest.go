@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/mattn/go-runewidth"
 
-	"github.com/spanmark/spanmark/internal/termpage"
+	"github.com/spanmark/spanmark/internal/cli/termpage"
 	"github.com/spanmark/spanmark/internal/termtext"
 )
 

@@ -1,0 +1,173 @@
+package slowphase
+
+import (
+	"time"
+
+	"github.com/spanmark/spanmark/internal/analysis/spantree"
+)
+
+// A tally adds up time by kind. Sums only grow, so the leader is always known.
+type tally struct {
+	sums   map[string]*sum
+	leader *sum
+}
+
+type sum struct {
+	kind string
+	time time.Duration
+	// A kind that waits knows its longest wait and its longest task.
+	wait, task task
+}
+
+// A task is a span, with the time that it ran inside the judged one.
+type task struct {
+	span spantree.Span
+	time time.Duration
+}
+
+// longer returns the longer of two tasks, or of equals the first in the tree.
+func longer(a, b task) task {
+	if b.time > a.time || b.time == a.time && b.time > 0 && b.span.Index() < a.span.Index() {
+		return b
+	}
+	return a
+}
+
+// beats breaks a tie by name, so that no verdict depends on the order of spans.
+func (s *sum) beats(other *sum) bool {
+	return other == nil || s.time > other.time || s.time == other.time && s.kind < other.kind
+}
+
+func (t *tally) add(more sum) {
+	if more.time <= 0 {
+		return
+	}
+	s := t.sums[more.kind]
+	if s == nil {
+		if t.sums == nil {
+			t.sums = map[string]*sum{}
+		}
+		s = &sum{kind: more.kind}
+		t.sums[more.kind] = s
+	}
+	s.time = spantree.Add(s.time, more.time)
+	s.wait, s.task = longer(s.wait, more.wait), longer(s.task, more.task)
+	if s.beats(t.leader) {
+		t.leader = s
+	}
+}
+
+// absorb adds the smaller tally to the larger, which keeps a chain of judged
+// spans at n log n. It uses up other.
+func (t *tally) absorb(other *tally) {
+	if len(other.sums) > len(t.sums) {
+		*t, *other = *other, *t
+	}
+	for _, s := range other.sums {
+		t.add(*s)
+	}
+}
+
+// A walker judges spans that lie inside one another, those below before those above.
+type walker struct {
+	*Judge
+	tree *spantree.Tree
+	// done has, by a judged span's index, the tally of the spans below it.
+	done map[int]*tally
+	// beside has, by a wait's index, the longest sibling that ran during it.
+	beside map[int]task
+	// windows has the clipped interval of each span on the way down.
+	windows []spantree.Interval
+	// steps counts the spans looked at.
+	steps int
+}
+
+func (w *walker) blame(s spantree.Span) Blame {
+	below := w.tallyBelow(s)
+	w.done[s.Index()] = below
+	winner := below.leader
+	own := sum{kind: Unattributed, time: s.SelfTime()}
+	if winner == nil || !w.excluded(Unattributed) && own.time > winner.time {
+		winner = &own
+	}
+	b := Blame{Phase: winner.kind, Time: winner.time}
+	longest := winner.task
+	if longest.time == 0 && winner.wait.time > 0 {
+		longest = w.longestBeside(winner.wait.span)
+	}
+	if longest.time > 0 {
+		b.Task, b.TaskTime = longest.span.Name(), longest.time
+	}
+	return b
+}
+
+func (w *walker) tallyBelow(top spantree.Span) *tally {
+	t := new(tally)
+	w.windows = append(w.windows[:0], top.Interval())
+	for i, last := top.Index()+1, top.Index()+top.Descendants(); i <= last; i++ {
+		s := w.tree.Span(i)
+		w.steps++
+		level := s.Depth() - top.Depth()
+		window := s.Interval().Clip(w.windows[level-1])
+		w.windows = append(w.windows[:level], window)
+		if !w.count(t, s, window) {
+			i += s.Descendants()
+		}
+	}
+	return t
+}
+
+// count adds the part of s in window, and reports whether the spans below it
+// are still to be counted.
+func (w *walker) count(t *tally, s spantree.Span, window spantree.Interval) bool {
+	if window.Duration() == 0 {
+		return false
+	}
+	phase := sum{kind: w.kindOf(s)}
+	waits := w.waits(phase.kind)
+	if waits {
+		phase.time, phase.wait = window.Duration(), task{s, window.Duration()}
+		for child := range s.Children() {
+			w.steps++
+			phase.task = longer(phase.task, task{child, child.Interval().Clip(window).Duration()})
+		}
+	} else {
+		phase.time = s.SelfTimeWithin(window)
+	}
+	if !w.excluded(phase.kind) {
+		t.add(phase)
+	}
+	if below := w.done[s.Index()]; below != nil && !waits && window == s.Interval() {
+		t.absorb(below)
+		delete(w.done, s.Index())
+		return false
+	}
+	return !waits
+}
+
+func (w *walker) kindOf(s spantree.Span) string {
+	for _, key := range w.kindBy {
+		if v, ok := s.Attributes().Get(key); ok {
+			return v.String()
+		}
+		if v, ok := s.Resource().Attributes.Get(key); ok {
+			return v.String()
+		}
+	}
+	return s.Name()
+}
+
+func (w *walker) longestBeside(wait spantree.Span) task {
+	longest, known := w.beside[wait.Index()]
+	if known {
+		return longest
+	}
+	parent, _ := wait.Parent()
+	for s := range parent.Children() {
+		if s.Interval().Clip(wait.Interval()).Duration() > 0 && !w.waits(w.kindOf(s)) {
+			longest = longer(longest, task{s, s.Interval().Clip(parent.Interval()).Duration()})
+		}
+	}
+	w.beside[wait.Index()] = longest
+	return longest
+}

@@ -1,0 +1,210 @@
+package spantree_test
+
+import (
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"pgregory.net/rapid"
+
+	"github.com/spanmark/spanmark/internal/analysis/spantree"
+	"github.com/spanmark/spanmark/internal/otlp/attrconv"
+	"github.com/spanmark/spanmark/internal/testkit/spantest"
+	"github.com/spanmark/spanmark/internal/testkit/tracegen"
+)
+
+func build(batches ...ptrace.Traces) *spantree.Tree {
+	var b spantree.Builder
+	for _, td := range batches {
+		b.Add(td)
+	}
+	return b.Build()
+}
+
+func span(name string, id, parent uint64, start, end int64) tracegen.Span {
+	return tracegen.Span{Name: name, ID: id, Parent: parent, Start: start, End: end}
+}
+
+func TestShapes(t *testing.T) {
+	type row struct {
+		Name           string
+		Depth          int
+		Self, Critical time.Duration
+	}
+	type spans = []tracegen.Span
+	for name, c := range map[string]struct {
+		spans spans
+		want  []row
+	}{
+		"overlapping children count once": {
+			spans{span("b", 3, 1, 30, 90), span("a", 2, 1, 20, 80), span("root", 1, 0, 0, 100)},
+			[]row{{"root", 0, 30, 30}, {"a", 1, 60, 10}, {"b", 1, 60, 60}},
+		},
+		"a child in the shadow of another is off the critical path": {
+			spans{span("root", 1, 0, 0, 100), span("long", 2, 1, 10, 90), span("short", 3, 1, 20, 30)},
+			[]row{{"root", 0, 20, 20}, {"long", 1, 80, 80}, {"short", 1, 10, 0}},
+		},
+		"children outside the parent are clipped for it alone": {
+			spans{span("root", 1, 0, 10, 100), span("early", 2, 1, 0, 20), span("late", 3, 1, 90, 150), span("after", 4, 1, 200, 210)},
+			[]row{{"root", 0, 70, 70}, {"early", 1, 20, 10}, {"late", 1, 60, 10}, {"after", 1, 10, 0}},
+		},
+		"a missing parent and a self-parent make roots": {
+			spans{span("orphan", 1, 9, 0, 10), span("self", 2, 2, 5, 10)},
+			[]row{{"orphan", 0, 10, 10}, {"self", 0, 5, 5}},
+		},
+		"a cycle is cut above its earliest span": {
+			spans{span("c", 1, 3, 20, 30), span("a", 2, 1, 0, 50), span("b", 3, 2, 10, 40), span("tail", 4, 1, 22, 24)},
+			[]row{{"a", 0, 20, 20}, {"b", 1, 20, 20}, {"c", 2, 8, 8}, {"tail", 3, 2, 2}},
+		},
+		"an end before the start lasts no time": {
+			spans{span("root", 1, 0, 0, 10), span("backwards", 2, 1, 8, 2)},
+			[]row{{"root", 0, 10, 10}, {"backwards", 1, 0, 0}},
+		},
+		"a repeat is dropped and a different span with its id kept": {
+			spans{span("one", 1, 0, 0, 10), span("two", 1, 0, 20, 30), span("one", 1, 0, 0, 10), span("in two", 2, 1, 21, 22), span("in one", 3, 1, 1, 4)},
+			[]row{{"one", 0, 7, 7}, {"in one", 1, 3, 3}, {"two", 0, 9, 9}, {"in two", 1, 1, 1}},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tree := build(tracegen.Trace(c.spans...))
+			var got []row
+			for s := range tree.Spans() {
+				got = append(got, row{s.Name(), s.Depth(), s.SelfTime(), s.CriticalTime()})
+			}
+			if diff := cmp.Diff(c.want, got); diff != "" {
+				t.Error(diff)
+			}
+		})
+	}
+}
+
+// The model looks at each nanosecond by itself.
+func TestTimesMatchTheirDefinitions(t *testing.T) {
+	const horizon = 40
+	tracegen.Check(t, func(t *rapid.T) {
+		spans := make([]tracegen.Span, rapid.IntRange(1, 14).Draw(t, "spans"))
+		for i := range spans {
+			moment := rapid.Int64Range(0, horizon)
+			spans[i] = span(strconv.Itoa(i), uint64(i+1), rapid.Uint64Range(0, uint64(i)).Draw(t, "parent"), moment.Draw(t, "start"), moment.Draw(t, "end"))
+		}
+		self, critical := make([]time.Duration, len(spans)), make([]time.Duration, len(spans))
+		for now := range int64(horizon) {
+			for i, s := range spans {
+				if s.Start > now || now >= s.End {
+					continue
+				}
+				if awaited(spans, i, now) < 0 {
+					self[i]++
+				}
+				if s.Parent == 0 {
+					for awaited(spans, i, now) >= 0 {
+						i = awaited(spans, i, now)
+					}
+					critical[i]++
+				}
+			}
+		}
+		for s := range build(tracegen.Trace(rapid.Permutation(spans).Draw(t, "order")...)).Spans() {
+			i, _ := strconv.Atoi(s.Name())
+			if s.SelfTime() != self[i] || s.CriticalTime() != critical[i] {
+				t.Fatalf("span %d has self %d and critical %d, want %d and %d", i, s.SelfTime(), s.CriticalTime(), self[i], critical[i])
+			}
+		}
+	})
+}
+
+// awaited returns the running child that ends last, or -1.
+func awaited(spans []tracegen.Span, parent int, now int64) int {
+	best := -1
+	for i, s := range spans {
+		if s.Parent != spans[parent].ID || s.Start > now || now >= s.End {
+			continue
+		}
+		if best < 0 || s.End > spans[best].End || s.End == spans[best].End && s.Start < spans[best].Start {
+			best = i
+		}
+	}
+	return best
+}
+
+func TestHostileSpansComeBackUnchanged(t *testing.T) {
+	tracegen.Check(t, func(t *rapid.T) {
+		td := tracegen.Hostile(t)
+		tree, want := build(td, td), tracegen.Canonical(t, td)
+		if diff := cmp.Diff(want, tracegen.Canonical(t, slices.Collect(spantree.Batches(tree.Spans(), 3))...)); diff != "" {
+			t.Fatal(diff)
+		}
+		if tree.Len() != len(want) {
+			t.Fatalf("%d spans, want %d", tree.Len(), len(want))
+		}
+		for root := range tree.Roots() {
+			var sum time.Duration
+			for i := range 1 + root.Descendants() {
+				sum += tree.Span(root.Index() + i).CriticalTime()
+			}
+			if sum != root.Duration() {
+				t.Fatalf("the critical path takes %v of a root of %v", sum, root.Duration())
+			}
+		}
+	})
+}
+
+func TestDeepAndWideTrees(t *testing.T) {
+	const n = 100_000
+	chain := build(tracegen.Trace(tracegen.Chain(n)...))
+	if last := chain.Span(n - 1); last.Depth() != n-1 || last.CriticalTime() != 2*time.Microsecond {
+		t.Errorf("the chain ends at depth %d with %v", last.Depth(), last.CriticalTime())
+	}
+	root := build(tracegen.Trace(tracegen.Siblings(n)...)).Traces()[0].Root()
+	if root.Descendants() != n-1 || root.SelfTime() != 2*time.Microsecond {
+		t.Errorf("the root has %d descendants and %v to itself", root.Descendants(), root.SelfTime())
+	}
+}
+
+func TestManyAttributesComeBack(t *testing.T) {
+	td := tracegen.Trace(span("wide", 1, 0, 0, 1))
+	keys := make([]string, 100_000)
+	for i := range keys {
+		keys[i] = strconv.Itoa(i)
+	}
+	attrconv.PutKeys(td.ResourceSpans().At(0).ScopeSpans().At(0).Spans().At(0).Attributes(), keys)
+	back := ptrace.NewSpan()
+	build(td).Span(0).CopyTo(back)
+	if _, ok := back.Attributes().Get("99999"); !ok || back.Attributes().Len() != len(keys) {
+		t.Errorf("%d attributes, want %d", back.Attributes().Len(), len(keys))
+	}
+}
+
+func TestTracesAreOrderedByStartAndKeptApart(t *testing.T) {
+	late, early := tracegen.Trace(span("late", 1, 0, 50, 60)), tracegen.Trace(span("early", 2, 1, 10, 70))
+	early.ResourceSpans().At(0).ScopeSpans().At(0).Spans().At(0).SetTraceID([16]byte{9})
+	var got []string
+	for _, trace := range build(late, early).Traces() {
+		got = append(got, trace.Root().Service()+" "+trace.Root().Name()+" "+trace.Interval().Duration().String())
+	}
+	if diff := cmp.Diff([]string{"unknown_service early 60ns", "unknown_service late 10ns"}, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestMissingTimesDoNotReachBackTo1970(t *testing.T) {
+	td := tracegen.Trace(span("root", 1, 0, 10, 100), span("whole", 2, 1, 20, 30), span("no start", 3, 1, 40, 50), span("no times", 4, 1, 60, 70), span("alone", 5, 0, 80, 90))
+	spans := spantest.Spans(td)
+	for _, s := range spans[2:] {
+		s.SetStartTimestamp(0)
+	}
+	spans[3].SetEndTimestamp(0)
+	spans[4].SetEndTimestamp(0)
+	spans[4].SetTraceID([16]byte{0xff})
+	var got []tracegen.Span
+	for s := range build(td).Spans() {
+		got = append(got, span(s.Name(), 0, 0, s.Interval().Start-tracegen.Epoch, s.Interval().End-tracegen.Epoch))
+	}
+	want := []tracegen.Span{span("root", 0, 0, 10, 100), span("no times", 0, 0, 10, 10), span("whole", 0, 0, 20, 30), span("no start", 0, 0, 50, 50), span("alone", 0, 0, 10, 10)}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}

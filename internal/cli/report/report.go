@@ -1,0 +1,144 @@
+// Package report says where the time of a span tree went.
+//
+// The fields of [Report] are the keys of `spanmark report --json`. Scripts rely
+// on them, so add keys but never rename one. Durations are nanoseconds, shares
+// are parts of one, and lists are ranked and never null.
+package report
+
+import (
+	"cmp"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+
+	"github.com/spanmark/spanmark/internal/analysis/slowphase"
+	"github.com/spanmark/spanmark/internal/analysis/spantree"
+	"github.com/spanmark/spanmark/internal/termtext"
+	"github.com/spanmark/spanmark/marker"
+)
+
+// A Report is the figures of one tree.
+type Report struct {
+	Summary       Summary       `json:"summary"`
+	Operations    []Operation   `json:"operations"`
+	SlowestTraces []Trace       `json:"slowest_traces"`
+	Unfinished    []Unfinished  `json:"unfinished"`
+	SlowPhases    []SlowPhase   `json:"slow_phases"`
+	Functions     []Function    `json:"functions"`
+	ClassLoaders  []ClassLoader `json:"class_loaders"`
+
+	idDigits int
+}
+
+// A Summary counts the whole input. Spans includes the synthetic ones, and a
+// trace whose root is synthetic counts among Tracks.
+type Summary struct {
+	Spans      int           `json:"spans"`
+	Traces     int           `json:"traces"`
+	Tracks     int           `json:"tracks"`
+	Services   int           `json:"services"`
+	Errors     int           `json:"errors"`
+	Unfinished int           `json:"unfinished"`
+	Start      time.Time     `json:"start"`
+	Duration   time.Duration `json:"duration_ns"`
+}
+
+// Options limit the lists that can be as long as the input. Zero means no limit.
+type Options struct {
+	Traces, Unfinished int
+}
+
+// New analyses t, on whose spans the verdicts were given.
+func New(t *spantree.Tree, verdicts []slowphase.Verdict, opt Options) *Report {
+	traces := t.Slowest()
+	when, tracks := t.Interval(), spantree.CountTracks(traces)
+	r := &Report{
+		Summary:       Summary{Spans: t.Len(), Traces: len(traces) - tracks, Tracks: tracks, Start: timeOf(when.Start), Duration: when.Duration()},
+		Operations:    operations(t, tracks < len(traces)),
+		SlowestTraces: describe(first(traces, opt.Traces)),
+		SlowPhases:    slowPhases(verdicts),
+		Functions:     functions(t),
+		ClassLoaders:  classLoaders(t),
+		idDigits:      idDigits(t),
+	}
+	r.Unfinished, r.Summary.Unfinished = unfinished(t, opt.Unfinished)
+	services := map[string]bool{}
+	for s := range t.Spans() {
+		services[s.Service()] = true
+		r.Summary.Errors += errorsIn(s)
+	}
+	r.Summary.Services = len(services)
+	return r
+}
+
+// WriteJSON writes the report as one JSON object.
+func (r *Report) WriteJSON(w io.Writer) error {
+	b, err := json.Marshal(r, jsonv1.FormatDurationAsNano(true), jsontext.AllowInvalidUTF8(true), jsontext.WithIndent("  "))
+	if err != nil {
+		return err
+	}
+	_, err = w.Write(append(termtext.EscapeJSON(b), '\n'))
+	return err
+}
+
+// A Name is what the spans of one operation share.
+type Name struct {
+	Service string `json:"service"`
+	Name    string `json:"name"`
+}
+
+func nameOf(s spantree.Span) Name { return Name{s.Service(), s.Name()} }
+
+func (n Name) compare(other Name) int {
+	return cmp.Or(cmp.Compare(n.Service, other.Service), cmp.Compare(n.Name, other.Name))
+}
+
+func timeOf(nanos int64) time.Time { return time.Unix(0, nanos).UTC() }
+
+func synthetic(s spantree.Span) bool { return s.Flag(marker.KeySynthetic) }
+
+func text(attributes spantree.Attributes, key string) string {
+	if v, ok := attributes.Get(key); ok {
+		return v.String()
+	}
+	return ""
+}
+
+// first returns at most n items, or all if n is zero.
+func first[T any](items []T, n int) []T {
+	if n > 0 && n < len(items) {
+		return items[:n]
+	}
+	return items
+}
+
+// rows holds one row of a table for each key, in the order of first use.
+type rows[K comparable, V any] struct {
+	index map[K]*V
+	all   []*V
+}
+
+func (r *rows[K, V]) at(key K) *V {
+	v := r.index[key]
+	if v == nil {
+		if r.index == nil {
+			r.index = map[K]*V{}
+		}
+		v = new(V)
+		r.index[key], r.all = v, append(r.all, v)
+	}
+	return v
+}
+
+func (r *rows[K, V]) ranked(compare func(a, b *V) int) []V {
+	slices.SortStableFunc(r.all, compare)
+	list := make([]V, len(r.all))
+	for i, v := range r.all {
+		list[i] = *v
+	}
+	return list
+}

@@ -1,0 +1,160 @@
+package waterfall
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/spanmark/spanmark/internal/analysis/slowphase"
+	"github.com/spanmark/spanmark/internal/analysis/spantree"
+	page "github.com/spanmark/spanmark/internal/cli/termpage"
+	"github.com/spanmark/spanmark/internal/termtext"
+	"github.com/spanmark/spanmark/marker"
+)
+
+const (
+	failedMark     = "✗"
+	slowMark       = "▲"
+	unfinishedMark = "»"
+)
+
+// A trouble counts spans that deserve a look.
+type trouble struct{ failed, slow, unfinished int }
+
+func (t trouble) plus(other trouble, sign int) trouble {
+	return trouble{t.failed + sign*other.failed, t.slow + sign*other.slow, t.unfinished + sign*other.unfinished}
+}
+
+// countTrouble makes running sums, so that any subtree's count is a difference.
+func (d *drawing) countTrouble() {
+	d.first, d.sums = -1, make([]trouble, 1, d.trace.Len()+1)
+	var sum trouble
+	for s := range d.trace.Spans() {
+		if d.first < 0 {
+			d.first = s.Index()
+		}
+		if s.Status() == ptrace.StatusCodeError {
+			sum.failed++
+		}
+		if d.verdicts[s] != nil {
+			sum.slow++
+		}
+		if s.Flag(marker.KeyUnfinished) {
+			sum.unfinished++
+		}
+		d.sums = append(d.sums, sum)
+	}
+}
+
+// troubleFrom counts in s and the n spans after it.
+func (d *drawing) troubleFrom(s spantree.Span, n int) trouble {
+	i := s.Index() - d.first
+	return d.sums[i+n+1].plus(d.sums[i], -1)
+}
+
+func (d *drawing) troubleIn(s spantree.Span) trouble { return d.troubleFrom(s, s.Descendants()) }
+
+// count returns how many spans a row stands for, and their trouble.
+func (d *drawing) count(r *row) (spans int, t trouble) {
+	for _, s := range r.spans {
+		below := 0
+		if r.rest {
+			below = s.Descendants()
+		}
+		spans, t = spans+1+below, t.plus(d.troubleFrom(s, below), 1)
+	}
+	return spans, t
+}
+
+// mark returns the sign of the worst trouble.
+func (t trouble) mark() page.Text {
+	switch {
+	case t.failed > 0:
+		return page.Red.Text(failedMark)
+	case t.unfinished > 0:
+		return page.Yellow.Text(unfinishedMark)
+	case t.slow > 0:
+		return page.Yellow.Text(slowMark)
+	}
+	return page.Space(1)
+}
+
+// notes returns the lines below a row that say what its mark cannot.
+func (d *drawing) notes(r *row) (notes []page.Text) {
+	spans, t := d.count(r)
+	some := func(n int, what string) string {
+		if spans == 1 {
+			return what
+		}
+		return termtext.Number(n) + " " + what
+	}
+	if t.failed > 0 {
+		note := some(t.failed, "failed")
+		if why := reason(r.spans); why != "" {
+			note += ": " + why
+		}
+		if note != "failed" {
+			notes = append(notes, page.Red.Text(note))
+		}
+	}
+	if t.unfinished > 0 && (spans > 1 || t.failed > 0) {
+		notes = append(notes, page.Yellow.Text(some(t.unfinished, "unfinished")))
+	}
+	if t.slow > 0 {
+		notes = append(notes, page.Yellow.Text(some(t.slow, d.worst(r.spans))))
+	}
+	return notes
+}
+
+// reason returns why the first of the spans that says so failed.
+func reason(spans []spantree.Span) string {
+	for _, s := range spans {
+		if s.Status() != ptrace.StatusCodeError {
+			continue
+		}
+		var thrown string
+		for e := range s.Events() {
+			message, _ := e.Attributes.Get("exception.message")
+			thrown = cmp.Or(message.Str(), thrown)
+		}
+		why := cmp.Or(s.Details().StatusMessage, thrown)
+		if !strings.Contains(why, thrown) {
+			why += " (" + thrown + ")"
+		}
+		if why != "" {
+			return why
+		}
+	}
+	return ""
+}
+
+// worst words the verdict on the span that is furthest over its budget.
+func (d *drawing) worst(spans []spantree.Span) string {
+	var verdicts []*slowphase.Verdict
+	for _, s := range spans {
+		if v := d.verdicts[s]; v != nil {
+			verdicts = append(verdicts, v)
+		}
+	}
+	note := "over budget"
+	if len(verdicts) == 0 {
+		return note
+	}
+	v := slices.MaxFunc(verdicts, func(a, b *slowphase.Verdict) int {
+		return cmp.Compare(a.Span.Duration()-a.Limit, b.Span.Duration()-b.Limit)
+	})
+	if len(verdicts) > 1 {
+		note += ", at worst"
+	}
+	if v.Limit > 0 {
+		note += " by " + page.Duration(max(v.Span.Duration()-v.Limit, 0))
+	}
+	note += fmt.Sprintf(": %s in %s", page.Duration(v.Time), v.Phase)
+	if v.TaskTime > 0 {
+		note += fmt.Sprintf("; longest task %s, %s", v.Task, page.Duration(v.TaskTime))
+	}
+	return note
+}

@@ -1,0 +1,92 @@
+package relay_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/otel/metric/noop"
+
+	"github.com/spanmark/spanmark/internal/collector/relay"
+)
+
+func TestPausesGrowToTheirBoundAndVary(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var b relay.Backoff
+		seen := map[time.Duration]bool{}
+		for try := range 30 {
+			b.Note(errors.New("down"))
+			if want := min(relay.MinBackoff<<try, relay.MaxBackoff); b.Left() > want || b.Left() < want/2 {
+				t.Fatalf("pause %d is %v, want between half and all of %v", try, b.Left(), want)
+			}
+			seen[b.Left()] = true
+		}
+		if len(seen) < 20 {
+			t.Errorf("only %d of 30 pauses differ", len(seen))
+		}
+		if b.Note(nil); b.Left() != 0 {
+			t.Errorf("after a success the pause is %v", b.Left())
+		}
+	})
+}
+
+func TestAFlushThatOutlastsShutdownReachesNoConsumer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		o := relay.NewOutlet(func(context.Context, ptrace.Traces) error { return nil }, noop.Int64Counter{})
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		sends := make(chan error, 2)
+		err := o.Close(ctx, time.Second, func() error {
+			<-o.Context().Done()
+			sends <- o.ConsumeTraces(o.Context(), ptrace.NewTraces())
+			time.Sleep(time.Hour)
+			sends <- o.ConsumeTraces(o.Context(), ptrace.NewTraces())
+			return nil
+		})
+		if !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("Close returned %v, want the context's error", err)
+		}
+		if first, second := <-sends, <-sends; first != nil || !errors.Is(second, relay.ErrClosed) {
+			t.Errorf("the send after the timeout got %v, and that after Close %v", first, second)
+		}
+	})
+}
+
+func TestNestingIsRefusedJustWherePdataCannotDecodeIt(t *testing.T) {
+	for place := range 5 {
+		for maps := range 36 {
+			for slices := range 52 {
+				td := nested(place, maps, slices)
+				encoded, _ := new(ptrace.ProtoMarshaler).MarshalTraces(td)
+				_, want := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(encoded)
+				if got := relay.CheckNesting(td); (got == nil) != (want == nil) {
+					t.Fatalf("%d maps and %d slices in place %d: got %v, but pdata says %v", maps, slices, place, got, want)
+				}
+			}
+		}
+	}
+}
+
+// nested returns a request with one value, in one of the five places that have attributes.
+func nested(place, maps, slices int) ptrace.Traces {
+	td := ptrace.NewTraces()
+	rs := td.ResourceSpans().AppendEmpty()
+	ss := rs.ScopeSpans().AppendEmpty()
+	span := ss.Spans().AppendEmpty()
+	v := []pcommon.Map{
+		rs.Resource().Attributes(), ss.Scope().Attributes(), span.Attributes(),
+		span.Events().AppendEmpty().Attributes(), span.Links().AppendEmpty().Attributes(),
+	}[place].PutEmpty("key")
+	for range maps {
+		v = v.SetEmptyMap().PutEmpty("key")
+	}
+	for range slices {
+		v = v.SetEmptySlice().AppendEmpty()
+	}
+	v.SetInt(1)
+	return td
+}
