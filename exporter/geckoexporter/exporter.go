@@ -16,6 +16,7 @@ import (
 
 	"github.com/spanmark/spanmark/exporter/geckoexporter/internal/metadata"
 	"github.com/spanmark/spanmark/internal/collector/relay"
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 )
 
 // errShutdown is not permanent, so senders retry.
@@ -73,7 +74,7 @@ func (e *geckoExporter) consume(ctx context.Context, td ptrace.Traces) error {
 	if td.SpanCount() == 0 {
 		return nil
 	}
-	if err := relay.CheckNesting(td); err != nil {
+	if err := otlpdata.CheckNesting(td); err != nil {
 		return consumererror.NewPermanent(err)
 	}
 	parts, err := split(td, e.cfg.GroupBy == groupByTrace)

@@ -102,7 +102,7 @@ func (p *markerProcessor) ConsumeTraces(ctx context.Context, td ptrace.Traces) e
 		return p.next.ConsumeTraces(ctx, td)
 	}
 	if hasMarkers {
-		if err := relay.CheckNesting(td); err != nil {
+		if err := otlpdata.CheckNesting(td); err != nil {
 			return consumererror.NewPermanent(err)
 		}
 	}

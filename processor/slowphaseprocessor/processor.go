@@ -19,6 +19,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/analysis/slowphase"
 	"github.com/spanmark/spanmark/internal/collector/relay"
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/processor/slowphaseprocessor/internal/metadata"
 )
 
@@ -74,7 +75,7 @@ func (*phaseProcessor) Start(context.Context, component.Host) error { return nil
 // ConsumeTraces takes all of a request, or none.
 func (p *phaseProcessor) ConsumeTraces(ctx context.Context, td ptrace.Traces) error {
 	p.metrics.ProcessorIncomingItems.Add(ctx, int64(td.SpanCount()))
-	if err := relay.CheckNesting(td); err != nil {
+	if err := otlpdata.CheckNesting(td); err != nil {
 		return consumererror.NewPermanent(err)
 	}
 	parts, size := cut(td)

@@ -1,12 +1,10 @@
-package relay
+package otlpdata
 
 import (
 	"errors"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
-
-	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 )
 
 // ErrTooDeep is the error of [CheckNesting].
@@ -17,7 +15,7 @@ var ErrTooDeep = errors.New("an attribute's value nests deeper than the 100 prot
 // it would take the spans that are batched with it down too.
 func CheckNesting(td ptrace.Traces) error {
 	for _, rs := range td.ResourceSpans().All() {
-		if !mapFits(rs.Resource().Attributes(), otlpdata.MaxDepth) {
+		if !mapFits(rs.Resource().Attributes(), MaxDepth) {
 			return ErrTooDeep
 		}
 		for _, ss := range rs.ScopeSpans().All() {
@@ -30,14 +28,14 @@ func CheckNesting(td ptrace.Traces) error {
 }
 
 func scopeFits(ss ptrace.ScopeSpans) bool {
-	fits := mapFits(ss.Scope().Attributes(), otlpdata.MaxDepth)
+	fits := mapFits(ss.Scope().Attributes(), MaxDepth)
 	for _, span := range ss.Spans().All() {
-		fits = fits && mapFits(span.Attributes(), otlpdata.MaxDepth)
+		fits = fits && mapFits(span.Attributes(), MaxDepth)
 		for _, event := range span.Events().All() {
-			fits = fits && mapFits(event.Attributes(), otlpdata.MaxDepth)
+			fits = fits && mapFits(event.Attributes(), MaxDepth)
 		}
 		for _, link := range span.Links().All() {
-			fits = fits && mapFits(link.Attributes(), otlpdata.MaxDepth)
+			fits = fits && mapFits(link.Attributes(), MaxDepth)
 		}
 	}
 	return fits
