@@ -6,13 +6,20 @@ linters:
     - copyloopvar
     - durationcheck
     - errorlint
+    - gocognit
     - gocritic
+    - lll
     - misspell
     - nolintlint
     - revive
     - unconvert
     - usetesting
   settings:
+    gocognit:
+      min-complexity: 25
+    lll:
+      line-length: 120
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true
