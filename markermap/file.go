@@ -1,8 +1,6 @@
 package markermap
 
 import (
-	"errors"
-
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/internal/mapper"
@@ -36,27 +34,14 @@ func NewFile(opt FileOptions, emit func(ptrace.Traces) error) *File {
 }
 
 // Add takes a marker, and copies what it keeps. It fails past a limit.
-func (f *File) Add(m *marker.Marker) error { return nameOption(f.file.Add(m)) }
+func (f *File) Add(m *marker.Marker) error { return f.file.Add(m) }
 
 // AddTraces takes a batch of ordinary spans and marker spans, and owns it. It
 // fails past a limit.
-func (f *File) AddTraces(td ptrace.Traces) error { return nameOption(f.file.AddTraces(td)) }
+func (f *File) AddTraces(td ptrace.Traces) error { return f.file.AddTraces(td) }
 
 // Finish maps and emits all that is held.
 func (f *File) Finish() error { return f.file.Finish() }
 
 // Stats accounts for the markers added so far.
 func (f *File) Stats() Stats { return statsOf(f.file.Stats()) }
-
-var optionOfSetting = map[string]string{
-	mapper.SettingMarkers:       "FileOptions.MaxMarkers",
-	mapper.SettingOpenIntervals: "FileOptions.MaxOpenIntervals",
-}
-
-// nameOption has a limit's error name the option, in place of the command's flag.
-func nameOption(err error) error {
-	if limit, ok := errors.AsType[*mapper.LimitError](err); ok {
-		limit.Setting = optionOfSetting[limit.Setting]
-	}
-	return err
-}

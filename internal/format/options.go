@@ -1,9 +1,8 @@
 package format
 
 import (
+	"fmt"
 	"time"
-
-	"github.com/spanmark/spanmark/internal/mapper"
 )
 
 // Options are what a reader may know besides the bytes.
@@ -43,6 +42,9 @@ const (
 	SettingMaxExpansion   = "max-expansion"
 	SettingMaxRecordBytes = "max-record-bytes"
 	SettingMaxDepth       = "max-depth"
+
+	SettingMaxMarkers       = "max-markers"
+	SettingMaxOpenIntervals = "max-open-intervals"
 )
 
 const (
@@ -111,5 +113,15 @@ func (l Limits) CheckDepth(depth int) error {
 	return nil
 }
 
-// A LimitError says that an input is past one of its [Limits], or of the mapper's.
-type LimitError = mapper.LimitError
+// A LimitError says that an input is past a limit.
+type LimitError struct {
+	// What is the thing that there is too much of, such as "the number of markers".
+	What string
+	Max  int64
+	// Setting names the limit as the command's flag does, without the dashes.
+	Setting string
+}
+
+func (e *LimitError) Error() string {
+	return fmt.Sprintf("%s is over the limit of %d; raise %s to read it", e.What, e.Max, e.Setting)
+}

@@ -154,6 +154,22 @@ type sink struct {
 	sum    *Summary
 }
 
-func (s sink) Traces(td ptrace.Traces) error { return s.mapper.AddTraces(td) }
-func (s sink) Marker(m *marker.Marker) error { return s.mapper.Add(m) }
+func (s sink) Traces(td ptrace.Traces) error { return asLimit(s.mapper.AddTraces(td)) }
+func (s sink) Marker(m *marker.Marker) error { return asLimit(s.mapper.Add(m)) }
 func (s sink) Warn(w format.Warning)         { s.sum.warn(w) }
+
+// asLimit makes the error of a full mapper that of a limit, which names a flag.
+func asLimit(err error) error {
+	if err == nil {
+		return nil
+	}
+	full, ok := errors.AsType[*mapper.FullError](err)
+	if !ok {
+		return err
+	}
+	setting := format.SettingMaxMarkers
+	if full.Option == mapper.OptionMaxOpenIntervals {
+		setting = format.SettingMaxOpenIntervals
+	}
+	return &format.LimitError{What: full.What, Max: full.Max, Setting: setting}
+}

@@ -15,10 +15,10 @@ const (
 	DefaultFileOpenIntervals = 1_000_000
 )
 
-// The names of those limits in a [LimitError].
+// The names of those limits in a [FullError].
 const (
-	SettingMarkers       = "max-markers"
-	SettingOpenIntervals = "max-open-intervals"
+	OptionMaxMarkers       = "FileOptions.MaxMarkers"
+	OptionMaxOpenIntervals = "FileOptions.MaxOpenIntervals"
 )
 
 // FileOptions configure a [File]. The zero value is ready to use.
@@ -63,7 +63,7 @@ func NewFile(opt FileOptions, emit func(ptrace.Traces) error) *File {
 }
 
 // Add takes a marker, and copies what it keeps. Past a limit it returns a
-// [*LimitError].
+// [*FullError].
 func (f *File) Add(m *marker.Marker) error {
 	f.engine.add(m)
 	return f.check()
@@ -98,9 +98,9 @@ func (f *File) pass(td ptrace.Traces) {
 func (f *File) check() error {
 	switch s := &f.engine.stats; {
 	case s.Held.Markers > int64(f.opt.MaxMarkers):
-		return &LimitError{"the number of markers", int64(f.opt.MaxMarkers), SettingMarkers}
+		return &FullError{"the number of markers", int64(f.opt.MaxMarkers), OptionMaxMarkers}
 	case s.Held.OpenIntervals > int64(f.opt.MaxOpenIntervals):
-		return &LimitError{"the number of open intervals", int64(f.opt.MaxOpenIntervals), SettingOpenIntervals}
+		return &FullError{"the number of open intervals", int64(f.opt.MaxOpenIntervals), OptionMaxOpenIntervals}
 	}
 	return f.engine.out.err
 }

@@ -305,15 +305,15 @@ func TestDeepChainsAndWideOverlaps(t *testing.T) {
 }
 
 func TestAFileRefusesByName(t *testing.T) {
-	for setting, m := range map[string]mark{"max-markers": instant("i", 0), "max-open-intervals": begin("a", 0)} {
+	for setting, m := range map[string]mark{OptionMaxMarkers: instant("i", 0), OptionMaxOpenIntervals: begin("a", 0)} {
 		f := newFileRig(FileOptions{MaxMarkers: 3, MaxOpenIntervals: 1})
 		f.add(t, m)
 		if m.Phase == marker.Instant {
 			f.add(t, m, m)
 		}
-		var limit *LimitError
+		var limit *FullError
 		if err := f.Add(m.marker()); !errors.As(err, &limit) || !strings.Contains(err.Error(), "raise "+setting) {
-			t.Errorf("error is %v, want a LimitError that names %s", err, setting)
+			t.Errorf("error is %v, want a FullError that names %s", err, setting)
 		}
 	}
 }

@@ -95,15 +95,15 @@ func (e *engine) count(v verdict) {
 	}
 }
 
-// A LimitError says that a [File] was given more than it may hold.
-type LimitError struct {
+// A FullError says that a [File] was given more than it may hold.
+type FullError struct {
 	// What is the thing that there is too much of, such as "the number of markers".
 	What string
 	Max  int64
-	// Setting names the limit as the command's flag does, without the dashes.
-	Setting string
+	// Option is [OptionMaxMarkers] or [OptionMaxOpenIntervals].
+	Option string
 }
 
-func (e *LimitError) Error() string {
-	return fmt.Sprintf("%s is over the limit of %d; raise %s to read it", e.What, e.Max, e.Setting)
+func (e *FullError) Error() string {
+	return fmt.Sprintf("%s is over the limit of %d; raise %s to read it", e.What, e.Max, e.Option)
 }
