@@ -10,6 +10,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 )
 
 // prefixBytes is the size of the big-endian length before a frame.
@@ -30,7 +31,7 @@ func startsFrame(b []byte) bool {
 		// Four bytes of text before JSON would be a length of over 128 MiB.
 		return size < '\t'<<24
 	}
-	_, first, _ := consumeHead(b)
+	_, first, _ := wire.Head(b)
 	return first < size && startsRequest(b)
 }
 

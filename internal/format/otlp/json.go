@@ -5,6 +5,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/format/jsonstream"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 )
 
 // A transcoder turns JSON into encoded ResourceSpans messages in reader.buf.
@@ -42,19 +43,19 @@ func (t transcoder) object() {
 	)
 	for name := range t.d.Object() {
 		members++
-		if f := resourceSpans.named(name); f != nil {
+		if f := named(wire.ResourceSpansMessage, name); f != nil {
 			if body == 0 {
-				t.buf, body = begin(t.buf[:0], numResourceSpans)
+				t.buf, body = wire.Open(t.buf[:0], wire.RequestItem)
 			}
-			spans = spans || f.repeated
+			spans = spans || f.Repeated
 			t.field(f)
 		} else if t.member(name, body == 0) {
 			known = true
 		}
 	}
 	if spans {
-		end(t.buf, body)
-		t.d.Deliver(func() error { return t.add(t.buf, body, t.d.Offset()) })
+		t.buf = wire.Close(t.buf, body)
+		t.d.Deliver(func() error { return t.add(t.buf, t.d.Offset()) })
 	} else if !known && members > 0 && body == 0 && !t.d.Failed() {
 		t.foreign++
 	}
@@ -88,8 +89,8 @@ func (t transcoder) member(name []byte, mayNest bool) bool {
 
 // field transcodes a member's value, and reports whether the message that
 // holds it still makes sense.
-func (t transcoder) field(f *field) bool {
-	if !f.repeated {
+func (t transcoder) field(f *wire.Member) bool {
+	if !f.Repeated {
 		return t.value(f)
 	}
 	for range t.d.Array() {
@@ -98,31 +99,32 @@ func (t transcoder) field(f *field) bool {
 	return true
 }
 
-func (t transcoder) value(f *field) bool {
-	if t.d.Kind() == 'n' && !f.repeated {
+func (t transcoder) value(f *wire.Member) bool {
+	if t.d.Kind() == 'n' && !f.Repeated {
 		t.d.Skip()
 		return true
 	}
-	if f.kind != kindMessage {
+	if f.Kind != wire.KindMessage {
 		return t.scalar(f)
 	}
 	start, body, sound := len(t.buf), 0, true
-	if f.message == span && t.d.Kind() != '{' {
+	if f.Message == wire.SpanMessage && t.d.Kind() != '{' {
 		sound = false // Object reports it.
 	}
-	t.buf, body = begin(t.buf, f.number)
+	t.buf, body = wire.Open(t.buf, f.Tag)
 	for name := range t.d.Object() {
-		if inner := f.message.named(name); inner == nil {
+		if inner := named(f.Message, name); inner == nil {
 			t.d.Skip()
 		} else if !t.field(inner) {
 			sound = false
 		}
 	}
-	if !sound || t.d.Failed() && !f.message.partial {
+	// A ScopeSpans that is cut short is worth keeping, for the spans before the cut.
+	if !sound || t.d.Failed() && f.Message != wire.ScopeSpansMessage {
 		t.buf = t.buf[:start]
 		return true
 	}
-	end(t.buf, body)
+	t.buf = wire.Close(t.buf, body)
 	if err := t.limits.CheckRecord(int64(len(t.buf))); err != nil {
 		t.d.Deliver(func() error { return err })
 	}

@@ -14,6 +14,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 )
 
 const (
@@ -28,26 +29,26 @@ var unmarshaler ptrace.ProtoUnmarshaler
 
 // startsRequest reports whether b, which may stop anywhere, starts a request.
 func startsRequest(b []byte) bool {
-	number, size, head := consumeHead(b)
-	if head < 0 || number != numResourceSpans {
+	tag, size, head := wire.Head(b)
+	if tag != wire.RequestItem {
 		return false
 	}
 	b = b[head:]
 	cut := size > uint64(len(b))
 	b = b[:min(size, uint64(len(b)))]
 	for rest := b; len(rest) > 0; {
-		number, size, head := consumeHead(rest)
+		tag, size, head := wire.Head(rest)
 		if head < 0 && cut && len(rest) < binary.MaxVarintLen32 {
 			break
 		}
-		if head < 0 || number > numSchemaURL && number != numOldChildren || !cut && size > uint64(len(rest)-head) {
+		if wire.ResourceSpansMessage.Member(tag) == nil || !cut && size > uint64(len(rest)-head) {
 			return false
 		}
 		rest = rest[head+int(min(size, uint64(len(rest)-head))):]
 	}
 	// Text that starts with blank lines can get this far. It never holds this
 	// byte, the tag of every span, scope and attribute value.
-	return bytes.IndexByte(b, numChildren<<3|2) >= 0
+	return bytes.IndexByte(b, byte(wire.GroupItem)) >= 0
 }
 
 // readRequest reads the fields of a request one by one. It starts at offset.
@@ -60,9 +61,10 @@ func (r *reader) readRequest(src *bufio.Reader, offset int64) error {
 		if len(next) == 0 {
 			return nil
 		}
-		number, size, head := consumeHead(next)
-		if head < 0 || number != numResourceSpans || size > math.MaxUint32 {
-			r.damagef(offset, "want the start of a ResourceSpans message, found % x; skipped the rest of the request", next)
+		tag, size, head := wire.Head(next)
+		if tag != wire.RequestItem || size > math.MaxUint32 {
+			r.damagef(offset, "want the start of a ResourceSpans message, found % x; skipped the rest of the request",
+				next)
 			return nil
 		}
 		if err := r.limits.CheckRecord(int64(size)); err != nil {
@@ -76,7 +78,7 @@ func (r *reader) readRequest(src *bufio.Reader, offset int64) error {
 			r.damagef(offset, "the request is cut short: a message of %d bytes has only %d", size, len(r.buf)-head)
 			return r.split(r.buf[head:], offset, true)
 		}
-		if err := r.add(r.buf, head, offset); err != nil {
+		if err := r.add(r.buf, offset); err != nil {
 			return err
 		}
 		offset += int64(want)
@@ -102,15 +104,15 @@ func readUpTo(b []byte, src io.Reader, n int) ([]byte, error) {
 	return b, nil
 }
 
-// add takes a request of one ResourceSpans, whose body starts at head.
-func (r *reader) add(request []byte, head int, offset int64) error {
-	body := request[head:]
+// add takes a request of one ResourceSpans.
+func (r *reader) add(request []byte, offset int64) error {
+	body, _ := wire.Find(request, wire.RequestItem)
 	if r.limits.MaxDepth < otlpdata.MaxDepth {
-		if err := r.limits.CheckDepth(depth(body)); err != nil {
+		if err := r.limits.CheckDepth(depth(request)); err != nil {
 			return err
 		}
 	}
-	if len(body) <= splitBytes && !has(body, numOldChildren) {
+	if len(body) <= splitBytes && !has(body, wire.GroupOldItem) {
 		if ok, err := r.unmarshal(request); ok {
 			return err
 		}
@@ -121,11 +123,13 @@ func (r *reader) add(request []byte, head int, offset int64) error {
 	return r.split(body, offset, false)
 }
 
-// depth returns the nesting of a request of one ResourceSpans, counting no
-// further than just past otlpdata.MaxDepth.
-func depth(body []byte) int {
-	const request = 1
-	return request + resourceSpans.depth(body, otlpdata.MaxDepth)
+// depth returns the nesting of a request, counting no further than just past
+// otlpdata.MaxDepth.
+func depth(request []byte) int { return wire.RequestMessage.Depth(request, otlpdata.MaxDepth+1) }
+
+func has(message []byte, tag wire.Tag) bool {
+	_, found := wire.Find(message, tag)
+	return found
 }
 
 // unmarshal adds a request to the batch, and reports whether it is well formed.

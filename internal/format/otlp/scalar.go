@@ -12,88 +12,81 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/spanmark/spanmark/internal/format/jsonstream"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 )
 
 // scalar transcodes a value that is no message. Only a bad id makes it report
 // false: without its ids, a span or a link would mislead.
-func (t transcoder) scalar(f *field) bool {
-	switch f.kind {
-	case kindString:
-		t.buf = appendField(t.buf, f.number, t.d.Text())
-	case kindTraceID:
+func (t transcoder) scalar(f *wire.Member) bool {
+	switch f.Kind {
+	case wire.KindString:
+		t.buf = wire.AppendBytes(t.buf, f.Tag, t.d.Text())
+	case wire.KindTraceID:
 		return t.id(f, "trace id", 16)
-	case kindSpanID:
+	case wire.KindSpanID:
 		return t.id(f, "span id", 8)
-	case kindTime:
-		t.fixed64(f, t.d.Uint())
-	case kindFlags:
-		t.buf = protowire.AppendFixed32(protowire.AppendTag(t.buf, f.number, protowire.Fixed32Type), uint32(t.d.Uint()))
-	case kindCount:
-		t.varint(f, min(t.d.Uint(), math.MaxUint32))
-	case kindEnum:
+	case wire.KindTime, wire.KindFlags:
+		t.number(f, t.d.Uint())
+	case wire.KindCount:
+		t.number(f, min(t.d.Uint(), math.MaxUint32))
+	case wire.KindEnum:
 		t.enum(f)
 	default:
 		// An attribute's value that is not of its type survives as a string.
 		if text := t.d.Text(); !t.attribute(f, text) {
-			t.buf = appendField(t.buf, numStringValue, text)
+			t.buf = wire.AppendBytes(t.buf, wire.ValueString, text)
 		}
 	}
 	return true
 }
 
-func (t transcoder) attribute(f *field, text []byte) bool {
-	switch f.kind {
-	case kindInt:
+func (t transcoder) attribute(f *wire.Member, text []byte) bool {
+	switch f.Kind {
+	case wire.KindInt:
 		if n, ok := jsonstream.ParseInt(text); ok {
-			t.varint(f, uint64(n))
+			t.number(f, uint64(n))
 			return true
 		}
-	case kindDouble:
+	case wire.KindDouble:
 		if x, err := strconv.ParseFloat(string(text), 64); err == nil {
-			t.fixed64(f, math.Float64bits(x))
+			t.number(f, math.Float64bits(x))
 			return true
 		}
-	case kindBool:
+	case wire.KindBool:
 		if b, err := strconv.ParseBool(string(text)); err == nil {
-			t.varint(f, protowire.EncodeBool(b))
+			t.number(f, protowire.EncodeBool(b))
 			return true
 		}
 	default:
 		if b, err := decodeBase64(text); err == nil {
-			t.buf = appendField(t.buf, f.number, b)
+			t.buf = wire.AppendBytes(t.buf, f.Tag, b)
 			return true
 		}
 	}
 	return false
 }
 
-func (t transcoder) varint(f *field, n uint64) {
-	t.buf = protowire.AppendVarint(protowire.AppendTag(t.buf, f.number, protowire.VarintType), n)
-}
+func (t transcoder) number(f *wire.Member, n uint64) { t.buf = wire.AppendUint(t.buf, f.Tag, n) }
 
-func (t transcoder) fixed64(f *field, n uint64) {
-	t.buf = protowire.AppendFixed64(protowire.AppendTag(t.buf, f.number, protowire.Fixed64Type), n)
-}
-
-func (t transcoder) enum(f *field) {
+func (t transcoder) enum(f *wire.Member) {
 	text := t.d.Text()
 	if len(text) == 0 {
 		return
 	}
 	n, ok := jsonstream.ParseInt(text)
 	if !ok {
-		n = int64(slices.Index(f.names, strings.TrimPrefix(strings.ToUpper(string(text)), f.prefix)))
+		n = int64(slices.Index(f.Values, strings.TrimPrefix(strings.ToUpper(string(text)), f.Prefix)))
 		ok = n >= 0
 	}
 	if !ok || n != int64(int32(n)) {
-		t.d.Damagef("%s %.40q is unknown", f.name, text)
+		t.d.Damagef("%s %.40q is unknown", f.Name, text)
 		return
 	}
-	t.varint(f, uint64(n))
+	t.number(f, uint64(n))
 }
 
 // id transcodes an id of size bytes. Hex and base64 differ in length.
-func (t transcoder) id(f *field, what string, size int) bool {
+func (t transcoder) id(f *wire.Member, what string, size int) bool {
 	text := t.d.Text()
 	if len(text) == 0 {
 		return true
@@ -103,11 +96,11 @@ func (t transcoder) id(f *field, what string, size int) bool {
 	const shortTraceID = 16 // Digits, from systems with 64-bit trace ids.
 	if len(text) == 2*size || len(text) == shortTraceID {
 		if _, err := hex.Decode(id[size-len(text)/2:], text); err == nil {
-			t.buf = appendField(t.buf, f.number, id)
+			t.buf = wire.AppendBytes(t.buf, f.Tag, id)
 			return true
 		}
 	} else if b, err := decodeBase64(text); err == nil && len(b) == size {
-		t.buf = appendField(t.buf, f.number, b)
+		t.buf = wire.AppendBytes(t.buf, f.Tag, b)
 		return true
 	}
 	if len(bytes.Trim(text, "0123456789abcdefABCDEF")) == 0 {

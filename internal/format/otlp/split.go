@@ -3,10 +3,9 @@ package otlp
 import (
 	"fmt"
 
-	"google.golang.org/protobuf/encoding/protowire"
-
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/termtext"
 )
 
@@ -26,25 +25,26 @@ type splitter struct {
 func (r *reader) split(body []byte, offset int64, cut bool) error {
 	s := splitter{reader: r}
 	s.resource = s.header(body)
-	children := protowire.Number(numOldChildren)
-	if has(body, numChildren) {
-		children = numChildren
+	children := wire.GroupOldItem
+	if has(body, wire.GroupItem) {
+		children = wire.GroupItem
 	}
 	// Scopes without spans go first, to share a batch with the events whose
 	// schemas they hold.
 	for _, withSpans := range []bool{false, true} {
-		for f := range wireFields(body) {
-			if f.number != children || has(f.body, numChildren) != withSpans {
+		for f := range wire.Salvage(body) {
+			if f.Tag != children || has(f.Content, wire.GroupItem) != withSpans {
 				continue
 			}
-			if err := s.scopeSpans(f.body); err != nil {
+			if err := s.scopeSpans(f.Content); err != nil {
 				return err
 			}
 		}
 	}
 	var why string
 	if s.tooDeep {
-		why = fmt.Sprintf(": an attribute that nests over %d messages is never read, whatever %s is", otlpdata.MaxDepth, format.SettingMaxDepth)
+		why = fmt.Sprintf(": an attribute that nests over %d messages is never read, whatever %s is",
+			otlpdata.MaxDepth, format.SettingMaxDepth)
 	}
 	switch {
 	case s.lost > 0:
@@ -55,14 +55,15 @@ func (r *reader) split(body []byte, offset int64, cut bool) error {
 	return nil
 }
 
+// header returns the fields of a ResourceSpans or a ScopeSpans, less its children.
 func (s *splitter) header(body []byte) []byte {
 	var header []byte
-	for f := range wireFields(body) {
+	for f, intact := range wire.Salvage(body) {
 		switch {
-		case !f.whole || f.number > numSchemaURL && f.number != numOldChildren:
+		case !intact || f.Tag.Sized() && wire.ResourceSpansMessage.Member(f.Tag) == nil:
 			s.broken = true
-		case f.number == numHeader || f.number == numSchemaURL:
-			header = appendField(header, f.number, f.body)
+		case f.Tag == wire.GroupOwner || f.Tag == wire.GroupSchemaURL:
+			header = append(header, f.Whole...)
 		}
 	}
 	return header
@@ -72,13 +73,14 @@ func (s *splitter) scopeSpans(body []byte) error {
 	s.scope = s.header(body)
 	var spans [][]byte
 	size := 0
-	for f := range wireFields(body) {
-		if f.number != numChildren || !f.whole {
+	for f := range wire.Fields(body) {
+		if f.Tag != wire.GroupItem {
 			continue
 		}
-		spans = append(spans, f.body)
+		spans = append(spans, f.Content)
 		// Parts no smaller than what they repeat keep the work linear.
-		if size += 1 + len(f.body); size >= batchBytes+len(s.resource)+len(s.scope) {
+		size += 1 + len(f.Content)
+		if size >= batchBytes+len(s.resource)+len(s.scope) {
 			if err := s.spans(spans); err != nil {
 				return err
 			}
@@ -94,7 +96,7 @@ func (s *splitter) spans(spans [][]byte) error {
 	if ok, err := s.unmarshal(s.request); ok {
 		return err
 	}
-	s.tooDeep = s.tooDeep || depth(s.request[1+lengthBytes:]) > otlpdata.MaxDepth
+	s.tooDeep = s.tooDeep || depth(s.request) > otlpdata.MaxDepth
 	if !s.decodes(s.resource, nil, nil) {
 		s.resource, s.broken = nil, true
 	}
@@ -119,14 +121,13 @@ func (s *splitter) decodes(resource, scope []byte, spans [][]byte) bool {
 	return err == nil
 }
 
+// wrap makes s.request of the fields of a resource and of a scope, and of spans.
 func (s *splitter) wrap(resource, scope []byte, spans [][]byte) {
-	b, outer := begin(s.request[:0], numResourceSpans)
-	b, inner := begin(append(b, resource...), numChildren)
+	b, outer := wire.Open(s.request[:0], wire.RequestItem)
+	b, inner := wire.Open(append(b, resource...), wire.GroupItem)
 	b = append(b, scope...)
 	for _, span := range spans {
-		b = appendField(b, numChildren, span)
+		b = wire.AppendBytes(b, wire.GroupItem, span)
 	}
-	end(b, inner)
-	end(b, outer)
-	s.request = b
+	s.request = wire.Close(wire.Close(b, inner), outer)
 }

@@ -5,7 +5,8 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
-	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 )
 
 // maxSearched is the size up to which a map is filled by pdata's own search for each key.
@@ -40,16 +41,8 @@ func PutKeys(m pcommon.Map, keys []string) {
 		}
 		return
 	}
-	// Only pdata's decoder appends to a map without a search. Each step from a
-	// request down to the key of a resource's attribute is field 1.
-	field := func(dst, content []byte) []byte {
-		return protowire.AppendBytes(protowire.AppendTag(dst, 1, protowire.BytesType), content)
-	}
-	var resource []byte
-	for _, k := range keys {
-		resource = field(resource, field(nil, []byte(k)))
-	}
-	td, _ := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(field(nil, field(nil, resource))) // It is well formed.
+	// Only pdata's decoder appends to a map without a search.
+	td, _ := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(wire.RequestOfKeys(keys)) // It is well formed.
 	td.ResourceSpans().At(0).Resource().Attributes().MoveTo(m)
 }
 

@@ -14,7 +14,8 @@ func FalseSuccess(resp *http.Response) error {
 	switch resp.StatusCode {
 	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther:
 		// Unlike 307 and 308, these are followed by a GET without a body.
-		return fmt.Errorf("%s: following it to %q would drop the spans; if that is the endpoint, name it", resp.Status, resp.Header.Get("Location"))
+		return fmt.Errorf("%s: following it to %q would drop the spans; if that is the endpoint, name it",
+			resp.Status, resp.Header.Get("Location"))
 	}
 	// A web UI answers any path with its page.
 	mediaType, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))

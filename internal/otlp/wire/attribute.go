@@ -10,21 +10,6 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-const (
-	pairKey   = 1<<3 | sized
-	pairValue = 2<<3 | sized
-
-	valueString = 1<<3 | sized
-	valueBool   = 2<<3 | varint
-	valueInt    = 3<<3 | varint
-	valueDouble = 4<<3 | fixed64
-	valueArray  = 5<<3 | sized
-	valueMap    = 6<<3 | sized
-	valueBytes  = 7<<3 | sized
-
-	listItem = 1<<3 | sized
-)
-
 // ValueLimits are the SDK's limits on one attribute value. A negative number
 // sets no limit.
 type ValueLimits struct {
@@ -43,10 +28,14 @@ func AppendAttribute(b []byte, tag Tag, kv *attribute.KeyValue, limits ValueLimi
 	if key := string(kv.Key); len(key) < 100 && IsASCII(key) {
 		if kv.Value.Type() == attribute.INT64 {
 			n := uint64(kv.Value.AsInt64())
-			return binary.AppendUvarint(append(appendShortPair(b, tag, key, 1+protowire.SizeVarint(n)), byte(valueInt)), n)
+			b = appendShortPair(b, tag, key, 1+protowire.SizeVarint(n))
+			return binary.AppendUvarint(append(b, byte(valueInt)), n)
 		}
-		if s := kv.Value.AsString(); kv.Value.Type() == attribute.STRING && len(key)+len(s) < 0x80-6 && uint(len(s)) <= uint(limits.Length) && IsASCII(s) {
-			return append(append(appendShortPair(b, tag, key, 2+len(s)), byte(valueString), byte(len(s))), s...)
+		s := kv.Value.AsString()
+		if kv.Value.Type() == attribute.STRING && len(key)+len(s) < 0x80-6 &&
+			uint(len(s)) <= uint(limits.Length) && IsASCII(s) {
+			b = appendShortPair(b, tag, key, 2+len(s))
+			return append(append(b, byte(valueString), byte(len(s))), s...)
 		}
 	}
 	b, start := open(b, tag)
@@ -83,6 +72,19 @@ func AttributeKey(pair []byte) []byte {
 		}
 	}
 	return nil
+}
+
+// RequestOfKeys returns a request with one resource, whose attributes have these
+// keys and no values.
+func RequestOfKeys(keys []string) []byte {
+	b, resourceSpans := open(nil, RequestItem)
+	b, resource := open(b, groupOwner)
+	for _, key := range keys {
+		var pair int
+		b, pair = open(b, resourceAttribute)
+		b = finish(AppendBytes(b, pairKey, key), pair)
+	}
+	return finish(finish(b, resource), resourceSpans)
 }
 
 func appendValue(b []byte, tag Tag, v *attribute.Value, limits ValueLimits) []byte {

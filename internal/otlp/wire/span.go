@@ -11,37 +11,6 @@ import (
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 )
 
-const (
-	eventTime      = 1<<3 | fixed64
-	eventName      = 2<<3 | sized
-	eventAttribute = 3<<3 | sized
-	eventDropped   = 4<<3 | varint
-
-	linkTraceID    = 1<<3 | sized
-	linkSpanID     = 2<<3 | sized
-	linkTraceState = 3<<3 | sized
-	linkAttribute  = 4<<3 | sized
-	linkDropped    = 5<<3 | varint
-	linkFlags      = 6<<3 | fixed32
-
-	statusMessage = 2<<3 | sized
-	statusCode    = 3<<3 | varint
-
-	// ResourceSpans and ScopeSpans have the same shape: an owner, what it owns
-	// and a schema URL.
-	groupOwner     = 1<<3 | sized
-	groupSchemaURL = 3<<3 | sized
-	// GroupItem is a ScopeSpans in a ResourceSpans, and a Span in a ScopeSpans.
-	GroupItem = 2<<3 | sized
-	// RequestItem is a ResourceSpans in a request.
-	RequestItem = 1<<3 | sized
-
-	resourceAttribute = 1<<3 | sized
-	scopeName         = 1<<3 | sized
-	scopeVersion      = 2<<3 | sized
-	scopeAttribute    = 3<<3 | sized
-)
-
 // Flags returns the flags field of a span or a link.
 func Flags(flags trace.TraceFlags, remote bool) uint32 {
 	f := uint32(flags) | uint32(tracepb.SpanFlags_SPAN_FLAGS_CONTEXT_HAS_IS_REMOTE_MASK)

@@ -1,5 +1,7 @@
 // Package wire writes and reads OTLP's protobuf encoding of spans without
-// building messages, and hands the bytes to the official clients.
+// building messages, and hands the bytes to the official clients. It is the only
+// package that knows OTLP's field numbers: a [Tag] names one, and a [Message]
+// lists those of a message, for a walk that treats all fields alike.
 //
 // What it writes for an attribute, an event or a link is what the SDK's OTLP
 // exporter writes for it.
@@ -7,45 +9,23 @@ package wire
 
 import (
 	"encoding/binary"
-	"iter"
 	"strings"
 	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// A Tag is a field's number and wire type, as they are encoded.
-type Tag uint8
-
-const (
-	varint  = Tag(protowire.VarintType)
-	fixed64 = Tag(protowire.Fixed64Type)
-	sized   = Tag(protowire.BytesType)
-	fixed32 = Tag(protowire.Fixed32Type)
-)
-
-// The fields of a Span.
-const (
-	SpanTraceID           = 1<<3 | sized
-	SpanID                = 2<<3 | sized
-	SpanTraceState        = 3<<3 | sized
-	SpanParent            = 4<<3 | sized
-	SpanName              = 5<<3 | sized
-	SpanKind              = 6<<3 | varint
-	SpanStart             = 7<<3 | fixed64
-	SpanEnd               = 8<<3 | fixed64
-	SpanAttribute         = 9<<3 | sized
-	SpanDroppedAttributes = 10<<3 | varint
-	SpanEvent             = 11<<3 | sized
-	SpanDroppedEvents     = 12<<3 | varint
-	SpanLink              = 13<<3 | sized
-	SpanDroppedLinks      = 14<<3 | varint
-	SpanStatus            = 15<<3 | sized
-	SpanFlags             = 16<<3 | fixed32 // the one tag that takes two bytes
-)
-
-// open begins a length-prefixed field of unknown size, and returns where its
+// Open begins a length-prefixed field of unknown size, and returns where its
 // content starts.
+func Open(b []byte, tag Tag) ([]byte, int) {
+	b = append(binary.AppendUvarint(b, uint64(tag)), 0)
+	return b, len(b)
+}
+
+// Close ends the field that [Open] began. It may move the field's content.
+func Close(b []byte, start int) []byte { return finish(b, start) }
+
+// open is [Open] for a tag of one byte.
 func open(b []byte, tag Tag) ([]byte, int) {
 	return append(b, byte(tag), 0), len(b) + 2
 }
@@ -69,7 +49,20 @@ func widen(b []byte, start int) []byte {
 	return b
 }
 
-// AppendBytes appends a length-prefixed field.
+// AppendUint appends a varint or a field of fixed size, as its tag says.
+func AppendUint(b []byte, tag Tag, n uint64) []byte {
+	b = binary.AppendUvarint(b, uint64(tag))
+	switch tag.wireType() {
+	case fixed64:
+		return binary.LittleEndian.AppendUint64(b, n)
+	case fixed32:
+		return binary.LittleEndian.AppendUint32(b, uint32(n))
+	default:
+		return binary.AppendUvarint(b, n)
+	}
+}
+
+// AppendBytes appends a length-prefixed field, whose tag takes one byte.
 func AppendBytes[T string | []byte](b []byte, tag Tag, content T) []byte {
 	if len(content) < 0x80 {
 		b = append(b, byte(tag), byte(len(content)))
@@ -105,7 +98,8 @@ func IsASCII(s string) bool {
 
 func word(s string) uint64 {
 	_ = s[7]
-	return uint64(s[0]) | uint64(s[1])<<8 | uint64(s[2])<<16 | uint64(s[3])<<24 | uint64(s[4])<<32 | uint64(s[5])<<40 | uint64(s[6])<<48 | uint64(s[7])<<56
+	return uint64(s[0]) | uint64(s[1])<<8 | uint64(s[2])<<16 | uint64(s[3])<<24 |
+		uint64(s[4])<<32 | uint64(s[5])<<40 | uint64(s[6])<<48 | uint64(s[7])<<56
 }
 
 // AppendCount appends a 32-bit count, unless it is zero.
@@ -114,46 +108,4 @@ func AppendCount(b []byte, tag Tag, n int) []byte {
 		return b
 	}
 	return binary.AppendUvarint(append(b, byte(tag)), min(uint64(n), 1<<32-1))
-}
-
-// A Field is one field of an encoded message.
-type Field struct {
-	Tag Tag
-	// Whole is the field with its tag.
-	Whole []byte
-	// Content is what a length-prefixed field holds.
-	Content []byte
-}
-
-// Fields yields the fields of a message, up to the first that is malformed.
-func Fields(message []byte) iter.Seq[Field] {
-	return func(yield func(Field) bool) {
-		for len(message) > 0 {
-			f, ok := firstField(message)
-			if !ok || !yield(f) {
-				return
-			}
-			message = message[len(f.Whole):]
-		}
-	}
-}
-
-func firstField(b []byte) (Field, bool) {
-	if len(b) >= 2 && b[0]&0x87 == byte(sized) && b[1] < 0x80 && int(b[1])+2 <= len(b) {
-		whole := b[:int(b[1])+2]
-		return Field{Tag(b[0]), whole, whole[2:]}, true
-	}
-	number, kind, n := protowire.ConsumeTag(b)
-	if n < 0 || number > 31 || kind == protowire.StartGroupType {
-		return Field{}, false
-	}
-	size := protowire.ConsumeFieldValue(number, kind, b[n:])
-	if size < 0 {
-		return Field{}, false
-	}
-	f := Field{Tag: Tag(number)<<3 | Tag(kind), Whole: b[:n+size]}
-	if kind == protowire.BytesType {
-		f.Content, _ = protowire.ConsumeBytes(b[n:])
-	}
-	return f, true
 }

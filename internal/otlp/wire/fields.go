@@ -1,0 +1,126 @@
+package wire
+
+import (
+	"encoding/binary"
+	"iter"
+
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// A Field is one field of an encoded message.
+type Field struct {
+	Tag Tag
+	// Whole is the field with its tag.
+	Whole []byte
+	// Content is what a length-prefixed field holds.
+	Content []byte
+}
+
+// Uint returns the bits of a varint or of a field of fixed size, and else zero.
+func (f Field) Uint() uint64 {
+	switch f.Tag.wireType() {
+	case varint:
+		_, tagBytes := binary.Uvarint(f.Whole)
+		n, _ := binary.Uvarint(f.Whole[tagBytes:])
+		return n
+	case fixed64:
+		return binary.LittleEndian.Uint64(f.Whole[len(f.Whole)-8:])
+	case fixed32:
+		return uint64(binary.LittleEndian.Uint32(f.Whole[len(f.Whole)-4:]))
+	default:
+		return 0
+	}
+}
+
+// Fields yields the fields of a message, up to the first that is malformed.
+func Fields(message []byte) iter.Seq[Field] {
+	return func(yield func(Field) bool) {
+		for len(message) > 0 {
+			f, ok := firstField(message)
+			if !ok || !yield(f) {
+				return
+			}
+			message = message[len(f.Whole):]
+		}
+	}
+}
+
+// Salvage is [Fields] for a message that may be damaged: it also says whether
+// each field is intact. Where the encoding breaks, it ends with one that is not.
+// If that field was only cut short, it has its tag and what is left of its content.
+func Salvage(message []byte) iter.Seq2[Field, bool] {
+	return func(yield func(Field, bool) bool) {
+		rest := message
+		for f := range Fields(message) {
+			if !yield(f, true) {
+				return
+			}
+			rest = rest[len(f.Whole):]
+		}
+		if len(rest) == 0 {
+			return
+		}
+		broken := Field{Whole: rest}
+		if tag, _, n := Head(rest); n >= 0 {
+			broken.Tag, broken.Content = tag, rest[n:]
+		}
+		yield(broken, false)
+	}
+}
+
+// Find returns the content of the first field with a tag, even if it is cut short.
+func Find(message []byte, tag Tag) (content []byte, found bool) {
+	for f := range Salvage(message) {
+		if f.Tag == tag {
+			return f.Content, true
+		}
+	}
+	return nil, false
+}
+
+// Head parses the tag and the length that start a length-prefixed field, whose
+// content need not be in b. It returns how many bytes they take, or -1.
+func Head(b []byte) (tag Tag, size uint64, n int) {
+	tag, tagBytes := consumeTag(b)
+	if tagBytes < 0 || !tag.Sized() {
+		return 0, 0, -1
+	}
+	size, sizeBytes := protowire.ConsumeVarint(b[tagBytes:])
+	if sizeBytes < 0 {
+		return 0, 0, -1
+	}
+	return tag, size, tagBytes + sizeBytes
+}
+
+// firstField parses the field that starts b, and reports whether it is well formed.
+func firstField(b []byte) (Field, bool) {
+	// Most fields have a tag of one byte and a length of one byte.
+	if len(b) >= 2 && b[0]&0x87 == byte(sized) && b[0] > 7 && b[1] < 0x80 && int(b[1])+2 <= len(b) {
+		whole := b[:int(b[1])+2]
+		return Field{Tag(b[0]), whole, whole[2:]}, true
+	}
+	tag, tagBytes := consumeTag(b)
+	if tagBytes < 0 {
+		return Field{}, false
+	}
+	var content []byte
+	var size int
+	if tag.Sized() {
+		content, size = protowire.ConsumeBytes(b[tagBytes:])
+	} else {
+		size = protowire.ConsumeFieldValue(protowire.Number(tag>>3), protowire.Type(tag.wireType()), b[tagBytes:])
+	}
+	if size < 0 {
+		return Field{}, false
+	}
+	return Field{tag, b[:tagBytes+size], content}, true
+}
+
+// consumeTag returns the tag that starts b and how many bytes it takes, or -1.
+func consumeTag(b []byte) (Tag, int) {
+	tag, n := binary.Uvarint(b)
+	if tag>>3 == 0 || tag>>3 > uint64(protowire.MaxValidNumber) {
+		return 0, -1
+	}
+	return Tag(tag), n
+}
