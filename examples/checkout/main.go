@@ -1,6 +1,6 @@
 // Checkout runs some requests through three small HTTP services that are
-// instrumented with otelhttp and a few typed markers. It writes a recording and
-// a profile of them, and needs no server:
+// instrumented with spans and a few typed markers. It writes a recording and a
+// profile of them, and needs no server:
 //
 //	go run ./examples/checkout
 //

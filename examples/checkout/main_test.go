@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/internal/testkit/inputtest"
 )
@@ -49,5 +50,23 @@ func TestBothFilesHoldEachRequestAcrossTheServices(t *testing.T) {
 		if diff := cmp.Diff(want, slices.Sorted(slices.Values(got))); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
+	}
+}
+
+func TestTheDeclinedSixthOrderFailsEachSpanOnItsWay(t *testing.T) {
+	dir := t.TempDir()
+	if err := run(t.Context(), settings{requests: 6, dir: dir}, new(strings.Builder)); err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, s := range inputtest.Spans(t, filepath.Join(dir, "checkout.spanmark")) {
+		if s.Status().Code() == ptrace.StatusCodeError {
+			got = append(got, s.Kind().String()+" "+s.Name()+": "+s.Attr("http.response.status_code"))
+		}
+	}
+	slices.Sort(got)
+	want := []string{"Client POST: 503", "Server POST /charge/{order}: 503", "Server POST /checkout/{order}: 502"}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("failed spans (-want +got):\n%s", diff)
 	}
 }

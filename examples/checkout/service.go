@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 
-	"go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp"
-	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/sdk/resource"
 	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 
@@ -23,20 +21,18 @@ type service struct {
 }
 
 func startService(name, route string, handler http.HandlerFunc, options []bridge.Option) (*service, error) {
-	recorder, err := bridge.New(append(options, bridge.WithResource(resource.NewSchemaless(semconv.ServiceName(name))))...)
+	named := bridge.WithResource(resource.NewSchemaless(semconv.ServiceName(name)))
+	recorder, err := bridge.New(append(options, named)...)
 	if err != nil {
 		return nil, err
 	}
-	traced := []otelhttp.Option{
-		otelhttp.WithTracerProvider(recorder.TracerProvider()),
-		otelhttp.WithPropagators(propagation.TraceContext{}),
-	}
+	tracer := recorder.TracerProvider().Tracer("github.com/spanmark/spanmark/examples/checkout")
 	mux := http.NewServeMux()
-	mux.Handle(route, otelhttp.NewHandler(handler, route, traced...))
+	mux.Handle(route, tracingHandler{tracer, handler})
 	return &service{
 		recorder: recorder,
 		server:   httptest.NewServer(mux),
-		client:   &http.Client{Transport: otelhttp.NewTransport(http.DefaultTransport, traced...)},
+		client:   &http.Client{Transport: tracingTransport{tracer}},
 	}, nil
 }
 
