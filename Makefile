@@ -15,6 +15,7 @@ each = set -e; for m in $(1); do (cd $$m && $(2)); done
 test:
 	@$(call each,$(MODULES),go test $(TESTFLAGS) ./...)
 	go test $(TESTFLAGS) -tags purego $(PUREGO)
+	go test -C bridge/instrumentationtest $(TESTFLAGS) -tags purego
 	go test $(TESTFLAGS) -tags spanmark_off -run CompiledAway ./bridge
 
 e2e: tools

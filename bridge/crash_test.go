@@ -9,7 +9,6 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -28,6 +27,7 @@ import (
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 	"github.com/spanmark/spanmark/internal/testkit/formattest"
 	"github.com/spanmark/spanmark/internal/testkit/inputtest"
+	"github.com/spanmark/spanmark/internal/testkit/recordertest"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 	"github.com/spanmark/spanmark/marker"
 )
@@ -75,19 +75,13 @@ func busyChild() {
 	os.Exit(1)
 }
 
-func childCommand(name string, args ...string) *exec.Cmd {
-	cmd := exec.Command(os.Args[0], args...)
-	cmd.Env = append(os.Environ(), childVariable+"="+name)
-	return cmd
-}
-
 func TestAKillAtAnyMomentLosesAndTearsNothing(t *testing.T) {
 	random := rand.New(rand.NewPCG(4, 9))
 	wrapped := 0
 	for kill := 0; kill < 100 && !t.Failed(); kill++ {
 		dir, progress := t.TempDir(), filepath.Join(t.TempDir(), "progress")
 		must(t, os.WriteFile(progress, make([]byte, 8*writers), 0o600))
-		cmd := childCommand("busy", dir, progress)
+		cmd := recordertest.ChildCommand("busy", dir, progress)
 		ready, err := cmd.StdoutPipe()
 		must(t, err)
 		must(t, cmd.Start())
@@ -191,7 +185,7 @@ func panickingChild() {
 
 func TestAfterAPanicTheFileAloneExplainsItself(t *testing.T) {
 	dir := t.TempDir()
-	cmd := childCommand("panic", dir)
+	cmd := recordertest.ChildCommand("panic", dir)
 	cmd.Env = append(cmd.Env, "OTEL_SERVICE_NAME=doomed")
 	if out, _ := cmd.CombinedOutput(); !strings.Contains(string(out), "on purpose") {
 		t.Fatalf("the child printed %s", out)

@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/bridge"
+	"github.com/spanmark/spanmark/internal/testkit/recordertest"
 )
 
 func TestEnvironmentActsAsOnTheSDK(t *testing.T) {
@@ -25,7 +26,7 @@ func TestEnvironmentActsAsOnTheSDK(t *testing.T) {
 		t.Setenv("OTEL_TRACES_SAMPLER", c.sampler)
 		t.Setenv("OTEL_TRACES_SAMPLER_ARG", c.arg)
 		unsampled := trace.NewSpanContext(trace.SpanContextConfig{TraceID: trace.TraceID{1}, SpanID: trace.SpanID{1}, Remote: true})
-		sameAsSDK(t, c.spans, func(provider trace.TracerProvider) {
+		recordertest.SameAsSDK(t, c.spans, func(provider trace.TracerProvider) {
 			for range 20 {
 				for _, parent := range []trace.SpanContext{{}, unsampled} {
 					_, span := provider.Tracer("test").Start(trace.ContextWithSpanContext(t.Context(), parent), "span")
@@ -58,7 +59,7 @@ func TestOnlyASettingThatIsNotValidIsReported(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			reported := func(value string) bool {
 				t.Setenv(name, value)
-				newRecorder(t, bridge.WithOTLP(new(backend)))
+				newRecorder(t, bridge.WithOTLP(new(recordertest.Backend)))
 				return strings.Contains(handled.take(), name+" ")
 			}
 			for _, value := range append(values.good, "") {
@@ -85,14 +86,14 @@ func TestOptionsOverrideTheBatchersSettings(t *testing.T) {
 	t.Setenv("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", "5")
 	t.Setenv("OTEL_BSP_EXPORT_TIMEOUT", "0")
 	for requests, option := range map[int]bridge.Option{2: nil, 4: bridge.WithMaxExportBatchSize(3)} {
-		var b backend
+		var b recordertest.Backend
 		rec := newRecorder(t, bridge.WithOTLP(&b), bridge.WithExportInterval(time.Hour), option)
 		produce(t, rec, 1, 10)
 		must(t, rec.Shutdown(t.Context()))
-		equal(t, "requests", len(b.requests), requests)
+		equal(t, "requests", b.Requests(), requests)
 	}
 
-	slow := backend{before: func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() }}
+	slow := recordertest.Backend{Before: func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() }}
 	rec := newRecorder(t, bridge.WithOTLP(&slow), bridge.WithExportInterval(time.Hour), bridge.WithExportTimeout(time.Millisecond))
 	produce(t, rec, 1, 1)
 	equal(t, "timed out", errors.Is(rec.ForceFlush(t.Context()), context.DeadlineExceeded), true)

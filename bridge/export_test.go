@@ -31,6 +31,7 @@ import (
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/exporter/otlpgrpc"
 	"github.com/spanmark/spanmark/exporter/otlphttp"
+	"github.com/spanmark/spanmark/internal/testkit/recordertest"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 )
 
@@ -145,7 +146,7 @@ func TestLargeSpansAndMarkersArriveWholeInRequestsThatFit(t *testing.T) {
 }
 
 func TestPastTheLimitASpanLosesTheFieldAndAMarkerIsCounted(t *testing.T) {
-	var b backend
+	var b recordertest.Backend
 	rec := newRecorder(t, bridge.WithOTLP(&b))
 	huge := strings.Repeat("x", 1<<20)
 	ctx, span := rec.TracerProvider().Tracer("test").Start(t.Context(), "request")
@@ -155,7 +156,7 @@ func TestPastTheLimitASpanLosesTheFieldAndAMarkerIsCounted(t *testing.T) {
 	query.Begin(ctx, queryFields{Text: huge}).End()
 	span.End()
 	must(t, rec.Shutdown(ctx))
-	s := one(t, b.spans(), "request")
+	s := one(t, b.Spans(), "request")
 	equal(t, "kept and dropped", fmt.Sprint(s.Attributes().AsRaw(), s.DroppedAttributesCount(), s.DroppedEventsCount()), "map[small:1] 1 1")
 	equal(t, "markers", rec.Stats().Markers, bridge.Counts{Recorded: 2, Dropped: 2})
 	if got := handled.take(); strings.Count(got, "WithBufferSize") != 1 {
@@ -164,17 +165,17 @@ func TestPastTheLimitASpanLosesTheFieldAndAMarkerIsCounted(t *testing.T) {
 }
 
 func TestALongDescriptionIsCutAndTheSpanKept(t *testing.T) {
-	var b backend
+	var b recordertest.Backend
 	rec := newRecorder(t, bridge.WithOTLP(&b))
 	_, span := rec.TracerProvider().Tracer("test").Start(t.Context(), "request")
 	span.SetStatus(codes.Error, strings.Repeat("é\xff", 1<<20))
 	span.End()
 	must(t, rec.Shutdown(t.Context()))
-	equal(t, "description", one(t, b.spans(), "request").Status().Message()[:5], "é\uFFFD")
+	equal(t, "description", one(t, b.Spans(), "request").Status().Message()[:5], "é\uFFFD")
 }
 
 func TestAnErrorHandlerMayRecordWhileWritersBlock(t *testing.T) {
-	rec := newRecorder(t, bridge.WithBlocking(), bridge.WithOTLP(&backend{before: func(context.Context) error { return errors.New("down") }}))
+	rec := newRecorder(t, bridge.WithBlocking(), bridge.WithOTLP(&recordertest.Backend{Before: func(context.Context) error { return errors.New("down") }}))
 	done := make(chan struct{})
 	var once sync.Once
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(error) { once.Do(func() { wrap(t.Context(), rec, 1<<20, 2); close(done) }) }))
@@ -200,7 +201,7 @@ func produce(t *testing.T, rec *bridge.Recorder, goroutines, each int) {
 
 func TestABurstIsDeliveredOrCountedExactly(t *testing.T) {
 	for _, blocking := range []bool{false, true} {
-		var b backend
+		var b recordertest.Backend
 		options := []bridge.Option{bridge.WithOTLP(&b), bridge.WithBufferSize(128 << 10)}
 		if blocking {
 			options = append(options, bridge.WithBlocking())
@@ -209,18 +210,18 @@ func TestABurstIsDeliveredOrCountedExactly(t *testing.T) {
 		produce(t, rec, 50, 400)
 		must(t, rec.Shutdown(t.Context()))
 		ids := map[string]bool{}
-		for _, s := range b.spans() {
+		for _, s := range b.Spans() {
 			ids[s.SpanID().String()] = true
 		}
 		c := rec.Stats().Spans
-		if c.Recorded != 20000 || c.Exported+c.Lost() != 20000 || int(c.Exported) != len(ids) || len(b.spans()) != len(ids) || blocking && c.Lost() != 0 {
-			t.Errorf("blocking %t: %d spans arrived, with %d ids; %+v", blocking, len(b.spans()), len(ids), c)
+		if c.Recorded != 20000 || c.Exported+c.Lost() != 20000 || int(c.Exported) != len(ids) || len(b.Spans()) != len(ids) || blocking && c.Lost() != 0 {
+			t.Errorf("blocking %t: %d spans arrived, with %d ids; %+v", blocking, len(b.Spans()), len(ids), c)
 		}
 	}
 }
 
 func TestEverySpanGetsItsEventsUnderLoad(t *testing.T) {
-	var b backend
+	var b recordertest.Backend
 	rec := newRecorder(t, bridge.WithOTLP(&b), bridge.WithBlocking(), bridge.WithExportInterval(time.Millisecond))
 	var wg sync.WaitGroup
 	for range 8 {
@@ -239,7 +240,7 @@ func TestEverySpanGetsItsEventsUnderLoad(t *testing.T) {
 	wg.Wait()
 	must(t, rec.Shutdown(t.Context()))
 	counts := map[string]int{}
-	for _, line := range outline(b.spans()) {
+	for _, line := range outline(b.Spans()) {
 		counts[line]++
 	}
 	equal(t, "spans", counts, map[string]int{"request +tick": 4000, "request > query +row": 4000})
@@ -251,7 +252,7 @@ func TestADeadBackendNeitherBlocksNorGrowsAndTheLossIsTold(t *testing.T) {
 	hang := func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() }
 	t.Setenv("OTEL_BSP_EXPORT_TIMEOUT", "0")
 	stuck := make(chan struct{}, 1)
-	b := backend{before: func(ctx context.Context) error { stuck <- struct{}{}; return hang(ctx) }}
+	b := recordertest.Backend{Before: func(ctx context.Context) error { stuck <- struct{}{}; return hang(ctx) }}
 	rec := newRecorder(t, bridge.WithOTLP(&b), bridge.WithExportInterval(time.Millisecond), bridge.WithMeterProvider(sdkmetric.NewMeterProvider(sdkmetric.WithReader(metrics))))
 	produce(t, rec, 1, 1)
 	<-stuck
@@ -290,7 +291,7 @@ func eventually(t *testing.T, what string, done func() bool) {
 }
 
 func TestAPanickingExporterIsAFailedExport(t *testing.T) {
-	rec := newRecorder(t, bridge.WithExportInterval(time.Hour), bridge.WithOTLP(&backend{before: func(context.Context) error { panic("oops") }}))
+	rec := newRecorder(t, bridge.WithExportInterval(time.Hour), bridge.WithOTLP(&recordertest.Backend{Before: func(context.Context) error { panic("oops") }}))
 	produce(t, rec, 1, 3)
 	if err := rec.ForceFlush(t.Context()); !strings.Contains(fmt.Sprint(err), "oops") {
 		t.Errorf("ForceFlush returned %v", err)

@@ -19,6 +19,7 @@ import (
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
 	"github.com/spanmark/spanmark/internal/testkit/inputtest"
+	"github.com/spanmark/spanmark/internal/testkit/recordertest"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 	"github.com/spanmark/spanmark/marker"
 )
@@ -48,7 +49,7 @@ func TestAnOpenSpanOutlastsAThousandWraps(t *testing.T) {
 }
 
 func TestLeakedSpansCostBoundedMemoryAndHideNeitherOldestNorNewest(t *testing.T) {
-	var b backend
+	var b recordertest.Backend
 	rec := newRecorder(t, bridge.WithOTLP(&b))
 	tracer := rec.TracerProvider().Tracer("test")
 	tracer.Start(t.Context(), "oldest")
@@ -69,7 +70,7 @@ func TestLeakedSpansCostBoundedMemoryAndHideNeitherOldestNorNewest(t *testing.T)
 	hidden.SetAttributes(attribute.Bool("whole", true))
 	hidden.End()
 	must(t, rec.ForceFlush(t.Context()))
-	equal(t, "a hidden span's export", one(t, b.spans(), "leaked").Attr("whole"), "true")
+	equal(t, "a hidden span's export", one(t, b.Spans(), "leaked").Attr("whole"), "true")
 }
 
 func TestSnapshotsRunBesideWriters(t *testing.T) {
@@ -144,8 +145,8 @@ func TestAHungSpanCausesOneSnapshot(t *testing.T) {
 	equal(t, "spans", outline(inputtest.Spans(t, dir)), []string{"hung\x1b (unfinished)"})
 }
 
-func flightRecorder(t *testing.T, mode bridge.FlightMode) (*bridge.Recorder, *backend, func(name string) (context.Context, trace.Span)) {
-	b := new(backend)
+func flightRecorder(t *testing.T, mode bridge.FlightMode) (*bridge.Recorder, *recordertest.Backend, func(name string) (context.Context, trace.Span)) {
+	b := new(recordertest.Backend)
 	rec := newRecorder(t, bridge.WithOTLP(b), bridge.WithSampler(sdktrace.NeverSample()), bridge.WithFlightMode(mode))
 	tracer := rec.TracerProvider().Tracer("test")
 	return rec, b, func(name string) (context.Context, trace.Span) {
@@ -164,7 +165,7 @@ func TestFlightModeExportsTheTracesThatMatterWholeAndOnce(t *testing.T) {
 	_, failed := request("failed")
 	asked, wanted := request("wanted")
 	must(t, rec.ForceFlush(t.Context()))
-	equal(t, "exported so far", len(b.spans()), 0)
+	equal(t, "exported so far", len(b.Spans()), 0)
 	equal(t, "sampled downstream", boring.SpanContext().IsSampled(), false)
 
 	boring.End()
@@ -182,9 +183,9 @@ func TestFlightModeExportsTheTracesThatMatterWholeAndOnce(t *testing.T) {
 	var want []string
 	for _, name := range []string{"failed", "slow", "wanted"} {
 		want = append(want, name, name+" > child +tick", name+" > child > query")
-		equal(t, name+" is flagged", one(t, b.spans(), name).Attr(marker.KeyKept), "true")
+		equal(t, name+" is flagged", one(t, b.Spans(), name).Attr(marker.KeyKept), "true")
 	}
-	equal(t, "spans", outline(b.spans()), want)
+	equal(t, "spans", outline(b.Spans()), want)
 	equal(t, "stats", rec.Stats(), bridge.Stats{Spans: bridge.Counts{Recorded: 6, Exported: 6}, Markers: bridge.Counts{Recorded: 6, Exported: 6}})
 	one(t, snapshot(t, rec), "boring")
 }
@@ -197,7 +198,7 @@ func TestFlightModeKeepsWithinItsRate(t *testing.T) {
 		root.End()
 	}
 	must(t, rec.Shutdown(t.Context()))
-	equal(t, "spans", len(b.spans()), 3)
+	equal(t, "spans", len(b.Spans()), 3)
 }
 
 func TestAKeptTraceThatMayHaveLostSpansSaysSo(t *testing.T) {
@@ -207,7 +208,7 @@ func TestAKeptTraceThatMayHaveLostSpansSaysSo(t *testing.T) {
 	root.SetStatus(codes.Error, "")
 	root.End()
 	must(t, rec.Shutdown(t.Context()))
-	equal(t, "incomplete", one(t, b.spans(), "failed").Attr(marker.KeyIncomplete), "true")
+	equal(t, "incomplete", one(t, b.Spans(), "failed").Attr(marker.KeyIncomplete), "true")
 }
 
 func TestKeepingATraceAgainSpendsNoRate(t *testing.T) {
@@ -222,19 +223,23 @@ func TestKeepingATraceAgainSpendsNoRate(t *testing.T) {
 	equal(t, "Keep", []bool{rec.Keep(ctx), rec.Keep(ctx)}, []bool{true, true})
 	root.End()
 	must(t, rec.Shutdown(ctx))
-	equal(t, "an entity that was released long before", one(t, b.spans(), "checkout").Attr("pool.name"), "main")
+	equal(t, "an entity that was released long before", one(t, b.Spans(), "checkout").Attr("pool.name"), "main")
 }
 
 // stall holds the recorder's export in a request until release is called. From
 // then on one P writes, so that a wrap reaches all that is recorded meanwhile.
-func stall(t *testing.T, rec *bridge.Recorder, b *backend) (release func()) {
+func stall(t *testing.T, rec *bridge.Recorder, b *recordertest.Backend) (release func()) {
 	procs := runtime.GOMAXPROCS(1)
 	t.Cleanup(func() { runtime.GOMAXPROCS(procs) })
 	stalled, released, flushed := make(chan struct{}), make(chan struct{}), make(chan error)
 	var once sync.Once
-	b.mu.Lock()
-	b.before = func(context.Context) error { once.Do(func() { close(stalled); <-released }); return nil }
-	b.mu.Unlock()
+	b.SetBefore(func(context.Context) error {
+		once.Do(func() {
+			close(stalled)
+			<-released
+		})
+		return nil
+	})
 	bridge.Begin(t.Context(), "stall", bridge.OnTrack("stall")).End()
 	go func() { flushed <- rec.ForceFlush(t.Context()) }()
 	<-stalled
@@ -254,7 +259,7 @@ func TestAKeptTraceThatIsOverwrittenFirstIsCounted(t *testing.T) {
 }
 
 func TestAnIntervalWhoseEndIsOverwrittenIsNotCalledUnfinished(t *testing.T) {
-	var b backend
+	var b recordertest.Backend
 	rec := newRecorder(t, bridge.WithOTLP(&b))
 	q := query.Begin(t.Context(), queryFields{})
 	release := stall(t, rec, &b)
@@ -263,7 +268,7 @@ func TestAnIntervalWhoseEndIsOverwrittenIsNotCalledUnfinished(t *testing.T) {
 	equal(t, "in a snapshot", len(spantest.Named(snapshot(t, rec), "query")), 0)
 	release()
 	must(t, rec.Shutdown(t.Context()))
-	s, m := one(t, b.spans(), "query"), rec.Stats().Markers
+	s, m := one(t, b.Spans(), "query"), rec.Stats().Markers
 	equal(t, "flags", []string{s.Attr(marker.KeyUnfinished), s.Attr(marker.KeyIncomplete)}, []string{"", "true"})
 	equal(t, "accounted for", m.Exported+m.Lost(), m.Recorded)
 }

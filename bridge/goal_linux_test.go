@@ -9,31 +9,16 @@ import (
 	"testing"
 	"time"
 
-	"go.opentelemetry.io/otel/attribute"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/internal/testkit/cpubench"
+	"github.com/spanmark/spanmark/internal/testkit/recordertest"
 	"github.com/spanmark/spanmark/marker"
 )
 
 const rounds = 21
-
-// perCall is a case whose cost is the process's CPU time for a call, in
-// nanoseconds. That includes the garbage collector's.
-func perCall(name string, calls int, run func(n int)) cpubench.Case {
-	return cpubench.Case{Name: name, Run: func() float64 {
-		return float64(cpubench.Process(func() { run(calls) })) / float64(calls)
-	}}
-}
-
-func defaultSized(b *testing.B, options ...bridge.Option) *bridge.Recorder {
-	rec, err := bridge.New(options...)
-	must(b, err)
-	b.Cleanup(func() { _ = rec.Shutdown(context.Background()) })
-	return rec
-}
 
 // A subject is a tracer, and the context of an open span of its own.
 type subject struct {
@@ -61,15 +46,7 @@ func (s subject) bareSpans(n int) {
 	}
 }
 
-func (s subject) fullSpans(n int) {
-	for i := range n {
-		_, span := s.tracer.Start(s.ctx, "query", trace.WithAttributes(
-			attribute.String("db.query.text", "SELECT count FROM stock WHERE item = ?"), attribute.String("db.collection.name", "stock"),
-			attribute.Int("db.response.returned_rows", i), attribute.Int64("db.response.size", 4096)))
-		span.AddEvent("connected")
-		span.End()
-	}
-}
+func (s subject) fullSpans(n int) { recordertest.FullSpans(s.ctx, s.tracer, n) }
 
 func (s subject) ticks(n int) {
 	for range n {
@@ -132,7 +109,7 @@ var sinceSink time.Duration
 
 func sinceCase() cpubench.Case {
 	start := time.Now()
-	return perCall("since", 500_000, func(n int) {
+	return cpubench.PerCall("since", 500_000, func(n int) {
 		for range n {
 			sinceSink = time.Since(start)
 		}
@@ -142,7 +119,7 @@ func sinceCase() cpubench.Case {
 // BenchmarkGoalRecorderCalls measures what a call costs the program, with
 // default settings and without the export on either side.
 func BenchmarkGoalRecorderCalls(b *testing.B) {
-	rec := defaultSized(b)
+	rec := recordertest.DefaultSized(b)
 	own := subjectOf(rec.TracerProvider())
 	deep, unsampled := own.under(8), subjectOf(sdktrace.NewTracerProvider(sdktrace.WithSampler(sdktrace.ParentBased(sdktrace.NeverSample()))))
 	off := marker.NewCategory("Off")
@@ -152,23 +129,23 @@ func BenchmarkGoalRecorderCalls(b *testing.B) {
 	// A round of spans allocates about as much as the SDK's does: enough for several collections.
 	const markers, spans = 500_000, 500_000
 	r := cpubench.Interleave(rounds, sinceCase(),
-		perCall("tick", markers, own.ticks), perCall("deep tick", markers, deep.ticks),
-		perCall("query", markers, own.queries), perCall("deep query", markers, deep.queries),
-		perCall("disabled tick", 10*markers, func(n int) {
+		cpubench.PerCall("tick", markers, own.ticks), cpubench.PerCall("deep tick", markers, deep.ticks),
+		cpubench.PerCall("query", markers, own.queries), cpubench.PerCall("deep query", markers, deep.queries),
+		cpubench.PerCall("disabled tick", 10*markers, func(n int) {
 			for range n {
 				disabledTick.Instant(own.ctx, struct{}{})
 			}
 		}),
-		perCall("disabled", 4*markers, func(n int) {
+		cpubench.PerCall("disabled", 4*markers, func(n int) {
 			for i := range n {
 				disabled.Instant(own.ctx, queryFields{"SELECT count FROM stock WHERE item = ?", "stock", i, 4096})
 			}
 		}),
-		perCall("interval", markers, own.intervals), perCall("deep interval", markers, deep.intervals),
-		perCall("bare", spans, own.bareSpans), sdkCase(b, "SDK bare", 0, subject.bareSpans), perCall("SDK unsampled", spans, unsampled.bareSpans),
-		perCall("deep bare", spans, deep.bareSpans), sdkCase(b, "SDK deep bare", 8, subject.bareSpans),
-		perCall("full", spans, own.fullSpans), sdkCase(b, "SDK full", 0, subject.fullSpans),
-		perCall("deep full", spans, deep.fullSpans), sdkCase(b, "SDK deep full", 8, subject.fullSpans),
+		cpubench.PerCall("interval", markers, own.intervals), cpubench.PerCall("deep interval", markers, deep.intervals),
+		cpubench.PerCall("bare", spans, own.bareSpans), sdkCase(b, "SDK bare", 0, subject.bareSpans), cpubench.PerCall("SDK unsampled", spans, unsampled.bareSpans),
+		cpubench.PerCall("deep bare", spans, deep.bareSpans), sdkCase(b, "SDK deep bare", 8, subject.bareSpans),
+		cpubench.PerCall("full", spans, own.fullSpans), sdkCase(b, "SDK full", 0, subject.fullSpans),
+		cpubench.PerCall("deep full", spans, deep.fullSpans), sdkCase(b, "SDK deep full", 8, subject.fullSpans),
 	)
 	stats := rec.Stats()
 	if stats.Markers.Recorded != 6*rounds*markers || stats.Spans.Recorded != 4*rounds*spans || stats.Markers.Dropped+stats.Spans.Dropped != 0 {
@@ -199,7 +176,7 @@ func BenchmarkGoalRecorderCalls(b *testing.B) {
 // BenchmarkGoalRecorderGoroutines compares a record's cost when two goroutines
 // write at once with that when one does.
 func BenchmarkGoalRecorderGoroutines(b *testing.B) {
-	s := subjectOf(defaultSized(b).TracerProvider())
+	s := subjectOf(recordertest.DefaultSized(b).TracerProvider())
 	both := func(run func(int)) func(int) {
 		return func(n int) {
 			var wg sync.WaitGroup
@@ -209,8 +186,8 @@ func BenchmarkGoalRecorderGoroutines(b *testing.B) {
 		}
 	}
 	r := cpubench.Interleave(rounds,
-		perCall("markers", 2_000_000, s.queries), perCall("markers twice", 2_000_000, both(s.queries)),
-		perCall("spans", 500_000, s.bareSpans), perCall("spans twice", 500_000, both(s.bareSpans)))
+		cpubench.PerCall("markers", 2_000_000, s.queries), cpubench.PerCall("markers twice", 2_000_000, both(s.queries)),
+		cpubench.PerCall("spans", 500_000, s.bareSpans), cpubench.PerCall("spans twice", 500_000, both(s.bareSpans)))
 	for _, what := range []string{"markers", "spans"} {
 		cpubench.AtMost("Two goroutines / one, "+what, r.Ratio(what+" twice", what), 1.2, fmt.Sprintf("%.1f ns, beside %.1f", r.Cost(what+" twice"), r.Cost(what)))
 	}
@@ -230,13 +207,13 @@ func BenchmarkGoalRecorderMapped(b *testing.B) {
 	places := [][2]string{{"heap", ""}, {"tmpfs", tmpfs}, {"disk", b.TempDir()}}
 	subjects := map[string]subject{}
 	for _, place := range places {
-		subjects[place[0]] = subjectOf(defaultSized(b, bridge.WithDir(place[1])).TracerProvider())
+		subjects[place[0]] = subjectOf(recordertest.DefaultSized(b, bridge.WithDir(place[1])).TracerProvider())
 		subjects[place[0]].queries(1_000_000)
 	}
 	var cases []cpubench.Case
 	for _, w := range works {
 		for _, place := range places {
-			cases = append(cases, perCall(w.name+place[0], w.calls, func(n int) { w.run(subjects[place[0]], n) }))
+			cases = append(cases, cpubench.PerCall(w.name+place[0], w.calls, func(n int) { w.run(subjects[place[0]], n) }))
 		}
 	}
 	r := cpubench.Interleave(rounds, cases...)
@@ -252,7 +229,7 @@ func BenchmarkGoalRecorderMapped(b *testing.B) {
 // forty. The live heap rises and falls with each pass of the export, so halves of
 // the soak are compared by their means.
 func BenchmarkGoalRecorderSoak(b *testing.B) {
-	rec := defaultSized(b, bridge.WithDir(b.TempDir()), bridge.WithOTLP(encodedClient(startSink(b))))
+	rec := recordertest.DefaultSized(b, bridge.WithDir(b.TempDir()), bridge.WithOTLP(recordertest.StartSink(b).Client()))
 	tracer := rec.TracerProvider().Tracer("bench")
 	var peak int64
 	meanHeap := func(d time.Duration) float64 {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
+	"github.com/spanmark/spanmark/internal/testkit/recordertest"
 )
 
 func TestProcessorsComeAndGo(t *testing.T) {
@@ -36,7 +37,7 @@ func TestProcessorsComeAndGo(t *testing.T) {
 }
 
 func TestAfterShutdownNothingIsExported(t *testing.T) {
-	var b backend
+	var b recordertest.Backend
 	rec := newRecorder(t, bridge.WithOTLP(&b))
 	_, open := rec.TracerProvider().Tracer("test").Start(t.Context(), "open")
 	must(t, rec.TracerProvider().Shutdown(t.Context()))
@@ -44,7 +45,7 @@ func TestAfterShutdownNothingIsExported(t *testing.T) {
 	_, late := rec.TracerProvider().Tracer("test").Start(t.Context(), "late")
 	must(t, rec.ForceFlush(t.Context()))
 	must(t, rec.Shutdown(t.Context()))
-	equal(t, "state", fmt.Sprint(len(b.spans()), late.IsRecording(), bridge.Default() == nil), "0 false true")
+	equal(t, "state", fmt.Sprint(len(b.Spans()), late.IsRecording(), bridge.Default() == nil), "0 false true")
 }
 
 // A hold stops a call until it is released.
@@ -202,7 +203,7 @@ func TestShutdownWaitsForASnapshotOfAHangOnlyAsLongAsItsContext(t *testing.T) {
 
 func TestAnExporterThatIgnoresItsContextHoldsUpNoCall(t *testing.T) {
 	h := newHold()
-	rec := newRecorder(t, bridge.WithOTLP(&backend{before: func(context.Context) error { h.wait(); return nil }}), bridge.WithExportInterval(time.Millisecond))
+	rec := newRecorder(t, bridge.WithOTLP(&recordertest.Backend{Before: func(context.Context) error { h.wait(); return nil }}), bridge.WithExportInterval(time.Millisecond))
 	produce(t, rec, 1, 1)
 	<-h.entered
 	defer close(h.release)

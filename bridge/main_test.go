@@ -3,7 +3,6 @@ package bridge_test
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -11,14 +10,12 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"go.opentelemetry.io/collector/pdata/pcommon"
-	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/otel"
-	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"go.uber.org/goleak"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/internal/testkit/inputtest"
+	"github.com/spanmark/spanmark/internal/testkit/recordertest"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 	"github.com/spanmark/spanmark/marker"
 )
@@ -26,12 +23,8 @@ import (
 // children are the programs that tests run in a process of their own, by name.
 var children = map[string]func(){"busy": busyChild, "panic": panickingChild}
 
-const childVariable = "SPANMARK_TEST_CHILD"
-
 func TestMain(m *testing.M) {
-	if child := children[os.Getenv(childVariable)]; child != nil {
-		child()
-	}
+	recordertest.RunIfChild(children)
 	otel.SetErrorHandler(&handled)
 	// The official HTTP client leaves its idle connections open.
 	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("net/http.(*persistConn).readLoop"), goleak.IgnoreAnyFunction("net/http.(*persistConn).writeLoop"))
@@ -70,46 +63,6 @@ var (
 	query = bridge.Define[queryFields]("query", marker.Database)
 	tick  = bridge.Define[struct{}]("tick", marker.Other)
 )
-
-// A backend is an OTLP client that keeps what it is sent.
-type backend struct {
-	// before, if set, sees each request first, and can refuse it.
-	before func(context.Context) error
-
-	mu       sync.Mutex
-	requests [][]byte
-}
-
-func (*backend) Start(context.Context) error { return nil }
-func (*backend) Stop(context.Context) error  { return nil }
-
-func (b *backend) UploadTraces(ctx context.Context, spans []*tracepb.ResourceSpans) error {
-	b.mu.Lock()
-	before := b.before
-	b.mu.Unlock()
-	if before != nil {
-		if err := before(ctx); err != nil {
-			return err
-		}
-	}
-	request, err := proto.Marshal(&tracepb.TracesData{ResourceSpans: spans})
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.requests = append(b.requests, request)
-	return err
-}
-
-func (b *backend) traces() ptrace.Traces {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	td, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(slices.Concat(b.requests...))
-	if err != nil {
-		panic(err)
-	}
-	return td
-}
-
-func (b *backend) spans() []spantest.Span { return spantest.Spans(b.traces()) }
 
 // newRecorder returns a small recorder that is the default one until the test ends.
 func newRecorder(tb testing.TB, options ...bridge.Option) *bridge.Recorder {

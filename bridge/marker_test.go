@@ -18,6 +18,7 @@ import (
 
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/internal/mapper"
+	"github.com/spanmark/spanmark/internal/testkit/recordertest"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 	"github.com/spanmark/spanmark/marker"
 )
@@ -28,7 +29,7 @@ import (
 func eachWayOut(t *testing.T, program func(ctx context.Context, flush func()), check func(t *testing.T, spans []spantest.Span)) {
 	for _, way := range []string{"mapped", "unmapped", "snapshot"} {
 		t.Run(way, func(t *testing.T) {
-			var b backend
+			var b recordertest.Backend
 			options := []bridge.Option{bridge.WithOTLP(&b)}
 			if way == "unmapped" {
 				options = append(options, bridge.WithUnmappedMarkers())
@@ -40,9 +41,9 @@ func eachWayOut(t *testing.T, program func(ctx context.Context, flush func()), c
 			must(t, rec.Shutdown(t.Context()))
 			switch way {
 			case "mapped":
-				check(t, b.spans())
+				check(t, b.Spans())
 			case "unmapped":
-				check(t, mapElsewhere(t, b.traces()))
+				check(t, mapElsewhere(t, b.Traces()))
 			default:
 				check(t, snapshot(t, rec))
 			}
@@ -127,7 +128,7 @@ func TestStartAndBeginGiveTheSameAttributesAndScope(t *testing.T) {
 			bridge.In(marker.Database.Sub("replica")), bridge.Window("tab"), bridge.OnTrack("GPU"), bridge.Key("k"), bridge.WithStack(captureElsewhere()),
 		}},
 	} {
-		var b backend
+		var b recordertest.Backend
 		rec := newRecorder(t, bridge.WithOTLP(&b))
 		ctx, request := rec.TracerProvider().Tracer("test").Start(t.Context(), "request")
 		twin.Begin(ctx, c.start, c.options...).EndWith(c.end)
@@ -136,7 +137,7 @@ func TestStartAndBeginGiveTheSameAttributesAndScope(t *testing.T) {
 		request.End()
 		must(t, rec.Shutdown(ctx))
 		var got [][]any
-		for _, s := range spantest.Named(b.spans(), "twin") {
+		for _, s := range spantest.Named(b.Spans(), "twin") {
 			got = append(got, []any{s.Attributes().AsRaw(), s.Scope.Scope().Name(), s.Scope.Scope().Attributes().AsRaw()})
 		}
 		if equal(t, name+": spans", len(got), 2); len(got) == 2 {
@@ -247,13 +248,13 @@ func TestATypeIsItsStruct(t *testing.T) {
 }
 
 func TestAnEventsSchemaTravelsWithIt(t *testing.T) {
-	var b backend
+	var b recordertest.Backend
 	rec := newRecorder(t, bridge.WithOTLP(&b))
 	ctx, span := rec.TracerProvider().Tracer("test").Start(t.Context(), "request")
 	bridge.Counter.Instant(ctx, bridge.Sample{Value: 2}, bridge.Named("queue length"))
 	span.End()
 	must(t, rec.Shutdown(ctx))
-	scope := b.traces().ResourceSpans().At(0).ScopeSpans().At(1).Scope()
+	scope := b.Traces().ResourceSpans().At(0).ScopeSpans().At(1).Scope()
 	equal(t, "schema", spantest.Attr(scope.Attributes(), marker.KeySchema), `{"type":"counter","fields":[{"key":"value","format":"decimal","inLabel":true,"graph":"line"}]}`)
 }
 
@@ -323,7 +324,7 @@ func TestMarkersFindTheirRecorder(t *testing.T) {
 func TestMarkersFollowTheSamplingOfAnySpan(t *testing.T) {
 	rec := newRecorder(t)
 	for _, sampler := range []sdktrace.Sampler{sdktrace.AlwaysSample(), sdktrace.NeverSample()} {
-		ctx, _ := sdktrace.NewTracerProvider(sdktrace.WithSampler(sampler), sdktrace.WithIDGenerator(new(countingIDs))).Tracer("sdk").Start(t.Context(), "foreign")
+		ctx, _ := sdktrace.NewTracerProvider(sdktrace.WithSampler(sampler), sdktrace.WithIDGenerator(new(recordertest.CountingIDs))).Tracer("sdk").Start(t.Context(), "foreign")
 		bridge.Begin(ctx, sampler.Description()).End()
 	}
 	spans := snapshot(t, rec)
@@ -332,27 +333,27 @@ func TestMarkersFollowTheSamplingOfAnySpan(t *testing.T) {
 }
 
 func TestShutdownFlagsOpenIntervals(t *testing.T) {
-	var b backend
+	var b recordertest.Backend
 	rec := newRecorder(t, bridge.WithOTLP(&b))
 	bridge.Begin(t.Context(), "stuck")
 	bridge.Begin(t.Context(), "done").End()
 	must(t, rec.Shutdown(t.Context()))
-	equal(t, "spans", outline(b.spans()), []string{"stuck (unfinished)", "stuck > done"})
+	equal(t, "spans", outline(b.Spans()), []string{"stuck (unfinished)", "stuck > done"})
 	equal(t, "markers", rec.Stats().Markers, bridge.Counts{Recorded: 2, Exported: 2})
 }
 
 func TestMarkersOnCarriersAreCountedOnce(t *testing.T) {
-	var b backend
+	var b recordertest.Backend
 	rec := newRecorder(t, bridge.WithOTLP(&b))
 	bridge.Mark(t.Context(), "alone")
 	bridge.Mark(t.Context(), "ever", bridge.Since(time.Time{}), bridge.OnTrack("other"))
 	must(t, rec.Shutdown(t.Context()))
-	equal(t, "start", one(t, b.spans(), "ever").StartTimestamp(), 0)
+	equal(t, "start", one(t, b.Spans(), "ever").StartTimestamp(), 0)
 	equal(t, "markers", rec.Stats().Markers, bridge.Counts{Recorded: 2, Exported: 2})
 }
 
 func TestAnExportAndASnapshotGiveMarkersTheSameIDs(t *testing.T) {
-	var b backend
+	var b recordertest.Backend
 	rec := newRecorder(t, bridge.WithOTLP(&b))
 	ctx, span := rec.TracerProvider().Tracer("test").Start(t.Context(), "request")
 	bridge.Begin(ctx, "begun").End()
@@ -365,6 +366,6 @@ func TestAnExportAndASnapshotGiveMarkersTheSameIDs(t *testing.T) {
 		}
 		return slices.Sorted(slices.Values(list))
 	}
-	equal(t, "ids", ids(snapshot(t, rec)), ids(b.spans()))
+	equal(t, "ids", ids(snapshot(t, rec)), ids(b.Spans()))
 	equal(t, "markers", rec.Stats().Markers, bridge.Counts{Recorded: 2, Exported: 2})
 }

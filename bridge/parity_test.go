@@ -2,7 +2,6 @@ package bridge_test
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -10,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -24,6 +22,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/spanmark/spanmark/bridge"
+	"github.com/spanmark/spanmark/internal/testkit/recordertest"
 	"github.com/spanmark/spanmark/internal/testkit/tracegen"
 )
 
@@ -35,16 +34,16 @@ func TestRandomCallsExportWhatTheSDKExports(t *testing.T) {
 		res := resource.NewWithAttributes("https://example.com/schema", attribute.String("service.name", "parity"), attribute.IntSlice("ports", []int{1, 2}))
 		calls := rapid.SliceOfN(rapid.Custom(drawCall), 10, 120).Draw(rt, "calls")
 
-		var want, direct, exported, processed backend
+		var want, direct, exported, processed recordertest.Backend
 		sdk := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(stamper{}), sdktrace.WithSyncer(otlptrace.NewUnstarted(&want)),
-			sdktrace.WithRawSpanLimits(limits), sdktrace.WithSampler(sampler), sdktrace.WithIDGenerator(new(countingIDs)), sdktrace.WithResource(res))
+			sdktrace.WithRawSpanLimits(limits), sdktrace.WithSampler(sampler), sdktrace.WithIDGenerator(new(recordertest.CountingIDs)), sdktrace.WithResource(res))
 		wantSeen := play(sdk, calls)
 		must(t, sdk.Shutdown(t.Context()))
 
 		options := []bridge.Option{
 			bridge.WithOTLP(&direct), bridge.WithSpanExporter(otlptrace.NewUnstarted(&exported)), bridge.WithBlocking(),
 			bridge.WithSpanProcessor(stamper{}), bridge.WithSpanProcessor(sdktrace.NewSimpleSpanProcessor(otlptrace.NewUnstarted(&processed))),
-			bridge.WithRawSpanLimits(limits), bridge.WithSampler(sampler), bridge.WithIDGenerator(new(countingIDs)), bridge.WithResource(res),
+			bridge.WithRawSpanLimits(limits), bridge.WithSampler(sampler), bridge.WithIDGenerator(new(recordertest.CountingIDs)), bridge.WithResource(res),
 		}
 		rec := newRecorder(t, options...)
 		seen := play(rec.TracerProvider(), calls)
@@ -58,29 +57,10 @@ func TestRandomCallsExportWhatTheSDKExports(t *testing.T) {
 			}
 		}
 		differ("what the program saw", seen, wantSeen)
-		for name, got := range map[string]*backend{"OTLP": &direct, "the exporter": &exported, "the processor": &processed} {
-			differ(name, canonical(t, got), canonical(t, &want))
+		for name, got := range map[string]*recordertest.Backend{"OTLP": &direct, "the exporter": &exported, "the processor": &processed} {
+			differ(name, got.Canonical(t), want.Canonical(t))
 		}
 	})
-}
-
-// canonical leaves out the times that came from a clock, and stack traces.
-func canonical(t *testing.T, b *backend) []string {
-	td := b.traces()
-	scrub(td, nil)
-	return tracegen.Canonical(t, td)
-}
-
-type countingIDs struct{ n atomic.Uint64 }
-
-func (g *countingIDs) NewIDs(ctx context.Context) (id trace.TraceID, _ trace.SpanID) {
-	binary.BigEndian.PutUint64(id[8:], g.n.Add(1)*0x9e3779b97f4a7c15)
-	return id, g.NewSpanID(ctx, id)
-}
-
-func (g *countingIDs) NewSpanID(context.Context, trace.TraceID) (id trace.SpanID) {
-	binary.BigEndian.PutUint64(id[:], g.n.Add(1))
-	return id
 }
 
 // stamper is a processor that reads and writes spans as they start.
@@ -276,14 +256,14 @@ func endInPanic(span trace.Span, c call) (seen string) {
 func TestRandomCallsWithDefaultSettings(t *testing.T) {
 	tracegen.Check(t, func(rt *rapid.T) {
 		calls := rapid.SliceOfN(rapid.Custom(drawCall), 10, 60).Draw(rt, "calls")
-		var want, got backend
+		var want, got recordertest.Backend
 		sdk := sdktrace.NewTracerProvider(sdktrace.WithSyncer(otlptrace.NewUnstarted(&want)))
 		wantSeen := play(sdk, calls)
 		must(t, sdk.Shutdown(t.Context()))
 		rec := newRecorder(t, bridge.WithOTLP(&got), bridge.WithBlocking())
 		seen := play(rec.TracerProvider(), calls)
 		must(t, rec.Shutdown(t.Context()))
-		if diff := cmp.Diff(numberIDs(wantSeen, canonical(t, &want)), numberIDs(seen, canonical(t, &got))); diff != "" {
+		if diff := cmp.Diff(numberIDs(wantSeen, want.Canonical(t)), numberIDs(seen, got.Canonical(t))); diff != "" {
 			rt.Fatalf("-want +got:\n%s", diff)
 		}
 	})

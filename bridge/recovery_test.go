@@ -14,6 +14,7 @@ import (
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/input"
 	"github.com/spanmark/spanmark/internal/testkit/inputtest"
+	"github.com/spanmark/spanmark/internal/testkit/recordertest"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 )
 
@@ -27,7 +28,7 @@ func recovered(t *testing.T, dir string) []spantest.Span {
 func TestRecoveryLeavesOutWhatTheBackendHas(t *testing.T) {
 	dir := t.TempDir()
 	var refusal error
-	rec := newRecorder(t, bridge.WithDir(dir), bridge.WithExportInterval(time.Hour), bridge.WithOTLP(&backend{before: func(context.Context) error { return refusal }}))
+	rec := newRecorder(t, bridge.WithDir(dir), bridge.WithExportInterval(time.Hour), bridge.WithOTLP(&recordertest.Backend{Before: func(context.Context) error { return refusal }}))
 	request := func(name string) trace.Span {
 		ctx, span := rec.TracerProvider().Tracer("test").Start(t.Context(), name)
 		tick.Instant(ctx, struct{}{})
@@ -54,7 +55,7 @@ func TestRecoveryLeavesOutWhatTheBackendHas(t *testing.T) {
 // The backend refuses the requests whose bits are set.
 func hang(t *testing.T, refused int, options ...bridge.Option) (delivered, rest []spantest.Span) {
 	dir, requests := t.TempDir(), 0
-	to := &backend{before: func(context.Context) error {
+	to := &recordertest.Backend{Before: func(context.Context) error {
 		if requests++; refused>>(requests-1)&1 == 1 {
 			return errors.New("down")
 		}
@@ -74,7 +75,7 @@ func hang(t *testing.T, refused int, options ...bridge.Option) (delivered, rest 
 	if err := rec.ForceFlush(ctx); (err != nil) != (refused != 0) {
 		t.Errorf("the flush gave the error %v", err)
 	}
-	return to.spans(), recovered(t, dir)
+	return to.Spans(), recovered(t, dir)
 }
 
 func TestRecoveryCompletesAHungTraceAndRepeatsNoMarker(t *testing.T) {

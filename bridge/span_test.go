@@ -15,10 +15,11 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/bridge"
+	"github.com/spanmark/spanmark/internal/testkit/recordertest"
 )
 
 func TestOneSpanTakesConcurrentCallsAndEndsOnce(t *testing.T) {
-	var b backend
+	var b recordertest.Backend
 	rec := newRecorder(t, bridge.WithOTLP(&b), bridge.WithDir(t.TempDir()))
 	ctx, span := rec.TracerProvider().Tracer("test").Start(t.Context(), "shared")
 	var set, ended sync.WaitGroup
@@ -38,7 +39,7 @@ func TestOneSpanTakesConcurrentCallsAndEndsOnce(t *testing.T) {
 	}
 	ended.Wait()
 	must(t, rec.Shutdown(ctx))
-	s := one(t, b.spans(), "shared")
+	s := one(t, b.Spans(), "shared")
 	equal(t, "what it holds", []int{s.Attributes().Len(), s.Events().Len(), int(s.DroppedEventsCount())}, []int{8, 128, 800 - 128})
 	equal(t, "a last value", s.Attr("g7"), "99")
 }

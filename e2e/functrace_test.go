@@ -39,11 +39,11 @@ func instrumentShop(t *testing.T) instrumentModule {
 	return m
 }
 
-// requireSpanmark gives the module this checkout, with the same requirements.
+// requireSpanmark gives the module this checkout, with the requirements of a module that uses it with otelhttp.
 func (m instrumentModule) requireSpanmark(t *testing.T, path string) {
 	t.Helper()
 	for _, name := range []string{"go.mod", "go.sum"} {
-		text, err := os.ReadFile(filepath.Join(testenv.Root(), name))
+		text, err := os.ReadFile(filepath.Join(testenv.Root(), "bridge", "instrumentationtest", name))
 		if err == nil {
 			err = os.WriteFile(filepath.Join(string(m), name), text, 0o600)
 		}
