@@ -1,8 +1,14 @@
-// Package testenv finds what tests need from outside the repository. Where it
-// is missing a test skips, except in CI, where it fails.
+// Package testenv finds what tests need from outside the repository: real
+// captures, which lie in the folder ../shared, and other programs.
+//
+// A clone need not have ../shared beside it. Without that folder, a test that
+// needs a capture skips, in CI too. With it, a missing capture fails the test.
+// A missing program skips a test, except in CI, where it fails.
 package testenv
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -19,9 +25,20 @@ func Root() string {
 // below ../shared/data.
 func Shared(tb testing.TB, name string) string {
 	tb.Helper()
-	path := filepath.Join(Root(), "..", "shared", "data", filepath.FromSlash(name))
-	if _, err := os.Stat(path); err != nil {
-		Missing(tb, "the capture ../shared/data/"+name)
+	return findCapture(tb, filepath.Join(Root(), "..", "shared"), name)
+}
+
+// findCapture is [Shared], given the folder that stands for ../shared.
+func findCapture(tb testing.TB, shared, name string) string {
+	tb.Helper()
+	_, err := os.Stat(shared)
+	if errors.Is(err, fs.ErrNotExist) {
+		tb.Skipf("the capture %s is not at hand: there is no folder %s", name, shared)
+	}
+	path := filepath.Join(shared, "data", filepath.FromSlash(name))
+	_, err = os.Stat(path)
+	if err != nil {
+		tb.Fatalf("the folder %s exists, but lacks the capture %s: %v", shared, name, err)
 	}
 	return path
 }
@@ -36,7 +53,8 @@ func ReadShared(tb testing.TB, name string) []byte {
 	return data
 }
 
-// Missing ends a test that cannot run without the thing named.
+// Missing ends a test that cannot run without the program named. The test fails
+// in CI, and skips elsewhere.
 func Missing(tb testing.TB, what string) {
 	tb.Helper()
 	if os.Getenv("CI") != "" {
