@@ -11,43 +11,82 @@ import (
 	"testing"
 )
 
-var update = flag.Bool("update", false, "add new exported names to "+promised)
+var update = flag.Bool("update", false, "make "+apiFile+" list the names that are exported now")
 
-// promised lists what the public packages export, a declaration a line.
-const promised = "testdata/api.txt"
+// apiFile lists what the public packages export. Its header says what for.
+const apiFile = "testdata/api.txt"
 
-func TestExportedNamesAreThePromisedOnes(t *testing.T) {
-	var exported []string
+func TestExportedNamesChangeOnlyOnPurpose(t *testing.T) {
+	exported := publicDeclarations(t)
+	text := read(t, "internal/project/"+apiFile)
+	if *update {
+		text = updateAPIList(text, exported)
+		if err := os.WriteFile(apiFile, []byte(text), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	_, listed := parseAPIList(text)
+	gone, added := without(listed, exported), without(exported, listed)
+	for _, line := range gone {
+		t.Errorf("gone or changed: %s", line)
+	}
+	if len(gone) > 0 {
+		t.Log("If the last release's user docs show such a name, keep it, unless users gain by the break: " +
+			"then put the step to upgrade in CHANGELOG.md. Record a change that you mean with -update.")
+	}
+	for _, line := range added {
+		t.Errorf("new; hide it, or list it with -update: %s", line)
+	}
+}
+
+func TestUpdateAddsAndRemovesNamesAndKeepsTheHeader(t *testing.T) {
+	const before = "# One.\n#\n# Two.\n\np: const Kept\np: const Removed\n"
+	const want = "# One.\n#\n# Two.\n\np: const Added\np: const Kept\n"
+	got := updateAPIList(before, []string{"p: const Added", "p: const Kept"})
+	if got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+// parseAPIList splits the text of apiFile into its comment lines and its declarations.
+func parseAPIList(text string) (header, declarations []string) {
+	for line := range strings.SplitSeq(text, "\n") {
+		switch {
+		case strings.HasPrefix(line, "#"):
+			header = append(header, line)
+		case line != "":
+			declarations = append(declarations, line)
+		}
+	}
+	return header, declarations
+}
+
+// updateAPIList returns the text of apiFile with its declarations replaced.
+func updateAPIList(text string, declarations []string) string {
+	header, _ := parseAPIList(text)
+	return strings.Join(header, "\n") + "\n\n" + strings.Join(declarations, "\n") + "\n"
+}
+
+// without returns the lines that are not among the others.
+func without(lines, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(others, line) })
+}
+
+// publicDeclarations returns what the public packages export, sorted, in the form of apiFile.
+func publicDeclarations(t *testing.T) []string {
+	var lines []string
 	for folder, s := range packages(t) {
 		if !s.isPublic(folder) || s.code[0].Name.Name == "main" {
 			continue
 		}
 		for _, file := range s.code {
 			for _, line := range exports(file) {
-				exported = append(exported, folder+": "+line)
+				lines = append(lines, folder+": "+line)
 			}
 		}
 	}
-	slices.Sort(exported)
-	exported = slices.Compact(exported) // A name may be declared under several build tags.
-
-	listed := slices.DeleteFunc(strings.Split(read(t, "internal/project/"+promised), "\n"), func(line string) bool { return line == "" })
-	for _, line := range listed {
-		if !slices.Contains(exported, line) {
-			t.Errorf("gone or changed, which breaks programs that use it: %s", line)
-		}
-	}
-	if *update && !t.Failed() {
-		if err := os.WriteFile(promised, []byte(strings.Join(exported, "\n")+"\n"), 0o644); err != nil {
-			t.Fatal(err)
-		}
-		return
-	}
-	for _, line := range exported {
-		if !slices.Contains(listed, line) {
-			t.Errorf("new; hide it, or promise it with -update: %s", line)
-		}
-	}
+	slices.Sort(lines)
+	return slices.Compact(lines) // A name may be declared under several build tags.
 }
 
 func exports(file *ast.File) (lines []string) {
@@ -56,7 +95,8 @@ func exports(file *ast.File) (lines []string) {
 		case *ast.FuncDecl:
 			receiver := typesOf(decl.Recv)
 			if decl.Name.IsExported() && (decl.Recv == nil || ast.IsExported(strings.TrimLeft(receiver, "(*"))) {
-				lines = append(lines, words("func", receiver, decl.Name.Name, typesOf(decl.Type.TypeParams), signature(decl.Type)))
+				typeParams := typesOf(decl.Type.TypeParams)
+				lines = append(lines, words("func", receiver, decl.Name.Name, typeParams, signature(decl.Type)))
 			}
 		case *ast.GenDecl:
 			for _, spec := range decl.Specs {

@@ -64,7 +64,10 @@ func TestRelativeLinksResolve(t *testing.T) {
 			}
 			if _, err := fs.Stat(repository, target); err != nil {
 				t.Errorf("%s links to %s, but there is no %s", page, to, target)
-			} else if to.Fragment != "" && path.Ext(target) == ".md" && !slices.Contains(anchors(t, target), to.Fragment) {
+				continue
+			}
+			toHeading := to.Fragment != "" && path.Ext(target) == ".md"
+			if toHeading && !slices.Contains(anchors(t, target), to.Fragment) {
 				t.Errorf("%s links to %s, but the headings there are %q", page, to, anchors(t, target))
 			}
 		}

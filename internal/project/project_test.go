@@ -24,11 +24,12 @@ var repository = os.DirFS(testenv.Root())
 // test data and what is built or installed.
 func filesEnding(t *testing.T, suffix string) (files []string) {
 	t.Helper()
+	skipped := []string{"testdata", "node_modules", "dist"}
 	err := fs.WalkDir(repository, ".", func(file string, d fs.DirEntry, err error) error {
 		switch {
 		case err != nil || file == ".":
 			return err
-		case d.IsDir() && (d.Name()[0] == '.' || slices.Contains([]string{"testdata", "node_modules", "dist"}, d.Name())):
+		case d.IsDir() && (d.Name()[0] == '.' || slices.Contains(skipped, d.Name())):
 			return fs.SkipDir
 		case !d.IsDir() && strings.HasSuffix(file, suffix):
 			files = append(files, file)
@@ -64,7 +65,8 @@ func packages(t *testing.T) map[string]source {
 	t.Helper()
 	all := map[string]source{}
 	for _, file := range filesEnding(t, ".go") {
-		syntax, err := parser.ParseFile(token.NewFileSet(), file, read(t, file), parser.ParseComments|parser.SkipObjectResolution)
+		const mode = parser.ParseComments | parser.SkipObjectResolution
+		syntax, err := parser.ParseFile(token.NewFileSet(), file, read(t, file), mode)
 		if err != nil {
 			t.Fatal(err)
 		}
