@@ -11,13 +11,17 @@ import (
 
 // Attributes is a read-only list of attributes, decoded as it is walked. The
 // zero value is empty.
-type Attributes struct{ encoded decoder }
+type Attributes struct {
+	// encoded holds pairs of a key's index and a value. Each walk consumes a copy.
+	encoded decoder
+}
 
 // All yields the attributes in their given order.
 func (a Attributes) All() iter.Seq2[string, Value] {
 	return func(yield func(string, Value) bool) {
-		for d := a.encoded; d.rest != ""; {
-			key := d.keys.names[d.number()]
+		d := a.encoded
+		for d.unread != "" {
+			key := d.keys.names[d.uvarint()]
 			if !yield(key, d.value()) {
 				return
 			}
@@ -25,7 +29,7 @@ func (a Attributes) All() iter.Seq2[string, Value] {
 	}
 }
 
-// Get returns the first value with the given key, or an empty one.
+// Get returns the first value with the given key, or an empty value and false.
 func (a Attributes) Get(key string) (Value, bool) {
 	for k, v := range a.All() {
 		if k == key {
@@ -35,8 +39,10 @@ func (a Attributes) Get(key string) (Value, bool) {
 	return Value{}, false
 }
 
-// CopyTo fills dst, which is empty.
+// CopyTo copies the attributes to dst, which must be empty.
 func (a Attributes) CopyTo(dst pcommon.Map) {
+	// To put attributes one by one takes quadratic time, since each Put searches the
+	// map. So add all the keys at once, and then fill in their values in order.
 	keys := make([]string, 0, 32)
 	for k := range a.All() {
 		keys = append(keys, k)
@@ -44,14 +50,20 @@ func (a Attributes) CopyTo(dst pcommon.Map) {
 	attrconv.PutKeys(dst, keys)
 	d := a.encoded
 	for _, v := range dst.All() {
-		d.number()
+		d.uvarint() // Skip the key's index.
 		d.value().CopyTo(v)
 	}
 }
 
-// A Value is an attribute's value. The accessors of the types that it does not
-// have return zero.
+// A Value is an attribute's value. An accessor for a type other than the value's
+// own returns zero. The zero Value has the type Empty.
 type Value struct {
+	// The type says which of the other fields are set:
+	//
+	//	Str, Bytes         data is the content
+	//	Int, Double, Bool  number holds the bits
+	//	Map, Slice         data is the encoded entries, and keys names their keys
+	//	Empty              none
 	data   string
 	number uint64
 	keys   *keyTable
@@ -62,27 +74,28 @@ type Value struct {
 func (v Value) Type() pcommon.ValueType { return v.typ }
 
 // Str returns a string.
-func (v Value) Str() string { return v.dataOf(pcommon.ValueTypeStr) }
+func (v Value) Str() string { return v.dataIf(pcommon.ValueTypeStr) }
 
 // Bytes returns a copy of a byte array.
-func (v Value) Bytes() []byte { return []byte(v.dataOf(pcommon.ValueTypeBytes)) }
+func (v Value) Bytes() []byte { return []byte(v.dataIf(pcommon.ValueTypeBytes)) }
 
 // Int returns an integer.
-func (v Value) Int() int64 { return int64(v.numberOf(pcommon.ValueTypeInt)) }
+func (v Value) Int() int64 { return int64(v.numberIf(pcommon.ValueTypeInt)) }
 
 // Double returns a floating-point number.
-func (v Value) Double() float64 { return math.Float64frombits(v.numberOf(pcommon.ValueTypeDouble)) }
+func (v Value) Double() float64 { return math.Float64frombits(v.numberIf(pcommon.ValueTypeDouble)) }
 
 // Bool returns a boolean.
-func (v Value) Bool() bool { return v.numberOf(pcommon.ValueTypeBool) != 0 }
+func (v Value) Bool() bool { return v.numberIf(pcommon.ValueTypeBool) != 0 }
 
 // Map returns the entries of a map.
-func (v Value) Map() Attributes { return Attributes{decoder{v.dataOf(pcommon.ValueTypeMap), v.keys}} }
+func (v Value) Map() Attributes { return Attributes{decoder{v.dataIf(pcommon.ValueTypeMap), v.keys}} }
 
 // Items yields the items of an array.
 func (v Value) Items() iter.Seq[Value] {
 	return func(yield func(Value) bool) {
-		for d := (decoder{v.dataOf(pcommon.ValueTypeSlice), v.keys}); d.rest != ""; {
+		d := decoder{v.dataIf(pcommon.ValueTypeSlice), v.keys}
+		for d.unread != "" {
 			if !yield(d.value()) {
 				return
 			}
@@ -95,12 +108,12 @@ func (v Value) String() string {
 	if v.typ == pcommon.ValueTypeStr || v.typ == pcommon.ValueTypeEmpty {
 		return v.data
 	}
-	p := pcommon.NewValueEmpty()
-	v.CopyTo(p)
-	return p.AsString()
+	copied := pcommon.NewValueEmpty()
+	v.CopyTo(copied)
+	return copied.AsString()
 }
 
-// CopyTo stores the value in dst, which is empty.
+// CopyTo stores the value in dst, which must be empty.
 func (v Value) CopyTo(dst pcommon.Value) {
 	switch v.typ {
 	case pcommon.ValueTypeStr:
@@ -124,14 +137,16 @@ func (v Value) CopyTo(dst pcommon.Value) {
 	}
 }
 
-func (v Value) dataOf(typ pcommon.ValueType) string {
+// dataIf returns v.data if v has the given type, and otherwise "".
+func (v Value) dataIf(typ pcommon.ValueType) string {
 	if v.typ != typ {
 		return ""
 	}
 	return v.data
 }
 
-func (v Value) numberOf(typ pcommon.ValueType) uint64 {
+// numberIf returns v.number if v has the given type, and otherwise 0.
+func (v Value) numberIf(typ pcommon.ValueType) uint64 {
 	if v.typ != typ {
 		return 0
 	}

@@ -12,74 +12,99 @@ func Batches(spans iter.Seq[Span], size int) iter.Seq[ptrace.Traces] {
 	return func(yield func(ptrace.Traces) bool) {
 		b := newBatch()
 		for s := range spans {
-			s.CopyTo(b.spansOf(s.Resource(), s.Scope()).AppendEmpty())
-			for e := range s.Events() {
-				if scope := s.tree.TypeScope(e); scope != nil {
-					b.spansOf(s.Resource(), scope)
-				}
+			b.add(s)
+			if b.spanCount < size {
+				continue
 			}
-			if b.count++; b.count >= size {
-				if !yield(b.traces) {
-					return
-				}
-				b = newBatch()
+			if !yield(b.traces) {
+				return
 			}
+			b = newBatch()
 		}
-		if b.count > 0 {
+		if b.spanCount > 0 {
 			yield(b.traces)
 		}
 	}
 }
 
+// A batch is pdata that is being filled. It has one entry for each resource, and
+// within that one entry for each scope. The maps find those entries.
 type batch struct {
 	traces    ptrace.Traces
-	count     int
+	spanCount int
 	resources map[*Resource]ptrace.ResourceSpans
-	spans     map[origin]ptrace.SpanSlice
+	scopes    map[resourceScope]ptrace.SpanSlice
 }
 
-type origin struct {
+type resourceScope struct {
 	resource *Resource
 	scope    *Scope
 }
 
 func newBatch() *batch {
-	return &batch{traces: ptrace.NewTraces(), resources: map[*Resource]ptrace.ResourceSpans{}, spans: map[origin]ptrace.SpanSlice{}}
+	return &batch{
+		traces:    ptrace.NewTraces(),
+		resources: map[*Resource]ptrace.ResourceSpans{},
+		scopes:    map[resourceScope]ptrace.SpanSlice{},
+	}
 }
 
-func (b *batch) spansOf(r *Resource, s *Scope) ptrace.SpanSlice {
-	if spans, ok := b.spans[origin{r, s}]; ok {
+func (b *batch) add(s Span) {
+	spans := b.ensureScope(s.Resource(), s.Scope())
+	s.CopyTo(spans.AppendEmpty())
+	b.spanCount++
+	for e := range s.Events() {
+		schemaScope := s.tree.TypeScope(e)
+		if schemaScope != nil {
+			b.ensureScope(s.Resource(), schemaScope)
+		}
+	}
+}
+
+// ensureResource returns the batch's entry for a resource, and adds the entry if
+// it is missing.
+func (b *batch) ensureResource(r *Resource) ptrace.ResourceSpans {
+	if rs, ok := b.resources[r]; ok {
+		return rs
+	}
+	rs := b.traces.ResourceSpans().AppendEmpty()
+	rs.SetSchemaUrl(r.SchemaURL)
+	rs.Resource().SetDroppedAttributesCount(r.DroppedAttributes)
+	r.Attributes.CopyTo(rs.Resource().Attributes())
+	b.resources[r] = rs
+	return rs
+}
+
+// ensureScope returns the spans of the batch's entry for a scope under a resource,
+// and adds the entry if it is missing.
+func (b *batch) ensureScope(r *Resource, s *Scope) ptrace.SpanSlice {
+	key := resourceScope{r, s}
+	if spans, ok := b.scopes[key]; ok {
 		return spans
 	}
-	rs, ok := b.resources[r]
-	if !ok {
-		rs = b.traces.ResourceSpans().AppendEmpty()
-		rs.SetSchemaUrl(r.SchemaURL)
-		rs.Resource().SetDroppedAttributesCount(r.DroppedAttributes)
-		r.Attributes.CopyTo(rs.Resource().Attributes())
-		b.resources[r] = rs
-	}
+	rs := b.ensureResource(r)
 	ss := rs.ScopeSpans().AppendEmpty()
 	ss.SetSchemaUrl(s.SchemaURL)
 	ss.Scope().SetName(s.Name)
 	ss.Scope().SetVersion(s.Version)
 	ss.Scope().SetDroppedAttributesCount(s.DroppedAttributes)
 	s.Attributes.CopyTo(ss.Scope().Attributes())
-	b.spans[origin{r, s}] = ss.Spans()
+	b.scopes[key] = ss.Spans()
 	return ss.Spans()
 }
 
-// CopyTo fills dst, which is empty, with the span as it was given.
+// CopyTo fills dst, which must be empty, with the span as it was given.
 func (s Span) CopyTo(dst ptrace.Span) {
-	r, details := s.record(), s.Details()
+	stored := s.stored()
+	details := s.Details()
 	dst.SetTraceID(s.TraceID())
 	dst.SetSpanID(s.ID())
 	dst.SetParentSpanID(s.ParentID())
 	dst.SetName(s.Name())
-	dst.SetKind(r.kind)
-	dst.SetStartTimestamp(r.start)
-	dst.SetEndTimestamp(r.end)
-	dst.Status().SetCode(r.status)
+	dst.SetKind(stored.kind)
+	dst.SetStartTimestamp(stored.start)
+	dst.SetEndTimestamp(stored.end)
+	dst.Status().SetCode(stored.status)
 	dst.Status().SetMessage(details.StatusMessage)
 	dst.SetFlags(details.Flags)
 	dst.TraceState().FromRaw(details.TraceState)

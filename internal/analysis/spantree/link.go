@@ -1,203 +1,198 @@
 package spantree
 
 import (
-	"bytes"
 	"cmp"
-	"maps"
 	"slices"
 	"sort"
 	"strings"
 )
 
-// Build returns the tree of the spans added so far. The tree shares the
-// builder's memory: more spans may be added and another tree built, but not
-// while this one is being read.
-func (b *Builder) Build() *Tree {
-	t := &Tree{keys: b.keys, names: b.names.values, nodes: make([]node, 0, b.count)}
-	var l linker
-	groups, starts := b.byTrace()
-	for _, records := range groups {
-		first := len(t.nodes)
-		t.nodes = l.appendTrace(t.nodes, records, starts[records[0].trace])
-		t.traces = append(t.traces, Trace{t, b.traceIDs.values[records[0].trace], int32(first), int32(len(t.nodes))})
-	}
-	t.traceIDs, t.types = b.traceIDs.values, b.types
-	t.resources = slices.SortedFunc(maps.Values(b.resources), func(x, y *Resource) int { return x.Index - y.Index })
-	t.scopes = slices.SortedFunc(maps.Values(b.scopes), func(x, y *Scope) int { return x.Index - y.Index })
-	t.findCriticalPath()
-	return t
-}
-
-// byTrace groups the records, and orders the groups by first start. It also
-// returns those starts, by the traces' numbers.
-func (b *Builder) byTrace() ([][]*record, []int64) {
-	counts, starts := b.surveyTraces()
-	groups := make([][]*record, len(counts))
-	free := make([]*record, b.count)
-	for trace, n := range counts {
-		groups[trace], free = free[:0:n], free[n:]
-	}
-	for _, page := range b.pages {
-		for i := range page {
-			groups[page[i].trace] = append(groups[page[i].trace], &page[i])
-		}
-	}
-	slices.SortFunc(groups, func(x, y []*record) int {
-		i, j := x[0].trace, y[0].trace
-		if c := cmp.Compare(starts[i], starts[j]); c != 0 {
-			return c
-		}
-		return bytes.Compare(b.traceIDs.values[i][:], b.traceIDs.values[j][:])
-	})
-	return groups, starts
-}
-
-// surveyTraces returns each trace's number of records and first start. One that
-// has no times at all starts with the first of the others.
-func (b *Builder) surveyTraces() (counts []int, starts []int64) {
-	const unknown = -1
-	earlier := func(a, b int64) int64 { return int64(min(uint64(a), uint64(b))) } // Any time is before unknown.
-	counts, starts = make([]int, len(b.traceIDs.values)), slices.Repeat([]int64{unknown}, len(b.traceIDs.values))
-	first := int64(unknown)
-	for _, page := range b.pages {
-		for i := range page {
-			r := &page[i]
-			start := r.interval(unknown).Start
-			starts[r.trace], first = earlier(starts[r.trace], start), earlier(first, start)
-			counts[r.trace]++
-		}
-	}
-	for trace, start := range starts {
-		if start == unknown {
-			starts[trace] = max(first, 0)
-		}
-	}
-	return counts, starts
-}
-
-// A linker turns one trace at a time into nodes, and reuses its memory.
+// A linker turns the spans of one trace at a time into nodes:
+//
+//  1. Sort the spans by id, and drop the exact duplicates.
+//  2. Find each span's parent by binary search.
+//  3. Cut every cycle of parents, which leaves a forest.
+//  4. Chain the children of each span, and the roots, in order of time.
+//  5. Walk the chains depth first, and append a node for each span.
+//
+// The zero value is ready. A linker reuses its memory from trace to trace.
 type linker struct {
-	spans  []pending // In order of id.
-	byTime []int32
+	spans  []linkedSpan // In the order of compareStored.
+	byTime []int32      // Every index into spans. Step 4 sorts them by time.
 }
 
-// pending is a span that is being linked. Its fields index linker.spans.
-type pending struct {
-	*record
-	during                          Interval
-	parent, firstChild, nextSibling int32
-	visitedFrom                     int32
-	node                            int32
+// A linkedSpan is a span with what the linker has learnt of it so far.
+type linkedSpan struct {
+	stored   *storedSpan
+	interval Interval
+
+	// Each of these is an index into linker.spans, or none.
+	parent      int32 // Set by step 2, and cleared by step 3 to cut a cycle.
+	firstChild  int32 // Set by step 4.
+	nextSibling int32 // Set by step 4. The roots are each other's siblings.
+	visitedFrom int32 // Set by step 3: the span whose walk to its root first came here.
+
+	nodeIndex int32 // Set by step 5: an index into Tree.nodes.
 }
 
-const none = -1
+// appendTrace appends the nodes of one trace. It overwrites the slice of spans.
+func (l *linker) appendTrace(nodes []node, spans []*storedSpan, traceStart int64) []node {
+	slices.SortFunc(spans, compareStored)
+	spans = slices.CompactFunc(spans, isDuplicate)
 
-func (l *linker) appendTrace(nodes []node, records []*record, first int64) []node {
-	slices.SortFunc(records, compareRecords)
-	records = slices.CompactFunc(records, func(a, b *record) bool { return a.id == b.id && *a == *b })
-	l.spans, l.byTime = slices.Grow(l.spans[:0], len(records)), l.byTime[:0]
-	for i, r := range records {
-		l.spans = append(l.spans, pending{record: r, during: r.interval(first), parent: findParent(records, r), firstChild: none, visitedFrom: none})
+	l.spans = slices.Grow(l.spans[:0], len(spans))
+	l.byTime = l.byTime[:0]
+	for i, s := range spans {
+		l.spans = append(l.spans, linkedSpan{
+			stored:      s,
+			interval:    s.repairedInterval(traceStart),
+			parent:      findParent(spans, s),
+			firstChild:  none,
+			visitedFrom: none,
+		})
 		l.byTime = append(l.byTime, int32(i))
 	}
+
 	l.cutCycles()
-	return l.appendDepthFirst(nodes, l.chainSiblings())
+	firstRoot := l.chainSiblings()
+	return l.appendDepthFirst(nodes, firstRoot)
 }
 
-// compareRecords orders by id and start, and brings equal records together.
-func compareRecords(a, b *record) int {
+// compareStored orders the spans of a trace by id, and then by start. It goes on
+// through every other field, so that duplicates become neighbours.
+func compareStored(a, b *storedSpan) int {
 	if a.id != b.id {
 		return cmp.Compare(a.id, b.id)
 	}
 	return cmp.Or(
-		cmp.Compare(a.start, b.start), cmp.Compare(b.end, a.end), cmp.Compare(a.parentID, b.parentID),
-		cmp.Compare(a.name, b.name), cmp.Compare(a.kind, b.kind), cmp.Compare(a.status, b.status),
-		cmp.Compare(a.resource.Index, b.resource.Index), cmp.Compare(a.scope.Index, b.scope.Index),
-		strings.Compare(a.body, b.body))
+		cmp.Compare(a.start, b.start),
+		cmp.Compare(b.end, a.end),
+		cmp.Compare(a.parentID, b.parentID),
+		cmp.Compare(a.nameIndex, b.nameIndex),
+		cmp.Compare(a.kind, b.kind),
+		cmp.Compare(a.status, b.status),
+		cmp.Compare(a.resource.Index, b.resource.Index),
+		cmp.Compare(a.scope.Index, b.scope.Index),
+		strings.Compare(a.body, b.body),
+	)
 }
 
-func findParent(sorted []*record, child *record) int32 {
+// isDuplicate reports whether two spans are the same in every field. The ids
+// are compared first, since they nearly always decide.
+func isDuplicate(a, b *storedSpan) bool { return a.id == b.id && *a == *b }
+
+// findParent returns the index of the child's parent among spans that are sorted
+// by compareStored, or none. If several spans have the parent's id, the parent is
+// the last that started no later than the child, or else the first.
+func findParent(sorted []*storedSpan, child *storedSpan) int32 {
 	if child.parentID == 0 {
 		return none
 	}
-	later := sort.Search(len(sorted), func(i int) bool {
-		r := sorted[i]
-		return r.id > child.parentID || r.id == child.parentID && r.start > child.start
+	// next is the first span that sorts after the parent's id with the child's start.
+	next := sort.Search(len(sorted), func(i int) bool {
+		s := sorted[i]
+		return s.id > child.parentID || s.id == child.parentID && s.start > child.start
 	})
-	for _, i := range [...]int{later - 1, later} {
-		if i >= 0 && i < len(sorted) && sorted[i].id == child.parentID {
-			return int32(i)
-		}
+	if next > 0 && sorted[next-1].id == child.parentID {
+		return int32(next - 1)
+	}
+	if next < len(sorted) && sorted[next].id == child.parentID {
+		return int32(next)
 	}
 	return none
 }
 
-// cutCycles climbs from each span until it meets one seen before. If that was
-// on the same climb, it lies on a cycle.
+// cutCycles makes a root of the earliest span in each cycle of parents.
+//
+// It walks up from each span until it passes a root or meets a visited span, so
+// all walks together take linear time. A walk that meets a span which it has
+// visited itself has gone round a cycle.
 func (l *linker) cutCycles() {
 	for from := range int32(len(l.spans)) {
-		at := from
-		for at != none && l.spans[at].visitedFrom == none {
-			l.spans[at].visitedFrom = from
-			at = l.spans[at].parent
+		current := from
+		for current != none && l.spans[current].visitedFrom == none {
+			l.spans[current].visitedFrom = from
+			current = l.spans[current].parent
 		}
-		if at == none || l.spans[at].visitedFrom != from {
-			continue
+		if current != none && l.spans[current].visitedFrom == from {
+			root := l.earliestInCycle(current)
+			l.spans[root].parent = none
 		}
-		first := at
-		for i := l.spans[at].parent; i != at; i = l.spans[i].parent {
-			if l.compareTimes(i, first) < 0 {
-				first = i
-			}
-		}
-		l.spans[first].parent = none
 	}
 }
 
-// compareTimes orders by start, then the longer first, then by id.
+// earliestInCycle returns the earliest span of the cycle that member lies on.
+func (l *linker) earliestInCycle(member int32) int32 {
+	earliest := member
+	for i := l.spans[member].parent; i != member; i = l.spans[i].parent {
+		if l.compareTimes(i, earliest) < 0 {
+			earliest = i
+		}
+	}
+	return earliest
+}
+
+// compareTimes orders indexes into l.spans by start, then the longer span first,
+// then by id.
 func (l *linker) compareTimes(i, j int32) int {
-	a, b := l.spans[i].during, l.spans[j].during
+	a, b := l.spans[i].interval, l.spans[j].interval
 	if a.Start != b.Start {
 		return cmp.Compare(a.Start, b.Start)
 	}
 	return cmp.Or(cmp.Compare(b.End, a.End), cmp.Compare(i, j))
 }
 
-// chainSiblings lists each span's children, and the roots, in order of time.
+// chainSiblings sets firstChild and nextSibling, so that each span's children,
+// and the roots, form a linked list in order of time.
 func (l *linker) chainSiblings() (firstRoot int32) {
 	slices.SortFunc(l.byTime, l.compareTimes)
 	firstRoot = none
+	// Each span goes to the front of its list, so the latest span must go first.
 	for _, i := range slices.Backward(l.byTime) {
-		head := &firstRoot
-		if p := l.spans[i].parent; p != none {
-			head = &l.spans[p].firstChild
+		s := &l.spans[i]
+		front := &firstRoot
+		if s.parent != none {
+			front = &l.spans[s.parent].firstChild
 		}
-		l.spans[i].nextSibling, *head = *head, i
+		s.nextSibling = *front
+		*front = i
 	}
 	return firstRoot
 }
 
-func (l *linker) appendDepthFirst(nodes []node, at int32) []node {
-	for at != none {
-		s := &l.spans[at]
-		n := node{record: s.record, Interval: s.during, parent: none}
+// appendDepthFirst appends a node for each span, a parent before its children.
+// The links to parents take the place of a stack.
+func (l *linker) appendDepthFirst(nodes []node, firstRoot int32) []node {
+	current := firstRoot
+	for current != none {
+		s := &l.spans[current]
+		n := node{stored: s.stored, Interval: s.interval, parent: none}
 		if s.parent != none {
-			n.parent = l.spans[s.parent].node
+			n.parent = l.spans[s.parent].nodeIndex
 			n.depth = nodes[n.parent].depth + 1
 		}
-		s.node, nodes = int32(len(nodes)), append(nodes, n)
+		s.nodeIndex = int32(len(nodes))
+		nodes = append(nodes, n)
+
 		if s.firstChild != none {
-			at = s.firstChild
-			continue
+			current = s.firstChild
+		} else {
+			current = l.closeSubtrees(nodes, s)
 		}
-		for {
-			nodes[s.node].after = int32(len(nodes))
-			if s.nextSibling != none || s.parent == none {
-				break
-			}
-			s = &l.spans[s.parent]
-		}
-		at = s.nextSibling
 	}
 	return nodes
+}
+
+// closeSubtrees is called when the last of the nodes is the given leaf. It sets
+// subtreeEnd for the leaf, and for each ancestor whose last descendant the leaf is.
+// It returns the next span in depth-first order, or none.
+func (l *linker) closeSubtrees(nodes []node, leaf *linkedSpan) (next int32) {
+	s := leaf
+	for {
+		nodes[s.nodeIndex].subtreeEnd = int32(len(nodes))
+		if s.nextSibling != none || s.parent == none {
+			return s.nextSibling
+		}
+		s = &l.spans[s.parent]
+	}
 }

@@ -8,73 +8,77 @@ import (
 	"github.com/spanmark/spanmark/marker"
 )
 
-// A standing says how much a trace's length means.
-type standing int
+// A traceKind says what a trace stands for, and so what its duration means. The
+// kinds are declared in the order in which [BySlowness] ranks them.
+type traceKind int
 
 const (
-	// A request's length is what somebody waited.
-	request standing = iota
-	// A thread or track has a synthetic root, as long as it was watched.
-	thread
-	// A carrier has only synthetic spans, for the sake of their events.
-	carrier
+	// A requestTrace has a real root. Its duration is how long somebody waited.
+	requestTrace traceKind = iota
+	// A trackTrace has a synthetic root, which stands for a thread or a track, and
+	// some real spans. Its duration is only how long the track was watched.
+	trackTrace
+	// An eventsOnlyTrace has only synthetic spans, which exist to hold events.
+	eventsOnlyTrace
 )
 
-func (t Trace) standing() standing {
+func (t Trace) kind() traceKind {
 	for s := range t.Spans() {
-		switch {
-		case s.Flag(marker.KeySynthetic):
-		case s == t.Root():
-			return request
-		default:
-			return thread
+		if s.Flag(marker.KeySynthetic) {
+			continue
 		}
+		if s == t.Root() {
+			return requestTrace
+		}
+		return trackTrace
 	}
-	return carrier
+	return eventsOnlyTrace
 }
 
-// BySlowness returns the traces by length, the longest first. Those with a
+// BySlowness returns the traces by duration, the longest first. Traces with a
 // synthetic root follow all others.
 func BySlowness(traces []Trace) []Trace {
-	type ranked struct {
-		Trace
-		standing standing
-		length   time.Duration
+	// The kind and the duration each take a walk over the trace, so find them once.
+	type rankedTrace struct {
+		trace    Trace
+		kind     traceKind
+		duration time.Duration
 	}
-	all := make([]ranked, len(traces))
+	ranked := make([]rankedTrace, len(traces))
 	for i, t := range traces {
-		all[i] = ranked{t, t.standing(), t.Interval().Duration()}
+		ranked[i] = rankedTrace{trace: t, kind: t.kind(), duration: t.Interval().Duration()}
 	}
-	slices.SortStableFunc(all, func(a, b ranked) int {
-		return cmp.Or(cmp.Compare(a.standing, b.standing), cmp.Compare(b.length, a.length))
+	slices.SortStableFunc(ranked, func(a, b rankedTrace) int {
+		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(b.duration, a.duration))
 	})
-	sorted := make([]Trace, len(all))
-	for i := range all {
-		sorted[i] = all[i].Trace
+	sorted := make([]Trace, len(ranked))
+	for i := range ranked {
+		sorted[i] = ranked[i].trace
 	}
 	return sorted
 }
 
-// ByStart puts traces of one tree back in its order.
+// ByStart sorts traces of one tree in place, into the order of [Tree.Traces].
 func ByStart(traces []Trace) {
 	slices.SortFunc(traces, func(a, b Trace) int { return a.Root().Index() - b.Root().Index() })
 }
 
-// Slowest is [BySlowness] without the traces that only carry events, unless
-// there are no others.
+// Slowest returns the tree's traces in the order of [BySlowness]. It leaves out
+// the traces that only hold events, unless the tree has no other traces.
 func (t *Tree) Slowest() []Trace {
 	traces := BySlowness(t.Traces())
-	if i := slices.IndexFunc(traces, func(t Trace) bool { return t.standing() == carrier }); i > 0 {
-		return traces[:i]
+	firstEventsOnly := slices.IndexFunc(traces, func(t Trace) bool { return t.kind() == eventsOnlyTrace })
+	if firstEventsOnly > 0 {
+		return traces[:firstEventsOnly]
 	}
 	return traces
 }
 
-// CountTracks returns how many of the traces stand for a thread or a track, as
-// their synthetic roots say.
+// CountTracks returns how many of the traces have a synthetic root, and so stand
+// for a thread or a track.
 func CountTracks(traces []Trace) (n int) {
 	for _, t := range traces {
-		if t.standing() != request {
+		if t.kind() != requestTrace {
 			n++
 		}
 	}

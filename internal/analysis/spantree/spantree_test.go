@@ -48,7 +48,12 @@ func TestShapes(t *testing.T) {
 			[]row{{"root", 0, 20, 20}, {"long", 1, 80, 80}, {"short", 1, 10, 0}},
 		},
 		"children outside the parent are clipped for it alone": {
-			spans{span("root", 1, 0, 10, 100), span("early", 2, 1, 0, 20), span("late", 3, 1, 90, 150), span("after", 4, 1, 200, 210)},
+			spans{
+				span("root", 1, 0, 10, 100),
+				span("early", 2, 1, 0, 20),
+				span("late", 3, 1, 90, 150),
+				span("after", 4, 1, 200, 210),
+			},
 			[]row{{"root", 0, 70, 70}, {"early", 1, 20, 10}, {"late", 1, 60, 10}, {"after", 1, 10, 0}},
 		},
 		"a missing parent and a self-parent make roots": {
@@ -64,7 +69,13 @@ func TestShapes(t *testing.T) {
 			[]row{{"root", 0, 10, 10}, {"backwards", 1, 0, 0}},
 		},
 		"a repeat is dropped and a different span with its id kept": {
-			spans{span("one", 1, 0, 0, 10), span("two", 1, 0, 20, 30), span("one", 1, 0, 0, 10), span("in two", 2, 1, 21, 22), span("in one", 3, 1, 1, 4)},
+			spans{
+				span("one", 1, 0, 0, 10),
+				span("two", 1, 0, 20, 30),
+				span("one", 1, 0, 0, 10),
+				span("in two", 2, 1, 21, 22),
+				span("in one", 3, 1, 1, 4),
+			},
 			[]row{{"one", 0, 7, 7}, {"in one", 1, 3, 3}, {"two", 0, 9, 9}, {"in two", 1, 1, 1}},
 		},
 	} {
@@ -81,36 +92,55 @@ func TestShapes(t *testing.T) {
 	}
 }
 
-// The model looks at each nanosecond by itself.
-func TestTimesMatchTheirDefinitions(t *testing.T) {
-	const horizon = 40
-	tracegen.Check(t, func(t *rapid.T) {
-		spans := make([]tracegen.Span, rapid.IntRange(1, 14).Draw(t, "spans"))
-		for i := range spans {
-			moment := rapid.Int64Range(0, horizon)
-			spans[i] = span(strconv.Itoa(i), uint64(i+1), rapid.Uint64Range(0, uint64(i)).Draw(t, "parent"), moment.Draw(t, "start"), moment.Draw(t, "end"))
-		}
-		self, critical := make([]time.Duration, len(spans)), make([]time.Duration, len(spans))
-		for now := range int64(horizon) {
-			for i, s := range spans {
-				if s.Start > now || now >= s.End {
-					continue
+// horizon is the latest time in the traces that drawSpans makes.
+const horizon = 40
+
+// drawSpans returns a forest in which span i is named i, and has the id i+1.
+func drawSpans(t *rapid.T) []tracegen.Span {
+	moment := rapid.Int64Range(0, horizon)
+	spans := make([]tracegen.Span, rapid.IntRange(1, 14).Draw(t, "spans"))
+	for i := range spans {
+		parent := rapid.Uint64Range(0, uint64(i)).Draw(t, "parent")
+		spans[i] = span(strconv.Itoa(i), uint64(i+1), parent, moment.Draw(t, "start"), moment.Draw(t, "end"))
+	}
+	return spans
+}
+
+// modelTimes returns each span's self time and critical time, by looking at each
+// nanosecond by itself.
+func modelTimes(spans []tracegen.Span) (self, critical []time.Duration) {
+	self = make([]time.Duration, len(spans))
+	critical = make([]time.Duration, len(spans))
+	for now := range int64(horizon) {
+		for i, s := range spans {
+			if s.Start > now || now >= s.End {
+				continue
+			}
+			if awaited(spans, i, now) < 0 {
+				self[i]++
+			}
+			if s.Parent == 0 {
+				deepest := i
+				for awaited(spans, deepest, now) >= 0 {
+					deepest = awaited(spans, deepest, now)
 				}
-				if awaited(spans, i, now) < 0 {
-					self[i]++
-				}
-				if s.Parent == 0 {
-					for awaited(spans, i, now) >= 0 {
-						i = awaited(spans, i, now)
-					}
-					critical[i]++
-				}
+				critical[deepest]++
 			}
 		}
-		for s := range build(tracegen.Trace(rapid.Permutation(spans).Draw(t, "order")...)).Spans() {
+	}
+	return self, critical
+}
+
+func TestTimesMatchTheirDefinitions(t *testing.T) {
+	tracegen.Check(t, func(t *rapid.T) {
+		spans := drawSpans(t)
+		self, critical := modelTimes(spans)
+		shuffled := rapid.Permutation(spans).Draw(t, "order")
+		for s := range build(tracegen.Trace(shuffled...)).Spans() {
 			i, _ := strconv.Atoi(s.Name())
 			if s.SelfTime() != self[i] || s.CriticalTime() != critical[i] {
-				t.Fatalf("span %d has self %d and critical %d, want %d and %d", i, s.SelfTime(), s.CriticalTime(), self[i], critical[i])
+				t.Fatalf("span %d has self %d and critical %d, want %d and %d",
+					i, s.SelfTime(), s.CriticalTime(), self[i], critical[i])
 			}
 		}
 	})
@@ -134,7 +164,8 @@ func TestHostileSpansComeBackUnchanged(t *testing.T) {
 	tracegen.Check(t, func(t *rapid.T) {
 		td := tracegen.Hostile(t)
 		tree, want := build(td, td), tracegen.Canonical(t, td)
-		if diff := cmp.Diff(want, tracegen.Canonical(t, slices.Collect(spantree.Batches(tree.Spans(), 3))...)); diff != "" {
+		batches := slices.Collect(spantree.Batches(tree.Spans(), 3))
+		if diff := cmp.Diff(want, tracegen.Canonical(t, batches...)); diff != "" {
 			t.Fatal(diff)
 		}
 		if tree.Len() != len(want) {
@@ -191,7 +222,13 @@ func TestTracesAreOrderedByStartAndKeptApart(t *testing.T) {
 }
 
 func TestMissingTimesDoNotReachBackTo1970(t *testing.T) {
-	td := tracegen.Trace(span("root", 1, 0, 10, 100), span("whole", 2, 1, 20, 30), span("no start", 3, 1, 40, 50), span("no times", 4, 1, 60, 70), span("alone", 5, 0, 80, 90))
+	td := tracegen.Trace(
+		span("root", 1, 0, 10, 100),
+		span("whole", 2, 1, 20, 30),
+		span("no start", 3, 1, 40, 50),
+		span("no times", 4, 1, 60, 70),
+		span("alone", 5, 0, 80, 90),
+	)
 	spans := spantest.Spans(td)
 	for _, s := range spans[2:] {
 		s.SetStartTimestamp(0)
@@ -203,7 +240,13 @@ func TestMissingTimesDoNotReachBackTo1970(t *testing.T) {
 	for s := range build(td).Spans() {
 		got = append(got, span(s.Name(), 0, 0, s.Interval().Start-tracegen.Epoch, s.Interval().End-tracegen.Epoch))
 	}
-	want := []tracegen.Span{span("root", 0, 0, 10, 100), span("no times", 0, 0, 10, 10), span("whole", 0, 0, 20, 30), span("no start", 0, 0, 50, 50), span("alone", 0, 0, 10, 10)}
+	want := []tracegen.Span{
+		span("root", 0, 0, 10, 100),
+		span("no times", 0, 0, 10, 10),
+		span("whole", 0, 0, 20, 30),
+		span("no start", 0, 0, 50, 50),
+		span("alone", 0, 0, 10, 10),
+	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}

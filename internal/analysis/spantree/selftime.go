@@ -1,0 +1,47 @@
+package spantree
+
+import (
+	"iter"
+	"time"
+)
+
+// SelfSegmentsWithin yields, in order, the parts of window in which the span ran
+// and none of its children did. No part is empty, and no two parts touch.
+func (s Span) SelfSegmentsWithin(window Interval) iter.Seq[Interval] {
+	return func(yield func(Interval) bool) {
+		// The cursor sweeps over the children, which are in order of start. All time
+		// before the cursor has been yielded, or is covered by a child.
+		nodes := s.tree.nodes
+		n := &nodes[s.index]
+		cursor := max(window.Start, n.Start)
+		end := min(window.End, n.End)
+		for i := s.index + 1; i < n.subtreeEnd && cursor < end; i = nodes[i].subtreeEnd {
+			child := nodes[i].Interval
+			if child.Start >= end {
+				break
+			}
+			if child.isEmpty() {
+				continue // It would split a segment into two that touch.
+			}
+			if child.Start > cursor && !yield(Interval{cursor, child.Start}) {
+				return
+			}
+			cursor = max(cursor, child.End)
+		}
+		if cursor < end {
+			yield(Interval{cursor, end})
+		}
+	}
+}
+
+// SelfTime returns how long the span ran while none of its children did. A call
+// takes time in proportion to the number of children.
+func (s Span) SelfTime() time.Duration { return s.SelfTimeWithin(s.Interval()) }
+
+// SelfTimeWithin returns the part of [Span.SelfTime] that lies in window.
+func (s Span) SelfTimeWithin(window Interval) (sum time.Duration) {
+	for segment := range s.SelfSegmentsWithin(window) {
+		sum += segment.Duration()
+	}
+	return sum
+}
