@@ -22,7 +22,8 @@ func TestTheOfficialBuilderBuildsTheManifest(t *testing.T) {
 
 	components := func(binary string) []string {
 		list := program.Run(t, exec.Command(binary, "components")).Stdout
-		return regexp.MustCompile(`(?m)^(receivers|processors|exporters|connectors|extensions):|- name: \S+`).FindAllString(list, -1)
+		component := regexp.MustCompile(`(?m)^(receivers|processors|exporters|connectors|extensions):|- name: \S+`)
+		return component.FindAllString(list, -1)
 	}
 	if diff := cmp.Diff(components(collector.Binary(t)), components(built)); diff != "" {
 		t.Errorf("components (-spanmark-collector +manifest):\n%s", diff)

@@ -40,8 +40,10 @@ const (
 
 func TestTheExampleGoesUnmappedThroughTheCollectorToJaeger(t *testing.T) {
 	j, profiles := jaeger.Start(t), t.TempDir()
-	c := collector.Start(t, collector.Shipped(t, "jaeger.yaml", holdUntilShutdown), "JAEGER_ENDPOINT="+j.GRPC, "PROFILE_DIR="+profiles)
-	program.Run(t, exec.Command(program.Build(t, "examples/checkout"), "-requests", "8", "-dir", t.TempDir(), "-endpoint", c.URL(), "-unmapped"))
+	config := collector.Shipped(t, "jaeger.yaml", holdUntilShutdown)
+	c := collector.Start(t, config, "JAEGER_ENDPOINT="+j.GRPC, "PROFILE_DIR="+profiles)
+	checkout := program.Build(t, "examples/checkout")
+	program.Run(t, exec.Command(checkout, "-requests", "8", "-dir", t.TempDir(), "-endpoint", c.URL(), "-unmapped"))
 
 	// Every sixth order is declined.
 	const spans = 7*9 + 8
@@ -72,7 +74,8 @@ func TestTheExampleGoesUnmappedThroughTheCollectorToJaeger(t *testing.T) {
 
 func checkoutOutline(trace jaeger.Trace, parent, indent string) string {
 	var out strings.Builder
-	for _, s := range slices.SortedFunc(slices.Values(trace.Spans), func(a, b jaeger.Span) int { return cmp.Compare(a.StartTime, b.StartTime) }) {
+	byStart := func(a, b jaeger.Span) int { return cmp.Compare(a.StartTime, b.StartTime) }
+	for _, s := range slices.SortedFunc(slices.Values(trace.Spans), byStart) {
 		if s.Parent() != parent {
 			continue
 		}

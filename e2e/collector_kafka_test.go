@@ -34,7 +34,8 @@ const (
 // The starts, the middles, the ends and the ordinary spans go in separate requests.
 func kafkaRequests() []ptrace.Traces {
 	process := &marker.Process{Attributes: []attribute.KeyValue{attribute.String("service.name", "shop")}}
-	starts, middles, ends, spans := markermap.NewEncoder(), markermap.NewEncoder(), markermap.NewEncoder(), newWireRequest()
+	starts, middles, ends := markermap.NewEncoder(), markermap.NewEncoder(), markermap.NewEncoder()
+	spans := newWireRequest()
 	for job := range int64(kafkaJobs) {
 		at := wireEpoch.UnixNano() + job*1e6
 		var under marker.Marker
@@ -86,7 +87,8 @@ func startKafka(t *testing.T) kafkaBroker {
 }
 
 func (k kafkaBroker) startMapper(to *backend.Backend) *collector.Collector {
-	return collector.Start(k.t, collector.Shipped(k.t, "scale-out-mapper.yaml", holdUntilShutdown), k.env, "JAEGER_ENDPOINT="+to.GRPC)
+	config := collector.Shipped(k.t, "scale-out-mapper.yaml", holdUntilShutdown)
+	return collector.Start(k.t, config, k.env, "JAEGER_ENDPOINT="+to.GRPC)
 }
 
 // waitForMappers waits until n mappers have equal shares of the partitions.
@@ -98,7 +100,8 @@ func (k kafkaBroker) waitForMappers(n int) {
 		}
 		group, served := groups[kafkaGroup], 0
 		for _, m := range group.Members {
-			if a, ok := m.Assigned.AsConsumer(); ok && len(a.Topics) == 1 && len(a.Topics[0].Partitions) == kafkaPartitions/n {
+			a, ok := m.Assigned.AsConsumer()
+			if ok && len(a.Topics) == 1 && len(a.Topics[0].Partitions) == kafkaPartitions/n {
 				served++
 			}
 		}
@@ -165,8 +168,10 @@ func TestTwoMappersBehindKafkaGiveTheSameSpansAsOne(t *testing.T) {
 		}
 	}
 	for _, s := range spans {
-		if s.Attr(marker.KeyUnfinished)+s.Attr(marker.KeyStartUnknown) != "" || s.Name() == "step" && s.Events().Len() != 1 {
-			t.Fatalf("%s of job %s was mapped apart from its other markers: %v", s.Name(), s.Attr("job"), s.Attributes().AsRaw())
+		incomplete := s.Attr(marker.KeyUnfinished)+s.Attr(marker.KeyStartUnknown) != ""
+		if incomplete || s.Name() == "step" && s.Events().Len() != 1 {
+			t.Fatalf("%s of job %s was mapped apart from its other markers: %v",
+				s.Name(), s.Attr("job"), s.Attributes().AsRaw())
 		}
 	}
 	if diff := cmp.Diff(tracegen.Canonical(t, alone.Batches()...), tracegen.Canonical(t, together...)); diff != "" {

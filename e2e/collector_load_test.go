@@ -63,8 +63,10 @@ func loadRequest(sender, round int) wireRequest {
 func TestUnderLoadEveryMarkerSurvivesABackendRestartAndSIGTERM(t *testing.T) {
 	b, profiles := backend.Start(t), t.TempDir()
 	// On a busy machine, a request that timed out would arrive twice.
-	const patient = "{processors: {marker_map: {max_open: 1h, shutdown_timeout: 1m}}, exporters: {otlp_grpc/jaeger: {timeout: 1m}}}"
-	c := collector.Start(t, collector.Shipped(t, "jaeger.yaml", patient), "JAEGER_ENDPOINT="+b.GRPC, "PROFILE_DIR="+profiles)
+	const patient = "{processors: {marker_map: {max_open: 1h, shutdown_timeout: 1m}}, " +
+		"exporters: {otlp_grpc/jaeger: {timeout: 1m}}}"
+	config := collector.Shipped(t, "jaeger.yaml", patient)
+	c := collector.Start(t, config, "JAEGER_ENDPOINT="+b.GRPC, "PROFILE_DIR="+profiles)
 	stage := func(n int) {
 		var senders sync.WaitGroup
 		for sender := range loadSenders {
@@ -106,7 +108,8 @@ func accountForLoad(t *testing.T, where string, spans []spantest.Span) {
 	for _, s := range spans {
 		for _, key := range []string{"span.job", "interval.job", "start.job"} {
 			if job := s.Attr(key); job != "" {
-				seen[fmt.Sprintf("%s=%s end.job=%s unfinished=%s", key, job, s.Attr("end.job"), s.Attr(marker.KeyUnfinished))]++
+				seen[fmt.Sprintf("%s=%s end.job=%s unfinished=%s",
+					key, job, s.Attr("end.job"), s.Attr(marker.KeyUnfinished))]++
 			}
 		}
 		if s.Attr(marker.KeyStartUnknown) != "" {
@@ -147,7 +150,8 @@ func TestAStoredQueueOutlastsSIGTERMWhileTheBackendIsDown(t *testing.T) {
 	}
 	_, storedQueue, _ := strings.Cut(string(doc), "```yaml\n")
 	storedQueue, _, _ = strings.Cut(storedQueue, "```")
-	config := collector.Shipped(t, "jaeger.yaml", storedQueue, fmt.Sprintf("extensions: {file_storage: {directory: %q}}", t.TempDir()))
+	storage := fmt.Sprintf("extensions: {file_storage: {directory: %q}}", t.TempDir())
+	config := collector.Shipped(t, "jaeger.yaml", storedQueue, storage)
 
 	b := backend.Start(t)
 	b.Stop()

@@ -75,7 +75,8 @@ func spansInFiles(t *testing.T, folder string) (files [][]spantest.Span) {
 	}
 	for _, path := range paths {
 		var spans []spantest.Span
-		sum, err := input.NewReader(input.Options{Options: format.DefaultOptions()}).Read(t.Context(), path, func(td ptrace.Traces) error {
+		reader := input.NewReader(input.Options{Options: format.DefaultOptions()})
+		sum, err := reader.Read(t.Context(), path, func(td ptrace.Traces) error {
 			spans = append(spans, spantest.Spans(td)...)
 			return nil
 		})
@@ -89,7 +90,8 @@ func spansInFiles(t *testing.T, folder string) (files [][]spantest.Span) {
 
 func TestAStartAndAnEndInSeparateRequestsBecomeOneSpan(t *testing.T) {
 	j, profiles := jaeger.Start(t), t.TempDir()
-	c := collector.Start(t, collector.Shipped(t, "jaeger.yaml", holdUntilShutdown), "JAEGER_ENDPOINT="+j.GRPC, "PROFILE_DIR="+profiles)
+	config := collector.Shipped(t, "jaeger.yaml", holdUntilShutdown)
+	c := collector.Start(t, config, "JAEGER_ENDPOINT="+j.GRPC, "PROFILE_DIR="+profiles)
 	if _, err := program.Get(c.Health); err != nil {
 		t.Error(err)
 	}
@@ -165,7 +167,8 @@ func TestAStartAndAnEndInSeparateRequestsBecomeOneSpan(t *testing.T) {
 
 func TestTheProfilesConfigurationWritesOneFileATrace(t *testing.T) {
 	profiles := t.TempDir()
-	c := collector.Start(t, collector.Shipped(t, "profiles.yaml", "exporters: {gecko: {trace_wait: 1h}}"), "PROFILE_DIR="+profiles)
+	config := collector.Shipped(t, "profiles.yaml", "exporters: {gecko: {trace_wait: 1h}}")
+	c := collector.Start(t, config, "PROFILE_DIR="+profiles)
 	request := newWireRequest()
 	for trace := uint64(1); trace <= 3; trace++ {
 		request.span("request", trace, 1, 0, 0, time.Second)

@@ -21,7 +21,8 @@ func TestTheNodeExampleReachesJaegerMapped(t *testing.T) {
 	npm := func(env string, args ...string) string {
 		cmd := exec.Command(npmPath, args...)
 		cmd.Dir = filepath.Join(testenv.Root(), "examples", "node")
-		cmd.Env = append(cmd.Environ(), "PATH="+filepath.Dir(nodePath)+string(os.PathListSeparator)+os.Getenv("PATH"), env)
+		searchPath := filepath.Dir(nodePath) + string(os.PathListSeparator) + os.Getenv("PATH")
+		cmd.Env = append(cmd.Environ(), "PATH="+searchPath, env)
 		return program.Run(t, cmd).Stdout
 	}
 	j := jaeger.Start(t)
@@ -38,7 +39,10 @@ func TestTheNodeExampleReachesJaegerMapped(t *testing.T) {
 	}
 	var got []string
 	for _, s := range trace.Spans {
-		parts := []string{names[s.Parent()], ">", s.OperationName, s.Tags.Get("amount"), s.Tags.Get("accepted"), s.Tags.Get("marker.phase")}
+		parts := []string{
+			names[s.Parent()], ">", s.OperationName, s.Tags.Get("amount"),
+			s.Tags.Get("accepted"), s.Tags.Get("marker.phase"),
+		}
 		got = append(got, strings.Join(strings.Fields(strings.Join(append(parts, s.Events()...), " ")), " "))
 	}
 	slices.Sort(got)

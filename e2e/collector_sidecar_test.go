@@ -24,7 +24,8 @@ const eagerSidecar = "receivers: {recording: {poll_interval: 20ms, settle: 20ms}
 func TestTheSidecarSendsWhatAKilledProcessLeft(t *testing.T) {
 	b, recordings, state := backend.Start(t), t.TempDir(), t.TempDir()
 	startSidecar := func() *collector.Collector {
-		return collector.Start(t, collector.Shipped(t, "sidecar.yaml", eagerSidecar), "RECORDING_DIR="+recordings, "STATE_DIR="+state, "JAEGER_ENDPOINT="+b.GRPC)
+		config := collector.Shipped(t, "sidecar.yaml", eagerSidecar)
+		return collector.Start(t, config, "RECORDING_DIR="+recordings, "STATE_DIR="+state, "JAEGER_ENDPOINT="+b.GRPC)
 	}
 	startProcess := func(service string) *program.Process {
 		cmd := exec.Command(program.Build(t, "e2e/internal/doomed"), recordings)
@@ -35,7 +36,9 @@ func TestTheSidecarSendsWhatAKilledProcessLeft(t *testing.T) {
 	}
 	expect := func(when string, dead ...string) {
 		t.Helper()
-		want := map[string]int{"one delivered": 50, "one delivered query": 50, "two delivered": 50, "two delivered query": 50}
+		want := map[string]int{
+			"one delivered": 50, "one delivered query": 50, "two delivered": 50, "two delivered query": 50,
+		}
 		for _, service := range dead {
 			want[service+" undelivered"], want[service+" undelivered query"] = 20, 20
 			want[service+" hung, unfinished"], want[service+" hung query, unfinished"] = 1, 1
@@ -71,7 +74,8 @@ func TestTheSidecarSendsWhatAKilledProcessLeft(t *testing.T) {
 func TestTheSidecarPassesOverASpanThatNoRequestCanHold(t *testing.T) {
 	request := newWireRequest()
 	for i, size := range []int{2e6, 2e6, 5e6, 2e6} {
-		request.span(fmt.Sprint(i), 1, uint64(i+1), 0, 0, time.Second).Attributes().PutStr("text", strings.Repeat("x", size))
+		span := request.span(fmt.Sprint(i), 1, uint64(i+1), 0, 0, time.Second)
+		span.Attributes().PutStr("text", strings.Repeat("x", size))
 	}
 	text, err := new(ptrace.JSONMarshaler).MarshalTraces(request.Traces)
 	if err != nil {
@@ -82,7 +86,8 @@ func TestTheSidecarPassesOverASpanThatNoRequestCanHold(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	sidecar := collector.Start(t, collector.Shipped(t, "sidecar.yaml", eagerSidecar), "RECORDING_DIR="+folder, "JAEGER_ENDPOINT="+b.GRPC)
+	config := collector.Shipped(t, "sidecar.yaml", eagerSidecar)
+	sidecar := collector.Start(t, config, "RECORDING_DIR="+folder, "JAEGER_ENDPOINT="+b.GRPC)
 	sidecar.WaitMetric(1, "otelcol_receiver_recording_files_read")
 	var got string
 	for _, s := range b.Spans() {
@@ -107,7 +112,8 @@ func countSidecarSpans(t *testing.T, spans []spantest.Span) map[string]int {
 		counts[label]++
 	}
 	for _, s := range spans {
-		if parent := names[s.TraceID().String()+s.ParentSpanID().String()]; !s.ParentSpanID().IsEmpty() && parent+" query" != s.Name() {
+		parent := names[s.TraceID().String()+s.ParentSpanID().String()]
+		if !s.ParentSpanID().IsEmpty() && parent+" query" != s.Name() {
 			t.Errorf("%q is under %q", s.Name(), parent)
 		}
 	}

@@ -39,7 +39,8 @@ service:
 
 	trace := j.WaitSpans(1)[0]
 	got := j.WaitTrace(span.TraceID().String(), 1).Spans[0]
-	if trace.Service(got) != "shop" || got.OperationName != "checkout" || got.Duration != 1e6 || got.Events()[0] != "paid" {
+	if trace.Service(got) != "shop" || got.OperationName != "checkout" ||
+		got.Duration != 1e6 || got.Events()[0] != "paid" {
 		t.Errorf("Jaeger has %+v", trace)
 	}
 	c.WaitMetric(1, "otelcol_receiver_accepted_spans", `transport="http"`)

@@ -36,7 +36,8 @@ func BenchmarkGoalFirefox(b *testing.B) {
 	convert := func(flags ...string) func() (time.Duration, int64) {
 		return func() (time.Duration, int64) {
 			forgetPeakMemory(b)
-			cmd := exec.Command(spanmark, append([]string{"convert", profile, "--strict", "--to", "otlp-proto", "-o", out}, flags...)...)
+			args := []string{"convert", profile, "--strict", "--to", "otlp-proto", "-o", out}
+			cmd := exec.Command(spanmark, append(args, flags...)...)
 			program.Run(b, cmd)
 			return cpubench.Child(cmd.ProcessState)
 		}
@@ -49,7 +50,10 @@ func BenchmarkGoalFirefox(b *testing.B) {
 	against := func(r cpubench.Results, unit string) string {
 		return fmt.Sprintf("%.3g %s against %.3g %s", r.Cost(byDefault), unit, r.Cost(viewer), unit)
 	}
-	cpubench.AtLeast("Firefox profile to OTLP, speed against profiler-cli load", cpu.Ratio(viewer, byDefault), 3, against(cpu, "s"))
-	cpubench.AtMost("Firefox profile to OTLP, peak memory against profiler-cli", memory.Ratio(byDefault, viewer), 0.5, against(memory, "MB"))
-	cpubench.Figure("Firefox profile to OTLP with --keep-all", fmt.Sprintf("%.3g s, %.3g MB", cpu.Cost(keepAll), memory.Cost(keepAll)))
+	cpubench.AtLeast("Firefox profile to OTLP, speed against profiler-cli load",
+		cpu.Ratio(viewer, byDefault), 3, against(cpu, "s"))
+	cpubench.AtMost("Firefox profile to OTLP, peak memory against profiler-cli",
+		memory.Ratio(byDefault, viewer), 0.5, against(memory, "MB"))
+	cpubench.Figure("Firefox profile to OTLP with --keep-all",
+		fmt.Sprintf("%.3g s, %.3g MB", cpu.Cost(keepAll), memory.Cost(keepAll)))
 }

@@ -21,7 +21,8 @@ const firefoxPageLoad = "firefox/page-load.gecko-v34.json.gz"
 // convertCapture returns the spans that the command makes of a capture.
 func convertCapture(t *testing.T, capture string, flags ...string) []spantest.Span {
 	t.Helper()
-	out := program.Spanmark(t, append([]string{"convert", testenv.Shared(t, capture), "--strict", "--to", "otlp-json", "-o", "-"}, flags...)...)
+	args := []string{"convert", testenv.Shared(t, capture), "--strict", "--to", "otlp-json", "-o", "-"}
+	out := program.Spanmark(t, append(args, flags...)...)
 	var spans []spantest.Span
 	for line := range strings.Lines(out.Stdout) {
 		td, err := new(ptrace.JSONUnmarshaler).UnmarshalTraces([]byte(line))
@@ -85,13 +86,15 @@ func TestFirefoxPageLoadReachesJaeger(t *testing.T) {
 	}
 
 	missing := one("GET /api/missing")
-	for key, want := range map[string]string{"span.kind": "client", "error": "true", "http.response.status_code": "404"} {
+	wantTags := map[string]string{"span.kind": "client", "error": "true", "http.response.status_code": "404"}
+	for key, want := range wantTags {
 		if got := missing.Tags.Get(key); got != want {
 			t.Errorf("the missing resource has %s = %q, want %q", key, got, want)
 		}
 	}
 	page := one("GET /")
-	if !slices.ContainsFunc(jaeger.Named("DNS lookup", traces...), func(s jaeger.Span) bool { return s.Parent() == page.SpanID }) {
+	underPage := func(s jaeger.Span) bool { return s.Parent() == page.SpanID }
+	if !slices.ContainsFunc(jaeger.Named("DNS lookup", traces...), underPage) {
 		t.Error("the page's request has no DNS lookup below it")
 	}
 	redirect, followers := one("GET /api/redirect"), 0
@@ -114,7 +117,8 @@ func TestGoExecutionTraceReachesJaeger(t *testing.T) {
 	traces := sendCapture(t, "gotrace/go126.trace")
 	requests := 0
 	for _, trace := range traces {
-		if len(jaeger.Named("request", trace)) == 1 && len(jaeger.Named("query", trace)) == 1 && len(jaeger.Named("handle", trace)) == 1 {
+		hasOne := func(name string) bool { return len(jaeger.Named(name, trace)) == 1 }
+		if hasOne("request") && hasOne("query") && hasOne("handle") {
 			requests++
 		}
 	}

@@ -104,7 +104,8 @@ func functraceCalls(t *testing.T, j *jaeger.Jaeger, name string, spans int) (cal
 
 func TestJaegerShowsTheFunctionsInASlowHandler(t *testing.T) {
 	j := jaeger.Start(t)
-	program.Run(t, exec.Command(program.Build(t, "examples/functrace"), "-o", filepath.Join(t.TempDir(), "x.spanmark"), "-endpoint", j.URL()))
+	example := program.Build(t, "examples/functrace")
+	program.Run(t, exec.Command(example, "-o", filepath.Join(t.TempDir(), "x.spanmark"), "-endpoint", j.URL()))
 	want := slices.Concat([]string{"GET /cart > handleCart"},
 		slices.Repeat([]string{"handleCart > priceItem"}, 3), slices.Repeat([]string{"priceItem > fetchRate"}, 3))
 	if diff := cmp.Diff(want, functraceCalls(t, j, "GET /cart", 8)); diff != "" {
@@ -117,13 +118,30 @@ func TestInstrumentBindsContextsAndRequests(t *testing.T) {
 	cmd := m.instrument(t, "--", "go", "run", "shop/main.go", "serve")
 	cmd.Env = append(os.Environ(), "OTEL_EXPORTER_OTLP_ENDPOINT="+j.URL())
 	program.Run(t, cmd)
-	want := []string{"GET > main.handle", "GET > query", "main.handle > main.wait", "main.load > main.wait", "query > main.load"}
+	want := []string{
+		"GET > main.handle", "GET > query", "main.handle > main.wait", "main.load > main.wait", "query > main.load",
+	}
 	if diff := cmp.Diff(want, functraceCalls(t, j, "query", 6)); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 	if got := len(spantest.Named(m.recording(t), "main.load")); got != 1 {
 		t.Errorf("the recording has main.load %d times", got)
 	}
+}
+
+// waitForTotals waits until the recordings of a running program have the totals of these functions.
+func (m instrumentModule) waitForTotals(t *testing.T, functions ...string) {
+	t.Helper()
+	spanmark := program.Build(t, "cmd/spanmark")
+	program.Eventually(t, func() error {
+		got := program.Try(t, m.command(spanmark, "convert", "spanmark-recordings", "--to", "otlp-json", "-o", "-"))
+		for _, name := range functions {
+			if !strings.Contains(got.Stdout, `{"stringValue":"`+name+`"}`) {
+				return fmt.Errorf("no totals of %s yet: %s", name, got.Stderr)
+			}
+		}
+		return nil
+	})
 }
 
 func TestInstrumentedProgramLeavesARecordingHoweverItEnds(t *testing.T) {
@@ -137,25 +155,20 @@ func TestInstrumentedProgramLeavesARecordingHoweverItEnds(t *testing.T) {
 			if how == "hang" {
 				p := program.Start(t, cmd)
 				p.WaitOutput("v7 55")
-				program.Eventually(t, func() error {
-					got := program.Try(t, run.command(program.Build(t, "cmd/spanmark"), "convert", "spanmark-recordings", "--to", "otlp-json", "-o", "-"))
-					for _, name := range []string{"main.main", "main.end", "main.wait", fib} {
-						if !strings.Contains(got.Stdout, `{"stringValue":"`+name+`"}`) {
-							return fmt.Errorf("no totals of %s yet: %s", name, got.Stderr)
-						}
-					}
-					return nil
-				})
+				run.waitForTotals(t, "main.main", "main.end", "main.wait", fib)
 				p.Kill()
 			} else if got := program.Try(t, cmd); got.Code != code || got.Stdout != "v7 55\n" {
 				t.Fatalf("got %+v", got)
 			}
 			spans := run.recording(t)
 			calls := recordingtest.Calls(spans)
-			if calls["main.main > "+fib] != "1" || calls[fib+" > "+fib] != "176" || calls["main.main > main.end"] != "1" {
+			if calls["main.main > "+fib] != "1" || calls[fib+" > "+fib] != "176" ||
+				calls["main.main > main.end"] != "1" {
 				t.Errorf("got the calls %v", calls)
 			}
-			if len(spantest.Named(spans, "main.wait")) != 1 || how != "hang" && how != "panic elsewhere" && len(spantest.Named(spans, "main.main")) != 1 {
+			mainEnds := how != "hang" && how != "panic elsewhere"
+			waits, mains := spantest.Named(spans, "main.wait"), spantest.Named(spans, "main.main")
+			if len(waits) != 1 || mainEnds && len(mains) != 1 {
 				t.Error("a slow call is missing")
 			}
 		})
@@ -180,12 +193,13 @@ func TestInstrumentSaysWhatItCannotDo(t *testing.T) {
 	for want, cmd := range map[string]*exec.Cmd{
 		"run: go get github.com/spanmark/spanmark/bridge/functrace/auto": bare.instrument(t, "--", "go", "test"),
 
-		"go mod init":              instrumentModule(t.TempDir()).instrument(t, "--", "go", "run", "."),
-		"-coverprofile cannot":     shop.instrument(t, "--", "go", "test", "-coverprofile=c", "./price"),
-		"GOFLAGS: -cover cannot":   withGoflags,
-		"--pkg ./nowhere":          shop.instrument(t, "--pkg", "./nowhere", "--", "go", "build", "./shop"),
-		"in the standard library":  shop.instrument(t, "--pkg", "fmt", "--", "go", "build", "./shop"),
-		"is in the module cache":   shop.instrument(t, "--pkg", "github.com/felixge/httpsnoop", "--", "go", "build", "./shop"),
+		"go mod init":             instrumentModule(t.TempDir()).instrument(t, "--", "go", "run", "."),
+		"-coverprofile cannot":    shop.instrument(t, "--", "go", "test", "-coverprofile=c", "./price"),
+		"GOFLAGS: -cover cannot":  withGoflags,
+		"--pkg ./nowhere":         shop.instrument(t, "--pkg", "./nowhere", "--", "go", "build", "./shop"),
+		"in the standard library": shop.instrument(t, "--pkg", "fmt", "--", "go", "build", "./shop"),
+		"is in the module cache": shop.instrument(t, "--pkg", "github.com/felixge/httpsnoop",
+			"--", "go", "build", "./shop"),
 		"packages that the build ": shop.instrument(t, "--pkg", "./shop", "--", "go", "build", "./price"),
 	} {
 		if got := program.Try(t, cmd); got.Code == 0 || !strings.Contains(got.Stderr, want) {
@@ -200,7 +214,8 @@ func TestInstrumentedThirdPartyPackagePassesItsTests(t *testing.T) {
 	m := instrumentCopy(t, strings.TrimSpace(program.Run(t, root.command("go", "list", "-f", "{{.Dir}}", path)).Stdout))
 	m.requireSpanmark(t, path)
 	program.Run(t, m.instrument(t, "--threshold", "10ms", "--", "go", "test", "."))
-	if calls := recordingtest.Calls(m.recording(t)); len(calls) < 500 || calls[path+".ToString > "+path+".ToAST"] == "" {
+	calls := recordingtest.Calls(m.recording(t))
+	if len(calls) < 500 || calls[path+".ToString > "+path+".ToAST"] == "" {
 		t.Errorf("got %d pairs of caller and callee", len(calls))
 	}
 }

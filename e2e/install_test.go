@@ -106,7 +106,8 @@ func commitTrackedFiles(t *testing.T) string {
 	}
 	tracked := program.Run(t, exec.Command("git", "-C", testenv.Root(), "ls-files", "-z")).Stdout
 	git("", "init", repository)
-	git(tracked, "-C", testenv.Root(), "--git-dir", filepath.Join(repository, ".git"), "update-index", "--add", "--remove", "-z", "--stdin")
+	git(tracked, "-C", testenv.Root(), "--git-dir", filepath.Join(repository, ".git"),
+		"update-index", "--add", "--remove", "-z", "--stdin")
 	git("", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "Release")
 	git("", "-C", repository, "tag", installVersion)
 	return repository
@@ -119,11 +120,12 @@ func proxyOfArchive(t *testing.T, repository string) string {
 	if err := modzip.CreateFromVCS(&archive, release, repository, installVersion, ""); err != nil {
 		t.Fatal(err)
 	}
+	goMod := program.Run(t, exec.Command("git", "-C", repository, "show", installVersion+":go.mod")).Stdout
 	proxy := t.TempDir()
 	writeFiles(t, filepath.Join(proxy, installModule, "@v"), map[string]string{
 		"list":                   installVersion + "\n",
 		installVersion + ".info": `{"Version":"` + installVersion + `"}`,
-		installVersion + ".mod":  program.Run(t, exec.Command("git", "-C", repository, "show", installVersion+":go.mod")).Stdout,
+		installVersion + ".mod":  goMod,
 		installVersion + ".zip":  archive.String(),
 	})
 	return fileURL(proxy)

@@ -81,7 +81,8 @@ func TestJFRMatchesTheJDK(t *testing.T) {
 			}
 		}
 		printed := program.Run(t, j.command("jfr", "print", "--json", "--stack-depth", "8", recording)).Stdout
-		jfrtest.Comparison{StackDepth: 8, Jitter: jfrtest.Jitter(data)}.Check(t, strings.NewReader(printed), got.Markers)
+		comparison := jfrtest.Comparison{StackDepth: 8, Jitter: jfrtest.Jitter(data)}
+		comparison.Check(t, strings.NewReader(printed), got.Markers)
 
 		spans := convertToSpans(t, recording, "--keep-all")
 		want := jfrtest.Counts(program.Run(t, j.command("jfr", "summary", recording)).Stdout)
@@ -121,8 +122,10 @@ func checkJFRLoaders(t *testing.T, spans []spantest.Span) {
 				platform = spantest.Attr(e.Attributes(), "classLoader.id")
 			}
 		}
-		if s.Attr("loadedClass") == "Workload$Plugin" && s.Attr("definingClassLoader.type") == "java.net.URLClassLoader" {
-			loaders[s.Attr("definingClassLoader.id")] = s.Attr("definingClassLoader.name") + " under " + s.Attr("definingClassLoader.parent.id")
+		if s.Attr("loadedClass") == "Workload$Plugin" &&
+			s.Attr("definingClassLoader.type") == "java.net.URLClassLoader" {
+			parent := s.Attr("definingClassLoader.parent.id")
+			loaders[s.Attr("definingClassLoader.id")] = s.Attr("definingClassLoader.name") + " under " + parent
 		}
 	}
 	named, unnamed := "tenant under "+platform, " under "+platform
@@ -162,7 +165,8 @@ func TestJFRInJaegerAndProfiler(t *testing.T) {
 		t.Error("the call tree has no copying under a young collection's pause")
 	}
 	for _, keepAll := range []bool{false, true} {
-		out := program.Spanmark(t, "convert", recording, "--to", "otlp-json", "-o", "-", "--keep-all="+strconv.FormatBool(keepAll))
+		keepFlag := "--keep-all=" + strconv.FormatBool(keepAll)
+		out := program.Spanmark(t, "convert", recording, "--to", "otlp-json", "-o", "-", keepFlag)
 		if shown := strings.Contains(out.Stdout, jfrSecret); shown != keepAll {
 			t.Errorf("--keep-all=%v: the environment is in the output: %v", keepAll, shown)
 		}

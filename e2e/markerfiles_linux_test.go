@@ -63,7 +63,8 @@ func (c toolCosts) atMost(work, name string, goal float64) {
 }
 
 func (c toolCosts) detail(name string) string {
-	return fmt.Sprintf("%.3g %s against %.3g %s, on %d MB", c.Cost(name), c.unit, c.Cost(realTool), c.unit, c.inputSize/1e6)
+	return fmt.Sprintf("%.3g %s against %.3g %s, on %d MB",
+		c.Cost(name), c.unit, c.Cost(realTool), c.unit, c.inputSize/1e6)
 }
 
 // besideTool runs a tool and spanmark convert in turn, for three rounds. All
@@ -95,7 +96,12 @@ func besideTool(b *testing.B, tool func() *exec.Cmd, input string, flags ...stri
 			return spent.Seconds()
 		}}
 	}
-	seconds := cpubench.Interleave(3, measure(realTool, tool), measure(byDefault, convert()), measure(keepingAll, convert("--keep-all")))
+	seconds := cpubench.Interleave(
+		3,
+		measure(realTool, tool),
+		measure(byDefault, convert()),
+		measure(keepingAll, convert("--keep-all")),
+	)
 	return toolCosts{seconds, "s", info.Size()}, toolCosts{peaks, "MB", info.Size()}
 }
 

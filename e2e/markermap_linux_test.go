@@ -32,7 +32,9 @@ const (
 // that discards. It does not compress, which would cost more than all the rest
 // and so hide the processor's share.
 func markerMapCollector(tb testing.TB, processors, settings string) *collector.Collector {
-	sink := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }))
+	sink := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+	}))
 	tb.Cleanup(sink.Close)
 	return collector.Start(tb, fmt.Sprintf(`
 processors:
@@ -41,7 +43,11 @@ exporters:
   otlp_http:
     endpoint: %s
     compression: none
-    sending_queue: {sizer: bytes, queue_size: 8000000, block_on_overflow: true, batch: {min_size: 1000000, max_size: 3000000}}
+    sending_queue:
+      sizer: bytes
+      queue_size: 8000000
+      block_on_overflow: true
+      batch: {min_size: 1000000, max_size: 3000000}
 service:
   pipelines:
     traces: {receivers: [otlp], processors: [%s], exporters: [otlp_http]}
@@ -68,12 +74,24 @@ type markerMapStep struct {
 
 var (
 	markerMapIntervals = [8]markerMapStep{
-		{"parse", "interval", 1, 9}, {"lock", "interval", 11, 12}, {"read", "interval", 13, 19}, {"query", "interval", 10, 20},
-		{"layout", "interval", 31, 35}, {"paint", "interval", 36, 39}, {"render", "interval", 30, 40}, {"handle", "interval", 0, 50},
+		{"parse", "interval", 1, 9},
+		{"lock", "interval", 11, 12},
+		{"read", "interval", 13, 19},
+		{"query", "interval", 10, 20},
+		{"layout", "interval", 31, 35},
+		{"paint", "interval", 36, 39},
+		{"render", "interval", 30, 40},
+		{"handle", "interval", 0, 50},
 	}
 	markerMapMixed = [8]markerMapStep{
-		{"handle", "start", 0, 0}, {"parse", "interval", 1, 9}, {"query", "start", 10, 10}, {"miss", "instant", 11, 11},
-		{"query", "end", 20, 20}, {"render", "interval", 30, 40}, {"flush", "instant", 45, 45}, {"handle", "end", 50, 50},
+		{"handle", "start", 0, 0},
+		{"parse", "interval", 1, 9},
+		{"query", "start", 10, 10},
+		{"miss", "instant", 11, 11},
+		{"query", "end", 20, 20},
+		{"render", "interval", 30, 40},
+		{"flush", "instant", 45, 45},
+		{"handle", "end", 50, 50},
 	}
 )
 
@@ -138,7 +156,10 @@ func markerMapCPU(tb testing.TB, c *collector.Collector) float64 {
 // look each span up.
 func BenchmarkGoalMarkerMapOrdinarySpans(b *testing.B) {
 	const rounds, requests = 15, 150
-	collectors := map[string]*collector.Collector{"with": markerMapCollector(b, "marker_map", ""), "without": markerMapCollector(b, "", "")}
+	collectors := map[string]*collector.Collector{
+		"with":    markerMapCollector(b, "marker_map", ""),
+		"without": markerMapCollector(b, "", ""),
+	}
 	load, results := newMarkerMapLoad(), cpubench.Results{}
 	var starts [8]markerMapStep
 	for i := range starts {
@@ -163,7 +184,8 @@ func BenchmarkGoalMarkerMapOrdinarySpans(b *testing.B) {
 	for _, c := range collectors {
 		c.WaitMetric(rounds*requests*markerMapBatch, "otelcol_exporter_sent_spans")
 	}
-	cpubench.AtMost("Collector CPU for ordinary spans, with marker_map / without", results.Ratio("with", "without"), 1.05,
+	cpubench.AtMost("Collector CPU for ordinary spans, with marker_map / without",
+		results.Ratio("with", "without"), 1.05,
 		fmt.Sprintf("%.0f and %.0f ns a span", results.Cost("with"), results.Cost("without")))
 }
 
@@ -223,7 +245,8 @@ func TestMarkerMapKeepsAFloodOfStartsUnderItsCap(t *testing.T) {
 		starts[i] = markerMapStep{name: "job " + strconv.Itoa(i), phase: "start"}
 	}
 	plain := markerMapCollector(t, "", "")
-	c := markerMapCollector(t, "marker_map", fmt.Sprintf("max_held_mib: %d, max_open_intervals: 1000000, repeat_window: 10000", capMiB))
+	settings := fmt.Sprintf("max_held_mib: %d, max_open_intervals: 1000000, repeat_window: 10000", capMiB)
+	c := markerMapCollector(t, "marker_map", settings)
 	load := newMarkerMapLoad()
 	for i := range requests {
 		td := load.request(starts, true)

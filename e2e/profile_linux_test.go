@@ -60,8 +60,10 @@ func unmarshalFrames(b *testing.B, path string) (cpuSeconds float64) {
 // reportGrowth prints what ten times n spans cost, against what n log n allows.
 func reportGrowth(work string, n float64, results cpubench.Results, small, large *profileRun) {
 	allowed := math.Floor(100*math.Log(10*n)/math.Log(n)) / 10
-	cpubench.AtMost(work+": CPU", results.Ratio("large", "small"), allowed, fmt.Sprintf("%.2f s and %.2f s", results.Cost("small"), results.Cost("large")))
-	cpubench.AtMost(work+": memory", large.peak/small.peak, allowed, fmt.Sprintf("%.0f MB and %.0f MB", small.peak/1e6, large.peak/1e6))
+	cpubench.AtMost(work+": CPU", results.Ratio("large", "small"), allowed,
+		fmt.Sprintf("%.2f s and %.2f s", results.Cost("small"), results.Cost("large")))
+	cpubench.AtMost(work+": memory", large.peak/small.peak, allowed,
+		fmt.Sprintf("%.0f MB and %.0f MB", small.peak/1e6, large.peak/1e6))
 }
 
 // BenchmarkGoalProfile converts a million spans, copies of the HotROD capture
@@ -78,7 +80,8 @@ func BenchmarkGoalProfile(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	results := cpubench.Interleave(3, cpubench.Case{Name: "pdata", Run: func() float64 { return unmarshalFrames(b, large.input) }},
+	unmarshal := cpubench.Case{Name: "pdata", Run: func() float64 { return unmarshalFrames(b, large.input) }}
+	results := cpubench.Interleave(3, unmarshal,
 		large.benchCase(b, "large"), small.benchCase(b, "small"))
 
 	cpubench.AtMost("1,000,000 spans to a profile: CPU over pdata's unmarshal", results.Ratio("large", "pdata"), 4,
@@ -95,7 +98,10 @@ func BenchmarkGoalProfileShapes(b *testing.B) {
 	for _, shape := range []struct {
 		name  string
 		spans func(int) []tracegen.Span
-	}{{"a chain 10,000 to 100,000 deep", tracegen.Chain}, {"10,000 to 100,000 overlapping siblings", tracegen.Siblings}} {
+	}{
+		{"a chain 10,000 to 100,000 deep", tracegen.Chain},
+		{"10,000 to 100,000 overlapping siblings", tracegen.Siblings},
+	} {
 		run := func(n int) *profileRun {
 			return &profileRun{input: writeOTLPFrames(b, func(yield func(ptrace.Traces) bool) {
 				for batch := range slices.Chunk(shape.spans(n), 1000) {
@@ -106,6 +112,7 @@ func BenchmarkGoalProfileShapes(b *testing.B) {
 			})}
 		}
 		small, large := run(n), run(10*n)
-		reportGrowth(shape.name, n, cpubench.Interleave(5, small.benchCase(b, "small"), large.benchCase(b, "large")), small, large)
+		results := cpubench.Interleave(5, small.benchCase(b, "small"), large.benchCase(b, "large"))
+		reportGrowth(shape.name, n, results, small, large)
 	}
 }

@@ -82,7 +82,8 @@ func selfTimesByPath(spans []spantest.Span) (self map[string]time.Duration, root
 	byID, edges := map[pcommon.SpanID]spantest.Span{}, map[pcommon.SpanID][]edge{}
 	for _, s := range spans {
 		byID[s.SpanID()] = s
-		edges[s.ParentSpanID()] = append(edges[s.ParentSpanID()], edge{s.StartTimestamp(), 1}, edge{s.EndTimestamp(), -1})
+		parent := s.ParentSpanID()
+		edges[parent] = append(edges[parent], edge{s.StartTimestamp(), 1}, edge{s.EndTimestamp(), -1})
 	}
 	self = map[string]time.Duration{}
 	for _, s := range spans {
@@ -137,7 +138,8 @@ func TestProfileOfHotROD(t *testing.T) {
 	if spans, events := viewer.Markers(); len(spans) != 202 || len(events) != 266 {
 		t.Errorf("%d spans and %d events, want 202 and 266", len(spans), len(events))
 	}
-	if got, want := viewer.Services(), []string{"customer", "driver", "frontend", "mysql", "redis-manual", "route"}; !slices.Equal(got, want) {
+	want := []string{"customer", "driver", "frontend", "mysql", "redis-manual", "route"}
+	if got := viewer.Services(); !slices.Equal(got, want) {
 		t.Errorf("services %v, want %v", got, want)
 	}
 	checkCallTrees(t, viewer, spantest.Spans(capture...))
@@ -170,18 +172,22 @@ func TestProfileShowsTypedAndUnfinishedSpans(t *testing.T) {
 	s := spantest.Spans(td)[0]
 	// The viewer has ideas of its own about a type called Network.
 	s.Scope.Scope().Attributes().PutStr(marker.KeySchema,
-		`{"type":"Network","fields":[{"key":"db.query.text","inLabel":true},{"key":"pool.wait","label":"Wait","format":"duration"}]}`)
+		`{"type":"Network","fields":[{"key":"db.query.text","inLabel":true},`+
+			`{"key":"pool.wait","label":"Wait","format":"duration"}]}`)
 	s.Attributes().PutStr("db.query.text", "SELECT 1")
 	s.Attributes().PutInt("pool.wait", 1_500_000)
 	s.Attributes().PutBool(marker.KeyUnfinished, true)
 	s.Attributes().PutStr(marker.KeyStack, "main.load\n\t/src/load.go:42")
 
-	spans, _ := profilercli.Load(t, convertToProfile(t, writeOTLPFrames(t, slices.Values([]ptrace.Traces{td})))).Markers()
+	profile := convertToProfile(t, writeOTLPFrames(t, slices.Values([]ptrace.Traces{td})))
+	spans, _ := profilercli.Load(t, profile).Markers()
 	if len(spans) != 1 {
 		t.Fatalf("%d spans", len(spans))
 	}
 	got := spans[0]
-	if wait := got.Fields[2]; got.Label != "query SELECT 1 (unfinished)" || !got.HasStack || wait.Label != "Wait" || wait.FormattedValue != "1.500ms" {
+	wait := got.Fields[2]
+	if got.Label != "query SELECT 1 (unfinished)" || !got.HasStack ||
+		wait.Label != "Wait" || wait.FormattedValue != "1.500ms" {
 		t.Errorf("%+v", got)
 	}
 }

@@ -24,14 +24,16 @@ func TestSendPutsEveryFormIntoJaeger(t *testing.T) {
 			if protocol == "grpc" {
 				endpoint = j.GRPC
 			}
-			program.Spanmark(t, "send", testenv.Shared(t, capture), "--endpoint", endpoint, "--protocol", protocol, "--request-bytes", "16KiB")
+			program.Spanmark(t, "send", testenv.Shared(t, capture),
+				"--endpoint", endpoint, "--protocol", protocol, "--request-bytes", "16KiB")
 			traces := j.WaitSpans(202)
 			spans, events := jaeger.Spans(traces...), 0
 			for _, s := range spans {
 				events += len(s.Events())
 			}
 			if len(traces) != 6 || len(spans) != 202 || events != 266 {
-				t.Errorf("Jaeger has %d traces, %d spans and %d events; want 6, 202 and 266", len(traces), len(spans), events)
+				t.Errorf("Jaeger has %d traces, %d spans and %d events; want 6, 202 and 266",
+					len(traces), len(spans), events)
 			}
 		})
 	}
@@ -47,17 +49,20 @@ func TestSendKeepsJaegerAbleToShowAwkwardValues(t *testing.T) {
 		t.Fatal(err)
 	}
 	j := jaeger.Start(t)
-	if said := program.Spanmark(t, "send", path, "--endpoint", j.URL()).Stderr; !strings.Contains(said, "too old") || !strings.Contains(said, id) {
+	said := program.Spanmark(t, "send", path, "--endpoint", j.URL()).Stderr
+	if !strings.Contains(said, "too old") || !strings.Contains(said, id) {
 		t.Errorf("send does not say how to find the trace: %s", said)
 	}
 	trace := j.WaitTrace(id, 1)
-	if s := trace.Spans[0]; s.OperationName != "a\ufffd" || s.Tags.Get("ratio") != "NaN" || trace.Service(s) != "unknown_service" {
+	s := trace.Spans[0]
+	if s.OperationName != "a\ufffd" || s.Tags.Get("ratio") != "NaN" || trace.Service(s) != "unknown_service" {
 		t.Errorf("Jaeger has %+v", s)
 	}
 }
 
 func TestSendTellsJaegersUIFromItsReceiver(t *testing.T) {
-	cmd := exec.Command(program.Build(t, "cmd/spanmark"), "send", testenv.Shared(t, "otel/hotrod.otlp.jsonl"), "--endpoint", jaeger.Start(t).Query)
+	capture := testenv.Shared(t, "otel/hotrod.otlp.jsonl")
+	cmd := exec.Command(program.Build(t, "cmd/spanmark"), "send", capture, "--endpoint", jaeger.Start(t).Query)
 	if got := program.Try(t, cmd); got.Code != 1 || !strings.Contains(got.Stderr, "web page") {
 		t.Errorf("got %+v", got)
 	}

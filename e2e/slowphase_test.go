@@ -24,13 +24,16 @@ func TestTheCollectorAndTheCommandGiveJaegerTheSameVerdicts(t *testing.T) {
 	}
 	j, recording := jaeger.Start(t), filepath.Join(t.TempDir(), "search.spanmark")
 	// With so long a wait, only shutdown releases the traces.
-	c := collector.Start(t, collector.Shipped(t, "jaeger.yaml", string(settings), "processors: {slow_phase: {wait: 1h, max_hold: 1h}}"), "JAEGER_ENDPOINT="+j.GRPC)
+	const holdTraces = "processors: {slow_phase: {wait: 1h, max_hold: 1h}}"
+	config := collector.Shipped(t, "jaeger.yaml", string(settings), holdTraces)
+	c := collector.Start(t, config, "JAEGER_ENDPOINT="+j.GRPC)
 	program.Run(t, exec.Command(program.Build(t, "examples/slowphase"), "-o", recording, "-endpoint", c.URL()))
 	c.WaitMetric(spans, "otelcol_processor_slow_phase_held")
 	c.Stop()
 
 	b := backend.Start(t)
-	program.Spanmark(t, "send", "--budget", "search=50ms", "--phase-wait", "wait for *", "--endpoint", b.URL(), recording)
+	program.Spanmark(t, "send", "--budget", "search=50ms", "--phase-wait", "wait for *",
+		"--endpoint", b.URL(), recording)
 	want, got := map[string]int{}, map[string]int{}
 	blamed := 0
 	for _, s := range b.WaitSpans(spans) {
@@ -66,7 +69,8 @@ service:
 		}
 	}
 	root := b.WaitSpans(2)[1]
-	if phase, seconds := root.Attr("spanmark.slow_phase"), root.Attr("spanmark.slow_phase.duration"); phase != "query" || seconds != "0.12" {
+	phase, seconds := root.Attr("spanmark.slow_phase"), root.Attr("spanmark.slow_phase.duration")
+	if phase != "query" || seconds != "0.12" {
 		t.Errorf("%s blames %q for %q s, want query for 0.12", root.Name(), phase, seconds)
 	}
 	c.WaitMetric(1, "otelcol_processor_slow_phase_verdicts", `budget="GET *"`, `phase="query"`)

@@ -40,7 +40,9 @@ type pageOrigin struct {
 func startPageOrigin(t *testing.T) pageOrigin {
 	o := pageOrigin{results: make(chan string, 1)}
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /from-url/", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, viewerPage) })
+	mux.HandleFunc("GET /from-url/", func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, viewerPage)
+	})
 	mux.HandleFunc("POST /result", func(_ http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body) // A part of it fails the test.
 		o.results <- string(body)
@@ -80,7 +82,8 @@ func (o pageOrigin) browse(t *testing.T, path string) (result string) {
 func TestViewServesOnlyTheViewersOriginInABrowser(t *testing.T) {
 	viewer, stranger := startPageOrigin(t), startPageOrigin(t)
 	input := writeOTLPFrames(t, slices.Values([]ptrace.Traces{tracegen.Trace(tracegen.Chain(3)...)}))
-	view := program.Start(t, exec.Command(program.Build(t, "cmd/spanmark"), "view", "--no-open", "--viewer", viewer.URL, input))
+	spanmark := program.Build(t, "cmd/spanmark")
+	view := program.Start(t, exec.Command(spanmark, "view", "--no-open", "--viewer", viewer.URL, input))
 	view.WaitOutput("/marker-chart/")
 	path, ok := strings.CutPrefix(regexp.MustCompile(`\S+/marker-chart/`).FindString(view.Output()), viewer.URL)
 	if !ok {

@@ -30,7 +30,8 @@ func xrayBuild(tb testing.TB, flags ...string) (binary string) {
 	tb.Helper()
 	binary = filepath.Join(tb.TempDir(), "shop")
 	program.Run(tb, exec.Command(program.Find(tb, "clang++-14"), append(flags,
-		"-std=c++17", "-O1", "-pthread", "-fxray-instrument", "-fxray-instruction-threshold=100000", "-fxray-ignore-loops",
+		"-std=c++17", "-O1", "-pthread",
+		"-fxray-instrument", "-fxray-instruction-threshold=100000", "-fxray-ignore-loops",
 		"-Wl,--wrap=open", "-o", binary, filepath.Join("testdata", "xray", "shop.cc"))...))
 	return binary
 }
@@ -46,7 +47,8 @@ type xrayRun struct {
 
 func (r xrayRun) log(tb testing.TB, binary string) string {
 	tb.Helper()
-	cmd := exec.Command(binary, "xray-"+r.mode, "func_duration_threshold_us=0:"+r.config, strconv.Itoa(r.threads), strconv.Itoa(r.orders))
+	options := "func_duration_threshold_us=0:" + r.config
+	cmd := exec.Command(binary, "xray-"+r.mode, options, strconv.Itoa(r.threads), strconv.Itoa(r.orders))
 	cmd.Dir, cmd.Env = tb.TempDir(), []string{}
 	if r.ticks {
 		cmd.Env = append(cmd.Env, "TSC_KHZ=2500000")
@@ -95,19 +97,24 @@ func TestXRayMatchesLLVM(t *testing.T) {
 		// one thread, and has too few orders for one to throw.
 		account bool
 	}{
-		"FDR":            {xrayRun{mode: "fdr", threads: 2, orders: 200}, false},
-		"FDR in ticks":   {xrayRun{mode: "fdr", threads: 1, orders: 7, ticks: true}, true},
-		"wrapped ring":   {xrayRun{mode: "fdr", threads: 2, orders: 200, config: "buffer_size=1024:buffer_max=8"}, false},
+		"FDR":          {xrayRun{mode: "fdr", threads: 2, orders: 200}, false},
+		"FDR in ticks": {xrayRun{mode: "fdr", threads: 1, orders: 7, ticks: true}, true},
+		"wrapped ring": {
+			xrayRun{mode: "fdr", threads: 2, orders: 200, config: "buffer_size=1024:buffer_max=8"},
+			false,
+		},
 		"basic":          {xrayRun{mode: "basic", threads: 1, orders: 7}, true},
 		"basic in ticks": {xrayRun{mode: "basic", threads: 2, orders: 200, ticks: true}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			log := tc.log(t, binary)
-			converted := program.Run(t, llvmXRay(t, "convert", "--symbolize", "--instr_map", binary, "--output-format=yaml", log)).Stdout
+			convert := llvmXRay(t, "convert", "--symbolize", "--instr_map", binary, "--output-format=yaml", log)
+			converted := program.Run(t, convert).Stdout
 			for _, symbols := range []string{binary, instrumentationMap} {
 				markers := xrayRead(t, log, symbols)
 				xraytest.CheckRecords(t, strings.NewReader(converted), markers)
-				estimated := slices.Contains(markers[0].Process.Attributes, attribute.Bool(marker.KeyClockEstimated, true))
+				flag := attribute.Bool(marker.KeyClockEstimated, true)
+				estimated := slices.Contains(markers[0].Process.Attributes, flag)
 				if runtime.GOARCH == "amd64" && estimated != tc.ticks {
 					t.Errorf("clock flagged as estimated: %v", estimated)
 				}
@@ -128,7 +135,9 @@ func TestXRayTypedEventsMatchLLVM(t *testing.T) {
 	xraytest.CheckRecords(t, strings.NewReader(converted), xrayRead(t, log, ""))
 
 	log = xrayRun{mode: "fdr", threads: 1, orders: 4}.log(t, binary)
-	audits := slices.DeleteFunc(xrayRead(t, log, binary), func(m marker.Marker) bool { return m.Name != "shop::audit()" })
+	audits := slices.DeleteFunc(xrayRead(t, log, binary), func(m marker.Marker) bool {
+		return m.Name != "shop::audit()"
+	})
 	if len(audits) != 3 {
 		t.Errorf("got %d calls of audit, want all but the last, which the runtime does not write", len(audits))
 	}
@@ -178,7 +187,9 @@ func TestXRayInJaegerAndProfiler(t *testing.T) {
 		}
 	}
 	kept := convertToSpans(t, log, "--symbols", binary)
-	if got := countMarkerTypes(kept); got["function"] != long || got["xray.event"] != 16 || len(spantest.Named(kept, "shop::serve(long)")) != 2 {
+	got := countMarkerTypes(kept)
+	if got["function"] != long || got["xray.event"] != 16 ||
+		len(spantest.Named(kept, "shop::serve(long)")) != 2 {
 		t.Errorf("the default rules keep %v, want the %d calls of 1µs or more and 16 events", got, long)
 	}
 }

@@ -87,7 +87,8 @@ func StartBinary(tb testing.TB, binary, config string, env ...string) *Collector
 		tb.Fatal(err)
 	}
 	cmd := exec.Command(binary)
-	for _, document := range append(strings.Split(config, separator), fmt.Sprintf(listeners, c.GRPC, c.HTTP, health, host, port)) {
+	addresses := fmt.Sprintf(listeners, c.GRPC, c.HTTP, health, host, port)
+	for _, document := range append(strings.Split(config, separator), addresses) {
 		cmd.Args = append(cmd.Args, "--config", "yaml:"+document)
 	}
 	cmd.Dir = tb.TempDir()

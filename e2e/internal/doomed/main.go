@@ -14,7 +14,11 @@ import (
 )
 
 func main() {
-	rec, err := bridge.New(bridge.WithDir(os.Args[1]), bridge.WithOTLP(otlphttp.NewClient()), bridge.WithExportInterval(time.Hour))
+	rec, err := bridge.New(
+		bridge.WithDir(os.Args[1]),
+		bridge.WithOTLP(otlphttp.NewClient()),
+		bridge.WithExportInterval(time.Hour),
+	)
 	if err != nil {
 		log.Fatal(err)
 	}

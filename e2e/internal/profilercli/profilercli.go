@@ -121,7 +121,8 @@ func (s *Session) Markers(flags ...string) (spans, events []Marker) {
 			continue
 		}
 		var answer struct{ FlatMarkers []Marker }
-		s.Query(&answer, append([]string{"thread", "markers", "--thread", t.Handle, "--list", "--limit", "0"}, flags...)...)
+		args := []string{"thread", "markers", "--thread", t.Handle, "--list", "--limit", "0"}
+		s.Query(&answer, append(args, flags...)...)
 		for _, m := range answer.FlatMarkers {
 			if m.Service = t.ProcessName; m.Duration != nil {
 				spans = append(spans, m)
@@ -149,7 +150,8 @@ func (s *Session) SelfTimes(thread string) map[string]time.Duration {
 		s.tb.Fatalf("no thread is called %q", thread)
 	}
 	var answer struct{ RegularCallTree callNode }
-	s.Query(&answer, "thread", "samples-top-down", "--thread", threads[i].Handle, "--max-lines", "10000000", "--include-idle")
+	s.Query(&answer, "thread", "samples-top-down", "--thread", threads[i].Handle,
+		"--max-lines", "10000000", "--include-idle")
 	times := map[string]time.Duration{}
 	var walk func(prefix string, nodes []callNode)
 	walk = func(prefix string, nodes []callNode) {

@@ -31,7 +31,8 @@ func (o OTLP) Send(td ptrace.Traces) error {
 	if err != nil {
 		return err
 	}
-	resp, err := (&http.Client{Timeout: patience}).Post(o.URL()+"/v1/traces", "application/x-protobuf", bytes.NewReader(body))
+	client := &http.Client{Timeout: patience}
+	resp, err := client.Post(o.URL()+"/v1/traces", "application/x-protobuf", bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
