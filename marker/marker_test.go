@@ -32,7 +32,11 @@ func ExampleEntity_AppendAttributes() {
 }
 
 func TestAStackSurvivesItsText(t *testing.T) {
-	stack := marker.Stack{{Function: "main.inner", File: `C:\src\a b.go`, Line: 12}, {Function: "native"}, {Function: "main.main", File: "main.go"}}
+	stack := marker.Stack{
+		{Function: "main.inner", File: `C:\src\a b.go`, Line: 12},
+		{Function: "native"},
+		{Function: "main.main", File: "main.go"},
+	}
 	if want := "main.inner\n\tC:\\src\\a b.go:12\nnative\nmain.main\n\tmain.go:0"; stack.String() != want {
 		t.Errorf("got %q, want %q", stack.String(), want)
 	}

@@ -66,8 +66,10 @@ func (p *profile) writeSpansInFlight(o *output) {
 	}
 	o.raw(`{"name":"Spans in flight","category":"Spans","description":"Spans that have started and not ended"`)
 	o.raw(`,"pid":"` + strconv.Itoa(overviewPID) + `","mainThreadIndex":0`)
-	o.raw(`,"display":{"graphType":"line-accumulated","unit":"","color":"purple","markerSchemaLocation":null,"sortWeight":50`)
-	o.raw(`,"label":"Spans in flight","tooltipRows":[{"type":"value","source":"accumulated","format":{"unit":"number"},"label":"Spans in flight"}]}`)
+	o.raw(`,"display":{"graphType":"line-accumulated","unit":"","color":"purple"`)
+	o.raw(`,"markerSchemaLocation":null,"sortWeight":50,"label":"Spans in flight"`)
+	o.raw(`,"tooltipRows":[{"type":"value","source":"accumulated"`)
+	o.raw(`,"format":{"unit":"number"},"label":"Spans in flight"}]}`)
 	o.open(`,"samples":{"time":`)
 	for _, s := range steps {
 		for range 2 {

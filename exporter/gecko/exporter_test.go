@@ -47,17 +47,27 @@ func TestTheProfileHoldsWhatOTLPWouldSend(t *testing.T) {
 	limits := sdktrace.NewSpanLimits()
 	limits.AttributeCountLimit, limits.EventCountLimit = 2, 1
 	provider := sdktrace.NewTracerProvider(sdktrace.WithRawSpanLimits(limits),
-		sdktrace.WithBatcher(gecko.NewSpanExporter(path, gecko.WithoutCompression())), sdktrace.WithSyncer(otlptrace.NewUnstarted(client)))
+		sdktrace.WithBatcher(gecko.NewSpanExporter(path, gecko.WithoutCompression())),
+		sdktrace.WithSyncer(otlptrace.NewUnstarted(client)))
 	state, _ := trace.ParseTraceState("k=v")
-	remote := trace.NewSpanContext(trace.SpanContextConfig{TraceID: trace.TraceID{1}, SpanID: trace.SpanID{2}, TraceFlags: 1, TraceState: state, Remote: true})
+	remote := trace.NewSpanContext(trace.SpanContextConfig{
+		TraceID: trace.TraceID{1}, SpanID: trace.SpanID{2}, TraceFlags: 1, TraceState: state, Remote: true,
+	})
 	ctx, root := provider.Tracer("server", trace.WithInstrumentationVersion("1")).Start(
 		trace.ContextWithSpanContext(t.Context(), remote), "root", trace.WithSpanKind(trace.SpanKindServer))
 	var wg sync.WaitGroup
 	for i := range 8 {
 		wg.Go(func() {
-			_, s := provider.Tracer("worker", trace.WithInstrumentationAttributes(attribute.Int("half", i%2))).Start(ctx, "task",
-				trace.WithLinks(trace.Link{SpanContext: remote, Attributes: []attribute.KeyValue{attribute.Bool("b", true)}}))
-			s.SetAttributes(attribute.Float64("f", 2), attribute.StringSlice("s", []string{"x"}), attribute.Int("dropped", i))
+			tracer := provider.Tracer("worker", trace.WithInstrumentationAttributes(attribute.Int("half", i%2)))
+			_, s := tracer.Start(ctx, "task",
+				trace.WithLinks(trace.Link{
+					SpanContext: remote, Attributes: []attribute.KeyValue{attribute.Bool("b", true)},
+				}))
+			s.SetAttributes(
+				attribute.Float64("f", 2),
+				attribute.StringSlice("s", []string{"x"}),
+				attribute.Int("dropped", i),
+			)
 			s.AddEvent("dropped")
 			s.RecordError(errors.New("broken"))
 			s.SetStatus(codes.Error, "broken")

@@ -25,7 +25,9 @@ func (p *profile) assignLanes(proc *process) {
 	for i, index := range proc.spans {
 		byStart[i] = entry{p.tree.Span(int(index)).Interval().Start, index}
 	}
-	slices.SortFunc(byStart, func(a, b entry) int { return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.span, b.span)) })
+	slices.SortFunc(byStart, func(a, b entry) int {
+		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.span, b.span))
+	})
 
 	proc.lanes = make([]lane, 1)
 	open := make([]openSpans, 1) // By lane.
@@ -88,7 +90,8 @@ func (p *profile) sampleLane(proc *process, l lane) {
 		waitsUntil := now
 		advance := func(to int64) {
 			if wake := min(waitsUntil, to); now < wake {
-				p.samples.add(spantree.Interval{Start: now, End: wake}, p.tables.stacks.add(stack{at.localStack, waitingFrame}))
+				waiting := p.tables.stacks.add(stack{at.localStack, waitingFrame})
+				p.samples.add(spantree.Interval{Start: now, End: wake}, waiting)
 				now = wake
 			}
 			if now < to {

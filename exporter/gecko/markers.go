@@ -184,7 +184,9 @@ func (w *markerWriter) writeEvent(s spantree.Span, e spantree.Event) (graphed bo
 }
 
 func (w *markerWriter) writeExactTimes(start, end pcommon.Timestamp) {
-	w.raw(`,"exactTimes":["` + strconv.FormatUint(uint64(start), 10) + `","` + strconv.FormatUint(uint64(end), 10) + `"]`)
+	startText := strconv.FormatUint(uint64(start), 10)
+	endText := strconv.FormatUint(uint64(end), 10)
+	w.raw(`,"exactTimes":["` + startText + `","` + endText + `"]`)
 }
 
 func (w *markerWriter) writeLinks(s spantree.Span) {
@@ -204,7 +206,9 @@ func (w *markerWriter) writeLinks(s spantree.Span) {
 		w.text(string(w.literal))
 		w.raw(",")
 		w.text(l.TraceState)
-		w.raw(`,"` + strconv.FormatUint(uint64(l.Flags), 10) + `","` + strconv.FormatUint(uint64(l.DroppedAttributes), 10) + `"]`)
+		flags := strconv.FormatUint(uint64(l.Flags), 10)
+		dropped := strconv.FormatUint(uint64(l.DroppedAttributes), 10)
+		w.raw(`,"` + flags + `","` + dropped + `"]`)
 	}
 	if opened {
 		w.close()

@@ -57,7 +57,8 @@ func TestSpansFormAWaterfall(t *testing.T) {
 		"bank Spans Span pay 0000000000000004 green",
 		"bank Spans Span select 0000000000000005 red error",
 	}
-	if diff := cmp.Diff(want, markers(p, "type", "name", "spanId", "color", "status", "unfinished", "attributes")); diff != "" {
+	got := markers(p, "type", "name", "spanId", "color", "status", "unfinished", "attributes")
+	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
 	if !slices.Equal(p.Meta.InitialSelectedThreads, []int{2, 4}) || p.Meta.Product != "Checkout" {
@@ -70,7 +71,10 @@ func TestSpansFormAWaterfall(t *testing.T) {
 
 func TestAServiceInstanceIsAProcess(t *testing.T) {
 	td := ptrace.NewTraces()
-	for i, attr := range [][2]string{{"service.instance.id", "a"}, {"service.instance.id", "b"}, {"os.type", "linux"}, {"os.type", "Linux"}} {
+	attrs := [][2]string{
+		{"service.instance.id", "a"}, {"service.instance.id", "b"}, {"os.type", "linux"}, {"os.type", "Linux"},
+	}
+	for i, attr := range attrs {
 		one := tracegen.Trace(span("shop", "op", uint64(i+1), 0, int64(i), int64(i+1)))
 		one.ResourceSpans().At(0).Resource().Attributes().PutStr(attr[0], attr[1])
 		one.ResourceSpans().MoveAndAppendTo(td.ResourceSpans())
@@ -88,13 +92,15 @@ func TestTypedMarkersKeepTheirSchemas(t *testing.T) {
 	td := tracegen.Trace(span("db", "query", 1, 0, 0, 10))
 	s := named(td, "query")
 	s.Scope.Scope().Attributes().PutStr(marker.KeySchema,
-		`{"type":"query","fields":[{"key":"db.query.text","inLabel":true},{"key":"pool.wait","label":"Wait","format":"duration"},{"key":"rows","format":"integer"}]}`)
+		`{"type":"query","fields":[{"key":"db.query.text","inLabel":true},`+
+			`{"key":"pool.wait","label":"Wait","format":"duration"},{"key":"rows","format":"integer"}]}`)
 	s.Attributes().PutStr("db.query.text", "SELECT 1")
 	s.Attributes().PutInt("pool.wait", 1_500_000)
 	s.Attributes().PutStr("rows", "many")
 	counter := s.Resource.ScopeSpans().AppendEmpty().Scope()
 	counter.SetName("pool")
-	counter.Attributes().PutStr(marker.KeySchema, `{"type":"pool","fields":[{"key":"pool.used","format":"integer","graph":"bar"}]}`)
+	counter.Attributes().PutStr(marker.KeySchema,
+		`{"type":"pool","fields":[{"key":"pool.used","format":"integer","graph":"bar"}]}`)
 	for _, used := range []int64{3, 5} {
 		e := s.Events().AppendEmpty()
 		e.SetName("connections")
@@ -114,7 +120,8 @@ func TestTypedMarkersKeepTheirSchemas(t *testing.T) {
 	if want := (geckotest.Field{Key: "pool.wait", Label: "Wait", Format: "duration"}); query.Fields[2] != want {
 		t.Errorf("field %v, want %v", query.Fields[2], want)
 	}
-	if !strings.Contains(query.ChartLabel, "{marker.data.db_query_text}") || fmt.Sprint(pool.Graphs) != "[{pool.used bar}]" {
+	if !strings.Contains(query.ChartLabel, "{marker.data.db_query_text}") ||
+		fmt.Sprint(pool.Graphs) != "[{pool.used bar}]" {
 		t.Errorf("label %q, graphs %v", query.ChartLabel, pool.Graphs)
 	}
 }
@@ -139,7 +146,8 @@ func TestHiddenLanesComeLast(t *testing.T) {
 	for _, thread := range p.Threads[2:] {
 		names = append(names, thread.Name)
 	}
-	if want := []string{"a", "a #2", "a #3", "b", "a #4"}; !slices.Equal(names, want) || len(p.Meta.InitialVisibleThreads) != 6 {
+	want := []string{"a", "a #2", "a #3", "b", "a #4"}
+	if !slices.Equal(names, want) || len(p.Meta.InitialVisibleThreads) != 6 {
 		t.Errorf("the threads are %q, of which %v show", names, p.Meta.InitialVisibleThreads)
 	}
 }
@@ -156,11 +164,13 @@ func TestTheZeroBuilderHasTheDefaults(t *testing.T) {
 func TestALabelLeavesOutWhatEveryNameSays(t *testing.T) {
 	td := tracegen.Trace(span("page", "click event", 1, 0, 0, 10), span("page", "load event", 2, 1, 1, 2))
 	for i, s := range spantest.Spans(td) {
-		s.Scope.Scope().Attributes().PutStr(marker.KeySchema, `{"type":"DOM","fields":[{"key":"kind","inLabel":true},{"key":"target","inLabel":true}]}`)
+		s.Scope.Scope().Attributes().PutStr(marker.KeySchema,
+			`{"type":"DOM","fields":[{"key":"kind","inLabel":true},{"key":"target","inLabel":true}]}`)
 		s.Attributes().PutStr("kind", strings.Fields(s.Name())[0])
 		s.Attributes().PutStr("target", []string{"event", "a"}[i])
 	}
-	if label := load(t, td).Meta.MarkerSchema[2].ChartLabel; !strings.HasPrefix(label, "{marker.data.name} {marker.data.target}{") {
+	label := load(t, td).Meta.MarkerSchema[2].ChartLabel
+	if !strings.HasPrefix(label, "{marker.data.name} {marker.data.target}{") {
 		t.Errorf("the label is %q", label)
 	}
 }
@@ -171,7 +181,8 @@ func TestAStackBecomesTheMarkersCause(t *testing.T) {
 	p := load(t, td)
 	stack := int(p.Threads[2].Data(0)["cause"].(map[string]any)["stack"].(float64))
 	line := p.Shared.FrameTable.Int("line", p.Shared.StackTable.Int("frame", stack))
-	if file := p.Shared.StringArray[p.Shared.Sources.Int("filename", 0)]; p.Path(stack) != "main.main > main.load" || file != "/src/load.go" || line != 42 {
+	file := p.Shared.StringArray[p.Shared.Sources.Int("filename", 0)]
+	if p.Path(stack) != "main.main > main.load" || file != "/src/load.go" || line != 42 {
 		t.Errorf("%s at %s:%d", p.Path(stack), file, line)
 	}
 }
@@ -179,9 +190,11 @@ func TestAStackBecomesTheMarkersCause(t *testing.T) {
 func TestRedactionLeavesNoTrace(t *testing.T) {
 	td := tracegen.Trace(span("shop", "op", 1, 0, 0, 1))
 	s := named(td, "op")
-	s.Scope.Scope().Attributes().PutStr(marker.KeySchema, `{"type":"login","fields":[{"key":"user.email","inLabel":true}]}`)
+	s.Scope.Scope().Attributes().PutStr(marker.KeySchema,
+		`{"type":"login","fields":[{"key":"user.email","inLabel":true}]}`)
 	for _, m := range []pcommon.Map{
-		s.Resource.Resource().Attributes(), s.Scope.Scope().Attributes(), s.Attributes(), s.Attributes().PutEmptyMap("nested"),
+		s.Resource.Resource().Attributes(), s.Scope.Scope().Attributes(),
+		s.Attributes(), s.Attributes().PutEmptyMap("nested"),
 		s.Events().AppendEmpty().Attributes(), s.Links().AppendEmpty().Attributes(),
 	} {
 		m.PutStr("User.Email", "hunter2")
@@ -190,7 +203,8 @@ func TestRedactionLeavesNoTrace(t *testing.T) {
 		m.PutStr(marker.KeyCategory, "hunter2")
 		m.PutStr("userXemail", "public")
 	}
-	text := write(t, td, gecko.WithoutCompression(), gecko.WithRedaction("user.email", "code.*"), gecko.WithRedaction("marker.*"))
+	text := write(t, td, gecko.WithoutCompression(),
+		gecko.WithRedaction("user.email", "code.*"), gecko.WithRedaction("marker.*"))
 	if bytes.Contains(text, []byte("hunter2")) {
 		t.Error("the secret is in the profile")
 	}

@@ -68,7 +68,9 @@ func scopeSection(s *spantree.Scope) geckofile.Section {
 	}
 }
 
-func appendEntries(entries []geckofile.Entry, attrs spantree.Attributes, dropped uint32, schemaURL string) []geckofile.Entry {
+func appendEntries(
+	entries []geckofile.Entry, attrs spantree.Attributes, dropped uint32, schemaURL string,
+) []geckofile.Entry {
 	for k, v := range attrs.All() {
 		e := geckofile.Entry{Label: k, Format: "string", Value: v.Str()}
 		if v.Type() != pcommon.ValueTypeStr {
@@ -77,7 +79,8 @@ func appendEntries(entries []geckofile.Entry, attrs spantree.Attributes, dropped
 		entries = append(entries, e)
 	}
 	if dropped > 0 {
-		entries = appendEntry(entries, "Dropped attributes", strconv.FormatUint(uint64(dropped), 10), geckofile.HoldsDropped)
+		count := strconv.FormatUint(uint64(dropped), 10)
+		entries = appendEntry(entries, "Dropped attributes", count, geckofile.HoldsDropped)
 	}
 	return appendEntry(entries, "Schema URL", schemaURL, geckofile.HoldsSchemaURL)
 }

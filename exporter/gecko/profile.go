@@ -47,7 +47,13 @@ type process struct {
 }
 
 func newProfile(tree *spantree.Tree, c config) *profile {
-	p := &profile{config: c, tree: tree, whole: tree.Interval(), categories: newCategories(), types: newMarkerTypes(tree)}
+	p := &profile{
+		config:     c,
+		tree:       tree,
+		whole:      tree.Interval(),
+		categories: newCategories(),
+		types:      newMarkerTypes(tree),
+	}
 	p.zero = p.whole.Start - p.whole.Start%1e6
 	p.placeSpans()
 	for _, proc := range p.processes {
@@ -67,12 +73,19 @@ func (p *profile) placeSpans() {
 	processOf := p.findProcesses()
 	p.places = make([]place, p.tree.Len())
 	for s := range p.tree.Spans() {
-		at := place{stack: none, localStack: none, lane: none, process: processOf[s.Resource().Index], category: p.categories.of(s)}
+		at := place{
+			stack:      none,
+			localStack: none,
+			lane:       none,
+			process:    processOf[s.Resource().Index],
+			category:   p.categories.of(s),
+		}
 		proc := p.processes[at.process]
 		proc.spans = append(proc.spans, int32(s.Index()))
 		if parent, ok := s.Parent(); ok {
 			above := p.places[parent.Index()]
-			if at.stack = above.stack; above.process == at.process {
+			at.stack = above.stack
+			if above.process == at.process {
 				at.localStack = above.localStack
 			}
 		}
@@ -82,7 +95,8 @@ func (p *profile) placeSpans() {
 			frame = p.tables.spanFrame(l.name, l.service, l.category)
 			frames[l] = frame
 		}
-		at.stack, at.localStack = p.tables.stacks.add(stack{at.stack, frame}), p.tables.stacks.add(stack{at.localStack, frame})
+		at.stack = p.tables.stacks.add(stack{at.stack, frame})
+		at.localStack = p.tables.stacks.add(stack{at.localStack, frame})
 		p.places[s.Index()] = at
 	}
 }
@@ -110,7 +124,8 @@ func (p *profile) findProcesses() []int32 {
 		}
 		processOf[r.Index], seen[r.Index] = instances.add(strings.Join(instance, "")), true
 		if len(instances.rows) > len(p.processes) {
-			p.processes = append(p.processes, &process{name: r.Service, service: p.tables.resources.add(p.tables.strings.add(r.Service))})
+			service := p.tables.resources.add(p.tables.strings.add(r.Service))
+			p.processes = append(p.processes, &process{name: r.Service, service: service})
 		}
 	}
 	return processOf

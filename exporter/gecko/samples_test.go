@@ -124,7 +124,10 @@ func TestLanesNeverOverlapAndHoldAllSelfTime(t *testing.T) {
 			moment := rapid.Int64Range(0, 30)
 			spans[i] = tracegen.Span{
 				Service: rapid.SampledFrom([]string{"a", "b"}).Draw(t, "service"), Name: string(rune('A' + i)),
-				ID: uint64(i + 1), Parent: rapid.Uint64Range(0, uint64(i)).Draw(t, "parent"), Start: moment.Draw(t, "start"), End: moment.Draw(t, "end"),
+				ID:     uint64(i + 1),
+				Parent: rapid.Uint64Range(0, uint64(i)).Draw(t, "parent"),
+				Start:  moment.Draw(t, "start"),
+				End:    moment.Draw(t, "end"),
 			}
 		}
 		p := load(t, tracegen.Trace(spans...))

@@ -36,7 +36,8 @@ var (
 		{Key: "parentId", Label: "Parent ID", Format: textFormat},
 		{Key: "traceState", Label: "Trace state", Format: textFormat},
 		{Key: "links", Label: "Links", Format: jsontext.Value(`{"type":"table","columns":[` +
-			`{"label":"Trace ID"},{"label":"Span ID"},{"label":"Attributes"},{"label":"State"},{"label":"Flags"},{"label":"Dropped"}]}`)},
+			`{"label":"Trace ID"},{"label":"Span ID"},{"label":"Attributes"},` +
+			`{"label":"State"},{"label":"Flags"},{"label":"Dropped"}]}`)},
 		droppedField,
 		{Key: "droppedEvents", Label: "Dropped events", Format: integerFormat},
 		{Key: "droppedLinks", Label: "Dropped links", Format: integerFormat},
@@ -46,13 +47,16 @@ var (
 	// otherKeys occur in a marker's data without being fields, or mean
 	// something to the viewer or to JavaScript wherever they occur.
 	otherKeys = []string{
-		"type", "cause", "origin", "flags", "slots", "exactTimes", "unfinished", "innerWindowID", "threadId", "startTime", "endTime",
+		"type", "cause", "origin", "flags", "slots", "exactTimes",
+		"unfinished", "innerWindowID", "threadId", "startTime", "endTime",
 		"__defineGetter__", "__defineSetter__", "__lookupGetter__", "__lookupSetter__",
-		"__proto__", "constructor", "hasOwnProperty", "isPrototypeOf", "propertyIsEnumerable", "toJSON", "toLocaleString", "toString", "valueOf",
+		"__proto__", "constructor", "hasOwnProperty", "isPrototypeOf",
+		"propertyIsEnumerable", "toJSON", "toLocaleString", "toString", "valueOf",
 	}
 	// viewerNames are marker types, or names, of which the viewer expects Firefox's own data.
 	viewerNames = []string{
-		"CompositorScreenshot", "FileIO", "GCMajor", "GCMinor", "GCSlice", "IPC", "Jank", "Network", "PreferenceRead", "__proto__",
+		"CompositorScreenshot", "FileIO", "GCMajor", "GCMinor", "GCSlice",
+		"IPC", "Jank", "Network", "PreferenceRead", "__proto__",
 	}
 	// A label's template cannot name a key that has other characters.
 	notInTemplate = regexp.MustCompile(`\W`)
@@ -155,7 +159,8 @@ func (t *markerType) addField(shown *geckofile.Schema, f marker.Field, key strin
 		field.format = marker.FormatString
 	}
 	if field.graph {
-		shown.Graphs = append(shown.Graphs, geckofile.Graph{Key: key, Type: string(f.Graph), Color: palette[t.graphs%len(palette)].marker})
+		color := palette[t.graphs%len(palette)].marker
+		shown.Graphs = append(shown.Graphs, geckofile.Graph{Key: key, Type: string(f.Graph), Color: color})
 		t.graphs++
 	}
 	shown.Fields = append(shown.Fields, geckofile.Field{

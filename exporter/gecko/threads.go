@@ -35,7 +35,13 @@ func (p *profile) threads() []thread {
 	}
 	for i, proc := range p.processes {
 		for rank, l := range proc.lanes {
-			t := thread{name: proc.name, processName: proc.name, pid: overviewPID + 1 + i, rank: rank, sample: func() { p.sampleLane(proc, l) }}
+			t := thread{
+				name:        proc.name,
+				processName: proc.name,
+				pid:         overviewPID + 1 + i,
+				rank:        rank,
+				sample:      func() { p.sampleLane(proc, l) },
+			}
 			if rank == 0 {
 				t.markers = proc.spans
 			} else {

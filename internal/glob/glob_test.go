@@ -16,7 +16,8 @@ func TestAgreesWithRegularExpressions(t *testing.T) {
 		patterns, s := rapid.SliceOfN(text, 0, 3).Draw(t, "patterns"), text.Draw(t, "s")
 		want := false
 		for _, p := range patterns {
-			want = want || regexp.MustCompile(`(?s)^`+strings.ReplaceAll(regexp.QuoteMeta(p), `\*`, ".*")+`$`).MatchString(s)
+			expr := `(?s)^` + strings.ReplaceAll(regexp.QuoteMeta(p), `\*`, ".*") + `$`
+			want = want || regexp.MustCompile(expr).MatchString(s)
 		}
 		if got := glob.Any(patterns...)(s); got != want {
 			t.Fatalf("got %v", got)

@@ -43,7 +43,9 @@ func (r Result) Annotator() func(ptrace.Traces) {
 				for _, s := range ss.Spans().All() {
 					b, over := blames[spanKey{s.TraceID(), s.SpanID(), s.StartTimestamp(), s.EndTimestamp(), s.Name()}]
 					if _, old := s.Attributes().Get(KeyPhase); old && (over || judge.hasBudget(rs.Resource(), s)) {
-						s.Attributes().RemoveIf(func(key string, _ pcommon.Value) bool { return strings.HasPrefix(key, KeyPhase) })
+						s.Attributes().RemoveIf(func(key string, _ pcommon.Value) bool {
+							return strings.HasPrefix(key, KeyPhase)
+						})
 					}
 					if over {
 						b.put(s.Attributes())

@@ -33,9 +33,14 @@ func TestASliceIsJudgedByItsAttributes(t *testing.T) {
 		"less direct children":   {1, 20, millis{"mark": 20, "mark.roots": 12, "mark.roots.stack": 5}, "mark 8ms"},
 		"kinds add up":           {1, 20, millis{"mark": 11, "mark.join": 4, "sweep": 9, "sweep.join": 5}, "join 9ms"},
 		"minors cannot win":      {1, 20, millis{"minor_gc": 15, "minor_gc.mark_roots": 9, "sweep": 2}, "sweep 2ms"},
-		"but the opening one":    {1, 20, millis{"evict_nursery_for_major_gc": 15, "sweep": 2}, "evict_nursery_for_major_gc 15ms"},
+		"but the opening one": {
+			1, 20, millis{"evict_nursery_for_major_gc": 15, "sweep": 2}, "evict_nursery_for_major_gc 15ms",
+		},
 	} {
-		td := tracegen.Trace(tracegen.Span{Name: "GC slice", ID: 1, End: 200e6}, tracegen.Span{Name: "GC minor", ID: 2, Parent: 1, End: 200e6})
+		td := tracegen.Trace(
+			tracegen.Span{Name: "GC slice", ID: 1, End: 200e6},
+			tracegen.Span{Name: "GC minor", ID: 2, Parent: 1, End: 200e6},
+		)
 		attributes := spantest.Spans(td)[0].Attributes()
 		attributes.PutStr("marker.type", "GCSlice")
 		attributes.PutInt("firefox.gc.pause", int64(c.pause*1e6))
@@ -61,7 +66,8 @@ func TestASliceIsJudgedByItsAttributes(t *testing.T) {
 func verdictsIn(t *testing.T, path string) (counts map[string]int, tree *spantree.Tree) {
 	var b spantree.Builder
 	written, judged := map[string]int{}, map[string]int{}
-	_, err := input.NewReader(input.Options{Options: format.DefaultOptions()}).Read(t.Context(), path, func(td ptrace.Traces) error {
+	reader := input.NewReader(input.Options{Options: format.DefaultOptions()})
+	_, err := reader.Read(t.Context(), path, func(td ptrace.Traces) error {
 		b.Add(td)
 		for _, s := range spantest.Spans(td) {
 			if phase := s.Attr(slowphase.KeyPhase); phase != "" {
@@ -90,7 +96,8 @@ func TestFirefoxNeedsNoSettings(t *testing.T) {
 			t.Errorf("%s (-want +got):\n%s", form, diff)
 		}
 		// A whole collection is judged by its sums, not by the program's time between slices.
-		whole := slowphase.New(slowphase.Settings{Budgets: []slowphase.Budget{{Name: "GC major", Limit: time.Millisecond}}}).Judge(tree)
+		budgets := []slowphase.Budget{{Name: "GC major", Limit: time.Millisecond}}
+		whole := slowphase.New(slowphase.Settings{Budgets: budgets}).Judge(tree)
 		if got := whole.Verdicts[0].Blame; got != (slowphase.Blame{Phase: "mark", Time: 9500 * time.Microsecond}) {
 			t.Errorf("%s: the major collection blames %+v", form, got)
 		}

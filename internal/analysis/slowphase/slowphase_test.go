@@ -50,24 +50,34 @@ func TestVerdicts(t *testing.T) {
 			want:  []Blame{{Phase: "query", Time: 60}},
 		},
 		"a kind adds up under any parent": {
-			spans: []tracegen.Span{request, span("render", 2, 1, 0, 70), span("query", 3, 2, 0, 25), span("query", 4, 1, 70, 100)},
-			want:  []Blame{{Phase: "query", Time: 55}},
+			spans: []tracegen.Span{
+				request, span("render", 2, 1, 0, 70), span("query", 3, 2, 0, 25), span("query", 4, 1, 70, 100),
+			},
+			want: []Blame{{Phase: "query", Time: 55}},
 		},
 		"overlapping children are subtracted once": {
 			spans: []tracegen.Span{request, span("a", 2, 1, 0, 40), span("b", 3, 1, 5, 40)},
 			want:  []Blame{{Phase: Unattributed, Time: 60}},
 		},
 		"work that outlasts its ancestors is clipped": {
-			spans: []tracegen.Span{request, span("query", 2, 1, 0, 80), span("upload", 3, 1, 80, 900), span("write", 4, 3, 90, 900)},
-			want:  []Blame{{Phase: "query", Time: 80}},
+			spans: []tracegen.Span{
+				request, span("query", 2, 1, 0, 80), span("upload", 3, 1, 80, 900), span("write", 4, 3, 90, 900),
+			},
+			want: []Blame{{Phase: "query", Time: 80}},
 		},
 		"the same operation outside is not added": {
-			spans: []tracegen.Span{span("job", 9, 0, 0, 900), span("query", 8, 9, 0, 900), span("request", 1, 9, 0, 100), span("query", 2, 1, 0, 30), span("render", 3, 1, 30, 100)},
-			want:  []Blame{{Phase: "render", Time: 70}},
+			spans: []tracegen.Span{
+				span("job", 9, 0, 0, 900), span("query", 8, 9, 0, 900), span("request", 1, 9, 0, 100),
+				span("query", 2, 1, 0, 30), span("render", 3, 1, 30, 100),
+			},
+			want: []Blame{{Phase: "render", Time: 70}},
 		},
 		"a runtime pause inside a step": {
-			spans: []tracegen.Span{request, span("render", 2, 1, 0, 100), span("GC mark assist", 3, 2, 10, 40), span("GC mark assist", 4, 2, 50, 80)},
-			want:  []Blame{{Phase: "GC mark assist", Time: 60}},
+			spans: []tracegen.Span{
+				request, span("render", 2, 1, 0, 100),
+				span("GC mark assist", 3, 2, 10, 40), span("GC mark assist", 4, 2, 50, 80),
+			},
+			want: []Blame{{Phase: "GC mark assist", Time: 60}},
 		},
 		"an excluded kind loses, and its children can win": {
 			Settings: Settings{Exclude: []string{"sle*"}},
@@ -81,13 +91,19 @@ func TestVerdicts(t *testing.T) {
 		},
 		"a wait names the longest task below it": {
 			Settings: Settings{Waits: []string{"join"}},
-			spans:    []tracegen.Span{request, span("join", 2, 1, 0, 50), span("a", 3, 2, 0, 20), span("join", 4, 1, 50, 90), span("b", 5, 4, 50, 85)},
-			want:     []Blame{{Phase: "join", Time: 90, Task: "b", TaskTime: 35}},
+			spans: []tracegen.Span{
+				request, span("join", 2, 1, 0, 50), span("a", 3, 2, 0, 20),
+				span("join", 4, 1, 50, 90), span("b", 5, 4, 50, 85),
+			},
+			want: []Blame{{Phase: "join", Time: 90, Task: "b", TaskTime: 35}},
 		},
 		"or beside it": {
 			Settings: Settings{Waits: []string{"join"}},
-			spans:    []tracegen.Span{request, span("before", 5, 1, 0, 40), span("join", 2, 1, 40, 100), span("a", 3, 1, 40, 60), span("b", 4, 1, 60, 90)},
-			want:     []Blame{{Phase: "join", Time: 60, Task: "b", TaskTime: 30}},
+			spans: []tracegen.Span{
+				request, span("before", 5, 1, 0, 40), span("join", 2, 1, 40, 100),
+				span("a", 3, 1, 40, 60), span("b", 4, 1, 60, 90),
+			},
+			want: []Blame{{Phase: "join", Time: 60, Task: "b", TaskTime: 30}},
 		},
 		"kinds by a resource attribute": {
 			Settings: Settings{KindBy: []string{"absent", "service.name"}},
@@ -95,8 +111,11 @@ func TestVerdicts(t *testing.T) {
 			want:     []Blame{{Phase: "web", Time: 60}},
 		},
 		"the first budget that matches counts": {
-			Settings: Settings{Budgets: []Budget{{Name: "*", Service: "db", Limit: 1}, {Name: "req*", Service: "w*", Limit: 200}}},
-			spans:    []tracegen.Span{request},
+			Settings: Settings{Budgets: []Budget{
+				{Name: "*", Service: "db", Limit: 1},
+				{Name: "req*", Service: "w*", Limit: 200},
+			}},
+			spans: []tracegen.Span{request},
 		},
 	} {
 		c.Budgets = append(c.Budgets, Budget{Name: "request", Limit: 50})
@@ -144,7 +163,8 @@ func TestNestedVerdictsMatchTheDefinition(t *testing.T) {
 			parent := spans[i-rapid.IntRange(0, i).Draw(t, "parent")]
 			start := parent.Start + rapid.Int64Range(-1, 8).Draw(t, "start")
 			end := max(start, parent.End-rapid.Int64Range(-1, 8).Draw(t, "end"))
-			spans = append(spans, span(rapid.SampledFrom([]string{"a", "b", "c"}).Draw(t, "name"), uint64(i+2), parent.ID, start, end))
+			name := rapid.SampledFrom([]string{"a", "b", "c"}).Draw(t, "name")
+			spans = append(spans, span(name, uint64(i+2), parent.ID, start, end))
 		}
 		want, got := map[uint64]Blame{}, map[uint64]Blame{}
 		for _, s := range spans {
@@ -184,7 +204,8 @@ func TestAChainOfSpansThatOutlastTheirParentsTakesBoundedWork(t *testing.T) {
 		r := New(Settings{Budgets: []Budget{{Name: "step", Limit: 1}}}).Judge(treeOf(tracegen.Trace(stairs...)))
 		want := Blame{Phase: "step", Time: time.Duration(2*n - 1)}
 		if got := r.Verdicts[0].Blame; got != want || len(r.Verdicts)+r.Skipped != int(n) || (r.Skipped == 0) != whole {
-			t.Errorf("%d deep: %d verdicts and %d skipped; the root's is %+v, want %+v", n, len(r.Verdicts), r.Skipped, got, want)
+			t.Errorf("%d deep: %d verdicts and %d skipped; the root's is %+v, want %+v",
+				n, len(r.Verdicts), r.Skipped, got, want)
 		}
 	}
 }
@@ -203,18 +224,22 @@ func TestVerdictsAreWrittenReadBackAndReplaced(t *testing.T) {
 		New(s).Judge(treeOf(td)).Annotator()(td)
 		return fmt.Sprint(spantest.Spans(td)[0].Attributes().AsRaw())
 	}
-	const written = "map[spanmark.slow_phase:join spanmark.slow_phase.duration:1.5 spanmark.slow_phase.task:task spanmark.slow_phase.task.duration:1]"
-	if got := judge(Settings{Budgets: []Budget{{Name: "request", Limit: time.Second}}, Waits: []string{"join"}}); got != written {
+	const written = "map[spanmark.slow_phase:join spanmark.slow_phase.duration:1.5 " +
+		"spanmark.slow_phase.task:task spanmark.slow_phase.task.duration:1]"
+	budgets := []Budget{{Name: "request", Limit: time.Second}}
+	if got := judge(Settings{Budgets: budgets, Waits: []string{"join"}}); got != written {
 		t.Errorf("got %s", got)
 	}
 	if got := judge(Settings{}); got != written {
 		t.Errorf("without a budget the verdict became %s", got)
 	}
 	tree := treeOf(td)
-	if got := New(Settings{}).Judge(tree).WithRecorded(tree); len(got) != 1 || got[0].Blame != (Blame{"join", 1.5e9, "task", 1e9}) {
+	blame := Blame{"join", 1.5e9, "task", 1e9}
+	if got := New(Settings{}).Judge(tree).WithRecorded(tree); len(got) != 1 || got[0].Blame != blame {
 		t.Errorf("read back %+v", got)
 	}
-	if got := judge(Settings{Budgets: []Budget{{Name: "request", Limit: time.Second}}}); got != "map[spanmark.slow_phase:task spanmark.slow_phase.duration:1]" {
+	const rewritten = "map[spanmark.slow_phase:task spanmark.slow_phase.duration:1]"
+	if got := judge(Settings{Budgets: budgets}); got != rewritten {
 		t.Errorf("with other settings got %s", got)
 	}
 	if got := judge(Settings{Budgets: []Budget{{Name: "request", Limit: time.Minute}}}); got != "map[]" {
@@ -223,7 +248,8 @@ func TestVerdictsAreWrittenReadBackAndReplaced(t *testing.T) {
 }
 
 func TestParseBudget(t *testing.T) {
-	if got, err := ParseBudget("GET /?a=b=1.5s"); err != nil || got != (Budget{Name: "GET /?a=b", Limit: 1500 * time.Millisecond}) {
+	want := Budget{Name: "GET /?a=b", Limit: 1500 * time.Millisecond}
+	if got, err := ParseBudget("GET /?a=b=1.5s"); err != nil || got != want {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	for _, bad := range []string{"", "1s", "=1s", "a=", "a=250", "a=0", "a=-1s"} {

@@ -74,7 +74,12 @@ func cutFlag(args []string) (name, value string, n int) {
 		return "", "", 1
 	}
 	name, value, joined := strings.Cut(strings.TrimLeft(args[0], "-"), "=")
-	if joined || len(args) == 1 || strings.HasPrefix(args[1], "-") && !strings.HasSuffix(name, "flags") || slices.Contains(switches, strings.TrimPrefix(name, "test.")) {
+	isSwitch := slices.Contains(switches, strings.TrimPrefix(name, "test."))
+	if joined || isSwitch || len(args) == 1 {
+		return name, value, 1
+	}
+	// Only a flag such as -ldflags has a value that starts with a dash.
+	if strings.HasPrefix(args[1], "-") && !strings.HasSuffix(name, "flags") {
 		return name, value, 1
 	}
 	return name, args[1], 2
@@ -84,14 +89,19 @@ func cutFlag(args []string) (name, value string, n int) {
 func (c *Command) scan(args []string) error {
 	for len(args) > 0 && args[0] != "--" {
 		name, value, n := cutFlag(args)
-		if name == "args" || c.Verb == "run" && len(c.targets) > 0 && (!isGoFile(c.targets[0]) || !isGoFile(args[0]) || name != "") {
+		// "go run" takes one package or several Go files. What follows is the program's.
+		afterRunTarget := c.Verb == "run" && len(c.targets) > 0
+		anotherFile := afterRunTarget && name == "" && isGoFile(c.targets[0]) && isGoFile(args[0])
+		if name == "args" || afterRunTarget && !anotherFile {
 			break
 		}
 		switch {
 		case name == "":
 			c.targets = append(c.targets, args[0])
-		case name == "cover" && value != "false", name == "covermode", name == "coverpkg", name == "coverprofile", name == "test.coverprofile":
-			return fmt.Errorf("-%s cannot be used with instrument, since coverage would drop the tracing; measure coverage in a run of its own", name)
+		case name == "cover" && value != "false",
+			name == "covermode", name == "coverpkg", name == "coverprofile", name == "test.coverprofile":
+			return fmt.Errorf("-%s cannot be used with instrument, since coverage would drop the tracing; "+
+				"measure coverage in a run of its own", name)
 		case name == "overlay":
 			return errors.New("-overlay cannot be used with instrument, which needs that flag itself")
 		case name == "ldflags":

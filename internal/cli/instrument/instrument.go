@@ -125,5 +125,6 @@ func linkerFlags(opt Options) (string, error) {
 	if strings.Contains(opt.Dir, quote) {
 		return "", fmt.Errorf("the folder %s has both kinds of quote in its path; choose another with --dir", opt.Dir)
 	}
-	return fmt.Sprintf("-checklinkname=0 -X %[1]s.threshold=%[2]dns -X %[3]s%[1]s.dir=%[4]s%[3]s", autoPackage, opt.Threshold.Nanoseconds(), quote, opt.Dir), nil
+	return fmt.Sprintf("-checklinkname=0 -X %[1]s.threshold=%[2]dns -X %[3]s%[1]s.dir=%[4]s%[3]s",
+		autoPackage, opt.Threshold.Nanoseconds(), quote, opt.Dir), nil
 }

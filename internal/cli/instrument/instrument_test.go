@@ -2,6 +2,7 @@ package instrument
 
 import (
 	"bytes"
+	"fmt"
 	"go/parser"
 	"go/token"
 	"regexp"
@@ -24,15 +25,21 @@ func TestSpliceEntersEachFunctionOnItsOwnLine(t *testing.T) {
 		},
 		"literals": {
 			"var h = func() {}\nfunc F() { go func() { _ = func() {} }(); defer func() {}() }",
-			[]string{"p.h.func1 Enter()", "p.F Enter()", "p.F.func1 Enter()", "p.F.func1.1 Enter()", "p.F.func2 Enter()"},
+			[]string{
+				"p.h.func1 Enter()", "p.F Enter()", "p.F.func1 Enter()", "p.F.func1.1 Enter()", "p.F.func2 Enter()",
+			},
 		},
 		"contexts": {
 			"import \"context\"\nfunc A(n int, ctx, other context.Context) {}\nfunc B(_ context.Context) {}\n" +
 				"func C(int, context.Context, ...string) {}\nfunc D(p *context.Context, all ...context.Context) {}",
-			[]string{"p.A EnterContext(ctx)", "p.B EnterContext(_spanmarkParam)", "p.C EnterContext(_spanmarkParam)", "p.D Enter()"},
+			[]string{
+				"p.A EnterContext(ctx)", "p.B EnterContext(_spanmarkParam)",
+				"p.C EnterContext(_spanmarkParam)", "p.D Enter()",
+			},
 		},
 		"renamed imports": {
-			"import (. \"context\"; web \"net/http\"; context \"other\")\nfunc A(c Context) {}\nfunc B(r *web.Request) {}\nfunc C(c context.Context) {}",
+			"import (. \"context\"; web \"net/http\"; context \"other\")\n" +
+				"func A(c Context) {}\nfunc B(r *web.Request) {}\nfunc C(c context.Context) {}",
 			[]string{"p.A EnterContext(c)", "p.B EnterContext(_spanmark.Context(r))", "p.C Enter()"},
 		},
 		"left alone":  {"func asm()\nfunc _() {}\n//go:nosplit\nfunc tight() {}\nfunc F() {}", []string{"p.F Enter()"}},
@@ -48,7 +55,8 @@ func TestSpliceEntersEachFunctionOnItsOwnLine(t *testing.T) {
 			if diff := cmp.Diff(c.want, got); diff != "" || n != len(c.want) {
 				t.Errorf("%s: %d functions (-want +got):\n%s", name, n, diff)
 			}
-			if _, err := parser.ParseFile(token.NewFileSet(), "", spliced, 0); err != nil || bytes.Count(spliced, []byte("\n")) != strings.Count(source, "\n") {
+			_, err := parser.ParseFile(token.NewFileSet(), "", spliced, 0)
+			if err != nil || bytes.Count(spliced, []byte("\n")) != strings.Count(source, "\n") {
 				t.Errorf("%s: %v in:\n%s", name, err, spliced)
 			}
 		}
@@ -62,20 +70,37 @@ func TestSpliceLeavesSyntaxErrorsToTheCompiler(t *testing.T) {
 }
 
 func TestParseTellsGosArgumentsFromTheProgramsOwn(t *testing.T) {
-	for line, want := range map[string]string{
-		"go run -race -tags a,b . -cover -ldflags x":     "targets . | list -race -tags a,b | ld  | rest -race -tags a,b . -cover -ldflags x",
-		"go run a.go b.go c.txt d.go":                    "targets a.go b.go | list  | ld  | rest a.go b.go c.txt d.go",
-		"go -C d build -ldflags -s -o x --mod=mod ./...": "targets ./... | list --mod=mod | ld -s | rest -o x --mod=mod ./...",
-		"go test -v ./a ./b -run X -args -cover":         "targets ./a ./b | list  | ld  | rest -v ./a ./b -run X -args -cover",
-		"go test . -update -tags=x -cover=false":         "targets . | list -tags=x | ld  | rest . -update -tags=x -cover=false",
+	for _, tc := range []struct{ line, want string }{
+		{
+			"go run -race -tags a,b . -cover -ldflags x",
+			"targets . | list -race -tags a,b | ld  | rest -race -tags a,b . -cover -ldflags x",
+		},
+		{
+			"go run a.go b.go c.txt d.go",
+			"targets a.go b.go | list  | ld  | rest a.go b.go c.txt d.go",
+		},
+		{
+			"go -C d build -ldflags -s -o x --mod=mod ./...",
+			"targets ./... | list --mod=mod | ld -s | rest -o x --mod=mod ./...",
+		},
+		{
+			"go test -v ./a ./b -run X -args -cover",
+			"targets ./a ./b | list  | ld  | rest -v ./a ./b -run X -args -cover",
+		},
+		{
+			"go test . -update -tags=x -cover=false",
+			"targets . | list -tags=x | ld  | rest . -update -tags=x -cover=false",
+		},
 	} {
-		c, err := Parse(strings.Fields(line))
+		c, err := Parse(strings.Fields(tc.line))
 		if err != nil {
-			t.Fatalf("%s: %v", line, err)
+			t.Fatalf("%s: %v", tc.line, err)
 		}
 		join := func(args []string) string { return strings.Join(args, " ") }
-		if got := "targets " + join(c.targets) + " | list " + join(c.listFlags) + " | ld " + join(c.ldflags) + " | rest " + join(c.rest); got != want {
-			t.Errorf("%s:\n got %s\nwant %s", line, got, want)
+		got := fmt.Sprintf("targets %s | list %s | ld %s | rest %s",
+			join(c.targets), join(c.listFlags), join(c.ldflags), join(c.rest))
+		if got != tc.want {
+			t.Errorf("%s:\n got %s\nwant %s", tc.line, got, tc.want)
 		}
 	}
 }

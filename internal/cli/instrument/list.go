@@ -32,7 +32,8 @@ func (c *Command) environment(ctx context.Context) (env environment, err error) 
 		return env, fmt.Errorf("go env: %w", err)
 	}
 	if (env.GOMOD == "" || env.GOMOD == os.DevNull) && (env.GOWORK == "" || env.GOWORK == "off") {
-		return env, errors.New("there is no go.mod here; run instrument inside a module, or make one with: go mod init NAME && go get " + autoPackage)
+		return env, errors.New("there is no go.mod here; run instrument inside a module, " +
+			"or make one with: go mod init NAME && go get " + autoPackage)
 	}
 	for _, m := range goflag.FindAllStringSubmatch(env.GOFLAGS, -1) {
 		if err := env.defaults.scan([]string{m[1] + m[2] + m[3]}); err != nil {
@@ -86,7 +87,8 @@ func (p listed) sources() (paths []string) {
 }
 
 func (c *Command) list(ctx context.Context, args ...string) (packages []listed, err error) {
-	text, err := c.output(ctx, "list", slices.Concat([]string{"-e", "-json=ImportPath,Name,Dir,Standard,GoFiles,CgoFiles,Module,Error"}, c.listFlags, args)...)
+	const fields = "-json=ImportPath,Name,Dir,Standard,GoFiles,CgoFiles,Module,Error"
+	text, err := c.output(ctx, "list", slices.Concat([]string{"-e", fields}, c.listFlags, args)...)
 	for d := json.NewDecoder(bytes.NewReader(text)); err == nil && d.More(); {
 		var p listed
 		err = d.Decode(&p)
@@ -121,7 +123,9 @@ func notRequired(cause string) error {
 
 // choose returns the packages to trace, and why any others that were asked for
 // cannot be.
-func (c *Command) choose(ctx context.Context, patterns []string, env environment) (chosen []listed, skipped []string, err error) {
+func (c *Command) choose(
+	ctx context.Context, patterns []string, env environment,
+) (chosen []listed, skipped []string, err error) {
 	tracer, err := c.tracerPackages(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -142,7 +146,8 @@ func (c *Command) choose(ctx context.Context, patterns []string, env environment
 		case p.Standard || tracer[p.path()]:
 			skipped = append(skipped, p.path()+" is in the standard library, or the tracer itself uses it")
 		case strings.HasPrefix(p.Dir, env.GOMODCACHE+string(filepath.Separator)):
-			skipped = append(skipped, p.path()+" is in the module cache, where go replaces no file: copy its module, and name the copy with go mod edit -replace")
+			skipped = append(skipped, p.path()+" is in the module cache, where go replaces no file: "+
+				"copy its module, and name the copy with go mod edit -replace")
 		default:
 			chosen = append(chosen, p)
 		}

@@ -84,10 +84,13 @@ func (s *splicer) declaration(f *ast.FuncDecl) {
 	s.literals(f.Body, name+".func")
 }
 
-// restricted reports whether a directive limits what a function may do.
+// restrictingDirectives limit what a function may do.
+var restrictingDirectives = []string{"//go:nosplit", "//go:norace", "//go:uintptrescapes", "//go:cgo_unsafe_args"}
+
+// restricted reports whether a function's doc comment has one of restrictingDirectives.
 func restricted(doc *ast.CommentGroup) bool {
 	return doc != nil && slices.ContainsFunc(doc.List, func(c *ast.Comment) bool {
-		return slices.Contains([]string{"//go:nosplit", "//go:norace", "//go:uintptrescapes", "//go:cgo_unsafe_args"}, strings.TrimSpace(c.Text))
+		return slices.Contains(restrictingDirectives, strings.TrimSpace(c.Text))
 	})
 }
 
@@ -125,7 +128,8 @@ func (s *splicer) function(name string, signature *ast.FuncType, body *ast.Block
 	} else if request := s.parameter(signature.Params, "net/http", "Request", true); request != "" {
 		enter = "EnterContext(" + autoName + ".Context(" + request + "))"
 	}
-	s.insert(body.Lbrace+1, fmt.Sprintf("defer %s.Func(%#x, %q).%s.Leave();", autoName, crc32.ChecksumIEEE([]byte(name)), name, enter))
+	checksum := crc32.ChecksumIEEE([]byte(name))
+	s.insert(body.Lbrace+1, fmt.Sprintf("defer %s.Func(%#x, %q).%s.Leave();", autoName, checksum, name, enter))
 	s.functions++
 }
 

@@ -114,9 +114,15 @@ func latestTotals(t *spantree.Tree) []*totals {
 				v, _ := e.Attributes.Get(key)
 				return max(v.Int(), 0)
 			}
-			key := totalsKey{s.Resource(), text(e.Attributes, "code.function.name"), text(e.Attributes, "function.caller")}
+			function := text(e.Attributes, "code.function.name")
+			caller := text(e.Attributes, "function.caller")
+			key := totalsKey{s.Resource(), function, caller}
 			if known := latest.at(key); e.Time >= known.time {
-				sums := figures{int(figure("function.calls")), time.Duration(figure("function.self")), time.Duration(figure("function.total"))}
+				sums := figures{
+					int(figure("function.calls")),
+					time.Duration(figure("function.self")),
+					time.Duration(figure("function.total")),
+				}
 				*known = totals{key, sums, e.Time}
 			}
 		}

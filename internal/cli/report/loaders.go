@@ -72,7 +72,9 @@ func classLoaders(t *spantree.Tree) []ClassLoader {
 	for _, loader := range l.table.all {
 		loader.LoadTime = max(loader.LoadTime, 0)
 	}
-	return l.table.ranked(func(a, b *ClassLoader) int { return cmp.Or(cmp.Compare(b.LoadTime, a.LoadTime), b.Classes-a.Classes) })
+	return l.table.ranked(func(a, b *ClassLoader) int {
+		return cmp.Or(cmp.Compare(b.LoadTime, a.LoadTime), b.Classes-a.Classes)
+	})
 }
 
 // addClass returns the defining loader, or nil for a load that failed.

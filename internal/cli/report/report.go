@@ -57,7 +57,13 @@ func New(t *spantree.Tree, verdicts []slowphase.Verdict, opt Options) *Report {
 	traces := t.Slowest()
 	when, tracks := t.Interval(), spantree.CountTracks(traces)
 	r := &Report{
-		Summary:       Summary{Spans: t.Len(), Traces: len(traces) - tracks, Tracks: tracks, Start: timeOf(when.Start), Duration: when.Duration()},
+		Summary: Summary{
+			Spans:    t.Len(),
+			Traces:   len(traces) - tracks,
+			Tracks:   tracks,
+			Start:    timeOf(when.Start),
+			Duration: when.Duration(),
+		},
 		Operations:    operations(t, tracks < len(traces)),
 		SlowestTraces: describe(first(traces, opt.Traces)),
 		SlowPhases:    slowPhases(verdicts),
@@ -77,7 +83,8 @@ func New(t *spantree.Tree, verdicts []slowphase.Verdict, opt Options) *Report {
 
 // WriteJSON writes the report as one JSON object.
 func (r *Report) WriteJSON(w io.Writer) error {
-	b, err := json.Marshal(r, jsonv1.FormatDurationAsNano(true), jsontext.AllowInvalidUTF8(true), jsontext.WithIndent("  "))
+	b, err := json.Marshal(r,
+		jsonv1.FormatDurationAsNano(true), jsontext.AllowInvalidUTF8(true), jsontext.WithIndent("  "))
 	if err != nil {
 		return err
 	}

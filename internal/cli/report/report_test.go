@@ -31,7 +31,8 @@ func of(td ptrace.Traces, budgets ...slowphase.Budget) *Report {
 
 func check[T any](t *testing.T, want, got T) {
 	t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(Operation{}, Function{}), cmpopts.EquateEmpty()); diff != "" {
+	ignore := cmpopts.IgnoreUnexported(Operation{}, Function{})
+	if diff := cmp.Diff(want, got, ignore, cmpopts.EquateEmpty()); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
@@ -76,7 +77,12 @@ func calls(t *testing.T) ptrace.Traces {
 // classes has two unnamed loaders define Plugin, and one of them ask bootstrap for List.
 func classes(t *testing.T) ptrace.Traces {
 	load := func(class, definer, asked string) map[string]any {
-		m := map[string]any{"marker.type": "jdk.ClassLoad", "loadedClass": class, "definingClassLoader.id": definer, "initiatingClassLoader.id": asked}
+		m := map[string]any{
+			"marker.type":              "jdk.ClassLoad",
+			"loadedClass":              class,
+			"definingClassLoader.id":   definer,
+			"initiatingClassLoader.id": asked,
+		}
 		if definer == "1" {
 			m["definingClassLoader.name"] = "bootstrap"
 		} else {
@@ -86,11 +92,19 @@ func classes(t *testing.T) ptrace.Traces {
 	}
 	td := typed(t, func(name string) map[string]any {
 		return map[string]map[string]any{
-			"load a": load("Plugin", "7", "7"), "load b": load("Plugin", "8", "8"), "ask": load("List", "1", "7"), "define": load("List", "1", "1"),
+			"load a": load("Plugin", "7", "7"),
+			"load b": load("Plugin", "8", "8"),
+			"ask":    load("List", "1", "7"),
+			"define": load("List", "1", "1"),
 		}[name]
-	}, span("load a", 1, 0, 0, 100), span("read jar", 2, 1, 0, 60), span("ask", 3, 2, 20, 50), span("define", 4, 3, 25, 45), span("load b", 5, 0, 200, 210))
+	},
+		span("load a", 1, 0, 0, 100), span("read jar", 2, 1, 0, 60), span("ask", 3, 2, 20, 50),
+		span("define", 4, 3, 25, 45), span("load b", 5, 0, 200, 210),
+	)
 	for _, class := range []string{"Plugin", "Generated"} {
-		addEvent(t, td, 0, map[string]any{"marker.type": "jdk.ClassDefine", "definedClass": class, "definingClassLoader.id": "8"})
+		addEvent(t, td, 0, map[string]any{
+			"marker.type": "jdk.ClassDefine", "definedClass": class, "definingClassLoader.id": "8",
+		})
 	}
 	return td
 }
@@ -98,13 +112,34 @@ func classes(t *testing.T) ptrace.Traces {
 func TestOperations(t *testing.T) {
 	// The three roots last 400 ms together.
 	check(t, []Operation{
-		{Name{"payments", "charge card"}, 2, 1, 160 * ms, 160 * ms, 40 * ms, 120 * ms, 120 * ms, 120 * ms, 160 * ms, 0.4, nil},
-		{Name{"inventory", "lock table"}, 1, 0, 110 * ms, 110 * ms, 110 * ms, 110 * ms, 110 * ms, 110 * ms, 110 * ms, 0.275, nil},
-		{Name{"inventory", "SELECT stock"}, 5, 0, 80 * ms, 80 * ms, 10 * ms, 30 * ms, 30 * ms, 30 * ms, 80 * ms, 0.2, nil},
-		{Name{"frontend", "POST /checkout"}, 2, 1, 250 * ms, 30 * ms, 50 * ms, 200 * ms, 200 * ms, 200 * ms, 30 * ms, 0.075, nil},
-		{Name{"inventory", "export"}, 1, 0, 150 * ms, 10 * ms, 150 * ms, 150 * ms, 150 * ms, 150 * ms, 10 * ms, 0.025, nil},
-		{Name{"inventory", "shop.InventoryService/ReserveItems"}, 1, 0, 60 * ms, 10 * ms, 60 * ms, 60 * ms, 60 * ms, 60 * ms, 10 * ms, 0.025, nil},
-		{Name{"fraud", "注文を確認"}, 1, 0, 40 * ms, 40 * ms, 40 * ms, 40 * ms, 40 * ms, 40 * ms, 0, 0, nil},
+		{
+			Name{"payments", "charge card"}, 2, 1,
+			160 * ms, 160 * ms, 40 * ms, 120 * ms, 120 * ms, 120 * ms, 160 * ms, 0.4, nil,
+		},
+		{
+			Name{"inventory", "lock table"}, 1, 0,
+			110 * ms, 110 * ms, 110 * ms, 110 * ms, 110 * ms, 110 * ms, 110 * ms, 0.275, nil,
+		},
+		{
+			Name{"inventory", "SELECT stock"}, 5, 0,
+			80 * ms, 80 * ms, 10 * ms, 30 * ms, 30 * ms, 30 * ms, 80 * ms, 0.2, nil,
+		},
+		{
+			Name{"frontend", "POST /checkout"}, 2, 1,
+			250 * ms, 30 * ms, 50 * ms, 200 * ms, 200 * ms, 200 * ms, 30 * ms, 0.075, nil,
+		},
+		{
+			Name{"inventory", "export"}, 1, 0,
+			150 * ms, 10 * ms, 150 * ms, 150 * ms, 150 * ms, 150 * ms, 10 * ms, 0.025, nil,
+		},
+		{
+			Name{"inventory", "shop.InventoryService/ReserveItems"}, 1, 0,
+			60 * ms, 10 * ms, 60 * ms, 60 * ms, 60 * ms, 60 * ms, 10 * ms, 0.025, nil,
+		},
+		{
+			Name{"fraud", "注文を確認"}, 1, 0,
+			40 * ms, 40 * ms, 40 * ms, 40 * ms, 40 * ms, 40 * ms, 0, 0, nil,
+		},
 	}, of(tracegen.Shop()).Operations)
 }
 
@@ -142,13 +177,19 @@ func TestATracersLatestTotalsReplaceItsSpans(t *testing.T) {
 	totals(1, "cleared", "", 1, 1, 1)
 	totals(2, "cleared", "", 0, 0, 0)
 	check(t, []Function{
-		{Name: Name{"app", "fib"}, Calls: 520, Self: 900, Total: 900, Callers: []Caller{{"main", 20, 900}, {"fib", 500, 0}}},
+		{
+			Name: Name{"app", "fib"}, Calls: 520, Self: 900, Total: 900,
+			Callers: []Caller{{"main", 20, 900}, {"fib", 500, 0}},
+		},
 	}, of(td).Functions)
 }
 
 func TestClassLoadersAreInstancesAndShareNoTime(t *testing.T) {
 	check(t, []ClassLoader{
-		{Service: "app", ID: "7", Type: "java.net.URLClassLoader", ParentID: "1", Classes: 1, Delegated: 1, LoadTime: 70},
+		{
+			Service: "app", ID: "7", Type: "java.net.URLClassLoader",
+			ParentID: "1", Classes: 1, Delegated: 1, LoadTime: 70,
+		},
 		{Service: "app", ID: "1", Name: "bootstrap", Classes: 1, LoadTime: 30},
 		{Service: "app", ID: "8", Type: "java.net.URLClassLoader", ParentID: "1", Classes: 2, LoadTime: 10},
 	}, of(classes(t)).ClassLoaders)
@@ -171,7 +212,8 @@ func TestRequestsRankBeforeThreadsAndCarriersNotAtAll(t *testing.T) {
 	td := typed(t, func(name string) map[string]any {
 		return map[string]any{"spanmark.synthetic": name == "thread" || name == "carrier"}
 	},
-		span("carrier", 1, 0, 0, 900), span("thread", 2, 0, 0, 500), span("pause", 3, 2, 0, 1), span("request", 4, 0, 0, 10))
+		span("carrier", 1, 0, 0, 900), span("thread", 2, 0, 0, 500),
+		span("pause", 3, 2, 0, 1), span("request", 4, 0, 0, 10))
 	for i, id := range []byte{1, 2, 2, 3} {
 		spantest.Spans(td)[i].SetTraceID(pcommon.TraceID{id})
 	}
@@ -204,9 +246,11 @@ func TestATrackIsNoTraceAndNoRequestWaitsForIt(t *testing.T) {
 		return m
 	}
 	runtime, mark := span("Go runtime", 2, 0, 0, 900), span("GC mark", 3, 2, 0, 800)
-	r := build(runtime, mark, span("goroutine", 4, 0, 0, 900), span("flush", 5, 4, 0, 10), span("request", 6, 0, 0, 30), span("counters", 8, 0, 0, 900))
+	r := build(runtime, mark, span("goroutine", 4, 0, 0, 900), span("flush", 5, 4, 0, 10),
+		span("request", 6, 0, 0, 30), span("counters", 8, 0, 0, 900))
 	check(t, map[string]float64{"request": 0.75, "flush": 0.25, "GC mark": 0}, shares(r))
-	if text := pagetest.Write(t, 100, func(p *termpage.Page) error { return r.WriteText(p, 0) }); !strings.Contains(text, " · 1 trace and 2 tracks · ") {
+	text := pagetest.Write(t, 100, func(p *termpage.Page) error { return r.WriteText(p, 0) })
+	if !strings.Contains(text, " · 1 trace and 2 tracks · ") {
 		t.Error(text)
 	}
 
@@ -238,7 +282,8 @@ func TestDeepAndWideTraces(t *testing.T) {
 	const n = 100_000
 	function := func(string) map[string]any { return map[string]any{"marker.type": "function"} }
 	const whole = 2 * n * time.Microsecond
-	check(t, []Function{{Name: Name{"app", "step"}, Calls: n, Self: whole, Total: whole, Callers: []Caller{{"step", n - 1, 0}}}},
+	callers := []Caller{{"step", n - 1, 0}}
+	check(t, []Function{{Name: Name{"app", "step"}, Calls: n, Self: whole, Total: whole, Callers: callers}},
 		of(typed(t, function, tracegen.Chain(n)...)).Functions)
 	// The root runs alone for its first and last microsecond.
 	check(t, whole-2*time.Microsecond, of(tracegen.Trace(tracegen.Siblings(n)...)).Operations[0].Critical)
@@ -247,7 +292,8 @@ func TestDeepAndWideTraces(t *testing.T) {
 func TestHostileTracesFitAnyPageAndGiveNoNegativeSums(t *testing.T) {
 	tracegen.Check(t, func(t *rapid.T) {
 		r := of(tracegen.Hostile(t), slowphase.Budget{Name: "*", Limit: 1})
-		pagetest.Write(t, rapid.IntRange(termpage.MinWidth, 200).Draw(t, "width"), func(p *termpage.Page) error { return r.WriteText(p, 0) })
+		width := rapid.IntRange(termpage.MinWidth, 200).Draw(t, "width")
+		pagetest.Write(t, width, func(p *termpage.Page) error { return r.WriteText(p, 0) })
 		if err := r.WriteJSON(io.Discard); err != nil {
 			t.Fatal(err)
 		}

@@ -44,7 +44,8 @@ func (w writer) summary() {
 	if s.Unfinished > 0 {
 		items = append(items, page.Yellow.Text(termtext.Number(s.Unfinished)+" unfinished"))
 	}
-	w.page.Flow(" · ", append(items, page.Plain.Textf("%s from %s UTC", page.Duration(s.Duration), s.Start.Format(time.DateTime)))...)
+	when := page.Plain.Textf("%s from %s UTC", page.Duration(s.Duration), s.Start.Format(time.DateTime))
+	w.page.Flow(" · ", append(items, when)...)
 }
 
 // section writes a table that shows some of all its rows, unless it has none.
@@ -100,21 +101,47 @@ func errorCount(n int) page.Text {
 
 func (w writer) operations() {
 	t := &page.Table{Columns: []page.Column{
-		serviceColumn(3), {Title: "SPAN", Name: 13}, {Title: "COUNT"}, {Title: "ERR", Spare: 1}, {Title: "TOTAL", Spare: 4}, {Title: "SELF"},
-		{Title: "P50", Spare: 5}, {Title: "P95", Spare: 6}, {Title: "P99", Spare: 2}, {Title: "CRIT", Bar: true},
+		serviceColumn(3),
+		{Title: "SPAN", Name: 13},
+		{Title: "COUNT"},
+		{Title: "ERR", Spare: 1},
+		{Title: "TOTAL", Spare: 4},
+		{Title: "SELF"},
+		{Title: "P50", Spare: 5},
+		{Title: "P95", Spare: 6},
+		{Title: "P99", Spare: 2},
+		{Title: "CRIT", Bar: true},
 	}}
 	shown := first(w.Operations, w.top)
 	for _, op := range shown {
-		t.Add(page.Share(op.Critical, shown[0].Critical), w.service(op.Service), page.Plain.Text(op.Name.Name), number(op.Count), errorCount(op.Errors),
-			duration(op.Total), duration(op.Self), duration(op.P50), duration(op.P95), duration(op.P99), page.Bold.Text(page.Percent(op.CriticalShare)))
+		t.Add(
+			page.Share(op.Critical, shown[0].Critical),
+			w.service(op.Service),
+			page.Plain.Text(op.Name.Name),
+			number(op.Count),
+			errorCount(op.Errors),
+			duration(op.Total),
+			duration(op.Self),
+			duration(op.P50),
+			duration(op.P95),
+			duration(op.P99),
+			page.Bold.Text(page.Percent(op.CriticalShare)),
+		)
 	}
 	w.section("Where the time went", "by share of the critical path", t, len(shown), len(w.Operations))
 }
 
 func (w writer) slowPhases() {
 	t := &page.Table{Columns: []page.Column{
-		serviceColumn(5), {Title: "SPAN", Name: 10}, {Title: "PHASE", Name: 14}, {Title: "BLAMED", Bar: true}, {Title: "TIME", Spare: 1},
-		{Title: "WORST", Spare: 2}, {Title: "BUDGET", Spare: 3}, {Title: "TRACE", Name: 32, Spare: 4}, {Title: "LONGEST TASK", Name: 12, Spare: 6},
+		serviceColumn(5),
+		{Title: "SPAN", Name: 10},
+		{Title: "PHASE", Name: 14},
+		{Title: "BLAMED", Bar: true},
+		{Title: "TIME", Spare: 1},
+		{Title: "WORST", Spare: 2},
+		{Title: "BUDGET", Spare: 3},
+		{Title: "TRACE", Name: 32, Spare: 4},
+		{Title: "LONGEST TASK", Name: 12, Spare: 6},
 	}}
 	shown := first(w.SlowPhases, w.top)
 	for _, p := range shown {
@@ -125,8 +152,18 @@ func (w writer) slowPhases() {
 		if p.Worst.TaskTime > 0 {
 			task = slices.Concat(page.Plain.Text(p.Worst.Task), page.Dim.Text(" "+page.Duration(p.Worst.TaskTime)))
 		}
-		t.Add(page.Share(p.Count, shown[0].Count), w.service(p.Service), page.Plain.Text(p.Name.Name), page.Yellow.Text(p.Phase), number(p.Count),
-			duration(p.Time), duration(p.Worst.Duration), budget, page.Dim.Text(w.shortID(p.Worst.TraceID)), task)
+		t.Add(
+			page.Share(p.Count, shown[0].Count),
+			w.service(p.Service),
+			page.Plain.Text(p.Name.Name),
+			page.Yellow.Text(p.Phase),
+			number(p.Count),
+			duration(p.Time),
+			duration(p.Worst.Duration),
+			budget,
+			page.Dim.Text(w.shortID(p.Worst.TraceID)),
+			task,
+		)
 	}
 	w.section("Over budget", "by how often a phase is to blame", t, len(shown), len(w.SlowPhases))
 }
@@ -134,14 +171,32 @@ func (w writer) slowPhases() {
 func (w writer) functions() {
 	const mostCallers = 3
 	t := &page.Table{Columns: []page.Column{
-		serviceColumn(2), {Title: "FUNCTION", Name: 16}, {Title: "CALLS"}, {Title: "TOTAL", Spare: 1}, {Title: "SELF", Bar: true},
+		serviceColumn(2),
+		{Title: "FUNCTION", Name: 16},
+		{Title: "CALLS"},
+		{Title: "TOTAL", Spare: 1},
+		{Title: "SELF", Bar: true},
 	}}
 	shown := first(w.Functions, w.top)
 	for _, f := range shown {
-		t.Add(page.Share(f.Self, shown[0].Self), w.service(f.Service), page.Plain.Text(f.Name.Name), number(f.Calls), duration(f.Total), page.Bold.Text(page.Duration(f.Self)))
+		t.Add(
+			page.Share(f.Self, shown[0].Self),
+			w.service(f.Service),
+			page.Plain.Text(f.Name.Name),
+			number(f.Calls),
+			duration(f.Total),
+			page.Bold.Text(page.Duration(f.Self)),
+		)
 		callers := first(f.Callers, min(w.top, mostCallers))
 		for _, c := range callers {
-			t.Add(0, nil, page.Dim.Text("  ← "+c.Name), page.Dim.Text(termtext.Number(c.Calls)), ifAny(page.Dim, c.Total), nil)
+			t.Add(
+				0,
+				nil,
+				page.Dim.Text("  ← "+c.Name),
+				page.Dim.Text(termtext.Number(c.Calls)),
+				ifAny(page.Dim, c.Total),
+				nil,
+			)
 		}
 		if more := len(f.Callers) - len(callers); more > 0 {
 			t.Add(0, nil, page.Dim.Text("  ← "+termtext.Count(more, "more caller")), nil, nil, nil)
@@ -152,8 +207,14 @@ func (w writer) functions() {
 
 func (w writer) classLoaders() {
 	t := &page.Table{Columns: []page.Column{
-		serviceColumn(3), {Title: "LOADER", Name: 10}, {Title: "TYPE", Name: 16, Spare: 1}, {Title: "ID", Name: 6}, {Title: "PARENT", Name: 6, Spare: 4},
-		{Title: "CLASSES"}, {Title: "DELEGATED", Spare: 2}, {Title: "TIME", Bar: true},
+		serviceColumn(3),
+		{Title: "LOADER", Name: 10},
+		{Title: "TYPE", Name: 16, Spare: 1},
+		{Title: "ID", Name: 6},
+		{Title: "PARENT", Name: 6, Spare: 4},
+		{Title: "CLASSES"},
+		{Title: "DELEGATED", Spare: 2},
+		{Title: "TIME", Bar: true},
 	}}
 	shown := first(w.ClassLoaders, w.top)
 	for _, l := range shown {
@@ -161,24 +222,47 @@ func (w writer) classLoaders() {
 		if l.ParentID != "" {
 			parent = page.Dim.Text(l.ParentID)
 		}
-		t.Add(page.Share(l.LoadTime, shown[0].LoadTime), w.service(l.Service), page.Plain.Text(cmp.Or(l.Name, "(unnamed)")), page.Plain.Text(l.Type),
-			page.Dim.Text(l.ID), parent, number(l.Classes), number(l.Delegated), ifAny(page.Bold, l.LoadTime))
+		t.Add(
+			page.Share(l.LoadTime, shown[0].LoadTime),
+			w.service(l.Service),
+			page.Plain.Text(cmp.Or(l.Name, "(unnamed)")),
+			page.Plain.Text(l.Type),
+			page.Dim.Text(l.ID),
+			parent,
+			number(l.Classes),
+			number(l.Delegated),
+			ifAny(page.Bold, l.LoadTime),
+		)
 	}
 	w.section("Class loaders", "by load time", t, len(shown), len(w.ClassLoaders))
 }
 
 func (w writer) slowestTraces() {
 	t := &page.Table{Columns: []page.Column{
-		{Title: "TRACE", Name: 32}, serviceColumn(4), {Title: "ROOT", Name: 13}, {Title: "SPANS", Spare: 3}, {Title: "ERR", Spare: 1},
-		{Title: "TIME", Bar: true}, {Title: "MOSTLY IN", Name: 16, Spare: 2},
+		{Title: "TRACE", Name: 32},
+		serviceColumn(4),
+		{Title: "ROOT", Name: 13},
+		{Title: "SPANS", Spare: 3},
+		{Title: "ERR", Spare: 1},
+		{Title: "TIME", Bar: true},
+		{Title: "MOSTLY IN", Name: 16, Spare: 2},
 	}}
 	for _, trace := range w.SlowestTraces {
 		var mostly page.Text
 		if b := trace.Bottleneck; b != nil {
-			mostly = slices.Concat(page.Dim.Text(page.Percent(b.CriticalShare)).Right(5), page.Space(1), page.Plain.Text(b.Name.Name))
+			share := page.Dim.Text(page.Percent(b.CriticalShare)).Right(5)
+			mostly = slices.Concat(share, page.Space(1), page.Plain.Text(b.Name.Name))
 		}
-		t.Add(page.Share(trace.Duration, w.SlowestTraces[0].Duration), page.Plain.Text(w.shortID(trace.TraceID)), w.service(trace.Service),
-			page.Plain.Text(trace.Name.Name), number(trace.Spans), errorCount(trace.Errors), page.Bold.Text(page.Duration(trace.Duration)), mostly)
+		t.Add(
+			page.Share(trace.Duration, w.SlowestTraces[0].Duration),
+			page.Plain.Text(w.shortID(trace.TraceID)),
+			w.service(trace.Service),
+			page.Plain.Text(trace.Name.Name),
+			number(trace.Spans),
+			errorCount(trace.Errors),
+			page.Bold.Text(page.Duration(trace.Duration)),
+			mostly,
+		)
 	}
 	title := "Slowest traces"
 	if w.Summary.Tracks > 0 {
@@ -189,14 +273,25 @@ func (w writer) slowestTraces() {
 
 func (w writer) unfinished() {
 	t := &page.Table{Columns: []page.Column{
-		{Title: "TRACE", Name: 32}, serviceColumn(1), {Title: "SPAN", Name: 13}, {Title: "STARTED", Spare: 2}, {Title: "OPEN FOR"},
+		{Title: "TRACE", Name: 32},
+		serviceColumn(1),
+		{Title: "SPAN", Name: 13},
+		{Title: "STARTED", Spare: 2},
+		{Title: "OPEN FOR"},
 	}}
 	for _, s := range w.Unfinished {
 		style := page.Plain
 		if s.Innermost {
 			style = page.Yellow
 		}
-		t.Add(0, page.Plain.Text(w.shortID(s.TraceID)), w.service(s.Service), style.Text(s.Name.Name), page.Plain.Text(s.Start.Format("15:04:05.000")), duration(s.Duration))
+		t.Add(
+			0,
+			page.Plain.Text(w.shortID(s.TraceID)),
+			w.service(s.Service),
+			style.Text(s.Name.Name),
+			page.Plain.Text(s.Start.Format("15:04:05.000")),
+			duration(s.Duration),
+		)
 	}
 	w.section("Unfinished spans", "innermost first", t, len(w.Unfinished), w.Summary.Unfinished)
 }

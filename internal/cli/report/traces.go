@@ -37,8 +37,12 @@ func describe(traces []spantree.Trace) []Trace {
 	for _, trace := range traces {
 		when := trace.Interval()
 		row := Trace{
-			TraceID: traceID(trace.Root()), Name: nameOf(trace.Root()), Start: timeOf(when.Start), Duration: when.Duration(),
-			Spans: trace.Len(), Bottleneck: bottleneck(trace),
+			TraceID:    traceID(trace.Root()),
+			Name:       nameOf(trace.Root()),
+			Start:      timeOf(when.Start),
+			Duration:   when.Duration(),
+			Spans:      trace.Len(),
+			Bottleneck: bottleneck(trace),
 		}
 		for s := range trace.Spans() {
 			row.Errors += errorsIn(s)

@@ -10,6 +10,19 @@ import (
 	"github.com/spanmark/spanmark/internal/termtext"
 )
 
+// durationUnits are the units above the nanosecond, the smallest first.
+var durationUnits = []struct {
+	name string
+	size time.Duration
+}{
+	{"µs", time.Microsecond},
+	{"ms", time.Millisecond},
+	{"s", time.Second},
+	{"min", time.Minute},
+	{"h", time.Hour},
+	{"d", 24 * time.Hour},
+}
+
 // Duration returns d to three digits, such as 1.50ms or 12.3s.
 func Duration(d time.Duration) string {
 	if d == 0 {
@@ -20,11 +33,10 @@ func Duration(d time.Duration) string {
 	}
 	var n float64
 	var unit string
-	for _, u := range []struct {
-		name string
-		size time.Duration
-	}{{"µs", time.Microsecond}, {"ms", time.Millisecond}, {"s", time.Second}, {"min", time.Minute}, {"h", time.Hour}, {"d", 24 * time.Hour}} {
-		if n, unit = float64(d)/float64(u.size), u.name; n < 999.5 {
+	for _, u := range durationUnits {
+		n = float64(d) / float64(u.size)
+		unit = u.name
+		if n < 999.5 {
 			break
 		}
 	}

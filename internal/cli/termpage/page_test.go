@@ -9,7 +9,8 @@ import (
 func TestDurationsHaveThreeDigits(t *testing.T) {
 	for d, want := range map[time.Duration]string{
 		0: "0", 999: "999ns", 1000: "1.00µs", 9996: "10.0µs", 99_960: "100µs", 999_600: "1.00ms", 1_500_000: "1.50ms",
-		12_340 * time.Millisecond: "12.3s", 30 * time.Minute: "30.0min", 20 * time.Hour: "20.0h", 2400 * time.Hour: "100d",
+		12_340 * time.Millisecond: "12.3s", 30 * time.Minute: "30.0min",
+		20 * time.Hour: "20.0h", 2400 * time.Hour: "100d",
 	} {
 		if got := Duration(d); got != want {
 			t.Errorf("%d ns: got %s, want %s", d, got, want)

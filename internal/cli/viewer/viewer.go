@@ -56,8 +56,10 @@ func CheckURL(address string) error {
 // originOf returns a viewer's origin as a browser writes it.
 func originOf(address string) (string, error) {
 	u, err := url.Parse(address)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil || strings.ContainsAny(address, "?#") {
-		return "", fmt.Errorf("the viewer %q is not an address such as %s or http://localhost:4242", address, DefaultURL)
+	isWeb := err == nil && (u.Scheme == "http" || u.Scheme == "https")
+	if !isWeb || u.Hostname() == "" || u.User != nil || strings.ContainsAny(address, "?#") {
+		return "", fmt.Errorf("the viewer %q is not an address such as %s or http://localhost:4242",
+			address, DefaultURL)
 	}
 	defaultPort := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
 	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), defaultPort), nil

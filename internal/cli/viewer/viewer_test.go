@@ -85,7 +85,8 @@ func TestOnlyTheViewerReadsTheProfile(t *testing.T) {
 	default:
 	}
 	for _, origin := range []string{viewer.DefaultURL, ""} {
-		if got, want := ask(t, http.MethodGet, s.URL(), origin), (answer{200, viewer.DefaultURL, "the profile"}); got != want {
+		want := answer{200, viewer.DefaultURL, "the profile"}
+		if got := ask(t, http.MethodGet, s.URL(), origin); got != want {
 			t.Errorf("got %v, want %v", got, want)
 		}
 	}
@@ -95,7 +96,8 @@ func TestOnlyTheViewerReadsTheProfile(t *testing.T) {
 func TestEachServerHasItsOwnPathOnLoopback(t *testing.T) {
 	a, _ := url.Parse(serve(t, viewer.Options{}).URL())
 	b, _ := url.Parse(serve(t, viewer.Options{Addr: ":0"}).URL())
-	if a.Path == b.Path || len(filepath.Dir(a.Path)) < 26 || a.Hostname() != "127.0.0.1" || b.Hostname() != "127.0.0.1" {
+	onLoopback := a.Hostname() == "127.0.0.1" && b.Hostname() == "127.0.0.1"
+	if a.Path == b.Path || len(filepath.Dir(a.Path)) < 26 || !onLoopback {
 		t.Error(a, b)
 	}
 }
@@ -118,7 +120,10 @@ func TestASelfHostedViewer(t *testing.T) {
 }
 
 func TestBadViewersAreRefused(t *testing.T) {
-	for _, address := range []string{"localhost:4242", "javascript:alert(1)", "file:///viewer", "http://", "http://a/?b", "http://u:p@a", "-flag", "http://a\nb"} {
+	for _, address := range []string{
+		"localhost:4242", "javascript:alert(1)", "file:///viewer",
+		"http://", "http://a/?b", "http://u:p@a", "-flag", "http://a\nb",
+	} {
 		if viewer.CheckURL(address) == nil {
 			t.Errorf("%q passes", address)
 		}

@@ -121,7 +121,8 @@ func (d *drawing) heading() {
 	if t.unfinished > 0 {
 		items = append(items, page.Yellow.Text(termtext.Number(t.unfinished)+" unfinished"))
 	}
-	if when := page.Dim.Text(time.Unix(0, d.when.Start).UTC().Format("2006-01-02 15:04:05.000 UTC")); d.page.Width() >= 110 {
+	when := page.Dim.Text(time.Unix(0, d.when.Start).UTC().Format("2006-01-02 15:04:05.000 UTC"))
+	if d.page.Width() >= 110 {
 		items = append(items, when)
 	}
 	d.page.Flow(" · ", items...)

@@ -40,13 +40,15 @@ func span(name string, id, parent uint64, start, end int64) tracegen.Span {
 }
 
 func TestGolden(t *testing.T) {
-	pagetest.GoldenPages(t, "shop", drawer(tracegen.Shop(), Options{}, slowphase.Budget{Name: "POST *", Limit: 150 * time.Millisecond}))
+	budget := slowphase.Budget{Name: "POST *", Limit: 150 * time.Millisecond}
+	pagetest.GoldenPages(t, "shop", drawer(tracegen.Shop(), Options{}, budget))
 }
 
 func TestBarsLieWhereTheSpansDoAndMarkTheCriticalPath(t *testing.T) {
 	// Beside these names a page of 40 has 20 cells, of 5 ns each.
 	text := pagetest.Write(t, 40, drawer(tracegen.Trace(
-		span("request", 1, 0, 0, 100), span("slow", 2, 1, 20, 80), span("quick", 3, 1, 30, 50), span("blip", 4, 1, 91, 92),
+		span("request", 1, 0, 0, 100), span("slow", 2, 1, 20, 80),
+		span("quick", 3, 1, 30, 50), span("blip", 4, 1, 91, 92),
 	), Options{}))
 	wantParts(t, text,
 		"100ns  ████────────────████\n",
@@ -62,7 +64,8 @@ func TestAFoldHidesNeitherAnOutlierNorAnotherService(t *testing.T) {
 	}
 	spans = append(spans, tracegen.Span{Service: "users", Name: "lookup", ID: 4, Parent: 3, Start: 400, End: 410})
 	text := pagetest.Write(t, 80, drawer(tracegen.Trace(spans...), Options{}))
-	wantParts(t, strings.Join(strings.Fields(text), " "), "├ GET ×4 40ns", "├ GET 10ns", "users lookup 10ns", "└ GET 500ns")
+	wantParts(t, strings.Join(strings.Fields(text), " "),
+		"├ GET ×4 40ns", "├ GET 10ns", "users lookup 10ns", "└ GET 500ns")
 }
 
 var (
@@ -106,14 +109,16 @@ func TestAnyTraceIsShortAndAccountsForEverySpan(t *testing.T) {
 	} {
 		text := pagetest.Write(t, 160, drawer(tracegen.Trace(c.spans...), Options{Rows: 40}))
 		if rows, spans := spansShown(text); rows > c.rows || rows < c.rows-2 || spans != len(c.spans) {
-			t.Errorf("%s: %d rows stand for %d spans, want %d for %d:\n%s", name, rows, spans, c.rows, len(c.spans), text)
+			t.Errorf("%s: %d rows stand for %d spans, want %d for %d:\n%s",
+				name, rows, spans, c.rows, len(c.spans), text)
 		}
 	}
 }
 
 func TestUnfoldedEverySpanHasARow(t *testing.T) {
 	for _, spans := range [][]tracegen.Span{tracegen.Chain(1500), tracegen.Siblings(1500)} {
-		if rows, shown := spansShown(pagetest.Write(t, 100, drawer(tracegen.Trace(spans...), Options{Unfold: true}))); rows != 1500 || shown != 1500 {
+		unfolded := pagetest.Write(t, 100, drawer(tracegen.Trace(spans...), Options{Unfold: true}))
+		if rows, shown := spansShown(unfolded); rows != 1500 || shown != 1500 {
 			t.Errorf("%d rows stand for %d spans, want 1500", rows, shown)
 		}
 	}
@@ -128,7 +133,8 @@ func TestABriefErrorOutweighsLongerSpans(t *testing.T) {
 	culprit := spantest.Named(spantest.Spans(td), "culprit")[0]
 	culprit.Status().SetCode(ptrace.StatusCodeError)
 	culprit.Events().AppendEmpty().Attributes().PutStr("exception.message", "disk full")
-	wantParts(t, pagetest.Write(t, 80, drawer(td, Options{Rows: 5})), "✗ │ └ culprit", "failed: disk full", "49 more spans")
+	text := pagetest.Write(t, 80, drawer(td, Options{Rows: 5}))
+	wantParts(t, text, "✗ │ └ culprit", "failed: disk full", "49 more spans")
 }
 
 func TestOnlyTheSlowestTracesAreDrawn(t *testing.T) {
@@ -142,6 +148,7 @@ func TestOnlyTheSlowestTracesAreDrawn(t *testing.T) {
 func TestHostileTracesFitAnyPage(t *testing.T) {
 	tracegen.Check(t, func(t *rapid.T) {
 		opt := Options{Rows: rapid.IntRange(0, 5).Draw(t, "rows"), Unfold: rapid.Bool().Draw(t, "unfold")}
-		pagetest.Write(t, rapid.IntRange(termpage.MinWidth, 200).Draw(t, "width"), drawer(tracegen.Hostile(t), opt, slowphase.Budget{Name: "*", Limit: 1}))
+		width := rapid.IntRange(termpage.MinWidth, 200).Draw(t, "width")
+		pagetest.Write(t, width, drawer(tracegen.Hostile(t), opt, slowphase.Budget{Name: "*", Limit: 1}))
 	})
 }

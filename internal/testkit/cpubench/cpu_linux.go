@@ -23,7 +23,9 @@ func Thread(f func()) time.Duration {
 // Child returns the CPU time and peak memory of a process that has ended.
 // Linux starts a child's peak at its parent's, so start it from a small one.
 func Child(state *os.ProcessState) (cpu time.Duration, peakBytes int64) {
-	return state.UserTime() + state.SystemTime(), int64(state.SysUsage().(*syscall.Rusage).Maxrss) << 10 //nolint:unconvert // It is 32 bits wide on some platforms.
+	usage := state.SysUsage().(*syscall.Rusage)
+	peakKiB := int64(usage.Maxrss) //nolint:unconvert // It is 32 bits wide on some platforms.
+	return state.UserTime() + state.SystemTime(), peakKiB << 10
 }
 
 func spent(clock int32, f func()) time.Duration {

@@ -11,9 +11,11 @@ import (
 )
 
 var (
-	frameColors  = strings.Fields("transparent purple green orange yellow lightblue blue brown magenta red lightred darkgrey grey")
+	frameColors = strings.Fields("transparent purple green orange yellow lightblue blue brown " +
+		"magenta red lightred darkgrey grey")
 	markerColors = strings.Fields("blue green grey ink magenta orange purple red teal yellow")
-	numeric      = strings.Fields("duration time seconds milliseconds microseconds nanoseconds bytes percentage integer decimal")
+	numeric      = strings.Fields("duration time seconds milliseconds microseconds nanoseconds " +
+		"bytes percentage integer decimal")
 	// What the viewer can fill in: a key without dots, or a choice by one.
 	placeholder = regexp.MustCompile(`\{marker\.data\.\w+( \? '[^']*' : '[^']*')?\}`)
 )
@@ -53,8 +55,10 @@ func (v *validator) shape(name string, t Table, columns string) {
 func (v *validator) checkShapes() {
 	s := &v.Shared
 	v.shape("stackTable", s.StackTable, "frame prefixOffset")
-	v.shape("frameTable", s.FrameTable, "address lib inlineDepth category subcategory func nativeSymbol innerWindowID line column originalLocation")
-	v.shape("funcTable", s.FuncTable, "name isJS relevantForJS resource source lineNumber columnNumber originalLocation")
+	v.shape("frameTable", s.FrameTable,
+		"address lib inlineDepth category subcategory func nativeSymbol innerWindowID line column originalLocation")
+	v.shape("funcTable", s.FuncTable,
+		"name isJS relevantForJS resource source lineNumber columnNumber originalLocation")
 	v.shape("resourceTable", s.ResourceTable, "name host type")
 	v.shape("sources", s.Sources, "id filename startLine startColumn sourceMapURL content")
 	v.shape("nativeSymbols", s.NativeSymbols, "libIndex address name functionSize")
@@ -71,7 +75,8 @@ func (v *validator) checkShapes() {
 // indexes checks that each cell is below limit, or is one of the values for none.
 func (v *validator) indexes(t Table, column string, limit int, none ...any) {
 	for i, cell := range t.Columns[column] {
-		v.require(isIndex(cell, limit) || slices.Contains(none, cell), "%s[%d] is %v, want an index below %d", column, i, cell, limit)
+		v.require(isIndex(cell, limit) || slices.Contains(none, cell),
+			"%s[%d] is %v, want an index below %d", column, i, cell, limit)
 	}
 }
 
@@ -99,7 +104,8 @@ func (v *validator) checkMeta() {
 	m := &v.Meta
 	v.require(m.PreprocessedProfileVersion == 70, "version %d", m.PreprocessedProfileVersion)
 	v.require(len(m.Categories) <= 256, "%d categories do not fit a byte", len(m.Categories))
-	v.require(slices.ContainsFunc(m.Categories, func(c Category) bool { return c.Color == "grey" }), "no category is grey")
+	isGrey := func(c Category) bool { return c.Color == "grey" }
+	v.require(slices.ContainsFunc(m.Categories, isGrey), "no category is grey")
 	for _, c := range m.Categories {
 		v.require(slices.Contains(frameColors, c.Color), "category %q is %q", c.Name, c.Color)
 	}
@@ -115,7 +121,8 @@ func (v *validator) checkMeta() {
 	for _, s := range m.MarkerSchema {
 		v.require(!names[s.Name], "the marker type %q is taken", s.Name)
 		names[s.Name] = true
-		v.require(!strings.ContainsAny(placeholder.ReplaceAllString(s.ChartLabel, ""), "{}"), "the label %q cannot be filled in", s.ChartLabel)
+		unfilled := placeholder.ReplaceAllString(s.ChartLabel, "")
+		v.require(!strings.ContainsAny(unfilled, "{}"), "the label %q cannot be filled in", s.ChartLabel)
 		keys := map[string]bool{"type": true, "cause": true, "innerWindowID": true, "threadId": true}
 		for _, f := range s.Fields {
 			v.require(!keys[f.Key], "the key %q of %q is taken", f.Key, s.Name)
@@ -147,9 +154,11 @@ func (v *validator) checkSamples(t Table) {
 	for i := range t.Length {
 		delta, _ := t.Columns["timeDeltas"][i].(float64)
 		now += delta
-		v.require(delta >= 0 && now < v.Meta.ProfilingEndTime && now >= v.Meta.ProfilingStartTime, "sample %d is at %v, %v after the last", i, now, delta)
+		v.require(delta >= 0 && now < v.Meta.ProfilingEndTime && now >= v.Meta.ProfilingStartTime,
+			"sample %d is at %v, %v after the last", i, now, delta)
 		weight := t.Time("weight", i)
-		v.require(weight == 0 || weight > 0 && t.Int("stack", i) >= 0, "sample %d weighs %v with the stack %d", i, weight, t.Int("stack", i))
+		v.require(weight == 0 || weight > 0 && t.Int("stack", i) >= 0,
+			"sample %d weighs %v with the stack %d", i, weight, t.Int("stack", i))
 	}
 }
 
@@ -157,8 +166,10 @@ func (v *validator) checkTimes(t Table, i int) {
 	start, hasStart := t.Columns["startTime"][i].(float64)
 	end, hasEnd := t.Columns["endTime"][i].(float64)
 	phase := t.Int("phase", i)
-	v.require(hasStart && start >= v.Meta.ProfilingStartTime && start < v.Meta.ProfilingEndTime, "marker %d starts at %v", i, start)
-	v.require(phase == 0 && !hasEnd || phase == 1 && hasEnd && end >= start, "marker %d of phase %d runs from %v to %v", i, phase, start, end)
+	v.require(hasStart && start >= v.Meta.ProfilingStartTime && start < v.Meta.ProfilingEndTime,
+		"marker %d starts at %v", i, start)
+	v.require(phase == 0 && !hasEnd || phase == 1 && hasEnd && end >= start,
+		"marker %d of phase %d runs from %v to %v", i, phase, start, end)
 }
 
 func (v *validator) checkData(data map[string]any) {
@@ -190,7 +201,8 @@ func suits(value, format any) bool {
 		rows, ok := value.([]any)
 		return ok && !slices.ContainsFunc(rows, func(row any) bool {
 			cells, _ := row.([]any)
-			return len(cells) != len(columns) || slices.ContainsFunc(cells, func(cell any) bool { return !suits(cell, "string") })
+			notString := func(cell any) bool { return !suits(cell, "string") }
+			return len(cells) != len(columns) || slices.ContainsFunc(cells, notString)
 		})
 	}
 	name, _ := format.(string)
@@ -208,7 +220,8 @@ func suits(value, format any) bool {
 
 func (v *validator) checkCounters() {
 	for _, c := range v.Counters {
-		v.require(c.MainThreadIndex < len(v.Threads) && v.Threads[c.MainThreadIndex].Pid == c.Pid, "%s is in no process", c.Name)
+		v.require(c.MainThreadIndex < len(v.Threads) && v.Threads[c.MainThreadIndex].Pid == c.Pid,
+			"%s is in no process", c.Name)
 		var last float64
 		for i, cell := range c.Samples.Columns["time"] {
 			now, _ := cell.(float64)

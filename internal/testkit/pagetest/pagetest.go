@@ -42,7 +42,8 @@ func Write(t Fataler, width int, write func(*termpage.Page) error) string {
 	}
 	painted := strings.Split(styles.ReplaceAllString(colored.String(), ""), "\n")
 	for i, line := range strings.Split(plain.String(), "\n") {
-		if cells.StringWidth(line) > width || termtext.Escape(line) != line || strings.TrimRight(painted[i], " ") != line {
+		sameInColour := strings.TrimRight(painted[i], " ") == line
+		if cells.StringWidth(line) > width || termtext.Escape(line) != line || !sameInColour {
 			t.Fatalf("line %d of a page %d wide is %q, and in colour %q", i+1, width, line, painted[i])
 		}
 	}

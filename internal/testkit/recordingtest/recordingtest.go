@@ -54,7 +54,8 @@ func Events(spans []spantest.Span, name string) (events []ptrace.SpanEvent) {
 func Calls(spans []spantest.Span) map[string]string {
 	calls, latest := map[string]string{}, map[string]ptrace.SpanEvent{}
 	for _, e := range Events(spans, "function totals") {
-		key := spantest.Attr(e.Attributes(), "function.caller") + " > " + spantest.Attr(e.Attributes(), "code.function.name")
+		caller := spantest.Attr(e.Attributes(), "function.caller")
+		key := caller + " > " + spantest.Attr(e.Attributes(), "code.function.name")
 		if have, ok := latest[key]; !ok || e.Timestamp() >= have.Timestamp() {
 			latest[key], calls[key] = e, spantest.Attr(e.Attributes(), "function.calls")
 		}

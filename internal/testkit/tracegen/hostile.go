@@ -22,23 +22,30 @@ const Epoch = 1_798_198_860_000_000_123
 
 var (
 	text = rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{
-		"", "a", "b", "1", "1.0", "true", "null", "NaN", "0x00", "[1]", `{"a": 1}`, `"`, `\`, `\u0041`, "\x00\x1b[2J\n", "\u2028\ufffd😀",
-		"</script>", "https://example.com/?q=1", "{marker.name}", "__proto__", "constructor", "type", "name", "cause", "Span", "Network",
+		"", "a", "b", "1", "1.0", "true", "null", "NaN", "0x00", "[1]",
+		`{"a": 1}`, `"`, `\`, `\u0041`, "\x00\x1b[2J\n", "\u2028\ufffd😀",
+		"</script>", "https://example.com/?q=1", "{marker.name}", "__proto__",
+		"constructor", "type", "name", "cause", "Span", "Network",
 		"main.f\n\t/src/f.go:3\nmain.main\n\t/src/main.go:9",
 	}))
 	key = rapid.OneOf(text, rapid.SampledFrom([]string{
-		"a", "b", "n", "service.name", marker.KeyType, marker.KeyStack, marker.KeyCategory, marker.KeyUnfinished, marker.KeyThreadName,
+		"a", "b", "n", "service.name", marker.KeyType, marker.KeyStack,
+		marker.KeyCategory, marker.KeyUnfinished, marker.KeyThreadName,
 	}))
 	schema = rapid.SampledFrom([]string{
 		`{"type":"a","fields":[{"key":"a","inLabel":true},{"key":"n","format":"integer","graph":"line"}]}`,
-		`{"type":"a","fields":[{"key":"b","format":"duration"},{"key":"n","format":"time"},{"key":"a","format":"url"}]}`,
-		`{"type":"Span","fields":[{"key":"name","format":"table"},{"key":"type","format":"bytes"},{"key":"a","format":"entity"}]}`,
+		`{"type":"a","fields":[{"key":"b","format":"duration"},{"key":"n","format":"time"},` +
+			`{"key":"a","format":"url"}]}`,
+		`{"type":"Span","fields":[{"key":"name","format":"table"},{"key":"type","format":"bytes"},` +
+			`{"key":"a","format":"entity"}]}`,
 		`{"type":"Network","fields":[{"key":"__proto__"},{"key":"cause"},{"key":"a"},{"key":"a","graph":"pie"}]}`,
 		`{"type":`,
 	})
-	count     = rapid.SampledFrom([]uint32{0, 0, 0, 1, 256, math.MaxUint32})
-	integer   = rapid.OneOf(rapid.Int64(), rapid.SampledFrom([]int64{1<<53 - 1, 1 << 53, 1<<53 + 1, -1<<53 - 1}))
-	double    = rapid.OneOf(rapid.Float64(), rapid.SampledFrom([]float64{math.NaN(), math.Inf(1), math.Inf(-1), math.Copysign(0, -1), 1, 1e21}))
+	count   = rapid.SampledFrom([]uint32{0, 0, 0, 1, 256, math.MaxUint32})
+	integer = rapid.OneOf(rapid.Int64(), rapid.SampledFrom([]int64{1<<53 - 1, 1 << 53, 1<<53 + 1, -1<<53 - 1}))
+	double  = rapid.OneOf(rapid.Float64(), rapid.SampledFrom([]float64{
+		math.NaN(), math.Inf(1), math.Inf(-1), math.Copysign(0, -1), 1, 1e21,
+	}))
 	nearEpoch = rapid.Uint64Range(Epoch, Epoch+3e9)
 	anyTime   = rapid.OneOf(nearEpoch, rapid.Uint64(), rapid.Uint64Range(Epoch, Epoch+1e17))
 )

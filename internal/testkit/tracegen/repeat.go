@@ -62,7 +62,13 @@ type copier struct {
 }
 
 func newCopier(spans []spantest.Span) *copier {
-	c := &copier{spans: spans, values: map[string]map[string]bool{}, first: spans[0].StartTimestamp(), random: rand.New(rand.NewPCG(1, 2)), start: Epoch}
+	c := &copier{
+		spans:  spans,
+		values: map[string]map[string]bool{},
+		first:  spans[0].StartTimestamp(),
+		random: rand.New(rand.NewPCG(1, 2)),
+		start:  Epoch,
+	}
 	for _, s := range spans {
 		c.first, c.last = min(c.first, s.StartTimestamp()), max(c.last, s.EndTimestamp())
 		eachAttribute(s.Span, func(k string, v pcommon.Value) {
