@@ -1,0 +1,476 @@
+package ring
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"testing"
+)
+
+// A model is the ring of a single writer, kept plainly: a queue of chunks that loses its oldest. It takes the number
+// and size of the chunks from the buffer, and all else from docs/recording-format.md.
+type model struct {
+	maxChunks, chunkRoom, largestWhole, largest int
+
+	chunks  []*modelChunk
+	records []*modelRecord // All that were stored and are not wholly overwritten, oldest first.
+
+	written, dropped, overwritten Counts
+}
+
+type modelChunk struct {
+	sequence uint64
+	used     int
+	// parts has a record once for each of its fragments in the chunk.
+	parts []*modelRecord
+}
+
+type modelRecord struct {
+	payload  []byte
+	class    Class
+	sequence uint64 // With offset, the position of the last fragment.
+	offset   uint32
+	// broken says that a fragment is overwritten.
+	broken bool
+	// drained says that a drain has visited the record, or counted it as broken.
+	drained, acknowledged bool
+}
+
+func countsOf(class Class) Counts {
+	return map[Class]Counts{Span: {Spans: 1}, Marker: {Markers: 1}}[class]
+}
+
+func (m *model) drop(class Class) {
+	m.written = m.written.Plus(countsOf(class))
+	m.dropped = m.dropped.Plus(countsOf(class))
+}
+
+// write reports whether the record is stored.
+func (m *model) write(class Class, payload []byte) bool {
+	if len(payload) > m.largest {
+		m.drop(class)
+		return false
+	}
+	m.written = m.written.Plus(countsOf(class))
+	r := &modelRecord{payload: payload, class: class}
+	if len(payload) <= m.largestWhole {
+		m.store(r, len(payload))
+	} else {
+		for data := range slices.Chunk(payload, m.largestWhole-16) {
+			m.store(r, 16+len(data))
+		}
+	}
+	m.records = append(m.records, r)
+	return true
+}
+
+func (m *model) fits(size int) bool {
+	return len(m.chunks) > 0 && m.chunks[len(m.chunks)-1].used+4+size <= m.chunkRoom
+}
+
+func (m *model) store(r *modelRecord, size int) {
+	if !m.fits(size) {
+		m.beginChunk()
+	}
+	c := m.chunks[len(m.chunks)-1]
+	r.sequence, r.offset = c.sequence, uint32(c.used)
+	c.used += 4 + size
+	c.parts = append(c.parts, r)
+}
+
+func (m *model) beginChunk() {
+	next := &modelChunk{sequence: 1}
+	if len(m.chunks) > 0 {
+		next.sequence = m.chunks[len(m.chunks)-1].sequence + 1
+	}
+	m.chunks = append(m.chunks, next)
+	if len(m.chunks) <= m.maxChunks {
+		return
+	}
+	oldest := m.chunks[0]
+	m.chunks = m.chunks[1:]
+	for _, r := range oldest.parts {
+		r.broken = true
+	}
+	for len(m.records) > 0 && m.records[0].sequence == oldest.sequence {
+		if !m.records[0].drained {
+			m.overwritten = m.overwritten.Plus(countsOf(m.records[0].class))
+		}
+		m.records = m.records[1:]
+	}
+}
+
+// whole returns the records that the ring holds whole, and that want accepts.
+func (m *model) whole(want func(*modelRecord) bool) []*modelRecord {
+	return slices.DeleteFunc(slices.Clone(m.records), func(r *modelRecord) bool { return r.broken || !want(r) })
+}
+
+func everyRecord(*modelRecord) bool { return true }
+
+// A modelSlot is a slot, and what the model knows of its record.
+type modelSlot struct {
+	slot Slot
+	// record is nil between records.
+	record []byte
+	// missing says that the record is hidden now, and counted that it ever was.
+	missing, counted bool
+}
+
+func (s *modelSlot) cellsNeeded() int { return (len(s.record) + 247) / 248 }
+
+// A trial does the same random steps to a buffer and to its model.
+type trial struct {
+	*testing.T
+	random *rand.Rand
+	buffer *Buffer
+	file   []byte // nil for a buffer on the heap
+	model  model
+	// shared says that the writer has no chunk of its own.
+	shared bool
+
+	payloads    int
+	definitions [][]byte
+	slots       []modelSlot
+	hidden      uint64
+	// unacknowledged has the drained records that the backend has not answered, overwritten ones too.
+	unacknowledged []drainedRecord
+}
+
+type drainedRecord struct {
+	position Position
+	record   *modelRecord
+}
+
+func TestRandomStepsAgreeWithAPlainModel(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	var lost Counts
+	var hidden uint64
+	for seed := range uint64(24) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			tr := newTrial(t, seed)
+			steps := []func(){
+				tr.writeBurst, tr.writeBurst, tr.writeBurst, tr.changeSlots, tr.define,
+				tr.drain, tr.acknowledge, tr.visit, tr.snapshot, tr.scanFile,
+			}
+			for range 200 {
+				steps[tr.random.IntN(len(steps))]()
+				tr.checkStatus("the buffer", tr.buffer.Status())
+			}
+			tr.drain()
+			if got := tr.buffer.Written(); got != tr.model.written {
+				t.Errorf("written: got %v, want %v", got, tr.model.written)
+			}
+			lost, hidden = lost.Plus(tr.model.overwritten), hidden+tr.hidden
+		})
+	}
+	if !t.Failed() && (lost.Spans == 0 || lost.Markers == 0 || hidden == 0) {
+		t.Errorf("the steps overwrote %v and hid %d, so they test too little", lost, hidden)
+	}
+}
+
+func newTrial(t *testing.T, seed uint64) *trial {
+	tr := &trial{T: t, random: rand.New(rand.NewPCG(seed, 0)), shared: seed%3 == 2}
+	if seed%4 != 3 {
+		tr.file = make([]byte, MinSize)
+	}
+	b := New(Config{Size: MinSize, Mapped: tr.file, Drained: true})
+	if tr.shared {
+		b.current = nil
+	}
+	tr.buffer = b
+	tr.model = model{
+		maxChunks: len(b.chunks), chunkRoom: len(b.chunks[0].body), largestWhole: b.largestWhole, largest: b.Largest(),
+	}
+	tr.slots = make([]modelSlot, pick(tr, 3, 30))
+	return tr
+}
+
+func pick[T any](tr *trial, from ...T) T { return from[tr.random.IntN(len(from))] }
+
+// payload returns bytes that no other call returns, and that differ from place to place.
+func (tr *trial) payload(size int) []byte {
+	tr.payloads++
+	payload := le.AppendUint32(make([]byte, 0, size+4), uint32(tr.payloads))
+	for len(payload) < size {
+		payload = le.AppendUint32(payload, tr.random.Uint32())
+	}
+	return payload[:size]
+}
+
+// recordSize favors small records, and the sizes at which the buffer acts differently.
+func (tr *trial) recordSize() int {
+	m := &tr.model
+	switch tr.random.IntN(16) {
+	case 0:
+		twoFragments := 2 * (m.largestWhole - 16)
+		return pick(tr, MinPayload, m.largestWhole, m.largestWhole+1, twoFragments, twoFragments+1)
+	case 1:
+		return pick(tr, m.largest, m.largest+1, MinPayload+tr.random.IntN(m.largest))
+	default:
+		return MinPayload + tr.random.IntN(200)
+	}
+}
+
+func (tr *trial) writeBurst() {
+	for range pick(tr, 1, 5, 20, 100) {
+		class := pick(tr, Note, Marker, Span, Unsampled)
+		payload := tr.payload(tr.recordSize())
+		switch way := tr.random.IntN(20); {
+		case way == 0:
+			tr.buffer.Drop(class)
+			tr.model.drop(class)
+		case way < 8 && len(payload) <= tr.model.largestWhole:
+			want := !tr.shared && tr.model.fits(len(payload))
+			if got := tr.buffer.TryWrite(class, payload); got != want {
+				tr.Fatalf("TryWrite of %d bytes reports %t", len(payload), got)
+			}
+			if want {
+				tr.model.write(class, payload)
+			}
+		default:
+			if got := tr.buffer.Write(class, payload); got != tr.model.write(class, payload) {
+				tr.Fatalf("Write of %d bytes reports %t", len(payload), got)
+			}
+		}
+	}
+}
+
+func (tr *trial) define() {
+	definition := tr.payload(MinPayload + tr.random.IntN(100))
+	tr.buffer.Define(definition)
+	tr.definitions = append(tr.definitions, definition)
+}
+
+// collect returns copies of the records that a method visits.
+func collect(method func(visit func(Record))) (records []Record) {
+	method(func(r Record) {
+		r.Payload = slices.Clone(r.Payload)
+		records = append(records, r)
+	})
+	return records
+}
+
+func byPosition(a, b Record) int {
+	return cmp.Or(cmp.Compare(a.Sequence, b.Sequence), cmp.Compare(a.Offset, b.Offset))
+}
+
+func isSpanClass(class Class) bool { return class == Span || class == Unsampled }
+
+func (tr *trial) drain() {
+	got := collect(tr.buffer.Drain)
+	tr.checkDrainOrder(got)
+	slices.SortFunc(got, byPosition)
+	want := tr.model.whole(func(r *modelRecord) bool { return !r.drained })
+	tr.checkRecords("Drain", got, want, false)
+	for i, r := range want {
+		tr.unacknowledged = append(tr.unacknowledged, drainedRecord{got[i].Position, r})
+	}
+	for _, r := range tr.model.records {
+		if r.broken && !r.drained {
+			tr.model.overwritten = tr.model.overwritten.Plus(countsOf(r.class))
+		}
+		r.drained = true
+	}
+
+	// A record that lost a fragment is counted by the end of the drain, or by later calls.
+	if tr.random.IntN(4) == 0 {
+		tr.buffer.EndDrain()
+		return
+	}
+	for range 2 {
+		tr.checkRecords("Drain with nothing new", collect(tr.buffer.Drain), nil, false)
+	}
+}
+
+// checkDrainOrder allows only one thing out of order: a span may come after later records that are no spans.
+func (tr *trial) checkDrainOrder(records []Record) {
+	var lastSpan, lastOther Record
+	for _, r := range records {
+		if byPosition(r, lastSpan) <= 0 || !isSpanClass(r.Class) && byPosition(r, lastOther) <= 0 {
+			tr.Fatalf("Drain visits %v after the span at %v and the record at %v",
+				r.Position, lastSpan.Position, lastOther.Position)
+		}
+		if isSpanClass(r.Class) {
+			lastSpan = r
+		} else {
+			lastOther = r
+		}
+	}
+}
+
+func (tr *trial) acknowledge() {
+	var positions []Position
+	var left []drainedRecord
+	for _, d := range tr.unacknowledged {
+		if tr.random.IntN(2) == 0 {
+			left = append(left, d)
+			continue
+		}
+		positions = append(positions, d.position)
+		d.record.acknowledged = true
+	}
+	tr.buffer.Acknowledge(positions)
+	tr.unacknowledged = left
+}
+
+func (tr *trial) visit() {
+	all := slices.SortedFunc(slices.Values(collect(tr.buffer.Visit)), byPosition)
+	tr.checkRecords("Visit", all, tr.model.whole(everyRecord), true)
+	drained := slices.SortedFunc(slices.Values(collect(tr.buffer.Revisit)), byPosition)
+	tr.checkRecords("Revisit", drained, tr.model.whole(func(r *modelRecord) bool { return r.drained }), true)
+}
+
+func (tr *trial) snapshot() {
+	var selection Selection
+	keep := func([]byte) bool { return true }
+	if tr.random.IntN(2) == 0 {
+		keep = func(payload []byte) bool { return payload[0]%3 != 0 }
+		selection.Keep = func(payload []byte, _ bool) bool { return keep(payload) }
+	}
+	var file bytes.Buffer
+	if err := tr.buffer.Snapshot(&file, selection); err != nil {
+		tr.Fatal(err)
+	}
+	run := tr.scan("a snapshot", file.Bytes())
+	got := collect(func(visit func(Record)) { run.Visit(visit) })
+	tr.checkRecords("a snapshot", got, tr.model.whole(func(r *modelRecord) bool { return keep(r.payload) }), false)
+	tr.checkOpen("a snapshot", run.Open, keep)
+}
+
+func (tr *trial) scanFile() {
+	if tr.file == nil {
+		return
+	}
+	tr.buffer.Publish()
+	run := tr.scan("the mapped file", tr.file)
+	var broken, wantBroken Counts
+	got := collect(func(visit func(Record)) { broken = run.Visit(visit) })
+	tr.checkRecords("the mapped file", got, tr.model.whole(everyRecord), true)
+	tr.checkOpen("the mapped file", run.Open, func([]byte) bool { return true })
+	for _, r := range tr.model.records {
+		if r.broken {
+			wantBroken = wantBroken.Plus(countsOf(r.class))
+		}
+	}
+	if broken != wantBroken {
+		tr.Fatalf("the mapped file has %v that lack a fragment, want %v", broken, wantBroken)
+	}
+}
+
+// scan returns a recording's one run, and checks what is not a record of the ring or an open one.
+func (tr *trial) scan(what string, file []byte) *Run {
+	runs, damage, err := Scan(file)
+	if err != nil || len(damage) > 0 || len(runs) != 1 {
+		tr.Fatalf("%s has %d runs and the damage %v: %v", what, len(runs), damage, err)
+	}
+	run := runs[0]
+	if run.ID != tr.buffer.Run() || run.Status.Size != uint64(len(file)) {
+		tr.Fatalf("%s of %d bytes is run %x of %d bytes", what, len(file), run.ID, run.Status.Size)
+	}
+	if !slices.EqualFunc(run.Definitions, tr.definitions, bytes.Equal) {
+		tr.Fatalf("%s has the definitions %x, want %x", what, run.Definitions, tr.definitions)
+	}
+	tr.checkStatus(what, run.Status)
+	return run
+}
+
+func (tr *trial) checkStatus(what string, got Status) {
+	m := &tr.model
+	if got.Overwritten != m.overwritten || got.Dropped != m.dropped || got.Hidden != tr.hidden || got.Undefined != 0 {
+		tr.Fatalf("%s has %+v, want %v overwritten, %v dropped and %d hidden",
+			what, got, m.overwritten, m.dropped, tr.hidden)
+	}
+}
+
+func (tr *trial) checkRecords(what string, got []Record, want []*modelRecord, withAcks bool) {
+	if len(got) != len(want) {
+		tr.Fatalf("%s gives %d records, want %d", what, len(got), len(want))
+	}
+	for i, g := range got {
+		w := want[i]
+		switch {
+		case g.Sequence != w.sequence || g.Offset != w.offset:
+			tr.Fatalf("%s: record %d is at %v, want %d and %d", what, i, g.Position, w.sequence, w.offset)
+		case g.Class != w.class || !bytes.Equal(g.Payload, w.payload):
+			tr.Fatalf("%s: the record at %v is not the one that was written", what, g.Position)
+		case g.Acknowledged != (withAcks && w.acknowledged):
+			tr.Fatalf("%s: the record at %v has Acknowledged %t", what, g.Position, g.Acknowledged)
+		}
+	}
+}
+
+func (tr *trial) changeSlots() {
+	for range 10 {
+		s := &tr.slots[tr.random.IntN(len(tr.slots))]
+		cellsBefore := s.cellsNeeded()
+		tr.changeSlot(s)
+		tr.findHidden(s, cellsBefore)
+	}
+}
+
+func (tr *trial) changeSlot(s *modelSlot) {
+	s.slot.Lock()
+	defer s.slot.Unlock()
+	size := pick(tr, MinPayload, 100, 248, 249, 700, 1500)
+	switch tr.random.IntN(5) {
+	case 0:
+		tr.buffer.Clear(&s.slot)
+		s.record, s.missing, s.counted = nil, false, false
+	case 1:
+		s.record = tr.payload(size)
+		s.slot.Record = slices.Clone(s.record)
+		tr.buffer.Reshow(&s.slot)
+	default:
+		more := tr.payload(size)
+		s.record = append(s.record, more...)
+		s.slot.Record = append(s.slot.Record, more...)
+		tr.buffer.Show(&s.slot)
+	}
+}
+
+// findHidden learns which records are hidden after a slot has changed. The model leaves that choice to the buffer,
+// but only if the region may be full, or for a record that needs more than a quarter of it.
+func (tr *trial) findHidden(changed *modelSlot, cellsBefore int) {
+	const regionCells = MinSize / 8 / 256
+	var visible [][]byte
+	tr.buffer.VisitOpen(func(payload []byte) { visible = append(visible, slices.Clone(payload)) })
+	mostInUse := max(cellsBefore, keptCells) // A rewritten record has both copies for a moment.
+	for i := range tr.slots {
+		mostInUse += max(tr.slots[i].cellsNeeded(), keptCells)
+	}
+	for i := range tr.slots {
+		s := &tr.slots[i]
+		if s.record == nil {
+			continue
+		}
+		missing := !slices.ContainsFunc(visible, func(payload []byte) bool { return bytes.Equal(payload, s.record) })
+		mustBeMissing := s.cellsNeeded() > regionCells/4 || s.missing && s != changed
+		if missing != mustBeMissing && (mustBeMissing || mostInUse <= regionCells) {
+			tr.Fatalf("an open record of %d bytes: hidden is %t, with at most %d cells in use",
+				len(s.record), missing, mostInUse)
+		}
+		s.missing = missing
+		if missing && !s.counted {
+			s.counted = true
+			tr.hidden++
+		}
+	}
+	tr.checkOpen("VisitOpen", visible, func([]byte) bool { return true })
+}
+
+func (tr *trial) checkOpen(what string, got [][]byte, keep func([]byte) bool) {
+	var want [][]byte
+	for i := range tr.slots {
+		if s := &tr.slots[i]; s.record != nil && !s.missing && keep(s.record) {
+			want = append(want, s.record)
+		}
+	}
+	slices.SortFunc(got, bytes.Compare)
+	slices.SortFunc(want, bytes.Compare)
+	if !slices.EqualFunc(got, want, bytes.Equal) {
+		tr.Fatalf("%s has %d open records, which are not the %d visible ones", what, len(got), len(want))
+	}
+}
