@@ -30,18 +30,19 @@ const (
 	KindOpen
 )
 
-// The offsets of a block header's fields. Those before atUsed never change.
+// The offsets of a block header's fields. The fields before atUsed never change,
+// and have a checksum of their own.
 const (
-	atVersion   = 8
-	atKind      = 10
-	atExtent    = 12
-	atRun       = 16
-	atAckBytes  = 24
-	atHeaderSum = 28
-	atUsed      = 32
-	atSum       = 36
-	atSequence  = 40
-	headerSize  = 48
+	atVersion        = 8
+	atKind           = 10
+	atExtent         = 12 // The size of the whole block.
+	atRun            = 16
+	atAckBytes       = 24 // The size of the ackBitmap.
+	atHeaderChecksum = 28
+	atUsed           = 32 // How many bytes of the body count.
+	atChecksum       = 36 // Zero until the block is sealed.
+	atSequence       = 40
+	headerSize       = 48
 )
 
 var (
@@ -49,11 +50,11 @@ var (
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 )
 
-// A block is a header, a body, and for a chunk of a live buffer one
-// acknowledgement bit for each minRecord bytes of the body.
+// A block is a header and a body. A chunk of a live buffer also ends in an ackBitmap.
 type block []byte
 
-// newBlock writes an empty block's header over the start of mem.
+// newBlock writes an empty block's header over the start of mem. It relies on
+// zeros in the fields that it does not set.
 func newBlock(mem []byte, kind Kind, run uint64, ackBytes int) block {
 	copy(mem, Magic)
 	le.PutUint16(mem[atVersion:], Version)
@@ -61,14 +62,15 @@ func newBlock(mem []byte, kind Kind, run uint64, ackBytes int) block {
 	le.PutUint32(mem[atExtent:], uint32(len(mem)))
 	le.PutUint64(mem[atRun:], run)
 	le.PutUint32(mem[atAckBytes:], uint32(ackBytes))
-	le.PutUint32(mem[atHeaderSum:], block(mem).headerSum())
+	le.PutUint32(mem[atHeaderChecksum:], block(mem).headerChecksum())
 	return mem
 }
 
 // appendBlock appends a sealed block that is just large enough for body.
 func appendBlock(dst []byte, kind Kind, run, sequence uint64, body []byte) []byte {
 	start := len(dst)
-	dst = append(append(dst, make([]byte, headerSize)...), body...)
+	dst = append(dst, make([]byte, headerSize)...)
+	dst = append(dst, body...)
 	b := newBlock(dst[start:], kind, run, 0)
 	le.PutUint64(b[atSequence:], sequence)
 	b.setUsed(len(body))
@@ -76,25 +78,35 @@ func appendBlock(dst []byte, kind Kind, run, sequence uint64, body []byte) []byt
 	return dst
 }
 
-func (b block) field(at int) int  { return int(le.Uint32(b[at:])) }
-func (b block) setUsed(n int)     { le.PutUint32(b[atUsed:], uint32(n)) }
-func (b block) body() []byte      { return b[headerSize : len(b)-b.field(atAckBytes)] }
-func (b block) acks() acks        { return acks(b[len(b)-b.field(atAckBytes):]) }
-func (b block) headerSum() uint32 { return crc32.Checksum(b[:atHeaderSum], castagnoli) }
-func (b block) seal()             { le.PutUint32(b[atSum:], b.sum()) }
+func (b block) used() int       { return int(le.Uint32(b[atUsed:])) }
+func (b block) setUsed(n int)   { le.PutUint32(b[atUsed:], uint32(n)) }
+func (b block) bodyEnd() int    { return len(b) - int(le.Uint32(b[atAckBytes:])) }
+func (b block) body() []byte    { return b[headerSize:b.bodyEnd()] }
+func (b block) acks() ackBitmap { return ackBitmap(b[b.bodyEnd():]) }
 
-// sum covers the sequence number and the used part of the body. It is never
+// seal stores the checksum of a block that takes no more records.
+func (b block) seal() { le.PutUint32(b[atChecksum:], b.checksum()) }
+
+func (b block) headerChecksum() uint32 { return crc32.Checksum(b[:atHeaderChecksum], castagnoli) }
+
+// checksum covers the sequence number and the used part of the body. It is never
 // zero, which stands for a block that is not sealed.
-func (b block) sum() uint32 {
-	return max(crc32.Checksum(b[atSequence:headerSize+b.field(atUsed)], castagnoli), 1)
+func (b block) checksum() uint32 {
+	covered := b[atSequence : headerSize+b.used()]
+	return max(crc32.Checksum(covered, castagnoli), 1)
 }
 
-// acks says which records of a chunk the backend has acknowledged.
-type acks []byte
+// An ackBitmap says which records of a chunk the backend has acknowledged. It has
+// a bit for each minRecord bytes of the body, for the record that starts in them.
+type ackBitmap []byte
 
-func (a acks) set(offset uint32) { a[offset/minRecord/8] |= 1 << (offset / minRecord % 8) }
+func (a ackBitmap) set(offset uint32) {
+	bit := offset / minRecord
+	a[bit/8] |= 1 << (bit % 8)
+}
 
-func (a acks) has(offset uint32) bool {
-	i := int(offset / minRecord / 8)
-	return i < len(a) && a[i]&(1<<(offset/minRecord%8)) != 0
+// has reports false for an offset beyond the bitmap, so a nil bitmap has no record.
+func (a ackBitmap) has(offset uint32) bool {
+	bit := offset / minRecord
+	return int(bit/8) < len(a) && a[bit/8]&(1<<(bit%8)) != 0
 }

@@ -14,6 +14,13 @@ const (
 	MaxSize = 1<<31 - 1
 )
 
+const (
+	minDictionarySize = 32 << 10
+	minChunkSize      = 2 << 10
+	maxChunkSize      = 64 << 10
+	pageSize          = 4 << 10
+)
+
 // Config describes a buffer.
 type Config struct {
 	// Size is the budget for all regions, from MinSize to MaxSize.
@@ -22,104 +29,148 @@ type Config struct {
 	Mapped []byte
 	// Drained says that somebody calls [Buffer.Drain].
 	Drained bool
-	// Block makes writers wait for the drain rather than overwrite what it has
-	// not read.
+	// Block makes writers wait for the drain rather than overwrite undrained
+	// records. It has no effect without Drained.
 	Block bool
 }
 
 // A Buffer holds the latest records of a process. Its methods may be called
 // concurrently.
+//
+// Each chunk is in exactly one place: in current, in shared, in the spare queue,
+// in the sealed queue, or with a writer that is moving it between these. The
+// queues have room for all chunks, so a send to one never blocks.
+//
+// Each counted record that was offered is in exactly one state: in the ring and
+// not yet drained, drained, overwritten, or dropped.
 type Buffer struct {
-	// current[p] is the chunk that P p writes to, and is touched only while pinned.
-	// It has at most half as many places as there are chunks, so that some always
-	// circulate. Further Ps take turns at one shared chunk.
+	// current[p] is the chunk that P p writes to, or nil before its first record.
+	// Only a goroutine that is pinned to p may touch current[p]. There are half as
+	// many places as chunks, so that some chunks always circulate.
 	current []*chunk
 	// largestWhole is the largest payload that is not written in fragments.
 	largestWhole int
-	largest      int
-	size         int
-	run          uint64
-	chunks       []chunk
-	// spare holds empty chunks, and sealed full ones, oldest first.
+	// largest is the largest payload that is not dropped.
+	largest int
+	size    int
+	run     uint64
+	chunks  []chunk
+	// spare queues empty chunks. sealed queues full ones, oldest first.
 	spare, sealed chan *chunk
 
+	// blocking says that writers wait for the drain.
 	blocking bool
 	// due is signalled when the drain should not wait for its next turn.
-	due       chan struct{}
-	duePeriod uint64
-	closed    chan struct{}
+	due chan struct{}
+	// chunksPerDue is how many chunks are begun between signals on due. It is zero
+	// if there is no drain.
+	chunksPerDue uint64
+	closed       chan struct{}
 
-	_           [64]byte // Writers read what is above, and seldom write what is below.
-	sequence    atomic.Uint64
-	fragmented  atomic.Uint64
+	// The fields above never change after New. The padding keeps them off the
+	// cache lines of the fields below, which do.
+	_ [64]byte
+
+	// lastSequence is the sequence number of the chunk that was begun last.
+	lastSequence atomic.Uint64
+	// lastFragmented is the number of the last record to be written in fragments.
+	lastFragmented atomic.Uint64
+	// horizon, overwritten and dropped are as in [Status].
 	horizon     atomic.Int64
 	overwritten Counter
 	dropped     Counter
-	// progress is closed and replaced whenever a waiting writer should look again.
-	progress atomic.Pointer[chan struct{}]
+	// writerWakeup is closed and replaced whenever a waiting writer should look
+	// again. A writer loads it before it looks, and so misses no change.
+	writerWakeup atomic.Pointer[chan struct{}]
 
-	sharing sync.Mutex
-	shared  *chunk
+	// shared is the one chunk of all Ps that have no place in current.
+	sharedMu sync.Mutex
+	shared   *chunk
 
-	status     block
-	publishing sync.Mutex
-	published  uint64
+	// status is the status block of a mapped file, and nil on the heap.
+	// statusSerial counts the writes to it. statusMu guards those writes.
+	status       block
+	statusMu     sync.Mutex
+	statusSerial uint64
 
 	dictionary dictionary
 	open       openRegion
-	drain      drain
+	drain      drainState
 }
 
 // New lays out a buffer. The dictionary gets 1/16 of the size, and the open
 // region 1/8.
 func New(c Config) *Buffer {
-	b := &Buffer{run: rand.Uint64(), blocking: c.Block && c.Drained, due: make(chan struct{}, 1), closed: make(chan struct{})}
-	b.progress.Store(new(make(chan struct{})))
-	dictionarySize, cells := max(c.Size/16, 32<<10), c.Size/8/cellSize
-	ringStart := (statusBlock + dictionarySize + headerSize + cells*cellSize + 4095) &^ 4095
-	chunkSize := chunkSizeFor(c.Size - ringStart)
-	ringSize := (c.Size - ringStart) / chunkSize * chunkSize
-	b.size = c.Size
+	b := &Buffer{
+		size:     c.Size,
+		run:      rand.Uint64(),
+		blocking: c.Block && c.Drained,
+		due:      make(chan struct{}, 1),
+		closed:   make(chan struct{}),
+	}
+	b.writerWakeup.Store(new(make(chan struct{})))
+
+	dictionarySize := max(c.Size/16, minDictionarySize)
+	cells := c.Size / 8 / cellSize
+	otherRegions := statusBlockSize + dictionarySize + headerSize + cells*cellSize
+	ringBudget := c.Size - (otherRegions+pageSize-1)/pageSize*pageSize
+	chunkSize := chunkSizeFor(ringBudget)
+	ringSize := ringBudget / chunkSize * chunkSize
 
 	b.open.init(cells)
 	if c.Mapped == nil {
-		b.layChunks(make([]byte, ringSize), chunkSize)
+		b.layOutChunks(make([]byte, ringSize), chunkSize)
 	} else {
-		// The dictionary takes up the slack, so that blocks cover the file.
-		ringStart = c.Size - ringSize
-		cellsStart := ringStart - headerSize - cells*cellSize
-		b.status = newBlock(c.Mapped[:statusBlock], KindStatus, b.run, 0)
-		b.status.setUsed(2 * statusSize)
-		b.dictionary.mapped = newBlock(c.Mapped[statusBlock:cellsStart], KindDictionary, b.run, 0)
-		open := newBlock(c.Mapped[cellsStart:ringStart], KindCells, b.run, 0)
-		open.setUsed(cells * cellSize)
-		b.open.mapped = open.body()
-		b.layChunks(c.Mapped[ringStart:], chunkSize)
+		ringStart := c.Size - ringSize
+		b.layOutOtherRegions(c.Mapped[:ringStart], cells)
+		b.layOutChunks(c.Mapped[ringStart:], chunkSize)
 		b.Publish()
 	}
 	b.largest = min(ringSize/4, maxPayload)
 	if c.Drained {
-		b.duePeriod = uint64(max(len(b.chunks)/16, 1))
+		b.chunksPerDue = uint64(max(len(b.chunks)/16, 1))
 	}
 	return b
 }
 
-// chunkSizeFor keeps the chunks that the Ps are writing to a small share of the ring.
+// chunkSizeFor returns a power of two that keeps the Ps' current chunks to a
+// small share of the ring.
 func chunkSizeFor(ringSize int) int {
 	share := ringSize / (8 * max(runtime.GOMAXPROCS(0), 4))
-	return min(max(1<<bits.Len(uint(share))>>1, 2<<10), 64<<10)
+	powerOfTwo := (1 << bits.Len(uint(share))) / 2
+	return min(max(powerOfTwo, minChunkSize), maxChunkSize)
 }
 
-func (b *Buffer) layChunks(mem []byte, chunkSize int) {
-	b.chunks = make([]chunk, len(mem)/chunkSize)
-	b.spare, b.sealed = make(chan *chunk, len(b.chunks)), make(chan *chunk, len(b.chunks))
+// layOutOtherRegions divides the part of a mapped file that comes before the
+// ring. The dictionary takes up the slack, so that blocks cover the file.
+func (b *Buffer) layOutOtherRegions(mem []byte, cells int) {
+	cellsStart := len(mem) - headerSize - cells*cellSize
+
+	b.status = newBlock(mem[:statusBlockSize], KindStatus, b.run, 0)
+	b.status.setUsed(2 * statusSize)
+
+	b.dictionary.mapped = newBlock(mem[statusBlockSize:cellsStart], KindDictionary, b.run, 0)
+
+	open := newBlock(mem[cellsStart:], KindCells, b.run, 0)
+	open.setUsed(cells * cellSize)
+	b.open.mapped = open.body()
+}
+
+func (b *Buffer) layOutChunks(mem []byte, chunkSize int) {
+	count := len(mem) / chunkSize
+	b.chunks = make([]chunk, count)
+	b.spare = make(chan *chunk, count)
+	b.sealed = make(chan *chunk, count)
+	ackBytes := chunkSize / minRecord / 8
 	for i := range b.chunks {
 		c := &b.chunks[i]
-		c.block = newBlock(mem[i*chunkSize:][:chunkSize], KindChunk, b.run, chunkSize/minRecord/8)
-		c.body, c.index, c.buffer = c.block.body(), uint32(i), b
+		c.block = newBlock(mem[i*chunkSize:][:chunkSize], KindChunk, b.run, ackBytes)
+		c.body = c.block.body()
+		c.index = uint32(i)
+		c.buffer = b
 		b.spare <- c
 	}
-	b.current = make([]*chunk, len(b.chunks)/2)
+	b.current = make([]*chunk, count/2)
 	b.largestWhole = len(b.chunks[0].body)/4 - frameSize
 }
 
@@ -136,7 +187,8 @@ func (b *Buffer) Written() Counts {
 	for i := range b.chunks {
 		c := &b.chunks[i]
 		c.mu.Lock()
-		sum = sum.Plus(c.earlier).Plus(c.committed().counts())
+		sum = sum.Plus(c.earlierUses)
+		sum = sum.Plus(c.committed().counts())
 		c.mu.Unlock()
 	}
 	return sum

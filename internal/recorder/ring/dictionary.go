@@ -2,6 +2,7 @@ package ring
 
 import (
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -9,14 +10,19 @@ import (
 // The dictionary keeps each definition in a sealed block of its own, so that
 // damage to one takes no other.
 type dictionary struct {
-	mu        sync.Mutex
-	blocks    []byte
-	mapped    block
+	// mu guards blocks and the bytes of mapped.
+	mu sync.Mutex
+	// blocks has every definition, on the heap. It is only appended to.
+	blocks []byte
+	// mapped has copies of the blocks that it had room for. It is nil unless the
+	// buffer is a mapped file.
+	mapped block
+	// undefined is as in [Status].
 	undefined atomic.Uint64
 }
 
-// Define adds a record to the dictionary. If a mapped file has no room for it,
-// that is counted, and only snapshots have it.
+// Define adds a record to the dictionary. If a mapped file has no room for the
+// record, it is counted as undefined, and only snapshots have it.
 func (b *Buffer) Define(payload []byte) {
 	d := &b.dictionary
 	d.mu.Lock()
@@ -26,23 +32,30 @@ func (b *Buffer) Define(payload []byte) {
 		return
 	}
 	start := len(d.blocks)
-	d.blocks = appendBlock(d.blocks, KindDefinitions, b.run, 0, appendRecord(nil, Note, payload))
-	if d.mapped == nil {
-		return
+	record := appendRecord(nil, Note, payload)
+	d.blocks = appendBlock(d.blocks, KindDefinitions, b.run, 0, record)
+	if d.mapped != nil {
+		d.copyToFile(d.blocks[start:])
+		runtime.KeepAlive(b) // The file is unmapped when the buffer is collected.
 	}
-	added, used := d.blocks[start:], d.mapped.field(atUsed)
-	if room := d.mapped.body()[used:]; len(added) <= len(room) {
-		copy(room, added)
-		d.mapped.setUsed(used + len(added))
-	} else {
-		d.undefined.Add(1)
-	}
-	runtime.KeepAlive(b)
 }
 
-// definitions returns the dictionary's blocks, which never change.
-func (d *dictionary) definitions() []byte {
+// copyToFile stores the used length last, so that a kill leaves no part of a
+// block. The caller holds d.mu.
+func (d *dictionary) copyToFile(added block) {
+	used := d.mapped.used()
+	room := d.mapped.body()[used:]
+	if len(added) > len(room) {
+		d.undefined.Add(1)
+		return
+	}
+	copy(room, added)
+	d.mapped.setUsed(used + len(added))
+}
+
+// sealedBlocks returns the blocks of all definitions so far. Their bytes never change.
+func (d *dictionary) sealedBlocks() []byte {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.blocks[:len(d.blocks):len(d.blocks)]
+	return slices.Clip(d.blocks)
 }

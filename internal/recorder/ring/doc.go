@@ -6,15 +6,28 @@
 //
 //   - The status holds the loss counts and the last time known.
 //   - The dictionary holds what records refer to. It only grows.
-//   - The ring is a set of chunks. Each P appends to a chunk of its own while
-//     pinned, and publishes a record with one atomic store. A full chunk is
-//     sealed and queued, and the one that was sealed longest ago is reused,
-//     read or not. What was not read is counted.
 //   - The open region holds records that are still growing, each in a [Slot].
 //     A span lives there until it ends and only then enters the ring, whole.
 //     So no wrap can take part of a span, and no copier has to keep up.
+//   - The ring is a set of chunks. Each P (the Go scheduler's processor) appends
+//     to a chunk of its own while pinned, and commits a record with one atomic
+//     store. A full chunk is sealed and queued. The chunk that was sealed longest
+//     ago is reused, drained or not, and its undrained records are counted.
 //
 // Every store to a mapped file is ordered so that a kill between any two leaves
 // a file that [Scan] reads without a torn record. docs/recording-format.md
 // specifies the bytes.
+//
+// # Words
+//
+//   - A block is the unit of a recording: a header and a body.
+//   - A chunk is a block of the ring. Each use of it has a new sequence number.
+//   - A block is sealed when it takes no more records. Only then has it a checksum.
+//   - A record is a frame, which gives class and length, and a payload.
+//   - A fragment is a part of a record that is too large to be written whole.
+//   - A cell is the unit in which the open region is given to slots.
+//   - The drain is the one reader that takes each record once, to export it.
+//   - A record is dropped if it never entered the ring, and overwritten if its
+//     chunk was reused before it was drained. An open record is hidden if the open
+//     region has no cells for it.
 package ring

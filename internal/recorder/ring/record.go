@@ -1,34 +1,51 @@
 package ring
 
+import "cmp"
+
 // A Class says how a record is counted, and when a drain may see it.
 type Class uint8
 
 // The classes of record.
 const (
-	// Note is not counted.
+	// Note is any record that is neither a span nor counted, such as a definition.
 	Note Class = 0
 	// Marker is counted as a marker.
-	Marker Class = counted
+	Marker Class = countedBit
 	// Span is counted as a span. A drain sees it only after every Note and
 	// Marker that was written before it.
-	Span Class = counted | late
+	Span Class = countedBit | spanBit
 	// Unsampled is a Span that is not counted, since it is not owed to the backend.
-	Unsampled Class = late
-
-	counted Class = 1 << 0
-	late    Class = 1 << 1
-	// A part of a record that no chunk holds whole. The last has the record's class.
-	fragment Class = 1 << 2
-	// A gap has no payload. It stands in a snapshot for records that were left
-	// out, so that the rest keep their positions.
-	gap Class = 1 << 3
+	Unsampled Class = spanBit
 )
 
+// The bits of a class, as they are stored.
 const (
-	// A record starts with its payload's length times 256, plus its class.
+	// countedBit says that the record is counted if it is lost.
+	countedBit Class = 1 << 0
+	// spanBit says that the record is a span, sampled or not.
+	spanBit Class = 1 << 1
+	// fragmentBit marks a fragment. A record's last fragment has the bits of the
+	// record's class too, and its other fragments have only this one.
+	fragmentBit Class = 1 << 2
+	// gapBit, alone, marks a gap: a frame without a payload. A gap stands in a
+	// snapshot for as many bytes of records as its length says, which were left
+	// out. So the remaining records keep their positions.
+	gapBit Class = 1 << 3
+
+	// countingBits are the bits that decide what a record counts as.
+	countingBits = countedBit | spanBit
+)
+
+func (c Class) isSpan() bool     { return c&spanBit != 0 }
+func (c Class) isFragment() bool { return c&fragmentBit != 0 }
+
+const (
+	// frameSize is the size of what comes before a payload: the class in one byte,
+	// and the payload's length in three.
 	frameSize  = 4
 	maxPayload = 1<<24 - 1
-	// minRecord is the least size of a record with its frame.
+	// minRecord is the least size of a record with its frame. It gives each record
+	// an acknowledgement bit of its own.
 	minRecord = 16
 	// MinPayload is the least size of a record that may be written.
 	MinPayload = minRecord - frameSize
@@ -36,18 +53,21 @@ const (
 
 // A Position names a record for the whole run of its process.
 type Position struct {
+	// Sequence is the sequence number that the record's chunk had.
 	Sequence uint64
-	Offset   uint32
-	// chunk is where a live buffer had the record.
-	chunk uint32
+	// Offset is where the record's frame starts in the chunk's body.
+	Offset uint32
+	// chunkIndex is the chunk's place in a live buffer. It is zero in a recording.
+	chunkIndex uint32
 }
 
-// A Record is what one write put in the buffer.
+// A Record is what one write put in the buffer. A record that was written in
+// fragments has the position of its last fragment.
 type Record struct {
 	Payload []byte
 	Position
 	Class Class
-	// Acknowledged says that the backend has it.
+	// Acknowledged says that the backend has the record.
 	Acknowledged bool
 }
 
@@ -58,31 +78,44 @@ func appendRecord(dst []byte, class Class, payload []byte) []byte {
 	return append(dst, payload...)
 }
 
-// A piece is a run of records from one block.
-type piece struct {
-	data  []byte
+// A recordList is consecutive records of one block, as they are stored.
+type recordList struct {
+	data []byte
+	// start is the position of data's first byte.
 	start Position
-	acks  acks
+	// acks is the whole block's, or nil.
+	acks ackBitmap
 }
 
-// each visits the records, and returns the number of bytes that held whole ones.
-func (p piece) each(visit func(Record)) int {
-	at, read := p.start, 0
-	for len(p.data)-read >= frameSize {
-		frame := le.Uint32(p.data[read:])
-		class, length := Class(frame), int(frame>>8)
-		if class == gap {
-			at.Offset += uint32(length)
+// each visits the records, fragments as they are. It stops at the first that is
+// cut off or has no length, and returns the number of bytes before that one.
+func (l recordList) each(visit func(Record)) int {
+	position := l.start
+	read := 0
+	for len(l.data)-read >= frameSize {
+		frame := le.Uint32(l.data[read:])
+		class := Class(frame)
+		length := int(frame >> 8)
+		if class == gapBit {
+			position.Offset += uint32(length)
 			read += frameSize
 			continue
 		}
 		end := read + frameSize + length
-		if length == 0 || end > len(p.data) {
+		if length == 0 || end > len(l.data) {
 			break
 		}
-		visit(Record{p.data[read+frameSize : end : end], at, class, p.acks.has(at.Offset)})
-		at.Offset += uint32(end - read)
+		visit(Record{
+			Payload:      l.data[read+frameSize : end : end],
+			Position:     position,
+			Class:        class,
+			Acknowledged: l.acks.has(position.Offset),
+		})
+		position.Offset += uint32(end - read)
 		read = end
 	}
 	return read
 }
+
+// bySequence orders the lists of chunks as the chunks were begun.
+func bySequence(a, b recordList) int { return cmp.Compare(a.start.Sequence, b.start.Sequence) }

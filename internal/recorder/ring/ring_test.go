@@ -27,49 +27,66 @@ func numberOf(t *testing.T, payload []byte) (writer, n int) {
 	return writer, n
 }
 
+// writePairs has several goroutines write a marker and then a span, again and
+// again. It closes the channel when they are done.
+func writePairs(b *Buffer, writers, pairs int) <-chan struct{} {
+	var wg sync.WaitGroup
+	for w := range writers {
+		wg.Go(func() {
+			for n := range pairs {
+				size := n % 200
+				if n%500 == 0 {
+					size = 5000 // It takes fragments.
+				}
+				b.Write(Marker, numbered(w, n, size))
+				b.Write(Span, numbered(w, n, size))
+			}
+		})
+	}
+	done := make(chan struct{})
+	go func() {
+		wg.Wait()
+		close(done)
+	}()
+	return done
+}
+
+// drainPairs drains what writePairs writes until it is done, and counts the records.
+func drainPairs(t *testing.T, b *Buffer, done <-chan struct{}) (drained Counts) {
+	type key struct {
+		class     Class
+		writer, n int
+	}
+	seen := map[key]bool{}
+	visit := func(r Record) {
+		w, n := numberOf(t, r.Payload)
+		if seen[key{r.Class, w, n}] || r.Class == Marker && seen[key{Span, w, n}] {
+			t.Fatalf("record %d of writer %d came twice, or after the span that followed it", n, w)
+		}
+		seen[key{r.Class, w, n}] = true
+		drained = drained.Plus(countsOf(r.Class))
+	}
+	for running := true; running; {
+		select {
+		case <-done:
+			running = false
+		case <-b.Due():
+		}
+		b.Drain(visit)
+	}
+	b.EndDrain()
+	return drained
+}
+
 func TestEachRecordIsDrainedOnceOrCounted(t *testing.T) {
 	for _, block := range []bool{false, true} {
-		const writers, each = 6, 3000
+		const writers, pairs = 6, 3000
 		b := New(Config{Size: MinSize, Drained: true, Block: block})
-		var wg sync.WaitGroup
-		for w := range writers {
-			wg.Go(func() {
-				for n := range each {
-					size := n % 200
-					if n%500 == 0 {
-						size = 5000 // It takes fragments.
-					}
-					b.Write(Marker, numbered(w, n, size))
-					b.Write(Span, numbered(w, n, size))
-				}
-			})
-		}
-		done := make(chan struct{})
-		go func() { wg.Wait(); close(done) }()
-
-		type key struct {
-			class     Class
-			writer, n int
-		}
-		seen, read := map[key]bool{}, Counts{}
-		visit := func(r Record) {
-			w, n := numberOf(t, r.Payload)
-			if seen[key{r.Class, w, n}] || r.Class == Marker && seen[key{Span, w, n}] {
-				t.Fatalf("record %d of writer %d came twice, or after the span that followed it", n, w)
-			}
-			seen[key{r.Class, w, n}], read = true, read.Plus(r.Class.counts())
-		}
-		for running := true; running; b.Drain(visit) {
-			select {
-			case <-done:
-				running = false
-			case <-b.Due():
-			}
-		}
-		b.EndDrain()
-		status, want := b.Status(), Counts{writers * each, writers * each}
-		if b.Written() != want || read.Plus(status.Overwritten).Plus(status.Dropped) != want || block && read != want {
-			t.Errorf("blocking %t: wrote %v, read %v; %+v", block, b.Written(), read, status)
+		drained := drainPairs(t, b, writePairs(b, writers, pairs))
+		status, want := b.Status(), Counts{writers * pairs, writers * pairs}
+		accounted := drained.Plus(status.Overwritten).Plus(status.Dropped)
+		if b.Written() != want || accounted != want || block && drained != want {
+			t.Errorf("blocking %t: wrote %v, drained %v; %+v", block, b.Written(), drained, status)
 		}
 	}
 }
@@ -137,7 +154,9 @@ func TestAWriterWithNoFreeChunkDropsAndCounts(t *testing.T) {
 	for i := range b.chunks {
 		b.chunks[i].mu.Lock()
 	}
-	if b.Write(Marker, numbered(0, 0, 0)) || b.Write(Span, make([]byte, b.Largest()+1)) || b.Status().Dropped != (Counts{1, 1}) {
+	wroteSmall := b.Write(Marker, numbered(0, 0, 0))
+	wroteTooLarge := b.Write(Span, make([]byte, b.Largest()+1))
+	if wroteSmall || wroteTooLarge || b.Status().Dropped != (Counts{1, 1}) {
 		t.Errorf("dropped %v, want one of each", b.Status().Dropped)
 	}
 }
@@ -188,7 +207,7 @@ func TestHeadersThatAllClaimTheRestTakeLinearWork(t *testing.T) {
 	for at := 0; at < len(file); at += headerSize {
 		b := newBlock(file[at:], KindChunk, 1, 0)
 		b.setUsed(len(b) - headerSize)
-		le.PutUint32(b[atSum:], 1)
+		le.PutUint32(b[atChecksum:], 1)
 	}
 	if _, damage, _ := Scan(file); len(damage) > 10 {
 		t.Errorf("checksummed the file %d times", len(damage))
@@ -198,7 +217,7 @@ func TestHeadersThatAllClaimTheRestTakeLinearWork(t *testing.T) {
 func TestALaterVersionIsRefusedByName(t *testing.T) {
 	b := block(appendBlock(nil, KindChunk, 1, 1, nil))
 	b[atVersion] = 2
-	le.PutUint32(b[atHeaderSum:], b.headerSum())
+	le.PutUint32(b[atHeaderChecksum:], b.headerChecksum())
 	_, _, err := Scan(b)
 	if v, ok := errors.AsType[*VersionError](err); !ok || v.Version != 2 {
 		t.Errorf("got %v", err)

@@ -7,29 +7,36 @@ import (
 	"github.com/spanmark/spanmark/internal/recorder/proc"
 )
 
-// rotate gives the P a chunk with room for n bytes.
+// rotate replaces the P's chunk by an empty one, unless it has room for a
+// payload of n bytes after all. It reports false if no chunk can be had.
 func (b *Buffer) rotate(n int) bool {
-	fresh := b.claim()
-	if fresh == nil {
+	// Claiming may wait, which a pinned goroutine must not.
+	empty := b.claimChunk()
+	if empty == nil {
 		return false
 	}
-	// Since it last looked, the goroutine may have moved to another P, or
-	// another goroutine may have rotated.
-	p := proc.Pin()
+
+	// Meanwhile this goroutine may have moved to another P, or another goroutine
+	// may have rotated this P's chunk.
 	var full *chunk
-	if p < len(b.current) && !b.Cursor(p).Fits(n) {
-		full, b.current[p], fresh = b.current[p], fresh, nil
+	p := proc.Pin()
+	needed := p < len(b.current) && !b.Cursor(p).Fits(n)
+	if needed {
+		full = b.current[p]
+		b.current[p] = empty
 	}
 	proc.Unpin(p)
-	if fresh != nil {
-		b.spare <- fresh
+
+	if !needed {
+		b.spare <- empty
 	}
-	b.seal(full)
+	b.sealChunk(full)
 	return true
 }
 
-// seal queues a chunk, if it is not nil, and has waiting writers look again.
-func (b *Buffer) seal(c *chunk) {
+// sealChunk puts a chunk into the sealed queue, if it is not nil. In any case it
+// wakes waiting writers, since its caller may have queued a spare chunk.
+func (b *Buffer) sealChunk(c *chunk) {
 	if c != nil {
 		if b.status != nil { // On the heap, only a snapshot needs the checksum.
 			c.block.seal()
@@ -42,37 +49,44 @@ func (b *Buffer) seal(c *chunk) {
 	}
 }
 
-// claim returns an empty chunk: a spare one, or else the one sealed longest ago
-// that no reader is copying.
-func (b *Buffer) claim() *chunk {
-	for tries := 0; ; tries++ {
-		progress := *b.progress.Load()
-		if c := b.take(); c != nil {
-			if b.blocking {
-				b.awaitDrain(c)
-				c.mu.Lock()
-			} else if !c.mu.TryLock() {
-				b.requeue(c)
-				c = nil
-			}
-			if c != nil {
+// A writer that gets no chunk tries again: at first at once, and then after it
+// has yielded, since whoever has the chunks may be waiting for a P.
+const (
+	retriesAtOnce = 4
+	maxRetries    = 8
+)
+
+// claimChunk returns an empty chunk for the caller alone: a spare one, or else
+// the one sealed longest ago that no reader is copying. It returns nil if it
+// finds none. In a blocking buffer it waits instead, until the buffer is closed.
+func (b *Buffer) claimChunk() *chunk {
+	for retries := 0; ; retries++ {
+		wakeup := *b.writerWakeup.Load()
+		c := b.dequeue()
+		switch {
+		case c != nil:
+			if b.lockForReuse(c) {
 				b.reuse(c)
 				c.mu.Unlock()
 				return c
 			}
-		} else if b.blocking && b.await(progress) {
-			continue
+			b.requeue(c)
+		case b.blocking:
+			if b.awaitWakeup(wakeup) {
+				continue
+			}
 		}
-		if tries >= 8 {
+		if retries >= maxRetries {
 			return nil
 		}
-		if tries >= 4 { // Whoever has the chunks may be waiting for a P.
+		if retries >= retriesAtOnce {
 			runtime.Gosched()
 		}
 	}
 }
 
-func (b *Buffer) take() *chunk {
+// dequeue returns a spare chunk, or else the oldest sealed one, or else nil.
+func (b *Buffer) dequeue() *chunk {
 	select {
 	case c := <-b.spare:
 		return c
@@ -86,6 +100,7 @@ func (b *Buffer) take() *chunk {
 	}
 }
 
+// requeue puts a chunk at the end of the queue that it came from.
 func (b *Buffer) requeue(c *chunk) {
 	if c.committed() == 0 {
 		b.spare <- c
@@ -94,51 +109,74 @@ func (b *Buffer) requeue(c *chunk) {
 	}
 }
 
-// reuse empties a chunk, and counts what the drain had not read. The caller holds c.mu.
+// lockForReuse locks c.mu, or reports false if a reader holds it. In a blocking
+// buffer it waits for the drain and for the lock, and always succeeds.
+func (b *Buffer) lockForReuse(c *chunk) bool {
+	if !b.blocking {
+		return c.mu.TryLock()
+	}
+	b.awaitDrained(c)
+	c.mu.Lock()
+	return true
+}
+
+// reuse counts a chunk's undrained records as overwritten, and empties it. The
+// caller holds c.mu.
 func (b *Buffer) reuse(c *chunk) {
-	if t := c.committed(); t != 0 {
-		b.overwritten.Add(Counts{Spans: (t - c.lateRead).counts().Spans, Markers: (t - c.earlyRead).counts().Markers})
-		c.earlier = c.earlier.Plus(t.counts())
-		for h := b.horizon.Load(); h < c.sealedAt && !b.horizon.CompareAndSwap(h, c.sealedAt); {
-			h = b.horizon.Load()
-		}
-		b.Publish()
+	if level := c.committed(); level != 0 {
+		b.overwritten.Add(c.undrained())
+		c.earlierUses = c.earlierUses.Plus(level.counts())
+		b.advanceHorizon(c.sealedAt)
+		b.Publish() // A mapped file must count the records before it loses them.
 	}
-	le.PutUint64(c.block[atUsed:], 0) // One store makes it both empty and unsealed.
-	clear(c.block.acks())
-	c.sequence = b.sequence.Add(1)
-	le.PutUint64(c.block[atSequence:], c.sequence)
-	c.earlyRead, c.lateRead = 0, 0
-	c.commit.Store(0)
-	if b.duePeriod != 0 && c.sequence%b.duePeriod == 0 {
+	c.empty(b.lastSequence.Add(1))
+	if b.chunksPerDue != 0 && c.sequence%b.chunksPerDue == 0 {
 		b.WakeDrain()
 	}
 }
 
-// awaitDrain waits until the drain has read all of a sealed chunk.
-func (b *Buffer) awaitDrain(c *chunk) {
+// advanceHorizon moves the horizon to a Unix time, unless it is later already.
+func (b *Buffer) advanceHorizon(to int64) {
 	for {
-		progress := *b.progress.Load()
-		c.mu.Lock()
-		read := c.lateRead == c.committed()
-		c.mu.Unlock()
-		if read {
+		horizon := b.horizon.Load()
+		if horizon >= to {
 			return
 		}
-		b.WakeDrain()
-		if !b.await(progress) {
+		if b.horizon.CompareAndSwap(horizon, to) {
 			return
 		}
 	}
 }
 
-func (b *Buffer) await(progress <-chan struct{}) (open bool) {
+// awaitDrained waits until all of a sealed chunk is drained, or the buffer is closed.
+func (b *Buffer) awaitDrained(c *chunk) {
+	for {
+		wakeup := *b.writerWakeup.Load()
+		c.mu.Lock()
+		drained := c.spansDrained == c.committed()
+		c.mu.Unlock()
+		if drained {
+			return
+		}
+		b.WakeDrain()
+		if !b.awaitWakeup(wakeup) {
+			return
+		}
+	}
+}
+
+// awaitWakeup waits on a channel that was loaded from b.writerWakeup. It reports
+// false if the buffer is closed instead.
+func (b *Buffer) awaitWakeup(wakeup <-chan struct{}) bool {
 	select {
-	case <-progress:
+	case <-wakeup:
 		return true
 	case <-b.closed:
 		return false
 	}
 }
 
-func (b *Buffer) wakeWriters() { close(*b.progress.Swap(new(make(chan struct{})))) }
+// wakeWriters closes the channel that writers wait on, and puts a new one in its place.
+func (b *Buffer) wakeWriters() {
+	close(*b.writerWakeup.Swap(new(make(chan struct{}))))
+}

@@ -20,102 +20,135 @@ type Selection struct {
 // Snapshot writes a recording of the buffer. It copies one slot or chunk at a
 // time beside the writers, and writes when it has them all.
 func (b *Buffer) Snapshot(w io.Writer, sel Selection) error {
-	// A record enters the ring before it leaves its slot, and its definitions
-	// come before both. Copying in the opposite order misses nothing.
+	// A record's definitions are written first, then its slot, and it enters the
+	// ring before it leaves its slot. So copying the slots, then the ring, and
+	// then the definitions misses nothing.
 	var open [][]byte
 	b.VisitOpen(func(payload []byte) { open = append(open, slices.Clone(payload)) })
 	chunks := b.copyChunks()
-	for i := 0; i < len(open) && sel.Tidy != nil; i++ {
-		open[i] = sel.Tidy(open[i])
+
+	if sel.Tidy != nil {
+		for i := range open {
+			open[i] = sel.Tidy(open[i])
+		}
 	}
 	if sel.Keep != nil {
 		open = slices.DeleteFunc(open, func(payload []byte) bool { return !sel.Keep(payload, true) })
-		filter(chunks, func(payload []byte) bool { return sel.Keep(payload, false) })
+		filterChunks(chunks, func(payload []byte) bool { return sel.Keep(payload, false) })
 	}
 
-	head := append(make([]byte, statusBlock), b.dictionary.definitions()...)
+	// The status comes first in the file, but is filled in last: it has the size.
+	out := make([]byte, statusBlockSize)
+	out = append(out, b.dictionary.sealedBlocks()...)
 	if sel.Definitions != nil {
-		head = b.appendBlocks(head, KindDefinitions, sel.Definitions())
+		out = b.appendSmallBlocks(out, KindDefinitions, sel.Definitions())
 	}
-	head = b.appendBlocks(head, KindOpen, open)
-	status := b.Status()
-	status.Size = uint64(len(head))
-	for _, p := range chunks {
-		status.Size += uint64(headerSize + len(p.data))
+	out = b.appendSmallBlocks(out, KindOpen, open)
+	size := len(out)
+	for _, list := range chunks {
+		size += headerSize + len(list.data)
 	}
-	first := newBlock(head[:statusBlock], KindStatus, b.run, 0)
-	status.put(first.body(), 1)
-	first.setUsed(2 * statusSize)
-	first.seal()
+	b.putSnapshotStatus(out[:statusBlockSize], size)
 
-	if _, err := w.Write(head); err != nil {
+	if _, err := w.Write(out); err != nil {
 		return err
 	}
-	for _, p := range chunks {
-		head = appendBlock(head[:0], KindChunk, b.run, p.start.Sequence, p.data)
-		if _, err := w.Write(head); err != nil {
+	for _, list := range chunks {
+		out = appendBlock(out[:0], KindChunk, b.run, list.start.Sequence, list.data)
+		if _, err := w.Write(out); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (b *Buffer) copyChunks() []piece {
-	var pieces []piece
-	var room []byte
+// putSnapshotStatus makes mem the status block of a snapshot of size bytes.
+func (b *Buffer) putSnapshotStatus(mem []byte, size int) {
+	status := b.Status()
+	status.Size = uint64(size)
+	statusBlock := newBlock(mem, KindStatus, b.run, 0)
+	status.put(statusBlock.body(), 1)
+	statusBlock.setUsed(2 * statusSize)
+	statusBlock.seal()
+}
+
+// copyChunks copies the chunks that have records, and returns the oldest first.
+func (b *Buffer) copyChunks() []recordList {
+	var lists []recordList
 	for i := range b.chunks {
 		c := &b.chunks[i]
 		if c.committed() == 0 {
 			continue
 		}
-		room = make([]byte, 0, len(c.body)) // Not under the lock: it may have to help the collector.
+		// Allocate before locking: an allocation may have to help the garbage collector.
+		data := make([]byte, 0, len(c.body))
 		c.mu.Lock()
-		pieces = append(pieces, piece{data: append(room, c.body[:c.committed().bytes()]...), start: Position{Sequence: c.sequence}})
+		data = append(data, c.body[:c.committed().bytes()]...)
+		sequence := c.sequence
 		c.mu.Unlock()
+		lists = append(lists, recordList{data: data, start: Position{Sequence: sequence}})
 	}
-	slices.SortFunc(pieces, func(a, b piece) int { return comparePositions(a.start, b.start) })
-	return pieces
+	slices.SortFunc(lists, bySequence)
+	return lists
 }
 
-// filter replaces the records that keep refuses by gaps.
-func filter(chunks []piece, keep func([]byte) bool) {
-	var j joiner
-	keptFragments := map[uint64]bool{}
-	for _, p := range chunks {
-		p.each(func(r Record) {
-			if r.Class&fragment == 0 {
-				return
-			}
-			if joined, whole := j.add(r); whole && keep(joined.Payload) {
-				keptFragments[le.Uint64(r.Payload)] = true
-			}
-		})
+// filterChunks replaces the records that keep refuses by gaps.
+func filterChunks(chunks []recordList, keep func(payload []byte) bool) {
+	keptNumbers := keptFragmentedRecords(chunks, keep)
+	isKept := func(r Record) bool {
+		if r.Class.isFragment() {
+			return keptNumbers[recordNumber(r.Payload)]
+		}
+		return keep(r.Payload)
 	}
-	for i, p := range chunks {
+	for i, list := range chunks {
 		var kept []byte
-		var end uint32
-		p.each(func(r Record) {
-			if r.Class&fragment == 0 && !keep(r.Payload) || r.Class&fragment != 0 && !keptFragments[le.Uint64(r.Payload)] {
+		var keptEnd uint32 // The offset after the last record that was kept.
+		list.each(func(r Record) {
+			if !isKept(r) {
 				return
 			}
-			if r.Offset > end {
-				kept = le.AppendUint32(kept, frameOf(gap, int(r.Offset-end)))
+			if r.Offset > keptEnd {
+				kept = le.AppendUint32(kept, frameOf(gapBit, int(r.Offset-keptEnd)))
 			}
 			kept = appendRecord(kept, r.Class, r.Payload)
-			end = r.Offset + uint32(frameSize+len(r.Payload))
+			keptEnd = r.Offset + uint32(frameSize+len(r.Payload))
 		})
 		chunks[i].data = kept
 	}
 }
 
-// appendBlocks packs records into sealed blocks that are small, to bound what
-// damage to one takes.
-func (b *Buffer) appendBlocks(dst []byte, kind Kind, records [][]byte) []byte {
+// keptFragmentedRecords returns the numbers of the records in fragments that are
+// whole and that keep accepts.
+func keptFragmentedRecords(chunks []recordList, keep func(payload []byte) bool) map[uint64]bool {
+	var j joiner
+	numbers := map[uint64]bool{}
+	for _, list := range chunks {
+		list.each(func(r Record) {
+			if !r.Class.isFragment() {
+				return
+			}
+			joined, whole := j.add(r)
+			if whole && keep(joined.Payload) {
+				numbers[recordNumber(r.Payload)] = true
+			}
+		})
+	}
+	return numbers
+}
+
+// smallBlockSize is the size of body at which appendSmallBlocks ends a block.
+const smallBlockSize = 4 << 10
+
+// appendSmallBlocks packs records into sealed blocks. The blocks are small, so
+// that damage to one takes few records.
+func (b *Buffer) appendSmallBlocks(dst []byte, kind Kind, payloads [][]byte) []byte {
 	var body []byte
-	for i, payload := range records {
+	for i, payload := range payloads {
 		body = appendRecord(body, Note, payload)
-		if len(body) >= 4<<10 || i == len(records)-1 {
-			dst, body = appendBlock(dst, kind, b.run, 0, body), body[:0]
+		if len(body) >= smallBlockSize || i == len(payloads)-1 {
+			dst = appendBlock(dst, kind, b.run, 0, body)
+			body = body[:0]
 		}
 	}
 	return dst

@@ -22,7 +22,7 @@ type Counter struct{ spans, markers atomic.Uint64 }
 // Load returns the counts.
 func (a *Counter) Load() Counts { return Counts{a.spans.Load(), a.markers.Load()} }
 
-// Add adds to them.
+// Add adds to the counts.
 func (a *Counter) Add(c Counts) {
 	a.spans.Add(c.Spans)
 	a.markers.Add(c.Markers)
@@ -66,37 +66,65 @@ func (b *Buffer) Publish() {
 		return
 	}
 	// Not TryLock: a chunk must not be emptied before the file counts its records.
-	b.publishing.Lock()
-	defer b.publishing.Unlock()
-	b.published++
-	b.Status().put(b.status.body()[b.published%2*statusSize:], b.published)
+	b.statusMu.Lock()
+	defer b.statusMu.Unlock()
+	b.statusSerial++
+	older := b.status.body()[b.statusSerial%2*statusSize:]
+	b.Status().put(older, b.statusSerial)
 }
 
+// A stored status is statusWords words of 8 bytes, their checksum, and 4 bytes of
+// padding. The first word is a serial number, which is higher in the newer copy.
 const (
-	statusWords = 10
-	statusSize  = statusWords*8 + 8
-	statusBlock = headerSize + 2*statusSize
+	statusWords      = 10
+	atStatusChecksum = statusWords * 8
+	statusSize       = atStatusChecksum + 8
+	statusBlockSize  = headerSize + 2*statusSize
 )
 
-func (s Status) put(dst []byte, serial uint64) {
-	for i, word := range [statusWords]uint64{
-		serial, uint64(s.Time), uint64(s.Horizon), s.Overwritten.Spans, s.Overwritten.Markers,
-		s.Dropped.Spans, s.Dropped.Markers, s.Hidden, s.Undefined, s.Size,
-	} {
-		le.PutUint64(dst[8*i:], word)
-	}
-	le.PutUint32(dst[8*statusWords:], crc32.Checksum(dst[:8*statusWords], castagnoli))
+func statusChecksum(stored []byte) uint32 {
+	return crc32.Checksum(stored[:atStatusChecksum], castagnoli)
 }
 
-// parseStatus returns the newer of the copies that are whole.
+// put stores one copy of the status.
+func (s Status) put(dst []byte, serial uint64) {
+	words := [statusWords]uint64{
+		serial,
+		uint64(s.Time),
+		uint64(s.Horizon),
+		s.Overwritten.Spans, s.Overwritten.Markers,
+		s.Dropped.Spans, s.Dropped.Markers,
+		s.Hidden,
+		s.Undefined,
+		s.Size,
+	}
+	for i, word := range words {
+		le.PutUint64(dst[8*i:], word)
+	}
+	le.PutUint32(dst[atStatusChecksum:], statusChecksum(dst))
+}
+
+// parseStatus returns the newer of the whole copies in a status block's body. It
+// reports false if neither is whole.
 func parseStatus(body []byte) (s Status, ok bool) {
-	var newest uint64
+	var newestSerial uint64
 	for ; len(body) >= statusSize; body = body[statusSize:] {
 		word := func(i int) uint64 { return le.Uint64(body[8*i:]) }
-		if word(0) > newest && le.Uint32(body[8*statusWords:]) == crc32.Checksum(body[:8*statusWords], castagnoli) {
-			newest = word(0)
-			s = Status{int64(word(1)), int64(word(2)), Counts{word(3), word(4)}, Counts{word(5), word(6)}, word(7), word(8), word(9)}
+		whole := le.Uint32(body[atStatusChecksum:]) == statusChecksum(body)
+		serial := word(0)
+		if !whole || serial <= newestSerial {
+			continue
+		}
+		newestSerial = serial
+		s = Status{
+			Time:        int64(word(1)),
+			Horizon:     int64(word(2)),
+			Overwritten: Counts{Spans: word(3), Markers: word(4)},
+			Dropped:     Counts{Spans: word(5), Markers: word(6)},
+			Hidden:      word(7),
+			Undefined:   word(8),
+			Size:        word(9),
 		}
 	}
-	return s, newest > 0
+	return s, newestSerial > 0
 }
