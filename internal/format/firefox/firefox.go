@@ -24,6 +24,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/format/jsonstream"
 )
 
 // A dialect is one of the two formats, with the versions of it that are known.
@@ -46,21 +47,21 @@ func Detect(head []byte) bool {
 		return true
 	}
 	// A raw profile's list of libraries comes first, and can fill all of head.
-	d := newDecoder(bytes.NewReader(head), format.DefaultOptions().Limits)
-	for key := range d.members() {
+	d := jsonstream.NewDocument(bytes.NewReader(head), format.DefaultOptions().Limits)
+	for key := range d.Object() {
 		switch string(key) {
 		case "libs", "threads", "counters", "pausedRanges":
-			return d.peek() == jsontext.KindBeginArray
+			return d.Kind() == jsontext.KindBeginArray
 		case "meta":
-			for key := range d.members() {
+			for key := range d.Object() {
 				switch string(key) {
 				case "preprocessedProfileVersion", "markerSchema", "categories", "stackwalk":
 					return true
 				}
-				d.skip()
+				d.Skip()
 			}
 		default:
-			d.skip()
+			d.Skip()
 		}
 	}
 	return false
@@ -69,12 +70,9 @@ func Detect(head []byte) bool {
 // Read yields the markers of a profile. Of one that is damaged or cut short, it
 // yields the threads that lie before the damage.
 func Read(r io.Reader, opt format.Options, sink format.Sink) error {
-	p := parser{decoder: newDecoder(r, opt.Limits), payloadStore: newPayloadStore()}
+	p := parser{json: jsonstream.NewDocument(r, opt.Limits), limits: opt.Limits, payloadStore: newPayloadStore()}
 	p.profile()
-	if p.refusal != nil {
-		return p.refusal
-	}
-	if p.err != nil {
+	if p.json.Failed() {
 		if err := p.salvage(sink); err != nil {
 			return err
 		}
@@ -82,7 +80,8 @@ func Read(r io.Reader, opt format.Options, sink format.Sink) error {
 		return errors.New("not a Firefox profile: it has no meta.version")
 	}
 	if d, v := p.root.dialect, p.root.version; v > d.newest {
-		sink.Warn(format.Note(fmt.Sprintf("%s profile version %d is newer than %d, the newest known; it is read as if it were that", d.name, v, d.newest)))
+		const tooNew = "%s profile version %d is newer than %d, the newest known; it is read as if it were that"
+		sink.Warn(format.Note(fmt.Sprintf(tooNew, d.name, v, d.newest)))
 	}
 
 	t := newTimeline(&p, opt, sink)
@@ -96,15 +95,17 @@ func Read(r io.Reader, opt format.Options, sink format.Sink) error {
 	return t.emit(sink)
 }
 
-// salvage warns of the fault that stopped the parser, or returns an error if
-// nothing before it is of use.
+// salvage warns of broken JSON that stopped the parser. It returns an error if
+// nothing before the break is of use, or if something else stopped the parser.
 func (p *parser) salvage(sink format.Sink) error {
-	var syntax *jsontext.SyntacticError
-	if !errors.As(p.err, &syntax) {
-		return p.err
+	err := p.json.Err()
+	syntax, broken := errors.AsType[*jsontext.SyntacticError](err)
+	if !broken {
+		return err
 	}
-	if bytes.HasPrefix(p.json.UnreadBuffer(), []byte(slabsMagic)) {
-		return errors.New("this Firefox profile is in the binary JSLB container; load it in the Firefox Profiler and save it with the Download button, which writes JSON")
+	if bytes.HasPrefix(p.json.Unread(), []byte(slabsMagic)) {
+		return errors.New("this Firefox profile is in the binary JSLB container; " +
+			"load it in the Firefox Profiler and save it with the Download button, which writes JSON")
 	}
 	cause := "the profile is not valid JSON: " + syntax.Err.Error()
 	if errors.Is(syntax.Err, io.ErrUnexpectedEOF) {
@@ -134,5 +135,6 @@ func (d *dialect) check(version int) error {
 	if version >= d.oldest {
 		return nil
 	}
-	return fmt.Errorf("%s profile version %d is older than %d, the oldest that can be read; load it in the Firefox Profiler and download it again", d.name, version, d.oldest)
+	return fmt.Errorf("%s profile version %d is older than %d, the oldest that can be read; "+
+		"load it in the Firefox Profiler and download it again", d.name, version, d.oldest)
 }

@@ -2,13 +2,14 @@ package firefox
 
 import (
 	"errors"
-	"io"
 	"math"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/format/geckofile"
+	"github.com/spanmark/spanmark/internal/format/jsonstream"
 )
 
 // errOwnProfile refuses a profile that is for package spanprofile, which knows
@@ -18,7 +19,8 @@ var errOwnProfile = errors.New("spanmark wrote this profile, but its keys have s
 
 // A parser keeps what markers need of a profile.
 type parser struct {
-	decoder
+	json   *jsonstream.Decoder
+	limits format.Limits
 	payloadStore
 
 	root         *document
@@ -28,8 +30,6 @@ type parser struct {
 	schemas []schema
 	// private holds the ids of private browsing windows.
 	private map[float64]bool
-	// refusal says why the profile must not be read at all.
-	refusal error
 	// stackOpening is the text of the last raw stack, up to its index.
 	stackOpening []byte
 	// cells and rowEnds are room for the rows of a raw table.
@@ -74,71 +74,66 @@ func (p *parser) profile() {
 	p.root, p.private = &document{}, map[float64]bool{}
 	p.document(p.root)
 	slices.SortStableFunc(p.threads, func(a, b *thread) int { return a.doc.ordinal - b.doc.ordinal })
-	if p.err != nil {
-		return
-	}
-	if _, err := p.json.ReadToken(); err == nil {
-		p.refusal = errors.New("more JSON follows the Firefox profile; give each profile a file of its own")
-	} else if !errors.Is(err, io.EOF) {
-		p.err = err
+	if p.json.Finish() {
+		p.json.Stop(errors.New("more JSON follows the Firefox profile; give each profile a file of its own"))
 	}
 }
 
 func (p *parser) document(doc *document) {
-	for key := range p.members() {
+	for key := range p.json.Object() {
 		switch string(key) {
 		case "meta":
 			p.meta(doc)
 		case "pages":
 			p.pages()
 		case "shared":
-			for key := range p.members() {
+			for key := range p.json.Object() {
 				p.tableOf(&doc.shared, key)
 			}
 		case "threads":
-			for range p.elements() {
+			for range p.json.Array() {
 				p.thread(doc)
 			}
 		case "processes":
-			for range p.elements() {
+			for range p.json.Array() {
 				p.subprocesses++
 				p.document(&document{ordinal: p.subprocesses})
 			}
 		default:
-			p.skip()
+			p.json.Skip()
 		}
 	}
 }
 
 func (p *parser) meta(doc *document) {
 	raw, processed := math.NaN(), math.NaN()
-	for key := range p.members() {
+	for key := range p.json.Object() {
 		switch string(key) {
 		case "version":
-			raw = p.number()
+			raw = p.json.Number()
 		case "preprocessedProfileVersion":
-			processed = p.number()
+			processed = p.json.Number()
 		case "startTime":
-			doc.startTime = p.number()
+			doc.startTime = p.json.Number()
 		case "importedFrom":
 			if p.text() == geckofile.Origin {
-				p.refusal, p.err = errOwnProfile, errOwnProfile
+				p.json.Stop(errOwnProfile)
 			}
 		case "product":
 			doc.product = p.text()
 		case "categories":
-			for range p.elements() {
+			for range p.json.Array() {
 				doc.categories = append(doc.categories, p.category())
 			}
 		case "markerSchema":
-			for range p.elements() {
+			for range p.json.Array() {
 				p.schemas = append(p.schemas, p.schema())
 			}
 		default:
-			p.skip()
+			p.json.Skip()
 		}
 	}
-	if p.err != nil {
+	if p.json.Failed() {
 		return
 	}
 	if v, ok := index(processed, math.MaxInt32); ok {
@@ -147,34 +142,33 @@ func (p *parser) meta(doc *document) {
 		doc.dialect, doc.version = &rawDialect, v
 	}
 	if doc == p.root && doc.dialect != nil {
-		p.refusal = doc.dialect.check(doc.version)
-		p.err = p.refusal
+		p.json.Stop(doc.dialect.check(doc.version))
 	}
 }
 
 func (p *parser) category() (name string) {
-	for key := range p.members() {
+	for key := range p.json.Object() {
 		if string(key) == "name" {
 			name = p.text()
 		} else {
-			p.skip()
+			p.json.Skip()
 		}
 	}
 	return name
 }
 
 func (p *parser) pages() {
-	for range p.elements() {
+	for range p.json.Array() {
 		var window float64
 		var private bool
-		for key := range p.members() {
+		for key := range p.json.Object() {
 			switch string(key) {
 			case "innerWindowID":
-				window = p.number()
+				window = p.json.Number()
 			case "isPrivateBrowsing":
 				private = p.flag()
 			default:
-				p.skip()
+				p.json.Skip()
 			}
 		}
 		if private && window > 0 {
@@ -184,12 +178,12 @@ func (p *parser) pages() {
 }
 
 func (p *parser) thread(doc *document) {
-	if p.peek() != jsontext.KindBeginObject {
-		p.skip()
+	if p.json.Kind() != jsontext.KindBeginObject {
+		p.json.Skip()
 		return
 	}
-	t := &thread{doc: doc, offset: p.json.InputOffset()}
-	for key := range p.members() {
+	t := &thread{doc: doc, offset: p.json.Offset()}
+	for key := range p.json.Object() {
 		switch string(key) {
 		case "name":
 			t.name = p.text()
@@ -208,12 +202,12 @@ func (p *parser) thread(doc *document) {
 		case "markers":
 			t.markers = p.table("name", "startTime", "endTime", "phase", "category", "data")
 		case "samples":
-			p.skipLarge()
+			p.skipTable()
 		default:
 			p.tableOf(&t.own, key)
 		}
 	}
-	if p.err == nil || p.canDoWithoutTheRest(t) {
+	if !p.json.Failed() || p.canDoWithoutTheRest(t) {
 		p.threads = append(p.threads, t)
 	}
 }
@@ -221,14 +215,17 @@ func (p *parser) thread(doc *document) {
 // canDoWithoutTheRest reports whether a thread that breaks off is of use. What is
 // missing may have said that it is private, which only a site's thread can be.
 func (p *parser) canDoWithoutTheRest(t *thread) bool {
-	return t.markers != nil && t.tid != "" && t.pid != "" && t.site == "" && len(p.private) == 0 && t.tables().strings != nil
+	hasIDs := t.tid != "" && t.pid != ""
+	mayBePrivate := t.site != "" || len(p.private) > 0
+	return t.markers != nil && hasIDs && !mayBePrivate && t.tables().strings != nil
 }
 
 // tableOf reads a member of a thread or of "shared", if it is one of the tables.
 func (p *parser) tableOf(t *tables, key []byte) {
 	switch string(key) {
 	case "stringTable", "stringArray":
-		if list := p.texts(); p.err == nil {
+		list := p.texts()
+		if !p.json.Failed() {
 			t.strings = list
 		}
 	case "stackTable":
@@ -240,7 +237,7 @@ func (p *parser) tableOf(t *tables, key []byte) {
 	case "sources":
 		t.sources = p.table("filename")
 	default:
-		p.skip()
+		p.json.Skip()
 	}
 }
 

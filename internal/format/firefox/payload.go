@@ -1,7 +1,6 @@
 package firefox
 
 import (
-	"bytes"
 	"math"
 	"strings"
 
@@ -16,20 +15,20 @@ const maxPrefix = 128
 // payload reads a marker's payload and returns its index.
 func (p *parser) payload() int {
 	pl := payload{stack: math.NaN()}
-	for key := range p.members() {
-		switch name := string(key); {
-		case name == "type" && p.peek() == jsontext.KindString:
-			pl.typ = p.intern(p.stringBytes())
-		case name == "innerWindowID":
-			pl.window = p.number()
-		case name == "isPrivateBrowsing":
+	for key := range p.json.Object() {
+		p.path = append(p.path[:0], key...) // Asking for the value's kind may overwrite key.
+		switch {
+		case string(p.path) == "type" && p.json.Kind() == jsontext.KindString:
+			pl.typ = p.intern(p.json.Text())
+		case string(p.path) == "innerWindowID":
+			pl.window = p.json.Number()
+		case string(p.path) == "isPrivateBrowsing":
 			pl.private = p.flag()
-		case name == "stack" && p.peek() == jsontext.KindBeginObject:
+		case string(p.path) == "stack" && p.json.Kind() == jsontext.KindBeginObject:
 			pl.stack = p.rawStack()
-		case name == "cause" && p.peek() == jsontext.KindBeginObject:
-			pl.stack = p.numberNamed("stack")
+		case string(p.path) == "cause" && p.json.Kind() == jsontext.KindBeginObject:
+			pl.stack = numberNamed(p.json, "stack")
 		default:
-			p.path = append(p.path[:0], key...)
 			p.field()
 		}
 	}
@@ -57,29 +56,25 @@ func (p *parser) rejoinExtensionText() (typ word) {
 	return p.intern([]byte("Text"))
 }
 
-// stringBytes reads a string, which is valid until the next call.
-func (p *parser) stringBytes() []byte {
-	p.scratch = unquote(p.scratch[:0], p.value())
-	return p.scratch
-}
-
 // field reads the value of the key p.path. Nulls are left out.
 func (p *parser) field() {
 	var f field
-	switch kind := p.peek(); {
+	switch kind := p.json.Kind(); {
 	case kind == jsontext.KindNumber:
-		if f.value = p.number(); math.IsNaN(f.value) {
+		f.value = p.json.Number()
+		if math.IsNaN(f.value) {
 			return
 		}
 	case kind == jsontext.KindString:
-		f = p.stringField(p.stringBytes())
+		f = p.stringField(p.json.Text())
 	case kind == jsontext.KindTrue || kind == jsontext.KindFalse:
-		if f.kind = boolField; p.flag() {
+		f.kind = boolField
+		if p.flag() {
 			f.value = 1
 		}
 	case kind == jsontext.KindBeginObject && len(p.path) <= maxPrefix:
 		prefix := len(p.path)
-		for key := range p.members() {
+		for key := range p.json.Object() {
 			p.path = append(append(p.path[:prefix], '.'), key...)
 			p.field()
 		}
@@ -88,7 +83,7 @@ func (p *parser) field() {
 		f = field{kind: compositeField, value: float64(len(p.composites))}
 		p.composites = append(p.composites, p.composite())
 	default:
-		p.skip()
+		p.json.Skip()
 		return
 	}
 	p.addField(p.intern(p.path), f)
@@ -96,16 +91,16 @@ func (p *parser) field() {
 
 // composite reads any value. The decoder's limit on depth bounds its recursion.
 func (p *parser) composite() attribute.Value {
-	switch p.peek() {
+	switch p.json.Kind() {
 	case jsontext.KindBeginArray:
 		var items []attribute.Value
-		for range p.elements() {
+		for range p.json.Array() {
 			items = append(items, p.composite())
 		}
 		return attribute.SliceValue(items...)
 	case jsontext.KindBeginObject:
 		var members []attribute.KeyValue
-		for key := range p.members() {
+		for key := range p.json.Object() {
 			name := attribute.Key(key)
 			members = append(members, attribute.KeyValue{Key: name, Value: p.composite()})
 		}
@@ -115,7 +110,7 @@ func (p *parser) composite() attribute.Value {
 	case jsontext.KindTrue, jsontext.KindFalse:
 		return attribute.BoolValue(p.flag())
 	default:
-		if n := p.number(); !math.IsNaN(n) {
+		if n := p.json.Number(); !math.IsNaN(n) {
 			return numberValue(n)
 		}
 		return attribute.Value{}
@@ -129,73 +124,4 @@ func numberValue(n float64) attribute.Value {
 		return attribute.Int64Value(int64(n))
 	}
 	return attribute.Float64Value(n)
-}
-
-// rawStack reads the stack of a raw marker, which is a thread with one sample.
-// These are a quarter of a profile, and all alike up to the stack's index. So
-// one is walked only if it begins otherwise than the last.
-func (p *parser) rawStack() float64 {
-	text := p.value()
-	if rest, alike := bytes.CutPrefix(text, p.stackOpening); alike && p.stackOpening != nil {
-		if end := bytes.IndexAny(rest, ",]"); end > 0 {
-			if stack, ok := shortDecimal(rest[:end]); ok {
-				return stack
-			}
-		}
-	}
-	d := newDecoder(bytes.NewBuffer(text), p.limits)
-	stack, opening := d.firstSample()
-	if p.stackOpening = nil; opening > 0 {
-		p.stackOpening = bytes.Clone(text[:opening])
-	}
-	if p.err == nil {
-		p.err = d.err
-	}
-	return stack
-}
-
-// firstSample reads a raw thread for its first sample's stack. If what comes
-// before that cell is enough to tell that it is the one, opening is its offset.
-func (d *decoder) firstSample() (stack float64, opening int64) {
-	var row column
-	place := math.NaN()
-	for key := range d.members() {
-		if string(key) != "samples" {
-			d.skip()
-			continue
-		}
-		for key := range d.members() {
-			switch string(key) {
-			case "schema":
-				place = d.numberNamed("stack")
-			case "data":
-				for i := range d.elements() {
-					for j := range d.elements() {
-						if i == 0 && j == 0 && place == 0 {
-							opening = d.json.InputOffset()
-						}
-						if n := d.number(); i == 0 {
-							row = append(row, n)
-						}
-					}
-				}
-			default:
-				d.skip()
-			}
-		}
-	}
-	return row.at(place), opening
-}
-
-// numberNamed reads an object for the sake of one member.
-func (d *decoder) numberNamed(name string) float64 {
-	n := math.NaN()
-	for key := range d.members() {
-		if string(key) == name {
-			n = d.number()
-		} else {
-			d.skip()
-		}
-	}
-	return n
 }

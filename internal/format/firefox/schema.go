@@ -20,14 +20,14 @@ var screenshotSchema = schema{name: "CompositorScreenshot", fields: []schemaFiel
 
 func (p *parser) schema() schema {
 	var s schema
-	for key := range p.members() {
+	for key := range p.json.Object() {
 		switch string(key) {
 		case "name":
 			s.name = p.text()
 		case "chartLabel":
 			s.chartLabel = p.text()
 		case "fields", "data":
-			for range p.elements() {
+			for range p.json.Array() {
 				// A row without a key is static text.
 				if m := p.textMembers(); m["key"] != "" {
 					s.fields = append(s.fields, schemaField{m["key"], m["label"], m["format"]})
@@ -35,12 +35,12 @@ func (p *parser) schema() schema {
 			}
 		case "graphs":
 			s.graphs = map[string]marker.Graph{}
-			for range p.elements() {
+			for range p.json.Array() {
 				m := p.textMembers()
 				s.graphs[m["key"]] = marker.Graph(m["type"])
 			}
 		default:
-			p.skip()
+			p.json.Skip()
 		}
 	}
 	return s
@@ -48,7 +48,7 @@ func (p *parser) schema() schema {
 
 func (p *parser) textMembers() map[string]string {
 	m := map[string]string{}
-	for key := range p.members() {
+	for key := range p.json.Object() {
 		name := string(key)
 		m[name] = p.text()
 	}

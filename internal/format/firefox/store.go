@@ -26,9 +26,10 @@ type payloadStore struct {
 	freeFields   []field
 	// pending are the fields of the payload being read, and place holds for
 	// each word 1 + the index at which it last was in them.
-	pending       []field
-	place         []int
-	path, scratch []byte
+	pending []field
+	place   []int
+	// path is the dotted key of the field being read.
+	path []byte
 }
 
 // The sizes of a payloadStore's blocks.

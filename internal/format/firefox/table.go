@@ -20,6 +20,22 @@ func (c column) at(row float64) float64 {
 	return math.NaN()
 }
 
+// index converts a number to an index into a list of length n.
+func index(number float64, n int) (int, bool) {
+	if number >= 0 && number < float64(n) {
+		return int(number), true
+	}
+	return 0, false
+}
+
+// at returns the item that a number refers to, if there is one.
+func at[T any](list []T, number float64) (item T, ok bool) {
+	if i, ok := index(number, len(list)); ok {
+		return list[i], true
+	}
+	return item, false
+}
+
 // table reads the named columns of a table in either format: processed, with
 // an array a column, or raw, with rows under "data" and the columns' places
 // under "schema". A cell that is an object is a marker's payload, and reads as
@@ -27,32 +43,32 @@ func (c column) at(row float64) float64 {
 func (p *parser) table(names ...string) table {
 	t, places := table{}, map[string]float64{}
 	p.cells, p.rowEnds = p.cells[:0], p.rowEnds[:0]
-	for key := range p.members() {
+	for key := range p.json.Object() {
 		name := string(key)
 		switch {
 		case name == "schema":
-			for key := range p.members() {
+			for key := range p.json.Object() {
 				name := string(key)
-				places[name] = p.number()
+				places[name] = p.json.Number()
 			}
 		case name == "data" || slices.Contains(names, name):
 			var col column
-			for range p.elements() {
-				if p.peek() != jsontext.KindBeginArray {
-					col = push(col, p.cell())
+			for range p.json.Array() {
+				if kind := p.json.Kind(); kind != jsontext.KindBeginArray {
+					col = push(col, p.cell(kind))
 					continue
 				}
-				for range p.elements() {
-					p.cells = push(p.cells, p.cell())
+				for range p.json.Array() {
+					p.cells = push(p.cells, p.cell(p.json.Kind()))
 				}
 				p.rowEnds = push(p.rowEnds, len(p.cells))
 			}
 			t[name] = col
 		default:
-			p.skip()
+			p.json.Skip()
 		}
 	}
-	if p.err != nil {
+	if p.json.Failed() {
 		return nil
 	}
 	for _, name := range names {
@@ -63,11 +79,25 @@ func (p *parser) table(names ...string) table {
 	return t
 }
 
-func (p *parser) cell() float64 {
-	if p.peek() == jsontext.KindBeginObject {
+// skipTable passes over a table without holding more than a column or a row.
+func (p *parser) skipTable() {
+	for key := range p.json.Object() {
+		if string(key) != "data" {
+			p.json.Skip()
+			continue
+		}
+		for range p.json.Array() {
+			p.json.Skip()
+		}
+	}
+}
+
+// cell reads the next value, which is of the given kind.
+func (p *parser) cell(kind jsontext.Kind) float64 {
+	if kind == jsontext.KindBeginObject {
 		return float64(p.payload())
 	}
-	return p.number()
+	return p.json.Number()
 }
 
 // push is append, but doubles a full slice. Growing by a quarter, as append

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/hex"
-	"math/big"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -19,7 +18,8 @@ func (d *Decoder) Text() []byte {
 	case 'n':
 		d.token()
 	case '{', '[':
-		if d.Skip(); d.err == nil {
+		d.Skip()
+		if d.err == nil {
 			d.Damagef("found an object or an array where a string or a number belongs")
 		}
 	default:
@@ -28,9 +28,10 @@ func (d *Decoder) Text() []byte {
 	return nil
 }
 
+// scalar reads a value that is neither an object nor an array, and unquotes it.
 func (d *Decoder) scalar() []byte {
-	var raw jsontext.Value
-	if raw, d.err = d.dec.ReadValue(); d.err != nil || raw[0] != '"' {
+	raw := d.Raw()
+	if d.err != nil || raw[0] != '"' {
 		return raw
 	}
 	if bytes.IndexByte(raw, '\\') < 0 {
@@ -43,50 +44,6 @@ func (d *Decoder) scalar() []byte {
 
 // Str is [Decoder.Text] as a string.
 func (d *Decoder) Str() string { return string(d.Text()) }
-
-// Uint reads a whole number, quoted or not.
-func (d *Decoder) Uint() uint64 {
-	text := d.Text()
-	if len(text) == 0 {
-		return 0
-	}
-	if n, err := strconv.ParseUint(string(text), 10, 64); err == nil {
-		return n
-	}
-	if n, ok := Whole(text, 1); ok && n.IsUint64() {
-		return n.Uint64()
-	}
-	d.Damagef("%.40q is not a whole number from 0 to 2^64-1", text)
-	return 0
-}
-
-// ParseInt parses a whole number in any notation of JSON.
-func ParseInt(text []byte) (int64, bool) {
-	if n, err := strconv.ParseInt(string(text), 10, 64); err == nil {
-		return n, true
-	}
-	if n, ok := Whole(text, 1); ok && n.IsInt64() {
-		return n.Int64(), true
-	}
-	return 0, false
-}
-
-// Whole returns a number times scale, exactly, if that is a whole number.
-func Whole(text []byte, scale int64) (*big.Int, bool) {
-	// A float bounds the exponent before any digits are computed.
-	f, err := strconv.ParseFloat(string(text), 64)
-	if err != nil || len(text) > 64 {
-		return nil, false
-	}
-	if f == 0 {
-		return new(big.Int), true
-	}
-	r, ok := new(big.Rat).SetString(string(text))
-	if !ok || !r.Mul(r, big.NewRat(scale, 1)).IsInt() {
-		return nil, false
-	}
-	return r.Num(), true
-}
 
 // HexID reads into id, which is zero, a hexadecimal id that may lack its
 // leading zeros. It warns of anything else, calling it what.

@@ -40,7 +40,8 @@ func newSource(r io.Reader, limits format.Limits, dec *jsontext.Decoder) *source
 }
 
 func (s *source) Read(p []byte) (int, error) {
-	if s.err = s.limits.CheckRecord(int64(len(s.dec.UnreadBuffer()))); s.err != nil {
+	s.err = s.limits.CheckRecord(int64(len(s.dec.UnreadBuffer())))
+	if s.err != nil {
 		return 0, s.err
 	}
 	next := s.peek(min(len(p), readSize))

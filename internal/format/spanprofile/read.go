@@ -8,8 +8,6 @@ import (
 	"errors"
 	"io"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/format/geckofile"
 	"github.com/spanmark/spanmark/internal/format/jsonstream"
@@ -17,28 +15,20 @@ import (
 
 // Detect reports whether the input is a profile whose meta.importedFrom names spanmark.
 func Detect(head []byte) bool {
-	d := jsontext.NewDecoder(bytes.NewBuffer(head))
-	for _, name := range []string{"meta", "importedFrom"} {
-		if !enter(d, name) {
-			return false
-		}
-	}
-	origin, err := d.ReadToken()
-	return err == nil && origin.String() == geckofile.Origin
-}
-
-// enter reads an object up to the value of the member with the given name.
-func enter(d *jsontext.Decoder, name string) bool {
-	if t, err := d.ReadToken(); err != nil || t.Kind() != '{' {
+	d := jsonstream.NewDocument(bytes.NewBuffer(head), format.DefaultOptions().Limits)
+	if !findMember(d, "meta") || !findMember(d, "importedFrom") {
 		return false
 	}
-	for d.PeekKind() == '"' {
-		if t, err := d.ReadToken(); err == nil && t.String() == name {
+	return d.Str() == geckofile.Origin
+}
+
+// findMember reads an object up to the value of the member with the given name.
+func findMember(d *jsonstream.Decoder, name string) bool {
+	for key := range d.Object() {
+		if string(key) == name {
 			return true
 		}
-		if d.SkipValue() != nil {
-			return false
-		}
+		d.Skip()
 	}
 	return false
 }
