@@ -85,7 +85,8 @@ func TestKeepingAllAccountsForEveryMarker(t *testing.T) {
 func TestCapturedTwinsGiveTheSameSpans(t *testing.T) {
 	raw, processed := mapCapture(t, "page-load.gecko-v34", true), mapCapture(t, "page-load.processed-v70", true)
 	if raw.JSON() != processed.JSON() {
-		t.Errorf("the %d spans of the raw profile differ from the %d of the processed one", len(raw.Spans), len(processed.Spans))
+		t.Errorf("the %d spans of the raw profile differ from the %d of the processed one",
+			len(raw.Spans), len(processed.Spans))
 	}
 }
 
@@ -114,7 +115,8 @@ func TestCapturedPageLoad(t *testing.T) {
 		}
 	}
 	wantRequests := map[string]int{
-		"GET / 200": 1, "GET /api/ok 200": 2, "GET /api/redirect 302": 1, "GET /api/missing 404": 1, "POST /api/post 201": 1,
+		"GET / 200": 1, "GET /api/ok 200": 2, "GET /api/redirect 302": 1,
+		"GET /api/missing 404": 1, "POST /api/post 201": 1,
 		"GET /api/slow 200": 3, "GET /api/slow ": 1, "GET /api/hang ": 1, "GET /done 200": 1,
 	}
 	if diff := cmp.Diff(wantRequests, requests); diff != "" {
@@ -132,7 +134,8 @@ func TestCapturedPageLoad(t *testing.T) {
 
 func TestDownloadedProfileHasItsRequestsOnce(t *testing.T) {
 	r := mapCapture(t, "page-load.downloaded", false)
-	if gets, posts := len(spantest.Named(r.Spans, "GET")), len(spantest.Named(r.Spans, "POST")); gets != 11 || posts != 1 {
+	gets, posts := len(spantest.Named(r.Spans, "GET")), len(spantest.Named(r.Spans, "POST"))
+	if gets != 11 || posts != 1 {
 		t.Errorf("got %d GET and %d POST without a URL, want 11 and 1", gets, posts)
 	}
 }

@@ -19,10 +19,17 @@ const (
 // Intervals of these types or names are time spent waiting, or work of other
 // threads. What their thread does meanwhile is no part of them.
 var (
-	asyncTypes = set("Network", "IPC", "GCMajor", "CC", "CSSAnimation", "CSSTransition", "CONTENT_FRAME_TIME", "CONTENT_FULL_PAINT_TIME", "Url")
-	asyncNames = set("DocumentLoad", "FirstContentfulPaint", "FirstContentfulComposite", "FirstNonBlankPaint", "LargestContentfulPaint",
-		"TimeToFirstInteractive (TTFI)", "ContentPaint Payload Presented", "RefreshObserver", "RefreshDriverTick waiting for paint", "Image Load",
-		"Process", "Process Immediate Launch", "Profilers handover", "IPC Accumulator", "UpdateTimer", "Parallel marking ran", "Parallel marking wait")
+	asyncTypes = set(
+		"Network", "IPC", "GCMajor", "CC", "CSSAnimation", "CSSTransition", "CONTENT_FRAME_TIME",
+		"CONTENT_FULL_PAINT_TIME", "Url",
+	)
+	asyncNames = set(
+		"DocumentLoad", "FirstContentfulPaint", "FirstContentfulComposite", "FirstNonBlankPaint",
+		"LargestContentfulPaint", "TimeToFirstInteractive (TTFI)", "ContentPaint Payload Presented",
+		"RefreshObserver", "RefreshDriverTick waiting for paint", "Image Load", "Process",
+		"Process Immediate Launch", "Profilers handover", "IPC Accumulator", "UpdateTimer", "Parallel marking ran",
+		"Parallel marking wait",
+	)
 )
 
 // pageClockTypes are timed by the clock that pages see, which Firefox coarsens

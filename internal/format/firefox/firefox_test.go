@@ -108,10 +108,14 @@ func TestVersions(t *testing.T) {
 		{processedFixture, `Version": 75`, `Version": 76`, "", "processed profile version 76 is newer than 75"},
 	} {
 		sink, err := tryRead(edited(t, tc.fixture, tc.old, tc.version))
-		if (err == nil) != (tc.refusal == "") || (err == nil) != (len(sink.Markers) > 0) || !strings.Contains(fmt.Sprint(err), tc.refusal) {
+		accepted := err == nil
+		if accepted != (tc.refusal == "") || accepted != (len(sink.Markers) > 0) ||
+			!strings.Contains(fmt.Sprint(err), tc.refusal) {
 			t.Errorf("%s: got %d markers and %v, want %q", tc.version, len(sink.Markers), err, tc.refusal)
 		}
-		if w := sink.Warnings; (len(w) == 0) != (tc.warning == "") || !strings.Contains(fmt.Sprint(w), tc.warning) || len(w) > 0 && w[0].Damage {
+		w := sink.Warnings
+		if (len(w) == 0) != (tc.warning == "") || !strings.Contains(fmt.Sprint(w), tc.warning) ||
+			len(w) > 0 && w[0].Damage {
 			t.Errorf("%s: got warnings %v, want %q", tc.version, w, tc.warning)
 		}
 	}
@@ -149,7 +153,10 @@ func TestFieldsFollowTheSchemaOfASubprocess(t *testing.T) {
 func TestStacksAreTheSameInBothFormats(t *testing.T) {
 	want := marker.Stack{
 		{Function: "onClick", File: "https://shop.test/app.js", Line: 12},
-		{Function: "(root scope) https://shop.test/cart?token=secret", File: "https://shop.test/cart?token=secret", Line: 1},
+		{
+			Function: "(root scope) https://shop.test/cart?token=secret",
+			File:     "https://shop.test/cart?token=secret", Line: 1,
+		},
 		{Function: "Paint::Run"},
 		{Function: "(root)"},
 	}.String()
@@ -171,11 +178,13 @@ func TestEachMarkerHasItsOwnStack(t *testing.T) {
 		{`"stack":1,"time":0`, `1,0`, "a"},
 		{`"stack":1,"time":0`, `0,1`, "b"},
 	} {
-		rows = append(rows, fmt.Sprintf(`[0,1,0,{"stack":{"samples":{"schema":{%s},"data":[[%s]]}}}]`, tc.schema, tc.sample))
+		const row = `[0,1,0,{"stack":{"samples":{"schema":{%s},"data":[[%s]]}}}]`
+		rows = append(rows, fmt.Sprintf(row, tc.schema, tc.sample))
 		want = append(want, tc.want)
 	}
 	var got []string
-	for _, m := range read(t, fmt.Appendf(nil, `{"meta": {"version": 34, "startTime": 1}, "threads": [{"stringTable": ["a", "b"],
+	for _, m := range read(t, fmt.Appendf(nil, `{"meta": {"version": 34, "startTime": 1},
+		"threads": [{"stringTable": ["a", "b"],
 		"markers": {"schema": {"name": 0, "startTime": 1, "phase": 2, "data": 3}, "data": [%s]},
 		"stackTable": {"schema": {"prefix": 0, "frame": 1}, "data": [[null, 0], [null, 1]]},
 		"frameTable": {"schema": {"location": 0}, "data": [[0], [1]]}}]}`, strings.Join(rows, ","))).Markers {
@@ -189,11 +198,13 @@ func TestEachMarkerHasItsOwnStack(t *testing.T) {
 func TestTablesOfOlderProcessedVersions(t *testing.T) {
 	const (
 		stringArray = `"stringArray": ["Work", "main", "run", "app.js"]`
-		markers     = `"markers": {"name": [0], "startTime": [1], "endTime": [null], "phase": [0], "category": [0], "data": [{"cause": {"stack": 1}}]}`
-		stacks      = `"stackTable": {"frame": [0, 1], "prefix": [null, 0]}, "frameTable": {"func": [0, 1], "line": [null, null]}`
-		byFileName  = stacks + `, "funcTable": {"name": [1, 2], "fileName": [null, 3], "lineNumber": [null, 9]}`
-		bySource    = stacks + `, "funcTable": {"name": [1, 2], "source": [null, 0], "lineNumber": [null, 9]}`
-		sources     = `"sources": {"filename": [3]}`
+		markers     = `"markers": {"name": [0], "startTime": [1], "endTime": [null], "phase": [0], ` +
+			`"category": [0], "data": [{"cause": {"stack": 1}}]}`
+		stacks = `"stackTable": {"frame": [0, 1], "prefix": [null, 0]}, ` +
+			`"frameTable": {"func": [0, 1], "line": [null, null]}`
+		byFileName = stacks + `, "funcTable": {"name": [1, 2], "fileName": [null, 3], "lineNumber": [null, 9]}`
+		bySource   = stacks + `, "funcTable": {"name": [1, 2], "source": [null, 0], "lineNumber": [null, 9]}`
+		sources    = `"sources": {"filename": [3]}`
 	)
 	for version, parts := range map[int]struct{ shared, thread string }{
 		47: {``, stringArray + "," + byFileName},
@@ -201,7 +212,8 @@ func TestTablesOfOlderProcessedVersions(t *testing.T) {
 		58: {stringArray + "," + sources, bySource},
 		60: {stringArray + "," + sources + "," + bySource, `"name": "Main"`},
 	} {
-		sink := read(t, fmt.Appendf(nil, `{"meta": {"preprocessedProfileVersion": %d, "startTime": 1}, "shared": {%s}, "threads": [{%s, %s}]}`,
+		sink := read(t, fmt.Appendf(nil, `{"meta": {"preprocessedProfileVersion": %d, "startTime": 1},
+			"shared": {%s}, "threads": [{%s, %s}]}`,
 			version, parts.shared, markers, parts.thread))
 		if got, want := named(t, sink, "Work").Stack, "run\n\tapp.js:9\nmain"; got != want {
 			t.Errorf("version %d: got stack %q, want %q", version, got, want)
@@ -217,7 +229,8 @@ func TestDeepAndCyclicStacksAreBounded(t *testing.T) {
 	}
 	for stack, want := range map[int]string{0: "f", depth: "f\n(outer frames left out)"} {
 		sink := read(t, fmt.Appendf(nil, `{"meta": {"version": 34, "startTime": 1}, "threads": [{"stringTable": ["f"],
-			"markers": {"schema": {"name": 0, "startTime": 1, "phase": 2, "data": 3}, "data": [[0, 1, 0, {"cause": {"stack": %d}}]]},
+			"markers": {"schema": {"name": 0, "startTime": 1, "phase": 2, "data": 3},
+				"data": [[0, 1, 0, {"cause": {"stack": %d}}]]},
 			"stackTable": {"schema": {"prefix": 0, "frame": 1}, "data": [[0,0]%s]},
 			"frameTable": {"schema": {"location": 0}, "data": [[0]]}}]}`, stack, &rows))
 		if got := sink.Markers[0].Stack; !strings.HasSuffix(got, want) || len(got) > 17<<10 {
@@ -293,10 +306,16 @@ func TestACutProcessedProfileGivesWhatItCan(t *testing.T) {
 		{"among the samples", meta + `"shared": {` + names + `}, "threads": [{` + ids + markers + samples, ""},
 		{"among the stacks", meta + `"threads": [{` + ids + markers + `}], "shared": {` + names +
 			`, "stackTable": {"frame": [0, 0], "prefixOffset": [0, 1]}, "frameTable": {"func": [0,`, ""},
-		{"among the markers", meta + `"shared": {` + names + `}, "threads": [{` + ids + markers[:50], "come after their data"},
-		{"before the strings", meta + `"threads": [{` + ids + markers + `}], "shared": {` + names[:20], "table of strings"},
+		{"among the markers", meta + `"shared": {` + names + `}, "threads": [{` + ids + markers[:50],
+			"come after their data"},
+		{"before the strings", meta + `"threads": [{` + ids + markers + `}], "shared": {` + names[:20],
+			"table of strings"},
 		{"in the metadata", meta[:20], "version comes later"},
-		{"in a thread that may be private", meta + `"shared": {` + names + `}, "threads": [{"eTLD+1": "https://shop.test", ` + ids + markers + samples, "no thread is whole"},
+		{
+			"in a thread that may be private",
+			meta + `"shared": {` + names + `}, "threads": [{"eTLD+1": "https://shop.test", ` + ids + markers + samples,
+			"no thread is whole",
+		},
 	} {
 		sink, err := tryRead([]byte(tc.text))
 		switch {
@@ -304,14 +323,16 @@ func TestACutProcessedProfileGivesWhatItCan(t *testing.T) {
 			if !strings.Contains(fmt.Sprint(err), "cut short") || !strings.Contains(err.Error(), tc.refusal) {
 				t.Errorf("cut %s: got %v, want %q", tc.name, err, tc.refusal)
 			}
-		case err != nil || len(sink.Markers) != 1 || sink.Markers[0].Stack != "" || len(sink.Warnings) != 1 || !sink.Warnings[0].Damage:
+		case err != nil || len(sink.Markers) != 1 || sink.Markers[0].Stack != "" ||
+			len(sink.Warnings) != 1 || !sink.Warnings[0].Damage:
 			t.Errorf("cut %s: got %v, the markers %v and the warnings %v", tc.name, err, sink.Markers, sink.Warnings)
 		}
 	}
 }
 
 func TestAProfileWithoutMarkersSaysSo(t *testing.T) {
-	sink := read(t, []byte(`{"meta": {"preprocessedProfileVersion": 70, "startTime": 0}, "threads": [{"markers": {"name": []}}]}`))
+	sink := read(t, []byte(`{"meta": {"preprocessedProfileVersion": 70, "startTime": 0},
+		"threads": [{"markers": {"name": []}}]}`))
 	if w := sink.Warnings; len(w) != 1 || !strings.Contains(w[0].Message, "no markers") {
 		t.Errorf("got %v", w)
 	}
@@ -319,11 +340,14 @@ func TestAProfileWithoutMarkersSaysSo(t *testing.T) {
 
 func TestPayloadsThatTheViewerTreatsByType(t *testing.T) {
 	for data, want := range map[string]attribute.KeyValue{
-		`{"type": "ExtensionText", "name": "api_event: tabs.onUpdated", "extensionId": "a@b"}`: attribute.String("name", "a@b, api_event: tabs.onUpdated"),
-		`{"type": "ExtensionText", "name": "onBeforeRequest /cart", "extensionId": "a@b"}`:     attribute.String("name", "onBeforeRequest /cart by a@b"),
-		`{"type": "CompositorScreenshot", "url": 1}`:                                           attribute.String("url", "data:image/jpeg,"),
+		`{"type": "ExtensionText", "name": "api_event: tabs.onUpdated", "extensionId": "a@b"}`: attribute.String(
+			"name", "a@b, api_event: tabs.onUpdated"),
+		`{"type": "ExtensionText", "name": "onBeforeRequest /cart", "extensionId": "a@b"}`: attribute.String(
+			"name", "onBeforeRequest /cart by a@b"),
+		`{"type": "CompositorScreenshot", "url": 1}`: attribute.String("url", "data:image/jpeg,"),
 	} {
-		sink := read(t, fmt.Appendf(nil, `{"meta": {"preprocessedProfileVersion": 72, "startTime": 1}, "shared": {"stringArray": ["Work", "data:image/jpeg,"]},
+		sink := read(t, fmt.Appendf(nil, `{"meta": {"preprocessedProfileVersion": 72, "startTime": 1},
+			"shared": {"stringArray": ["Work", "data:image/jpeg,"]},
 			"threads": [{"markers": {"data": [%s], "name": [0], "startTime": [1], "phase": [0]}}]}`, data))
 		if diff := cmp.Diff([]attribute.KeyValue{want}, named(t, sink, "Work").Fields, byValue); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", data, diff)
@@ -333,9 +357,12 @@ func TestPayloadsThatTheViewerTreatsByType(t *testing.T) {
 
 func TestInvalidMarkersAreCounted(t *testing.T) {
 	whole := read(t, fixture(t, rawFixture))
-	for _, row := range []string{`[99, 0, 5, 3, 0]`, `[3, 0, 5, 4, 0]`, `[3, 0, null, 3, 0]`, `[3, 0, 1e300, 3, 0]`, `[]`} {
+	rows := []string{`[99, 0, 5, 3, 0]`, `[3, 0, 5, 4, 0]`, `[3, 0, null, 3, 0]`, `[3, 0, 1e300, 3, 0]`, `[]`}
+	for _, row := range rows {
 		sink := read(t, edited(t, rawFixture, `[3, 0, 5, 3, 0]`, row))
-		if w := sink.Warnings; len(sink.Markers) != len(whole.Markers)-1 || len(w) != 1 || !w[0].Damage || !strings.HasSuffix(w[0].Message, "left out: 1") {
+		w := sink.Warnings
+		if len(sink.Markers) != len(whole.Markers)-1 || len(w) != 1 || !w[0].Damage ||
+			!strings.HasSuffix(w[0].Message, "left out: 1") {
 			t.Errorf("%s: got %d of %d markers, and %v", row, len(sink.Markers), len(whole.Markers), w)
 		}
 	}
@@ -386,7 +413,8 @@ func TestProfileWithoutStartTimeEndsWhenItsFileDid(t *testing.T) {
 	opt := format.DefaultOptions()
 	opt.ModTime = time.Unix(1_800_000_000, 0)
 	var sink formattest.Sink
-	if err := firefox.Read(bytes.NewReader(edited(t, processedFixture, `"startTime": 1700000000000`, `"startTime": 0`)), opt, &sink); err != nil {
+	undated := edited(t, processedFixture, `"startTime": 1700000000000`, `"startTime": 0`)
+	if err := firefox.Read(bytes.NewReader(undated), opt, &sink); err != nil {
 		t.Fatal(err)
 	}
 	m := named(t, &sink, "GCMajor")

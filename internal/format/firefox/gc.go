@@ -124,7 +124,9 @@ type gcKeyOf struct {
 // "times" or "totals", processed ones in microseconds under "phase_times".
 func translateGCKey(schema *marker.Schema, key string) gcKey {
 	key = strings.TrimPrefix(strings.TrimPrefix(key, "timings."), "nursery.")
-	prefix := map[*marker.Schema]string{sliceSchema: slicePhasePrefix, majorSchema: majorPhasePrefix, minorSchema: nurseryPhasePrefix}[schema]
+	prefix := map[*marker.Schema]string{
+		sliceSchema: slicePhasePrefix, majorSchema: majorPhasePrefix, minorSchema: nurseryPhasePrefix,
+	}[schema]
 	switch group, phase, _ := strings.Cut(key, "."); group {
 	case "times", "totals":
 		return gcKey{attribute.Key(prefix + phase), 1e6}
@@ -142,7 +144,9 @@ func translateGCKey(schema *marker.Schema, key string) gcKey {
 // timeBudget matches budgets such as "interruptible 5ms (idle)", but not "unlimited" or "work(1000)".
 var timeBudget = regexp.MustCompile(`(\d{1,9}(?:\.\d+)?) ?ms\b`)
 
-func (t *timeline) appendGCFields(dst []attribute.KeyValue, tr *track, schema *marker.Schema, pl *payload) []attribute.KeyValue {
+func (t *timeline) appendGCFields(
+	dst []attribute.KeyValue, tr *track, schema *marker.Schema, pl *payload,
+) []attribute.KeyValue {
 	for _, f := range pl.fields {
 		k, ok := t.gcKeys[gcKeyOf{schema, f.key}]
 		if !ok {

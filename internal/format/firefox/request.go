@@ -66,13 +66,15 @@ func (t *timeline) relateRequests() {
 	slices.SortStableFunc(all, func(a, b request) int { return cmp.Compare(a.start, b.start) })
 	redirects := map[*event]int{}
 	for _, r := range all {
-		if kept, ok := best[r.id]; ok && kept.track.pid != r.track.pid && t.textIn(kept.payload, "URI") == t.textIn(r.payload, "URI") {
+		kept, ok := best[r.id]
+		if ok && kept.track.pid != r.track.pid && t.textIn(kept.payload, "URI") == t.textIn(r.payload, "URI") {
 			r.add(attribute.Bool(keyDuplicate, true))
 			t.borrow(kept, r, "cache")
 			continue
 		}
 		t.findPhases(r)
-		if next, ok := best[t.numberIn(r.payload, "redirectId")]; ok && next.event != r.event && redirects[next.event] == 0 {
+		next, ok := best[t.numberIn(r.payload, "redirectId")]
+		if ok && next.event != r.event && redirects[next.event] == 0 {
 			redirects[next.event] = redirects[r.event] + 1
 			next.add(semconv.HTTPRequestResendCount(redirects[next.event]))
 			t.link(next.event, r.event, redirectLink)
@@ -183,7 +185,8 @@ func (t *timeline) emitPhases(m *marker.Marker, tr *track, e *event, sink format
 	}
 	for _, p := range e.phases {
 		child := marker.Marker{
-			Name: p.name, Category: m.Category, Phase: marker.Interval, Start: t.origin + p.start, End: t.origin + p.end,
+			Name: p.name, Category: m.Category, Phase: marker.Interval,
+			Start: t.origin + p.start, End: t.origin + p.end,
 			Process: m.Process, Thread: m.Thread, Window: m.Window, Schema: phaseSchema, Parent: m.ID, Async: true,
 		}
 		if t.isPrivate(tr, e) {
@@ -219,7 +222,8 @@ func (t *timeline) fillRequest(m *marker.Marker, e *event) {
 	switch code, _ := index(t.numberIn(e.payload, "responseStatus"), math.MaxInt16); {
 	case code >= 400:
 		m.Fields = append(m.Fields, semconv.ErrorTypeKey.String(strconv.Itoa(code)))
-	case strings.Contains(result, "_ERROR_") && result != "NS_ERROR_PARSED_DATA_CACHED" || result == "NS_BINDING_FAILED":
+	case strings.Contains(result, "_ERROR_") && result != "NS_ERROR_PARSED_DATA_CACHED",
+		result == "NS_BINDING_FAILED":
 		m.Fields = append(m.Fields, semconv.ErrorTypeKey.String(result))
 	case result == "NS_BINDING_ABORTED" || t.textIn(e.payload, "status") == "STATUS_CANCEL":
 		m.Fields = append(m.Fields, attribute.Bool(keyCanceled, true))

@@ -16,7 +16,10 @@ type schema struct {
 type schemaField struct{ key, label, format string }
 
 // screenshotSchema is what the viewer assumes, since Firefox declares none.
-var screenshotSchema = schema{name: "CompositorScreenshot", fields: []schemaField{{key: "url", format: "unique-string"}}}
+var screenshotSchema = schema{
+	name:   "CompositorScreenshot",
+	fields: []schemaField{{key: "url", format: "unique-string"}},
+}
 
 func (p *parser) schema() schema {
 	var s schema

@@ -53,7 +53,9 @@ func wantLink(t *testing.T, from, to spantest.Span, kind string) {
 	if from.Links().Len() != 1 {
 		t.Fatalf("%s has %d links, want 1", from.Name(), from.Links().Len())
 	}
-	if l := from.Links().At(0); l.TraceID() != to.TraceID() || l.SpanID() != to.SpanID() || spantest.Attr(l.Attributes(), "firefox.link") != kind {
+	l := from.Links().At(0)
+	if l.TraceID() != to.TraceID() || l.SpanID() != to.SpanID() ||
+		spantest.Attr(l.Attributes(), "firefox.link") != kind {
 		t.Errorf("%s does not link to %s as %s", from.Name(), to.Name(), kind)
 	}
 }
@@ -70,7 +72,8 @@ func TestRawAndProcessedGiveTheSameSpans(t *testing.T) {
 func TestRequestIsOneClientSpanWithPhases(t *testing.T) {
 	r := mapFixture(t, false)
 	s := r.One("GET /cart")
-	if s.Kind() != ptrace.SpanKindClient || s.Status().Code() != ptrace.StatusCodeUnset || s.Service() != "Firefox Web Content" || millis(s) != [2]float64{1010, 1030} {
+	if s.Kind() != ptrace.SpanKindClient || s.Status().Code() != ptrace.StatusCodeUnset ||
+		s.Service() != "Firefox Web Content" || millis(s) != [2]float64{1010, 1030} {
 		t.Errorf("got kind %v, status %v, service %q, times %v", s.Kind(), s.Status().Code(), s.Service(), millis(s))
 	}
 	wantAttrs(t, s, map[string]string{
@@ -83,8 +86,9 @@ func TestRequestIsOneClientSpanWithPhases(t *testing.T) {
 		got[phase.Name()] = millis(phase)
 	}
 	want := map[string][2]float64{
-		"HTTP queue": {1010, 1012}, "DNS lookup": {1012, 1014}, "TCP connect": {1014, 1016}, "TLS handshake": {1016, 1019},
-		"HTTP wait": {1020, 1026}, "HTTP download": {1026, 1028}, "HTTP deliver": {1028, 1030},
+		"HTTP queue": {1010, 1012}, "DNS lookup": {1012, 1014}, "TCP connect": {1014, 1016},
+		"TLS handshake": {1016, 1019},
+		"HTTP wait":     {1020, 1026}, "HTTP download": {1026, 1028}, "HTTP deliver": {1028, 1030},
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("phases (-want +got):\n%s", diff)
@@ -100,9 +104,13 @@ func TestOutcomesOfRequests(t *testing.T) {
 		status ptrace.StatusCode
 		attrs  map[string]string
 	}{
-		"GET /old":   {ptrace.StatusCodeUnset, map[string]string{"http.response.status_code": "302", "error.type": ""}},
-		"GET /gone":  {ptrace.StatusCodeError, map[string]string{"error.type": "404", "http.request.resend_count": "1"}},
-		"POST /pay":  {ptrace.StatusCodeError, map[string]string{"error.type": "NS_ERROR_CONNECTION_REFUSED", "server.port": "8080"}},
+		"GET /old": {ptrace.StatusCodeUnset, map[string]string{"http.response.status_code": "302", "error.type": ""}},
+		"GET /gone": {ptrace.StatusCodeError, map[string]string{
+			"error.type": "404", "http.request.resend_count": "1",
+		}},
+		"POST /pay": {ptrace.StatusCodeError, map[string]string{
+			"error.type": "NS_ERROR_CONNECTION_REFUSED", "server.port": "8080",
+		}},
 		"GET /abort": {ptrace.StatusCodeUnset, map[string]string{"firefox.request.canceled": "true"}},
 		"GET /hang":  {ptrace.StatusCodeUnset, map[string]string{marker.KeyUnfinished: "true"}},
 		"GET /early": {ptrace.StatusCodeUnset, map[string]string{marker.KeyStartUnknown: "true"}},
@@ -120,7 +128,8 @@ func TestPageWorkNestsUnderReadableNames(t *testing.T) {
 	r := mapFixture(t, false)
 	wantOutline(t, r, "checkout", "checkout", "  click event", "    * clicked", "    Layout")
 	wantOutline(t, r, "DocumentLoad", "DocumentLoad")
-	if stack := r.One("Layout").Attr(marker.KeyStack); !strings.HasPrefix(stack, "onClick\n\thttps://shop.test/app.js:12\n") {
+	stack := r.One("Layout").Attr(marker.KeyStack)
+	if !strings.HasPrefix(stack, "onClick\n\thttps://shop.test/app.js:12\n") {
 		t.Errorf("got stack %q", stack)
 	}
 	wantAttrs(t, r.One("Startup"), map[string]string{marker.KeyStartUnknown: "true"})
@@ -135,11 +144,15 @@ func TestMeasureBelowTheClocksResolutionSaysSo(t *testing.T) {
 
 func TestCollectionIsOneTree(t *testing.T) {
 	r := mapFixture(t, false)
-	wantOutline(t, r, "GC major", "GC major", "  GC slice", "    GC minor (opens major)", "  GC minor (between slices)", "  GC slice")
-	wantAttrs(t, r.One("GC minor"), map[string]string{"firefox.gc.role": "alone", "firefox.gc.nursery.phase.Total": "1000000"})
+	wantOutline(t, r, "GC major",
+		"GC major", "  GC slice", "    GC minor (opens major)", "  GC minor (between slices)", "  GC slice")
+	wantAttrs(t, r.One("GC minor"), map[string]string{
+		"firefox.gc.role": "alone", "firefox.gc.nursery.phase.Total": "1000000",
+	})
 	major := r.One("GC major")
 	wantAttrs(t, major, map[string]string{
-		"firefox.gc.total_time": "16000000", "firefox.gc.total.mark": "9500000", "firefox.gc.phase.mark": "", "firefox.gc.mmu_20ms": "0.4",
+		"firefox.gc.total_time": "16000000", "firefox.gc.total.mark": "9500000",
+		"firefox.gc.phase.mark": "", "firefox.gc.mmu_20ms": "0.4",
 		"firefox.gc.major_gc_number": "4", // Firefox writes this key twice.
 	})
 	children := r.Children(major)
@@ -154,7 +167,8 @@ func TestMessagesAndFlowsAreLinksWhenKept(t *testing.T) {
 	r := mapFixture(t, true)
 	send, receive := r.One("send PBrowser::Msg_Click"), r.One("receive PBrowser::Msg_Click")
 	wantLink(t, receive, send, "ipc")
-	if send.Kind() != ptrace.SpanKindProducer || receive.Kind() != ptrace.SpanKindConsumer || millis(receive) != [2]float64{1200, 1205} {
+	if send.Kind() != ptrace.SpanKindProducer || receive.Kind() != ptrace.SpanKindConsumer ||
+		millis(receive) != [2]float64{1200, 1205} {
 		t.Errorf("got kinds %v and %v, and times %v", send.Kind(), receive.Kind(), millis(receive))
 	}
 	wantAttrs(t, receive, map[string]string{"firefox.ipc.transfer_ended": fmt.Sprint(origin + 1202e6)})
@@ -174,16 +188,20 @@ func TestDefaultRulesDropPrivateDataAndCountIt(t *testing.T) {
 		i := strings.Index(text, "secret")
 		t.Errorf("a secret is left: %s", text[i-80:i+20])
 	}
-	want := map[string]int{"private browsing": 1, "telemetry": 1, "preferences": 1, "duplicate requests": 1, "flows": 3, "ipc": 2}
+	want := map[string]int{
+		"private browsing": 1, "telemetry": 1, "preferences": 1, "duplicate requests": 1, "flows": 3, "ipc": 2,
+	}
 	if diff := cmp.Diff(want, r.Dropped()); diff != "" {
 		t.Errorf("dropped (-want +got):\n%s", diff)
 	}
 }
 
 func TestPrivateProcessIsDroppedWhole(t *testing.T) {
-	data := edited(t, rawFixture, `"processType": "tab",`, `"processType": "tab", "eTLD+1": "https://secret.test", "isPrivateBrowsing": true,`)
+	data := edited(t, rawFixture, `"processType": "tab",`,
+		`"processType": "tab", "eTLD+1": "https://secret.test", "isPrivateBrowsing": true,`)
 	r := mapProfile(t, bytes.NewReader(data), false)
-	if slices.ContainsFunc(r.Spans, func(s spantest.Span) bool { return s.Service() != "Firefox Parent Process" }) || strings.Contains(r.JSON(), "secret") {
+	ofAChild := func(s spantest.Span) bool { return s.Service() != "Firefox Parent Process" }
+	if slices.ContainsFunc(r.Spans, ofAChild) || strings.Contains(r.JSON(), "secret") {
 		t.Errorf("something of the private process is left: %s", r.JSON())
 	}
 }

@@ -98,7 +98,8 @@ func (w *stackWriter) frame(frame float64) marker.Frame {
 // function looks up a function of a processed profile.
 func (w *stackWriter) function(fn float64) (f marker.Frame) {
 	file := w.funcs["fileName"].at(fn)
-	if flags, ok := index(w.funcs["flags"].at(fn), math.MaxInt32); math.IsNaN(file) && (!ok || flags&funcHasSource != 0) {
+	flags, ok := index(w.funcs["flags"].at(fn), math.MaxInt32)
+	if math.IsNaN(file) && (!ok || flags&funcHasSource != 0) {
 		file = w.sources["filename"].at(w.funcs["source"].at(fn))
 	}
 	f.Function, _ = at(w.strings, w.funcs["name"].at(fn))

@@ -80,13 +80,18 @@ func linkKind(kind string) []attribute.KeyValue {
 var noPayload = payload{stack: math.NaN()}
 
 func newTimeline(p *parser, opt format.Options, sink format.Sink) *timeline {
-	t := &timeline{payloadStore: &p.payloadStore, types: p.markerTypes(), private: p.private, gcKeys: map[gcKeyOf]gcKey{}}
+	t := &timeline{
+		payloadStore: &p.payloadStore, types: p.markerTypes(), private: p.private, gcKeys: map[gcKeyOf]gcKey{},
+	}
 	start := p.root.startTime
 	dated := start > 0 && start < maxMillis // Profiles that other tools write may not be.
 	seed := fnv.New64a()
 	var last int64
 	for i, th := range p.threads {
-		tr := &track{thread: th, id: marker.Thread{Name: th.name}, strings: th.tables().strings, raw: p.root.dialect == &rawDialect}
+		tr := &track{
+			thread: th, id: marker.Thread{Name: th.name},
+			strings: th.tables().strings, raw: p.root.dialect == &rawDialect,
+		}
 		var err error
 		if tr.id.ID, err = strconv.ParseInt(th.tid, 10, 64); err != nil {
 			tr.id.ID = -1 - int64(i)
@@ -95,11 +100,13 @@ func newTimeline(p *parser, opt format.Options, sink format.Sink) *timeline {
 			if th.doc.startTime > 0 {
 				tr.shift = th.doc.startTime - start
 			} else {
-				sink.Warn(format.Damaged(th.offset, fmt.Sprintf("thread %q: its process has no meta.startTime, so it is taken to start with the parent", th.name)))
+				const undated = "thread %q: its process has no meta.startTime, so it is taken to start with the parent"
+				sink.Warn(format.Damaged(th.offset, fmt.Sprintf(undated, th.name)))
 			}
 		}
 		if bad := tr.readRows(p.payloads); bad > 0 {
-			sink.Warn(format.Damaged(th.offset, fmt.Sprintf("thread %q: markers without a valid name, phase or time are left out: %d", th.name, bad)))
+			const invalid = "thread %q: markers without a valid name, phase or time are left out: %d"
+			sink.Warn(format.Damaged(th.offset, fmt.Sprintf(invalid, th.name, bad)))
 		}
 		if n := len(tr.events); n > 0 {
 			last = max(last, tr.events[n-1].end)
@@ -159,7 +166,8 @@ func describeProcesses(threads []*thread, product string, estimated bool) map[st
 // readRows turns the marker table into events, and returns how many rows it could not.
 func (tr *track) readRows(payloads []*payload) (bad int) {
 	m := tr.markers
-	names, starts, ends, phases, categories, data := m["name"], m["startTime"], m["endTime"], m["phase"], m["category"], m["data"]
+	names, categories, data := m["name"], m["category"], m["data"]
+	starts, ends, phases := m["startTime"], m["endTime"], m["phase"]
 	tr.markers = nil
 	tr.events = make([]event, 0, len(names))
 	for i := range names {

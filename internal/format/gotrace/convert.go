@@ -16,7 +16,9 @@ import (
 const userCategory = "Other"
 
 var (
-	taskSchema   = &marker.Schema{Type: TypeTask, Fields: []marker.Field{{Key: "id", Label: "Task", Format: marker.FormatInteger}}}
+	taskSchema = &marker.Schema{Type: TypeTask, Fields: []marker.Field{
+		{Key: "id", Label: "Task", Format: marker.FormatInteger},
+	}}
 	regionSchema = &marker.Schema{Type: TypeRegion}
 	logSchema    = &marker.Schema{Type: TypeLog, Fields: []marker.Field{
 		{Key: "category", Label: "Category", Format: marker.FormatString},
@@ -133,7 +135,8 @@ func (c *converter) place(m *marker.Marker, id exptrace.TaskID) {
 func (c *converter) task(id exptrace.TaskID, on marker.Thread) *task {
 	if c.tasks[id] == nil {
 		c.beginTask(marker.Marker{
-			Name: "task " + strconv.FormatUint(uint64(id), 10), Category: userCategory, Schema: taskSchema, Start: c.first, Thread: on,
+			Name: "task " + strconv.FormatUint(uint64(id), 10), Category: userCategory, Schema: taskSchema,
+			Start: c.first, Thread: on,
 			Fields: []attribute.KeyValue{attribute.Bool(marker.KeyStartUnknown, true)},
 		}, exptrace.Task{ID: id, Parent: exptrace.NoTask})
 	}

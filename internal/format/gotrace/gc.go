@@ -22,7 +22,9 @@ var (
 	sweptField     = marker.Field{Key: keySwept, Label: "Swept", Format: marker.FormatBytes}
 	reclaimedField = marker.Field{Key: keyReclaimed, Label: "Reclaimed", Format: marker.FormatBytes}
 
-	pauseSchema  = &marker.Schema{Type: TypePause, Fields: []marker.Field{{Key: KeyPauseReason, Label: "Reason", Format: marker.FormatString}}}
+	pauseSchema = &marker.Schema{Type: TypePause, Fields: []marker.Field{
+		{Key: KeyPauseReason, Label: "Reason", Format: marker.FormatString},
+	}}
 	assistSchema = &marker.Schema{Type: TypeAssist}
 	markSchema   = &marker.Schema{Type: TypeMark}
 	sweepSchema  = &marker.Schema{Type: TypeSweep, Fields: []marker.Field{sweptField, reclaimedField}}

@@ -63,7 +63,8 @@ func Read(r io.Reader, opt format.Options, sink format.Sink) error {
 	case err != nil && !c.begun:
 		return fmt.Errorf("byte %d: no part of the Go execution trace can be read: %s", in.n, cause(err, in))
 	case err != nil:
-		sink.Warn(format.Damaged(in.n, "the Go execution trace cannot be read past the last whole generation: "+cause(err, in)))
+		const unreadable = "the Go execution trace cannot be read past the last whole generation: "
+		sink.Warn(format.Damaged(in.n, unreadable+cause(err, in)))
 	}
 	if !c.begun {
 		return nil

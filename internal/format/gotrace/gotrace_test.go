@@ -125,7 +125,8 @@ func TestMarkersHaveWallTimesAndGoroutines(t *testing.T) {
 	const slack = time.Second // The trace's clock is calibrated against the wall clock only once.
 	reasons := map[string]int{}
 	for _, m := range read(t, rec.data).Markers {
-		if at := time.Unix(0, max(m.Start, m.End)); at.Before(rec.before.Add(-slack)) || at.After(rec.after.Add(slack)) {
+		at := time.Unix(0, max(m.Start, m.End))
+		if at.Before(rec.before.Add(-slack)) || at.After(rec.after.Add(slack)) {
 			t.Errorf("%s is at %v, outside %v to %v", m.Name, at, rec.before, rec.after)
 		}
 		if m.Schema.Type != gotrace.TypePause {
@@ -133,11 +134,13 @@ func TestMarkersHaveWallTimesAndGoroutines(t *testing.T) {
 		}
 		reason := field(m, gotrace.KeyPauseReason).AsString()
 		reasons[reason]++
-		if reason == "read mem stats" && (m.Thread.ID != rec.goroutine || m.Phase != marker.Interval || m.Category == "GC") {
+		if reason == "read mem stats" &&
+			(m.Thread.ID != rec.goroutine || m.Phase != marker.Interval || m.Category == "GC") {
 			t.Errorf("got %+v, want an interval on goroutine %d that is not the collector's", m, rec.goroutine)
 		}
 	}
-	if reasons["read mem stats"] != 1 || reasons["GC sweep termination"] < rec.cycles || reasons["GC mark termination"] < rec.cycles {
+	if reasons["read mem stats"] != 1 ||
+		reasons["GC sweep termination"] < rec.cycles || reasons["GC mark termination"] < rec.cycles {
 		t.Errorf("pauses by reason: %v", reasons)
 	}
 }
@@ -191,11 +194,14 @@ func TestSweepsAddUpByCycle(t *testing.T) {
 		swept, reclaimed := field(m, "go.sweep.swept").AsInt64(), field(m, "go.sweep.reclaimed").AsInt64()
 		switch m.Schema.Type {
 		case gotrace.TypeSweep:
-			single = total{single.count + 1, single.nanos + m.End - m.Start, single.swept + swept, single.reclaimed + reclaimed}
+			single = total{
+				single.count + 1, single.nanos + m.End - m.Start, single.swept + swept, single.reclaimed + reclaimed,
+			}
 		case gotrace.TypeSweeps:
 			sums++
 			summed = total{
-				summed.count + field(m, "go.sweep.count").AsInt64(), summed.nanos + field(m, "go.sweep.duration").AsInt64(),
+				summed.count + field(m, "go.sweep.count").AsInt64(),
+				summed.nanos + field(m, "go.sweep.duration").AsInt64(),
 				summed.swept + swept, summed.reclaimed + reclaimed,
 			}
 		}
@@ -248,7 +254,10 @@ func TestUnreadableTraceNamesTheCause(t *testing.T) {
 	}{
 		"cut in the first generation": {bytes.NewReader(data[:100]), "cut short"},
 		"a later Go":                  {strings.NewReader("go 1.99 trace\x00\x00\x00"), "1.99"},
-		"failing input":               {io.MultiReader(bytes.NewReader(data[:100]), iotest.ErrReader(limit)), limit.Error()},
+		"failing input": {
+			io.MultiReader(bytes.NewReader(data[:100]), iotest.ErrReader(limit)),
+			limit.Error(),
+		},
 	} {
 		err := gotrace.Read(tc.input, format.DefaultOptions(), new(formattest.Sink))
 		if err == nil || !strings.Contains(err.Error(), tc.want) || tc.want == limit.Error() && !errors.Is(err, limit) {

@@ -59,7 +59,8 @@ func TestWhatTheTraceDidNotSeeIsMarked(t *testing.T) {
 	late := r.One("late work")
 	i := slices.IndexFunc(r.Spans, func(s spantest.Span) bool { return s.SpanID() == late.ParentSpanID() })
 	if i < 0 || r.Spans[i].Attr(marker.KeyStartUnknown) != "true" || r.Spans[i].Attr(marker.KeyUnfinished) != "" {
-		t.Error("the task that began before the trace is not the region's parent, with an unknown start and a known end")
+		t.Error("the task that began before the trace is not the region's parent, " +
+			"with an unknown start and a known end")
 	}
 }
 
@@ -75,7 +76,8 @@ func TestCaptureMapsToWholeRequests(t *testing.T) {
 			}
 		}
 	}
-	if len(traces) != 9 || r.One("never-ended").Attr(marker.KeyUnfinished) != "true" || r.One("crosses-generation").Attr(marker.KeyUnfinished) != "" {
+	if len(traces) != 9 || r.One("never-ended").Attr(marker.KeyUnfinished) != "true" ||
+		r.One("crosses-generation").Attr(marker.KeyUnfinished) != "" {
 		t.Errorf("got %d traces of requests, want 9, and only never-ended unfinished", len(traces))
 	}
 	if diff := cmp.Diff(map[string]int{"single sweeps": 806}, r.Dropped()); diff != "" {

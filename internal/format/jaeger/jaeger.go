@@ -32,7 +32,8 @@ func Read(src io.Reader, opt format.Options, sink format.Sink) error {
 		return err
 	}
 	if r.clamped > 0 {
-		sink.Warn(format.Note("set the duration of " + termtext.Count(r.clamped, "span") + " to zero: it was negative or near 2^64"))
+		spans := termtext.Count(r.clamped, "span")
+		sink.Warn(format.Note("set the duration of " + spans + " to zero: it was negative or near 2^64"))
 	}
 	if r.foreign > 0 {
 		sink.Warn(format.Note("skipped " + termtext.Count(r.foreign, "record") + " of JSON other than Jaeger's traces"))

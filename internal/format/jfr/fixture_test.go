@@ -112,7 +112,8 @@ func (r *recording) element(name string, attributes []string, children ...[]byte
 		}
 		indexes = append(indexes, int64(slices.Index(r.names, s)))
 	}
-	return slices.Concat(num(indexes[0], int64(len(attributes)/2)), num(indexes[1:]...), num(int64(len(children))), slices.Concat(children...))
+	return slices.Concat(num(indexes[0], int64(len(attributes)/2)), num(indexes[1:]...),
+		num(int64(len(children))), slices.Concat(children...))
 }
 
 // annotations writes those that words start with, and returns the other words.
@@ -145,7 +146,10 @@ func (r *recording) class(words []string) []byte {
 	children, words := r.annotations(words)
 	for len(words) > 0 {
 		name, typ, _ := strings.Cut(words[0], ":")
-		field := []string{"name", name, "class", strconv.Itoa(r.id(strings.TrimLeft(typ, "[]*"))), "constantPool", strconv.FormatBool(strings.Contains(typ, "*"))}
+		field := []string{
+			"name", name, "class", strconv.Itoa(r.id(strings.TrimLeft(typ, "[]*"))),
+			"constantPool", strconv.FormatBool(strings.Contains(typ, "*")),
+		}
 		if strings.HasPrefix(typ, "[]") {
 			field = append(field, "dimension", "1")
 		}
@@ -174,7 +178,8 @@ func (r *recording) metadata() []byte {
 func (r *recording) chunk(start uint64, records ...[]byte) []byte {
 	body, meta := slices.Concat(records...), r.metadata()
 	b := []byte("FLR\x00\x00\x02\x00\x01")
-	for _, v := range []uint64{uint64(68 + len(body) + len(meta)), 0, uint64(68 + len(body)), epoch + start, 0, 2 * start, 2e9} {
+	header := []uint64{uint64(68 + len(body) + len(meta)), 0, uint64(68 + len(body)), epoch + start, 0, 2 * start, 2e9}
+	for _, v := range header {
 		b = be.AppendUint64(b, v)
 	}
 	return slices.Concat(b, []byte{0, 0, 0, 1}, body, meta)

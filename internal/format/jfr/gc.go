@@ -95,7 +95,8 @@ func (c *collection) sort() {
 func (c *collection) parent(role gcRole, start, end int64) (gcPhase, bool) {
 	for r := role - 1; r > gcCycle && role != gcDetail; r-- {
 		level := c[r]
-		if i := sort.Search(len(level), func(i int) bool { return level[i].start > start }); i > 0 && level[i-1].end >= end {
+		i := sort.Search(len(level), func(i int) bool { return level[i].start > start })
+		if i > 0 && level[i-1].end >= end {
 			return level[i-1], true
 		}
 	}

@@ -31,9 +31,13 @@ func Read(r io.Reader, opt format.Options, sink format.Sink) error {
 		return errors.New("no JFR header")
 	}
 	if len(data) >= headerSize && !readable(data) {
-		return fmt.Errorf("JFR version is %d.%d, want 2, which OpenJDK writes since 11 and 8u262", be.Uint16(data[4:]), be.Uint16(data[6:]))
+		major, minor := be.Uint16(data[4:]), be.Uint16(data[6:])
+		return fmt.Errorf("JFR version is %d.%d, want 2, which OpenJDK writes since 11 and 8u262", major, minor)
 	}
-	f := &file{data: data, sink: sink, limits: opt.Limits, schemas: schemas{}, texts: map[string]string{}, noted: map[string]bool{}}
+	f := &file{
+		data: data, sink: sink, limits: opt.Limits,
+		schemas: schemas{}, texts: map[string]string{}, noted: map[string]bool{},
+	}
 	chunks := f.index()
 	for i, c := range chunks {
 		f.yield(c)

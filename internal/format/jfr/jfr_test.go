@@ -29,7 +29,8 @@ func TestValues(t *testing.T) {
 		{"long", num(math.MinInt64), attribute.Int64Value(math.MinInt64), marker.FormatInteger},
 		{"long @Unsigned", num(-1), attribute.StringValue("18446744073709551615"), marker.FormatInteger},
 		{"char", num('Å'), attribute.StringValue("Å"), marker.FormatString},
-		{"float @Percentage", be.AppendUint32(nil, math.Float32bits(0.1)), attribute.Float64Value(0.1), marker.FormatPercentage},
+		{"float @Percentage", be.AppendUint32(nil, math.Float32bits(0.1)),
+			attribute.Float64Value(0.1), marker.FormatPercentage},
 		{"double", be.AppendUint64(nil, math.Float64bits(-1.5)), attribute.Float64Value(-1.5), marker.FormatDecimal},
 		{"long @DataAmount=BYTES", num(8192), attribute.IntValue(8192), marker.FormatBytes},
 		{"long @Timespan=TICKS", num(10), attribute.IntValue(5), marker.FormatDuration},
@@ -38,7 +39,8 @@ func TestValues(t *testing.T) {
 		{"long @Timespan=TICKS", num(math.MaxInt64), attribute.Int64Value(math.MaxInt64), marker.FormatDuration},
 		{"long @Timespan=MILLISECONDS", num(1 << 60), attribute.Int64Value(math.MaxInt64), marker.FormatDuration},
 		{"long @Timestamp=TICKS", num(10), attribute.Int64Value(epoch + 5), marker.FormatTime},
-		{"long @Timestamp=MILLISECONDS_SINCE_EPOCH", num(1700000000001), attribute.Int64Value(1700000000001e6), marker.FormatTime},
+		{"long @Timestamp=MILLISECONDS_SINCE_EPOCH", num(1700000000001),
+			attribute.Int64Value(1700000000001e6), marker.FormatTime},
 		{"java.lang.String", []byte{0}, attribute.Value{}, marker.FormatString},
 		{"java.lang.String", []byte{1}, attribute.StringValue(""), marker.FormatString},
 		{"java.lang.String", []byte{2, 7}, attribute.StringValue("pooled"), marker.FormatString},
@@ -48,12 +50,16 @@ func TestValues(t *testing.T) {
 		{"java.lang.String", []byte{5, 2, 'c', 0xe9}, attribute.StringValue("cé"), marker.FormatString},
 		{"*jdk.types.Symbol", num(9), attribute.StringValue("symbol"), marker.FormatString},
 		{"*jdk.types.Symbol", num(0), attribute.Value{}, marker.FormatString},
-		{"[]int", num(2, 4, 5), attribute.SliceValue(attribute.IntValue(4), attribute.IntValue(5)), marker.FormatString},
-		{"[]Point", num(1, 4, 5), attribute.SliceValue(attribute.MapValue(attribute.Int("x", 4), attribute.Int("y", 5))), marker.FormatString},
+		{"[]int", num(2, 4, 5),
+			attribute.SliceValue(attribute.IntValue(4), attribute.IntValue(5)), marker.FormatString},
+		{"[]Point", num(1, 4, 5),
+			attribute.SliceValue(attribute.MapValue(attribute.Int("x", 4), attribute.Int("y", 5))),
+			marker.FormatString},
 	} {
 		t.Run(fmt.Sprintf("%s %x", tc.field, tc.data), func(t *testing.T) {
 			r := declare("Point x:int y:int", "E event startTime:long v:"+tc.field)
-			got := read(t, r.chunk(0, r.event("E", num(0), tc.data), r.constant("java.lang.String", 7, wide("pooled")), r.constant("jdk.types.Symbol", 9, str("symbol"))))
+			got := read(t, r.chunk(0, r.event("E", num(0), tc.data),
+				r.constant("java.lang.String", 7, wide("pooled")), r.constant("jdk.types.Symbol", 9, str("symbol"))))
 			checkWarnings(t, got)
 			m := got.Markers[0]
 			if v := (&event{Marker: &m}).get("v"); v != tc.want {
@@ -69,7 +75,9 @@ func TestValues(t *testing.T) {
 // orders is a chunk with an event that has a thread, a stack and a structure.
 func orders(start uint64) []byte {
 	r := declare("Box size:long @Label=Size @DataAmount=BYTES",
-		"shop.Order event @Label=Place_Order @Category=Shop,Cart,Pay startTime:long duration:long eventThread:*java.lang.Thread stackTrace:*jdk.types.StackTrace box:Box @Label=Parcel by:*jdk.types.Method")
+		"shop.Order event @Label=Place_Order @Category=Shop,Cart,Pay "+
+			"startTime:long duration:long eventThread:*java.lang.Thread "+
+			"stackTrace:*jdk.types.StackTrace box:Box @Label=Parcel by:*jdk.types.Method")
 	at := int64(2 * start)
 	return r.chunk(start,
 		r.event("shop.Order", num(at+20, 10, 1, 1, 512, 1)),
@@ -78,22 +86,27 @@ func orders(start uint64) []byte {
 		r.constant("jdk.types.StackTrace", 1, num(1, 2, 1, 12, 1, 0xffffffff)),
 		r.constant("jdk.types.Method", 1, num(1, 2, 3)),
 		r.constant("java.lang.Class", 1, num(0, 1)),
-		r.constant("jdk.types.Symbol", 1, str("shop/Cart$Line")), r.constant("jdk.types.Symbol", 2, str("pay")), r.constant("jdk.types.Symbol", 3, str("()V")))
+		r.constant("jdk.types.Symbol", 1, str("shop/Cart$Line")), r.constant("jdk.types.Symbol", 2, str("pay")),
+		r.constant("jdk.types.Symbol", 3, str("()V")))
 }
 
 func TestEventsAreDescribedByTheirMetadata(t *testing.T) {
 	got := read(t, orders(0), orders(100))
 	checkEach(t, got, brief,
-		"Place Order 10..15 stackTrace.truncated=true box.size=512 by=shop.Cart$Line.pay by.descriptor=()V", "Place Order @1 box.size=0",
-		"Place Order 110..115 stackTrace.truncated=true box.size=512 by=shop.Cart$Line.pay by.descriptor=()V", "Place Order @101 box.size=0")
+		"Place Order 10..15 stackTrace.truncated=true box.size=512 by=shop.Cart$Line.pay by.descriptor=()V",
+		"Place Order @1 box.size=0",
+		"Place Order 110..115 stackTrace.truncated=true box.size=512 by=shop.Cart$Line.pay by.descriptor=()V",
+		"Place Order @101 box.size=0")
 	m := got.Markers[0]
 	m.Fields = nil
 	want := marker.Marker{
-		Name: "Place Order", Category: "Shop", Subcategory: "Cart / Pay", Phase: marker.Interval, Start: epoch + 10, End: epoch + 15,
+		Name: "Place Order", Category: "Shop", Subcategory: "Cart / Pay",
+		Phase: marker.Interval, Start: epoch + 10, End: epoch + 15,
 		Process: m.Process, Thread: marker.Thread{ID: 1, Name: "main"},
 		Stack: "shop.Cart$Line.pay\n\tCart$Line:12\nshop.Cart$Line.pay",
 		Schema: &marker.Schema{Type: "shop.Order", Fields: []marker.Field{
-			{Key: "box.size", Label: "Parcel: Size", Format: marker.FormatBytes}, {Key: "by", Label: "by", Format: marker.FormatString},
+			{Key: "box.size", Label: "Parcel: Size", Format: marker.FormatBytes},
+			{Key: "by", Label: "by", Format: marker.FormatString},
 		}},
 	}
 	if diff := cmp.Diff(want, m, cmp.Comparer(func(a, b attribute.Value) bool { return a == b })); diff != "" {
@@ -105,35 +118,45 @@ func TestEventsAreDescribedByTheirMetadata(t *testing.T) {
 }
 
 func TestThreadsOfEveryKindStayApart(t *testing.T) {
-	r := declare("E event startTime:long duration:long eventThread:*java.lang.Thread", "Sample event startTime:long sampledThread:*java.lang.Thread")
+	r := declare("E event startTime:long duration:long eventThread:*java.lang.Thread",
+		"Sample event startTime:long sampledThread:*java.lang.Thread")
 	got := read(t, r.chunk(0,
 		r.constant("java.lang.Thread", 1, str("GC Thread#0"), num(50, 0, 0)),
 		r.constant("java.lang.Thread", 2, num(0, 0, 1, 50)), // Virtual threads have no OS id.
 		r.constant("java.lang.Thread", 3, num(0, 0), str("named"), num(51)),
-		r.event("E", num(0, 2, 1)), r.event("E", num(0, 2, 2)), r.event("E", num(0, 2, 0)), r.event("Sample", num(0, 3))))
+		r.event("E", num(0, 2, 1)), r.event("E", num(0, 2, 2)),
+		r.event("E", num(0, 2, 0)), r.event("Sample", num(0, 3))))
 	checkEach(t, got, func(m marker.Marker) string { return fmt.Sprint(m.Thread, m.Async) },
 		"{-50 GC Thread#0} false", "{50 } false", "{0 JVM} true", "{51 named} false")
 }
 
 func TestClassLoadersAreInstances(t *testing.T) {
 	r := declare("Load event startTime:long defining:*jdk.types.ClassLoader initiating:*jdk.types.ClassLoader",
-		"jdk.ClassLoaderStatistics event startTime:long classLoader:*jdk.types.ClassLoader parentClassLoader:*jdk.types.ClassLoader")
+		"jdk.ClassLoaderStatistics event startTime:long classLoader:*jdk.types.ClassLoader "+
+			"parentClassLoader:*jdk.types.ClassLoader")
 	pools := slices.Concat(
-		r.constant("jdk.types.Symbol", 1, str("java/net/URLClassLoader")), r.constant("jdk.types.Symbol", 2, str("app")),
+		r.constant("jdk.types.Symbol", 1, str("java/net/URLClassLoader")),
+		r.constant("jdk.types.Symbol", 2, str("app")),
 		r.constant("java.lang.Class", 1, num(3, 1)), // A loader's class refers back to a loader.
-		r.constant("jdk.types.ClassLoader", 3, num(1, 2)), r.constant("jdk.types.ClassLoader", 4, num(1, 0)), r.constant("jdk.types.ClassLoader", 5, num(1, 0)))
+		r.constant("jdk.types.ClassLoader", 3, num(1, 2)), r.constant("jdk.types.ClassLoader", 4, num(1, 0)),
+		r.constant("jdk.types.ClassLoader", 5, num(1, 0)))
 	got := read(t,
 		r.chunk(0, pools, r.event("Load", num(0, 3, 4)), r.event("Load", num(0, 5, 0))),
 		r.chunk(10, pools, r.event("jdk.ClassLoaderStatistics", num(20, 4, 3))))
 	got.Markers = got.Markers[:2]
 	checkEach(t, got, brief,
-		"Load @0 defining.id=3 defining.name=app defining.type=java.net.URLClassLoader initiating.id=4 initiating.type=java.net.URLClassLoader initiating.parent.id=3",
+		"Load @0 defining.id=3 defining.name=app defining.type=java.net.URLClassLoader "+
+			"initiating.id=4 initiating.type=java.net.URLClassLoader initiating.parent.id=3",
 		"Load @0 defining.id=5 defining.type=java.net.URLClassLoader")
 }
 
 func TestGCPhasesJoinByIDLevelAndContainment(t *testing.T) {
 	var types []string
-	for _, name := range []string{"GarbageCollection", "GCPhasePause", "GCPhasePauseLevel1", "GCPhaseParallel", "GCHeapSummary", "YoungGarbageCollection"} {
+	events := []string{
+		"GarbageCollection", "GCPhasePause", "GCPhasePauseLevel1", "GCPhaseParallel",
+		"GCHeapSummary", "YoungGarbageCollection",
+	}
+	for _, name := range events {
 		types = append(types, "jdk."+name+" event startTime:long duration:long gcId:int name:java.lang.String")
 	}
 	r := declare(types...)
@@ -142,8 +165,10 @@ func TestGCPhasesJoinByIDLevelAndContainment(t *testing.T) {
 	}
 	got := read(t,
 		r.chunk(0,
-			phase("GCPhaseParallel", 1, 12, 18, "copy"), phase("GCPhaseParallel", 1, 31, 32, "clean"), phase("GCPhasePauseLevel1", 1, 30, 40, "references"),
-			phase("GCPhasePause", 1, 10, 50, "remark"), phase("GCPhasePause", 2, 60, 70, "young"), phase("GCPhaseParallel", 1, 61, 62, "mark"),
+			phase("GCPhaseParallel", 1, 12, 18, "copy"), phase("GCPhaseParallel", 1, 31, 32, "clean"),
+			phase("GCPhasePauseLevel1", 1, 30, 40, "references"),
+			phase("GCPhasePause", 1, 10, 50, "remark"), phase("GCPhasePause", 2, 60, 70, "young"),
+			phase("GCPhaseParallel", 1, 61, 62, "mark"),
 			phase("GCHeapSummary", 1, 11, 11, "heap"), phase("YoungGarbageCollection", 1, 0, 100, "twin")),
 		r.chunk(90, phase("GarbageCollection", 1, 0, 100, "cycle")))
 	name := func(m marker.Marker) string { return (&event{Marker: &m}).text("name") }
@@ -154,7 +179,8 @@ func TestGCPhasesJoinByIDLevelAndContainment(t *testing.T) {
 		}
 	}
 	checkEach(t, got, func(m marker.Marker) string { return names[m.Parent] + ">" + name(m) },
-		"remark>copy", "references>clean", "remark>references", "cycle>remark", ">young", "cycle>mark", "cycle>heap", ">twin", ">cycle")
+		"remark>copy", "references>clean", "remark>references", "cycle>remark", ">young",
+		"cycle>mark", "cycle>heap", ">twin", ">cycle")
 }
 
 func TestProcessesOfJoinedRecordings(t *testing.T) {
@@ -167,12 +193,14 @@ func TestProcessesOfJoinedRecordings(t *testing.T) {
 	be.PutUint64(anonymous[atStartNanos:], epoch+3600e9)
 	got := read(t,
 		r.chunk(0, info("/opt/shop.jar --password hunter2", 7)),
-		r.chunk(10, info("com.example.Main", 8), r.event("jdk.InitialSystemProperty", num(20), str("otel.service.name"), str("cart"))),
+		r.chunk(10, info("com.example.Main", 8),
+			r.event("jdk.InitialSystemProperty", num(20), str("otel.service.name"), str("cart"))),
 		anonymous)
 	checkEach(t, got, func(m marker.Marker) string {
 		set := attribute.NewSet(slices.Clone(m.Process.Attributes)...)
 		return set.Encoded(attribute.DefaultEncoder())
-	}, "process.pid=7,service.name=shop.jar", "process.pid=8,service.name=cart", "process.pid=8,service.name=cart", "service.name=java")
+	}, "process.pid=7,service.name=shop.jar", "process.pid=8,service.name=cart", "process.pid=8,service.name=cart",
+		"service.name=java")
 	if start := got.Markers[3].Start; start != epoch+3600e9 {
 		t.Errorf("the last recording starts %d ns after the epoch, want an hour", start-epoch)
 	}

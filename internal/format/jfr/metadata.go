@@ -153,7 +153,8 @@ func newMetadata(raw []byte, declarations []element) *metadata {
 	classes := make([]class, len(declarations))
 	for i, e := range declarations {
 		name := e.get("name")
-		classes[i] = class{name: name, kind: kinds[name], event: e.get("superType") == "jdk.jfr.Event", informs: informant(name)}
+		isEvent := e.get("superType") == "jdk.jfr.Event"
+		classes[i] = class{name: name, kind: kinds[name], event: isEvent, informs: informant(name)}
 		if id := e.id("id"); e.name == "class" && id != 0 {
 			m.classes[id] = &classes[i]
 		}

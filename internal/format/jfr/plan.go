@@ -74,7 +74,10 @@ var graphs = map[[2]string]marker.Graph{
 }
 
 func (d *decoder) newPlan(t *class) *plan {
-	p := &plan{name: cmp.Or(t.label, t.name), category: "Java", schema: &marker.Schema{Type: t.name}, gc: gcRoleOf(t), spare: maxPlanNodes}
+	p := &plan{
+		name: cmp.Or(t.label, t.name), category: "Java", schema: &marker.Schema{Type: t.name},
+		gc: gcRoleOf(t), spare: maxPlanNodes,
+	}
 	if len(t.categories) > 0 && d.build(textSize(t.categories...)) {
 		p.category, p.subcategory = t.categories[0], strings.Join(t.categories[1:], " / ")
 	}
@@ -85,8 +88,9 @@ func (d *decoder) newPlan(t *class) *plan {
 	hasThread := false
 	for i := range fields {
 		f := &fields[i]
+		namesOwnThread := f.name == "eventThread" || f.name == "sampledThread"
 		switch role := namedRoles[f.class.name]; {
-		case f.pooled && !f.array && role == roleThread && !hasThread && (f.name == "eventThread" || f.name == "sampledThread"):
+		case f.pooled && !f.array && role == roleThread && !hasThread && namesOwnThread:
 			hasThread = true
 			p.nodes = append(p.nodes, node{field: f, role: roleOwnThread})
 		case f.pooled && !f.array && role == roleStack && f.name == "stackTrace":
@@ -110,7 +114,8 @@ func textSize(parts ...string) int {
 func (d *decoder) newNode(p *plan, f *field, key, label string, depth int) node {
 	const nodeSize = 128
 	n := node{field: f, key: attribute.Key(key)}
-	shown := marker.Field{Key: key, Label: label, Format: formatOf(f.class.kind, f.unit), Graph: graphs[[2]string{p.schema.Type, key}]}
+	graph := graphs[[2]string{p.schema.Type, key}]
+	shown := marker.Field{Key: key, Label: label, Format: formatOf(f.class.kind, f.unit), Graph: graph}
 	role, named := namedRoles[f.class.name]
 	switch {
 	case !d.build(nodeSize + textSize(key, label)):
@@ -154,7 +159,8 @@ func (d *decoder) newChildren(p *plan, f *field, key, label string, depth int) [
 		case f.array:
 			children[i] = d.newNode(p, member, member.name, "", depth+1)
 		default:
-			children[i] = d.newNode(p, member, key+"."+member.name, label+": "+cmp.Or(member.label, member.name), depth+1)
+			memberLabel := label + ": " + cmp.Or(member.label, member.name)
+			children[i] = d.newNode(p, member, key+"."+member.name, memberLabel, depth+1)
 		}
 	}
 	return children

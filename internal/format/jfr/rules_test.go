@@ -26,24 +26,30 @@ func busyJVM() []byte {
 		"jdk.ThreadCPULoad event startTime:long",
 		"shop.QueueStatistics event startTime:long")
 	return r.chunk(0,
-		r.constant("java.lang.Thread", 1, str("VM Thread"), num(50, 0, 0)), r.constant("java.lang.Thread", 2, str("GC Thread#0"), num(51, 0, 0)),
-		r.event("jdk.GCPhaseParallel", num(30, 40, 2, 1), str("ObjCopy")), r.event("jdk.GCPhasePause", num(20, 80, 1, 1), str("GC Pause")),
-		r.event("jdk.GarbageCollection", num(20, 80, 0, 1), str("G1New")), r.event("jdk.G1GarbageCollection", num(20, 80, 0, 1)),
+		r.constant("java.lang.Thread", 1, str("VM Thread"), num(50, 0, 0)),
+		r.constant("java.lang.Thread", 2, str("GC Thread#0"), num(51, 0, 0)),
+		r.event("jdk.GCPhaseParallel", num(30, 40, 2, 1), str("ObjCopy")),
+		r.event("jdk.GCPhasePause", num(20, 80, 1, 1), str("GC Pause")),
+		r.event("jdk.GarbageCollection", num(20, 80, 0, 1), str("G1New")),
+		r.event("jdk.G1GarbageCollection", num(20, 80, 0, 1)),
 		r.event("jdk.GCHeapSummary", num(22, 1)), r.event("jdk.G1MMU", num(22, 1)),
 		r.event("jdk.SocketRead", num(200, 10), str("10.0.0.7"), num(5432)),
-		r.event("jdk.InitialEnvironmentVariable", num(0), str("TOKEN"), str("hunter2")), r.event("jdk.ProcessStart", num(0), str("login hunter2")),
+		r.event("jdk.InitialEnvironmentVariable", num(0), str("TOKEN"), str("hunter2")),
+		r.event("jdk.ProcessStart", num(0), str("login hunter2")),
 		r.event("jdk.ThreadCPULoad", num(0)), r.event("shop.QueueStatistics", num(0)))
 }
 
 func TestDefaultRules(t *testing.T) {
 	got := maptest.Map(t, "jfr", Read, bytes.NewReader(busyJVM()), false)
-	if diff := cmp.Diff([]string{"GC G1New", "  * Heap", "  GC Pause", "    ObjCopy"}, got.Outline(got.One("GC G1New"))); diff != "" {
+	wantOutline := []string{"GC G1New", "  * Heap", "  GC Pause", "    ObjCopy"}
+	if diff := cmp.Diff(wantOutline, got.Outline(got.One("GC G1New"))); diff != "" {
 		t.Errorf("collection (-want +got):\n%s", diff)
 	}
 	if port, _ := got.One("Socket Read 10.0.0.7").Attributes().Get("network.peer.port"); port.Int() != 5432 {
 		t.Errorf("got port %v", port.AsRaw())
 	}
-	if diff := cmp.Diff(map[string]int{"environment": 1, "periodic statistics": 1, "GC details": 1, "GC repeats": 1}, got.Dropped()); diff != "" {
+	wantDropped := map[string]int{"environment": 1, "periodic statistics": 1, "GC details": 1, "GC repeats": 1}
+	if diff := cmp.Diff(wantDropped, got.Dropped()); diff != "" {
 		t.Errorf("dropped (-want +got):\n%s", diff)
 	}
 	if strings.Contains(got.JSON(), "hunter2") {

@@ -43,7 +43,8 @@ func (f *file) describe(chunks []*chunk) []*chunk {
 	nearest = first
 	for _, c := range chunks {
 		if first == nil {
-			f.damaged(c.offset, "the chunk has no whole metadata, without which its %d bytes cannot be read", len(c.data))
+			const unreadable = "the chunk has no whole metadata, without which its %d bytes cannot be read"
+			f.damaged(c.offset, unreadable, len(c.data))
 		} else if c.types == nil && !c.cut {
 			f.damaged(c.offset, "the chunk has no whole metadata; read it with that of another")
 		}

@@ -87,7 +87,8 @@ func (d *decoder) primitive(c *cursor, t *class, f *field) attribute.Value {
 // 0.10000000149011612.
 func widen(f float32) float64 {
 	var buf [32]byte
-	wide, _ := strconv.ParseFloat(string(strconv.AppendFloat(buf[:0], float64(f), 'g', -1, 32)), 64) // It parses all that it formats.
+	shortest := strconv.AppendFloat(buf[:0], float64(f), 'g', -1, 32)
+	wide, _ := strconv.ParseFloat(string(shortest), 64) // It parses all that it formats.
 	return wide
 }
 

@@ -20,8 +20,11 @@ func decodeMeta(d *jsonstream.Decoder) *geckofile.Meta {
 			m.ImportedFrom = d.Str()
 		case "spanmarkLayout":
 			// What follows in a newer layout may not even decode.
-			if m.Layout = int(min(d.Uint(), math.MaxInt32)); m.Layout > geckofile.Layout {
-				d.Stop(fmt.Errorf("the profile has spanmark's layout version %d, and this release reads up to %d; upgrade spanmark", m.Layout, geckofile.Layout))
+			m.Layout = int(min(d.Uint(), math.MaxInt32))
+			if m.Layout > geckofile.Layout {
+				const tooNew = "the profile has spanmark's layout version %d, and this release reads up to %d; " +
+					"upgrade spanmark"
+				d.Stop(fmt.Errorf(tooNew, m.Layout, geckofile.Layout))
 			}
 		case "startTime":
 			m.StartTime = int64(d.Uint())

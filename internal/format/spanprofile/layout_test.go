@@ -40,7 +40,8 @@ func stored(t *testing.T, name string) []byte {
 func TestStoredProfilesOfEveryLayoutReadWhole(t *testing.T) {
 	for layout := 1; layout <= geckofile.Layout; layout++ {
 		profile := stored(t, fmt.Sprintf("layout%d.json.gz", layout))
-		want, err := new(ptrace.JSONUnmarshaler).UnmarshalTraces(stored(t, fmt.Sprintf("layout%d.otlp.json.gz", layout)))
+		source := stored(t, fmt.Sprintf("layout%d.otlp.json.gz", layout))
+		want, err := new(ptrace.JSONUnmarshaler).UnmarshalTraces(source)
 		if err != nil || want.SpanCount() == 0 {
 			t.Fatalf("layout %d: no traces to compare with: %v", layout, err)
 		}
@@ -58,7 +59,8 @@ func TestAnUnknownLayoutIsRefusedByName(t *testing.T) {
 		``:                                       "no meta.spanmarkLayout",
 	} {
 		var sink formattest.Sink
-		err := spanprofile.Read(strings.NewReader(strings.Replace(profile, current, layout, 1)), format.DefaultOptions(), &sink)
+		edited := strings.Replace(profile, current, layout, 1)
+		err := spanprofile.Read(strings.NewReader(edited), format.DefaultOptions(), &sink)
 		if !strings.Contains(fmt.Sprint(err), want) || len(sink.Batches)+len(sink.Warnings) > 0 {
 			t.Errorf("%s: got %v, %d batches and the warnings %v", layout, err, len(sink.Batches), sink.Warnings)
 		}

@@ -24,7 +24,10 @@ type meta struct {
 }
 
 func newMeta(from *geckofile.Meta, limits format.Limits) (*meta, error) {
-	m := &meta{zero: from.StartTime * 1e6, limits: limits, fields: map[string][]geckofile.Field{}, types: map[string]int{}}
+	m := &meta{
+		zero: from.StartTime * 1e6, limits: limits,
+		fields: map[string][]geckofile.Field{}, types: map[string]int{},
+	}
 	for _, s := range from.Schemas {
 		m.fields[s.Name] = s.Fields
 	}

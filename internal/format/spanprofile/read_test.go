@@ -89,8 +89,13 @@ func TestHostileTracesReadBackTheSame(t *testing.T) {
 
 // typed returns a span and an event for each value under each format.
 func typed() ptrace.Traces {
-	formats := []string{"string", "integer", "decimal", "duration", "time", "bytes", "percentage", "url", "file-path", "seconds"}
-	values := []any{"text", "", true, 0, -7, 1<<53 - 1, 1<<53 + 1, 999_999_999_999_999, tracegen.Epoch + 1, -1 << 63, 2.0, 1e300, 0.1, []byte{1}, nil}
+	formats := []string{
+		"string", "integer", "decimal", "duration", "time", "bytes", "percentage", "url", "file-path", "seconds",
+	}
+	values := []any{
+		"text", "", true, 0, -7, 1<<53 - 1, 1<<53 + 1, 999_999_999_999_999, tracegen.Epoch + 1,
+		-1 << 63, 2.0, 1e300, 0.1, []byte{1}, nil,
+	}
 	var fields []string
 	for _, f := range formats {
 		fields = append(fields, `{"key":"a.`+f+`","format":"`+f+`","inLabel":true}`)
@@ -100,7 +105,8 @@ func typed() ptrace.Traces {
 	scopes.AppendEmpty().Scope().SetName("tick")
 	scopes.At(0).Scope().SetName("call")
 	for _, ss := range scopes.All() {
-		ss.Scope().Attributes().PutStr(marker.KeySchema, `{"type":"`+ss.Scope().Name()+`","fields":[`+strings.Join(fields, ",")+`]}`)
+		schema := `{"type":"` + ss.Scope().Name() + `","fields":[` + strings.Join(fields, ",") + `]}`
+		ss.Scope().Attributes().PutStr(marker.KeySchema, schema)
 	}
 	for i, s := range scopes.At(0).Spans().All() {
 		for _, f := range slices.Backward(formats) {
@@ -159,12 +165,15 @@ func TestACutProfileGivesWhatIsIntact(t *testing.T) {
 }
 
 func TestADamagedMarkerCostsOnlyItself(t *testing.T) {
-	profile := bytes.Replace(write(t, tracegen.Trace(tracegen.Chain(5)...)), []byte(`"spanId":"0000000000000002"`), []byte(`"spanId":"a1"`), 1)
+	intact := write(t, tracegen.Trace(tracegen.Chain(5)...))
+	profile := bytes.Replace(intact, []byte(`"spanId":"0000000000000002"`), []byte(`"spanId":"a1"`), 1)
 	got := read(t, profile)
 	if n := len(spantest.Spans(got.Batches...)); n != 4 || len(got.Warnings) != 1 {
 		t.Fatalf("%d spans, warnings %v", n, got.Warnings)
 	}
-	if w := got.Warnings[0]; !bytes.HasSuffix(profile[:w.Offset], []byte(`"a1"}`)) || !strings.Contains(w.Message, `"a1" has 2 hex digits, want 16`) {
+	w := got.Warnings[0]
+	if !bytes.HasSuffix(profile[:w.Offset], []byte(`"a1"}`)) ||
+		!strings.Contains(w.Message, `"a1" has 2 hex digits, want 16`) {
 		t.Errorf("warning: %v", w)
 	}
 }

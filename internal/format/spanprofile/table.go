@@ -81,10 +81,12 @@ func (r *reader) readMarker() {
 }
 
 func (r *reader) addSpan(d *data, row int) error {
-	if len(d.origin) != 2 || uint(d.origin[0]) >= uint(len(r.meta.resources)) || uint(d.origin[1]) >= uint(len(r.meta.scopes)) {
+	if len(d.origin) != 2 ||
+		uint(d.origin[0]) >= uint(len(r.meta.resources)) || uint(d.origin[1]) >= uint(len(r.meta.scopes)) {
 		return errors.New("its resource or scope is not in the profile")
 	}
-	s := pendingSpan{Span: ptrace.NewSpan(), origin: origin{int(d.origin[0]), int(d.origin[1])}, offset: r.json.Offset(), row: row}
+	from := origin{int(d.origin[0]), int(d.origin[1])}
+	s := pendingSpan{Span: ptrace.NewSpan(), origin: from, offset: r.json.Offset(), row: row}
 	if err := r.meta.copySpan(s.Span, d); err != nil {
 		return err
 	}
@@ -125,7 +127,8 @@ func (r *reader) flush() {
 			if r.setTimes(s) {
 				b.add(s)
 			} else {
-				r.sink.Warn(format.Damaged(s.offset, fmt.Sprintf("the span %.40q is left out: its times are missing", s.Name())))
+				message := fmt.Sprintf("the span %.40q is left out: its times are missing", s.Name())
+				r.sink.Warn(format.Damaged(s.offset, message))
 			}
 		}
 		if len(b.spans) > 0 {
@@ -164,7 +167,10 @@ type batch struct {
 }
 
 func newBatch(m *meta) *batch {
-	return &batch{meta: m, traces: ptrace.NewTraces(), resources: map[int]ptrace.ResourceSpans{}, spans: map[origin]ptrace.SpanSlice{}}
+	return &batch{
+		meta: m, traces: ptrace.NewTraces(),
+		resources: map[int]ptrace.ResourceSpans{}, spans: map[origin]ptrace.SpanSlice{},
+	}
 }
 
 // add takes a span, and the scopes that hold its events' schemas.

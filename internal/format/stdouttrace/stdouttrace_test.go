@@ -25,7 +25,9 @@ import (
 // printed returns a span as the exporter prints it: as the JSON of a SpanStub.
 func printed(tb testing.TB, indent string) string {
 	context := func(id byte) trace.SpanContext {
-		return trace.NewSpanContext(trace.SpanContextConfig{TraceID: trace.TraceID{15: 7}, SpanID: trace.SpanID{7: id}, TraceFlags: 1, Remote: id == 1})
+		return trace.NewSpanContext(trace.SpanContextConfig{
+			TraceID: trace.TraceID{15: 7}, SpanID: trace.SpanID{7: id}, TraceFlags: 1, Remote: id == 1,
+		})
 	}
 	start := time.Unix(1700000000, 1).In(time.FixedZone("", 3600))
 	var b strings.Builder
@@ -38,7 +40,9 @@ func printed(tb testing.TB, indent string) string {
 			attribute.Int64("big", 9007199254740993), attribute.Float64("whole", 2), attribute.Bool("yes", true),
 			attribute.StringSlice("digits", []string{"1"}), attribute.Float64Slice("floats", []float64{1}),
 			{Key: "bytes", Value: attribute.ByteSliceValue([]byte{1, 2})},
-			{Key: "mixed", Value: attribute.SliceValue(attribute.IntValue(1), attribute.MapValue(attribute.String("k", "v")))},
+			{Key: "mixed", Value: attribute.SliceValue(
+				attribute.IntValue(1), attribute.MapValue(attribute.String("k", "v")),
+			)},
 			{Key: "empty"},
 		},
 		Events:               []sdktrace.Event{{Name: "retry", Time: start.Add(1)}},
@@ -74,16 +78,20 @@ func TestReadsWhatTheSDKPrints(t *testing.T) {
 			t.Fatalf("got %d spans and %v", len(spans), warnings)
 		}
 		s := spans[1]
-		got := fmt.Sprintln(s.Service(), s.Scope.Scope().Name(), s.Name(), s.SpanID(), s.ParentSpanID(), s.Kind(), s.Flags(), uint64(s.StartTimestamp()), uint64(s.EndTimestamp()),
-			s.Status().Code(), s.Status().Message(), s.Events().At(0).Name(), s.Links().At(0).SpanID(), s.DroppedEventsCount())
-		if want := "shop lib pay 0000000000000002 0000000000000001 Client 769 1700000000000000001 1700000000000000006 Error boom retry 0000000000000009 3\n"; got != want {
+		got := fmt.Sprintln(s.Service(), s.Scope.Scope().Name(), s.Name(), s.SpanID(), s.ParentSpanID(),
+			s.Kind(), s.Flags(), uint64(s.StartTimestamp()), uint64(s.EndTimestamp()),
+			s.Status().Code(), s.Status().Message(),
+			s.Events().At(0).Name(), s.Links().At(0).SpanID(), s.DroppedEventsCount())
+		want := "shop lib pay 0000000000000002 0000000000000001 Client 769 " +
+			"1700000000000000001 1700000000000000006 Error boom retry 0000000000000009 3\n"
+		if got != want {
 			t.Errorf("got  %swant %s", got, want)
 		}
-		want := map[string]any{
+		wantAttrs := map[string]any{
 			"big": int64(9007199254740993), "whole": 2.0, "yes": true, "digits": []any{"1"}, "floats": []any{1.0},
 			"bytes": []byte{1, 2}, "mixed": []any{int64(1), map[string]any{"k": "v"}}, "empty": nil,
 		}
-		if diff := cmp.Diff(want, s.Attributes().AsRaw()); diff != "" {
+		if diff := cmp.Diff(wantAttrs, s.Attributes().AsRaw()); diff != "" {
 			t.Error(diff)
 		}
 	}

@@ -240,12 +240,15 @@ func (c *calls) function(id uint32) *function {
 func (c *calls) warn(symbolsPath string) {
 	switch {
 	case c.unnamed > 0 && symbolsPath == "":
-		c.sink.Warn(format.Note("functions are shown by id; to name them, give --symbols with the binary that wrote the log, or its map from llvm-xray extract --symbolize"))
+		c.sink.Warn(format.Note("functions are shown by id; to name them, " +
+			"give --symbols with the binary that wrote the log, or its map from llvm-xray extract --symbolize"))
 	case c.unnamed > 0:
-		c.sink.Warn(format.Note(fmt.Sprintf("%s has no name for %d of the log's %d functions; check that it is of the build that wrote the log, not stripped, and, if a map, made with --symbolize",
-			symbolsPath, c.unnamed, len(c.functions))))
+		const unnamed = "%s has no name for %d of the log's %d functions; check that it is of the build " +
+			"that wrote the log, not stripped, and, if a map, made with --symbolize"
+		c.sink.Warn(format.Note(fmt.Sprintf(unnamed, symbolsPath, c.unnamed, len(c.functions))))
 	}
 	if c.backwards > 0 {
-		c.sink.Warn(format.Note(fmt.Sprintf("the clock ran backwards: %d records were given the time of the record before", c.backwards)))
+		const backwards = "the clock ran backwards: %d records were given the time of the record before"
+		c.sink.Warn(format.Note(fmt.Sprintf(backwards, c.backwards)))
 	}
 }

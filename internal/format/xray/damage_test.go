@@ -25,7 +25,8 @@ func TestDamagedLogs(t *testing.T) {
 			"junk full of the byte that opens a buffer",
 			fdrLog(first, []byte("\x63\x0f\x0f\x0f\x0f"), second),
 			[]string{"t1 f1 0..5", "t2 f2 10..15"},
-			"byte 128: want a buffer's whole preamble, found junk that starts like a metadata record of kind 49; skipped 5 bytes to byte 133",
+			"byte 128: want a buffer's whole preamble, found junk that starts like a metadata record of kind 49; " +
+				"skipped 5 bytes to byte 133",
 		},
 		{
 			"cut inside a record",
@@ -55,7 +56,8 @@ func TestDamagedLogs(t *testing.T) {
 			"junk in a buffer that first looks like a call",
 			fdrLog(buffer(1, 0, enter(1, 0), []byte("PPPPPPPP"), []byte("~~~~~~~~"), exit(1, 1)), second),
 			[]string{"t1 f1 0..", "t2 f2 10..15"},
-			"byte 120: invalid function-enter record after a function-enter record in a buffer of thread 1; skipped 24 bytes to byte 144",
+			"byte 120: invalid function-enter record after a function-enter record in a buffer of thread 1; " +
+				"skipped 24 bytes to byte 144",
 		},
 		{
 			"event larger than its buffer",
@@ -65,16 +67,19 @@ func TestDamagedLogs(t *testing.T) {
 		},
 		{
 			"calls across a lost buffer",
-			fdrLog(buffer(1, 0, enter(1, 0), enter(2, 1)), make([]byte, 96), buffer(1, 20, enter(4, 0), exit(4, 1), exit(3, 1), exit(1, 1))),
+			fdrLog(buffer(1, 0, enter(1, 0), enter(2, 1)), make([]byte, 96),
+				buffer(1, 20, enter(4, 0), exit(4, 1), exit(3, 1), exit(1, 1))),
 			[]string{
 				"t1 f4 20..21", "t1 f3 20..22 spanmark.start_unknown=true",
 				"t1 f2 1..23 spanmark.incomplete=true xray.unwound=true", "t1 f1 0..23 spanmark.incomplete=true",
 			},
-			"byte 128: want a buffer's whole preamble, found junk that starts like a function-enter record; skipped 96 bytes to byte 224",
+			"byte 128: want a buffer's whole preamble, found junk that starts like a function-enter record; " +
+				"skipped 96 bytes to byte 224",
 		},
 		{
 			"junk in basic mode",
-			basicLog(basicCall(1, 0, 1, 0), basicCall(1, 1, 1, 5), []byte("\x00\x00junk\x00"), basicCall(1, 0, 2, 6), basicCall(1, 1, 2, 7)),
+			basicLog(basicCall(1, 0, 1, 0), basicCall(1, 1, 1, 5), []byte("\x00\x00junk\x00"),
+				basicCall(1, 0, 2, 6), basicCall(1, 1, 2, 7)),
 			[]string{"t1 f1 0..5", "t1 f2 6..7"},
 			"byte 96: no valid record after a function-exit record; skipped 7 bytes to byte 103",
 		},
@@ -108,7 +113,8 @@ func TestEveryCutKeepsTheCallsBeforeIt(t *testing.T) {
 		if atEnd {
 			want++
 		}
-		if damaged := slices.ContainsFunc(got.Warnings, func(w format.Warning) bool { return w.Damage }); calls != want || damaged == atEnd {
+		damaged := slices.ContainsFunc(got.Warnings, func(w format.Warning) bool { return w.Damage })
+		if calls != want || damaged == atEnd {
 			t.Errorf("%d bytes: got %d calls and %v, want %d calls", size, calls, got.Warnings, want)
 		}
 	}

@@ -31,7 +31,8 @@ func tag(k kind) byte { return byte(k-metadata)<<1 | 1 }
 // bufferAt returns the size that a buffer at the start of b claims, if a whole
 // preamble is there.
 func bufferAt(b []byte) (size int, ok bool) {
-	if len(b) < preambleSize || b[0] != tag(kindExtents) || b[16] != tag(kindNewBuffer) || b[32] != tag(kindWallTime) || b[48] != tag(kindPID) {
+	if len(b) < preambleSize || b[0] != tag(kindExtents) || b[16] != tag(kindNewBuffer) ||
+		b[32] != tag(kindWallTime) || b[48] != tag(kindPID) {
 		return 0, false
 	}
 	extents := le.Uint64(b[1:])
@@ -71,12 +72,14 @@ func (l *log) indexFDR() {
 			continue
 		}
 		next := l.nextBuffer(at)
-		l.damaged(at, "want a buffer's whole preamble, found %s; skipped %d bytes to byte %d", describe(rest), next-at, next)
+		l.damaged(at, "want a buffer's whole preamble, found %s; skipped %d bytes to byte %d",
+			describe(rest), next-at, next)
 		l.breaks++
 		at = next
 	}
 	if typedEvents > 0 {
-		l.sink.Warn(format.Note("for each typed event, XRay's runtime leaves 16 bytes off the end of the buffer, so the last records of such buffers are not in the log"))
+		l.sink.Warn(format.Note("for each typed event, XRay's runtime leaves 16 bytes off the end of the buffer, " +
+			"so the last records of such buffers are not in the log"))
 	}
 }
 
@@ -122,9 +125,11 @@ func (l *log) reportBuffer(r run, s extent, end, missing int) {
 	at := r.from + s.size
 	switch {
 	case errors.Is(s.err, errInvalid):
-		l.damaged(at, "invalid %s after a %s in a buffer of thread %d; skipped %d bytes to byte %d", s.stop, s.lastKind, r.tid, end-at, end)
+		l.damaged(at, "invalid %s after a %s in a buffer of thread %d; skipped %d bytes to byte %d",
+			s.stop, s.lastKind, r.tid, end-at, end)
 	case s.err != nil:
-		l.damaged(at, "a buffer of thread %d is cut inside a %s; skipped %d bytes to byte %d", r.tid, s.stop, end-at, end)
+		l.damaged(at, "a buffer of thread %d is cut inside a %s; skipped %d bytes to byte %d",
+			r.tid, s.stop, end-at, end)
 	default:
 		l.damaged(at, "a buffer of thread %d is cut after a %s, %d bytes early", r.tid, s.lastKind, missing)
 	}

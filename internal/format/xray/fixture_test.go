@@ -128,7 +128,8 @@ func checkDamage(t *testing.T, got *formattest.Sink, want ...string) {
 
 func checkNote(t *testing.T, got *formattest.Sink, part string) {
 	t.Helper()
-	if !slices.ContainsFunc(got.Warnings, func(w format.Warning) bool { return !w.Damage && strings.Contains(w.Message, part) }) {
+	isTheNote := func(w format.Warning) bool { return !w.Damage && strings.Contains(w.Message, part) }
+	if !slices.ContainsFunc(got.Warnings, isTheNote) {
 		t.Errorf("no note with %q among %v", part, got.Warnings)
 	}
 }

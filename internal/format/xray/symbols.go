@@ -79,7 +79,9 @@ func binarySymbols(r io.ReaderAt, maxBytes int64) (symbols, error) {
 		return nil, errors.New("no xray_instr_map section: give the binary that was built with -fxray-instrument")
 	}
 	if section.Size > uint64(maxBytes) {
-		return nil, &format.LimitError{What: "the size in bytes of xray_instr_map", Max: maxBytes, Setting: format.SettingMaxBytes}
+		return nil, &format.LimitError{
+			What: "the size in bytes of xray_instr_map", Max: maxBytes, Setting: format.SettingMaxBytes,
+		}
 	}
 	sleds, err := section.Data()
 	if err != nil {

@@ -67,7 +67,8 @@ func Read(r io.Reader, opt format.Options, sink format.Sink) error {
 		l.indexBasic()
 	}
 	if l.first > l.last {
-		sink.Warn(format.Note("the XRay log holds no calls: run the program with patch_premain=true in XRAY_OPTIONS, or call __xray_patch"))
+		sink.Warn(format.Note("the XRay log holds no calls: " +
+			"run the program with patch_premain=true in XRAY_OPTIONS, or call __xray_patch"))
 		return nil
 	}
 	c := newCalls(sink, names, newClock(l, opt))
@@ -116,7 +117,8 @@ func newLog(data []byte, sink format.Sink) (*log, error) {
 		name, want = "FDR", fdrVersion
 	}
 	if version := le.Uint16(data); version != want {
-		return nil, fmt.Errorf("XRay %s log has version %d, want %d, which clang writes since release 8", name, version, want)
+		return nil, fmt.Errorf("XRay %s log has version %d, want %d, which clang writes since release 8",
+			name, version, want)
 	}
 	return l, nil
 }

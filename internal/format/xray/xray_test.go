@@ -39,7 +39,8 @@ var intactLogs = []struct {
 	},
 	{
 		"arguments",
-		fdrLog(buffer(1, 0, call(3, 1, 0), meta(6, u64(42)), call(3, 2, 1), meta(6, u64(1)), meta(6, u64(1<<64-1)), exit(2, 1), exit(1, 1))),
+		fdrLog(buffer(1, 0, call(3, 1, 0), meta(6, u64(42)), call(3, 2, 1),
+			meta(6, u64(1)), meta(6, u64(1<<64-1)), exit(2, 1), exit(1, 1))),
 		[]string{"t1 f2 1..2 xray.argument=[1,-1]", "t1 f1 0..3 xray.argument=42"},
 	},
 	{
@@ -49,12 +50,14 @@ var intactLogs = []struct {
 	},
 	{
 		"a long gap and a move to another CPU set the clock anew",
-		fdrLog(buffer(1, 0, enter(1, 0), meta(3, u64(epoch+5e9)), enter(2, 1), newCPU(9, epoch+6e9), exit(2, 0), exit(1, 1))),
+		fdrLog(buffer(1, 0, enter(1, 0), meta(3, u64(epoch+5e9)), enter(2, 1),
+			newCPU(9, epoch+6e9), exit(2, 0), exit(1, 1))),
 		[]string{"t1 f2 5000000001..6000000000", "t1 f1 0..6000000001"},
 	},
 	{
 		"a wrapped ring starts and ends inside calls",
-		fdrLog(buffer(1, 200, exit(3, 0), exit(1, 1), enter(4, 1)), buffer(2, 150, enter(1, 0), exit(1, 1)), buffer(1, 100, exit(2, 0), enter(3, 1))),
+		fdrLog(buffer(1, 200, exit(3, 0), exit(1, 1), enter(4, 1)), buffer(2, 150, enter(1, 0), exit(1, 1)),
+			buffer(1, 100, exit(2, 0), enter(3, 1))),
 		[]string{"t1 f2 ..100", "t1 f3 101..200", "t1 f1 ..201", "t1 f4 202..", "t2 f1 150..151"},
 	},
 	{
@@ -64,12 +67,14 @@ var intactLogs = []struct {
 	},
 	{
 		"the runtime cuts a buffer short for a typed event",
-		fdrLog(shorten(buffer(1, 0, enter(1, 0), typed(2, 42, "ok"), custom(1, "lost")), 16), buffer(1, 10, exit(1, 0))),
+		fdrLog(shorten(buffer(1, 0, enter(1, 0), typed(2, 42, "ok"), custom(1, "lost")), 16),
+			buffer(1, 10, exit(1, 0))),
 		[]string{"t1 typed event @2 xray.event.type=42 xray.event.data=ok", "t1 f1 0..10 spanmark.incomplete=true"},
 	},
 	{
 		"basic mode with threads in turn",
-		basicLog(basicCall(1, 0, 1, 0), basicCall(2, 3, 2, 1), basicArg(2, 2, 7), basicCall(1, 2, 1, 5), basicCall(2, 1, 2, 6)),
+		basicLog(basicCall(1, 0, 1, 0), basicCall(2, 3, 2, 1), basicArg(2, 2, 7),
+			basicCall(1, 2, 1, 5), basicCall(2, 1, 2, 6)),
 		[]string{"t1 f1 0..5 xray.tail_call=true", "t2 f2 1..6 xray.argument=7"},
 	},
 }
@@ -94,7 +99,8 @@ func TestIntactLogs(t *testing.T) {
 func TestClockOfTicks(t *testing.T) {
 	// Two hours at 2.5 GHz overflow 64 bits on the way to nanoseconds.
 	const first, length = 5e12, 2 * time.Hour
-	log := slices.Concat(header(5, 1, 2.5e9), bufferAtTick(1, 0, first, enter(1, 0), meta(3, u64(first+7200*2.5e9)), exit(1, 0)))
+	log := slices.Concat(header(5, 1, 2.5e9),
+		bufferAtTick(1, 0, first, enter(1, 0), meta(3, u64(first+7200*2.5e9)), exit(1, 0)))
 	noon := time.Date(2027, 1, 2, 12, 0, 0, 0, time.UTC)
 	for name, tc := range map[string]struct {
 		start, modified, want time.Time
@@ -110,12 +116,14 @@ func TestClockOfTicks(t *testing.T) {
 			got := readWith(t, log, opt)
 			m := got.Markers[0]
 			if m.Start != tc.want.UnixNano() || m.End-m.Start != int64(length) {
-				t.Errorf("got %v for %v, want %v for %v", time.Unix(0, m.Start), time.Duration(m.End-m.Start), tc.want, length)
+				t.Errorf("got %v for %v, want %v for %v",
+					time.Unix(0, m.Start), time.Duration(m.End-m.Start), tc.want, length)
 			}
 			if !slices.Contains(m.Fields, attribute.Int("xray.cpu", 3)) {
 				t.Errorf("no CPU among %v", m.Fields)
 			}
-			if flagged := slices.Contains(m.Process.Attributes, attribute.Bool(marker.KeyClockEstimated, true)); flagged != tc.estimated {
+			flagged := slices.Contains(m.Process.Attributes, attribute.Bool(marker.KeyClockEstimated, true))
+			if flagged != tc.estimated {
 				t.Errorf("clock flagged as estimated: %v", flagged)
 			}
 			if tc.estimated {
@@ -135,7 +143,8 @@ func TestProcessIsNamedAfterTheProgram(t *testing.T) {
 	opt := format.DefaultOptions()
 	opt.Name = filepath.Join("logs", "xray-log.server.Ab3xYz")
 	got := readWith(t, intactLogs[0].log, opt).Markers[0].Process.Attributes
-	if want := []attribute.KeyValue{attribute.String("service.name", "server"), attribute.Int("process.pid", fixturePID)}; !slices.Equal(got, want) {
+	want := []attribute.KeyValue{attribute.String("service.name", "server"), attribute.Int("process.pid", fixturePID)}
+	if !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
@@ -151,9 +160,12 @@ func withSymbols(t *testing.T, content string) format.Options {
 }
 
 func TestNamesFromAMap(t *testing.T) {
-	const text = "---\n- { id: 1, function-name: _ZN4shop3payEPKci }\n- { id: 2, function-name: 'run(long)' }\n- { id: 3, function-name: '@(21dd0)' }\n...\n"
+	const text = "---\n- { id: 1, function-name: _ZN4shop3payEPKci }\n" +
+		"- { id: 2, function-name: 'run(long)' }\n" +
+		"- { id: 3, function-name: '@(21dd0)' }\n...\n"
 	log := fdrLog(buffer(1, 0, enter(1, 0), enter(2, 1), enter(3, 1), enter(4, 1)))
-	for name, content := range map[string]string{"clean": text, "saved on Windows": "\uFEFF" + strings.ReplaceAll(text, "\n", "\r\n")} {
+	windows := "\uFEFF" + strings.ReplaceAll(text, "\n", "\r\n")
+	for name, content := range map[string]string{"clean": text, "saved on Windows": windows} {
 		t.Run(name, func(t *testing.T) {
 			got := readWith(t, log, withSymbols(t, content))
 			checkMarkers(t, got, "t1 shop::pay(char const*, int) 0..", "t1 run(long) 1..", "t1 f3 2..", "t1 f4 3..")
@@ -180,7 +192,8 @@ func TestRefusals(t *testing.T) {
 		{log, withSymbols(t, "- name: x"), "entry 1 has no id"},
 		{log, withSymbols(t, "\x7fELF and no more"), "server.yaml"},
 	} {
-		if err := Read(bytes.NewReader(tc.log), tc.opt, &formattest.Sink{}); err == nil || !strings.Contains(err.Error(), tc.want) {
+		err := Read(bytes.NewReader(tc.log), tc.opt, &formattest.Sink{})
+		if err == nil || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("got error %v, want %q", err, tc.want)
 		}
 	}
@@ -193,7 +206,8 @@ func TestLogWithoutCallsSaysHowToGetSome(t *testing.T) {
 func TestSinkErrorEndsTheReading(t *testing.T) {
 	for _, tc := range intactLogs {
 		var sink formattest.FullSink
-		if err := Read(bytes.NewReader(tc.log), format.DefaultOptions(), &sink); !errors.Is(err, formattest.ErrFull) || sink.Offered != 1 {
+		err := Read(bytes.NewReader(tc.log), format.DefaultOptions(), &sink)
+		if !errors.Is(err, formattest.ErrFull) || sink.Offered != 1 {
 			t.Errorf("%s: got %v after %d markers", tc.name, err, sink.Offered)
 		}
 	}

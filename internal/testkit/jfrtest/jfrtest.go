@@ -46,7 +46,8 @@ type Comparison struct {
 func Jitter(recording []byte) int64 {
 	var origins []int64
 	for b := recording; len(b) > 0; b = b[binary.BigEndian.Uint64(b[8:]):] {
-		nanos, ticks, frequency := binary.BigEndian.Uint64(b[32:]), binary.BigEndian.Uint64(b[48:]), binary.BigEndian.Uint64(b[56:])
+		nanos := binary.BigEndian.Uint64(b[32:])
+		ticks, frequency := binary.BigEndian.Uint64(b[48:]), binary.BigEndian.Uint64(b[56:])
 		origins = append(origins, int64(nanos)-int64(float64(ticks)/(float64(frequency)/1e9)))
 	}
 	const rounding = 2
@@ -150,7 +151,8 @@ func (c Comparison) row(m *marker.Marker) row {
 		key, v := string(kv.Key), kv.Value
 		entity, isID := strings.CutSuffix(key, ".id")
 		switch {
-		case isID && formats[strings.TrimSuffix(entity, ".parent")] == marker.FormatEntity: // The tool prints no ids of constants.
+		case isID && formats[strings.TrimSuffix(entity, ".parent")] == marker.FormatEntity:
+			// The tool prints no ids of constants.
 		case formats[key] == marker.FormatTime:
 			f.times[key] = v.AsInt64()
 		case v.Type() == attribute.FLOAT64:

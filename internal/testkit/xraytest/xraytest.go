@@ -137,7 +137,10 @@ func detail(fields []attribute.KeyValue) string {
 
 func sorted(all []moment) []moment {
 	slices.SortFunc(all, func(a, b moment) int {
-		return cmp.Or(cmp.Compare(a.Thread, b.Thread), cmp.Compare(a.Start, b.Start), cmp.Compare(a.End, b.End), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(
+			cmp.Compare(a.Thread, b.Thread), cmp.Compare(a.Start, b.Start),
+			cmp.Compare(a.End, b.End), cmp.Compare(a.Name, b.Name),
+		)
 	})
 	return all
 }
@@ -164,7 +167,8 @@ func CheckAccount(tb testing.TB, table io.Reader, markers []marker.Marker) {
 		count, sum, name := row[1], row[7], row[9]
 		seconds, err := strconv.ParseFloat(sum, 64)
 		// The table has seven digits, and each call's ends are rounded to nanoseconds.
-		if off := math.Abs(float64(nanos[name]) - seconds*1e9); err != nil || count != strconv.Itoa(calls[name]) || off > seconds*1e3+float64(calls[name]) {
+		off := math.Abs(float64(nanos[name]) - seconds*1e9)
+		if err != nil || count != strconv.Itoa(calls[name]) || off > seconds*1e3+float64(calls[name]) {
 			tb.Errorf("%s: got %d calls in %d ns, want %s in %s s", name, calls[name], nanos[name], count, sum)
 		}
 	}
