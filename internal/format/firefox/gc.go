@@ -80,7 +80,8 @@ func (t *timeline) relateCollections() {
 			case parent != nil:
 				role = "in_slice"
 			default:
-				if parent = around(majors, e); parent != nil {
+				parent = around(majors, e)
+				if parent != nil {
 					role = "between_slices"
 				}
 			}

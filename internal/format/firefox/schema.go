@@ -137,7 +137,8 @@ func (p *parser) markerTypes() []*markerType {
 	}
 	types := make([]*markerType, len(p.words))
 	for w, name := range p.words {
-		if types[w] = declared[name]; types[w] == nil {
+		types[w] = declared[name]
+		if types[w] == nil {
 			types[w] = &markerType{schema: &marker.Schema{Type: name}}
 		}
 		types[w].async = asyncTypes[name]

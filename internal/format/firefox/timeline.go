@@ -93,7 +93,8 @@ func newTimeline(p *parser, opt format.Options, sink format.Sink) *timeline {
 			strings: th.tables().strings, raw: p.root.dialect == &rawDialect,
 		}
 		var err error
-		if tr.id.ID, err = strconv.ParseInt(th.tid, 10, 64); err != nil {
+		tr.id.ID, err = strconv.ParseInt(th.tid, 10, 64)
+		if err != nil {
 			tr.id.ID = -1 - int64(i)
 		}
 		if th.doc != p.root && dated {

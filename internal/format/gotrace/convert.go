@@ -175,7 +175,8 @@ func (c *converter) region(e exptrace.Event) {
 		c.regions[g] = append(open, r.Task)
 	} else {
 		m.Phase, m.Start, m.End, m.Stack = marker.End, 0, m.Start, ""
-		if c.regions[g] = open[:max(len(open)-1, 0)]; len(open) <= 1 {
+		c.regions[g] = open[:max(len(open)-1, 0)]
+		if len(open) <= 1 {
 			delete(c.regions, g)
 		}
 	}

@@ -78,7 +78,8 @@ func Read(r io.Reader, opt format.Options, sink format.Sink) error {
 	if !c.hasWall {
 		// Traces have a wall clock from Go 1.25 on.
 		start, estimated := wallclock.Start("the Go execution trace", c.last-c.first, opt, sink)
-		if shift = start - c.first; estimated {
+		shift = start - c.first
+		if estimated {
 			process.Attributes = append(process.Attributes, attribute.Bool(marker.KeyClockEstimated, true))
 		}
 	}

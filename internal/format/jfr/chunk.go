@@ -110,7 +110,8 @@ func (f *file) chunkAt(start int) *chunk {
 	// Where bytes are missing, the next chunk starts early.
 	end = min(end, nextHeader(b[:min(end+headerSize, len(b))]))
 	c.data = b[:max(end, headerSize)]
-	if c.cut = size > uint64(len(c.data)); c.cut {
+	c.cut = size > uint64(len(c.data))
+	if c.cut {
 		const cutChunk = "the chunk at byte %d is cut after %d of its %d bytes; events may lack stacks and names"
 		f.damaged(start+len(c.data), cutChunk, start, len(c.data), size)
 	}

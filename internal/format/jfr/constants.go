@@ -50,7 +50,8 @@ func (d *decoder) text(m member) string {
 		if !ok {
 			return ""
 		}
-		if m.value = entry; m.class.simple {
+		m.value = entry
+		if m.class.simple {
 			m.field = &m.class.fields[0]
 		}
 		if m.class.kind == kindString && entry.b[entry.at] != stringPooled {
@@ -144,7 +145,8 @@ func (d *decoder) method(t *class, id uint64) method {
 			found.descriptor = d.text(m)
 		}
 	}
-	if found.name = cmp.Or(name, "(unknown)"); class != "" && d.build(textSize(class, name)) {
+	found.name = cmp.Or(name, "(unknown)")
+	if class != "" && d.build(textSize(class, name)) {
 		found.name, found.class = class+"."+found.name, simpleName(class)
 	}
 	d.methods[id] = found
@@ -195,7 +197,8 @@ func (d *decoder) frames(list member) string {
 		}
 		frames, size = append(frames, frame), size+textSize(frame.Function, frame.File)+punctuation
 	}
-	if d.scratch = frames; !d.build(size) {
+	d.scratch = frames
+	if !d.build(size) {
 		return ""
 	}
 	return frames.String()

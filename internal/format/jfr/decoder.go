@@ -69,7 +69,8 @@ func (d *decoder) event(c cursor, typ uint64) (*marker.Marker, *plan) {
 			m.Thread = d.thread(n.field.class, c.varint())
 		case roleOwnStack:
 			s := d.stack(n.field.class, c.varint())
-			if m.Stack = s.text; s.truncated {
+			m.Stack = s.text
+			if s.truncated {
 				m.Fields = append(m.Fields, attribute.Bool(keyTruncated, true))
 			}
 		default:

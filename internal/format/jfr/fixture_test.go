@@ -138,7 +138,8 @@ func (r *recording) annotations(words []string) (elements [][]byte, rest []strin
 
 func (r *recording) class(words []string) []byte {
 	attributes := []string{"name", words[0], "id", strconv.Itoa(r.id(words[0]))}
-	if words = words[1:]; len(words) > 0 && words[0] == "simple" {
+	words = words[1:]
+	if len(words) > 0 && words[0] == "simple" {
 		attributes, words = append(attributes, "simpleType", "true"), words[1:]
 	} else if len(words) > 0 && words[0] == "event" {
 		attributes, words = append(attributes, "superType", "jdk.jfr.Event"), words[1:]

@@ -67,7 +67,8 @@ func (f *file) index() []*chunk {
 	var vm *jvm
 	for _, c := range chunks {
 		f.scan(c)
-		if vm = f.learn(c, vm); f.err != nil {
+		vm = f.learn(c, vm)
+		if f.err != nil {
 			return nil
 		}
 	}

@@ -82,7 +82,8 @@ func (d *decoder) newPlan(t *class) *plan {
 		p.category, p.subcategory = t.categories[0], strings.Join(t.categories[1:], " / ")
 	}
 	fields := t.fields[1:]
-	if p.hasDuration = len(fields) > 0 && fields[0].name == "duration" && fields[0].isLong(); p.hasDuration {
+	p.hasDuration = len(fields) > 0 && fields[0].name == "duration" && fields[0].isLong()
+	if p.hasDuration {
 		fields = fields[1:]
 	}
 	hasThread := false
@@ -122,7 +123,8 @@ func (d *decoder) newNode(p *plan, f *field, key, label string, depth int) node 
 		n.role = roleOmitted
 		return n
 	case named && f.pooled:
-		if n.role = role; role == roleThread || role == roleLoader {
+		n.role = role
+		if role == roleThread || role == roleLoader {
 			shown.Format = marker.FormatEntity
 		}
 	case f.class.kind != kindStruct:

@@ -159,7 +159,8 @@ func (c *chunk) checkpoint(body *cursor, index bool) {
 		for range n {
 			id := body.varint()
 			at := body.at
-			if body.skip(t, 0); body.failed {
+			body.skip(t, 0)
+			if body.failed {
 				return
 			}
 			// As in the JDK, the first of two constants with one id holds.

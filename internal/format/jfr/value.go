@@ -151,7 +151,8 @@ func (d *decoder) string(c *cursor, t *class) (string, bool) {
 	}
 	s, ok := d.texts[string(raw)]
 	if !ok {
-		if s = start.text(); len(d.texts) < mostTexts {
+		s = start.text()
+		if len(d.texts) < mostTexts {
 			d.texts[string(raw)] = s
 		}
 	}

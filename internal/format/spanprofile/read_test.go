@@ -212,7 +212,8 @@ func FuzzRead(f *testing.F) {
 		var out []byte
 		for {
 			before, rest, found := bytes.Cut(profile, []byte(`"samples":{`))
-			if out = append(out, before...); !found {
+			out = append(out, before...)
+			if !found {
 				return out
 			}
 			_, profile, _ = bytes.Cut(rest, []byte("}"))

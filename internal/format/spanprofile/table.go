@@ -64,7 +64,8 @@ func (r *reader) readMarker() {
 		return
 	}
 	row := t.rows
-	if t.rows++; len(d.exactTimes) == 2 {
+	t.rows++
+	if len(d.exactTimes) == 2 {
 		row = exactRow
 	}
 	if d.origin == nil {

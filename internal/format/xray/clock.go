@@ -26,7 +26,8 @@ const leastWallTicks = 1e18
 
 func newClock(l *log, opt format.Options) clock {
 	c := clock{frequency: l.frequency, first: l.first}
-	if c.wall = l.frequency == uint64(time.Second) && l.first >= leastWallTicks; c.wall {
+	c.wall = l.frequency == uint64(time.Second) && l.first >= leastWallTicks
+	if c.wall {
 		c.origin = c.nanos(l.first)
 	} else {
 		c.origin, c.estimated = wallclock.Start("the XRay log", c.nanos(l.last-l.first), opt, l.sink)

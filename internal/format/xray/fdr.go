@@ -199,7 +199,8 @@ func (r *record) decodeFDR(b []byte) (int, error) {
 	if len(b) < functionSize {
 		return 0, errCut
 	}
-	if r.function = le.Uint32(b) >> 4; r.function == 0 {
+	r.function = le.Uint32(b) >> 4
+	if r.function == 0 {
 		return 0, errInvalid
 	}
 	r.ticks += uint64(le.Uint32(b[4:]))

@@ -36,7 +36,8 @@ func loadSymbols(path string, maxBytes int64) (symbols, error) {
 
 	var s symbols
 	var magic [len(elf.ELFMAG)]byte
-	if _, err = f.ReadAt(magic[:], 0); err == nil && string(magic[:]) == elf.ELFMAG {
+	_, err = f.ReadAt(magic[:], 0)
+	if err == nil && string(magic[:]) == elf.ELFMAG {
 		s, err = binarySymbols(f, maxBytes)
 	} else {
 		s, err = mapSymbols(f)

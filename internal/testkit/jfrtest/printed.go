@@ -37,7 +37,8 @@ func (e printedEvent) row() row {
 			id, name := thread(o)
 			f.texts["thread"] = fmt.Sprint(id, " ", name)
 		case "stackTrace":
-			if f.texts["stack"] = frames(o); o["truncated"] == true {
+			f.texts["stack"] = frames(o)
+			if o["truncated"] == true {
 				f.texts["stackTrace.truncated"] = "true"
 			}
 		default:
