@@ -16,6 +16,7 @@ import (
 	"github.com/spanmark/spanmark/e2e/internal/program"
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/input"
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 	"github.com/spanmark/spanmark/marker"
 )
@@ -76,10 +77,10 @@ func spansInFiles(t *testing.T, folder string) (files [][]spantest.Span) {
 	for _, path := range paths {
 		var spans []spantest.Span
 		reader := input.NewReader(input.Options{Options: format.DefaultOptions()})
-		sum, err := reader.Read(t.Context(), path, func(td ptrace.Traces) error {
+		sum, err := reader.Read(t.Context(), path, otlpdata.Decoding(func(td ptrace.Traces) error {
 			spans = append(spans, spantest.Spans(td)...)
 			return nil
-		})
+		}))
 		if err != nil || sum.Damaged || sum.Repeats > 0 || !strings.HasSuffix(path, ".json.gz") {
 			t.Fatalf("%s: %v, %+v", path, err, sum)
 		}

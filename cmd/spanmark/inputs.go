@@ -16,6 +16,7 @@ import (
 	"github.com/spanmark/spanmark/internal/cli/output"
 	"github.com/spanmark/spanmark/internal/input"
 	"github.com/spanmark/spanmark/internal/mapper"
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/internal/termtext"
 )
 
@@ -47,10 +48,10 @@ var errNoMatch = errors.New("no trace matches the filters")
 // source yields the spans that the filters keep. It holds them in memory only
 // if a filter or in.annotate needs whole traces.
 func (in *inputs) source(ctx context.Context, names []string) output.Source {
-	return func(yield func(ptrace.Traces) error) error {
-		counted := func(td ptrace.Traces) error {
-			in.spans += td.SpanCount()
-			return yield(td)
+	return func(yield func(otlpdata.Batch) error) error {
+		counted := func(b otlpdata.Batch) error {
+			in.spans += b.SpanCount()
+			return yield(b)
 		}
 		if !in.filter.NeedsTree() && in.annotate == nil {
 			return in.read(ctx, names, counted)
@@ -65,7 +66,7 @@ func (in *inputs) source(ctx context.Context, names []string) output.Source {
 		}
 		for td := range filter.Batches(traces) {
 			annotate(td)
-			if err := errors.Join(ctx.Err(), counted(td)); err != nil {
+			if err := errors.Join(ctx.Err(), counted(otlpdata.Decoded(td))); err != nil {
 				return err
 			}
 		}
@@ -89,10 +90,10 @@ func (in *inputs) tree(ctx context.Context, names []string) (*spantree.Tree, err
 // hold returns the tree of all spans, and those of its traces that the filters keep.
 func (in *inputs) hold(ctx context.Context, names []string) (*spantree.Tree, []spantree.Trace, error) {
 	var all spantree.Builder
-	err := in.read(ctx, names, func(td ptrace.Traces) error {
+	err := in.read(ctx, names, otlpdata.Decoding(func(td ptrace.Traces) error {
 		all.Add(td)
 		return nil
-	})
+	}))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -125,7 +126,7 @@ func (in *inputs) noMatch(tree *spantree.Tree) error {
 
 // read yields the spans of every input that have a wanted trace id, and tells
 // the user what became of the inputs.
-func (in *inputs) read(ctx context.Context, names []string, yield func(ptrace.Traces) error) error {
+func (in *inputs) read(ctx context.Context, names []string, yield func(otlpdata.Batch) error) error {
 	entries, err := in.prepare(names)
 	if err != nil {
 		return err
@@ -137,15 +138,17 @@ func (in *inputs) read(ctx context.Context, names []string, yield func(ptrace.Tr
 		markers        int64
 		stopped        error
 	)
+	choose := func(b otlpdata.Batch) error {
+		found = true
+		b, stopped = in.filter.Batch(b)
+		if stopped == nil && b.SpanCount() > 0 {
+			matched = true
+			stopped = yield(b)
+		}
+		return stopped
+	}
 	for _, entry := range entries {
-		sum, err := reader.Read(ctx, entry.Name, func(td ptrace.Traces) error {
-			found = true
-			if in.filter.Batch(td); td.SpanCount() > 0 {
-				matched = true
-				stopped = yield(td)
-			}
-			return stopped
-		})
+		sum, err := reader.Read(ctx, entry.Name, choose)
 		if err == nil {
 			in.report(sum)
 			markers += sum.Markers()

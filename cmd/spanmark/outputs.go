@@ -9,13 +9,13 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/exporter/gecko"
 	"github.com/spanmark/spanmark/internal/atomicfile"
 	"github.com/spanmark/spanmark/internal/cli/output"
 	"github.com/spanmark/spanmark/internal/format/geckofile"
 	"github.com/spanmark/spanmark/internal/input"
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 )
 
 // outputs holds the flags of the commands that pass spans on: convert, send
@@ -44,11 +44,6 @@ func (out *outputs) source(ctx context.Context, names []string) output.Source {
 	})
 }
 
-// edits reports whether a flag changes or chooses spans on their way out.
-func (out *outputs) edits() bool {
-	return len(out.redact) > 0 || out.annotate != nil || out.filter.NeedsTree() || len(out.filter.IDs) > 0
-}
-
 // writeFile writes the inputs to path, whole or not at all.
 func (out *outputs) writeFile(ctx context.Context, path string, kind output.Kind, names []string) error {
 	if target, err := os.Stat(path); err == nil && target.Mode().IsRegular() {
@@ -74,20 +69,13 @@ func (out *outputs) write(ctx context.Context, w io.Writer, kind output.Kind, na
 	defer a.stopProgress()
 	// A profile is written after all is read, and gets a bar of its own.
 	wrote := func(int) {}
-	read := func(yield func(ptrace.Traces) error) error {
+	read := func(yield func(otlpdata.Batch) error) error {
 		err := src(yield)
 		a.startProgress("writing", -1)
 		wrote = a.bar.add
 		return err
 	}
 	w = watched{ctx, w, func(n int) { wrote(n) }}
-	if kind == (output.Kind{Format: output.OTLPProto}) && !out.edits() {
-		out.options.EmitProto = func(request []byte, spans int) error {
-			out.spans += spans
-			_, err := w.Write(request)
-			return err
-		}
-	}
 	return kind.Write(w, read, gecko.WithMaxLanes(out.maxLanes), gecko.WithTitle(title(names)))
 }
 

@@ -22,7 +22,7 @@ func equalCalls() string {
 	return string(log)
 }
 
-// Equal calls take a shorter way to protobuf, unless a flag needs to see them.
+// Mapped spans reach protobuf without being decoded, unless a flag needs whole traces.
 func TestProtobufHoldsTheSameCallsAsJSON(t *testing.T) {
 	inFolder(t, map[string]string{"calls": equalCalls()})
 	oneTrace := converted(t, "calls")[0].TraceID().String()

@@ -12,6 +12,7 @@ import (
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/input"
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 )
 
 func TestEachTroubledSearchIsBlamedOnItsTrouble(t *testing.T) {
@@ -20,10 +21,10 @@ func TestEachTroubledSearchIsBlamedOnItsTrouble(t *testing.T) {
 		t.Fatal(err)
 	}
 	var spans spantree.Builder
-	add := func(td ptrace.Traces) error {
+	add := otlpdata.Decoding(func(td ptrace.Traces) error {
 		spans.Add(td)
 		return nil
-	}
+	})
 	if _, err := input.NewReader(input.Options{Options: format.DefaultOptions()}).Read(t.Context(), path, add); err != nil {
 		t.Fatal(err)
 	}

@@ -22,6 +22,14 @@ type Sink interface {
 	Warn(Warning)
 }
 
+// A RequestSink is a sink that also has a use for the OTLP request from which a
+// reader decoded a batch.
+type RequestSink interface {
+	Sink
+	// Request is Traces, with the request. The reader may reuse that after the call.
+	Request(request []byte, td ptrace.Traces) error
+}
+
 // A Warning is a fault or an omission that did not stop the reading.
 type Warning struct {
 	// Offset is the byte, counted after decompression, at which it was found,

@@ -1,6 +1,10 @@
 package input
 
-import "math/bits"
+import (
+	"encoding/binary"
+	"math/bits"
+	"unicode/utf8"
+)
 
 // mix adds a word to a digest.
 func mix(h, word uint64) uint64 {
@@ -9,27 +13,23 @@ func mix(h, word uint64) uint64 {
 	return hi ^ lo
 }
 
-// scan returns the digest of s, and whether s is ASCII. Doing both in one pass
-// matters, since a span has dozens of short strings.
-func scan(seed uint64, s string) (digest uint64, ascii bool) {
-	h := mix(seed, uint64(len(s)))
+// scan returns the digest of text, and whether it is UTF-8. One pass does both
+// for ASCII, which matters since a span has dozens of short strings.
+func scan(seed uint64, text []byte) (digest uint64, valid bool) {
+	h := mix(seed, uint64(len(text)))
 	var last, all uint64
-	if len(s) < 8 {
-		for i := range len(s) {
-			last = last<<8 | uint64(s[i])
+	if len(text) < 8 {
+		for _, c := range text {
+			last = last<<8 | uint64(c)
 		}
 	} else {
-		last = word(s[len(s)-8:])
-		for ; len(s) > 8; s = s[8:] {
-			w := word(s)
-			h, all = mix(h, w), all|w
+		last = binary.LittleEndian.Uint64(text[len(text)-8:])
+		for rest := text; len(rest) > 8; rest = rest[8:] {
+			word := binary.LittleEndian.Uint64(rest)
+			h = mix(h, word)
+			all |= word
 		}
 	}
-	return mix(h, last), (all|last)&0x8080808080808080 == 0
-}
-
-func word(s string) uint64 {
-	_ = s[7]
-	return uint64(s[0]) | uint64(s[1])<<8 | uint64(s[2])<<16 | uint64(s[3])<<24 |
-		uint64(s[4])<<32 | uint64(s[5])<<40 | uint64(s[6])<<48 | uint64(s[7])<<56
+	ascii := (all|last)&0x8080808080808080 == 0
+	return mix(h, last), ascii || utf8.Valid(text)
 }

@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/internal/input"
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/internal/testkit/cpubench"
 	"github.com/spanmark/spanmark/internal/testkit/tracegen"
 )
@@ -55,7 +56,8 @@ func BenchmarkGoalReadOTLP(b *testing.B) {
 				}
 			}),
 			timed("spanmark", func() {
-				sum, err := input.NewReader(options()).Read(b.Context(), path, func(ptrace.Traces) error { return nil })
+				discard := otlpdata.Decoding(func(ptrace.Traces) error { return nil })
+				sum, err := input.NewReader(options()).Read(b.Context(), path, discard)
 				if err != nil || sum.Spans < spans {
 					b.Fatal(sum.Spans, err)
 				}

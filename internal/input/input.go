@@ -3,7 +3,8 @@
 // [Open] unpacks an input and tells its format by content. A [Reader] calls
 // that format's reader, passes markers through package mapper, and tidies
 // the spans: it drops exact repeats, repairs invalid UTF-8, and names the
-// service where none is named.
+// service where none is named. It tidies them in their encoded form, so what the
+// mapper makes is decoded only if the caller asks for pdata.
 package input
 
 import (
@@ -18,6 +19,7 @@ import (
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/format/recording"
 	"github.com/spanmark/spanmark/internal/mapper"
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -44,9 +46,6 @@ type Options struct {
 	// Alone promises that a Reader gets one input only, which can spare it the
 	// search for repeats.
 	Alone bool
-	// EmitProto, if set, may be given some spans of an input that is Alone, in
-	// place of yield. See [mapper.FileOptions].
-	EmitProto func(request []byte, spans int) error
 
 	// Stdin is the input named "-".
 	Stdin io.Reader
@@ -58,18 +57,22 @@ type Options struct {
 // from two of them. For that it keeps a digest of each span. It is not safe for
 // concurrent use.
 type Reader struct {
-	opt        Options
-	tidy       *tidier
-	recordings recording.Series
+	opt     Options
+	history *history
+	tidy    *tidier
 }
 
 // NewReader returns a reader that has seen no span.
-func NewReader(opt Options) *Reader { return &Reader{opt: opt, tidy: newTidier()} }
+func NewReader(opt Options) *Reader {
+	h := newHistory()
+	return &Reader{opt: opt, history: h, tidy: newTidier(h)}
+}
 
 // Read reads a file, "-" or an http(s) URL. It hands each batch to yield, which
-// then owns it. An error from yield or ctx ends the reading and is returned as
-// it is; other errors name the input. The summary is valid in either case.
-func (r *Reader) Read(ctx context.Context, name string, yield func(ptrace.Traces) error) (Summary, error) {
+// owns its pdata, and may use its bytes during the call. An error from yield or
+// ctx ends the reading and is returned as it is; other errors name the input.
+// The summary is valid in either case.
+func (r *Reader) Read(ctx context.Context, name string, yield func(otlpdata.Batch) error) (Summary, error) {
 	f, err := Open(ctx, name, r.opt)
 	if err != nil {
 		return Summary{Name: displayName(name)}, err
@@ -79,7 +82,7 @@ func (r *Reader) Read(ctx context.Context, name string, yield func(ptrace.Traces
 }
 
 // ReadFile is [Reader.Read] for an input that is open.
-func (r *Reader) ReadFile(f *File, yield func(ptrace.Traces) error) (Summary, error) {
+func (r *Reader) ReadFile(f *File, yield func(otlpdata.Batch) error) (Summary, error) {
 	sum := Summary{Name: f.Name, Format: f.Format, Compression: f.Compression}
 	recovers := r.opt.Unacknowledged && f.Format.Name == Recording
 	defaults, err := mapper.DefaultRules(f.Format.Name, r.opt.KeepAll)
@@ -89,45 +92,30 @@ func (r *Reader) ReadFile(f *File, yield func(ptrace.Traces) error) (Summary, er
 	if err != nil {
 		return sum, err
 	}
-	var stopped error
-	untidied := r.opt.Alone && f.Format.onlyMarkers
+	s := &sink{reader: r, file: f, sum: &sum, yield: yield, mapping: f.Format.lateMarkers}
 	opt := mapper.FileOptions{
 		Rules:            slices.Concat(defaults, r.opt.Rules),
 		MaxMarkers:       r.opt.MaxMarkers,
 		MaxOpenIntervals: r.opt.MaxOpenIntervals,
 		HoldSpans:        f.Format.lateMarkers,
 	}
-	if untidied && r.opt.EmitProto != nil {
-		opt.EmitProto = func(request []byte, spans int) error {
-			sum.Spans += spans
-			if stopped = f.ctx.Err(); stopped == nil {
-				stopped = r.opt.EmitProto(request, spans)
-			}
-			return stopped
-		}
-	}
-	mapping := mapper.NewFile(opt, func(td ptrace.Traces) error {
+	emit := func(td ptrace.Traces) error {
 		if recovers {
 			recording.KeepOwed(td)
 		}
-		nameServices(td)
-		if untidied {
-			sum.Spans += td.SpanCount()
-		} else {
-			r.tidy.batch(td, &sum)
-		}
-		if stopped = f.ctx.Err(); stopped == nil && td.SpanCount() > 0 {
-			stopped = yield(td)
-		}
-		return stopped
-	})
+		return s.emit(otlpdata.Decoded(td))
+	}
+	if f.Format.onlyMarkers {
+		opt.EmitProto = func(request []byte, spans int) error { return s.emit(otlpdata.Encoded(request, spans)) }
+	}
+	s.mapper = mapper.NewFile(opt, emit)
 
 	if f.Format.Name == Recording && !r.opt.Alone {
-		var repeats int
-		repeats, err = r.recordings.Read(f, f.Options, sink{mapping, &sum})
-		sum.Repeats += repeats
+		r.history.repeats = 0
+		err = recording.ReadNew(f, f.Options, s, r.history)
+		sum.Repeats += r.history.repeats
 	} else {
-		err = f.Format.read(f, f.Options, sink{mapping, &sum})
+		err = f.Format.read(f, f.Options, s)
 	}
 	if f.fault != nil {
 		err = f.fault // The reader may have taken it for damage.
@@ -136,27 +124,75 @@ func (r *Reader) ReadFile(f *File, yield func(ptrace.Traces) error) (Summary, er
 		sum.warn(*f.damage)
 	}
 	if err == nil {
-		err = mapping.Finish()
+		err = s.mapper.Finish()
 	}
 	sum.noteGaps()
-	sum.Bytes, sum.Mapping = f.read, mapping.Stats()
+	sum.Bytes, sum.Mapping = f.read, s.mapper.Stats()
 	if err == nil && sum.Spans+sum.Repeats == 0 {
 		err = fmt.Errorf("%w in this %s%s", ErrNoSpans, f.Format.Title, sum.whyNone())
 	}
-	if stopped != nil {
-		return sum, stopped
+	if s.stopped != nil {
+		return sum, s.stopped
 	}
 	return sum, f.blame(err)
 }
 
+// A sink takes what the reader of one file finds, and sees it through the mapper
+// and the tidier to yield.
 type sink struct {
-	mapper *mapper.File
+	reader *Reader
+	file   *File
 	sum    *Summary
+	mapper *mapper.File
+	yield  func(otlpdata.Batch) error
+
+	// mapping says that markers have come, or may come after their spans. Until
+	// then the mapper has no use for spans.
+	mapping bool
+	// stopped is the error of yield or of the context.
+	stopped error
 }
 
-func (s sink) Traces(td ptrace.Traces) error { return asLimit(s.mapper.AddTraces(td)) }
-func (s sink) Marker(m *marker.Marker) error { return asLimit(s.mapper.Add(m)) }
-func (s sink) Warn(w format.Warning)         { s.sum.warn(w) }
+var _ format.RequestSink = (*sink)(nil)
+
+func (s *sink) Warn(w format.Warning) { s.sum.warn(w) }
+
+func (s *sink) Marker(m *marker.Marker) error {
+	s.mapping = true
+	return asLimit(s.mapper.Add(m))
+}
+
+func (s *sink) Traces(td ptrace.Traces) error { return s.Request(nil, td) }
+
+// Request takes a batch with its request, which is nil if the reader has none.
+func (s *sink) Request(request []byte, td ptrace.Traces) error {
+	s.mapping = s.mapping || otlpdata.HasMarkers(td)
+	if s.mapping {
+		return asLimit(s.mapper.AddTraces(td))
+	}
+	return s.emit(otlpdata.Both(request, td))
+}
+
+// emit tidies a batch in which no marker is left, and yields it.
+func (s *sink) emit(b otlpdata.Batch) error {
+	b, err := nameServices(b)
+	if err != nil {
+		return err
+	}
+	if s.reader.opt.Alone && s.file.Format.onlyMarkers {
+		s.sum.Spans += b.SpanCount()
+	} else {
+		b, err = s.reader.tidy.batch(b, s.sum)
+	}
+	if err != nil {
+		return err
+	}
+	s.stopped = s.file.ctx.Err()
+	if s.stopped == nil && b.SpanCount() > 0 {
+		s.stopped = s.yield(b)
+	}
+	return s.stopped
+}
 
 // asLimit makes the error of a full mapper that of a limit, which names a flag.
 func asLimit(err error) error {

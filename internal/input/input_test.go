@@ -24,6 +24,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/input"
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 	"github.com/spanmark/spanmark/internal/testkit/tracegen"
 )
@@ -38,10 +39,10 @@ func must[T any](v T, err error) T {
 func options() input.Options { return input.Options{Options: format.DefaultOptions()} }
 
 func readNamed(ctx context.Context, opt input.Options, name string) (batches []ptrace.Traces, sum input.Summary, err error) {
-	sum, err = input.NewReader(opt).Read(ctx, name, func(td ptrace.Traces) error {
+	sum, err = input.NewReader(opt).Read(ctx, name, otlpdata.Decoding(func(td ptrace.Traces) error {
 		batches = append(batches, td)
 		return nil
-	})
+	}))
 	return batches, sum, err
 }
 

@@ -30,6 +30,11 @@ func (s *seenSet) add(span identity) bool {
 	return true
 }
 
+func (s *seenSet) has(span identity) bool {
+	span.digest |= 1
+	return s.used > 0 && *s.find(span) == span
+}
+
 // find returns the slot that holds span, or else the one that should.
 func (s *seenSet) find(span identity) *identity {
 	mask := uint64(len(s.slots) - 1)

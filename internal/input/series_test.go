@@ -13,6 +13,7 @@ import (
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/input"
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/internal/testkit/inputtest"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 	"github.com/spanmark/spanmark/marker"
@@ -74,10 +75,10 @@ func TestALaterStateIsNotLostToAnEarlierThatCameFirst(t *testing.T) {
 	dir, reader := hangTwice(t), input.NewReader(input.Options{Options: format.DefaultOptions()})
 	var spans []spantest.Span
 	for _, name := range []string{"a", "b"} {
-		_, err := reader.Read(t.Context(), filepath.Join(dir, name), func(td ptrace.Traces) error {
+		_, err := reader.Read(t.Context(), filepath.Join(dir, name), otlpdata.Decoding(func(td ptrace.Traces) error {
 			spans = append(spans, spantest.Spans(td)...)
 			return nil
-		})
+		}))
 		if err != nil {
 			t.Fatal(err)
 		}

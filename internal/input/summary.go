@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"go.opentelemetry.io/collector/pdata/ptrace"
-
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/mapper"
 	"github.com/spanmark/spanmark/internal/termtext"
@@ -35,12 +33,12 @@ type Summary struct {
 	timeless, nameless int
 }
 
-func (s *Summary) count(span ptrace.Span) {
+func (s *Summary) count(span surveyed) {
 	s.Spans++
-	if span.StartTimestamp() == 0 {
+	if span.timeless {
 		s.timeless++
 	}
-	if span.TraceID().IsEmpty() || span.SpanID().IsEmpty() {
+	if span.nameless {
 		s.nameless++
 	}
 }

@@ -52,11 +52,13 @@ func (r *recordingReceiver) ship(ctx context.Context, f *file) {
 }
 
 func (r *recordingReceiver) read(ctx context.Context, f *file, yield func(ptrace.Traces) error) (sum input.Summary, err error) {
-	source := func(add func(ptrace.Traces) error) (err error) {
-		sum, err = input.NewReader(r.options).Read(ctx, f.path, add)
+	source := func(add func(otlpdata.Batch) error) (err error) {
+		// The pipeline encodes with pdata, so that is how a batch is measured.
+		remeasured := otlpdata.Decoding(func(td ptrace.Traces) error { return add(otlpdata.Decoded(td)) })
+		sum, err = input.NewReader(r.options).Read(ctx, f.path, remeasured)
 		return err
 	}
-	err = output.Requests(source, r.cfg.MaxBatchBytes)(yield)
+	err = output.Requests(source, r.cfg.MaxBatchBytes)(otlpdata.Decoding(yield))
 	return sum, err
 }
 

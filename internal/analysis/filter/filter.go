@@ -11,6 +11,8 @@ import (
 
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
+	"github.com/spanmark/spanmark/marker"
 )
 
 // A Filter keeps the traces that meet all its conditions. The zero value keeps
@@ -33,18 +35,53 @@ func (f *Filter) NeedsTree() bool {
 	return len(f.Services) > 0 || f.Since.set || f.Until.set || f.MinDuration > 0 || f.Errors || f.Slowest > 0
 }
 
-// Batch removes from td the spans whose trace id is not wanted.
-func (f *Filter) Batch(td ptrace.Traces) {
+// Batch returns b without the spans whose trace id is not wanted.
+func (f *Filter) Batch(b otlpdata.Batch) (otlpdata.Batch, error) {
 	if len(f.IDs) == 0 {
-		return
+		return b, nil
 	}
-	td.ResourceSpans().RemoveIf(func(rs ptrace.ResourceSpans) bool {
-		rs.ScopeSpans().RemoveIf(func(ss ptrace.ScopeSpans) bool {
-			ss.Spans().RemoveIf(func(s ptrace.Span) bool { return !f.wantsID(s.TraceID()) })
-			return ss.Spans().Len() == 0 && !otlpdata.HasSchema(ss)
-		})
-		return rs.ScopeSpans().Len() == 0
-	})
+	request, err := b.Request()
+	if err != nil {
+		return b, err
+	}
+	c := chooser{filter: f}
+	kept := wire.RequestMessage.Rewrite(nil, request, c.edit)
+	return otlpdata.Encoded(kept, c.spans), nil
+}
+
+// A chooser copies the wanted spans of a request, and counts them.
+type chooser struct {
+	filter *Filter
+	spans  int
+}
+
+func (c *chooser) edit(dst []byte, member *wire.Member, f wire.Field) ([]byte, bool) {
+	switch member.Message {
+	case wire.ResourceSpansMessage, wire.ScopeSpansMessage:
+		return c.appendGroup(dst, member.Message, f), true
+	case wire.SpanMessage:
+		if !c.filter.wantsID(wire.OutlineOf(f.Content).Trace) {
+			return dst, true
+		}
+		c.spans++
+	}
+	return append(dst, f.Whole...), true
+}
+
+// appendGroup appends a ResourceSpans or a ScopeSpans, unless nothing is left in
+// it. A scope with a schema stays, since events in other scopes may need it.
+func (c *chooser) appendGroup(dst []byte, m *wire.Message, group wire.Field) []byte {
+	before := len(dst)
+	dst, start := wire.Open(dst, group.Tag)
+	dst = m.Rewrite(dst, group.Content, c.edit)
+	keep := wire.Has(dst[start:], wire.GroupItem)
+	if !keep && m == wire.ScopeSpansMessage {
+		_, keep = wire.ScopeValue(dst[start:], marker.KeySchema)
+	}
+	if !keep {
+		return dst[:before]
+	}
+	return wire.Close(dst, start)
 }
 
 func (f *Filter) wantsID(id [16]byte) bool {

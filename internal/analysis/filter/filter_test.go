@@ -11,6 +11,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/analysis/filter"
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 	"github.com/spanmark/spanmark/marker"
 )
@@ -39,8 +40,15 @@ func input() ptrace.Traces {
 	return td
 }
 
-func apply(f filter.Filter, td ptrace.Traces) []ptrace.Traces {
-	if f.Batch(td); !f.NeedsTree() {
+func apply(t *testing.T, f filter.Filter, td ptrace.Traces) []ptrace.Traces {
+	kept, err := f.Batch(otlpdata.Decoded(td))
+	if err == nil {
+		td, err = kept.Traces()
+	}
+	if err != nil || td.SpanCount() != kept.SpanCount() {
+		t.Fatalf("the batch counts %d spans: %v", kept.SpanCount(), err)
+	}
+	if !f.NeedsTree() {
 		return []ptrace.Traces{td}
 	}
 	var all spantree.Builder
@@ -75,7 +83,7 @@ func TestFiltersKeepWholeTraces(t *testing.T) {
 		{"abbc", filter.Filter{Since: at("1000-01-01T00:00:00Z"), Until: at("9999-01-01T00:00:00Z")}},
 	} {
 		var names []string
-		for _, s := range spantest.Spans(apply(tc.f, input())...) {
+		for _, s := range spantest.Spans(apply(t, tc.f, input())...) {
 			names = append(names, s.Name())
 		}
 		slices.Sort(names)
@@ -93,7 +101,7 @@ func TestAnEventKeepsItsSchema(t *testing.T) {
 		spans[0].Scope.Scope().SetName("query")
 		spans[0].Scope.Scope().Attributes().PutStr(marker.KeySchema, "{}")
 		found := false
-		for _, rs := range apply(f, td)[0].ResourceSpans().All() {
+		for _, rs := range apply(t, f, td)[0].ResourceSpans().All() {
 			for _, ss := range rs.ScopeSpans().All() {
 				found = found || spantest.Attr(ss.Scope().Attributes(), marker.KeySchema) == "{}"
 			}

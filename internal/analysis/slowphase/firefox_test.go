@@ -13,6 +13,7 @@ import (
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/input"
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 	"github.com/spanmark/spanmark/internal/testkit/testenv"
 	"github.com/spanmark/spanmark/internal/testkit/tracegen"
@@ -67,7 +68,7 @@ func verdictsIn(t *testing.T, path string) (counts map[string]int, tree *spantre
 	var b spantree.Builder
 	written, judged := map[string]int{}, map[string]int{}
 	reader := input.NewReader(input.Options{Options: format.DefaultOptions()})
-	_, err := reader.Read(t.Context(), path, func(td ptrace.Traces) error {
+	_, err := reader.Read(t.Context(), path, otlpdata.Decoding(func(td ptrace.Traces) error {
 		b.Add(td)
 		for _, s := range spantest.Spans(td) {
 			if phase := s.Attr(slowphase.KeyPhase); phase != "" {
@@ -75,7 +76,7 @@ func verdictsIn(t *testing.T, path string) (counts map[string]int, tree *spantre
 			}
 		}
 		return nil
-	})
+	}))
 	if err != nil {
 		t.Fatal(err)
 	}

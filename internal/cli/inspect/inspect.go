@@ -9,6 +9,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	"github.com/spanmark/spanmark/internal/input"
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -79,10 +80,10 @@ func Read(f *input.File, opt input.Options) (*Report, error) {
 	}
 	var spans spantree.Builder
 	opt.Alone = true
-	sum, err := input.NewReader(opt).ReadFile(f, func(td ptrace.Traces) error {
+	sum, err := input.NewReader(opt).ReadFile(f, otlpdata.Decoding(func(td ptrace.Traces) error {
 		spans.Add(td)
 		return nil
-	})
+	}))
 	if err != nil && !errors.Is(err, input.ErrNoSpans) {
 		return nil, err
 	}

@@ -4,11 +4,31 @@ import (
 	"math"
 	"slices"
 
-	"go.opentelemetry.io/collector/pdata/pcommon"
-	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/internal/otlp/redact"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 )
+
+// rewritten returns src as edit changes it. A batch in which edit replaces no
+// field stays as it is, and so keeps its decoded form if it has one.
+func rewritten(src Source, edit wire.Editor) Source {
+	return func(yield func(otlpdata.Batch) error) error {
+		var edited []byte
+		return src(func(b otlpdata.Batch) error {
+			request, err := b.Request()
+			if err != nil {
+				return err
+			}
+			edited = wire.RequestMessage.Rewrite(edited[:0], request, edit)
+			if !slices.Equal(edited, request) {
+				b = otlpdata.Encoded(edited, b.SpanCount())
+			}
+			return yield(b)
+		})
+	}
+}
 
 // Redact returns src with the values of some attributes hidden. The patterns,
 // of which there may be none, are those of [redact.Keys]. Once all is read,
@@ -18,88 +38,75 @@ func Redact(src Source, patterns []string, idle func(pattern string)) Source {
 	if matches == nil {
 		return src
 	}
-	return func(yield func(ptrace.Traces) error) error {
-		unused := slices.Clone(patterns)
-		err := src(func(td ptrace.Traces) error {
-			verdicts := map[string]bool{"": false}
-			eachValue(td, func(key string, v pcommon.Value) {
-				hide, known := verdicts[key]
-				if !known {
-					hide = matches(key)
-					if verdicts[key] = hide; hide {
-						unused = slices.DeleteFunc(unused, func(p string) bool { return redact.Keys([]string{p})(key) })
-					}
-				}
-				if hide {
-					v.SetStr(redact.Text)
-				}
-			})
-			return yield(td)
+	return func(yield func(otlpdata.Batch) error) error {
+		r := redactor{matches: matches, unused: slices.Clone(patterns), verdicts: map[string]bool{}}
+		err := rewritten(src, r.edit)(func(b otlpdata.Batch) error {
+			clear(r.verdicts)
+			return yield(b)
 		})
 		if err != nil {
 			return err
 		}
-		for _, pattern := range unused {
+		for _, pattern := range r.unused {
 			idle(pattern)
 		}
 		return nil
 	}
 }
 
-// SpellNonFinite turns NaN and the infinities into strings. With one of those
-// in a trace, Jaeger's UI fails for every search that finds it.
-func SpellNonFinite(td ptrace.Traces) (changed int) {
-	eachValue(td, func(_ string, v pcommon.Value) {
-		switch x := v.Double(); {
+type redactor struct {
+	matches func(key string) bool
+	// unused has the patterns that have hidden nothing yet.
+	unused []string
+	// verdicts says for each key of one batch whether it is hidden.
+	verdicts map[string]bool
+}
+
+func (r *redactor) edit(dst []byte, member *wire.Member, f wire.Field) ([]byte, bool) {
+	if member.Message != wire.KeyValueMessage {
+		return dst, false
+	}
+	key, _, _ := wire.SplitAttribute(f.Content)
+	if !r.hides(key) {
+		return dst, false
+	}
+	hidden := attribute.String(string(key), redact.Text)
+	return wire.AppendAttribute(dst, f.Tag, &hidden, wire.NoLimits), true
+}
+
+func (r *redactor) hides(encodedKey []byte) bool {
+	if hide, known := r.verdicts[string(encodedKey)]; known {
+		return hide
+	}
+	key := string(encodedKey)
+	hide := key != "" && r.matches(key)
+	r.verdicts[key] = hide
+	if hide {
+		r.unused = slices.DeleteFunc(r.unused, func(p string) bool { return redact.Keys([]string{p})(key) })
+	}
+	return hide
+}
+
+// SpellNonFinite returns src with NaN and the infinities as strings, and counts
+// them in changed. With one of those in a trace, Jaeger's UI fails for every
+// search that finds it.
+func SpellNonFinite(src Source, changed *int) Source {
+	return rewritten(src, func(dst []byte, member *wire.Member, f wire.Field) ([]byte, bool) {
+		if member.Kind != wire.KindDouble {
+			return dst, false
+		}
+		var text string
+		switch x := math.Float64frombits(f.Uint()); {
 		case math.IsNaN(x):
-			v.SetStr("NaN")
+			text = "NaN"
 		case math.IsInf(x, 1):
-			v.SetStr("Infinity")
+			text = "Infinity"
 		case math.IsInf(x, -1):
-			v.SetStr("-Infinity")
+			text = "-Infinity"
 		default:
-			return
+			return dst, false
 		}
-		changed++
+		*changed++
+		return wire.AppendBytes(dst, wire.ValueString, text), true
 	})
-	return changed
-}
-
-// A visitor sees a value before those inside it. An array's elements have no key.
-type visitor func(key string, v pcommon.Value)
-
-func eachValue(td ptrace.Traces, visit visitor) {
-	for _, rs := range td.ResourceSpans().All() {
-		visit.attributes(rs.Resource().Attributes())
-		for _, ss := range rs.ScopeSpans().All() {
-			visit.attributes(ss.Scope().Attributes())
-			for _, s := range ss.Spans().All() {
-				visit.attributes(s.Attributes())
-				for _, e := range s.Events().All() {
-					visit.attributes(e.Attributes())
-				}
-				for _, l := range s.Links().All() {
-					visit.attributes(l.Attributes())
-				}
-			}
-		}
-	}
-}
-
-func (visit visitor) attributes(m pcommon.Map) {
-	for key, v := range m.All() {
-		visit.value(key, v)
-	}
-}
-
-func (visit visitor) value(key string, v pcommon.Value) {
-	visit(key, v)
-	switch v.Type() {
-	case pcommon.ValueTypeMap:
-		visit.attributes(v.Map())
-	case pcommon.ValueTypeSlice:
-		for _, item := range v.Slice().All() {
-			visit.value("", item)
-		}
-	}
 }

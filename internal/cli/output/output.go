@@ -15,6 +15,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/exporter/gecko"
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/internal/termtext"
 )
 
@@ -28,8 +29,9 @@ const (
 // Formats lists the formats.
 var Formats = []string{Gecko, OTLPJSON, OTLPProto}
 
-// A Source hands batches to yield, and stops at its first error.
-type Source func(yield func(ptrace.Traces) error) error
+// A Source hands batches to yield, and stops at its first error. The bytes of a
+// batch are valid during the call.
+type Source func(yield func(otlpdata.Batch) error) error
 
 // A Kind is a format and its compression.
 type Kind struct {
@@ -98,10 +100,10 @@ func (k Kind) Write(w io.Writer, src Source, opts ...gecko.Option) error {
 
 func writeProfile(w io.Writer, src Source, opts []gecko.Option) error {
 	profile := gecko.NewBuilder(opts...)
-	err := src(func(td ptrace.Traces) error {
+	err := src(otlpdata.Decoding(func(td ptrace.Traces) error {
 		profile.Add(td)
 		return nil
-	})
+	}))
 	if err != nil {
 		return err
 	}
@@ -116,19 +118,19 @@ const lineBytes = 192 << 10
 func (k Kind) writeOTLP(w io.Writer, src Source) error {
 	if k.Format == OTLPProto {
 		// A request is only a repeated field, so several in a row read as one.
-		return src(func(td ptrace.Traces) error {
-			b, err := new(ptrace.ProtoMarshaler).MarshalTraces(td)
+		return src(func(b otlpdata.Batch) error {
+			request, err := b.Request()
 			if err == nil {
-				_, err = w.Write(b)
+				_, err = w.Write(request)
 			}
 			return err
 		})
 	}
-	return Requests(src, lineBytes)(func(td ptrace.Traces) error {
+	return Requests(src, lineBytes)(otlpdata.Decoding(func(td ptrace.Traces) error {
 		b, err := new(ptrace.JSONMarshaler).MarshalTraces(td)
 		if err == nil {
 			_, err = w.Write(append(termtext.EscapeJSON(b), '\n'))
 		}
 		return err
-	})
+	}))
 }

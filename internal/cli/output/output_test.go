@@ -2,23 +2,28 @@ package output_test
 
 import (
 	"bytes"
+	"compress/gzip"
+	"io"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/otel/attribute"
 	"pgregory.net/rapid"
 
 	"github.com/spanmark/spanmark/internal/cli/output"
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 	"github.com/spanmark/spanmark/internal/testkit/tracegen"
 )
 
 func copies(batches ...ptrace.Traces) output.Source {
-	return func(yield func(ptrace.Traces) error) error {
+	return func(yield func(otlpdata.Batch) error) error {
 		for _, td := range batches {
 			c := ptrace.NewTraces()
 			td.CopyTo(c)
-			if err := yield(c); err != nil {
+			if err := yield(otlpdata.Decoded(c)); err != nil {
 				return err
 			}
 		}
@@ -27,10 +32,10 @@ func copies(batches ...ptrace.Traces) output.Source {
 }
 
 func collect(src output.Source) (all []ptrace.Traces) {
-	_ = src(func(td ptrace.Traces) error {
+	_ = src(otlpdata.Decoding(func(td ptrace.Traces) error {
 		all = append(all, td)
 		return nil
-	})
+	}))
 	return all
 }
 
@@ -122,5 +127,29 @@ func TestRedactReachesEveryAttribute(t *testing.T) {
 	}
 	if out := b.Bytes(); bytes.Contains(out, []byte("secret")) || !bytes.Contains(out, []byte("public")) || bytes.Count(out, []byte("REDACTED")) != 5 {
 		t.Errorf("got %s", out)
+	}
+}
+
+// pdata would add fields to the span, and put them in another order.
+func TestEncodedSpansReachProtobufWithoutBeingDecoded(t *testing.T) {
+	request := func(user string) []byte {
+		span := wire.AppendText(nil, wire.SpanName, "name")
+		span = wire.AppendAttribute(span, wire.SpanAttribute, new(attribute.String("user", user)), wire.NoLimits)
+		scopeSpans := wire.AppendBytes(nil, wire.GroupItem, span)
+		return wire.AppendBytes(nil, wire.RequestItem, wire.AppendBytes(nil, wire.GroupItem, scopeSpans))
+	}
+	src := func(yield func(otlpdata.Batch) error) error { return yield(otlpdata.Encoded(request("secret"), 1)) }
+	redacted := output.Redact(src, []string{"user"}, func(p string) { t.Error(p, "hid nothing") })
+	var packed bytes.Buffer
+	kind := output.Kind{Format: output.OTLPProto, Compression: ".gz"}
+	if err := kind.Write(&packed, output.Requests(redacted, 1000)); err != nil {
+		t.Fatal(err)
+	}
+	unpacked, err := gzip.NewReader(&packed)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := io.ReadAll(unpacked); err != nil || !bytes.Equal(got, request("REDACTED")) {
+		t.Errorf("got %q, %v", got, err)
 	}
 }

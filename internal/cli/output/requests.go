@@ -1,12 +1,17 @@
 package output
 
-import "go.opentelemetry.io/collector/pdata/ptrace"
+import (
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
+)
 
 // Requests regroups the batches of src so that each takes at most maxBytes as
 // protobuf. A span that is larger by itself goes alone.
 func Requests(src Source, maxBytes int) Source {
-	return func(yield func(ptrace.Traces) error) error {
-		p := packer{yield: yield, max: maxBytes, request: ptrace.NewTraces()}
+	return func(yield func(otlpdata.Batch) error) error {
+		p := packer{yield: yield, max: maxBytes, decoded: ptrace.NewTraces()}
 		if err := src(p.add); err != nil {
 			return err
 		}
@@ -17,81 +22,116 @@ func Requests(src Source, maxBytes int) Source {
 // fieldBytes bounds the tag and the length before a message.
 const fieldBytes = 6
 
+// A packer fills one request at a time.
 type packer struct {
-	yield   func(ptrace.Traces) error
-	sizer   ptrace.ProtoMarshaler
-	request ptrace.Traces
-	size    int
-	max     int
+	yield func(otlpdata.Batch) error
+	max   int
+
+	request []byte
+	// resources counts the ResourceSpans of the request.
+	resources int
+	// decoded has those of them that came as pdata too. If that is all of them,
+	// the request need not be decoded again.
+	decoded ptrace.Traces
 }
 
 func (p *packer) flush() error {
-	if p.size == 0 {
+	if p.resources == 0 {
 		return nil
 	}
-	request := p.request
-	p.request, p.size = ptrace.NewTraces(), 0
-	return p.yield(request)
+	b := otlpdata.Both(p.request, p.decoded)
+	if p.decoded.ResourceSpans().Len() < p.resources {
+		spans := 0
+		for range wire.Spans(p.request) {
+			spans++
+		}
+		b = otlpdata.Encoded(p.request, spans)
+	}
+	p.request, p.resources, p.decoded = p.request[:0], 0, ptrace.NewTraces()
+	return p.yield(b)
 }
 
-func (p *packer) add(td ptrace.Traces) error {
-	for _, rs := range td.ResourceSpans().All() {
-		var err error
-		if size := fieldBytes + p.sizer.ResourceSpansSize(rs); size <= p.max {
-			err = p.put(rs, size)
+func (p *packer) add(b otlpdata.Batch) error {
+	request, err := b.Request()
+	if err != nil {
+		return err
+	}
+	next := 0
+	for resourceSpans := range wire.Contents(request, wire.RequestItem) {
+		fits := fieldBytes+len(resourceSpans) <= p.max
+		if fits {
+			err = p.put(resourceSpans)
 		} else {
-			err = p.split(rs)
+			err = p.split(resourceSpans)
 		}
 		if err != nil {
 			return err
 		}
+		if fits && b.HasTraces() {
+			td, _ := b.Traces() // There is nothing to decode.
+			td.ResourceSpans().At(next).MoveTo(p.decoded.ResourceSpans().AppendEmpty())
+		}
+		next++
 	}
 	return nil
 }
 
-func (p *packer) put(rs ptrace.ResourceSpans, size int) error {
-	if p.size+size > p.max {
+// put adds a ResourceSpans to the request, or to the next if there is no room.
+func (p *packer) put(resourceSpans []byte) error {
+	if len(p.request)+fieldBytes+len(resourceSpans) > p.max {
 		if err := p.flush(); err != nil {
 			return err
 		}
 	}
-	rs.MoveTo(p.request.ResourceSpans().AppendEmpty())
-	p.size += size
+	p.request = wire.AppendBytes(p.request, wire.RequestItem, resourceSpans)
+	p.resources++
 	return nil
 }
 
-// split puts each scope of rs, in as many parts as it takes.
-func (p *packer) split(rs ptrace.ResourceSpans) error {
-	// Scopes without spans stay in rs, and so go with every part: they hold the
-	// schemas of its events.
-	scopes := ptrace.NewScopeSpansSlice()
-	rs.ScopeSpans().RemoveIf(func(ss ptrace.ScopeSpans) bool {
-		if ss.Spans().Len() == 0 {
-			return false
+// split puts each scope of a ResourceSpans, in as many parts as it takes.
+func (p *packer) split(resourceSpans []byte) error {
+	// Scopes without spans go with every part, as the resource does: they hold
+	// the schemas of its events.
+	var shared []byte
+	var scopes [][]byte
+	for f := range wire.Fields(resourceSpans) {
+		if f.Tag == wire.GroupItem && wire.Has(f.Content, wire.GroupItem) {
+			scopes = append(scopes, f.Content)
+		} else {
+			shared = append(shared, f.Whole...)
 		}
-		ss.MoveTo(scopes.AppendEmpty())
-		return true
-	})
-	for _, ss := range scopes.All() {
-		spans := ptrace.NewSpanSlice()
-		ss.Spans().MoveAndAppendTo(spans)
-		for next := 0; next < spans.Len(); {
-			part := ptrace.NewResourceSpans()
-			rs.CopyTo(part)
-			scope := part.ScopeSpans().AppendEmpty()
-			ss.CopyTo(scope)
-			size := 2*fieldBytes + p.sizer.ResourceSpansSize(part)
-			for ; next < spans.Len(); next++ {
-				spanSize := fieldBytes + p.sizer.SpanSize(spans.At(next))
-				if size+spanSize > p.max && scope.Spans().Len() > 0 {
-					break
-				}
-				spans.At(next).MoveTo(scope.Spans().AppendEmpty())
-				size += spanSize
-			}
-			if err := p.put(part, size); err != nil {
-				return err
-			}
+	}
+	for _, scopeSpans := range scopes {
+		if err := p.splitScope(shared, scopeSpans); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// splitScope puts the spans of a ScopeSpans, in parts that each start with shared.
+func (p *packer) splitScope(shared, scopeSpans []byte) error {
+	var scope, part []byte
+	var spans [][]byte
+	for f := range wire.Fields(scopeSpans) {
+		if f.Tag == wire.GroupItem {
+			spans = append(spans, f.Whole)
+		} else {
+			scope = append(scope, f.Whole...)
+		}
+	}
+	for len(spans) > 0 {
+		var start int
+		part, start = wire.Open(append(part[:0], shared...), wire.GroupItem)
+		part = append(append(part, scope...), spans[0]...)
+		spans = spans[1:]
+		for len(spans) > 0 && 2*fieldBytes+len(part)+len(spans[0]) <= p.max {
+			part = append(part, spans[0]...)
+			spans = spans[1:]
+		}
+		part = wire.Close(part, start)
+		if err := p.put(part); err != nil {
+			return err
 		}
 	}
 	return nil

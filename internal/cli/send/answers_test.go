@@ -17,7 +17,6 @@ import (
 	"testing"
 	"time"
 
-	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
@@ -28,6 +27,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/spanmark/spanmark/internal/cli/send"
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/internal/testkit/tracegen"
 )
 
@@ -40,7 +40,8 @@ func sendSpan(t *testing.T, endpoint, protocol string, opt send.Options) string 
 		t.Fatal(err)
 	}
 	opt.RequestBytes = requestBytes
-	res, err := send.Send(t.Context(), func(yield func(ptrace.Traces) error) error { return yield(tracegen.Trace(tracegen.Chain(1)...)) }, opt)
+	one := otlpdata.Decoded(tracegen.Trace(tracegen.Chain(1)...))
+	res, err := send.Send(t.Context(), func(yield func(otlpdata.Batch) error) error { return yield(one) }, opt)
 	if (err == nil) != (res.Accepted == 1) {
 		t.Errorf("%d accepted, with the error %v", res.Accepted, err)
 	}

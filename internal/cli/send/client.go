@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
-	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 
@@ -73,15 +73,8 @@ func (c *client) note(a attempt) {
 }
 
 // upload sends one request, in as many attempts as it takes.
-func (c *client) upload(ctx context.Context, td ptrace.Traces) error {
-	request, err := new(ptrace.ProtoMarshaler).MarshalTraces(td)
-	if err != nil {
-		return err
-	}
-	var resourceSpans [][]byte
-	for f := range wire.Fields(request) {
-		resourceSpans = append(resourceSpans, f.Content)
-	}
+func (c *client) upload(ctx context.Context, request []byte) error {
+	resourceSpans := slices.Collect(wire.Contents(request, wire.RequestItem))
 	ctx, c.giveUp = context.WithCancel(ctx)
 	defer c.giveUp()
 	c.started, c.last = time.Now(), attempt{}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
-	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/internal/cli/output"
 	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
@@ -62,17 +61,17 @@ func Send(ctx context.Context, src output.Source, opt Options) (Result, error) {
 	}
 	defer func() { _ = client.otlp.Stop(ctx) }() // Nothing is in flight.
 
-	finite := func(yield func(ptrace.Traces) error) error {
-		return src(func(td ptrace.Traces) error {
-			res.NonFinite += output.SpellNonFinite(td)
-			return yield(td)
-		})
-	}
-	err = output.Requests(finite, opt.RequestBytes)(func(td ptrace.Traces) error {
-		if td.SpanCount() == 0 {
+	finite := output.SpellNonFinite(src, &res.NonFinite)
+	err = output.Requests(finite, opt.RequestBytes)(func(b otlpdata.Batch) error {
+		if b.SpanCount() == 0 {
 			return nil // OTLP asks senders to make no empty request.
 		}
-		if err := res.count(td, client.upload(ctx, td)); err != nil {
+		request, err := b.Request()
+		if err != nil {
+			return err
+		}
+		answer := client.upload(ctx, request)
+		if err := res.count(request, b.SpanCount(), answer); err != nil {
 			return fmt.Errorf("cannot send to %s over %s: %w", opt.URL, opt.Protocol, err)
 		}
 		return nil
@@ -81,9 +80,9 @@ func Send(ctx context.Context, src output.Source, opt Options) (Result, error) {
 }
 
 // count notes the answer to a request, and returns it if it is a failure.
-func (r *Result) count(td ptrace.Traces, answer error) error {
+func (r *Result) count(request []byte, spans int, answer error) error {
 	const maxMessages = 5
-	spans, rejected := td.SpanCount(), 0
+	rejected := 0
 	if answer != nil {
 		n, partial := wire.Rejected(answer)
 		if !partial {
@@ -96,25 +95,25 @@ func (r *Result) count(td ptrace.Traces, answer error) error {
 	}
 	r.Accepted += spans - rejected
 	r.Rejected += rejected
-	for s := range otlpdata.Spans(td) {
-		r.observe(s)
+	for span := range wire.Spans(request) {
+		r.observe(wire.OutlineOf(span))
 	}
 	return nil
 }
 
-func (r *Result) observe(s ptrace.Span) {
-	if s.StartTimestamp() == 0 {
+func (r *Result) observe(s wire.Outline) {
+	if s.Start == 0 {
 		return
 	}
-	start := s.StartTimestamp().AsTime()
+	start := pcommon.Timestamp(s.Start).AsTime()
 	if r.First.IsZero() || start.Before(r.First) {
 		r.First = start
 	}
 	if start.After(r.Last) {
 		r.Last = start
 	}
-	if d := s.EndTimestamp().AsTime().Sub(start); d > r.longest || r.Longest.IsEmpty() {
-		r.longest, r.Longest = d, s.TraceID()
+	if d := pcommon.Timestamp(s.End).AsTime().Sub(start); d > r.longest || r.Longest.IsEmpty() {
+		r.longest, r.Longest = d, s.Trace
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/spanmark/spanmark/internal/cli/send"
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 	"github.com/spanmark/spanmark/internal/testkit/tracegen"
 )
@@ -133,7 +134,7 @@ func sendTo(t *testing.T, endpoint, protocol string, td ptrace.Traces) (send.Res
 	if err != nil {
 		t.Fatal(err)
 	}
-	src := func(yield func(ptrace.Traces) error) error { return yield(td) }
+	src := func(yield func(otlpdata.Batch) error) error { return yield(otlpdata.Decoded(td)) }
 	return send.Send(t.Context(), src, send.Options{Target: target, RequestBytes: requestBytes})
 }
 

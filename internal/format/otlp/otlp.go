@@ -60,8 +60,9 @@ type reader struct {
 	// buf holds the ResourceSpans being read, as a request.
 	buf []byte
 
-	batch      ptrace.Traces
-	batchBytes int
+	// batch has what is not yet handed on, and encoded the request that it was decoded from.
+	batch   ptrace.Traces
+	encoded []byte
 
 	metrics, logs, foreign int // What was skipped.
 }

@@ -13,6 +13,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pmetric"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/internal/otlp/wire"
 )
@@ -106,13 +107,14 @@ func readUpTo(b []byte, src io.Reader, n int) ([]byte, error) {
 
 // add takes a request of one ResourceSpans.
 func (r *reader) add(request []byte, offset int64) error {
-	body, _ := wire.Find(request, wire.RequestItem)
+	_, _, head := wire.Head(request)
+	body := request[head:]
 	if r.limits.MaxDepth < otlpdata.MaxDepth {
 		if err := r.limits.CheckDepth(depth(request)); err != nil {
 			return err
 		}
 	}
-	if len(body) <= splitBytes && !has(body, wire.GroupOldItem) {
+	if len(body) <= splitBytes && !wire.Has(body, wire.GroupOldItem) {
 		if ok, err := r.unmarshal(request); ok {
 			return err
 		}
@@ -127,11 +129,6 @@ func (r *reader) add(request []byte, offset int64) error {
 // otlpdata.MaxDepth.
 func depth(request []byte) int { return wire.RequestMessage.Depth(request, otlpdata.MaxDepth+1) }
 
-func has(message []byte, tag wire.Tag) bool {
-	_, found := wire.Find(message, tag)
-	return found
-}
-
 // unmarshal adds a request to the batch, and reports whether it is well formed.
 func (r *reader) unmarshal(request []byte) (bool, error) {
 	td, err := unmarshaler.UnmarshalTraces(request)
@@ -139,19 +136,23 @@ func (r *reader) unmarshal(request []byte) (bool, error) {
 		return false, nil
 	}
 	td.ResourceSpans().MoveAndAppendTo(r.batch.ResourceSpans())
-	if r.batchBytes += len(request); r.batchBytes < batchBytes {
+	r.encoded = append(r.encoded, request...)
+	if len(r.encoded) < batchBytes {
 		return true, nil
 	}
 	return true, r.flush()
 }
 
 func (r *reader) flush() error {
-	if r.batchBytes == 0 {
+	if len(r.encoded) == 0 {
 		return nil
 	}
-	batch := r.batch
-	r.batch, r.batchBytes = ptrace.NewTraces(), 0
-	return r.sink.Traces(batch)
+	request, td := r.encoded, r.batch
+	r.encoded, r.batch = r.encoded[:0], ptrace.NewTraces()
+	if sink, ok := r.sink.(format.RequestSink); ok {
+		return sink.Request(request, td)
+	}
+	return r.sink.Traces(td)
 }
 
 // skipOtherSignal counts a request that holds logs or metrics. On the wire

@@ -26,14 +26,14 @@ func (r *reader) split(body []byte, offset int64, cut bool) error {
 	s := splitter{reader: r}
 	s.resource = s.header(body)
 	children := wire.GroupOldItem
-	if has(body, wire.GroupItem) {
+	if wire.Has(body, wire.GroupItem) {
 		children = wire.GroupItem
 	}
 	// Scopes without spans go first, to share a batch with the events whose
 	// schemas they hold.
 	for _, withSpans := range []bool{false, true} {
 		for f := range wire.Salvage(body) {
-			if f.Tag != children || has(f.Content, wire.GroupItem) != withSpans {
+			if f.Tag != children || wire.Has(f.Content, wire.GroupItem) != withSpans {
 				continue
 			}
 			if err := s.scopeSpans(f.Content); err != nil {

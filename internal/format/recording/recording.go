@@ -25,24 +25,7 @@ func Live(path string) (bool, error) { return rundir.Live(path) }
 
 // Read yields a recording's markers and spans. Those that had not ended last
 // until the last time known, and are flagged.
-func Read(r io.Reader, opt format.Options, sink format.Sink) error { return read(r, opt, sink, nil) }
-
-func read(r io.Reader, opt format.Options, sink format.Sink, series *Series) error {
-	runs, err := load(r, sink.Warn)
-	if err != nil {
-		return err
-	}
-	for _, run := range runs {
-		if series != nil {
-			series.begin(run.ID)
-		}
-		run.noteLoss()
-		if err := run.yield(opt, sink, series); err != nil {
-			return err
-		}
-	}
-	return nil
-}
+func Read(r io.Reader, opt format.Options, sink format.Sink) error { return ReadNew(r, opt, sink, nil) }
 
 func load(r io.Reader, warn func(format.Warning)) ([]*run, error) {
 	data, err := io.ReadAll(r)

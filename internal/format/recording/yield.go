@@ -17,13 +17,13 @@ const batchBytes = 1 << 20
 // A yielder hands one run to a sink. It stops at the sink's first error.
 type yielder struct {
 	*run
-	opt    format.Options
-	sink   format.Sink
-	series *Series // It may be nil.
-	err    error
-	marker marker.Marker
-	spans  []flagged
-	size   int
+	opt     format.Options
+	sink    format.Sink
+	history History // It may be nil.
+	err     error
+	marker  marker.Marker
+	spans   []flagged
+	size    int
 }
 
 // A flagged span has more attributes than its record.
@@ -33,8 +33,8 @@ type flagged struct {
 }
 
 // yield gives the markers first, so that each span finds those recorded under it.
-func (r *run) yield(opt format.Options, sink format.Sink, series *Series) error {
-	y := yielder{run: r, opt: opt, sink: sink, series: series}
+func (r *run) yield(opt format.Options, sink format.Sink, history History) error {
+	y := yielder{run: r, opt: opt, sink: sink, history: history}
 	r.Visit(func(rec ring.Record) {
 		if m, ok := record.AsMarker(rec.Payload); ok && m.Kind() != record.KindBegin {
 			if flag, wanted := y.wantsMarker(rec, m); wanted {

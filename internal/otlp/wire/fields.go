@@ -68,14 +68,14 @@ func Salvage(message []byte) iter.Seq2[Field, bool] {
 	}
 }
 
-// Find returns the content of the first field with a tag, even if it is cut short.
-func Find(message []byte, tag Tag) (content []byte, found bool) {
+// Has reports whether a message has a field with the tag, even one that is cut short.
+func Has(message []byte, tag Tag) bool {
 	for f := range Salvage(message) {
 		if f.Tag == tag {
-			return f.Content, true
+			return true
 		}
 	}
-	return nil, false
+	return false
 }
 
 // Head parses the tag and the length that start a length-prefixed field, whose

@@ -39,7 +39,9 @@ const (
 
 // The fields of a Resource, of an EntityRef in it, and of an InstrumentationScope.
 const (
-	resourceAttribute = 1<<3 | sized
+	// ResourceAttribute is a KeyValue in a Resource.
+	ResourceAttribute = 1<<3 | sized
+	resourceAttribute = ResourceAttribute
 	resourceDropped   = 2<<3 | varint
 	resourceEntity    = 3<<3 | sized
 

@@ -236,8 +236,12 @@ func TestSalvageTellsEveryCutFromAnEnd(t *testing.T) {
 			t.Errorf("cut at %d: intact is %t, and the fields have %d bytes", n, allIntact, len(joined))
 		}
 	}
-	if name, found := wire.Find(span[:11], wire.SpanName); !found || string(name) != "nnn" {
-		t.Errorf("what is left of the name is %q", name)
+	var last wire.Field
+	for f := range wire.Salvage(span[:11]) {
+		last = f
+	}
+	if last.Tag != wire.SpanName || string(last.Content) != "nnn" {
+		t.Errorf("what is left of the name is %+v", last)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/input"
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 )
 
@@ -41,10 +42,10 @@ func Read(tb testing.TB, name string, opt input.Options) []spantest.Span {
 	var spans []spantest.Span
 	reader := input.NewReader(opt)
 	for _, entry := range entries {
-		summary, err := reader.Read(tb.Context(), entry.Name, func(td ptrace.Traces) error {
+		summary, err := reader.Read(tb.Context(), entry.Name, otlpdata.Decoding(func(td ptrace.Traces) error {
 			spans = append(spans, spantest.Spans(td)...)
 			return nil
-		})
+		}))
 		if err != nil && !errors.Is(err, input.ErrNoSpans) || summary.Damaged {
 			tb.Fatalf("reading %s: %v %v", entry.Name, err, summary.Warnings)
 		}
