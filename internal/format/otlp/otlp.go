@@ -32,8 +32,9 @@ func DetectJSON(head []byte) bool {
 // DetectProto reports whether head starts a protobuf request.
 func DetectProto(head []byte) bool { return startsRequest(head) }
 
-// DetectFramed reports whether head starts a frame.
-func DetectFramed(head []byte) bool { return startsFrame(head) }
+// DetectFramed reports whether head starts a frame. A short request looks like
+// one too: its first four bytes like a length, and an attribute like a request.
+func DetectFramed(head []byte) bool { return startsFrame(head) && !startsRequest(head) }
 
 // ReadJSON reads OTLP JSON.
 func ReadJSON(src io.Reader, opt format.Options, sink format.Sink) error {

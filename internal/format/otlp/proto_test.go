@@ -121,6 +121,17 @@ func TestProtobufKeepsWhatIsIntact(t *testing.T) {
 	}
 }
 
+func TestAShortRequestIsNotTakenForAFrame(t *testing.T) {
+	resource := nest(1, nest(1, nest(1, "service.name")+nest(2, nest(1, "shop"))))
+	request := nest(1, resource+nest(2, nest(2, nest(5, "a"))))
+	if otlp.DetectFramed([]byte(request)) || !otlp.DetectProto([]byte(request)) {
+		t.Error("the request is not told as one")
+	}
+	if !otlp.DetectFramed([]byte(frame(request))) {
+		t.Error("its frame is not told as one")
+	}
+}
+
 func TestEveryCutOfFramesIsReported(t *testing.T) {
 	first := frame(encode(traces("a")))
 	whole := first + frame(encode(traces("b")))
