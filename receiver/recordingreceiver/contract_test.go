@@ -41,7 +41,8 @@ func TestAFolderThatCannotBeListedIsARecoverableError(t *testing.T) {
 		require.NoError(t, os.Remove(r.path("folder")))
 		r.write("folder/a", lines("a"))
 		r.expect("a")
-		assert.Equal(t, []componentstatus.Status{componentstatus.StatusRecoverableError, componentstatus.StatusOK}, r.statuses)
+		want := []componentstatus.Status{componentstatus.StatusRecoverableError, componentstatus.StatusOK}
+		assert.Equal(t, want, r.statuses)
 	})
 }
 

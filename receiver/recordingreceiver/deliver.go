@@ -17,7 +17,8 @@ import (
 func (r *recordingReceiver) deliver(ctx context.Context, f *file, td ptrace.Traces) (dropped int, err error) {
 	spans := td.SpanCount()
 	var backoff relay.Backoff
-	for logged := ""; ; {
+	var logged string // The error that was logged last.
+	for {
 		// The pipeline owns what it is given, even if it then fails.
 		offered := ptrace.NewTraces()
 		td.CopyTo(offered)
@@ -31,7 +32,8 @@ func (r *recordingReceiver) deliver(ctx context.Context, f *file, td ptrace.Trac
 		case ctx.Err() != nil:
 			return 0, ctx.Err()
 		case consumererror.IsPermanent(err):
-			r.log.Error("The pipeline refused spans for good", zap.String("path", f.path), zap.Int("spans", spans), zap.Error(err))
+			r.log.Error("The pipeline refused spans for good",
+				zap.String("path", f.path), zap.Int("spans", spans), zap.Error(err))
 			r.metrics.ReceiverRecordingSpansDropped.Add(ctx, int64(spans))
 			return spans, nil
 		}
@@ -39,7 +41,8 @@ func (r *recordingReceiver) deliver(ctx context.Context, f *file, td ptrace.Trac
 			logged = err.Error()
 			r.log.Warn("The pipeline refused spans; will try again", zap.String("path", f.path), zap.Error(err))
 		}
-		if backoff.Note(err); !sleep(ctx, backoff.Left()) {
+		backoff.Note(err)
+		if !sleep(ctx, backoff.Left()) {
 			return 0, ctx.Err()
 		}
 	}

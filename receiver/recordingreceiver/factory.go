@@ -13,13 +13,21 @@ import (
 
 // NewFactory returns the factory of the receiver "recording".
 func NewFactory() receiver.Factory {
-	return receiver.NewFactory(metadata.Type, defaultConfig, receiver.WithTraces(createTraces, metadata.TracesStability))
+	return receiver.NewFactory(metadata.Type, defaultConfig,
+		receiver.WithTraces(createTraces, metadata.TracesStability))
 }
 
 func defaultConfig() component.Config {
-	return &Config{PollInterval: time.Second, Settle: 5 * time.Second, MaxBatchBytes: 3_000_000, Limits: defaultLimits()}
+	return &Config{
+		PollInterval:  time.Second,
+		Settle:        5 * time.Second,
+		MaxBatchBytes: 3_000_000,
+		Limits:        defaultLimits(),
+	}
 }
 
-func createTraces(_ context.Context, set receiver.Settings, cfg component.Config, next consumer.Traces) (receiver.Traces, error) {
+func createTraces(
+	_ context.Context, set receiver.Settings, cfg component.Config, next consumer.Traces,
+) (receiver.Traces, error) {
 	return newReceiver(set, cfg.(*Config), next)
 }

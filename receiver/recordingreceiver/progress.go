@@ -91,7 +91,9 @@ func (s store) load(ctx context.Context, path string) (progress, error) {
 		return progress{}, err
 	}
 	if stored.Version != storedVersion {
-		return progress{}, fmt.Errorf("the progress of %s has version %d, and this release reads %d; the file is sent again", path, stored.Version, storedVersion)
+		return progress{}, fmt.Errorf(
+			"the progress of %s has version %d, and this release reads %d; the file is sent again",
+			path, stored.Version, storedVersion)
 	}
 	return stored.progress, nil
 }

@@ -33,7 +33,8 @@ func TestProgressOfEveryVersionIsResumed(t *testing.T) {
 func TestProgressOfALaterReleaseIsNamedAndLosesNothing(t *testing.T) {
 	inRig(t, func(t *testing.T, r *rig) {
 		r.write("grown", lines("a", "b", "c"))
-		r.storage.values[r.path("grown")] = []byte(strings.Replace(string(storedProgressOf(t, 1)), `"version":1`, `"version":99`, 1))
+		future := strings.Replace(string(storedProgressOf(t, 1)), `"version":1`, `"version":99`, 1)
+		r.storage.values[r.path("grown")] = []byte(future)
 		r.start()
 		r.expect("a", "b", "c")
 		assert.Contains(t, strings.Join(r.warnings(), "\n"), "has version 99")

@@ -60,7 +60,8 @@ func newReceiver(set receiver.Settings, cfg *Config, next consumer.Traces) (*rec
 		r.directories = append(r.directories, abs)
 	}
 	var err error
-	if r.options, err = cfg.inputOptions(); err != nil {
+	r.options, err = cfg.inputOptions()
+	if err != nil {
 		return nil, err
 	}
 	r.report, err = receiverhelper.NewObsReport(receiverhelper.ObsReportSettings{
@@ -75,7 +76,8 @@ func newReceiver(set receiver.Settings, cfg *Config, next consumer.Traces) (*rec
 }
 
 func (r *recordingReceiver) Start(ctx context.Context, host component.Host) (err error) {
-	if r.store, err = openStore(ctx, host, r.cfg.Storage, r.id); err != nil {
+	r.store, err = openStore(ctx, host, r.cfg.Storage, r.id)
+	if err != nil {
 		return fmt.Errorf("storage: %w", err)
 	}
 	r.noteStoreError(r.store.prune(ctx))
@@ -109,7 +111,8 @@ func (r *recordingReceiver) poll(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		switch held, err := isLive(f.path); {
+		held, err := isLive(f.path)
+		switch {
 		case held:
 			live++
 		// Sending the files before this one may have taken long, so look again.
@@ -121,8 +124,12 @@ func (r *recordingReceiver) poll(ctx context.Context) {
 			r.ship(ctx, f)
 		}
 	}
-	r.metrics.ReceiverRecordingFilesHeld.Record(ctx, settling, metric.WithAttributes(attribute.String("state", "settling")))
-	r.metrics.ReceiverRecordingFilesHeld.Record(ctx, live, metric.WithAttributes(attribute.String("state", "live")))
+	r.recordHeld(ctx, "settling", settling)
+	r.recordHeld(ctx, "live", live)
+}
+
+func (r *recordingReceiver) recordHeld(ctx context.Context, state string, files int64) {
+	r.metrics.ReceiverRecordingFilesHeld.Record(ctx, files, metric.WithAttributes(attribute.String("state", state)))
 }
 
 // isLive asks only about recordings, so that other files can lie on a file

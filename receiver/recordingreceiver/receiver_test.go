@@ -176,7 +176,8 @@ func TestARestartResumesWithinAFile(t *testing.T) {
 		})
 		r.start()
 		first := len(r.settled())
-		require.True(t, 0 < first && first < len(want), "the file must take several batches, but the first has %d spans", first)
+		require.True(t, 0 < first && first < len(want),
+			"the file must take several batches, but the first has %d spans", first)
 
 		r.stop()
 		r.setRefuse(nil)
@@ -287,7 +288,8 @@ func TestARecordingIsLeftAloneWhileItsLockIsHeld(t *testing.T) {
 
 func TestARecordingWithNothingLeftToSendIsNoFault(t *testing.T) {
 	dir := t.TempDir()
-	rec, err := bridge.New(bridge.WithDir(dir), bridge.WithBufferSize(1<<20), bridge.WithSpanExporter(tracetest.NewNoopExporter()))
+	rec, err := bridge.New(bridge.WithDir(dir), bridge.WithBufferSize(1<<20),
+		bridge.WithSpanExporter(tracetest.NewNoopExporter()))
 	require.NoError(t, err)
 	_, span := rec.TracerProvider().Tracer("shop").Start(t.Context(), "delivered")
 	span.End()
@@ -304,7 +306,8 @@ func TestARecordingWithNothingLeftToSendIsNoFault(t *testing.T) {
 
 func TestRealCapturesOfEachKindAreSent(t *testing.T) {
 	for _, name := range []string{
-		"otel/hotrod.otlp.jsonl.zst", "otel/hotrod.otlp.binpb", "otel/hotrod.jaeger-ui.json", "otel/hotrod-run2.stdouttrace.jsonl",
+		"otel/hotrod.otlp.jsonl.zst", "otel/hotrod.otlp.binpb", "otel/hotrod.jaeger-ui.json",
+		"otel/hotrod-run2.stdouttrace.jsonl",
 		"firefox/page-load.gecko-v34.json.gz", "jfr/jdk17-multichunk.jfr", "xray/fdr.xray", "gotrace/go126.trace",
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -335,6 +338,7 @@ func TestAMissingStorageExtensionStopsTheStart(t *testing.T) {
 	cfg.Directories, cfg.Storage = []string{t.TempDir()}, &storageID
 	r, err := NewFactory().CreateTraces(t.Context(), receivertest.NewNopSettings(typ), cfg, consumertest.NewNop())
 	require.NoError(t, err)
-	assert.ErrorContains(t, r.Start(t.Context(), componenttest.NewNopHost()), `storage: "memory_storage" is not a storage extension`)
+	assert.ErrorContains(t, r.Start(t.Context(), componenttest.NewNopHost()),
+		`storage: "memory_storage" is not a storage extension`)
 	assert.NoError(t, r.Shutdown(t.Context()))
 }

@@ -47,7 +47,8 @@ type rig struct {
 }
 
 func newRig(t *testing.T) *rig {
-	r := &rig{t: t, dir: t.TempDir(), cfg: defaultConfig().(*Config), storage: &memoryStorage{values: map[string][]byte{}}}
+	r := &rig{t: t, dir: t.TempDir(), cfg: defaultConfig().(*Config)}
+	r.storage = &memoryStorage{values: map[string][]byte{}}
 	r.cfg.Directories, r.cfg.Storage = []string{r.dir}, &storageID
 	t.Cleanup(r.stop)
 	return r

@@ -51,7 +51,9 @@ func (r *recordingReceiver) ship(ctx context.Context, f *file) {
 	r.finish(ctx, f, sum, sum.Spans-before.Spans)
 }
 
-func (r *recordingReceiver) read(ctx context.Context, f *file, yield func(ptrace.Traces) error) (sum input.Summary, err error) {
+func (r *recordingReceiver) read(
+	ctx context.Context, f *file, yield func(ptrace.Traces) error,
+) (sum input.Summary, err error) {
 	source := func(add func(otlpdata.Batch) error) (err error) {
 		// The pipeline encodes with pdata, so that is how a batch is measured.
 		remeasured := otlpdata.Decoding(func(td ptrace.Traces) error { return add(otlpdata.Decoded(td)) })
@@ -73,7 +75,8 @@ func (r *recordingReceiver) verifiedProgress(ctx context.Context, f *file) (prog
 	t := newTally()
 	_, err := r.read(ctx, f, func(td ptrace.Traces) error {
 		for s := range otlpdata.Spans(td) {
-			if t.add(s); t.spans == f.progress.Spans {
+			t.add(s)
+			if t.spans == f.progress.Spans {
 				return errFarEnough
 			}
 		}
