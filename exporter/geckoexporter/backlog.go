@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
+
+	"github.com/spanmark/spanmark/internal/collector/bytrace"
 )
 
 // A trigger is what completed a profile, as the metrics name it.
@@ -21,7 +23,8 @@ const (
 // is counted so that a flood of tiny traces also stays within the bound.
 const partOverhead = 256
 
-func (p part) size() int64 { return int64(len(p.otlp)) + partOverhead }
+// sizeOf returns the memory of a part, which is what one request adds to one profile.
+func sizeOf(part bytrace.Request) int64 { return int64(len(part.OTLP)) + partOverhead }
 
 // A profile is the spans of one file to come.
 type profile struct {
@@ -60,26 +63,27 @@ func newBacklog(cfg *Config) *backlog {
 	return b
 }
 
-func (b *backlog) add(p part, now time.Time) {
-	e := b.byTrace[p.trace]
-	if e != nil && e.Value.(*profile).size+p.size() > b.maxProfileSize {
+func (b *backlog) add(p bytrace.Request, now time.Time) {
+	size := sizeOf(p)
+	e := b.byTrace[p.Trace]
+	if e != nil && e.Value.(*profile).size+size > b.maxProfileSize {
 		b.seal(e, bySize)
 		e = nil
 	}
 	if e == nil {
-		e = b.open.PushBack(&profile{trace: p.trace, due: now.Add(b.wait)})
-		b.byTrace[p.trace] = e
+		e = b.open.PushBack(&profile{trace: p.Trace, due: now.Add(b.wait)})
+		b.byTrace[p.Trace] = e
 	}
 	to := e.Value.(*profile)
 	if b.extend {
 		to.due = now.Add(b.wait)
 		b.open.MoveToBack(e)
 	}
-	to.parts = append(to.parts, p.otlp)
-	to.spans += p.spans
-	to.size += p.size()
-	b.size += p.size()
-	b.openSize += p.size()
+	to.parts = append(to.parts, p.OTLP)
+	to.spans += p.Spans
+	to.size += size
+	b.size += size
+	b.openSize += size
 }
 
 func (b *backlog) seal(e *list.Element, why trigger) {

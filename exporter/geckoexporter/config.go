@@ -67,10 +67,12 @@ func (c *Config) Validate() error {
 		}
 	}
 	check(c.Directory != "", "directory: it is missing; name a folder for the profiles")
-	check(c.GroupBy == groupByWindow || c.GroupBy == groupByTrace, "group_by: %q is neither %q nor %q", c.GroupBy, groupByWindow, groupByTrace)
+	check(c.GroupBy == groupByWindow || c.GroupBy == groupByTrace,
+		"group_by: %q is neither %q nor %q", c.GroupBy, groupByWindow, groupByTrace)
 	check(c.MaxLanes <= geckofile.MaxLanes, "max_lanes: %d is over %d", c.MaxLanes, geckofile.MaxLanes)
 	check(r.MaxFiles >= 0, "rotation::max_files: %d is negative; 0 is no limit", r.MaxFiles)
 	check(r.MaxTotalMiB >= 0, "rotation::max_total_mib: %d is negative; 0 is no limit", r.MaxTotalMiB)
-	check(c.MaxHeldMiB >= r.MaxProfileMiB, "max_held_mib: %d is less than rotation::max_profile_mib, %d", c.MaxHeldMiB, r.MaxProfileMiB)
+	check(c.MaxHeldMiB >= r.MaxProfileMiB,
+		"max_held_mib: %d is less than rotation::max_profile_mib, %d", c.MaxHeldMiB, r.MaxProfileMiB)
 	return errors.Join(errs...)
 }

@@ -47,7 +47,8 @@ func TestFailingWritesAreOneRecoverableError(t *testing.T) {
 		pass(time.Minute)
 		r.expect("a", "b")
 		assert.Zero(t, r.metric("held_size"))
-		assert.Equal(t, []componentstatus.Status{componentstatus.StatusRecoverableError, componentstatus.StatusOK}, r.statuses)
+		want := []componentstatus.Status{componentstatus.StatusRecoverableError, componentstatus.StatusOK}
+		assert.Equal(t, want, r.statuses)
 	})
 }
 
@@ -55,7 +56,12 @@ func TestWhatAKillLeftHalfWrittenIsDeletedOnceItIsOld(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := filepath.Join(t.TempDir(), "[a]")
 		require.NoError(t, os.Mkdir(dir, 0o700))
-		for name, age := range map[string]time.Duration{".spanmark-OLD.tmp": time.Hour, ".spanmark-NEW.tmp": time.Second, ".other.tmp": time.Hour} {
+		ages := map[string]time.Duration{
+			".spanmark-OLD.tmp": time.Hour,
+			".spanmark-NEW.tmp": time.Second,
+			".other.tmp":        time.Hour,
+		}
+		for name, age := range ages {
 			require.NoError(t, os.WriteFile(filepath.Join(dir, name), nil, 0o600))
 			require.NoError(t, os.Chtimes(filepath.Join(dir, name), time.Time{}, time.Now().Add(-age)))
 		}

@@ -15,6 +15,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/spanmark/spanmark/exporter/geckoexporter/internal/metadata"
+	"github.com/spanmark/spanmark/internal/collector/bytrace"
 	"github.com/spanmark/spanmark/internal/collector/relay"
 	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 )
@@ -60,7 +61,8 @@ func newExporter(set exporter.Settings, cfg *Config) (*geckoExporter, error) {
 }
 
 func (e *geckoExporter) start(_ context.Context, host component.Host) (err error) {
-	if e.folder, err = openFolder(e.cfg.Directory, e.cfg.Rotation); err != nil {
+	e.folder, err = openFolder(e.cfg.Directory, e.cfg.Rotation)
+	if err != nil {
 		return fmt.Errorf("directory: %w", err)
 	}
 	ctx, stop := context.WithCancel(context.Background())
@@ -77,7 +79,7 @@ func (e *geckoExporter) consume(ctx context.Context, td ptrace.Traces) error {
 	if err := otlpdata.CheckNesting(td); err != nil {
 		return consumererror.NewPermanent(err)
 	}
-	parts, err := split(td, e.cfg.GroupBy == groupByTrace)
+	parts, err := e.partsOf(td)
 	if err != nil {
 		return consumererror.NewPermanent(err)
 	}
@@ -89,18 +91,29 @@ func (e *geckoExporter) consume(ctx context.Context, td ptrace.Traces) error {
 		select {
 		case <-attempted:
 		case <-ctx.Done():
-			return fmt.Errorf("max_held_mib is reached, as spans arrive faster than profiles are written: %w", ctx.Err())
+			return fmt.Errorf("max_held_mib is reached, as spans arrive faster than profiles are written: %w",
+				ctx.Err())
 		}
 	}
 }
 
+// partsOf returns what a request adds to each profile. A window's part has no trace id.
+func (e *geckoExporter) partsOf(td ptrace.Traces) ([]bytrace.Request, error) {
+	if e.cfg.GroupBy == groupByTrace {
+		return bytrace.Requests(td), nil
+	}
+	otlp, err := new(ptrace.ProtoMarshaler).MarshalTraces(td)
+	return []bytrace.Request{{OTLP: otlp, Spans: td.SpanCount()}}, err
+}
+
 // offer adds the parts if there is room. If not, it has the oldest profiles
 // written early, and returns a channel that says when to offer them again.
-func (e *geckoExporter) offer(ctx context.Context, parts []part) (<-chan struct{}, error) {
+func (e *geckoExporter) offer(ctx context.Context, parts []bytrace.Request) (<-chan struct{}, error) {
 	var spans int
 	var size int64
 	for _, p := range parts {
-		spans, size = spans+p.spans, size+p.size()
+		spans += p.Spans
+		size += sizeOf(p)
 	}
 	limit := int64(e.cfg.MaxHeldMiB)*mib - size
 

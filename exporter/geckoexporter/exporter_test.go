@@ -18,7 +18,6 @@ import (
 	"go.opentelemetry.io/collector/exporter/exportertest"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
-	"pgregory.net/rapid"
 
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 	"github.com/spanmark/spanmark/internal/testkit/tracegen"
@@ -75,21 +74,6 @@ func TestShutdownWritesWhatIsHeld(t *testing.T) {
 	})
 }
 
-func TestSplittingByTraceKeepsEveryField(t *testing.T) {
-	tracegen.Check(t, func(t *rapid.T) {
-		td := tracegen.Hostile(t)
-		var got []ptrace.Traces
-		for _, c := range splitByTrace(td) {
-			for _, s := range spantest.Spans(c.traces) {
-				require.Equal(t, c.id, s.TraceID())
-			}
-			got = append(got, c.traces)
-		}
-		require.Len(t, spantest.Spans(got...), td.SpanCount())
-		require.Equal(t, tracegen.Canonical(t, td), tracegen.Canonical(t, got...))
-	})
-}
-
 func TestEachTracesProfileKeepsTheSchemasOfItsEvents(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		td := request("a", "b", "c")
@@ -121,7 +105,8 @@ func TestSpanTextReachesNoPath(t *testing.T) {
 		td.ResourceSpans().At(0).Resource().Attributes().PutStr("service.name", `..\../up`)
 		r.send(td)
 		r.stop()
-		assert.Equal(t, []string{"spanmark-20000101T000000.000000Z-2e000000000000000000000000000000.json.gz"}, r.files())
+		const name = "spanmark-20000101T000000.000000Z-2e000000000000000000000000000000.json.gz"
+		assert.Equal(t, []string{name}, r.files())
 		assert.Equal(t, tracegen.Canonical(t, td), tracegen.Canonical(t, r.read(r.files()[0])...))
 	})
 }
@@ -130,7 +115,8 @@ func TestRedactedValuesAreLeftOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, func(c *Config) { c.Redact = []string{"user.*"} })
 		td := request("a")
-		require.NoError(t, spantest.Spans(td)[0].Attributes().FromRaw(map[string]any{"user.email": "secret", "cart": "full"}))
+		attrs := spantest.Spans(td)[0].Attributes()
+		require.NoError(t, attrs.FromRaw(map[string]any{"user.email": "secret", "cart": "full"}))
 		r.send(td)
 		r.stop()
 		got := tracegen.Canonical(t, r.read(r.files()[0])...)[0]

@@ -15,7 +15,8 @@ import (
 
 // NewFactory returns the factory of the exporter "gecko".
 func NewFactory() exporter.Factory {
-	return exporter.NewFactory(metadata.Type, defaultConfig, exporter.WithTraces(createTraces, metadata.TracesStability))
+	return exporter.NewFactory(metadata.Type, defaultConfig,
+		exporter.WithTraces(createTraces, metadata.TracesStability))
 }
 
 func defaultConfig() component.Config {

@@ -61,7 +61,8 @@ func (e *geckoExporter) write(ctx context.Context, p *profile) error {
 		e.metrics.ExporterGeckoWriteFailures.Add(ctx, 1)
 	} else {
 		e.log.Debug("Wrote a profile", zap.String("path", path), zap.Int("spans", p.spans))
-		e.metrics.ExporterGeckoProfilesWritten.Add(ctx, 1, metric.WithAttributes(attribute.String("trigger", string(p.trigger))))
+		label := metric.WithAttributes(attribute.String("trigger", string(p.trigger)))
+		e.metrics.ExporterGeckoProfilesWritten.Add(ctx, 1, label)
 		e.metrics.ExporterGeckoSpansWritten.Add(ctx, int64(p.spans))
 		e.countHeld(ctx, -p.spans, -p.size)
 		e.rotate(ctx)
