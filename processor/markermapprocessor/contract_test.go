@@ -25,8 +25,9 @@ func TestMetricsNameTheProcessorAndIncludeTheStandardOnes(t *testing.T) {
 		r.send(request, jobOpen, jobEnd)
 		r.wait(due)
 		name := attribute.String("processor", "marker_map")
+		labels := attribute.NewSet(name, attribute.String("otel.signal", "traces"))
 		items := func(n int64) []metricdata.DataPoint[int64] {
-			return []metricdata.DataPoint[int64]{{Value: n, Attributes: attribute.NewSet(name, attribute.String("otel.signal", "traces"))}}
+			return []metricdata.DataPoint[int64]{{Value: n, Attributes: labels}}
 		}
 		metadatatest.AssertEqualProcessorIncomingItems(r.T, r.telemetry, items(3), metricdatatest.IgnoreTimestamp())
 		metadatatest.AssertEqualProcessorOutgoingItems(r.T, r.telemetry, items(2), metricdatatest.IgnoreTimestamp())

@@ -14,7 +14,8 @@ import (
 
 // NewFactory returns the factory of the processor "marker_map".
 func NewFactory() processor.Factory {
-	return processor.NewFactory(metadata.Type, defaultConfig, processor.WithTraces(createTraces, metadata.TracesStability))
+	return processor.NewFactory(metadata.Type, defaultConfig,
+		processor.WithTraces(createTraces, metadata.TracesStability))
 }
 
 func defaultConfig() component.Config {
@@ -31,6 +32,8 @@ func defaultConfig() component.Config {
 	}
 }
 
-func createTraces(_ context.Context, set processor.Settings, cfg component.Config, next consumer.Traces) (processor.Traces, error) {
+func createTraces(
+	_ context.Context, set processor.Settings, cfg component.Config, next consumer.Traces,
+) (processor.Traces, error) {
 	return newProcessor(set, cfg.(*Config), next)
 }

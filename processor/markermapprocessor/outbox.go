@@ -23,10 +23,7 @@ func (b batch) markers() forms { return forms{b.Spans, b.Events} }
 func (t *tenant) enqueue(b *mapper.Batch) {
 	t.outbox = append(t.outbox, batch{b, time.Now()})
 	t.enqueued += b.Bytes
-	select {
-	case t.wake <- struct{}{}:
-	default:
-	}
+	t.Wake()
 }
 
 // send sends the outbox in order, and stops at an error that may pass.
@@ -42,8 +39,10 @@ func (t *tenant) send(ctx context.Context, atShutdown bool) error {
 		t.mu.Unlock()
 
 		err := t.p.next.ConsumeTraces(ctx, td)
+		expired := time.Since(b.made) >= t.p.config.RetryFor
 		// Once shutdown has run out of time, every batch still gets its one try.
-		givenUp := consumererror.IsPermanent(err) || time.Since(b.made) >= t.p.config.RetryFor || atShutdown && ctx.Err() != nil
+		outOfTime := atShutdown && ctx.Err() != nil
+		givenUp := consumererror.IsPermanent(err) || expired || outOfTime
 		switch {
 		case err == nil:
 			b.markers().addTo(t.p.metrics.ProcessorMarkerMapWritten)
@@ -55,7 +54,8 @@ func (t *tenant) send(ctx context.Context, atShutdown bool) error {
 		}
 
 		t.mu.Lock()
-		t.outbox[0], t.outbox = batch{}, t.outbox[1:]
+		t.outbox[0] = batch{}
+		t.outbox = t.outbox[1:]
 		t.mu.Unlock()
 		t.p.addOutboxBytes(-b.Bytes)
 	}
@@ -64,9 +64,10 @@ func (t *tenant) send(ctx context.Context, atShutdown bool) error {
 func (t *tenant) lose(b batch, err error, atShutdown bool) {
 	lost := b.Spans + b.Events
 	b.markers().addTo(t.p.metrics.ProcessorMarkerMapLost)
-	t.p.logger.Error("Mapped markers are lost: the next consumer did not take them", zap.Int64("markers", lost), zap.Error(err))
+	t.p.logger.Error("Mapped markers are lost: the next consumer did not take them",
+		zap.Int64("markers", lost), zap.Error(err))
 	if atShutdown {
-		t.p.lostAtShutdown.Add(lost)
+		t.AddLostAtShutdown(lost)
 	}
 }
 

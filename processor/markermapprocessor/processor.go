@@ -3,12 +3,7 @@ package markermapprocessor
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
-	"slices"
-	"sync"
 	"sync/atomic"
-	"time"
 
 	"go.opentelemetry.io/collector/client"
 	"go.opentelemetry.io/collector/component"
@@ -20,18 +15,15 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/spanmark/spanmark/internal/collector/relay"
+	"github.com/spanmark/spanmark/internal/collector/tenancy"
 	"github.com/spanmark/spanmark/internal/mapper"
 	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/marker"
 	"github.com/spanmark/spanmark/processor/markermapprocessor/internal/metadata"
 )
 
-// These errors are not permanent, so senders retry.
-var (
-	errFull     = errors.New("marker_map is at max_held_mib, because the next consumer is not taking its spans")
-	errTenants  = errors.New("marker_map is at metadata_cardinality_limit")
-	errShutdown = errors.New("marker_map is shutting down")
-)
+// errFull is not permanent, so senders retry.
+var errFull = errors.New("marker_map is at max_held_mib, because the next consumer is not taking its spans")
 
 type markerProcessor struct {
 	config  *Config
@@ -39,20 +31,10 @@ type markerProcessor struct {
 	next    *relay.Outlet
 	logger  *zap.Logger
 	metrics *metadata.TelemetryBuilder
+	tenants *tenancy.Table[*tenant]
 
 	// The sums over all tenants.
 	held, heldBytes, open, outboxBytes atomic.Int64
-	// lostAtShutdown counts markers.
-	lostAtShutdown atomic.Int64
-
-	mu      sync.Mutex // Guards tenants, closed and each tenant's users.
-	tenants map[string]*tenant
-	closed  bool
-
-	// stopping is closed once no request is left.
-	stopping chan struct{}
-	requests sync.WaitGroup
-	workers  sync.WaitGroup
 }
 
 var _ processor.Traces = (*markerProcessor)(nil)
@@ -62,15 +44,15 @@ func newProcessor(set processor.Settings, config *Config, next consumer.Traces) 
 	if err != nil {
 		return nil, err
 	}
-	set.MeterProvider = relay.Labelled(set.MeterProvider, attribute.Stringer("processor", set.ID), attribute.String("otel.signal", "traces"))
+	set.MeterProvider = relay.Labelled(set.MeterProvider,
+		attribute.Stringer("processor", set.ID), attribute.String("otel.signal", "traces"))
 	metrics, err := metadata.NewTelemetryBuilder(set.TelemetrySettings)
 	if err != nil {
 		return nil, err
 	}
 	p := &markerProcessor{
 		config: config, logger: set.Logger, metrics: metrics,
-		next:    relay.NewOutlet(next.ConsumeTraces, metrics.ProcessorOutgoingItems),
-		tenants: map[string]*tenant{}, stopping: make(chan struct{}),
+		next: relay.NewOutlet(next.ConsumeTraces, metrics.ProcessorOutgoingItems),
 	}
 	p.options = mapper.StreamOptions{
 		Rules: rules, Wait: config.Wait, MaxOpen: config.MaxOpen, RepeatWindow: config.RepeatWindow,
@@ -78,7 +60,20 @@ func newProcessor(set processor.Settings, config *Config, next consumer.Traces) 
 		// The last quarter is for the outboxes.
 		MaxBytes: p.maxBytes() / 4 * 3,
 	}
+	p.tenants = tenancy.NewTable(tenancy.Options{
+		Processor:        metadata.Type.String(),
+		Unit:             "markers",
+		MetadataKeys:     config.MetadataKeys,
+		CardinalityLimit: config.MetadataCardinalityLimit,
+		ShutdownTimeout:  config.ShutdownTimeout,
+		Outlet:           p.next,
+		WithMetadata:     withMetadata,
+	}, p.newTenant)
 	return p, nil
+}
+
+func withMetadata(ctx context.Context, values map[string][]string) context.Context {
+	return client.NewContext(ctx, client.Info{Metadata: client.NewMetadata(values)})
 }
 
 func (p *markerProcessor) maxBytes() int64 { return int64(p.config.MaxHeldMiB) << 20 }
@@ -97,33 +92,58 @@ func (*markerProcessor) Start(context.Context, component.Host) error { return ni
 
 func (p *markerProcessor) ConsumeTraces(ctx context.Context, td ptrace.Traces) error {
 	p.metrics.ProcessorIncomingItems.Add(ctx, int64(td.SpanCount()))
-	hasMarkers := otlpdata.HasMarkers(td)
-	if !hasMarkers && p.held.Load() == 0 {
+	if otlpdata.HasMarkers(td) {
+		return p.consumeMarkers(ctx, td)
+	}
+	return p.consumeOrdinary(ctx, td)
+}
+
+// consumeOrdinary passes on a request without markers, which is never refused.
+// Its tenant sees it first, since held markers may belong to its spans.
+func (p *markerProcessor) consumeOrdinary(ctx context.Context, td ptrace.Traces) error {
+	if p.held.Load() == 0 {
 		return p.next.ConsumeTraces(ctx, td)
 	}
-	if hasMarkers {
-		if err := otlpdata.CheckNesting(td); err != nil {
-			return consumererror.NewPermanent(err)
-		}
+	t, ok := p.tenants.EnterExisting(client.FromContext(ctx).Metadata.Get)
+	if !ok {
+		return p.next.ConsumeTraces(ctx, td)
 	}
-	t, err := p.enter(client.FromContext(ctx).Metadata, hasMarkers)
+	defer t.Leave()
+	if err := t.consume(ctx, td); err != nil {
+		return err
+	}
+	p.keepToCaps()
+	return nil
+}
+
+func (p *markerProcessor) consumeMarkers(ctx context.Context, td ptrace.Traces) error {
+	if err := otlpdata.CheckNesting(td); err != nil {
+		return consumererror.NewPermanent(err)
+	}
+	t, err := p.admit(client.FromContext(ctx).Metadata)
 	if err != nil {
 		p.metrics.ProcessorMarkerMapRefused.Add(ctx, countMarkers(td))
 		return err
 	}
-	if t == nil {
-		return p.next.ConsumeTraces(ctx, td)
-	}
-	defer p.leave(t)
+	defer t.Leave()
 	if err := t.consume(ctx, td); err != nil {
 		// A sender that retried only the part that failed would leave out the markers.
-		if _, partial := errors.AsType[consumererror.Traces](err); partial && hasMarkers {
+		if _, partial := errors.AsType[consumererror.Traces](err); partial {
 			return consumererror.NewTraces(err, td)
 		}
 		return err
 	}
 	p.keepToCaps()
 	return nil
+}
+
+// admit enters the tenant of a request with markers, if there is room for them.
+func (p *markerProcessor) admit(md client.Metadata) (*tenant, error) {
+	// During shutdown, the table's refusal says more.
+	if p.full() && !p.tenants.Closed() {
+		return nil, errFull
+	}
+	return p.tenants.Enter(md.Get)
 }
 
 func countMarkers(td ptrace.Traces) (n int64) {
@@ -133,50 +153,6 @@ func countMarkers(td ptrace.Traces) (n int64) {
 		}
 	}
 	return n
-}
-
-// enter returns a request's tenant, which stays until leave. A request without
-// markers is never refused, and gets nil if its tenant is not there.
-func (p *markerProcessor) enter(md client.Metadata, hasMarkers bool) (*tenant, error) {
-	name := relay.TenantName(p.config.MetadataKeys, md.Get)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	t := p.tenants[name]
-	switch {
-	case !hasMarkers && (t == nil || p.closed):
-		return nil, nil
-	case p.closed:
-		return nil, errShutdown
-	case hasMarkers && p.full():
-		return nil, errFull
-	case t == nil && len(p.tenants) >= p.config.MetadataCardinalityLimit:
-		return nil, errTenants
-	case t == nil:
-		t = newTenant(p, name, md)
-		p.tenants[t.name] = t
-		p.workers.Go(t.run)
-	}
-	t.users++
-	p.requests.Add(1)
-	return t, nil
-}
-
-func (p *markerProcessor) leave(t *tenant) {
-	p.mu.Lock()
-	t.users--
-	p.mu.Unlock()
-	p.requests.Done()
-}
-
-// evict removes a tenant if it is idle, and reports whether it did.
-func (p *markerProcessor) evict(t *tenant) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if t.users > 0 || !t.idle() {
-		return false
-	}
-	delete(p.tenants, t.name)
-	return true
 }
 
 // keepToCaps has the tenant that holds the most decide markers early, for as
@@ -190,12 +166,9 @@ func (p *markerProcessor) keepToCaps() {
 
 func (p *markerProcessor) keepToCap(total *atomic.Int64, limit int64, part func(*mapper.Load) *int64) {
 	for total.Load() > limit {
-		p.mu.Lock()
-		tenants := slices.Collect(maps.Values(p.tenants))
-		p.mu.Unlock()
 		var largest *tenant
 		var target mapper.Load
-		for _, t := range tenants {
+		for _, t := range p.tenants.Workers() {
 			if load := t.load(); *part(&load) > *part(&target) {
 				largest, target = t, load
 			}
@@ -209,27 +182,6 @@ func (p *markerProcessor) keepToCap(total *atomic.Int64, limit int64, part func(
 
 // Shutdown flushes all that is held, with open intervals flagged as unfinished.
 func (p *markerProcessor) Shutdown(ctx context.Context) error {
-	p.mu.Lock()
-	wasClosed := p.closed
-	p.closed = true
-	p.mu.Unlock()
-	if wasClosed {
-		return nil
-	}
 	defer p.metrics.Shutdown()
-	return p.next.Close(ctx, p.config.ShutdownTimeout, p.flush)
+	return p.tenants.Shutdown(ctx)
 }
-
-func (p *markerProcessor) flush() error {
-	p.requests.Wait()
-	close(p.stopping)
-	p.workers.Wait()
-	if lost := p.lostAtShutdown.Load(); lost > 0 {
-		return fmt.Errorf("marker_map lost %d markers, which the next consumer did not take at shutdown", lost)
-	}
-	return nil
-}
-
-// tick is how often a tenant flushes. A marker comes out within a tick of
-// being due.
-func (p *markerProcessor) tick() time.Duration { return min(p.config.Wait/4, time.Second) }

@@ -116,7 +116,8 @@ func TestAFailedFlushIsRetried(t *testing.T) {
 }
 
 func TestAFlushThatKeepsFailingIsCountedAsLost(t *testing.T) {
-	for err, after := range map[error]time.Duration{errDown: 6 * time.Minute, consumererror.NewPermanent(errDown): due} {
+	lostAfter := map[error]time.Duration{errDown: 6 * time.Minute, consumererror.NewPermanent(errDown): due}
+	for err, after := range lostAfter {
 		withRig(t, nil, func(r *rig) {
 			r.answer(err)
 			r.send(query, miss)
@@ -158,7 +159,8 @@ func TestRulesFromTheConfigurationApply(t *testing.T) {
 		)
 		r.wait(due)
 		require.Equal(r, []string{"query users"}, r.names())
-		assert.Equal(r, map[string]any{"db.table": "users", "user": "REDACTED", "team": "7", "shard": int64(7)}, r.spans()[0].Attributes().AsRaw())
+		want := map[string]any{"db.table": "users", "user": "REDACTED", "team": "7", "shard": int64(7)}
+		assert.Equal(r, want, r.spans()[0].Attributes().AsRaw())
 		assert.EqualValues(r, 1, r.metric("dropped", attribute.String("rule", "fast polls")))
 		assert.EqualValues(r, 1, r.metric("redacted", attribute.String("rule", "rules[2]")))
 	})
@@ -178,7 +180,11 @@ func TestAtACapTheOldestAreDecidedEarly(t *testing.T) {
 		"held_size": {func(c *Config) { c.MaxHeldMiB = 1 }, 1 << 20},
 	} {
 		for _, tenants := range []uint64{1, 5} {
-			withRig(t, func(config *Config) { c.configure(config); config.MetadataKeys = []string{"x-tenant"} }, func(r *rig) {
+			configure := func(config *Config) {
+				c.configure(config)
+				config.MetadataKeys = []string{"x-tenant"}
+			}
+			withRig(t, configure, func(r *rig) {
 				for n := range uint64(1000) {
 					require.NoError(r, r.sendAs(strconv.FormatUint(n%tenants, 10), nthStart(n)))
 					if r.wait(0); n%20 == 0 {
@@ -225,7 +231,7 @@ func TestShutdownFlushesAllWithOpenIntervalsFlagged(t *testing.T) {
 		require.NoError(r, r.Shutdown(r.Context()))
 		assert.Equal(r, []string{"job", "query"}, r.names())
 		assert.Equal(r, "true", r.spans()[0].Attr("spanmark.unfinished"))
-		assert.ErrorIs(r, r.ConsumeTraces(r.Context(), traces(miss)), errShutdown)
+		assert.EqualError(r, r.ConsumeTraces(r.Context(), traces(miss)), "marker_map is shutting down")
 	})
 }
 
@@ -249,7 +255,8 @@ func TestTenantsAreNotMixed(t *testing.T) {
 		require.NoError(r, r.sendAs("a", jobOpen, miss))
 		require.NoError(r, r.sendAs("b", jobOpen, jobEnd, request))
 		assert.Equal(r, []string{"request"}, r.names())
-		assert.Equal(r, []string{"secret"}, r.deliveries()[0].metadata.Get("authorization"), "ordinary spans keep their request's")
+		authorization := r.deliveries()[0].metadata.Get("authorization")
+		assert.Equal(r, []string{"secret"}, authorization, "ordinary spans keep their request's")
 
 		require.NoError(r, r.Shutdown(r.Context()))
 		unfinished := map[string]string{}
@@ -274,7 +281,7 @@ func TestWithoutMetadataKeysMappedSpansCarryNoMetadata(t *testing.T) {
 func TestTenantsPastTheLimitWaitForOneToGoIdle(t *testing.T) {
 	withRig(t, func(c *Config) { c.MetadataKeys, c.MetadataCardinalityLimit = []string{"x-tenant"}, 1 }, func(r *rig) {
 		require.NoError(r, r.sendAs("a", query))
-		require.ErrorIs(r, r.sendAs("b", query), errTenants)
+		require.EqualError(r, r.sendAs("b", query), "marker_map is at metadata_cardinality_limit")
 		require.NoError(r, r.sendAs("b", request))
 		r.wait(6 * time.Minute)
 		require.NoError(r, r.sendAs("b", query))

@@ -5,24 +5,18 @@ import (
 	"sync"
 	"time"
 
-	"go.opentelemetry.io/collector/client"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/internal/collector/relay"
+	"github.com/spanmark/spanmark/internal/collector/tenancy"
 	"github.com/spanmark/spanmark/internal/mapper"
 )
 
 // A tenant maps the markers of the requests that agree in the configured
 // metadata. Its markers never pair with, or share a batch with, another's.
 type tenant struct {
-	p    *markerProcessor
-	name string
-	// info is all that the next consumer learns of the requests.
-	info client.Info
-	// users counts the requests under way. The processor's mutex guards it.
-	users int
-	// wake says that the outbox has been added to between ticks.
-	wake chan struct{}
+	*tenancy.Tenant
+	p *markerProcessor
 
 	mu          sync.Mutex // Guards the rest, and is never held during a send.
 	stream      *mapper.Stream
@@ -34,12 +28,8 @@ type tenant struct {
 	enqueued int64
 }
 
-func newTenant(p *markerProcessor, name string, md client.Metadata) *tenant {
-	kept := relay.TenantMetadata(p.config.MetadataKeys, md.Get)
-	t := &tenant{
-		p: p, name: name, info: client.Info{Metadata: client.NewMetadata(kept)},
-		wake: make(chan struct{}, 1), lastMarkers: time.Now(),
-	}
+func (p *markerProcessor) newTenant(link *tenancy.Tenant) *tenant {
+	t := &tenant{Tenant: link, p: p, lastMarkers: time.Now()}
 	t.stream = mapper.NewStream(p.options, t.enqueue)
 	return t
 }
@@ -97,19 +87,20 @@ func (t *tenant) shrink(to mapper.Load) (freed bool) {
 }
 
 // idle reports whether the tenant holds nothing, and has had no marker for so
-// long that a repeat is not to be expected.
+// long that a repeat is not to be expected. A tenant whose lock is taken is busy.
 func (t *tenant) idle() bool {
 	if !t.mu.TryLock() {
 		return false
 	}
 	defer t.mu.Unlock()
-	return t.reported.Held.Markers == 0 && len(t.outbox) == 0 && time.Since(t.lastMarkers) > t.p.config.MaxOpen+t.p.tick()
+	empty := t.reported.Held.Markers == 0 && len(t.outbox) == 0
+	return empty && time.Since(t.lastMarkers) > t.p.config.MaxOpen+tenancy.Tick(t.p.config.Wait)
 }
 
-// run flushes and sends until the tenant is idle or the processor shuts down.
-func (t *tenant) run() {
-	ctx := client.NewContext(t.p.next.Context(), t.info)
-	ticker := time.NewTicker(t.p.tick())
+// Run flushes and sends until the tenant is idle or the processor shuts down.
+func (t *tenant) Run() {
+	ctx := t.Context()
+	ticker := time.NewTicker(tenancy.Tick(t.p.config.Wait))
 	defer ticker.Stop()
 	var retry relay.Backoff
 	send := func() {
@@ -125,14 +116,14 @@ func (t *tenant) run() {
 				t.update(func() { more = t.stream.FlushStep(now) })
 				send()
 			}
-		case <-t.wake:
+		case <-t.Woken():
 			send()
-		case <-t.p.stopping:
+		case <-t.Stopping():
 			t.update(t.stream.Close)
 			t.drain(ctx)
 			return
 		}
-		if t.p.evict(t) {
+		if t.Retire(t.idle) {
 			return
 		}
 	}

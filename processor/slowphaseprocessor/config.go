@@ -73,20 +73,30 @@ func (c *Config) Validate() error {
 	if c.MaxHold < c.Wait {
 		errs = append(errs, fmt.Errorf("max_hold: %v is less than wait, %v", c.MaxHold, c.Wait))
 	}
-	for i, b := range c.Budgets {
-		same := slices.IndexFunc(c.Budgets, func(other BudgetConfig) bool { return other.Name == b.Name && other.Service == b.Service })
-		switch {
-		case b.Name == "":
-			errs = append(errs, fmt.Errorf(`budgets[%d].name: it is missing; "*" matches every span`, i))
-		case same < i:
-			errs = append(errs, fmt.Errorf("budgets[%d].name: %q has a budget already, in budgets[%d]", i, b.Name, same))
-		case b.Duration < time.Microsecond:
-			errs = append(errs, fmt.Errorf("budgets[%d].duration: %v is under 1µs; give it with a unit, as in 250ms", i, b.Duration))
-		case b.Duration >= c.MaxHold:
-			errs = append(errs, fmt.Errorf("budgets[%d].duration: %v is not under max_hold, %v, so a span's first phases would have left", i, b.Duration, c.MaxHold))
-		}
+	for i := range c.Budgets {
+		errs = append(errs, c.validateBudget(i))
 	}
 	return errors.Join(errs...)
+}
+
+func (c *Config) validateBudget(i int) error {
+	b := c.Budgets[i]
+	first := slices.IndexFunc(c.Budgets, func(other BudgetConfig) bool {
+		return other.Name == b.Name && other.Service == b.Service
+	})
+	switch {
+	case b.Name == "":
+		return fmt.Errorf(`budgets[%d].name: it is missing; "*" matches every span`, i)
+	case first < i:
+		return fmt.Errorf("budgets[%d].name: %q has a budget already, in budgets[%d]", i, b.Name, first)
+	case b.Duration < time.Microsecond:
+		return fmt.Errorf("budgets[%d].duration: %v is under 1µs; give it with a unit, as in 250ms", i, b.Duration)
+	case b.Duration >= c.MaxHold:
+		return fmt.Errorf(
+			"budgets[%d].duration: %v is not under max_hold, %v, so a span's first phases would have left",
+			i, b.Duration, c.MaxHold)
+	}
+	return nil
 }
 
 func (c *Config) settings() slowphase.Settings {

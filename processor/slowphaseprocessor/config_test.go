@@ -28,10 +28,14 @@ func TestConfigurations(t *testing.T) {
 	config, err := load("slow_phase/all")
 	require.NoError(t, err)
 	assert.Equal(t, &Config{
-		Budgets: []BudgetConfig{{Service: "frontend", Name: "GET /cart", Duration: 100 * time.Millisecond}, {Name: "GET *", Duration: time.Second}},
+		Budgets: []BudgetConfig{
+			{Service: "frontend", Name: "GET /cart", Duration: 100 * time.Millisecond},
+			{Name: "GET *", Duration: time.Second},
+		},
 		PhaseBy: []string{"db.system.name"}, PhaseExclude: []string{"sleep"}, PhaseWait: []string{"wait for *"},
 		Wait: 500 * time.Millisecond, MaxHold: 10 * time.Second, MaxHeldMiB: 16, MaxPhases: 5,
-		RetryFor: 30 * time.Second, ShutdownTimeout: 3 * time.Second, MetadataKeys: []string{"x-tenant"}, MetadataCardinalityLimit: 4,
+		RetryFor: 30 * time.Second, ShutdownTimeout: 3 * time.Second,
+		MetadataKeys: []string{"x-tenant"}, MetadataCardinalityLimit: 4,
 	}, config)
 
 	for name, want := range map[string]string{

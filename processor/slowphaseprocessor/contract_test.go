@@ -22,8 +22,8 @@ func TestTheStandardMetricsCountSpansInAndOut(t *testing.T) {
 		r.send(trace(1, request, query))
 		pass(settle)
 		r.send(trace(2, request))
+		name := attribute.NewSet(attribute.String("processor", "slow_phase"), attribute.String("otel.signal", "traces"))
 		items := func(n int64) []metricdata.DataPoint[int64] {
-			name := attribute.NewSet(attribute.String("processor", "slow_phase"), attribute.String("otel.signal", "traces"))
 			return []metricdata.DataPoint[int64]{{Value: n, Attributes: name}}
 		}
 		metadatatest.AssertEqualProcessorIncomingItems(r.T, r.telemetry, items(3), metricdatatest.IgnoreTimestamp())

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/analysis/slowphase"
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
+	"github.com/spanmark/spanmark/internal/recent"
 )
 
 // remembered is how many departures are known at least. Twice as many are at most.
@@ -24,18 +25,20 @@ type departure struct {
 // departed remembers recent departures by their hashes. A span that comes after
 // its children have left would be blamed for their time.
 type departed struct {
-	seed       maphash.Seed
-	mu         sync.Mutex
-	newer, old map[uint64]bool
+	seed   maphash.Seed
+	mu     sync.Mutex
+	hashes recent.Set[uint64]
 }
 
-func newDeparted() *departed { return &departed{seed: maphash.MakeSeed(), newer: map[uint64]bool{}} }
+func newDeparted() *departed {
+	return &departed{seed: maphash.MakeSeed(), hashes: recent.Set[uint64]{Limit: remembered}}
+}
 
 func (d *departed) has(key departure) bool {
 	hash := maphash.Comparable(d.seed, key)
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.newer[hash] || d.old[hash]
+	return d.hashes.Has(hash)
 }
 
 // note records that the spans of a tree are leaving.
@@ -43,27 +46,30 @@ func (d *departed) note(tenant string, tree *spantree.Tree) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for root := range tree.Roots() {
-		if len(d.newer) >= remembered {
-			d.old, d.newer = d.newer, map[uint64]bool{}
-		}
-		d.newer[maphash.Comparable(d.seed, departure{tenant, root.TraceID(), root.ParentID()})] = true
+		key := departure{tenant, root.TraceID(), root.ParentID()}
+		d.hashes.Put(maphash.Comparable(d.seed, key), struct{}{})
 	}
 }
 
-// sound returns the verdicts on spans that have all their known descendants here.
-func (d *departed) sound(tenant string, tree *spantree.Tree, verdicts []slowphase.Verdict) (sound []slowphase.Verdict) {
-	// gap is the first span, from the last one judged on, that lacks a child.
+// lacksChild reports whether a child of the span has been sent on without it.
+func (d *departed) lacksChild(tenant string, s spantree.Span) bool {
+	return !s.ID().IsEmpty() && d.has(departure{tenant, s.TraceID(), s.ID()})
+}
+
+// trustworthy returns the verdicts on spans that have all their known descendants here.
+func (d *departed) trustworthy(tenant string, tree *spantree.Tree, verdicts []slowphase.Verdict) []slowphase.Verdict {
+	var kept []slowphase.Verdict
+	// gap is the index of the first span that lacks a child, from the last judged span on.
 	gap := 0
 	for _, v := range verdicts {
 		end := v.Span.Index() + v.Span.Descendants() + 1
-		for gap = max(gap, v.Span.Index()); gap < end; gap++ {
-			if s := tree.Span(gap); !s.ID().IsEmpty() && d.has(departure{tenant, s.TraceID(), s.ID()}) {
-				break
-			}
+		gap = max(gap, v.Span.Index())
+		for gap < end && !d.lacksChild(tenant, tree.Span(gap)) {
+			gap++
 		}
 		if gap >= end || v.Budget == slowphase.OwnBudget {
-			sound = append(sound, v)
+			kept = append(kept, v)
 		}
 	}
-	return sound
+	return kept
 }

@@ -13,7 +13,8 @@ import (
 
 // NewFactory returns the factory of the processor "slow_phase".
 func NewFactory() processor.Factory {
-	return processor.NewFactory(metadata.Type, defaultConfig, processor.WithTraces(createTraces, metadata.TracesStability))
+	return processor.NewFactory(metadata.Type, defaultConfig,
+		processor.WithTraces(createTraces, metadata.TracesStability))
 }
 
 func defaultConfig() component.Config {
@@ -29,6 +30,8 @@ func defaultConfig() component.Config {
 	}
 }
 
-func createTraces(_ context.Context, set processor.Settings, cfg component.Config, next consumer.Traces) (processor.Traces, error) {
+func createTraces(
+	_ context.Context, set processor.Settings, cfg component.Config, next consumer.Traces,
+) (processor.Traces, error) {
 	return newProcessor(set, cfg.(*Config), next)
 }

@@ -2,9 +2,12 @@ package slowphaseprocessor
 
 import (
 	"container/list"
+	"iter"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
+
+	"github.com/spanmark/spanmark/internal/collector/bytrace"
 )
 
 // Why a trace is released, as the metric spells it.
@@ -16,44 +19,64 @@ const (
 	reasonShutdown = "shutdown"
 )
 
+// traceOverhead estimates the memory of a held trace without its parts.
+const traceOverhead = 320
+
 // A hold has the traces of one tenant, in the orders in which they fall due.
 // The zero value is ready.
 type hold struct {
 	traces map[pcommon.TraceID]*heldTrace
-	// byFirst has every trace, by the arrival of its first span. byLast has those
-	// whose root has come, by that of their last.
+	// byFirst has every trace, by the arrival of its first span. byLast has the
+	// traces whose root has come, by the arrival of their last span.
 	byFirst, byLast list.List
 }
 
 type heldTrace struct {
 	id          pcommon.TraceID
-	parts       []*part
+	parts       []*bytrace.Part
 	size        int64
 	first, last time.Time
-	hasRoot     bool
 	// late says that the root has left already.
 	late            bool
 	inFirst, inLast *list.Element
 }
 
-// add reports whether the part began a trace. For such a part, rootLeft says
-// whether the trace's root has been sent on.
-func (h *hold) add(p *part, now time.Time, rootLeft func() bool) (began bool) {
-	t := h.traces[p.trace]
-	if began = t == nil; began {
-		if h.traces == nil {
-			h.traces = map[pcommon.TraceID]*heldTrace{}
+// partsOf yields the parts of the traces, in order.
+func partsOf(traces []*heldTrace) iter.Seq[*bytrace.Part] {
+	return func(yield func(*bytrace.Part) bool) {
+		for _, t := range traces {
+			for _, p := range t.parts {
+				if !yield(p) {
+					return
+				}
+			}
 		}
-		t = &heldTrace{id: p.trace, first: now, late: rootLeft()}
-		h.traces[t.id], t.inFirst = t, h.byFirst.PushBack(t)
 	}
-	t.parts, t.size, t.last, t.hasRoot = append(t.parts, p), t.size+p.size(), now, t.hasRoot || p.hasRoot
+}
+
+func (h *hold) empty() bool { return len(h.traces) == 0 }
+
+// begin adds a trace that has no parts yet. Late says that its root has been sent on.
+func (h *hold) begin(id pcommon.TraceID, now time.Time, late bool) *heldTrace {
+	if h.traces == nil {
+		h.traces = map[pcommon.TraceID]*heldTrace{}
+	}
+	t := &heldTrace{id: id, first: now, late: late}
+	t.inFirst = h.byFirst.PushBack(t)
+	h.traces[id] = t
+	return t
+}
+
+// add adds a part to a trace of the hold.
+func (h *hold) add(t *heldTrace, p *bytrace.Part, now time.Time) {
+	t.parts = append(t.parts, p)
+	t.size += p.Size()
+	t.last = now
 	if t.inLast != nil {
 		h.byLast.MoveToBack(t.inLast)
-	} else if t.hasRoot || t.late {
+	} else if p.HasRoot || t.late {
 		t.inLast = h.byLast.PushBack(t)
 	}
-	return began
 }
 
 func front(l *list.List) *heldTrace {
@@ -67,7 +90,8 @@ func front(l *list.List) *heldTrace {
 // any is due, and those that are likeliest to be whole go first.
 func (h *hold) next(now time.Time, c *Config, hurry string) (t *heldTrace, reason string) {
 	quiet, oldest := front(&h.byLast), front(&h.byFirst)
-	switch settled := quiet != nil && now.Sub(quiet.last) >= c.Wait; {
+	settled := quiet != nil && now.Sub(quiet.last) >= c.Wait
+	switch {
 	case settled && quiet.late:
 		t, reason = quiet, reasonLate
 	case settled:

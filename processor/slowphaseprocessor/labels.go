@@ -43,7 +43,8 @@ func (l *labels) of(v slowphase.Verdict) metric.AddOption {
 	}
 	if known[phase] == nil {
 		phase = strings.Clone(phase) // It may be part of a tree's memory.
-		known[phase] = metric.WithAttributes(attribute.String("budget", l.budget(v.Budget)), attribute.String("phase", phase))
+		budget := attribute.String("budget", l.budget(v.Budget))
+		known[phase] = metric.WithAttributes(budget, attribute.String("phase", phase))
 	}
 	return known[phase]
 }

@@ -3,9 +3,7 @@ package slowphaseprocessor
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/collector/client"
@@ -18,17 +16,15 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/spanmark/spanmark/internal/analysis/slowphase"
+	"github.com/spanmark/spanmark/internal/collector/bytrace"
 	"github.com/spanmark/spanmark/internal/collector/relay"
+	"github.com/spanmark/spanmark/internal/collector/tenancy"
 	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/processor/slowphaseprocessor/internal/metadata"
 )
 
-// These errors are not permanent, so senders retry.
-var (
-	errFull     = errors.New("slow_phase is at max_held_mib, because spans come faster than the next consumer takes them")
-	errTenants  = errors.New("slow_phase is at metadata_cardinality_limit")
-	errShutdown = errors.New("slow_phase is shutting down")
-)
+// errFull is not permanent, so senders retry.
+var errFull = errors.New("slow_phase is at max_held_mib, because spans come faster than the next consumer takes them")
 
 type phaseProcessor struct {
 	config   *Config
@@ -38,22 +34,19 @@ type phaseProcessor struct {
 	metrics  *metadata.TelemetryBuilder
 	labels   *labels
 	departed *departed
+	tenants  *tenancy.Table[*tenant]
 
-	mu      sync.Mutex // Guards the next three, and each tenant's hold. It is never held during a send.
-	tenants map[string]*tenant
-	size    int64
-	closed  bool
-
-	// stopping is closed when shutdown begins.
-	stopping       chan struct{}
-	workers        sync.WaitGroup
-	lostAtShutdown atomic.Int64
+	// mu guards size, and what each tenant holds. It is never held during a send.
+	mu sync.Mutex
+	// size is the memory that all tenants hold together.
+	size int64
 }
 
 var _ processor.Traces = (*phaseProcessor)(nil)
 
 func newProcessor(set processor.Settings, config *Config, next consumer.Traces) (*phaseProcessor, error) {
-	set.MeterProvider = relay.Labelled(set.MeterProvider, attribute.Stringer("processor", set.ID), attribute.String("otel.signal", "traces"))
+	set.MeterProvider = relay.Labelled(set.MeterProvider,
+		attribute.Stringer("processor", set.ID), attribute.String("otel.signal", "traces"))
 	metrics, err := metadata.NewTelemetryBuilder(set.TelemetrySettings)
 	if err != nil {
 		return nil, err
@@ -61,9 +54,22 @@ func newProcessor(set processor.Settings, config *Config, next consumer.Traces) 
 	p := &phaseProcessor{
 		config: config, judge: slowphase.New(config.settings()), logger: set.Logger, metrics: metrics,
 		next:   relay.NewOutlet(next.ConsumeTraces, metrics.ProcessorOutgoingItems),
-		labels: newLabels(config), departed: newDeparted(), tenants: map[string]*tenant{}, stopping: make(chan struct{}),
+		labels: newLabels(config), departed: newDeparted(),
 	}
+	p.tenants = tenancy.NewTable(tenancy.Options{
+		Processor:        metadata.Type.String(),
+		Unit:             "spans",
+		MetadataKeys:     config.MetadataKeys,
+		CardinalityLimit: config.MetadataCardinalityLimit,
+		ShutdownTimeout:  config.ShutdownTimeout,
+		Outlet:           p.next,
+		WithMetadata:     withMetadata,
+	}, p.newTenant)
 	return p, nil
+}
+
+func withMetadata(ctx context.Context, values map[string][]string) context.Context {
+	return client.NewContext(ctx, client.Info{Metadata: client.NewMetadata(values)})
 }
 
 // Capabilities says that the processor changes only copies.
@@ -78,37 +84,36 @@ func (p *phaseProcessor) ConsumeTraces(ctx context.Context, td ptrace.Traces) er
 	if err := otlpdata.CheckNesting(td); err != nil {
 		return consumererror.NewPermanent(err)
 	}
-	parts, size := cut(td)
+	parts, size := bytrace.Split(td)
 	if len(parts) == 0 {
 		return nil
 	}
+	// At worst, each part begins a trace.
+	size += int64(len(parts)) * traceOverhead
 	err := p.take(client.FromContext(ctx).Metadata, parts, size)
 	if err != nil {
-		p.metrics.ProcessorSlowPhaseRefused.Add(ctx, chunk(parts).spans())
+		p.metrics.ProcessorSlowPhaseRefused.Add(ctx, bytrace.Batch(parts).Spans())
 	}
 	return err
 }
 
-func (p *phaseProcessor) take(md client.Metadata, parts []*part, size int64) error {
-	name := relay.TenantName(p.config.MetadataKeys, md.Get)
+// take gives the parts of a request to their tenant, if there is room for size bytes.
+func (p *phaseProcessor) take(md client.Metadata, parts []*bytrace.Part, size int64) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	t := p.tenants[name]
-	switch {
-	case p.closed:
-		return errShutdown
-	case p.size > 0 && p.size+size > p.maxSize():
-		// It may be too large to fit until all else has left.
+	// During shutdown, the table's refusal says more.
+	if p.size > 0 && p.size+size > p.maxSize() && !p.tenants.Closed() {
+		// The request may be too large to fit until all else has left.
 		p.makeRoom(size)
 		return errFull
-	case t != nil && t.failing && p.crowds(t):
+	}
+	t, err := p.tenants.Enter(md.Get)
+	if err != nil {
+		return err
+	}
+	defer t.Leave()
+	if t.failing && p.mustGiveWay(t) {
 		return errFull
-	case t == nil && len(p.tenants) >= p.config.MetadataCardinalityLimit:
-		return errTenants
-	case t == nil:
-		t = newTenant(p, name, md)
-		p.tenants[name] = t
-		p.workers.Go(t.run)
 	}
 	t.add(parts, time.Now())
 	p.makeRoom(0)
@@ -120,10 +125,10 @@ func (p *phaseProcessor) maxSize() int64 { return int64(p.config.MaxHeldMiB) << 
 // softSize leaves a quarter of the cap for what arrives while traces leave.
 func (p *phaseProcessor) softSize() int64 { return p.maxSize() / 4 * 3 }
 
-// crowds reports whether memory is short and t holds at least its share. The
-// caller holds p.mu.
-func (p *phaseProcessor) crowds(t *tenant) bool {
-	return p.size > p.softSize() && t.size >= p.size/int64(len(p.tenants))
+// mustGiveWay reports whether memory is short and t holds at least its share.
+// The caller holds p.mu.
+func (p *phaseProcessor) mustGiveWay(t *tenant) bool {
+	return p.size > p.softSize() && t.size >= p.size/int64(p.tenants.Len())
 }
 
 // makeRoom wakes the tenants that must release traces early, now or so that a
@@ -132,34 +137,19 @@ func (p *phaseProcessor) makeRoom(size int64) {
 	if p.size+size <= p.softSize() {
 		return
 	}
-	for _, t := range p.tenants {
-		if t.flushing = t.flushing || size > p.maxSize()-p.softSize(); t.flushing || p.crowds(t) {
-			select {
-			case t.wake <- struct{}{}:
-			default:
-			}
+	needsEmptyHolds := size > p.maxSize()-p.softSize()
+	for _, t := range p.tenants.Workers() {
+		if needsEmptyHolds {
+			t.flushing = true
+		}
+		if t.flushing || p.mustGiveWay(t) {
+			t.Wake()
 		}
 	}
 }
 
 // Shutdown judges and sends on all that is held.
 func (p *phaseProcessor) Shutdown(ctx context.Context) error {
-	p.mu.Lock()
-	wasClosed := p.closed
-	p.closed = true
-	p.mu.Unlock()
-	if wasClosed {
-		return nil
-	}
 	defer p.metrics.Shutdown()
-	return p.next.Close(ctx, p.config.ShutdownTimeout, p.flush)
-}
-
-func (p *phaseProcessor) flush() error {
-	close(p.stopping)
-	p.workers.Wait()
-	if lost := p.lostAtShutdown.Load(); lost > 0 {
-		return fmt.Errorf("slow_phase lost %d spans, which the next consumer did not take at shutdown", lost)
-	}
-	return nil
+	return p.tenants.Shutdown(ctx)
 }

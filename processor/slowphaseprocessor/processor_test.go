@@ -22,7 +22,8 @@ import (
 var errDown = errors.New("the backend is down")
 
 func TestATraceIsJudgedWholeWhicheverPartComesFirst(t *testing.T) {
-	for name, order := range map[string][2]tracegen.Span{"root first": {request, query}, "root last": {query, request}} {
+	orders := map[string][2]tracegen.Span{"root first": {request, query}, "root last": {query, request}}
+	for name, order := range orders {
 		t.Run(name, func(t *testing.T) {
 			inBubble(t, defaults, func(r *rig) {
 				r.send(trace(1, order[0]))
@@ -92,23 +93,14 @@ func TestATraceThatNeverRestsLeavesAtMaxHold(t *testing.T) {
 func TestHeldSpansComeOutUnchanged(t *testing.T) {
 	tracegen.Check(t, func(rt *rapid.T) {
 		in := []ptrace.Traces{tracegen.Hostile(rt), tracegen.Hostile(rt)}
-		var h hold
-		for _, td := range in {
-			parts, _ := cut(td)
-			for _, p := range parts {
-				h.add(p, time.Time{}, func() bool { return false })
-			}
-		}
 		var out []ptrace.Traces
-		count := 0
-		for _, held := range h.traces {
-			for _, c := range chunks([]*heldTrace{held}) {
-				td, err := c.decode()
-				require.NoError(rt, err)
-				out, count = append(out, td), count+td.SpanCount()
-			}
-		}
-		require.Equal(rt, in[0].SpanCount()+in[1].SpanCount(), count)
+		inBubble(t, func(c *Config) { c.Budgets = nil }, func(r *rig) {
+			r.send(in[0])
+			r.send(in[1])
+			require.NoError(r, r.Shutdown(r.Context()))
+			out = r.batches("")
+		})
+		require.Equal(rt, in[0].SpanCount()+in[1].SpanCount(), len(spantest.Spans(out...)))
 		require.Equal(rt, tracegen.Canonical(rt, in...), tracegen.Canonical(rt, out...))
 	})
 }
@@ -229,7 +221,7 @@ func TestShutdownJudgesAndDeliversWhatIsHeld(t *testing.T) {
 		require.NoError(r, r.Shutdown(r.Context()))
 		assert.Less(r, time.Since(start), 2*time.Second)
 		assert.Equal(r, []string{"request query 0.12", "query", "request unattributed 0.15"}, r.lines(""))
-		assert.ErrorIs(r, r.offer("", trace(3, request)), errShutdown)
+		assert.EqualError(r, r.offer("", trace(3, request)), "slow_phase is shutting down")
 	})
 }
 
@@ -250,7 +242,7 @@ func TestTenantsShareNeitherTracesNorMetadata(t *testing.T) {
 	inBubble(t, func(c *Config) { c.MetadataKeys, c.MetadataCardinalityLimit = []string{"x-tenant"}, 2 }, func(r *rig) {
 		require.NoError(r, r.offer("a", trace(1, request)))
 		require.NoError(r, r.offer("b", trace(1, query)))
-		require.ErrorIs(r, r.offer("c", trace(1, request)), errTenants)
+		require.EqualError(r, r.offer("c", trace(1, request)), "slow_phase is at metadata_cardinality_limit")
 		pass(61 * time.Second)
 		assert.Equal(r, []string{"request unattributed 0.15"}, r.lines("a"))
 		assert.Equal(r, []string{"query"}, r.lines("b"))
@@ -269,7 +261,9 @@ func TestTheVerdictsMetricHasBoundedSeries(t *testing.T) {
 		}
 		pass(settle)
 		assert.Equal(r, map[string]int64{
-			"budget=web: request,phase=query0": 2, "budget=web: request,phase=query1": 2, "budget=web: request,phase=(other)": 96,
+			"budget=web: request,phase=query0":  2,
+			"budget=web: request,phase=query1":  2,
+			"budget=web: request,phase=(other)": 96,
 		}, r.series("verdicts"))
 		assert.Contains(r, r.lines(""), "request query49 0.12")
 	})

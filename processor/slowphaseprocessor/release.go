@@ -8,67 +8,79 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
+	"github.com/spanmark/spanmark/internal/collector/bytrace"
 	"github.com/spanmark/spanmark/internal/collector/relay"
 )
 
 // release judges the traces and sends them on, or counts them as lost.
 func (t *tenant) release(traces []*heldTrace) {
-	all := chunks(traces)
-	annotate, first := t.judge(all)
+	batches := bytrace.Batches(partsOf(traces))
+	annotate, first := t.judge(batches)
 	deadline := time.Now().Add(t.p.config.RetryFor)
-	for _, c := range all {
-		err := t.retry(deadline, func() (err error) {
+	for _, batch := range batches {
+		err := t.retry(deadline, func() error {
+			td, err := decodeUnless(first, batch)
 			// A consumer may change what it is given even if it fails, so a second try decodes again.
-			var td ptrace.Traces
-			if first != nil {
-				td, first = *first, nil
-			} else if td, err = c.decode(); err != nil {
+			first = nil
+			if err != nil {
 				return consumererror.NewPermanent(err)
 			}
 			annotate(td)
-			return t.p.next.ConsumeTraces(t.ctx, td)
+			return t.p.next.ConsumeTraces(t.Context(), td)
 		})
 		if err == nil {
-			t.p.metrics.ProcessorSlowPhaseWritten.Add(t.ctx, c.spans())
+			t.p.metrics.ProcessorSlowPhaseWritten.Add(t.Context(), batch.Spans())
 		} else {
-			t.lose(c.spans(), err)
+			t.lose(batch.Spans(), err)
 		}
 	}
 }
 
+// decodeUnless returns the spans of a batch, and decodes them unless they are given.
+func decodeUnless(decoded *ptrace.Traces, batch bytrace.Batch) (ptrace.Traces, error) {
+	if decoded != nil {
+		return *decoded, nil
+	}
+	return batch.Decode()
+}
+
 // judge counts the verdicts, and returns a function that puts them on their
-// spans. It also returns the first chunk, to save decoding that twice.
-func (t *tenant) judge(all []chunk) (annotate func(ptrace.Traces), first *ptrace.Traces) {
+// spans. It also returns the spans of the first batch, to save decoding them twice.
+func (t *tenant) judge(batches []bytrace.Batch) (annotate func(ptrace.Traces), first *ptrace.Traces) {
 	var spans spantree.Builder
-	for i, c := range all {
-		// A chunk that does not decode is reported when it is to be sent.
-		if td, err := c.decode(); err == nil {
-			if spans.Add(td); i == 0 {
-				first = &td
-			}
+	for i, batch := range batches {
+		td, err := batch.Decode()
+		if err != nil {
+			continue // It is reported when the batch is to be sent.
+		}
+		spans.Add(td)
+		if i == 0 {
+			first = &td
 		}
 	}
 	p, tree := t.p, spans.Build()
 	result := p.judge.Judge(tree)
 	over := len(result.Verdicts) + result.Skipped
-	result.Verdicts = p.departed.sound(t.name, tree, result.Verdicts)
-	p.departed.note(t.name, tree)
+	result.Verdicts = p.departed.trustworthy(t.Name(), tree, result.Verdicts)
+	p.departed.note(t.Name(), tree)
 	if unjudged := over - len(result.Verdicts); unjudged > 0 {
-		p.metrics.ProcessorSlowPhaseUnjudged.Add(t.ctx, int64(unjudged))
+		p.metrics.ProcessorSlowPhaseUnjudged.Add(t.Context(), int64(unjudged))
 	}
 	for _, v := range result.Verdicts {
-		p.metrics.ProcessorSlowPhaseVerdicts.Add(t.ctx, 1, p.labels.of(v))
+		p.metrics.ProcessorSlowPhaseVerdicts.Add(t.Context(), 1, p.labels.of(v))
 	}
 	return result.Annotator(), first
 }
 
 // retry sends until that works or is given up. Once shutdown has run out of
-// time, every chunk still gets its one try.
+// time, every batch still gets its one try.
 func (t *tenant) retry(deadline time.Time, send func() error) error {
 	var backoff relay.Backoff
-	for stopping := t.p.stopping; ; {
+	stopping := t.Stopping() // It is nil once shutdown has been noticed.
+	for {
 		err := send()
-		again := err != nil && !consumererror.IsPermanent(err) && time.Now().Before(deadline) && t.ctx.Err() == nil
+		mayPass := err != nil && !consumererror.IsPermanent(err)
+		again := mayPass && time.Now().Before(deadline) && t.Context().Err() == nil
 		t.p.mu.Lock()
 		t.failing = again
 		t.p.mu.Unlock()
@@ -84,17 +96,17 @@ func (t *tenant) retry(deadline time.Time, send func() error) error {
 		case <-time.After(backoff.Left()):
 		case <-stopping:
 			stopping = nil
-		case <-t.ctx.Done():
+		case <-t.Context().Done():
 		}
 	}
 }
 
 func (t *tenant) lose(spans int64, err error) {
-	t.p.metrics.ProcessorSlowPhaseLost.Add(t.ctx, spans)
+	t.p.metrics.ProcessorSlowPhaseLost.Add(t.Context(), spans)
 	t.p.logger.Error("Spans are lost: the next consumer did not take them", zap.Int64("spans", spans), zap.Error(err))
 	select {
-	case <-t.p.stopping:
-		t.p.lostAtShutdown.Add(spans)
+	case <-t.Stopping():
+		t.AddLostAtShutdown(spans)
 	default:
 	}
 }

@@ -121,7 +121,8 @@ func (r *rig) batches(tenant string) []ptrace.Traces {
 // lines lists the spans that a tenant got, each with its verdict.
 func (r *rig) lines(tenant string) (lines []string) {
 	for _, s := range spantest.Spans(r.batches(tenant)...) {
-		lines = append(lines, strings.TrimSpace(s.Name()+" "+s.Attr("spanmark.slow_phase")+" "+s.Attr("spanmark.slow_phase.duration")))
+		verdict := s.Attr("spanmark.slow_phase") + " " + s.Attr("spanmark.slow_phase.duration")
+		lines = append(lines, strings.TrimSpace(s.Name()+" "+verdict))
 	}
 	return lines
 }

@@ -33,7 +33,9 @@ func (m meter) Int64Counter(name string, opts ...metric.Int64CounterOption) (met
 	return counter{c, m.label}, err
 }
 
-func (m meter) Int64UpDownCounter(name string, opts ...metric.Int64UpDownCounterOption) (metric.Int64UpDownCounter, error) {
+func (m meter) Int64UpDownCounter(
+	name string, opts ...metric.Int64UpDownCounterOption,
+) (metric.Int64UpDownCounter, error) {
 	c, err := m.Meter.Int64UpDownCounter(name, opts...)
 	return upDownCounter{c, m.label}, err
 }

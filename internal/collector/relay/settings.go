@@ -46,8 +46,10 @@ func MetadataKeys(keys []string) error {
 	var errs []error
 	seen := map[string]bool{}
 	for i, key := range keys {
-		if key = strings.ToLower(key); key == "" || seen[key] {
-			errs = append(errs, fmt.Errorf("metadata_keys[%d]: %q is empty or given twice; case does not count", i, key))
+		key = strings.ToLower(key)
+		if key == "" || seen[key] {
+			err := fmt.Errorf("metadata_keys[%d]: %q is empty or given twice; case does not count", i, key)
+			errs = append(errs, err)
 		}
 		seen[key] = true
 	}
