@@ -32,11 +32,14 @@ func TestAllocations(t *testing.T) {
 			"untyped":    {0, func() { bridge.Mark(t.Context(), text) }},
 			"text":       {0, func() { bridge.Text(ctx, "note", text) }},
 			"interval":   {0, func() { defer query.Begin(ctx, queryFields{Text: text}).End() }},
-			"end with":   {0, func() { query.Begin(ctx, queryFields{}, bridge.Named(text)).EndWith(queryFields{Text: text}) }},
+			"end with": {0, func() {
+				query.Begin(ctx, queryFields{}, bridge.Named(text)).EndWith(queryFields{Text: text})
+			}},
 			"stack here": {0, func() { tick.Instant(ctx, struct{}{}, bridge.StackHere()) }},
 			"all options": {0, func() {
-				query.Mark(ctx, queryFields{}, bridge.To(rec), bridge.In(sub), bridge.Named(text), bridge.Since(now), bridge.Key(text),
-					bridge.Window(text), bridge.OnTrack(text), bridge.OnThread(bridge.CurrentThread()), bridge.WithStack(stack))
+				query.Mark(ctx, queryFields{}, bridge.To(rec), bridge.In(sub), bridge.Named(text), bridge.Since(now),
+					bridge.Key(text), bridge.Window(text), bridge.OnTrack(text),
+					bridge.OnThread(bridge.CurrentThread()), bridge.WithStack(stack))
 			}},
 			"child span": {1, func() { _, span := tracer.Start(ctx, "child"); span.AddEvent("event"); span.End() }},
 			"root span":  {1, func() { _, span := tracer.Start(t.Context(), "root"); span.End() }},

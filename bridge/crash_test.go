@@ -58,7 +58,8 @@ func busyChild() {
 	for w := range writers {
 		go func() {
 			for n := 1; ; n++ {
-				_, span := tracer.Start(ctx, "work", trace.WithAttributes(attribute.Int("writer", w), attribute.Int("n", n)))
+				which := trace.WithAttributes(attribute.Int("writer", w), attribute.Int("n", n))
+				_, span := tracer.Start(ctx, "work", which)
 				span.SetAttributes(attribute.String("filler", filler(n)))
 				query.Instant(ctx, queryFields{Text: filler(n), Rows: n, Bytes: int64(w)})
 				span.End()
@@ -109,11 +110,12 @@ func onlyFile(t *testing.T, dir string) string {
 	return paths[0]
 }
 
-// checkKilled wants each writer's rounds without a gap, from one that started
-// after the horizon to the last that had returned.
-func checkKilled(t *testing.T, path string, returned []byte) (wrapped bool) {
-	data, err := os.ReadFile(path)
-	must(t, err)
+// A round is one turn of a busyChild's writer.
+type round struct{ writer, n int }
+
+// readRounds fails on anything torn in a busyChild's recording. It returns when
+// each ended span started, and which rounds have their marker.
+func readRounds(t *testing.T, data []byte) (started map[round]int64, marked map[round]bool) {
 	var sink formattest.Sink
 	must(t, recording.Read(bytes.NewReader(data), format.DefaultOptions(), &sink))
 	if i := slices.IndexFunc(sink.Warnings, func(w format.Warning) bool { return w.Damage }); i >= 0 {
@@ -121,12 +123,13 @@ func checkKilled(t *testing.T, path string, returned []byte) (wrapped bool) {
 	}
 	spans := spantest.Spans(sink.Batches...)
 	root := one(t, spans, "root")
-	if state := root.Attr("state"); root.Attr("user") != "ada" || root.Attr(marker.KeyUnfinished) != "true" || strings.Trim(state, state[:min(len(state), 1)]) != "" {
+	state := root.Attr("state") // It is one digit, repeated.
+	torn := strings.Trim(state, state[:min(len(state), 1)]) != ""
+	if torn || root.Attr("user") != "ada" || root.Attr(marker.KeyUnfinished) != "true" {
 		t.Errorf("the root has %v", root.Attributes().AsRaw())
 	}
 
-	type round struct{ writer, n int }
-	started, marked := map[round]int64{}, map[round]bool{}
+	started, marked = map[round]int64{}, map[round]bool{}
 	for _, s := range spantest.Named(spans, "work") {
 		w, _ := strconv.Atoi(s.Attr("writer"))
 		n, _ := strconv.Atoi(s.Attr("n"))
@@ -147,6 +150,15 @@ func checkKilled(t *testing.T, path string, returned []byte) (wrapped bool) {
 		}
 		marked[round{int(m.Fields[3].Value.AsInt64()), n}] = true
 	}
+	return started, marked
+}
+
+// checkKilled wants each writer's rounds without a gap, from one that started
+// after the horizon to the last that had returned.
+func checkKilled(t *testing.T, path string, returned []byte) (wrapped bool) {
+	data, err := os.ReadFile(path)
+	must(t, err)
+	started, marked := readRounds(t, data)
 
 	runs, _, err := ring.Scan(data)
 	must(t, err)

@@ -52,7 +52,9 @@ type markerType struct {
 func Define[T any](name string, category marker.Category) *Type[T] {
 	t := new(Type[T])
 	plan, err := payload.NewPlan(reflect.TypeFor[T](), reflect.TypeFor[Entity]())
-	if err = errors.Join(err, t.define(name, category, plan, &marker.Schema{Type: name, Fields: plan.Fields})); err != nil {
+	schema := &marker.Schema{Type: name, Fields: plan.Fields}
+	err = errors.Join(err, t.define(name, category, plan, schema))
+	if err != nil {
 		t.err = fmt.Errorf("spanmark: marker type %q: %w", name, err)
 		otel.Handle(t.err)
 	}

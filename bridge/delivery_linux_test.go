@@ -40,7 +40,8 @@ func BenchmarkGoalRecorderDelivered(b *testing.B) {
 		}}
 	}
 	r := cpubench.Interleave(11, paced("SDK", sdk), paced("spanmark", rec.TracerProvider()))
-	cpubench.AtLeast("Span delivered as OTLP protobuf: SDK / spanmark", r.Ratio("SDK", "spanmark"), 7, fmt.Sprintf("%.0f ns, beside %.0f", r.Cost("spanmark"), r.Cost("SDK")))
+	costs := fmt.Sprintf("%.0f ns, beside %.0f", r.Cost("spanmark"), r.Cost("SDK"))
+	cpubench.AtLeast("Span delivered as OTLP protobuf: SDK / spanmark", r.Ratio("SDK", "spanmark"), 7, costs)
 }
 
 // BenchmarkGoalRecorderBurst makes a million spans from two goroutines as fast as they can.
@@ -60,10 +61,12 @@ func BenchmarkGoalRecorderBurst(b *testing.B) {
 		return sink.TakeCount(b), took
 	}
 	delivered, took := burst(sdk)
-	cpubench.Figure("Burst of 1,000,000 spans: SDK", fmt.Sprintf("%d delivered, %d lost; made in %v", delivered, total-delivered, took))
+	cpubench.Figure("Burst of 1,000,000 spans: SDK",
+		fmt.Sprintf("%d delivered, %d lost; made in %v", delivered, total-delivered, took))
 	delivered, took = burst(rec.TracerProvider())
 	lost := int(rec.Stats().Spans.Lost())
-	cpubench.Figure("Burst of 1,000,000 spans: spanmark", fmt.Sprintf("%d delivered, %d counted as lost; made in %v", delivered, lost, took))
+	cpubench.Figure("Burst of 1,000,000 spans: spanmark",
+		fmt.Sprintf("%d delivered, %d counted as lost; made in %v", delivered, lost, took))
 	if delivered+lost != total {
 		b.Fatalf("%d spans are not accounted for", total-delivered-lost)
 	}

@@ -22,7 +22,11 @@ func TestEntitiesStayApartAndOutliveTheirRelease(t *testing.T) {
 	defer tenant.Release()
 	eachWayOut(t, func(ctx context.Context, _ func()) {
 		for name, e := range map[string]bridge.Entity{
-			"tenant": tenant, "first": tenant.NewChild("pool", "main"), "second": tenant.NewChild("pool", "main"), "unnamed": bridge.NewEntity("pool", ""), "none": {},
+			"tenant":  tenant,
+			"first":   tenant.NewChild("pool", "main"),
+			"second":  tenant.NewChild("pool", "main"),
+			"unnamed": bridge.NewEntity("pool", ""),
+			"none":    {},
 		} {
 			checkout.Begin(ctx, checkoutFields{e}, bridge.Named(name)).End()
 			if e != tenant {
@@ -33,7 +37,13 @@ func TestEntitiesStayApartAndOutliveTheirRelease(t *testing.T) {
 	}, func(t *testing.T, spans []spantest.Span) {
 		ids := map[string]bool{}
 		tenantID := one(t, spans, "tenant").Attr("pool.id")
-		for name, want := range map[string]string{"tenant": "tenant/acme/", "first": "pool/main/" + tenantID, "second": "pool/main/" + tenantID, "unnamed": "pool//", "none": "//"} {
+		for name, want := range map[string]string{
+			"tenant":  "tenant/acme/",
+			"first":   "pool/main/" + tenantID,
+			"second":  "pool/main/" + tenantID,
+			"unnamed": "pool//",
+			"none":    "//",
+		} {
 			s := one(t, spans, name)
 			equal(t, name, s.Attr("pool.type")+"/"+s.Attr("pool.name")+"/"+s.Attr("pool.parent.id"), want)
 			ids[s.Attr("pool.id")] = true
@@ -71,7 +81,8 @@ func TestReleasedEntitiesAndRunTimeNamesTakeNoMemory(t *testing.T) {
 			n++
 			name := fmt.Sprint("a name that is made at run time, number ", n)
 			e := bridge.NewEntity("tenant", name)
-			checkout.Begin(t.Context(), checkoutFields{e}, bridge.Named(name), bridge.OnTrack("track "+name), bridge.Window(name)).End()
+			track := bridge.OnTrack("track " + name)
+			checkout.Begin(t.Context(), checkoutFields{e}, bridge.Named(name), track, bridge.Window(name)).End()
 			e.Release()
 		}
 	})

@@ -16,7 +16,8 @@ import (
 // readEnvironment takes the SDK's settings. The resource and the clients read their own.
 func (c *config) readEnvironment() {
 	c.export.Period = time.Duration(max(setting("OTEL_BSP_SCHEDULE_DELAY", 1000, 0), 1)) * time.Millisecond
-	c.export.Timeout = time.Duration(setting("OTEL_BSP_EXPORT_TIMEOUT", sdktrace.DefaultExportTimeout, 0)) * time.Millisecond
+	timeout := setting("OTEL_BSP_EXPORT_TIMEOUT", sdktrace.DefaultExportTimeout, 0)
+	c.export.Timeout = time.Duration(timeout) * time.Millisecond
 	c.export.MaxSpans = setting("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", 0, 1)
 	c.limits = limitsFromEnvironment()
 	var err error
@@ -48,11 +49,14 @@ func setting(name string, fallback, least int) int {
 func limitsFromEnvironment() sdktrace.SpanLimits {
 	limit := func(name string, fallback int) int { return setting(name, fallback, math.MinInt) }
 	l := sdktrace.NewSpanLimits()
-	l.AttributeValueLengthLimit = limit("OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT", limit("OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT", sdktrace.DefaultAttributeValueLengthLimit))
-	l.AttributeCountLimit = limit("OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT", limit("OTEL_ATTRIBUTE_COUNT_LIMIT", sdktrace.DefaultAttributeCountLimit))
+	generalLength := limit("OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT", sdktrace.DefaultAttributeValueLengthLimit)
+	l.AttributeValueLengthLimit = limit("OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT", generalLength)
+	generalCount := limit("OTEL_ATTRIBUTE_COUNT_LIMIT", sdktrace.DefaultAttributeCountLimit)
+	l.AttributeCountLimit = limit("OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT", generalCount)
 	l.EventCountLimit = limit("OTEL_SPAN_EVENT_COUNT_LIMIT", sdktrace.DefaultEventCountLimit)
 	l.LinkCountLimit = limit("OTEL_SPAN_LINK_COUNT_LIMIT", sdktrace.DefaultLinkCountLimit)
-	l.AttributePerEventCountLimit = limit("OTEL_EVENT_ATTRIBUTE_COUNT_LIMIT", sdktrace.DefaultAttributePerEventCountLimit)
+	l.AttributePerEventCountLimit = limit("OTEL_EVENT_ATTRIBUTE_COUNT_LIMIT",
+		sdktrace.DefaultAttributePerEventCountLimit)
 	l.AttributePerLinkCountLimit = limit("OTEL_LINK_ATTRIBUTE_COUNT_LIMIT", sdktrace.DefaultAttributePerLinkCountLimit)
 	return l
 }

@@ -20,15 +20,22 @@ func TestEnvironmentActsAsOnTheSDK(t *testing.T) {
 		sampler, arg string
 		spans        int
 	}{
-		{"", "", 20}, {"always_on", "", 40}, {"always_off", "", 0}, {" ParentBased_Always_Off ", "", 0}, {"parentbased_always_on", "", 20},
-		{"traceidratio", "0.5", 11 + 20}, {"parentbased_traceidratio", "0.5", 11}, {"traceidratio", "7", 40}, {"traceidratio", "", 40}, {"xray", "", 20},
+		{"", "", 20},
+		{"always_on", "", 40},
+		{"always_off", "", 0},
+		{" ParentBased_Always_Off ", "", 0},
+		{"parentbased_always_on", "", 20},
+		{"traceidratio", "0.5", 11 + 20},
+		{"parentbased_traceidratio", "0.5", 11},
+		{"traceidratio", "7", 40},
+		{"traceidratio", "", 40},
+		{"xray", "", 20},
 	} {
 		t.Setenv("OTEL_TRACES_SAMPLER", c.sampler)
 		t.Setenv("OTEL_TRACES_SAMPLER_ARG", c.arg)
-		unsampled := trace.NewSpanContext(trace.SpanContextConfig{TraceID: trace.TraceID{1}, SpanID: trace.SpanID{1}, Remote: true})
 		recordertest.SameAsSDK(t, c.spans, func(provider trace.TracerProvider) {
 			for range 20 {
-				for _, parent := range []trace.SpanContext{{}, unsampled} {
+				for _, parent := range []trace.SpanContext{{}, unsampledRemote} {
 					_, span := provider.Tracer("test").Start(trace.ContextWithSpanContext(t.Context(), parent), "span")
 					span.AddEvent("first")
 					span.AddEvent("second")
@@ -77,7 +84,8 @@ func TestALimitThatIsNotValidYieldsToTheGeneralOne(t *testing.T) {
 	for specific, want := range map[string]string{"": "abc", "x": "abc", "2": "ab", "-1": "abcdef"} {
 		t.Setenv("OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT", specific)
 		rec := newRecorder(t)
-		rec.TracerProvider().Tracer("test").Start(t.Context(), "span", trace.WithAttributes(attribute.String("text", "abcdef")))
+		text := trace.WithAttributes(attribute.String("text", "abcdef"))
+		rec.TracerProvider().Tracer("test").Start(t.Context(), "span", text)
 		equal(t, "with "+specific, one(t, snapshot(t, rec), "span").Attr("text"), want)
 	}
 }
@@ -94,7 +102,8 @@ func TestOptionsOverrideTheBatchersSettings(t *testing.T) {
 	}
 
 	slow := recordertest.Backend{Before: func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() }}
-	rec := newRecorder(t, bridge.WithOTLP(&slow), bridge.WithExportInterval(time.Hour), bridge.WithExportTimeout(time.Millisecond))
+	rec := newRecorder(t,
+		bridge.WithOTLP(&slow), bridge.WithExportInterval(time.Hour), bridge.WithExportTimeout(time.Millisecond))
 	produce(t, rec, 1, 1)
 	equal(t, "timed out", errors.Is(rec.ForceFlush(t.Context()), context.DeadlineExceeded), true)
 	equal(t, "spans", rec.Stats().Spans, bridge.Counts{Recorded: 1, Failed: 1})

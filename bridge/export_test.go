@@ -128,7 +128,8 @@ func TestAPartialSuccessCountsWhatWasRejected(t *testing.T) {
 // gRPC servers refuse a request over 4 MiB.
 func TestLargeSpansAndMarkersArriveWholeInRequestsThatFit(t *testing.T) {
 	eachClient(t, func(t *testing.T, client otlptrace.Client, r *receiver) {
-		rec := newRecorder(t, bridge.WithOTLP(client), bridge.WithBufferSize(16<<20), bridge.WithExportInterval(time.Hour))
+		rec := newRecorder(t,
+			bridge.WithOTLP(client), bridge.WithBufferSize(16<<20), bridge.WithExportInterval(time.Hour))
 		large := strings.Repeat("0123456789", 150_000)
 		for range 3 {
 			ctx, span := rec.TracerProvider().Tracer("test").Start(t.Context(), "large")
@@ -157,7 +158,8 @@ func TestPastTheLimitASpanLosesTheFieldAndAMarkerIsCounted(t *testing.T) {
 	span.End()
 	must(t, rec.Shutdown(ctx))
 	s := one(t, b.Spans(), "request")
-	equal(t, "kept and dropped", fmt.Sprint(s.Attributes().AsRaw(), s.DroppedAttributesCount(), s.DroppedEventsCount()), "map[small:1] 1 1")
+	keptAndDropped := fmt.Sprint(s.Attributes().AsRaw(), s.DroppedAttributesCount(), s.DroppedEventsCount())
+	equal(t, "kept and dropped", keptAndDropped, "map[small:1] 1 1")
 	equal(t, "markers", rec.Stats().Markers, bridge.Counts{Recorded: 2, Dropped: 2})
 	if got := handled.take(); strings.Count(got, "WithBufferSize") != 1 {
 		t.Errorf("reported %q, want the limit once", got)
@@ -175,10 +177,16 @@ func TestALongDescriptionIsCutAndTheSpanKept(t *testing.T) {
 }
 
 func TestAnErrorHandlerMayRecordWhileWritersBlock(t *testing.T) {
-	rec := newRecorder(t, bridge.WithBlocking(), bridge.WithOTLP(&recordertest.Backend{Before: func(context.Context) error { return errors.New("down") }}))
+	down := recordertest.Backend{Before: func(context.Context) error { return errors.New("down") }}
+	rec := newRecorder(t, bridge.WithBlocking(), bridge.WithOTLP(&down))
 	done := make(chan struct{})
 	var once sync.Once
-	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(error) { once.Do(func() { wrap(t.Context(), rec, 1<<20, 2); close(done) }) }))
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(error) {
+		once.Do(func() {
+			wrap(t.Context(), rec, 1<<20, 2)
+			close(done)
+		})
+	}))
 	defer otel.SetErrorHandler(&handled)
 	produce(t, rec, 2, 10000)
 	<-done
@@ -214,7 +222,9 @@ func TestABurstIsDeliveredOrCountedExactly(t *testing.T) {
 			ids[s.SpanID().String()] = true
 		}
 		c := rec.Stats().Spans
-		if c.Recorded != 20000 || c.Exported+c.Lost() != 20000 || int(c.Exported) != len(ids) || len(b.Spans()) != len(ids) || blocking && c.Lost() != 0 {
+		allCounted := c.Recorded == 20000 && c.Exported+c.Lost() == 20000
+		arrivedOnce := int(c.Exported) == len(ids) && len(b.Spans()) == len(ids)
+		if !allCounted || !arrivedOnce || blocking && c.Lost() != 0 {
 			t.Errorf("blocking %t: %d spans arrived, with %d ids; %+v", blocking, len(b.Spans()), len(ids), c)
 		}
 	}
@@ -253,7 +263,9 @@ func TestADeadBackendNeitherBlocksNorGrowsAndTheLossIsTold(t *testing.T) {
 	t.Setenv("OTEL_BSP_EXPORT_TIMEOUT", "0")
 	stuck := make(chan struct{}, 1)
 	b := recordertest.Backend{Before: func(ctx context.Context) error { stuck <- struct{}{}; return hang(ctx) }}
-	rec := newRecorder(t, bridge.WithOTLP(&b), bridge.WithExportInterval(time.Millisecond), bridge.WithMeterProvider(sdkmetric.NewMeterProvider(sdkmetric.WithReader(metrics))))
+	meters := sdkmetric.NewMeterProvider(sdkmetric.WithReader(metrics))
+	rec := newRecorder(t,
+		bridge.WithOTLP(&b), bridge.WithExportInterval(time.Millisecond), bridge.WithMeterProvider(meters))
 	produce(t, rec, 1, 1)
 	<-stuck
 	staysFlat(t, func() { produce(t, rec, 2, 5000) })
@@ -266,7 +278,12 @@ func TestADeadBackendNeitherBlocksNorGrowsAndTheLossIsTold(t *testing.T) {
 			sums[m.Name] += p.Value
 		}
 	}
-	equal(t, "metrics", sums, map[string]int64{"spanmark.recorded": 110001, "spanmark.exported": 0, "spanmark.lost": int64(rec.Stats().Spans.Lost()), "spanmark.hidden": 0})
+	equal(t, "metrics", sums, map[string]int64{
+		"spanmark.recorded": 110001,
+		"spanmark.exported": 0,
+		"spanmark.lost":     int64(rec.Stats().Spans.Lost()),
+		"spanmark.hidden":   0,
+	})
 
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 	defer cancel()
@@ -291,7 +308,8 @@ func eventually(t *testing.T, what string, done func() bool) {
 }
 
 func TestAPanickingExporterIsAFailedExport(t *testing.T) {
-	rec := newRecorder(t, bridge.WithExportInterval(time.Hour), bridge.WithOTLP(&recordertest.Backend{Before: func(context.Context) error { panic("oops") }}))
+	panicking := recordertest.Backend{Before: func(context.Context) error { panic("oops") }}
+	rec := newRecorder(t, bridge.WithExportInterval(time.Hour), bridge.WithOTLP(&panicking))
 	produce(t, rec, 1, 3)
 	if err := rec.ForceFlush(t.Context()); !strings.Contains(fmt.Sprint(err), "oops") {
 		t.Errorf("ForceFlush returned %v", err)
@@ -305,7 +323,11 @@ func TestAnSDKExporterGetsTypedSpansAndMarkers(t *testing.T) {
 	tracer := rec.TracerProvider().Tracer("test")
 	ctx, parent := tracer.Start(t.Context(), "parent")
 	_, child := tracer.Start(ctx, "child")
-	attrs := []attribute.KeyValue{attribute.StringSlice("s", []string{"a"}), attribute.IntSlice("i", []int{1}), attribute.Slice("mixed", attribute.IntValue(1), attribute.BoolValue(true))}
+	attrs := []attribute.KeyValue{
+		attribute.StringSlice("s", []string{"a"}),
+		attribute.IntSlice("i", []int{1}),
+		attribute.Slice("mixed", attribute.IntValue(1), attribute.BoolValue(true)),
+	}
 	child.SetAttributes(attrs...)
 	child.End()
 	query.Begin(ctx, queryFields{}).End()
@@ -334,12 +356,14 @@ func TestADeepValueIsCutAndCostsNoSpan(t *testing.T) {
 		exporter := tracetest.NewInMemoryExporter()
 		rec := newRecorder(t, bridge.WithSpanExporter(exporter), bridge.WithRawSpanLimits(limits))
 		tracer := rec.TracerProvider().Tracer("test", trace.WithInstrumentationAttributes(deep))
-		_, span := tracer.Start(t.Context(), "deep", trace.WithAttributes(deep), trace.WithLinks(trace.Link{Attributes: []attribute.KeyValue{deep}}))
+		link := trace.Link{Attributes: []attribute.KeyValue{deep}}
+		_, span := tracer.Start(t.Context(), "deep", trace.WithAttributes(deep), trace.WithLinks(link))
 		span.AddEvent("event", trace.WithAttributes(deep))
 		span.End()
 		must(t, rec.ForceFlush(t.Context()))
 		depth := 0
-		for v := exporter.GetSpans()[0].Events[0].Attributes[0].Value; v.Type() == attribute.MAP; v = v.AsMap()[0].Value {
+		outermost := exporter.GetSpans()[0].Events[0].Attributes[0].Value
+		for v := outermost; v.Type() == attribute.MAP; v = v.AsMap()[0].Value {
 			depth++
 		}
 		equal(t, "depth", depth, 32)

@@ -35,7 +35,8 @@ func wrap(ctx context.Context, rec *bridge.Recorder, bufferSize, times int) {
 func TestAnOpenSpanOutlastsAThousandWraps(t *testing.T) {
 	dir := t.TempDir()
 	rec := newRecorder(t, bridge.WithDir(dir), bridge.WithBufferSize(128<<10))
-	ctx, span := rec.TracerProvider().Tracer("test").Start(t.Context(), "hung", trace.WithTimestamp(time.Now().Add(-time.Hour)))
+	anHourAgo := trace.WithTimestamp(time.Now().Add(-time.Hour))
+	ctx, span := rec.TracerProvider().Tracer("test").Start(t.Context(), "hung", anHourAgo)
 	span.SetAttributes(attribute.String("early", strings.Repeat("a", 1000)))
 	query.Begin(ctx, queryFields{Text: "LOCK TABLE"})
 	wrap(t.Context(), rec, 128<<10, 500)
@@ -43,8 +44,9 @@ func TestAnOpenSpanOutlastsAThousandWraps(t *testing.T) {
 	wrap(t.Context(), rec, 128<<10, 500)
 	for _, spans := range [][]spantest.Span{snapshot(t, rec), inputtest.Spans(t, dir)} {
 		hung, q := one(t, spans, "hung"), one(t, spans, "query")
-		equal(t, "what is known", fmt.Sprintln(len(hung.Attr("early")), hung.Attr("late"), hung.Attr(marker.KeyUnfinished), q.Attr("db.query.text"), q.Attr(marker.KeyUnfinished)),
-			"1000 2 true LOCK TABLE true\n")
+		known := fmt.Sprintln(len(hung.Attr("early")), hung.Attr("late"), hung.Attr(marker.KeyUnfinished),
+			q.Attr("db.query.text"), q.Attr(marker.KeyUnfinished))
+		equal(t, "what is known", known, "1000 2 true LOCK TABLE true\n")
 	}
 }
 
@@ -82,7 +84,8 @@ func TestSnapshotsRunBesideWriters(t *testing.T) {
 	for range 3 {
 		wg.Go(func() {
 			for n := 0; ctx.Err() == nil; n++ {
-				_, span := tracer.Start(root, fmt.Sprint(n), trace.WithAttributes(attribute.String("filler", filler(n))))
+				filled := trace.WithAttributes(attribute.String("filler", filler(n)))
+				_, span := tracer.Start(root, fmt.Sprint(n), filled)
 				span.End()
 			}
 		})
@@ -106,7 +109,8 @@ func TestAPartialSnapshotKeepsLargeRecordsAndIDs(t *testing.T) {
 	var last trace.Span
 	for range 3 {
 		var ctx context.Context
-		ctx, last = rec.TracerProvider().Tracer("test").Start(t.Context(), "request", trace.WithAttributes(attribute.String("large", strings.Repeat("x", 50_000))))
+		large := trace.WithAttributes(attribute.String("large", strings.Repeat("x", 50_000)))
+		ctx, last = rec.TracerProvider().Tracer("test").Start(t.Context(), "request", large)
 		bridge.Mark(ctx, "past", bridge.Since(time.Now()))
 		last.End()
 	}
@@ -124,7 +128,8 @@ func TestAHookAddsMarkersToSnapshots(t *testing.T) {
 	produce(t, rec, 1, 1)
 	remove := snapshothook.Of(rec.TracerProvider()).Add(func(spans func() []snapshothook.Span) {
 		s := spans()[0]
-		bridge.Mark(trace.ContextWithSpanContext(t.Context(), s.Context), "pause", bridge.Between(time.Unix(0, s.Start), time.Unix(0, s.End)))
+		ctx := trace.ContextWithSpanContext(t.Context(), s.Context)
+		bridge.Mark(ctx, "pause", bridge.Between(time.Unix(0, s.Start), time.Unix(0, s.End)))
 	})
 	equal(t, "with the hook", outline(snapshot(t, rec)), []string{"work", "work > pause"})
 	remove()
@@ -139,13 +144,16 @@ func TestAHungSpanCausesOneSnapshot(t *testing.T) {
 	eventually(t, "the report", func() bool { reported = handled.take(); return reported != "" })
 	time.Sleep(50 * time.Millisecond)
 	must(t, rec.Shutdown(t.Context()))
-	if path := onlyFile(t, dir); !strings.Contains(reported, `"hung\x1b"`) || !strings.Contains(reported, filepath.Base(path)) {
+	file := filepath.Base(onlyFile(t, dir))
+	if !strings.Contains(reported, `"hung\x1b"`) || !strings.Contains(reported, file) {
 		t.Errorf("reported %q", reported)
 	}
 	equal(t, "spans", outline(inputtest.Spans(t, dir)), []string{"hung\x1b (unfinished)"})
 }
 
-func flightRecorder(t *testing.T, mode bridge.FlightMode) (*bridge.Recorder, *recordertest.Backend, func(name string) (context.Context, trace.Span)) {
+func flightRecorder(
+	t *testing.T, mode bridge.FlightMode,
+) (*bridge.Recorder, *recordertest.Backend, func(name string) (context.Context, trace.Span)) {
 	b := new(recordertest.Backend)
 	rec := newRecorder(t, bridge.WithOTLP(b), bridge.WithSampler(sdktrace.NeverSample()), bridge.WithFlightMode(mode))
 	tracer := rec.TracerProvider().Tracer("test")
@@ -186,7 +194,8 @@ func TestFlightModeExportsTheTracesThatMatterWholeAndOnce(t *testing.T) {
 		equal(t, name+" is flagged", one(t, b.Spans(), name).Attr(marker.KeyKept), "true")
 	}
 	equal(t, "spans", outline(b.Spans()), want)
-	equal(t, "stats", rec.Stats(), bridge.Stats{Spans: bridge.Counts{Recorded: 6, Exported: 6}, Markers: bridge.Counts{Recorded: 6, Exported: 6}})
+	six := bridge.Counts{Recorded: 6, Exported: 6}
+	equal(t, "stats", rec.Stats(), bridge.Stats{Spans: six, Markers: six})
 	one(t, snapshot(t, rec), "boring")
 }
 

@@ -121,7 +121,9 @@ func sinceCase() cpubench.Case {
 func BenchmarkGoalRecorderCalls(b *testing.B) {
 	rec := recordertest.DefaultSized(b)
 	own := subjectOf(rec.TracerProvider())
-	deep, unsampled := own.under(8), subjectOf(sdktrace.NewTracerProvider(sdktrace.WithSampler(sdktrace.ParentBased(sdktrace.NeverSample()))))
+	deep := own.under(8)
+	neverSample := sdktrace.WithSampler(sdktrace.ParentBased(sdktrace.NeverSample()))
+	unsampled := subjectOf(sdktrace.NewTracerProvider(neverSample))
 	off := marker.NewCategory("Off")
 	off.SetEnabled(false)
 	disabled, disabledTick := bridge.Define[queryFields]("disabled", off), bridge.Define[struct{}]("disabled tick", off)
@@ -141,14 +143,21 @@ func BenchmarkGoalRecorderCalls(b *testing.B) {
 				disabled.Instant(own.ctx, queryFields{"SELECT count FROM stock WHERE item = ?", "stock", i, 4096})
 			}
 		}),
-		cpubench.PerCall("interval", markers, own.intervals), cpubench.PerCall("deep interval", markers, deep.intervals),
-		cpubench.PerCall("bare", spans, own.bareSpans), sdkCase(b, "SDK bare", 0, subject.bareSpans), cpubench.PerCall("SDK unsampled", spans, unsampled.bareSpans),
-		cpubench.PerCall("deep bare", spans, deep.bareSpans), sdkCase(b, "SDK deep bare", 8, subject.bareSpans),
-		cpubench.PerCall("full", spans, own.fullSpans), sdkCase(b, "SDK full", 0, subject.fullSpans),
-		cpubench.PerCall("deep full", spans, deep.fullSpans), sdkCase(b, "SDK deep full", 8, subject.fullSpans),
+		cpubench.PerCall("interval", markers, own.intervals),
+		cpubench.PerCall("deep interval", markers, deep.intervals),
+		cpubench.PerCall("bare", spans, own.bareSpans),
+		sdkCase(b, "SDK bare", 0, subject.bareSpans),
+		cpubench.PerCall("SDK unsampled", spans, unsampled.bareSpans),
+		cpubench.PerCall("deep bare", spans, deep.bareSpans),
+		sdkCase(b, "SDK deep bare", 8, subject.bareSpans),
+		cpubench.PerCall("full", spans, own.fullSpans),
+		sdkCase(b, "SDK full", 0, subject.fullSpans),
+		cpubench.PerCall("deep full", spans, deep.fullSpans),
+		sdkCase(b, "SDK deep full", 8, subject.fullSpans),
 	)
 	stats := rec.Stats()
-	if stats.Markers.Recorded != 6*rounds*markers || stats.Spans.Recorded != 4*rounds*spans || stats.Markers.Dropped+stats.Spans.Dropped != 0 {
+	allRecorded := stats.Markers.Recorded == 6*rounds*markers && stats.Spans.Recorded == 4*rounds*spans
+	if !allRecorded || stats.Markers.Dropped+stats.Spans.Dropped != 0 {
 		b.Fatalf("not every call wrote its record: %+v", stats)
 	}
 
@@ -156,20 +165,31 @@ func BenchmarkGoalRecorderCalls(b *testing.B) {
 	allocs := func(run func(int)) string {
 		return fmt.Sprintf("; %v allocations", testing.AllocsPerRun(1000, func() { run(1) }))
 	}
-	cpubench.AtMost("Marker, no payload / time.Since", r.Ratio("tick", "since"), 1, costs("tick", "since")+allocs(own.ticks))
-	cpubench.AtMost("Marker, two strings and two ints / time.Since", r.Ratio("query", "since"), 1.5, costs("query", "since")+allocs(own.queries))
-	cpubench.AtMost("Disabled marker, no payload / time.Since", r.Ratio("disabled tick", "since"), 0.15, costs("disabled tick", "since"))
-	cpubench.AtMost("Disabled marker, four fields / time.Since", r.Ratio("disabled", "since"), 0.15, costs("disabled", "since"))
-	cpubench.AtLeast("SDK's span, 4 attributes and an event / typed interval", r.Ratio("SDK full", "interval"), 20, costs("interval", "SDK full")+allocs(own.intervals))
-	cpubench.AtLeast("Bare child span: SDK / spanmark", r.Ratio("SDK bare", "bare"), 7, costs("bare", "SDK bare")+allocs(own.bareSpans))
-	cpubench.AtLeast("Bare child span: SDK's unsampled / spanmark", r.Ratio("SDK unsampled", "bare"), 1, costs("bare", "SDK unsampled"))
-	cpubench.AtLeast("Span, 4 attributes and an event: SDK / spanmark", r.Ratio("SDK full", "full"), 4, costs("full", "SDK full")+allocs(own.fullSpans))
+	cpubench.AtMost("Marker, no payload / time.Since",
+		r.Ratio("tick", "since"), 1, costs("tick", "since")+allocs(own.ticks))
+	cpubench.AtMost("Marker, two strings and two ints / time.Since",
+		r.Ratio("query", "since"), 1.5, costs("query", "since")+allocs(own.queries))
+	cpubench.AtMost("Disabled marker, no payload / time.Since",
+		r.Ratio("disabled tick", "since"), 0.15, costs("disabled tick", "since"))
+	cpubench.AtMost("Disabled marker, four fields / time.Since",
+		r.Ratio("disabled", "since"), 0.15, costs("disabled", "since"))
+	cpubench.AtLeast("SDK's span, 4 attributes and an event / typed interval",
+		r.Ratio("SDK full", "interval"), 20, costs("interval", "SDK full")+allocs(own.intervals))
+	cpubench.AtLeast("Bare child span: SDK / spanmark",
+		r.Ratio("SDK bare", "bare"), 7, costs("bare", "SDK bare")+allocs(own.bareSpans))
+	cpubench.AtLeast("Bare child span: SDK's unsampled / spanmark",
+		r.Ratio("SDK unsampled", "bare"), 1, costs("bare", "SDK unsampled"))
+	cpubench.AtLeast("Span, 4 attributes and an event: SDK / spanmark",
+		r.Ratio("SDK full", "full"), 4, costs("full", "SDK full")+allocs(own.fullSpans))
 	for _, row := range [][3]string{
-		{"marker, no payload / time.Since", "deep tick", "since"}, {"marker, four fields / time.Since", "deep query", "since"},
+		{"marker, no payload / time.Since", "deep tick", "since"},
+		{"marker, four fields / time.Since", "deep query", "since"},
 		{"SDK's span / typed interval", "SDK deep full", "deep interval"},
-		{"bare span, SDK / spanmark", "SDK deep bare", "deep bare"}, {"full span, SDK / spanmark", "SDK deep full", "deep full"},
+		{"bare span, SDK / spanmark", "SDK deep bare", "deep bare"},
+		{"full span, SDK / spanmark", "SDK deep full", "deep full"},
 	} {
-		cpubench.Figure("Eight layers deep: "+row[0], fmt.Sprintf("%.2fx; %s", r.Ratio(row[1], row[2]), costs(row[1], row[2])))
+		detail := fmt.Sprintf("%.2fx; %s", r.Ratio(row[1], row[2]), costs(row[1], row[2]))
+		cpubench.Figure("Eight layers deep: "+row[0], detail)
 	}
 }
 
@@ -186,10 +206,13 @@ func BenchmarkGoalRecorderGoroutines(b *testing.B) {
 		}
 	}
 	r := cpubench.Interleave(rounds,
-		cpubench.PerCall("markers", 2_000_000, s.queries), cpubench.PerCall("markers twice", 2_000_000, both(s.queries)),
-		cpubench.PerCall("spans", 500_000, s.bareSpans), cpubench.PerCall("spans twice", 500_000, both(s.bareSpans)))
+		cpubench.PerCall("markers", 2_000_000, s.queries),
+		cpubench.PerCall("markers twice", 2_000_000, both(s.queries)),
+		cpubench.PerCall("spans", 500_000, s.bareSpans),
+		cpubench.PerCall("spans twice", 500_000, both(s.bareSpans)))
 	for _, what := range []string{"markers", "spans"} {
-		cpubench.AtMost("Two goroutines / one, "+what, r.Ratio(what+" twice", what), 1.2, fmt.Sprintf("%.1f ns, beside %.1f", r.Cost(what+" twice"), r.Cost(what)))
+		costs := fmt.Sprintf("%.1f ns, beside %.1f", r.Cost(what+" twice"), r.Cost(what))
+		cpubench.AtMost("Two goroutines / one, "+what, r.Ratio(what+" twice", what), 1.2, costs)
 	}
 }
 
@@ -203,7 +226,11 @@ func BenchmarkGoalRecorderMapped(b *testing.B) {
 		name  string
 		calls int
 		run   func(subject, int)
-	}{{"marker", 1_000_000, subject.queries}, {"bare span", 300_000, subject.bareSpans}, {"full span", 150_000, subject.fullSpans}}
+	}{
+		{"marker", 1_000_000, subject.queries},
+		{"bare span", 300_000, subject.bareSpans},
+		{"full span", 150_000, subject.fullSpans},
+	}
 	places := [][2]string{{"heap", ""}, {"tmpfs", tmpfs}, {"disk", b.TempDir()}}
 	subjects := map[string]subject{}
 	for _, place := range places {
@@ -213,13 +240,16 @@ func BenchmarkGoalRecorderMapped(b *testing.B) {
 	var cases []cpubench.Case
 	for _, w := range works {
 		for _, place := range places {
-			cases = append(cases, cpubench.PerCall(w.name+place[0], w.calls, func(n int) { w.run(subjects[place[0]], n) }))
+			run := func(n int) { w.run(subjects[place[0]], n) }
+			cases = append(cases, cpubench.PerCall(w.name+place[0], w.calls, run))
 		}
 	}
 	r := cpubench.Interleave(rounds, cases...)
 	for _, w := range works {
-		cpubench.AtMost("Mapped on tmpfs / heap, "+w.name, r.Ratio(w.name+"tmpfs", w.name+"heap"), 1.1,
-			fmt.Sprintf("%.1f ns, beside %.1f; on disk %.2fx", r.Cost(w.name+"tmpfs"), r.Cost(w.name+"heap"), r.Ratio(w.name+"disk", w.name+"heap")))
+		onHeap, onTmpfs, onDisk := w.name+"heap", w.name+"tmpfs", w.name+"disk"
+		cpubench.AtMost("Mapped on tmpfs / heap, "+w.name, r.Ratio(onTmpfs, onHeap), 1.1,
+			fmt.Sprintf("%.1f ns, beside %.1f; on disk %.2fx",
+				r.Cost(onTmpfs), r.Cost(onHeap), r.Ratio(onDisk, onHeap)))
 	}
 }
 
@@ -229,7 +259,8 @@ func BenchmarkGoalRecorderMapped(b *testing.B) {
 // forty. The live heap rises and falls with each pass of the export, so halves of
 // the soak are compared by their means.
 func BenchmarkGoalRecorderSoak(b *testing.B) {
-	rec := recordertest.DefaultSized(b, bridge.WithDir(b.TempDir()), bridge.WithOTLP(recordertest.StartSink(b).Client()))
+	sink := recordertest.StartSink(b)
+	rec := recordertest.DefaultSized(b, bridge.WithDir(b.TempDir()), bridge.WithOTLP(sink.Client()))
 	tracer := rec.TracerProvider().Tracer("bench")
 	var peak int64
 	meanHeap := func(d time.Duration) float64 {
@@ -260,6 +291,7 @@ func BenchmarkGoalRecorderSoak(b *testing.B) {
 	}
 	usual, first, second := meanHeap(4*time.Second), meanHeap(20*time.Second), meanHeap(20*time.Second)
 	stats := rec.Stats()
-	cpubench.AtMost("Live heap in a soak: second half / first", second/first, 1.1, fmt.Sprintf("%.0f MiB, beside %.0f; %.0f in the usual run; at most %d; %d records",
-		second, first, usual, peak>>20, stats.Spans.Recorded+stats.Markers.Recorded))
+	detail := fmt.Sprintf("%.0f MiB, beside %.0f; %.0f in the usual run; at most %d; %d records",
+		second, first, usual, peak>>20, stats.Spans.Recorded+stats.Markers.Recorded)
+	cpubench.AtMost("Live heap in a soak: second half / first", second/first, 1.1, detail)
 }

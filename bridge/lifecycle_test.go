@@ -167,7 +167,8 @@ func TestUnderAProcessorTheProgramHasTheSpanThatItSaw(t *testing.T) {
 		if !ok {
 			t.Fatalf("%T is no ReadOnlySpan", span)
 		}
-		equal(t, "read back", fmt.Sprint(readable.Name(), len(readable.Attributes()), readable.ChildSpanCount()), "parent1 1")
+		readBack := fmt.Sprint(readable.Name(), len(readable.Attributes()), readable.ChildSpanCount())
+		equal(t, "read back", readBack, "parent1 1")
 	})
 }
 
@@ -184,11 +185,10 @@ func TestMarkersFindASpanThatAProcessorSaw(t *testing.T) {
 
 func TestALateProcessorSeesTheParentsOwnFlags(t *testing.T) {
 	tp, p := newRecorder(t, bridge.WithSampler(sdktrace.AlwaysSample())).TracerProvider(), tracetest.NewSpanRecorder()
-	parent := trace.NewSpanContext(trace.SpanContextConfig{TraceID: trace.TraceID{1}, SpanID: trace.SpanID{1}, Remote: true})
-	_, span := tp.Tracer("test").Start(trace.ContextWithSpanContext(t.Context(), parent), "span")
+	_, span := tp.Tracer("test").Start(trace.ContextWithSpanContext(t.Context(), unsampledRemote), "span")
 	tp.RegisterSpanProcessor(p)
 	span.End()
-	equal(t, "parent", p.Ended()[0].Parent(), parent)
+	equal(t, "parent", p.Ended()[0].Parent(), unsampledRemote)
 }
 
 func TestShutdownWaitsForASnapshotOfAHangOnlyAsLongAsItsContext(t *testing.T) {
@@ -203,7 +203,8 @@ func TestShutdownWaitsForASnapshotOfAHangOnlyAsLongAsItsContext(t *testing.T) {
 
 func TestAnExporterThatIgnoresItsContextHoldsUpNoCall(t *testing.T) {
 	h := newHold()
-	rec := newRecorder(t, bridge.WithOTLP(&recordertest.Backend{Before: func(context.Context) error { h.wait(); return nil }}), bridge.WithExportInterval(time.Millisecond))
+	held := recordertest.Backend{Before: func(context.Context) error { h.wait(); return nil }}
+	rec := newRecorder(t, bridge.WithOTLP(&held), bridge.WithExportInterval(time.Millisecond))
 	produce(t, rec, 1, 1)
 	<-h.entered
 	defer close(h.release)
@@ -255,5 +256,6 @@ func TestAnExporterGetsOneCallAtATimeAndNoneAfterShutdown(t *testing.T) {
 	early.Wait()
 	must(t, rec.Shutdown(t.Context()))
 	all.Wait()
-	equal(t, "misused, shut down, has the early spans", []bool{e.misused.Load(), e.busy.Load(), e.spans.Load() >= 80}, []bool{false, true, true})
+	got := []bool{e.misused.Load(), e.busy.Load(), e.spans.Load() >= 80}
+	equal(t, "misused, shut down, has the early spans", got, []bool{false, true, true})
 }

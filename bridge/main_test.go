@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/goleak"
 
 	"github.com/spanmark/spanmark/bridge"
@@ -27,8 +28,15 @@ func TestMain(m *testing.M) {
 	recordertest.RunIfChild(children)
 	otel.SetErrorHandler(&handled)
 	// The official HTTP client leaves its idle connections open.
-	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("net/http.(*persistConn).readLoop"), goleak.IgnoreAnyFunction("net/http.(*persistConn).writeLoop"))
+	goleak.VerifyTestMain(m,
+		goleak.IgnoreAnyFunction("net/http.(*persistConn).readLoop"),
+		goleak.IgnoreAnyFunction("net/http.(*persistConn).writeLoop"))
 }
+
+// unsampledRemote is a parent in another process that was not sampled.
+var unsampledRemote = trace.NewSpanContext(trace.SpanContextConfig{
+	TraceID: trace.TraceID{1}, SpanID: trace.SpanID{1}, Remote: true,
+})
 
 // handled has what was given to otel.Handle.
 var handled errorLog

@@ -89,7 +89,9 @@ func (t *markerType) mark(ctx context.Context, name string, fields payload.Value
 }
 
 // markAs records any marker. If kind is not zero, options do not change it.
-func (t *markerType) markAs(ctx context.Context, kind record.Kind, name string, fields payload.Value, options []MarkerOption) {
+func (t *markerType) markAs(
+	ctx context.Context, kind record.Kind, name string, fields payload.Value, options []MarkerOption,
+) {
 	var d draft
 	if r := d.complete(ctx, t, name, options); r != nil {
 		if kind != 0 {
@@ -126,7 +128,9 @@ func (t *markerType) write(r *Recorder, head *record.MarkerHead, texts *record.T
 var scratches = sync.Pool{New: func() any { return new([]byte) }}
 
 // writeSlowly is for when the chunk is full, or the marker is larger than one.
-func (t *markerType) writeSlowly(r *Recorder, head *record.MarkerHead, texts *record.Texts, fields payload.Value, size int) {
+func (t *markerType) writeSlowly(
+	r *Recorder, head *record.MarkerHead, texts *record.Texts, fields payload.Value, size int,
+) {
 	if size > r.buffer.Largest() {
 		r.buffer.Drop(markerClass(head.Unsampled))
 		r.reportOversized()

@@ -26,7 +26,9 @@ import (
 // eachWayOut runs a program under a span named request, and checks its spans as
 // they come from an export, from a mapper behind an unmapped export, and from a
 // snapshot. The program may call flush at any point.
-func eachWayOut(t *testing.T, program func(ctx context.Context, flush func()), check func(t *testing.T, spans []spantest.Span)) {
+func eachWayOut(
+	t *testing.T, program func(ctx context.Context, flush func()), check func(t *testing.T, spans []spantest.Span),
+) {
 	for _, way := range []string{"mapped", "unmapped", "snapshot"} {
 		t.Run(way, func(t *testing.T) {
 			var b recordertest.Backend
@@ -78,9 +80,12 @@ func TestIntervalsNestAndInstantsBecomeEvents(t *testing.T) {
 		bridge.Mark(ctx, "fetch", bridge.AsEnd())
 		outer.EndWith(queryFields{Rows: 3, Table: "stock"})
 	}, func(t *testing.T, spans []spantest.Span) {
-		equal(t, "spans", outline(spans), []string{"request +tick", "request > query", "request > query > fetch +row", "request > query > parse +note"})
+		equal(t, "spans", outline(spans), []string{
+			"request +tick", "request > query", "request > query > fetch +row", "request > query > parse +note",
+		})
 		equal(t, "attributes", one(t, spans, "query").Attributes().AsRaw(), map[string]any{
-			"db.query.text": "SELECT 1", "db.collection.name": "stock", "db.response.returned_rows": int64(3), "db.response.size": int64(0),
+			"db.query.text": "SELECT 1", "db.collection.name": "stock",
+			"db.response.returned_rows": int64(3), "db.response.size": int64(0),
 			"marker.category": "Database", "marker.type": "query", "thread.id": bridge.CurrentThread().ID,
 		})
 	})
@@ -101,8 +106,11 @@ func TestStartGivesAContextThatSpansNestUnder(t *testing.T) {
 	}, func(t *testing.T, spans []spantest.Span) {
 		equal(t, "spans", outline(spans), []string{"request", "request > query +tick", "request > query > dial"})
 		q := one(t, spans, "query")
-		equal(t, "details", []string{q.Attr("db.query.text"), q.Attr("db.response.returned_rows"), q.Attr(marker.KeyWindow), q.Attr(marker.KeyType), q.Status().Message(), q.Scope.Scope().Name()},
-			[]string{"SELECT 1", "2", "tab", "query", "timeout", "query"})
+		details := []string{
+			q.Attr("db.query.text"), q.Attr("db.response.returned_rows"), q.Attr(marker.KeyWindow),
+			q.Attr(marker.KeyType), q.Status().Message(), q.Scope.Scope().Name(),
+		}
+		equal(t, "details", details, []string{"SELECT 1", "2", "tab", "query", "timeout", "query"})
 	})
 }
 
@@ -115,17 +123,22 @@ func TestStartAndBeginGiveTheSameAttributesAndScope(t *testing.T) {
 	}
 	twin, pool := bridge.Define[fields]("twin", marker.IO), bridge.NewEntity("pool", "main")
 	defer pool.Release()
-	full := fields{every{On: true, Huge: math.MaxUint64, Share: 0.5, When: time.Now(), Raw: []byte{1}, Link: "a"}, pool, "mine"}
+	values := every{On: true, Huge: math.MaxUint64, Share: 0.5, When: time.Now(), Raw: []byte{1}, Link: "a"}
+	full := fields{values, pool, "mine"}
 	for name, c := range map[string]struct {
 		start, end fields
 		options    []bridge.MarkerOption
 	}{
-		"zero":      {},
-		"fields":    {start: full, end: fields{Every: every{Link: "b"}}},
-		"repaired":  {start: fields{Every: every{Share: float32(math.NaN())}}, end: fields{Every: every{Link: "bad \xff"}}},
+		"zero":   {},
+		"fields": {start: full, end: fields{Every: every{Link: "b"}}},
+		"repaired": {
+			start: fields{Every: every{Share: float32(math.NaN())}},
+			end:   fields{Every: every{Link: "bad \xff"}},
+		},
 		"no thread": {options: []bridge.MarkerOption{bridge.OnThread(marker.Thread{})}},
 		"options": {end: full, options: []bridge.MarkerOption{
-			bridge.In(marker.Database.Sub("replica")), bridge.Window("tab"), bridge.OnTrack("GPU"), bridge.Key("k"), bridge.WithStack(captureElsewhere()),
+			bridge.In(marker.Database.Sub("replica")), bridge.Window("tab"), bridge.OnTrack("GPU"), bridge.Key("k"),
+			bridge.WithStack(captureElsewhere()),
 		}},
 	} {
 		var b recordertest.Backend
@@ -138,7 +151,8 @@ func TestStartAndBeginGiveTheSameAttributesAndScope(t *testing.T) {
 		must(t, rec.Shutdown(ctx))
 		var got [][]any
 		for _, s := range spantest.Named(b.Spans(), "twin") {
-			got = append(got, []any{s.Attributes().AsRaw(), s.Scope.Scope().Name(), s.Scope.Scope().Attributes().AsRaw()})
+			scope := s.Scope.Scope()
+			got = append(got, []any{s.Attributes().AsRaw(), scope.Name(), scope.Attributes().AsRaw()})
 		}
 		if equal(t, name+": spans", len(got), 2); len(got) == 2 {
 			equal(t, name, got[0], got[1])
@@ -153,16 +167,21 @@ func TestOptionsMix(t *testing.T) {
 	eachWayOut(t, func(ctx context.Context, _ func()) {
 		query.Mark(ctx, queryFields{}, bridge.Named("between"), bridge.Between(base, base.Add(5)), bridge.In(replica),
 			bridge.OnTrack("GPU"), bridge.Window("tenant 7"), bridge.WithStack(captureElsewhere()))
-		bridge.Mark(ctx, "since", bridge.Since(base.Add(10)), bridge.StackHere(), bridge.OnTrack("GPU"), bridge.OnThread(marker.Thread{ID: 1 << 40}))
-		query.Mark(ctx, queryFields{Text: "kept", Rows: 1}, bridge.Named("keyed"), bridge.AsStart(), bridge.Key("k"), bridge.At(base.Add(20)))
+		bridge.Mark(ctx, "since", bridge.Since(base.Add(10)), bridge.StackHere(),
+			bridge.OnTrack("GPU"), bridge.OnThread(marker.Thread{ID: 1 << 40}))
+		query.Mark(ctx, queryFields{Text: "kept", Rows: 1},
+			bridge.Named("keyed"), bridge.AsStart(), bridge.Key("k"), bridge.At(base.Add(20)))
 		var wg sync.WaitGroup
 		wg.Go(func() {
-			query.Mark(ctx, queryFields{Rows: 9}, bridge.Named("keyed"), bridge.AsEnd(), bridge.Key("k"), bridge.At(base.Add(30)))
+			query.Mark(ctx, queryFields{Rows: 9},
+				bridge.Named("keyed"), bridge.AsEnd(), bridge.Key("k"), bridge.At(base.Add(30)))
 		})
 		wg.Wait()
 		tick.Instant(ctx, struct{}{}, bridge.Between(base.Add(40), base.Add(50)))
 	}, func(t *testing.T, spans []spantest.Span) {
-		equal(t, "spans", outline(spans), []string{"request +tick", "request > between", "request > keyed", "request > since"})
+		equal(t, "spans", outline(spans), []string{
+			"request +tick", "request > between", "request > keyed", "request > since",
+		})
 		details := func(name string, keys ...string) (values []string) {
 			s := one(t, spans, name)
 			for _, key := range keys {
@@ -171,9 +190,11 @@ func TestOptionsMix(t *testing.T) {
 			}
 			return append(values, s.StartTimestamp().AsTime().Sub(base).String())
 		}
-		equal(t, "between", details("between", marker.KeyCategory, marker.KeySubcategory, marker.KeyThreadName, marker.KeyWindow, marker.KeyStack),
-			[]string{"Database", "replica", "GPU", "tenant 7", "captureElsewhere", "0s"})
-		equal(t, "since", details("since", marker.KeyThreadID, marker.KeyThreadName, marker.KeyStack), []string{"1099511627776", "", "TestOptionsMix.func1", "10ns"})
+		between := details("between",
+			marker.KeyCategory, marker.KeySubcategory, marker.KeyThreadName, marker.KeyWindow, marker.KeyStack)
+		equal(t, "between", between, []string{"Database", "replica", "GPU", "tenant 7", "captureElsewhere", "0s"})
+		since := details("since", marker.KeyThreadID, marker.KeyThreadName, marker.KeyStack)
+		equal(t, "since", since, []string{"1099511627776", "", "TestOptionsMix.func1", "10ns"})
 		equal(t, "keyed", details("keyed", "db.query.text", "db.response.returned_rows"), []string{"kept", "9", "20ns"})
 		equal(t, "end of keyed", one(t, spans, "keyed").EndTimestamp().AsTime().Sub(base), 30)
 		if end := one(t, spans, "since").EndTimestamp().AsTime(); end.Sub(base) < time.Minute-time.Millisecond {
@@ -230,13 +251,18 @@ func TestATypeIsItsStruct(t *testing.T) {
 	all := bridge.Define[every]("every", marker.NewCategory("Mine"))
 	must(t, all.Err())
 	eachWayOut(t, func(ctx context.Context, _ func()) {
-		all.Begin(ctx, every{Origin{"a"}, Origin{"b\xff"}, true, -3, 65535, math.MaxUint64, 0.5, time.Second, time.Unix(1, 2), time.Time{}, []byte{1}, "http://x", nil, -9}).End()
+		all.Begin(ctx, every{
+			Origin{"a"}, Origin{"b\xff"}, true, -3, 65535, math.MaxUint64, 0.5,
+			time.Second, time.Unix(1, 2), time.Time{}, []byte{1}, "http://x", nil, -9,
+		}).End()
 	}, func(t *testing.T, spans []spantest.Span) {
 		s := one(t, spans, "every")
 		s.Attributes().Remove(marker.KeyThreadID)
 		equal(t, "attributes", s.Attributes().AsRaw(), map[string]any{
-			"Host": "a", "peer.Host": "b\uFFFD", "On": true, "Level": int64(-3), "Small": int64(65535), "Huge": "18446744073709551615", "share": 0.5,
-			"wait": int64(1e9), "When": int64(1e9 + 2), "Raw": []byte{1}, "url.full": "http://x", "private": int64(-9), "marker.category": "Mine", "marker.type": "every",
+			"Host": "a", "peer.Host": "b\uFFFD", "On": true,
+			"Level": int64(-3), "Small": int64(65535), "Huge": "18446744073709551615", "share": 0.5,
+			"wait": int64(1e9), "When": int64(1e9 + 2), "Raw": []byte{1}, "url.full": "http://x", "private": int64(-9),
+			"marker.category": "Mine", "marker.type": "every",
 		})
 		var schema marker.Schema
 		must(t, json.Unmarshal([]byte(spantest.Attr(s.Scope.Scope().Attributes(), marker.KeySchema)), &schema))
@@ -255,7 +281,8 @@ func TestAnEventsSchemaTravelsWithIt(t *testing.T) {
 	span.End()
 	must(t, rec.Shutdown(ctx))
 	scope := b.Traces().ResourceSpans().At(0).ScopeSpans().At(1).Scope()
-	equal(t, "schema", spantest.Attr(scope.Attributes(), marker.KeySchema), `{"type":"counter","fields":[{"key":"value","format":"decimal","inLabel":true,"graph":"line"}]}`)
+	equal(t, "schema", spantest.Attr(scope.Attributes(), marker.KeySchema),
+		`{"type":"counter","fields":[{"key":"value","format":"decimal","inLabel":true,"graph":"line"}]}`)
 }
 
 func TestDefineNamesWhatItCannotRecord(t *testing.T) {
@@ -268,7 +295,12 @@ func TestDefineNamesWhatItCannotRecord(t *testing.T) {
 	rec := newRecorder(t)
 	broken := bridge.Define[bad]("bad", marker.Other)
 	reported := handled.take()
-	for _, want := range []string{`"bad"`, `field Twice: another field has the key "n"`, "field Nested.Tags: type map[string]string", `field Count: the tag option "url"`} {
+	for _, want := range []string{
+		`"bad"`,
+		`field Twice: another field has the key "n"`,
+		"field Nested.Tags: type map[string]string",
+		`field Count: the tag option "url"`,
+	} {
 		if !strings.Contains(fmt.Sprint(broken.Err()), want) || !strings.Contains(reported, want) {
 			t.Errorf("the error is %v, want %s in it", broken.Err(), want)
 		}
@@ -324,7 +356,9 @@ func TestMarkersFindTheirRecorder(t *testing.T) {
 func TestMarkersFollowTheSamplingOfAnySpan(t *testing.T) {
 	rec := newRecorder(t)
 	for _, sampler := range []sdktrace.Sampler{sdktrace.AlwaysSample(), sdktrace.NeverSample()} {
-		ctx, _ := sdktrace.NewTracerProvider(sdktrace.WithSampler(sampler), sdktrace.WithIDGenerator(new(recordertest.CountingIDs))).Tracer("sdk").Start(t.Context(), "foreign")
+		ids := sdktrace.WithIDGenerator(new(recordertest.CountingIDs))
+		sdk := sdktrace.NewTracerProvider(sdktrace.WithSampler(sampler), ids)
+		ctx, _ := sdk.Tracer("sdk").Start(t.Context(), "foreign")
 		bridge.Begin(ctx, sampler.Description()).End()
 	}
 	spans := snapshot(t, rec)

@@ -31,19 +31,32 @@ import (
 func TestRandomCallsExportWhatTheSDKExports(t *testing.T) {
 	tracegen.Check(t, func(rt *rapid.T) {
 		limits, sampler := drawLimits(rt), rapid.SampledFrom(samplers).Draw(rt, "sampler")
-		res := resource.NewWithAttributes("https://example.com/schema", attribute.String("service.name", "parity"), attribute.IntSlice("ports", []int{1, 2}))
+		res := resource.NewWithAttributes("https://example.com/schema",
+			attribute.String("service.name", "parity"), attribute.IntSlice("ports", []int{1, 2}))
 		calls := rapid.SliceOfN(rapid.Custom(drawCall), 10, 120).Draw(rt, "calls")
 
 		var want, direct, exported, processed recordertest.Backend
-		sdk := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(stamper{}), sdktrace.WithSyncer(otlptrace.NewUnstarted(&want)),
-			sdktrace.WithRawSpanLimits(limits), sdktrace.WithSampler(sampler), sdktrace.WithIDGenerator(new(recordertest.CountingIDs)), sdktrace.WithResource(res))
+		sdk := sdktrace.NewTracerProvider(
+			sdktrace.WithSpanProcessor(stamper{}),
+			sdktrace.WithSyncer(otlptrace.NewUnstarted(&want)),
+			sdktrace.WithRawSpanLimits(limits),
+			sdktrace.WithSampler(sampler),
+			sdktrace.WithIDGenerator(new(recordertest.CountingIDs)),
+			sdktrace.WithResource(res),
+		)
 		wantSeen := play(sdk, calls)
 		must(t, sdk.Shutdown(t.Context()))
 
 		options := []bridge.Option{
-			bridge.WithOTLP(&direct), bridge.WithSpanExporter(otlptrace.NewUnstarted(&exported)), bridge.WithBlocking(),
-			bridge.WithSpanProcessor(stamper{}), bridge.WithSpanProcessor(sdktrace.NewSimpleSpanProcessor(otlptrace.NewUnstarted(&processed))),
-			bridge.WithRawSpanLimits(limits), bridge.WithSampler(sampler), bridge.WithIDGenerator(new(recordertest.CountingIDs)), bridge.WithResource(res),
+			bridge.WithOTLP(&direct),
+			bridge.WithSpanExporter(otlptrace.NewUnstarted(&exported)),
+			bridge.WithBlocking(),
+			bridge.WithSpanProcessor(stamper{}),
+			bridge.WithSpanProcessor(sdktrace.NewSimpleSpanProcessor(otlptrace.NewUnstarted(&processed))),
+			bridge.WithRawSpanLimits(limits),
+			bridge.WithSampler(sampler),
+			bridge.WithIDGenerator(new(recordertest.CountingIDs)),
+			bridge.WithResource(res),
 		}
 		rec := newRecorder(t, options...)
 		seen := play(rec.TracerProvider(), calls)
@@ -52,12 +65,16 @@ func TestRandomCallsExportWhatTheSDKExports(t *testing.T) {
 		differ := func(what string, got, want []string) {
 			for i := range max(len(got), len(want)) {
 				if i >= len(got) || i >= len(want) || got[i] != want[i] {
-					rt.Fatalf("%s differs at %d of %d and %d:\n got %s\nwant %s", what, i, len(got), len(want), got[min(i, len(got)):], want[min(i, len(want)):])
+					rt.Fatalf("%s differs at %d of %d and %d:\n got %s\nwant %s",
+						what, i, len(got), len(want), got[min(i, len(got)):], want[min(i, len(want)):])
 				}
 			}
 		}
 		differ("what the program saw", seen, wantSeen)
-		for name, got := range map[string]*recordertest.Backend{"OTLP": &direct, "the exporter": &exported, "the processor": &processed} {
+		ways := map[string]*recordertest.Backend{
+			"OTLP": &direct, "the exporter": &exported, "the processor": &processed,
+		}
+		for name, got := range ways {
 			differ(name, got.Canonical(t), want.Canonical(t))
 		}
 	})
@@ -68,7 +85,8 @@ type stamper struct{ sdktrace.SpanProcessor }
 
 func (stamper) OnStart(_ context.Context, s sdktrace.ReadWriteSpan) {
 	if s.SpanKind() == trace.SpanKindServer {
-		s.SetAttributes(attribute.String("stamp", fmt.Sprint(len(s.Attributes()), len(s.Links()), s.Parent().IsSampled(), s.EndTime().IsZero())))
+		stamp := fmt.Sprint(len(s.Attributes()), len(s.Links()), s.Parent().IsSampled(), s.EndTime().IsZero())
+		s.SetAttributes(attribute.String("stamp", stamp))
 	}
 }
 func (stamper) OnEnd(sdktrace.ReadOnlySpan)      {}
@@ -83,20 +101,28 @@ func (picky) Description() string { return "picky" }
 func (picky) ShouldSample(p sdktrace.SamplingParameters) sdktrace.SamplingResult {
 	parent := trace.SpanContextFromContext(p.ParentContext)
 	state, _ := parent.TraceState().Insert("picky", fmt.Sprint(len(p.Name), parent.IsValid()))
+	decision := sdktrace.SamplingDecision((len(p.Attributes) + len(p.Links) + int(p.Kind)) % 5)
 	return sdktrace.SamplingResult{
-		Decision:   min(sdktrace.SamplingDecision((len(p.Attributes)+len(p.Links)+int(p.Kind))%5), sdktrace.RecordAndSample),
+		Decision:   min(decision, sdktrace.RecordAndSample),
 		Attributes: []attribute.KeyValue{attribute.Int("a", len(p.Attributes))},
 		Tracestate: state,
 	}
 }
 
-var samplers = []sdktrace.Sampler{nil, sdktrace.AlwaysSample(), sdktrace.ParentBased(sdktrace.TraceIDRatioBased(0.5)), picky{}}
+var samplers = []sdktrace.Sampler{
+	nil, sdktrace.AlwaysSample(), sdktrace.ParentBased(sdktrace.TraceIDRatioBased(0.5)), picky{},
+}
 
 func drawLimits(t *rapid.T) sdktrace.SpanLimits {
 	limit := func() int { return rapid.SampledFrom([]int{128, -1, 0, 1, 2, 5}).Draw(t, "limit") }
 	return sdktrace.SpanLimits{
-		AttributeValueLengthLimit: limit(), AttributeValueDepthLimit: limit(), AttributeCountLimit: limit(), EventCountLimit: limit(),
-		LinkCountLimit: limit(), AttributePerEventCountLimit: limit(), AttributePerLinkCountLimit: limit(),
+		AttributeValueLengthLimit:   limit(),
+		AttributeValueDepthLimit:    limit(),
+		AttributeCountLimit:         limit(),
+		EventCountLimit:             limit(),
+		LinkCountLimit:              limit(),
+		AttributePerEventCountLimit: limit(),
+		AttributePerLinkCountLimit:  limit(),
 	}
 }
 
@@ -105,7 +131,10 @@ var (
 		"", "x", "plain text", "naïve 日本語", "bad \xff\xfe byte", "\xffcut \xe6\x97", "real \uFFFD mark", "\x00\n",
 		strings.Repeat("é", 63), strings.Repeat("a", 127), strings.Repeat("b", 128), strings.Repeat("long ", 400),
 	})
-	keys    = rapid.SampledFrom([]string{"a", "b", "c", "d", "e", "f", "g", "http.route", "", "bad\xff", strings.Repeat("k", 200)})
+	keys = rapid.SampledFrom([]string{
+		"a", "b", "c", "d", "e", "f", "g", "http.route", "", "bad\xff", strings.Repeat("k", 200),
+	})
+	times   = rapid.SampledFrom([]time.Time{{}, time.Unix(5, 6), time.Unix(1e6, 0), time.Unix(0, 0), time.Unix(-5, 0)})
 	numbers = rapid.SampledFrom([]int64{0, 1, -1, 300, math.MaxInt64, math.MinInt64})
 	floats  = rapid.SampledFrom([]float64{0, -1.5, math.NaN(), math.Inf(1)})
 )
@@ -154,8 +183,11 @@ func attributes(depth int) *rapid.Generator[attribute.KeyValue] {
 var spanContexts = rapid.Custom(func(t *rapid.T) trace.SpanContext {
 	state, _ := trace.ParseTraceState(rapid.SampledFrom([]string{"", "a=1,b=2"}).Draw(t, "state"))
 	return trace.NewSpanContext(trace.SpanContextConfig{
-		TraceID: trace.TraceID{15: rapid.ByteRange(0, 3).Draw(t, "trace")}, SpanID: trace.SpanID{0: rapid.ByteRange(0, 3).Draw(t, "span")},
-		TraceFlags: trace.TraceFlags(rapid.ByteRange(0, 3).Draw(t, "flags")), TraceState: state, Remote: rapid.Bool().Draw(t, "remote"),
+		TraceID:    trace.TraceID{15: rapid.ByteRange(0, 3).Draw(t, "trace")},
+		SpanID:     trace.SpanID{0: rapid.ByteRange(0, 3).Draw(t, "span")},
+		TraceFlags: trace.TraceFlags(rapid.ByteRange(0, 3).Draw(t, "flags")),
+		TraceState: state,
+		Remote:     rapid.Bool().Draw(t, "remote"),
 	})
 })
 
@@ -171,9 +203,14 @@ type call struct {
 
 func drawCall(t *rapid.T) call {
 	return call{
-		kind: rapid.IntRange(0, 13).Draw(t, "kind"), target: rapid.IntRange(0, 3).Draw(t, "target"), small: rapid.IntRange(0, 6).Draw(t, "small"),
-		text: texts.Draw(t, "text"), attrs: few(t, attributes(3)), other: spanContexts.Draw(t, "other"), flag: rapid.Bool().Draw(t, "flag"),
-		at: rapid.SampledFrom([]time.Time{{}, time.Unix(5, 6), time.Unix(1e6, 0), time.Unix(0, 0), time.Unix(-5, 0)}).Draw(t, "at"),
+		kind:   rapid.IntRange(0, 13).Draw(t, "kind"),
+		target: rapid.IntRange(0, 3).Draw(t, "target"),
+		small:  rapid.IntRange(0, 6).Draw(t, "small"),
+		text:   texts.Draw(t, "text"),
+		attrs:  few(t, attributes(3)),
+		other:  spanContexts.Draw(t, "other"),
+		flag:   rapid.Bool().Draw(t, "flag"),
+		at:     times.Draw(t, "at"),
 	}
 }
 
@@ -227,7 +264,8 @@ func play(provider trace.TracerProvider, calls []call) (seen []string) {
 func startSpan(ctx context.Context, provider trace.TracerProvider, c call) (context.Context, trace.Span) {
 	switch c.kind {
 	case 0:
-		return provider.Tracer("").Start(ctx, c.text, []trace.SpanStartOption{trace.WithAttributes(c.attrs...)}[:c.small%2]...)
+		noneOrOne := []trace.SpanStartOption{trace.WithAttributes(c.attrs...)}[:c.small%2]
+		return provider.Tracer("").Start(ctx, c.text, noneOrOne...)
 	case 1:
 		ctx = trace.ContextWithSpanContext(ctx, c.other)
 	case 2:
@@ -235,13 +273,18 @@ func startSpan(ctx context.Context, provider trace.TracerProvider, c call) (cont
 	}
 	options := []trace.SpanStartOption{
 		trace.WithAttributes(c.attrs...), trace.WithSpanKind(trace.SpanKind(c.small)), trace.WithTimestamp(c.at),
-		trace.WithLinks(trace.Link{SpanContext: c.other, Attributes: c.attrs}), trace.WithAttributes(c.attrs[:len(c.attrs)/2]...),
+		trace.WithLinks(trace.Link{SpanContext: c.other, Attributes: c.attrs}),
+		trace.WithAttributes(c.attrs[:len(c.attrs)/2]...),
 	}
 	if c.flag && c.kind == 3 {
 		options = append(options, trace.WithNewRoot())
 	}
-	scopeAttributes := []attribute.KeyValue{attribute.Int("n", c.small), attribute.Map("m", attribute.Int("a", 1), attribute.IntSlice("a", []int{2}))}
-	scope := []trace.TracerOption{trace.WithInstrumentationVersion("1"), trace.WithSchemaURL("s"), trace.WithInstrumentationAttributes(scopeAttributes...)}
+	repeatedKey := attribute.Map("m", attribute.Int("a", 1), attribute.IntSlice("a", []int{2}))
+	scope := []trace.TracerOption{
+		trace.WithInstrumentationVersion("1"),
+		trace.WithSchemaURL("s"),
+		trace.WithInstrumentationAttributes(attribute.Int("n", c.small), repeatedKey),
+	}
 	return provider.Tracer(c.text, scope[:c.target]...).Start(ctx, c.text, options[:min(c.small+1, len(options))]...)
 }
 

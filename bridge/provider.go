@@ -50,7 +50,10 @@ func (p *TracerProvider) Tracer(name string, options ...trace.TracerOption) trac
 	}
 	c := trace.NewTracerConfig(options...)
 	return p.tracer(instrumentation.Scope{
-		Name: cmp.Or(name, unnamedTracer), Version: c.InstrumentationVersion(), SchemaURL: c.SchemaURL(), Attributes: c.InstrumentationAttributes(),
+		Name:       cmp.Or(name, unnamedTracer),
+		Version:    c.InstrumentationVersion(),
+		SchemaURL:  c.SchemaURL(),
+		Attributes: c.InstrumentationAttributes(),
 	})
 }
 

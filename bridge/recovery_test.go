@@ -28,7 +28,8 @@ func recovered(t *testing.T, dir string) []spantest.Span {
 func TestRecoveryLeavesOutWhatTheBackendHas(t *testing.T) {
 	dir := t.TempDir()
 	var refusal error
-	rec := newRecorder(t, bridge.WithDir(dir), bridge.WithExportInterval(time.Hour), bridge.WithOTLP(&recordertest.Backend{Before: func(context.Context) error { return refusal }}))
+	refusing := recordertest.Backend{Before: func(context.Context) error { return refusal }}
+	rec := newRecorder(t, bridge.WithDir(dir), bridge.WithExportInterval(time.Hour), bridge.WithOTLP(&refusing))
 	request := func(name string) trace.Span {
 		ctx, span := rec.TracerProvider().Tracer("test").Start(t.Context(), name)
 		tick.Instant(ctx, struct{}{})
@@ -61,7 +62,9 @@ func hang(t *testing.T, refused int, options ...bridge.Option) (delivered, rest 
 		}
 		return nil
 	}}
-	rec := newRecorder(t, append(options, bridge.WithDir(dir), bridge.WithExportInterval(time.Hour), bridge.WithMaxExportBatchSize(1), bridge.WithOTLP(to))...)
+	options = append(options, bridge.WithDir(dir), bridge.WithOTLP(to),
+		bridge.WithExportInterval(time.Hour), bridge.WithMaxExportBatchSize(1))
+	rec := newRecorder(t, options...)
 	ctx := t.Context()
 	bridge.Begin(ctx, "hung")
 	bridge.Mark(ctx, "waits")
@@ -83,7 +86,9 @@ func TestRecoveryCompletesAHungTraceAndRepeatsNoMarker(t *testing.T) {
 		t.Run(fmt.Sprintf("refused %03b", refused), func(t *testing.T) {
 			delivered, rest := hang(t, refused)
 			all := slices.Concat(delivered, rest)
-			equal(t, "spans", outline(all), []string{"hung (unfinished) +waits", "hung > outer", "hung > outer > pair", "hung > outer > pair > inner +step"})
+			equal(t, "spans", outline(all), []string{
+				"hung (unfinished) +waits", "hung > outer", "hung > outer > pair", "hung > outer > pair > inner +step",
+			})
 			for _, s := range all {
 				equal(t, "the trace of "+s.Name(), s.TraceID(), all[0].TraceID())
 				equal(t, "a flag of the reader's", s.Attr("spanmark.delivered")+s.Attr("spanmark.owed"), "")

@@ -97,7 +97,8 @@ func (r *Recorder) reportOversized() {
 	var report bool
 	r.oversized.Do(func() { report = true })
 	if report {
-		otel.Handle(fmt.Errorf("spanmark: dropped what took a span or marker past %d bytes; WithBufferSize raises that limit", r.buffer.Largest()))
+		otel.Handle(fmt.Errorf("spanmark: dropped what took a span or marker past %d bytes; "+
+			"WithBufferSize raises that limit", r.buffer.Largest()))
 	}
 }
 

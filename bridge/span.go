@@ -222,7 +222,10 @@ func (s *span) end(at time.Time) {
 	if !s.flags.IsSampled() {
 		mode := r.config.flight
 		class = ring.Unsampled
-		keep = mode != nil && ended.LocalRoot() && (o.status == codes.Error || mode.Slow > 0 && end-ended.Start() >= int64(mode.Slow))
+		if mode != nil && ended.LocalRoot() {
+			slow := mode.Slow > 0 && end-ended.Start() >= int64(mode.Slow)
+			keep = slow || o.status == codes.Error
+		}
 	}
 	processors := r.provider.processors()
 	if s.observed == nil && (s.unseen || len(processors) == 0) {

@@ -40,7 +40,8 @@ func TestOneSpanTakesConcurrentCallsAndEndsOnce(t *testing.T) {
 	ended.Wait()
 	must(t, rec.Shutdown(ctx))
 	s := one(t, b.Spans(), "shared")
-	equal(t, "what it holds", []int{s.Attributes().Len(), s.Events().Len(), int(s.DroppedEventsCount())}, []int{8, 128, 800 - 128})
+	held := []int{s.Attributes().Len(), s.Events().Len(), int(s.DroppedEventsCount())}
+	equal(t, "what it holds", held, []int{8, 128, 800 - 128})
 	equal(t, "a last value", s.Attr("g7"), "99")
 }
 
@@ -72,14 +73,16 @@ func TestASpanThatIsSetAgainAndAgainStaysSmall(t *testing.T) {
 
 func TestAReplacedNameOrValueIsNotSent(t *testing.T) {
 	rec := newRecorder(t)
-	_, span := rec.TracerProvider().Tracer("test").Start(t.Context(), "GET /secret", trace.WithAttributes(attribute.String("url", "/secret")))
+	url := trace.WithAttributes(attribute.String("url", "/secret"))
+	_, span := rec.TracerProvider().Tracer("test").Start(t.Context(), "GET /secret", url)
 	span.SetName("GET")
 	span.SetAttributes(attribute.String("url", "/"))
 	var open, ended strings.Builder
 	must(t, rec.Snapshot(&open))
 	span.End()
 	must(t, rec.Snapshot(&ended))
-	equal(t, "the secret is in the files", []bool{strings.Contains(open.String(), "secret"), strings.Contains(ended.String(), "secret")}, []bool{false, false})
+	equal(t, "the secret is in the open span's file", strings.Contains(open.String(), "secret"), false)
+	equal(t, "the secret is in the ended span's file", strings.Contains(ended.String(), "secret"), false)
 }
 
 func TestASpansContextIsItsParentsInAllElse(t *testing.T) {
@@ -89,7 +92,8 @@ func TestASpansContextIsItsParentsInAllElse(t *testing.T) {
 	child, cancelChild := context.WithCancel(ctx)
 	defer cancelChild()
 	_, hasDeadline := ctx.Deadline()
-	equal(t, "before", fmt.Sprint(ctx.Value(key{}), hasDeadline, ctx.Err(), trace.SpanFromContext(child) == span), "valuetrue <nil> true")
+	before := fmt.Sprint(ctx.Value(key{}), hasDeadline, ctx.Err(), trace.SpanFromContext(child) == span)
+	equal(t, "before", before, "valuetrue <nil> true")
 	cancel()
 	equal(t, "after", fmt.Sprint(ctx.Err(), child.Err()), "context canceled context canceled")
 }
@@ -122,6 +126,7 @@ func TestRecordErrorPrefersTheCallersAttributesAndSurvivesANilPointer(t *testing
 		}
 	}
 	equal(t, "attributes", got, []string{
-		"exception.message=redacted", "exception.type=*errors.errorString", "exception.type=*fs.PathError", "exception.message=<nil>",
+		"exception.message=redacted", "exception.type=*errors.errorString",
+		"exception.type=*fs.PathError", "exception.message=<nil>",
 	})
 }

@@ -80,7 +80,8 @@ func (r *Recorder) registerMetrics() {
 			of := attribute.String("kind", kind)
 			o.ObserveInt64(recorded, int64(c.Recorded), metric.WithAttributes(of))
 			o.ObserveInt64(exported, int64(c.Exported), metric.WithAttributes(of))
-			for reason, n := range map[string]uint64{"overwritten": c.Overwritten, "dropped": c.Dropped, "failed": c.Failed} {
+			losses := map[string]uint64{"overwritten": c.Overwritten, "dropped": c.Dropped, "failed": c.Failed}
+			for reason, n := range losses {
 				o.ObserveInt64(lost, int64(n), metric.WithAttributes(of, attribute.String("reason", reason)))
 			}
 		}

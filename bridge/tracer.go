@@ -39,9 +39,12 @@ type start struct {
 }
 
 // Start implements [trace.Tracer].
-func (t *tracer) Start(ctx context.Context, name string, options ...trace.SpanStartOption) (context.Context, trace.Span) {
+func (t *tracer) Start(
+	ctx context.Context, name string, options ...trace.SpanStartOption,
+) (context.Context, trace.Span) {
 	// The commonest span needs no decision: it is the child of a sampled one.
-	if parent, ok := ctx.(*spanContext); ok && parent.flags.IsSampled() && parent.state == nil && t.recorder.provider.plain.Load() {
+	parent, ok := ctx.(*spanContext)
+	if ok && parent.flags.IsSampled() && parent.state == nil && t.recorder.provider.plain.Load() {
 		if attrs, only := spanoption.OnlyAttributes(options); only {
 			s := t.startChild((*span)(parent), name, attrs)
 			return (*spanContext)(s), s
@@ -68,7 +71,9 @@ func (t *tracer) startChild(parent *span, name string, attrs []attribute.KeyValu
 	return s
 }
 
-func (t *tracer) start(ctx context.Context, name string, options []trace.SpanStartOption) (context.Context, trace.Span) {
+func (t *tracer) start(
+	ctx context.Context, name string, options []trace.SpanStartOption,
+) (context.Context, trace.Span) {
 	if ctx == nil {
 		ctx = context.Background()
 	}
@@ -120,7 +125,10 @@ func (s *span) inherit(own *span, other trace.Span, head *record.SpanHead) {
 		s.ids.Trace, head.Parent, head.ParentFlags, s.state = own.ids.Trace, own.ids.Span, own.flags, own.state
 	case other != nil:
 		sc := other.SpanContext()
-		s.ids.Trace, head.Parent, head.ParentFlags, head.Remote = sc.TraceID(), sc.SpanID(), sc.TraceFlags(), sc.IsRemote()
+		s.ids.Trace = sc.TraceID()
+		head.Parent = sc.SpanID()
+		head.ParentFlags = sc.TraceFlags()
+		head.Remote = sc.IsRemote()
 		s.setState(sc.TraceState())
 	}
 }

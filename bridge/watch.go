@@ -92,7 +92,8 @@ func (h *hangTrigger) check(r *Recorder) {
 	}
 	report := fmt.Errorf("spanmark: span %q has been open for over %v; wrote %s", name, h.after, path)
 	if err != nil {
-		report = fmt.Errorf("spanmark: span %q has been open for over %v, and its snapshot failed: %w", name, h.after, err)
+		report = fmt.Errorf("spanmark: span %q has been open for over %v, and its snapshot failed: %w",
+			name, h.after, err)
 	}
 	go otel.Handle(report) // The handler may call Shutdown, which waits for this goroutine.
 }

@@ -46,6 +46,7 @@ func BenchmarkGoalEnterLeave(*testing.B) {
 	)
 	for _, name := range []string{"nested", "outermost"} {
 		cpubench.AtMost("Enter plus Leave, "+name+", to time.Since", results.Ratio(name, "time.Since"), 2.5,
-			fmt.Sprintf("%.1f ns to %.1f ns, %.0f allocations", results.Cost(name), results.Cost("time.Since"), testing.AllocsPerRun(1000, tracedLeaf)))
+			fmt.Sprintf("%.1f ns to %.1f ns, %.0f allocations",
+				results.Cost(name), results.Cost("time.Since"), testing.AllocsPerRun(1000, tracedLeaf)))
 	}
 }

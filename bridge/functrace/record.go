@@ -132,7 +132,8 @@ func (o *output) flush(all bool) {
 func (t *tracer) record(index, start, elapsed int64) {
 	t.recording = true
 	defer func() { t.recording = false }()
-	name, between := bridge.Named(t.calls[index].fn.name), bridge.Between(time.Unix(0, start), time.Unix(0, start+elapsed))
+	name := bridge.Named(t.calls[index].fn.name)
+	between := bridge.Between(time.Unix(0, start), time.Unix(0, start+elapsed))
 	t.unbindFrom(levelOfCall(index) + 1)
 	var own *bridge.Recorder
 	if o := started.Load(); o != nil {

@@ -90,9 +90,13 @@ func (t tally) functions() []Function {
 		f.Callers = append(f.Callers, Caller{e.caller.Name(), share})
 	}
 	for _, f := range list {
-		slices.SortFunc(f.Callers, func(a, b Caller) int { return cmp.Or(cmp.Compare(b.Total, a.Total), cmp.Compare(a.Name, b.Name)) })
+		slices.SortFunc(f.Callers, func(a, b Caller) int {
+			return cmp.Or(cmp.Compare(b.Total, a.Total), cmp.Compare(a.Name, b.Name))
+		})
 	}
-	slices.SortFunc(list, func(a, b Function) int { return cmp.Or(cmp.Compare(b.Self, a.Self), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(list, func(a, b Function) int {
+		return cmp.Or(cmp.Compare(b.Self, a.Self), cmp.Compare(a.Name, b.Name))
+	})
 	return list
 }
 

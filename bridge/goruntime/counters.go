@@ -83,9 +83,12 @@ func (c *counters) record() {
 	after := c.gcTotals()
 
 	ctx, to := context.Background(), bridge.To(c.recorder)
-	heapType.Instant(ctx, heapSample{c.count(heapObjects), c.count(heapGoal), c.count(heapLive)}, bridge.Named("Go heap"), to, runtimeTrack)
-	gcType.Instant(ctx, gcSample{after.Cycles - before.Cycles, after.CPU - before.CPU, after.Allocated - before.Allocated}, bridge.Named("Go GC"), to, runtimeTrack)
-	goroutineType.Instant(ctx, goroutineSample{c.count(goroutines), c.count(runnable)}, bridge.Named("Goroutines"), to, runtimeTrack)
+	heapNow := heapSample{c.count(heapObjects), c.count(heapGoal), c.count(heapLive)}
+	heapType.Instant(ctx, heapNow, bridge.Named("Go heap"), to, runtimeTrack)
+	gcSince := gcSample{after.Cycles - before.Cycles, after.CPU - before.CPU, after.Allocated - before.Allocated}
+	gcType.Instant(ctx, gcSince, bridge.Named("Go GC"), to, runtimeTrack)
+	goroutinesNow := goroutineSample{c.count(goroutines), c.count(runnable)}
+	goroutineType.Instant(ctx, goroutinesNow, bridge.Named("Goroutines"), to, runtimeTrack)
 }
 
 func (c *counters) gcTotals() gcSample {

@@ -61,7 +61,8 @@ func BenchmarkGoalRuntimeOverhead(b *testing.B) {
 		with("counters and execution trace"),
 	)
 	for _, name := range []string{"counters alone", "counters and execution trace"} {
-		cpubench.Figure("goruntime, "+name, fmt.Sprintf("%.2fx the CPU time: %.1f µs a request to %.1f µs", results.Ratio(name, "off"), results.Cost(name), results.Cost("off")))
+		cpubench.Figure("goruntime, "+name, fmt.Sprintf("%.2fx the CPU time: %.1f µs a request to %.1f µs",
+			results.Ratio(name, "off"), results.Cost(name), results.Cost("off")))
 	}
 
 	defer goruntime.Start(rec).Stop()
@@ -71,5 +72,6 @@ func BenchmarkGoalRuntimeOverhead(b *testing.B) {
 			b.Error(err)
 		}
 	})
-	cpubench.Figure("goruntime, a snapshot", fmt.Sprintf("%.0f ms of CPU time after %d requests", cost.Seconds()*1e3, clients*each))
+	cpubench.Figure("goruntime, a snapshot",
+		fmt.Sprintf("%.0f ms of CPU time after %d requests", cost.Seconds()*1e3, clients*each))
 }

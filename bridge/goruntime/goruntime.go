@@ -110,7 +110,8 @@ func (m *Monitor) startTrace(r *bridge.Recorder, c config) error {
 	if c.shared == nil {
 		s.flight = trace.NewFlightRecorder(c.window)
 		if err := s.flight.Start(); err != nil {
-			return fmt.Errorf("spanmark: snapshots will have no pauses or assists: %w; a process has one flight recorder, which goruntime.WithFlightRecorder shares", err)
+			return fmt.Errorf("spanmark: snapshots will have no pauses or assists: %w; "+
+				"a process has one flight recorder, which goruntime.WithFlightRecorder shares", err)
 		}
 	}
 	m.stops = append(m.stops, snapshothook.Of(r.TracerProvider()).Add(s.record))

@@ -78,7 +78,8 @@ func TestPausesAreInSnapshotsOnce(t *testing.T) {
 		if under, onTrack := tally(spans, "GC concurrent mark phase", id); under > 0 || onTrack < round {
 			t.Errorf("round %d: %d mark phases under the request, and %d on the track", round, under, onTrack)
 		}
-		if s := spantest.Named(spans, statsPause)[0]; s.Attr(gotrace.KeyPauseReason) != "read mem stats" || s.Attr(marker.KeyCategory) != "Other" {
+		s := spantest.Named(spans, statsPause)[0]
+		if s.Attr(gotrace.KeyPauseReason) != "read mem stats" || s.Attr(marker.KeyCategory) != "Other" {
 			t.Errorf("a pause has %v", s.Attributes().AsRaw())
 		}
 	}

@@ -43,7 +43,15 @@ func under(s *span, e *event) placement {
 
 // better prefers the span that has more of the event, and then the inner one.
 func better(a, b placement) placement {
-	if a.span == nil || cmp.Or(cmp.Compare(b.duration(), a.duration()), cmp.Compare(b.span.depth, a.span.depth), cmp.Compare(b.span.start, a.span.start)) > 0 {
+	if a.span == nil {
+		return b
+	}
+	preference := cmp.Or(
+		cmp.Compare(b.duration(), a.duration()),
+		cmp.Compare(b.span.depth, a.span.depth),
+		cmp.Compare(b.span.start, a.span.start),
+	)
+	if preference > 0 {
 		return b
 	}
 	return a
@@ -202,14 +210,18 @@ func (p *plan) write(r *bridge.Recorder) {
 		at.write(r)
 	}
 	if p.omitted.Count > 0 {
-		omissionType.Instant(context.Background(), p.omitted, bridge.Named("pauses and assists left out"), bridge.To(r), runtimeTrack)
+		name := bridge.Named("pauses and assists left out")
+		omissionType.Instant(context.Background(), p.omitted, name, bridge.To(r), runtimeTrack)
 	}
 }
 
 func (p placement) write(r *bridge.Recorder) {
 	ctx := context.Background()
 	options := []bridge.MarkerOption{
-		bridge.To(r), bridge.Named(p.name), bridge.In(p.category), bridge.Between(time.Unix(0, p.start), time.Unix(0, p.end)),
+		bridge.To(r),
+		bridge.Named(p.name),
+		bridge.In(p.category),
+		bridge.Between(time.Unix(0, p.start), time.Unix(0, p.end)),
 	}
 	// On a track, a key keeps intervals that only happen to coincide from nesting.
 	switch {

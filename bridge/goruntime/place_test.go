@@ -43,8 +43,12 @@ func TestEachRequestGetsAnEventOnceUnderItsInnermostSpan(t *testing.T) {
 	}
 	slices.Sort(got)
 	want := []string{
-		"before on a track", "inner under 2: 250-260", "late on a track", "late under 1: 890-900", "late under 4: 890-950",
-		"mark on a track", "outer under 1: 500-510", "pause on a track", "pause under 3: 300-320", "pause under 4: 310-320",
+		"before on a track",
+		"inner under 2: 250-260",
+		"late on a track", "late under 1: 890-900", "late under 4: 890-950",
+		"mark on a track",
+		"outer under 1: 500-510",
+		"pause on a track", "pause under 3: 300-320", "pause under 4: 310-320",
 		"stranger on a track",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {

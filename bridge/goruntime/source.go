@@ -88,7 +88,9 @@ func (w *window) Marker(m *marker.Marker) error {
 	case gotrace.TypePause, gotrace.TypeAssist, gotrace.TypeMark:
 		// One that is still open belongs to the next snapshot.
 		if m.Phase == marker.Interval {
-			w.events = append(w.events, event{kind, m.Name, field(m, gotrace.KeyPauseReason), marker.NewCategory(m.Category), m.Thread.ID, m.Start, m.End})
+			reason := field(m, gotrace.KeyPauseReason)
+			category := marker.NewCategory(m.Category)
+			w.events = append(w.events, event{kind, m.Name, reason, category, m.Thread.ID, m.Start, m.End})
 		}
 	}
 	return nil

@@ -36,7 +36,8 @@ func main() {
 	flag.IntVar(&s.requests, "requests", 8, "how many checkouts to run")
 	flag.StringVar(&s.dir, "dir", ".", "the `folder` for the recording and the profile")
 	flag.StringVar(&s.endpoint, "endpoint", "", "an OTLP/HTTP `URL` to send to, such as http://localhost:4318")
-	flag.BoolVar(&s.unmapped, "unmapped", false, "send markers for a Collector's marker_map to map, and write no profile")
+	flag.BoolVar(&s.unmapped, "unmapped", false,
+		"send markers for a Collector's marker_map to map, and write no profile")
 	flag.Parse()
 	if err := run(context.Background(), s, os.Stdout); err != nil {
 		log.Fatal(err)
@@ -72,7 +73,9 @@ func run(ctx context.Context, s settings, out io.Writer) error {
 	}
 
 	report := fmt.Sprintf("Ran %d checkouts through %d services.\n\n", s.requests, len(shop.services))
-	report += fmt.Sprintf("The recording is %[1]s:\n  go run ./cmd/spanmark show %[1]s\n  go run ./cmd/spanmark view %[1]s\n", recording)
+	report += fmt.Sprintf("The recording is %s:\n", recording)
+	report += fmt.Sprintf("  go run ./cmd/spanmark show %s\n", recording)
+	report += fmt.Sprintf("  go run ./cmd/spanmark view %s\n", recording)
 	if !s.unmapped {
 		report += fmt.Sprintf("\nThe profile is %s: drop it on https://profiler.firefox.com\n", profile)
 	}

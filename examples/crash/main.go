@@ -26,7 +26,8 @@ func main() {
 	if err := runAndKill(*dir); err != nil {
 		log.Fatal(err)
 	}
-	fmt.Printf("The service hung, and was killed. This shows the request that never ended:\n  go run ./cmd/spanmark show --slowest 1 %s\n", *dir)
+	fmt.Println("The service hung, and was killed. This shows the request that never ended:")
+	fmt.Println("  go run ./cmd/spanmark show --slowest 1", *dir)
 }
 
 // runAndKill plays the watchdog: it kills the service when it stops reporting.

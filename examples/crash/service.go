@@ -29,7 +29,8 @@ type account struct {
 
 // serve never returns, and never calls Shutdown.
 func serve(ctx context.Context, dir string) error {
-	rec, err := bridge.New(bridge.WithDir(dir), bridge.WithResource(resource.NewSchemaless(semconv.ServiceName("bank"))))
+	bank := resource.NewSchemaless(semconv.ServiceName("bank"))
+	rec, err := bridge.New(bridge.WithDir(dir), bridge.WithResource(bank))
 	if err != nil {
 		return err
 	}
@@ -45,7 +46,8 @@ func serve(ctx context.Context, dir string) error {
 
 // transfer has a bug: it locks an account twice if that is at both ends.
 func transfer(ctx context.Context, from, to *account) {
-	ctx, span := otel.Tracer("bank").Start(ctx, "transfer", trace.WithAttributes(attribute.String("from", from.name), attribute.String("to", to.name)))
+	accounts := trace.WithAttributes(attribute.String("from", from.name), attribute.String("to", to.name))
+	ctx, span := otel.Tracer("bank").Start(ctx, "transfer", accounts)
 	defer span.End()
 	for _, a := range []*account{from, to} {
 		waiting := lockWait.Begin(ctx, lockFields{a.name}, bridge.StackHere())

@@ -21,7 +21,12 @@ func TestSnapshotHasSlowCallsAndAllTotals(t *testing.T) {
 		t.Fatal(err)
 	}
 	spans := inputtest.Spans(t, path)
-	want := map[string]string{" > handleCart": "1", "handleCart > priceItem": "3", "priceItem > fetchRate": "3", "priceItem > round": "3"}
+	want := map[string]string{
+		" > handleCart":          "1",
+		"handleCart > priceItem": "3",
+		"priceItem > fetchRate":  "3",
+		"priceItem > round":      "3",
+	}
 	if diff := cmp.Diff(want, recordingtest.Calls(spans)); diff != "" {
 		t.Errorf("calls (-want +got):\n%s", diff)
 	}

@@ -25,15 +25,20 @@ func TestEachTroubledSearchIsBlamedOnItsTrouble(t *testing.T) {
 		spans.Add(td)
 		return nil
 	})
-	if _, err := input.NewReader(input.Options{Options: format.DefaultOptions()}).Read(t.Context(), path, add); err != nil {
+	reader := input.NewReader(input.Options{Options: format.DefaultOptions()})
+	if _, err := reader.Read(t.Context(), path, add); err != nil {
 		t.Fatal(err)
 	}
 	tree := spans.Build()
 	if len(tree.Traces()) != len(troubles) || tree.Len() != 7*len(troubles) {
-		t.Fatalf("got %d spans in %d traces, want 7 for each of %d searches", tree.Len(), len(tree.Traces()), len(troubles))
+		t.Fatalf("got %d spans in %d traces, want 7 for each of %d searches",
+			tree.Len(), len(tree.Traces()), len(troubles))
 	}
 
-	settings := slowphase.Settings{Budgets: []slowphase.Budget{{Name: "search", Limit: 50 * time.Millisecond}}, Waits: []string{"wait for *"}}
+	settings := slowphase.Settings{
+		Budgets: []slowphase.Budget{{Name: "search", Limit: 50 * time.Millisecond}},
+		Waits:   []string{"wait for *"},
+	}
 	blames := map[spantree.Span]slowphase.Blame{}
 	for _, v := range slowphase.New(settings).Judge(tree).Verdicts {
 		blames[v.Span] = v.Blame

@@ -55,7 +55,8 @@ func TestOnlyARedirectThatKeepsTheSpansIsFollowed(t *testing.T) {
 		server := httptest.NewServer(mux)
 		got := export(t, server.URL+"/old")
 		server.Close()
-		if (got == "<nil>") != follows || (arrived.Load() > 0) != follows || !follows && !strings.Contains(got, `"/new" would drop the spans`) {
+		explained := strings.Contains(got, `"/new" would drop the spans`)
+		if (got == "<nil>") != follows || (arrived.Load() > 0) != follows || !follows && !explained {
 			t.Errorf("%d: %d bytes arrived, with the error %s", code, arrived.Load(), got)
 		}
 	}
@@ -80,7 +81,8 @@ func TestAWebPageIsAFailureWhateverTheSettings(t *testing.T) {
 	}
 	check("none", plain.URL)
 	check("TLS", secure.URL, otlptracehttp.WithTLSClientConfig(&tls.Config{RootCAs: roots}))
-	check("proxy", other.URL, otlptracehttp.WithProxy(func(*http.Request) (*url.URL, error) { return url.Parse(plain.URL) }))
+	proxy := func(*http.Request) (*url.URL, error) { return url.Parse(plain.URL) }
+	check("proxy", other.URL, otlptracehttp.WithProxy(proxy))
 	check("bare client", plain.URL, otlptracehttp.WithHTTPClient(new(http.Client)))
 	check("own client", secure.URL, otlptracehttp.WithHTTPClient(own))
 	if own.Transport != transport {
@@ -88,7 +90,8 @@ func TestAWebPageIsAFailureWhateverTheSettings(t *testing.T) {
 	}
 
 	file := filepath.Join(t.TempDir(), "ca.pem")
-	if err := os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}), 0o600); err != nil {
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw})
+	if err := os.WriteFile(file, certificate, 0o600); err != nil {
 		t.Fatal(err)
 	}
 	t.Setenv("OTEL_EXPORTER_OTLP_CERTIFICATE", file)

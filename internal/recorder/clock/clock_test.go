@@ -20,7 +20,10 @@ func newMachine() *machine {
 	m := &machine{random: rand.New(rand.NewPCG(1, 2)), now: Reading{1, 1.8e18}, counter: 1e12, ticksPerNano: 2.445}
 	m.sample = func() sample {
 		m.samples++
-		return sample{ticks: uint64(m.counter) + m.random.Uint64N(200), Reading: Reading{m.now.Monotonic, m.now.Epoch + m.random.Int64N(100)}}
+		return sample{
+			ticks:   uint64(m.counter) + m.random.Uint64N(200),
+			Reading: Reading{m.now.Monotonic, m.now.Epoch + m.random.Int64N(100)},
+		}
 	}
 	return m
 }
@@ -115,7 +118,9 @@ func BenchmarkTimeSince(b *testing.B) {
 
 func TestACoarseClockKeepsTheOrderOfItsReadings(t *testing.T) {
 	var r ratchet
-	for _, c := range [][2]int64{{100, 100}, {100, 101}, {100, 102}, {101, 103}, {200, 200}, {200, 201}, {-1e15, -1e15}, {-1e15, -1e15 + 1}} {
+	for _, c := range [][2]int64{
+		{100, 100}, {100, 101}, {100, 102}, {101, 103}, {200, 200}, {200, 201}, {-1e15, -1e15}, {-1e15, -1e15 + 1},
+	} {
 		if got := r.past(c[0]); got != c[1] {
 			t.Errorf("at %d it gave %d, want %d", c[0], got, c[1])
 		}

@@ -95,7 +95,8 @@ func (p *planner) addField(f reflect.StructField, key, options string, s step) e
 	storage, format, ok := p.classify(f.Type)
 	switch {
 	case !ok:
-		return fmt.Errorf(`type %v is not supported; use a string, a number, a bool, []byte, a time or an entity, or tag it marker:"-"`, f.Type)
+		return fmt.Errorf(`type %v is not supported; `+
+			`use a string, a number, a bool, []byte, a time or an entity, or tag it marker:"-"`, f.Type)
 	case slices.ContainsFunc(p.Fields, func(have marker.Field) bool { return have.Key == key }):
 		return fmt.Errorf("another field has the key %q", key)
 	case f.Type == timeType && s.unexported:
@@ -150,10 +151,14 @@ func (p *planner) classify(t reflect.Type) (storage byte, format marker.Format, 
 var (
 	textFormats   = []marker.Format{marker.FormatURL, marker.FormatFilePath}
 	numberFormats = []marker.Format{
-		marker.FormatBytes, marker.FormatPercentage, marker.FormatDuration, marker.FormatMilliseconds, marker.FormatSeconds,
+		marker.FormatBytes, marker.FormatPercentage,
+		marker.FormatDuration, marker.FormatMilliseconds, marker.FormatSeconds,
 	}
 	graphs = map[string]marker.Graph{
-		"graph": marker.GraphLine, "graph=line": marker.GraphLine, "graph=filled": marker.GraphFilled, "graph=bar": marker.GraphBar,
+		"graph":        marker.GraphLine,
+		"graph=line":   marker.GraphLine,
+		"graph=filled": marker.GraphFilled,
+		"graph=bar":    marker.GraphBar,
 	}
 )
 

@@ -14,7 +14,9 @@ func TestATimeIsStoredAsUnixNanoseconds(t *testing.T) {
 		t.Fatal(err)
 	}
 	now := time.Now()
-	for _, when := range []time.Time{{}, now, now.Round(0), now.UTC(), now.Add(1000 * time.Hour), time.Unix(-5, 7), time.Unix(1<<33, 999999999)} {
+	for _, when := range []time.Time{
+		{}, now, now.Round(0), now.UTC(), now.Add(1000 * time.Hour), time.Unix(-5, 7), time.Unix(1<<33, 999999999),
+	} {
 		want := when.UnixNano()
 		if when.IsZero() {
 			want = 0

@@ -48,8 +48,15 @@ func (d *Dictionary) Decode(m Marker, id uint64, out *marker.Marker) error {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
 	*out = marker.Marker{
-		Phase: phases[kind], Start: m.Time(), End: m.LastTime(), ID: SpanID(id), Trace: parent.Trace, Parent: parent.Span,
-		Process: d.process, Thread: marker.Thread{ID: int64(le.Uint64(m[markerThread:]))}, Fields: out.Fields[:0],
+		Phase:   phases[kind],
+		Start:   m.Time(),
+		End:     m.LastTime(),
+		ID:      SpanID(id),
+		Trace:   parent.Trace,
+		Parent:  parent.Span,
+		Process: d.process,
+		Thread:  marker.Thread{ID: int64(le.Uint64(m[markerThread:]))},
+		Fields:  out.Fields[:0],
 	}
 	r := reader{d: d, rest: m[m.textsStart():]}
 	t := d.types[le.Uint16(m[markerType:])]

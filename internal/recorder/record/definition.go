@@ -92,5 +92,6 @@ func DefinitionText(payload []byte) string {
 // SchemaScope returns the instrumentation scope that stands for a marker type.
 func SchemaScope(schema *marker.Schema) instrumentation.Scope {
 	encoded, _ := json.Marshal(schema) // Strings and booleans always encode.
-	return instrumentation.Scope{Name: schema.Type, Attributes: attribute.NewSet(attribute.String(marker.KeySchema, string(encoded)))}
+	attributes := attribute.NewSet(attribute.String(marker.KeySchema, string(encoded)))
+	return instrumentation.Scope{Name: schema.Type, Attributes: attributes}
 }

@@ -33,7 +33,9 @@ const (
 )
 
 var kindNames = [...]string{
-	"empty", "span", "instant", "interval", "start", "end", "begin", "finish", "resource", "scope", "type", "symbol", "entity",
+	"empty", "span",
+	"instant", "interval", "start", "end", "begin", "finish",
+	"resource", "scope", "type", "symbol", "entity",
 }
 
 func (k Kind) String() string {

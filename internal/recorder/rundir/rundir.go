@@ -24,7 +24,8 @@ var ours = regexp.MustCompile(`^(run|hang)-\d{8}T\d{6}Z-\d+-[0-9a-f]{8}\.spanmar
 // NewPath returns a new name in dir for a kind of file, "run" or "hang". It
 // creates dir if need be.
 func NewPath(dir, kind string) (string, error) {
-	name := fmt.Sprintf("%s-%s-%d-%08x.spanmark", kind, time.Now().UTC().Format("20060102T150405Z"), os.Getpid(), rand.Uint32())
+	now := time.Now().UTC().Format("20060102T150405Z")
+	name := fmt.Sprintf("%s-%s-%d-%08x.spanmark", kind, now, os.Getpid(), rand.Uint32())
 	return filepath.Join(dir, name), os.MkdirAll(dir, 0o700)
 }
 

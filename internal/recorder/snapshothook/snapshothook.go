@@ -67,7 +67,8 @@ func spansIn(b *ring.Buffer) []Span {
 	note := func(payload []byte) {
 		if s, ok := record.AsSpan(payload); ok {
 			ids := s.IDs()
-			context := trace.SpanContextConfig{TraceID: ids.Trace, SpanID: ids.Span, TraceFlags: trace.TraceFlags(0).WithSampled(s.Sampled())}
+			flags := trace.TraceFlags(0).WithSampled(s.Sampled())
+			context := trace.SpanContextConfig{TraceID: ids.Trace, SpanID: ids.Span, TraceFlags: flags}
 			spans[ids] = Span{trace.NewSpanContext(context), s.Parent(), s.Start(), s.End(), s.Goroutine()}
 		}
 	}

@@ -15,7 +15,10 @@ import (
 var attributeOption = func() reflect.Type {
 	given := []attribute.KeyValue{attribute.Int("probe", 1)}
 	option := reflect.ValueOf(trace.WithAttributes(given...))
-	if option.Kind() != reflect.Slice || !option.CanConvert(reflect.TypeOf(given)) || option.Len() != 1 || option.Index(0).Interface() != any(given[0]) {
+	if option.Kind() != reflect.Slice || !option.CanConvert(reflect.TypeOf(given)) {
+		return nil
+	}
+	if option.Len() != 1 || option.Index(0).Interface() != any(given[0]) {
 		return nil
 	}
 	return option.Type()

@@ -12,9 +12,13 @@ type wrapped struct{ trace.SpanStartOption }
 
 func TestReadsWhatPackageTraceReads(t *testing.T) {
 	roomy := append(make([]attribute.KeyValue, 0, 4), attribute.Int("a", 1))
-	a, b, hidden := trace.WithAttributes(roomy...), trace.WithAttributes(attribute.Int("b", 2)), wrapped{trace.WithAttributes(attribute.Int("c", 3))}
+	a := trace.WithAttributes(roomy...)
+	b := trace.WithAttributes(attribute.Int("b", 2))
+	hidden := wrapped{trace.WithAttributes(attribute.Int("c", 3))}
 	kind := trace.WithSpanKind(trace.SpanKindServer)
-	for i, options := range [][]trace.SpanStartOption{{a}, {kind}, {a, kind, b}, {hidden}, {a, hidden, b}, {trace.WithAttributes(), b}} {
+	for i, options := range [][]trace.SpanStartOption{
+		{a}, {kind}, {a, kind, b}, {hidden}, {a, hidden, b}, {trace.WithAttributes(), b},
+	} {
 		var config trace.SpanConfig
 		got, want := Start(&config, options), trace.NewSpanStartConfig(options...)
 		if !slices.Equal(got, want.Attributes()) || config.SpanKind() != want.SpanKind() || roomy[:2][1].Valid() {
