@@ -2,6 +2,7 @@ package input
 
 import (
 	"encoding/binary"
+	"unicode/utf8"
 
 	"github.com/spanmark/spanmark/internal/otlp/wire"
 )
@@ -13,7 +14,9 @@ import (
 // digest of a message is the sum of those of its fields, so their order does not
 // count, and a field at its default counts as absent.
 type survey struct {
-	seed uint64
+	seed                                         uint64
+	resourcePlan, scopePlan, spanPlan, valuePlan *plan
+
 	// spans has those of the request, in order.
 	spans []surveyed
 	// irregular says that the request has text that is not UTF-8, or something
@@ -21,8 +24,9 @@ type survey struct {
 	// overrides, or an id of zeros.
 	irregular bool
 
-	// outline is that of the span being walked.
-	outline wire.Outline
+	// own has the digests of the fields of the span being walked, by tag. A time
+	// or a span id is its own digest.
+	own [256]uint64
 }
 
 // A surveyed span is what a tidier needs to know of it.
@@ -31,187 +35,173 @@ type surveyed struct {
 	timeless, nameless bool
 }
 
+func newSurvey(seed uint64) *survey {
+	all := planner{}
+	return &survey{
+		seed:         seed,
+		resourcePlan: all.plan(wire.ResourceMessage),
+		scopePlan:    all.plan(wire.ScopeMessage),
+		spanPlan:     all.plan(wire.SpanMessage),
+		valuePlan:    all.plan(wire.AnyValueMessage),
+	}
+}
+
 // request forgets the last request, and surveys this one.
 func (s *survey) request(request []byte) {
 	s.spans, s.irregular = s.spans[:0], false
-	s.group(wire.RequestMessage, request)
-}
-
-// A fieldSet has a bit for each field of a message that may come only once.
-type fieldSet uint64
-
-// once notes a field that is irregular if it comes again.
-func (s *survey) once(met *fieldSet, tag wire.Tag) {
-	bit := fieldSet(1) << (tag >> 3 & 63)
-	s.irregular = s.irregular || *met&bit != 0
-	*met |= bit
-}
-
-// group walks a request, a ResourceSpans or a ScopeSpans. The resource or the
-// scope, which may come last, then goes into the digest of each span.
-func (s *survey) group(m *wire.Message, group []byte) {
-	var (
-		first  = len(s.spans)
-		unread = len(group)
-		met    fieldSet
-		owner  uint64
-	)
-	for f := range wire.Fields(group) {
-		member := m.Member(f.Tag)
-		switch {
-		case member == nil:
-			continue
-		case member.Message == wire.SpanMessage:
-			s.span(f.Content)
-		case member.Repeated:
-			s.group(member.Message, f.Content)
-		case f.Tag == wire.GroupOwner:
-			s.once(&met, f.Tag)
-			owner = s.message(member.Message, f.Content)
-		default:
-			s.once(&met, f.Tag)
-			s.text(f.Content) // A schema URL is checked, and does not count.
-		}
-		unread -= len(f.Whole)
+	for resourceSpans := range wire.Contents(request, wire.RequestItem) {
+		s.group(resourceSpans, s.resourcePlan, s.scopeSpans)
 	}
-	s.irregular = s.irregular || unread > 0
+}
+
+func (s *survey) scopeSpans(scopeSpans []byte) { s.group(scopeSpans, s.scopePlan, s.span) }
+
+// group walks a ResourceSpans or a ScopeSpans. Its owner, which may come last,
+// then goes into the digest of each span.
+func (s *survey) group(group []byte, ownerPlan *plan, item func([]byte)) {
+	first := len(s.spans)
+	var owner uint64
+	var hasOwner, hasURL bool
+	for len(group) > 0 {
+		tag, start, end := wire.Next(group)
+		content := group[start:end]
+		group = group[end:]
+		switch {
+		case tag == wire.GroupItem:
+			item(content)
+		case tag == wire.GroupOwner && !hasOwner:
+			owner, hasOwner = s.message(ownerPlan, content), true
+		case tag == wire.GroupSchemaURL && !hasURL && utf8.Valid(content):
+			hasURL = true
+		default:
+			s.irregular = true
+		}
+	}
 	for i := first; i < len(s.spans); i++ {
 		s.spans[i].digest = mix(s.spans[i].digest, owner)
 	}
 }
 
 func (s *survey) span(span []byte) {
-	s.outline = wire.Outline{}
-	digest := s.message(wire.SpanMessage, span)
-	id := binary.LittleEndian.Uint64(s.outline.ID[:])
+	trace, id, start := &s.own[wire.SpanTraceID], &s.own[wire.SpanID], &s.own[wire.SpanStart]
+	*trace, *id, *start = 0, 0, 0
+	digest := s.message(s.spanPlan, span)
 	s.spans = append(s.spans, surveyed{
-		identity: identity{id, mix(s.seed, digest)},
-		timeless: s.outline.Start == 0,
-		nameless: id == 0 || s.outline.Trace == [16]byte{},
+		identity: identity{*id, mix(s.seed, digest)},
+		timeless: *start == 0,
+		nameless: *id == 0 || *trace == 0,
 	})
 }
 
 // message returns the digest of a span, a resource, a scope or a part of one. It
 // recurses only as deep as the readers' limit on nesting allows.
-func (s *survey) message(m *wire.Message, message []byte) uint64 {
-	var (
-		unread        = len(message)
-		met           fieldSet
-		sum, sequence uint64
-	)
-	for f := range wire.Fields(message) {
-		member := m.Member(f.Tag)
-		if member == nil {
+func (s *survey) message(p *plan, message []byte) uint64 {
+	var met uint32
+	var sum, sequence uint64
+	for at := 0; at < len(message); {
+		if p[message[at]].action == attributeField {
+			run, size := s.attributes(message[at:])
+			sum += run
+			at += size
 			continue
 		}
-		unread -= len(f.Whole)
-		if member.Message == wire.KeyValueMessage {
-			sum += s.attribute(f.Content)
+		tag, start, end := wire.Next(message[at:])
+		content := message[at+start : at+end]
+		at += end
+		if tag >= wire.Tag(len(p)) {
+			tag = 0
+		}
+		step := &p[tag]
+		var digest uint64 // It is zero for a field's default.
+		switch step.action {
+		case orderedField:
+			digest = s.message(step.inner, content)
+			sequence = mix(sequence^s.seed, digest)
 			continue
-		}
-		if m == wire.SpanMessage {
-			s.outline.Note(f)
-		}
-		if !member.Repeated {
-			s.once(&met, f.Tag)
-		}
-		content := s.content(member, f)
-		switch {
-		case isIncidental(m, member) || content == 0 && !member.Repeated:
-		case isOrdered(member):
-			sequence = mix(sequence, s.tagged(f.Tag, content))
+		case messageField:
+			digest = s.message(step.inner, content)
+		case textField:
+			digest = s.text(content)
+		case bytesField:
+			digest, _ = scan(s.seed, content)
+		case idField:
+			digest = s.id(content)
+		case fixedField:
+			digest = binary.LittleEndian.Uint64(content)
+		case varintField:
+			digest, _ = binary.Uvarint(content)
+		case flagsField: // A span that has lost them is still the same.
 		default:
-			sum += s.tagged(f.Tag, content)
+			s.irregular = true
+		}
+		if met&step.once != 0 {
+			s.irregular = true
+		}
+		met |= step.once
+		if digest != 0 || step.always {
+			sum += fold(digest^s.seed, step.weight)
+		}
+		if p == s.spanPlan {
+			s.own[uint8(tag)] = digest
 		}
 	}
-	s.irregular = s.irregular || unread > 0
 	return sum + sequence
 }
 
-// isIncidental reports whether a field, other than an attribute, is one that a
-// span may lose on its way through a backend and still be the same.
-func isIncidental(m *wire.Message, member *wire.Member) bool {
-	return member.Kind == wire.KindFlags || m == wire.ResourceMessage ||
-		m == wire.ScopeMessage && member.Kind == wire.KindCount
-}
-
-// isOrdered reports whether the order of a repeated field counts. That of events
-// does not, since Jaeger changes it.
-func isOrdered(member *wire.Member) bool {
-	return member.Message == wire.LinkMessage || member.Message == wire.AnyValueMessage
-}
-
-func (s *survey) tagged(tag wire.Tag, content uint64) uint64 {
-	return mix(mix(s.seed, uint64(tag)), content)
-}
-
-// content returns the digest of what a field holds, which is zero for its default.
-func (s *survey) content(member *wire.Member, f wire.Field) uint64 {
-	switch member.Kind {
-	case wire.KindMessage:
-		if member.Message == wire.AnyValueMessage {
-			return s.value(f.Content)
+// attributes takes the attributes that start b. It returns the sum of their
+// digests, and how many bytes they take. Most of a span's bytes pass here.
+func (s *survey) attributes(b []byte) (sum uint64, size int) {
+	for size < len(b) && b[size] == b[0] {
+		key, text, n := wire.ShortTextAttribute(b[size:])
+		if n == 0 {
+			digest, n := s.attribute(b[size:])
+			sum += digest
+			size += n
+			continue
 		}
-		return s.message(member.Message, f.Content)
-	case wire.KindString:
-		return s.text(f.Content)
-	case wire.KindBytes:
-		digest, _ := scan(s.seed, f.Content)
-		return digest
-	case wire.KindTraceID, wire.KindSpanID:
-		return s.id(f.Content)
-	case wire.KindBool:
-		return min(f.Uint(), 1)
-	case wire.KindCount, wire.KindEnum:
-		return uint64(uint32(f.Uint()))
-	default:
-		return f.Uint()
-	}
-}
-
-func (s *survey) attribute(pair []byte) uint64 {
-	key, value, plain := wire.SplitAttribute(pair)
-	name, valid := scan(s.seed, key)
-	s.irregular = s.irregular || !plain || !valid
-	return mix(name, s.value(value))
-}
-
-// value returns the digest of an AnyValue, which has one field at most. That
-// field counts even at its default, since it gives the value its type.
-func (s *survey) value(value []byte) uint64 {
-	if text, ok := wire.ShortString(value); ok {
-		return s.tagged(wire.ValueString, s.text(text))
-	}
-	for f := range wire.Fields(value) {
-		member := wire.AnyValueMessage.Member(f.Tag)
-		if member != nil && len(f.Whole) == len(value) {
-			return s.tagged(f.Tag, s.content(member, f))
+		// This is what s.attribute would do, by a shorter way.
+		name, validKey := scan(s.seed, key)
+		digest, validText := scan(s.seed, text)
+		if !validKey || !validText {
+			s.irregular = true
 		}
+		sum += mix(name, fold(digest^s.seed, s.valuePlan[wire.ValueString].weight))
+		size += n
 	}
-	s.irregular = s.irregular || len(value) > 0
-	return 0
+	return sum, size
+}
+
+// attribute returns the digest and the size of the attribute that starts b.
+func (s *survey) attribute(b []byte) (digest uint64, size int) {
+	tag, start, end := wire.Next(b)
+	key, value, plain := wire.SplitAttribute(b[start:end])
+	if tag == 0 || !plain {
+		s.irregular = true
+	}
+	return mix(s.text(key), s.message(s.valuePlan, value)), end
 }
 
 func (s *survey) text(text []byte) uint64 {
-	if len(text) == 0 {
-		return 0
-	}
 	digest, valid := scan(s.seed, text)
-	s.irregular = s.irregular || !valid
+	if !valid {
+		s.irregular = true
+	}
 	return digest
 }
 
 // id returns the digest of a trace id or a span id, which is zero for none.
 func (s *survey) id(id []byte) uint64 {
-	digest, bits := s.seed, uint64(0)
-	for rest := id; len(rest) >= 8; rest = rest[8:] {
-		word := binary.LittleEndian.Uint64(rest)
-		digest = mix(digest, word)
-		bits |= word
-	}
-	if bits == 0 {
-		s.irregular = s.irregular || len(id) > 0
+	if len(id) < 8 {
 		return 0
 	}
-	return digest
+	first, last := binary.LittleEndian.Uint64(id), binary.LittleEndian.Uint64(id[len(id)-8:])
+	switch {
+	case first|last == 0:
+		s.irregular = true
+		return 0
+	case len(id) == 8:
+		return first
+	default:
+		return mix(mix(s.seed, first), last) | 1
+	}
 }

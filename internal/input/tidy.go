@@ -11,14 +11,14 @@ import (
 // on the encoded form. A batch that needs neither comes out as it went in.
 type tidier struct {
 	history *history
-	survey  survey
+	survey  *survey
 	// fresh says for each span of the survey whether it is new.
 	fresh []bool
 	// kept is the memory of the last batch that lost spans.
 	kept []byte
 }
 
-func newTidier(h *history) *tidier { return &tidier{history: h, survey: survey{seed: h.seed}} }
+func newTidier(h *history) *tidier { return &tidier{history: h, survey: newSurvey(h.seed)} }
 
 // batch returns b tidied, valid until the next call, and counts its spans in sum.
 func (t *tidier) batch(b otlpdata.Batch, sum *Summary) (otlpdata.Batch, error) {

@@ -94,26 +94,58 @@ func Head(b []byte) (tag Tag, size uint64, n int) {
 
 // firstField parses the field that starts b, and reports whether it is well formed.
 func firstField(b []byte) (Field, bool) {
-	// Most fields have a tag of one byte and a length of one byte.
-	if len(b) >= 2 && b[0]&0x87 == byte(sized) && b[0] > 7 && b[1] < 0x80 && int(b[1])+2 <= len(b) {
-		whole := b[:int(b[1])+2]
-		return Field{Tag(b[0]), whole, whole[2:]}, true
-	}
-	tag, tagBytes := consumeTag(b)
-	if tagBytes < 0 {
-		return Field{}, false
-	}
-	var content []byte
-	var size int
+	tag, start, end := Next(b)
+	f := Field{Tag: tag, Whole: b[:end]}
 	if tag.Sized() {
-		content, size = protowire.ConsumeBytes(b[tagBytes:])
-	} else {
-		size = protowire.ConsumeFieldValue(protowire.Number(tag>>3), protowire.Type(tag.wireType()), b[tagBytes:])
+		f.Content = b[start:end]
 	}
+	return f, tag != 0
+}
+
+// Next parses the field that starts b, for a loop that cannot afford a [Field].
+// The field ends at end, and b[start:end] follows its tag and any length. A
+// malformed field has the tag zero, and takes all of b.
+func Next(b []byte) (tag Tag, start, end int) {
+	// Nearly all fields have a tag of one byte, and most a length of one or two.
+	if len(b) >= 2 && b[0] > 7 && b[0] < 0x80 {
+		tag = Tag(b[0])
+		switch wireType := tag.wireType(); {
+		case wireType == sized && b[1] < 0x80:
+			start, end = 2, 2+int(b[1])
+		case wireType == fixed64:
+			start, end = 1, 1+8
+		case wireType == varint && b[1] < 0x80:
+			start, end = 1, 2
+		case wireType == sized && len(b) > 2 && b[2] < 0x80:
+			start, end = 3, 3+int(b[1]&0x7f)+int(b[2])<<7
+		default:
+			return nextOfAnySize(b)
+		}
+		if end <= len(b) {
+			return tag, start, end
+		}
+	}
+	return nextOfAnySize(b)
+}
+
+func nextOfAnySize(b []byte) (tag Tag, start, end int) {
+	if len(b) >= 2+4 && Tag(b[0]) == SpanFlags && b[1] == 1 {
+		return SpanFlags, 2, 2 + 4
+	}
+	tag, start = consumeTag(b)
+	if start < 0 {
+		return 0, 0, len(b)
+	}
+	size := protowire.ConsumeFieldValue(protowire.Number(tag>>3), protowire.Type(tag.wireType()), b[start:])
 	if size < 0 {
-		return Field{}, false
+		return 0, 0, len(b)
 	}
-	return Field{tag, b[:tagBytes+size], content}, true
+	end = start + size
+	if tag.Sized() {
+		_, lengthBytes := binary.Uvarint(b[start:])
+		start += lengthBytes
+	}
+	return tag, start, end
 }
 
 // consumeTag returns the tag that starts b and how many bytes it takes, or -1.

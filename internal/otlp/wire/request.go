@@ -39,23 +39,18 @@ type Outline struct {
 func OutlineOf(span []byte) Outline {
 	var o Outline
 	for f := range Fields(span) {
-		o.Note(f)
+		switch f.Tag {
+		case SpanTraceID:
+			copy(o.Trace[:], f.Content)
+		case SpanID:
+			copy(o.ID[:], f.Content)
+		case SpanStart:
+			o.Start = f.Uint()
+		case SpanEnd:
+			o.End = f.Uint()
+		}
 	}
 	return o
-}
-
-// Note takes a field of the span into its outline, if it belongs there.
-func (o *Outline) Note(f Field) {
-	switch f.Tag {
-	case SpanTraceID:
-		copy(o.Trace[:], f.Content)
-	case SpanID:
-		copy(o.ID[:], f.Content)
-	case SpanStart:
-		o.Start = f.Uint()
-	case SpanEnd:
-		o.End = f.Uint()
-	}
 }
 
 // ResourceValue returns the AnyValue of the first attribute with a key in the
@@ -86,38 +81,53 @@ func ownerValue(group []byte, attribute Tag, key string) (value []byte, found bo
 func SplitAttribute(pair []byte) (key, value []byte, plain bool) {
 	// Most are two fields with lengths of one byte. pdata puts the value first.
 	if len(pair) >= 4 && int(pair[1]) <= len(pair)-4 {
-		first, second := pair[:2+int(pair[1])], pair[2+int(pair[1]):]
-		short := first[1]|second[1] < 0x80 && int(second[1]) == len(second)-2
-		if short && Tag(first[0]) == pairKey && Tag(second[0]) == pairValue {
-			return first[2:], second[2:], true
-		}
-		if short && Tag(first[0]) == pairValue && Tag(second[0]) == pairKey {
-			return second[2:], first[2:], true
+		second := 2 + int(pair[1])
+		if pair[1]|pair[second+1] < 0x80 && int(pair[second+1]) == len(pair)-second-2 {
+			switch Tag(pair[0])<<8 | Tag(pair[second]) {
+			case pairKey<<8 | pairValue:
+				return pair[2:second], pair[second+2:], true
+			case pairValue<<8 | pairKey:
+				return pair[second+2:], pair[2:second], true
+			}
 		}
 	}
-	return splitAnyAttribute(pair)
-}
-
-func splitAnyAttribute(pair []byte) (key, value []byte, plain bool) {
 	var keyBytes, valueBytes int
-	for f := range Fields(pair) {
-		switch f.Tag {
+	for rest := pair; len(rest) > 0; {
+		tag, start, end := Next(rest)
+		switch tag {
 		case pairKey:
-			key, keyBytes = f.Content, len(f.Whole)
+			key, keyBytes = rest[start:end], end
 		case pairValue:
-			value, valueBytes = f.Content, len(f.Whole)
+			value, valueBytes = rest[start:end], end
 		}
+		rest = rest[end:]
 	}
 	return key, value, keyBytes+valueBytes == len(pair)
 }
 
-// ShortString returns the text of an AnyValue that is nothing but a string of
-// under 128 bytes, as most are.
-func ShortString(value []byte) (text []byte, ok bool) {
-	if len(value) < 2 || Tag(value[0]) != valueString || value[1] >= 0x80 || int(value[1]) != len(value)-2 {
-		return nil, false
+// ShortTextAttribute parses the field that starts b, if it is the commonest kind
+// of KeyValue: a key and a string, with under 128 bytes in all. Else size is zero.
+func ShortTextAttribute(b []byte) (key, text []byte, size int) {
+	// The field, its key, its value and the string each have a tag and a length.
+	if len(b) < 8 || b[1] >= 0x80 || int(b[1])+2 > len(b) {
+		return nil, nil, 0
 	}
-	return value[2:], true
+	size = int(b[1]) + 2
+	second := 4 + int(b[3])
+	if second+2 > size || second+2+int(b[second+1]) != size {
+		return nil, nil, 0
+	}
+	var value []byte
+	switch Tag(b[2])<<8 | Tag(b[second]) {
+	case pairKey<<8 | pairValue:
+		key, value = b[4:second], b[second+2:size]
+	case pairValue<<8 | pairKey: // as pdata has them
+		key, value = b[second+2:size], b[4:second]
+	}
+	if len(value) < 2 || Tag(value[0]) != valueString || int(value[1]) != len(value)-2 {
+		return nil, nil, 0
+	}
+	return key, value[2:], size
 }
 
 // An Editor is shown a field before those inside it. It either appends to dst

@@ -48,6 +48,12 @@ func TestAnAttributeIsSplitInAnyOrderAndAtAnyLength(t *testing.T) {
 			if string(key) != text || string(got) != string(marshal(t, value)) || plain != wantPlain {
 				t.Fatalf("%q: got %q, %q, %t", pair, key, got, plain)
 			}
+			field := wire.AppendBytes(nil, wire.SpanAttribute, pair)
+			key, got, n := wire.ShortTextAttribute(append(field, "more"...))
+			parsed := n == len(field) && string(key) == text && string(got) == text
+			if isShort := wantPlain && len(pair) < 128; parsed != isShort || !parsed && n != 0 {
+				t.Fatalf("%q as a short one: got %q, %q, %d", pair, key, got, n)
+			}
 		}
 	}
 }

@@ -94,7 +94,8 @@ func enum(name string, tag Tag, prefix string, values ...string) Member {
 
 // The messages of opentelemetry/proto/common/v1/common.proto.
 var (
-	KeyValueMessage, AnyValueMessage = attributeMessages()
+	KeyValueMessage = newKeyValueMessage()
+	AnyValueMessage = KeyValueMessage.Member(pairValue).Message
 
 	ScopeMessage = newMessage(
 		scalar("name", scopeName, KindString),
@@ -110,10 +111,10 @@ var (
 	)
 )
 
-// attributeMessages returns KeyValue and AnyValue, which hold each other.
-func attributeMessages() (pair, value *Message) {
-	value = new(Message)
-	pair = newMessage(scalar("key", pairKey, KindString), one("value", pairValue, value))
+// newKeyValueMessage returns KeyValue with its AnyValue, which hold each other.
+func newKeyValueMessage() *Message {
+	value := new(Message)
+	pair := newMessage(scalar("key", pairKey, KindString), one("value", pairValue, value))
 	value.define(
 		scalar("stringValue", valueString, KindString),
 		scalar("intValue", valueInt, KindInt),
@@ -123,7 +124,7 @@ func attributeMessages() (pair, value *Message) {
 		one("kvlistValue", valueMap, newMessage(many("values", listItem, pair))),
 		scalar("bytesValue", valueBytes, KindBytes),
 	)
-	return pair, value
+	return pair
 }
 
 // The messages of opentelemetry/proto/trace/v1/trace.proto, and the Resource in them.
