@@ -23,7 +23,8 @@ type answers struct {
 
 func (a *app) newAnswers(cmd *cobra.Command) *answers {
 	ans := &answers{inputs: a.newInputs(cmd), budgets: a.newBudgets(cmd)}
-	cmd.Flags().Var(bounded{count[int]{&ans.width}, termpage.MinWidth, widest}, "width", "fit n columns (default: the terminal's, $COLUMNS, or 120)")
+	cmd.Flags().Var(bounded{count[int]{&ans.width}, termpage.MinWidth, widest}, "width",
+		"fit n columns (default: the terminal's, $COLUMNS, or 120)")
 	return ans
 }
 

@@ -19,14 +19,18 @@ type budgets struct {
 func (a *app) newBudgets(cmd *cobra.Command) *budgets {
 	b, flags := &budgets{app: a}, cmd.Flags()
 	group(cmd, "Slow phase", func() {
-		flags.Func("budget", "name the phase to blame in spans that run over; in `NAME=DURATION`, * matches any text (repeatable)", func(s string) error {
+		const usage = "name the phase to blame in spans that run over; " +
+			"in `NAME=DURATION`, * matches any text (repeatable)"
+		flags.Func("budget", usage, func(s string) error {
 			budget, err := slowphase.ParseBudget(s)
 			b.Budgets = append(b.Budgets, budget)
 			return err
 		})
-		flags.StringArrayVar(&b.KindBy, "phase-by", nil, "name phases by the attribute with this `key`, where a span has it (repeatable)")
+		flags.StringArrayVar(&b.KindBy, "phase-by", nil,
+			"name phases by the attribute with this `key`, where a span has it (repeatable)")
 		flags.StringArrayVar(&b.Exclude, "phase-exclude", nil, "never blame the phase of this `name` (repeatable)")
-		flags.StringArrayVar(&b.Waits, "phase-wait", nil, "the phase of this `name` waits for parallel tasks: name the longest (repeatable)")
+		flags.StringArrayVar(&b.Waits, "phase-wait", nil,
+			"the phase of this `name` waits for parallel tasks: name the longest (repeatable)")
 	})
 	return b
 }
@@ -39,7 +43,8 @@ func (b *budgets) judge(tree *spantree.Tree) slowphase.Result {
 		}
 	}
 	if result.Skipped > 0 {
-		b.app.warn("no verdict on %s over budget, in a long chain of spans that outlast their parents; give the budget to fewer of them",
+		b.app.warn("no verdict on %s over budget, in a long chain of spans that outlast their parents; "+
+			"give the budget to fewer of them",
 			termtext.Count(result.Skipped, "span"))
 	}
 	return result

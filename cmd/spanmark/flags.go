@@ -24,9 +24,11 @@ func (in *inputs) readFlags(cmd *cobra.Command) {
 
 	group(cmd, "Input", func() {
 		flags.StringArrayVar(&in.ruleFiles, "rules", nil, "add the mapping rules in this YAML `file` (repeatable)")
-		flags.BoolVar(&opt.KeepAll, "keep-all", false, "keep what the default rules drop or redact, private data included")
+		flags.BoolVar(&opt.KeepAll, "keep-all", false,
+			"keep what the default rules drop or redact, private data included")
 		flags.StringVar(&opt.Symbols, "symbols", "", "name XRay functions from this binary or map `file`")
-		flags.Func("start", "when a source without a wall clock began, as an RFC 3339 `time`", func(s string) (err error) {
+		const startUsage = "when a source without a wall clock began, as an RFC 3339 `time`"
+		flags.Func("start", startUsage, func(s string) (err error) {
 			if opt.Start, err = time.Parse(time.RFC3339Nano, s); err != nil {
 				return errors.New("want a time with its zone, such as 2026-01-31T09:30:00Z")
 			}
@@ -36,7 +38,8 @@ func (in *inputs) readFlags(cmd *cobra.Command) {
 	})
 	group(cmd, "Limit", func() {
 		flags.Var(size[int64]{&opt.MaxBytes}, format.SettingMaxBytes, "largest input, after decompression")
-		flags.Var(count[int64]{&opt.MaxExpansion}, format.SettingMaxExpansion, "most times that decompression may enlarge an input")
+		flags.Var(count[int64]{&opt.MaxExpansion}, format.SettingMaxExpansion,
+			"most times that decompression may enlarge an input")
 		flags.Var(size[int64]{&opt.MaxRecordBytes}, format.SettingMaxRecordBytes, "largest record")
 		flags.Var(count[int]{&opt.MaxDepth}, format.SettingMaxDepth, "deepest nesting")
 		flags.Var(count[int]{&opt.MaxMarkers}, "max-markers", "most markers held from one input")
@@ -58,8 +61,10 @@ func (in *inputs) filterFlags(cmd *cobra.Command) {
 			f.IDs = append(f.IDs, id)
 			return err
 		})
-		flags.StringArrayVar(&f.Services, "service", nil, "keep traces that pass through the service of this `name` (repeatable)")
-		flags.Func("since", "keep traces that run at or after this `time`: RFC 3339, 2s from the start, or -2s from the end", moment(&f.Since))
+		flags.StringArrayVar(&f.Services, "service", nil,
+			"keep traces that pass through the service of this `name` (repeatable)")
+		flags.Func("since", "keep traces that run at or after this `time`: RFC 3339, 2s from the start, or -2s from the end",
+			moment(&f.Since))
 		flags.Func("until", "keep traces that run at or before this `time`", moment(&f.Until))
 		flags.Var(duration{&f.MinDuration}, "min-duration", "keep traces that last at least this long, such as 250ms")
 		flags.BoolVar(&f.Errors, "errors", false, "keep traces in which a span failed")
@@ -69,7 +74,8 @@ func (in *inputs) filterFlags(cmd *cobra.Command) {
 
 // choices makes the shell complete a flag from a fixed list.
 func choices(cmd *cobra.Command, flag string, values []string) {
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
+	complete := cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, complete))
 }
 
 const groupKey = "group"

@@ -210,7 +210,9 @@ func (in *inputs) passOver(entry input.Entry, sum input.Summary, err error) bool
 	if !entry.InFolder || sum.Spans > 0 {
 		return false
 	}
-	if sum.Damaged || !errors.Is(err, input.ErrUnknownFormat) && !errors.Is(err, input.ErrEmpty) && !errors.Is(err, input.ErrNoSpans) {
+	holdsNothing := errors.Is(err, input.ErrUnknownFormat) || errors.Is(err, input.ErrEmpty) ||
+		errors.Is(err, input.ErrNoSpans)
+	if sum.Damaged || !holdsNothing {
 		in.damaged(sum.Name)
 	}
 	in.app.warn("skipped %v", err)

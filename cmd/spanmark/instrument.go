@@ -38,9 +38,12 @@ of all calls, and each call that lasted at least the threshold.`,
 	}
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
-	flags.StringSliceVar(&opt.Packages, "pkg", nil, "trace the packages that match this go `pattern` (repeatable, or with commas; default: those of the main module)")
-	flags.StringVar(&opt.Dir, "dir", "", "leave recordings in this `folder` (default: $SPANMARK_DIR, or "+defaultRecordings+")")
-	flags.Var(duration{&opt.Threshold}, "threshold", "record each call that lasts this long; shorter ones count only in the totals")
+	flags.StringSliceVar(&opt.Packages, "pkg", nil, "trace the packages that match this go `pattern` "+
+		"(repeatable, or with commas; default: those of the main module)")
+	flags.StringVar(&opt.Dir, "dir", "",
+		"leave recordings in this `folder` (default: $SPANMARK_DIR, or "+defaultRecordings+")")
+	flags.Var(duration{&opt.Threshold}, "threshold",
+		"record each call that lasts this long; shorter ones count only in the totals")
 	return cmd
 }
 
@@ -63,7 +66,8 @@ func (a *app) instrument(cmd *cobra.Command, command *instrument.Command, opt in
 		a.warn("not traced: %s", why)
 	}
 	a.say("tracing %s in %s; each run leaves a recording in %s",
-		termtext.Count(build.Functions, "function"), termtext.Count(build.Packages, "package"), cmp.Or(opt.Dir, defaultRecordings))
+		termtext.Count(build.Functions, "function"), termtext.Count(build.Packages, "package"),
+		cmp.Or(opt.Dir, defaultRecordings))
 
 	build.Stdin, build.Stdout, build.Stderr = a.stdin, a.stdout, a.stderr
 	// On Ctrl-C the program gets time to shut down in its own way.

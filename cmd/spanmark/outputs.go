@@ -28,13 +28,15 @@ type outputs struct {
 
 func (a *app) newOutputs(cmd *cobra.Command) *outputs {
 	out := &outputs{inputs: a.newInputs(cmd), maxLanes: gecko.DefaultMaxLanes}
-	cmd.Flags().StringSliceVar(&out.redact, "redact", nil, "hide the values of attributes with this `key`; * matches any text (repeatable, or with commas)")
+	cmd.Flags().StringSliceVar(&out.redact, "redact", nil,
+		"hide the values of attributes with this `key`; * matches any text (repeatable, or with commas)")
 	out.annotateByBudgets(cmd)
 	return out
 }
 
 func (out *outputs) profileFlags(cmd *cobra.Command) {
-	cmd.Flags().Var(bounded{count[int]{&out.maxLanes}, 1, geckofile.MaxLanes}, "max-lanes", "most threads for a service's concurrent work in a profile")
+	cmd.Flags().Var(bounded{count[int]{&out.maxLanes}, 1, geckofile.MaxLanes}, "max-lanes",
+		"most threads for a service's concurrent work in a profile")
 }
 
 // source is that of the inputs, redacted.

@@ -28,11 +28,14 @@ certificates, compression and timeout. Flags win over them.`,
 	}
 	out, flags := a.newOutputs(cmd), cmd.Flags()
 	opt := send.Options{RequestBytes: send.DefaultRequestBytes, Retry: time.Minute}
-	endpoint := flags.String("endpoint", "", "the `URL` to send to; one without a path gets /v1/traces (default http://localhost:4318)")
-	protocol := flags.String("protocol", "", "the protocol's `name`: "+strings.Join(send.Protocols, ", ")+" (default http/protobuf, or grpc for port 4317)")
+	endpoint := flags.String("endpoint", "",
+		"the `URL` to send to; one without a path gets /v1/traces (default http://localhost:4318)")
+	protocol := flags.String("protocol", "", "the protocol's `name`: "+strings.Join(send.Protocols, ", ")+
+		" (default http/protobuf, or grpc for port 4317)")
 	choices(cmd, "protocol", send.Protocols)
 	flags.Var(size[int]{&opt.RequestBytes}, "request-bytes", "largest request, measured as protobuf")
-	flags.Var(duration{&opt.Retry}, "retry", "how long to try a request again; unless this is given, an endpoint that never answers gets "+firstAnswer.String())
+	flags.Var(duration{&opt.Retry}, "retry", "how long to try a request again; "+
+		"unless this is given, an endpoint that never answers gets "+firstAnswer.String())
 	opt.Busy = func(answer error) { a.say("%s is busy (%v); trying again for up to %v", opt.URL, answer, opt.Retry) }
 
 	cmd.RunE = func(cmd *cobra.Command, names []string) (err error) {

@@ -47,7 +47,8 @@ nothing is uploaded. It serves until Ctrl-C.`,
 		}
 		defer func() { _ = os.RemoveAll(dir) }()
 		path := filepath.Join(dir, "profile.json.gz")
-		if err := out.writeFile(cmd.Context(), path, output.Kind{Format: output.Gecko, Compression: ".gz"}, names); err != nil {
+		kind := output.Kind{Format: output.Gecko, Compression: ".gz"}
+		if err := out.writeFile(cmd.Context(), path, kind, names); err != nil {
 			return err
 		}
 		server, err := viewer.Serve(path, opt)
@@ -58,7 +59,8 @@ nothing is uploaded. It serves until Ctrl-C.`,
 		if _, err := fmt.Fprintln(cmd.OutOrStdout(), server.Link()); err != nil {
 			return err
 		}
-		a.say("serving %s until Ctrl-C; if the link does not work, drop %s on %s", termtext.Count(out.spans, "span"), path, opt.Viewer)
+		a.say("serving %s until Ctrl-C; if the link does not work, drop %s on %s",
+			termtext.Count(out.spans, "span"), path, opt.Viewer)
 		a.await(cmd.Context(), server, !*noOpen)
 		return nil
 	}

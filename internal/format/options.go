@@ -100,7 +100,11 @@ func (l Limits) CheckExpansion(e Expansion) error {
 // CheckRecord returns a [LimitError] if a record of that size is too large.
 func (l Limits) CheckRecord(size int64) error {
 	if size > l.MaxRecordBytes {
-		return &LimitError{What: "the size in bytes of one record", Max: l.MaxRecordBytes, Setting: SettingMaxRecordBytes}
+		return &LimitError{
+			What:    "the size in bytes of one record",
+			Max:     l.MaxRecordBytes,
+			Setting: SettingMaxRecordBytes,
+		}
 	}
 	return nil
 }

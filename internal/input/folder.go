@@ -79,7 +79,8 @@ func latestFirst(entries []Entry) {
 		orders[entry.Name] = o
 	}
 	slices.SortStableFunc(entries, func(a, b Entry) int {
-		return cmp.Or(cmp.Compare(orders[a.Name].place, orders[b.Name].place), cmp.Compare(orders[b.Name].last, orders[a.Name].last))
+		x, y := orders[a.Name], orders[b.Name]
+		return cmp.Or(cmp.Compare(x.place, y.place), cmp.Compare(y.last, x.last))
 	})
 }
 

@@ -49,7 +49,10 @@ var formats = []Format{
 	{Name: "otlp-framed", Title: "OTLP file of frames", detect: otlp.DetectFramed, read: otlp.ReadFramed},
 	{Name: "xray", Title: "XRay log", detect: xray.Detect, read: xray.Read, onlyMarkers: true},
 	{Name: "otlp-proto", Title: "OTLP protobuf request", detect: otlp.DetectProto, read: otlp.ReadProto},
-	{Name: "spanmark-profile", Title: "profile that spanmark wrote", detect: spanprofile.Detect, read: spanprofile.Read},
+	{
+		Name: "spanmark-profile", Title: "profile that spanmark wrote",
+		detect: spanprofile.Detect, read: spanprofile.Read,
+	},
 	{Name: "firefox", Title: "Firefox profile", detect: firefox.Detect, read: firefox.Read, onlyMarkers: true},
 	{Name: "otlp-json", Title: "OTLP JSON file", detect: otlp.DetectJSON, read: otlp.ReadJSON},
 	{Name: "stdouttrace", Title: "stdouttrace output", detect: stdouttrace.Detect, read: stdouttrace.Read},
@@ -116,5 +119,6 @@ func isPprof(head []byte) bool {
 		head = head[withTime:]
 	}
 	const sampleType, periodType = 1<<3 | 2, 11<<3 | 2
-	return len(head) > 6 && (head[0] == sampleType || head[0] == periodType) && head[1] == 4 && head[2] == 1<<3 && head[4] == 2<<3
+	return len(head) > 6 && (head[0] == sampleType || head[0] == periodType) &&
+		head[1] == 4 && head[2] == 1<<3 && head[4] == 2<<3
 }

@@ -84,7 +84,8 @@ func (s *Summary) Losses() []string {
 	var notes []string
 	m := s.Mapping
 	if m.Dropped > 0 {
-		notes = append(notes, fmt.Sprintf("rules kept %s and dropped %s%s", termtext.Count(m.Spans+m.Events, "marker"), termtext.Count(m.Dropped, "marker"),
+		notes = append(notes, fmt.Sprintf("rules kept %s and dropped %s%s",
+			termtext.Count(m.Spans+m.Events, "marker"), termtext.Count(m.Dropped, "marker"),
 			byRule(m.Rules, func(r mapper.RuleStats) int64 { return r.Dropped })))
 	}
 	if list := byRule(m.Rules, func(r mapper.RuleStats) int64 { return r.Redacted }); list != "" {
@@ -97,7 +98,8 @@ func (s *Summary) Losses() []string {
 		notes = append(notes, "passed on "+termtext.Count(m.Malformed, "malformed marker span")+" unmapped")
 	}
 	if m.Reversed > 0 {
-		notes = append(notes, "gave no length to "+termtext.Count(m.Reversed, "interval")+" whose end came before its start")
+		intervals := termtext.Count(m.Reversed, "interval")
+		notes = append(notes, "gave no length to "+intervals+" whose end came before its start")
 	}
 	if m.DeadLinks > 0 {
 		notes = append(notes, "left out "+termtext.Count(m.DeadLinks, "link")+" to markers that are dropped or missing")

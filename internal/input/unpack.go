@@ -154,7 +154,11 @@ func (g *guard) fill(p []byte) (n int) {
 		f.fault = f.Options.CheckExpansion(g.expansion())
 	}
 	if errors.Is(g.err, zstd.ErrWindowSizeExceeded) || errors.Is(g.err, zstd.ErrDecoderSizeExceeded) {
-		f.fault = &format.LimitError{What: "the size in bytes of the zstd window", Max: f.Options.MaxRecordBytes, Setting: format.SettingMaxRecordBytes}
+		f.fault = &format.LimitError{
+			What:    "the size in bytes of the zstd window",
+			Max:     f.Options.MaxRecordBytes,
+			Setting: format.SettingMaxRecordBytes,
+		}
 	}
 	switch {
 	case f.fault != nil:

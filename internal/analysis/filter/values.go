@@ -46,7 +46,8 @@ func ParseTime(s string) (Time, error) {
 	}
 	t, err := time.Parse(time.RFC3339Nano, s)
 	if err != nil {
-		return Time{}, errors.New("want a time with its zone, such as 2026-01-31T09:30:00Z, or an offset such as 1.5s or -10s")
+		return Time{}, errors.New("want a time with its zone, such as 2026-01-31T09:30:00Z, " +
+			"or an offset such as 1.5s or -10s")
 	}
 	// Unlike UnixNano, Sub saturates.
 	return Time{set: true, nanoseconds: int64(t.Sub(time.Unix(0, 0)))}, nil

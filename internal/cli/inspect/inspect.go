@@ -88,7 +88,8 @@ func Read(f *input.File, opt input.Options) (*Report, error) {
 		return nil, err
 	}
 	r := &Report{
-		Name: sum.Name, Format: sum.Format.Name, title: sum.Format.Title, Compression: sum.Compression, Bytes: sum.Bytes,
+		Name: sum.Name, Format: sum.Format.Name, title: sum.Format.Title,
+		Compression: sum.Compression, Bytes: sum.Bytes,
 		Repeats: sum.Repeats, Services: map[string]int{}, Markers: markers(&sum), Recording: rec,
 		Damaged: sum.Damaged, OmittedWarnings: sum.Omitted,
 	}

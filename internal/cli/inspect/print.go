@@ -45,9 +45,11 @@ func (p *page) row(label, text string, args ...any) {
 func (r *Report) WriteText(w io.Writer) error {
 	var p page
 	p.WriteString(termtext.Escape(r.Name) + "\n")
-	p.row("format", "%s", strings.Join(slices.Concat([]string{r.title}, r.Compression, []string{termtext.Count(r.Bytes, "byte")}), ", "))
+	kind := slices.Concat([]string{r.title}, r.Compression, []string{termtext.Count(r.Bytes, "byte")})
+	p.row("format", "%s", strings.Join(kind, ", "))
 	if r.Spans > 0 {
-		p.row("time", "%s to %s (%s)", r.Start.Format(time.RFC3339Nano), r.End.Format(time.RFC3339Nano), r.End.Sub(r.Start))
+		p.row("time", "%s to %s (%s)",
+			r.Start.Format(time.RFC3339Nano), r.End.Format(time.RFC3339Nano), r.End.Sub(r.Start))
 	}
 	r.spanRows(&p)
 	r.markerRows(&p)
@@ -71,7 +73,8 @@ func (r *Report) WriteText(w io.Writer) error {
 
 func (r *Report) spanRows(p *page) {
 	count := termtext.Count[int]
-	p.row("spans", "%s in %s, with %s and %s", count(r.Spans, "span"), count(r.Traces, "trace"), count(r.Events, "event"), count(r.Links, "link"))
+	p.row("spans", "%s in %s, with %s and %s",
+		count(r.Spans, "span"), count(r.Traces, "trace"), count(r.Events, "event"), count(r.Links, "link"))
 	for _, odd := range []struct {
 		n    int
 		what string

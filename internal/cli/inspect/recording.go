@@ -58,12 +58,14 @@ func (r *Recording) rows(p *page) {
 		if run.Mapped {
 			kind = "the process's own buffer"
 		}
-		p.row("run", "%s: %s, version %d, last written %s", run.Run, kind, run.Version, run.LastTime.UTC().Format(time.RFC3339Nano))
+		p.row("run", "%s: %s, version %d, last written %s",
+			run.Run, kind, run.Version, run.LastTime.UTC().Format(time.RFC3339Nano))
 		p.row("holds", "%s", strings.Join([]string{
 			count(run.Chunks, "chunk"), count(run.Spans, "span"), count(run.Markers, "marker"),
 			count(run.OpenSpans, "open span"), count(run.OpenIntervals, "open interval"),
 		}, ", "))
-		p.row("holds", "%s acknowledged by the backend, %s not sampled", count(run.Acknowledged, "record"), count(run.Unsampled, "record"))
+		p.row("holds", "%s acknowledged by the backend, %s not sampled",
+			count(run.Acknowledged, "record"), count(run.Unsampled, "record"))
 		p.row("lost", "overwritten: %s, %s", lost(run.OverwrittenSpans, "span"), lost(run.OverwrittenMarkers, "marker"))
 		p.row("lost", "dropped: %s, %s", lost(run.DroppedSpans, "span"), lost(run.DroppedMarkers, "marker"))
 		if run.Hidden > 0 || run.Undefined > 0 {

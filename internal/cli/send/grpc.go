@@ -35,7 +35,10 @@ func (c *client) overGRPC(retry otlptracehttp.RetryConfig, config *tls.Config) o
 		otlptracegrpc.WithDialOption(grpc.WithUnaryInterceptor(c.intercept)))
 }
 
-func (c *client) intercept(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+func (c *client) intercept(
+	ctx context.Context, method string, request, reply any,
+	conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
+) error {
 	if c.opt.timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, c.opt.timeout)
@@ -51,7 +54,10 @@ func grpcAttempt(s *status.Status, reached bool) attempt {
 	if s.Code() == codes.OK {
 		return attempt{answered: true}
 	}
-	a := attempt{failure: fmt.Errorf("%v: %s", s.Code(), s.Message()), answered: reached && s.Code() != codes.DeadlineExceeded}
+	a := attempt{
+		failure:  fmt.Errorf("%v: %s", s.Code(), s.Message()),
+		answered: reached && s.Code() != codes.DeadlineExceeded,
+	}
 	if !a.answered {
 		return a
 	}

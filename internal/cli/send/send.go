@@ -122,7 +122,8 @@ func (r *Result) Notes(now time.Time) []string {
 	const jaegerLookback, clockSkew = time.Hour, time.Minute
 	var notes []string
 	if r.NonFinite > 0 {
-		notes = append(notes, fmt.Sprintf("sent %s of NaN or infinity as text, since such numbers break Jaeger's UI", termtext.Count(r.NonFinite, "value")))
+		notes = append(notes, fmt.Sprintf("sent %s of NaN or infinity as text, since such numbers break Jaeger's UI",
+			termtext.Count(r.NonFinite, "value")))
 	}
 	var why string
 	switch {
@@ -133,7 +134,8 @@ func (r *Result) Notes(now time.Time) []string {
 		why = "too far in the future"
 	}
 	if why != "" {
-		notes = append(notes, fmt.Sprintf("spans from %s to %s are %s for Jaeger's default search of the last hour; set Lookback to a custom range, or look up trace %s",
+		notes = append(notes, fmt.Sprintf("spans from %s to %s are %s for Jaeger's default search of the last hour; "+
+			"set Lookback to a custom range, or look up trace %s",
 			r.First.Format(time.RFC3339), r.Last.Format(time.RFC3339), why, r.Longest))
 	}
 	return notes

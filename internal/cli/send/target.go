@@ -76,7 +76,9 @@ func Resolve(endpoint, protocol string, getenv func(string) string) (Target, err
 	env := environment(getenv)
 	t := Target{
 		Protocol: strings.ToLower(cmp.Or(protocol, env.setting("PROTOCOL"))), timeout: defaultTimeout,
-		certificate: env.setting("CERTIFICATE"), clientCertificate: env.setting("CLIENT_CERTIFICATE"), clientKey: env.setting("CLIENT_KEY"),
+		certificate:       env.setting("CERTIFICATE"),
+		clientCertificate: env.setting("CLIENT_CERTIFICATE"),
+		clientKey:         env.setting("CLIENT_KEY"),
 	}
 	if ms, err := strconv.ParseUint(env.setting("TIMEOUT"), 10, 31); err == nil {
 		t.timeout = time.Duration(ms) * time.Millisecond
@@ -89,7 +91,8 @@ func Resolve(endpoint, protocol string, getenv func(string) string) (Target, err
 		return Target{}, err
 	}
 	if t.Protocol = cmp.Or(t.Protocol, HTTPProtobuf); !slices.Contains(Protocols, t.Protocol) {
-		return Target{}, fmt.Errorf("the protocol %q is unknown; want one of %s", t.Protocol, strings.Join(Protocols, ", "))
+		known := strings.Join(Protocols, ", ")
+		return Target{}, fmt.Errorf("the protocol %q is unknown; want one of %s", t.Protocol, known)
 	}
 
 	base := strings.TrimSuffix(t.URL.Path, "/")
@@ -118,9 +121,11 @@ func (t *Target) locate(address string, env environment) (err error) {
 	case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https":
 		return errors.New("the endpoint is not a URL such as http://localhost:4318")
 	case u.User != nil:
-		return errors.New("the endpoint holds a user name, which OTLP clients do not send; set " + envPrefix + "HEADERS instead")
+		return errors.New("the endpoint holds a user name, which OTLP clients do not send; " +
+			"set " + envPrefix + "HEADERS instead")
 	case u.RawQuery != "":
-		return errors.New("the endpoint holds a query, which OTLP clients do not send; set " + envPrefix + "HEADERS instead")
+		return errors.New("the endpoint holds a query, which OTLP clients do not send; " +
+			"set " + envPrefix + "HEADERS instead")
 	case t.Protocol == "" && u.Port() == grpcPort:
 		t.Protocol = GRPC
 	}

@@ -75,7 +75,12 @@ func (f *frameReader) each(take func(size int64) error) error {
 // break a limit. The first has that size.
 func (f *frameReader) try(size int64) error {
 	all, err := format.Trial(f.src, func(start io.Reader) error {
-		trial := frameReader{reader: &reader{limits: f.limits, sink: unheard{}}, src: bufio.NewReaderSize(start, headBytes), offset: f.offset, zstd: f.zstd}
+		trial := frameReader{
+			reader: &reader{limits: f.limits, sink: unheard{}},
+			src:    bufio.NewReaderSize(start, headBytes),
+			offset: f.offset,
+			zstd:   f.zstd,
+		}
 		pass := func(size int64) error { return trial.open(size, func(io.Reader, []byte) error { return nil }) }
 		if err := pass(size); err != nil {
 			return err
@@ -94,10 +99,13 @@ func (f *frameReader) seek() (int64, error) {
 		if err != nil && !errors.Is(err, io.EOF) {
 			return 0, err
 		}
-		// Among junk, only a frame of a usual size is believed.
 		skip := 0
-		for skip < min(len(next), look/2) && (f.offset+int64(skip) > from && next[skip] != 0 || !startsFrame(next[skip:])) {
-			skip++
+		for ; skip < min(len(next), look/2); skip++ {
+			// Among junk, only a frame of a usual size is believed.
+			amongJunk := f.offset+int64(skip) > from
+			if (!amongJunk || next[skip] == 0) && startsFrame(next[skip:]) {
+				break
+			}
 		}
 		f.discard(skip)
 		if skip == look/2 {
@@ -168,7 +176,8 @@ func (f *frameReader) unpack(frame *io.LimitedReader, size int64) error {
 		var n int64
 		n, err = io.CopyN(&f.content, f.zstd, step)
 		f.unpacked += n
-		if err := f.limits.CheckExpansion(format.Expansion{Packed: f.offset + size - frame.N, Unpacked: f.unpacked, Zstd: true}); err != nil {
+		soFar := format.Expansion{Packed: f.offset + size - frame.N, Unpacked: f.unpacked, Zstd: true}
+		if err := f.limits.CheckExpansion(soFar); err != nil {
 			return err
 		}
 		if err := f.limits.CheckRecord(int64(f.content.Len())); err != nil {

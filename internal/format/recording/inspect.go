@@ -55,7 +55,8 @@ func (r *run) summary() Summary {
 	overwritten := r.Status.Overwritten.Plus(r.partial)
 	s := Summary{
 		Run: fmt.Sprintf("%016x", r.ID), Version: ring.Version, Mapped: r.Mapped, LastTime: time.Unix(0, r.last).UTC(),
-		Chunks: r.Chunks(), Definitions: len(r.Definitions), OpenSpans: len(r.openSpans), OpenIntervals: len(r.openMarkers),
+		Chunks: r.Chunks(), Definitions: len(r.Definitions),
+		OpenSpans: len(r.openSpans), OpenIntervals: len(r.openMarkers),
 		OverwrittenSpans: overwritten.Spans, OverwrittenMarkers: overwritten.Markers,
 		DroppedSpans: r.Status.Dropped.Spans, DroppedMarkers: r.Status.Dropped.Markers,
 		Hidden: r.Status.Hidden, Undefined: r.Status.Undefined,
@@ -113,11 +114,16 @@ func (r *run) text(payload []byte) string {
 	} else if raw, ok := record.AsMarker(payload); !ok || r.dictionary.Decode(raw, 0, &m) != nil {
 		return record.DefinitionText(payload)
 	}
-	parts := []string{fmt.Sprintf("%v %q time=%d..%d thread=%d category=%q", record.KindOf(payload), m.Name, m.Start, m.End, m.Thread.ID, m.Category)}
+	parts := []string{fmt.Sprintf("%v %q time=%d..%d thread=%d category=%q",
+		record.KindOf(payload), m.Name, m.Start, m.End, m.Thread.ID, m.Category)}
 	if m.Parent.IsValid() {
 		parts = append(parts, fmt.Sprintf("trace=%v parent=%v", m.Trace, m.Parent))
 	}
-	for _, text := range [][2]string{{"subcategory", m.Subcategory}, {"track", m.Thread.Name}, {"window", m.Window}, {"key", m.Key}, {"stack", m.Stack}} {
+	texts := [][2]string{
+		{"subcategory", m.Subcategory}, {"track", m.Thread.Name},
+		{"window", m.Window}, {"key", m.Key}, {"stack", m.Stack},
+	}
+	for _, text := range texts {
 		if text[1] != "" {
 			parts = append(parts, text[0]+"="+strconv.Quote(text[1]))
 		}

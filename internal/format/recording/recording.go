@@ -17,7 +17,8 @@ import (
 // Detect reports whether head starts a recording, or is what damage left of the
 // start of one.
 func Detect(head []byte) bool {
-	return bytes.HasPrefix(head, []byte(ring.Magic)) || len(head) >= 2 && bytes.HasPrefix([]byte(ring.Magic), head) || ring.Holds(head)
+	cutInMagic := len(head) >= 2 && bytes.HasPrefix([]byte(ring.Magic), head)
+	return bytes.HasPrefix(head, []byte(ring.Magic)) || cutInMagic || ring.Holds(head)
 }
 
 // Live reports whether a process still writes to the recording at path.
@@ -50,15 +51,19 @@ func load(r io.Reader, warn func(format.Warning)) ([]*run, error) {
 func (r *run) noteLoss() {
 	note := func(n ring.Counts, what string) {
 		if n != (ring.Counts{}) {
-			r.warn(format.Note(termtext.Count(int(n.Spans), "span") + " and " + termtext.Count(int(n.Markers), "marker") + " " + what))
+			spans, markers := termtext.Count(int(n.Spans), "span"), termtext.Count(int(n.Markers), "marker")
+			r.notef("%s and %s %s", spans, markers, what)
 		}
 	}
 	note(r.Status.Overwritten.Plus(r.partial), "were overwritten in the buffer")
 	note(r.Status.Dropped, "found no room in the buffer")
 	if r.Mapped && r.Status.Undefined > 0 {
-		r.warn(format.Note("the buffer had no room for " + termtext.Count(int(r.Status.Undefined), "definition") + "; spans that need one are flagged as incomplete"))
+		definitions := termtext.Count(int(r.Status.Undefined), "definition")
+		r.notef("the buffer had no room for %s; spans that need one are flagged as incomplete", definitions)
 	}
 	if r.Status.Hidden > 0 {
-		r.warn(format.Note(fmt.Sprintf("the buffer had no room to show %d of the spans and intervals while they were open", r.Status.Hidden)))
+		r.notef("the buffer had no room to show %d of the spans and intervals while they were open", r.Status.Hidden)
 	}
 }
+
+func (r *run) notef(message string, args ...any) { r.warn(format.Note(fmt.Sprintf(message, args...))) }

@@ -97,5 +97,6 @@ func (r *run) define(payload []byte) {
 }
 
 func (r *run) unreadable(payload []byte, err error) {
-	r.warn(format.Warning{Offset: -1, Damage: true, Message: fmt.Sprintf("a record (%v) cannot be read: %v", record.KindOf(payload), err)})
+	message := fmt.Sprintf("a record (%v) cannot be read: %v", record.KindOf(payload), err)
+	r.warn(format.Warning{Offset: -1, Damage: true, Message: message})
 }

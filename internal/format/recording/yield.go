@@ -46,7 +46,8 @@ func (r *run) yield(opt format.Options, sink format.Sink, history History) error
 		y.addMarker(m, 0, marker.KeyUnfinished)
 	}
 	r.Visit(func(rec ring.Record) {
-		if s, ok := record.AsSpan(rec.Payload); ok && y.wants(rec, s.Sampled(), s.IDs().Trace) && !y.isRepeat(s.IDs(), false) {
+		s, ok := record.AsSpan(rec.Payload)
+		if ok && y.wants(rec, s.Sampled(), s.IDs().Trace) && !y.isRepeat(s.IDs(), false) {
 			y.addSpan(s, nil)
 		}
 	})
