@@ -30,14 +30,17 @@ func shopJSON(t *testing.T) string {
 
 func reportOf(t *testing.T, stdin string, args ...string) (r report.Report) {
 	t.Helper()
-	if err := json.Unmarshal([]byte(spanmark(t, stdin, append([]string{"report", "--json"}, args...)...).want(t, 0).stdout), &r); err != nil {
+	err := json.Unmarshal([]byte(spanmark(t, stdin, append([]string{"report", "--json"}, args...)...).
+		want(t, 0).stdout), &r)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return r
 }
 
 func TestABudgetPutsVerdictsOnTheOutputAndReportReadsThem(t *testing.T) {
-	judged := spanmark(t, shopJSON(t), "convert", "-", "-o", "-", "--to", "otlp-json", "--budget", "POST *=100ms", "--budget", "typo=1s").
+	judged := spanmark(t, shopJSON(t), "convert", "-", "-o", "-", "--to", "otlp-json", "--budget", "POST *=100ms",
+		"--budget", "typo=1s").
 		want(t, 0, `the budget for "typo" applies to no span`).stdout
 	spans := spantest.Spans(parseLines(t, judged)...)
 	var got []string
@@ -49,11 +52,14 @@ func TestABudgetPutsVerdictsOnTheOutputAndReportReadsThem(t *testing.T) {
 	if diff := cmp.Diff([]string{"POST /checkout", "charge card", "0.12"}, got); diff != "" || len(spans) != 13 {
 		t.Errorf("%d spans, want 13 (-want +got):\n%s", len(spans), diff)
 	}
-	if got := reportOf(t, judged, "-").SlowPhases; len(got) != 1 || got[0].Phase != "charge card" || got[0].Time != 120*time.Millisecond {
-		t.Errorf("report has %+v", got)
+	phases := reportOf(t, judged, "-").SlowPhases
+	if len(phases) != 1 || phases[0].Phase != "charge card" || phases[0].Time != 120*time.Millisecond {
+		t.Errorf("report has %+v", phases)
 	}
-	if got := reportOf(t, judged, "-", "--budget", "POST *=100ms", "--phase-by", "service.name", "--phase-exclude", "payments").SlowPhases; len(got) != 1 || got[0].Phase != "inventory" {
-		t.Errorf("by service, report has %+v", got)
+	phases = reportOf(t, judged, "-", "--budget", "POST *=100ms", "--phase-by", "service.name", "--phase-exclude",
+		"payments").SlowPhases
+	if len(phases) != 1 || phases[0].Phase != "inventory" {
+		t.Errorf("by service, report has %+v", phases)
 	}
 }
 
@@ -61,7 +67,8 @@ func TestBadBudgetsAreWrongUsage(t *testing.T) {
 	for _, command := range []string{"convert", "send", "view", "report", "show"} {
 		spanmark(t, "", command, "-", "--budget", "GET=250").want(t, 2, "--budget", "250ms")
 	}
-	spanmark(t, "", "convert", "-", "-o", "-", "--redact", "db.*", "--phase-by", "db.query.text").want(t, 2, "what --redact hides")
+	spanmark(t, "", "convert", "-", "-o", "-", "--redact", "db.*", "--phase-by", "db.query.text").
+		want(t, 2, "what --redact hides")
 }
 
 func TestShowAndReportChooseTraces(t *testing.T) {
@@ -84,7 +91,9 @@ func TestAnswersFitCOLUMNSAndEscapeControlCharacters(t *testing.T) {
 		var stdout, stderr strings.Builder
 		a := testApp(input, &stdout, &stderr)
 		a.getenv = func(key string) string { return map[string]string{"COLUMNS": "60"}[key] }
-		if code := a.run(t.Context(), args); code != 0 || strings.ContainsAny(stdout.String(), "\x1b\u009b\r") || !strings.Contains(stdout.String(), "[2J") {
+		code := a.run(t.Context(), args)
+		if code != 0 || strings.ContainsAny(stdout.String(), "\x1b\u009b\r") ||
+			!strings.Contains(stdout.String(), "[2J") {
 			t.Errorf("%v: exit code %d, output %q", args, code, stdout.String())
 		}
 		for l := range strings.SplitSeq(stdout.String(), "\n") {
@@ -105,7 +114,8 @@ func TestTheFunctionTableAgreesWithLLVM(t *testing.T) {
 		t.Fatal(err)
 	}
 	functions := map[string]report.Function{}
-	for _, f := range reportOf(t, "", testenv.Shared(t, "xray/fdr.xray"), "--symbols", testenv.Shared(t, "xray/clang14.elf")).Functions {
+	log, program := testenv.Shared(t, "xray/fdr.xray"), testenv.Shared(t, "xray/clang14.elf")
+	for _, f := range reportOf(t, "", log, "--symbols", program).Functions {
 		functions[f.Name.Name] = f
 	}
 	for _, row := range rows[1:] {

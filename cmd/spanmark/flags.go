@@ -63,7 +63,8 @@ func (in *inputs) filterFlags(cmd *cobra.Command) {
 		})
 		flags.StringArrayVar(&f.Services, "service", nil,
 			"keep traces that pass through the service of this `name` (repeatable)")
-		flags.Func("since", "keep traces that run at or after this `time`: RFC 3339, 2s from the start, or -2s from the end",
+		flags.Func("since",
+			"keep traces that run at or after this `time`: RFC 3339, 2s from the start, or -2s from the end",
 			moment(&f.Since))
 		flags.Func("until", "keep traces that run at or before this `time`", moment(&f.Until))
 		flags.Var(duration{&f.MinDuration}, "min-duration", "keep traces that last at least this long, such as 250ms")

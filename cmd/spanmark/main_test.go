@@ -66,7 +66,8 @@ func (r result) want(t *testing.T, code int, parts ...string) result {
 func inFolder(t *testing.T, files map[string]string) {
 	t.Chdir(t.TempDir())
 	for name, content := range files {
-		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, []byte(content), 0o600)); err != nil {
+		err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, []byte(content), 0o600))
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -114,7 +115,8 @@ func TestEveryOutputReadsBackTheSame(t *testing.T) {
 			t.Errorf("stdout has %q", r.stdout)
 		}
 		back := spanmark(t, "", "convert", name, "--to", "otlp-json", "-o", "-").want(t, 0).stdout
-		if diff := cmp.Diff(tracegen.Canonical(t, parseLines(t, in)...), tracegen.Canonical(t, parseLines(t, back)...)); diff != "" {
+		diff := cmp.Diff(tracegen.Canonical(t, parseLines(t, in)...), tracegen.Canonical(t, parseLines(t, back)...))
+		if diff != "" {
 			t.Errorf("%s: %s", name, diff)
 		}
 	}
@@ -122,14 +124,28 @@ func TestEveryOutputReadsBackTheSame(t *testing.T) {
 
 func TestBadInputNamesFileAndCauseAndLeavesNoOutput(t *testing.T) {
 	good := line(t, 1, 2000)
-	files := map[string]string{"good": good, "empty": "", "cut": good[:60], "unknown": "\x00\x01\x02", "deep": `{"resourceSpans":` + strings.Repeat("[", 500), "old.out": "old"}
+	files := map[string]string{
+		"good":    good,
+		"empty":   "",
+		"cut":     good[:60],
+		"unknown": "\x00\x01\x02",
+		"deep":    `{"resourceSpans":` + strings.Repeat("[", 500),
+		"old.out": "old",
+	}
 	var archive strings.Builder
 	if err := tar.NewWriter(&archive).AddFS(fstest.MapFS{"good": {Data: []byte(good + good)}}); err != nil {
 		t.Fatal(err)
 	}
 	files["archive"] = archive.String()
 	inFolder(t, files)
-	for name, cause := range map[string]string{"archive": "unpack it", "missing": "", "empty": "it is empty", "cut": "cut short", "unknown": "not a format", "deep": "max-depth"} {
+	for name, cause := range map[string]string{
+		"archive": "unpack it",
+		"missing": "",
+		"empty":   "it is empty",
+		"cut":     "cut short",
+		"unknown": "not a format",
+		"deep":    "max-depth",
+	} {
 		for _, to := range []string{"gecko", "otlp-json", "otlp-proto"} {
 			for _, out := range []string{"new.out", "old.out"} {
 				spanmark(t, "", "convert", "good", name, "--to", to, "-o", out).want(t, 1, name+": ", cause)
@@ -169,7 +185,8 @@ func TestAProfileWithSortedKeysIsReadBackOrRefused(t *testing.T) {
 
 func TestDamageIsAWarningUnlessStrict(t *testing.T) {
 	inFolder(t, map[string]string{"t.jsonl": line(t, 1, 2) + line(t, 2, 2)[:50]})
-	spanmark(t, "", "convert", "t.jsonl", "-o", "p.json.gz").want(t, 0, "warning: t.jsonl: byte ", "cut short", "wrote 2 spans")
+	spanmark(t, "", "convert", "t.jsonl", "-o", "p.json.gz").
+		want(t, 0, "warning: t.jsonl: byte ", "cut short", "wrote 2 spans")
 	spanmark(t, "", "convert", "t.jsonl", "-o", "p.json.gz", "--strict").want(t, 1, "cut short", "--strict")
 	spanmark(t, "", "inspect", "t.jsonl", "--strict").want(t, 1, "--strict")
 }
@@ -209,16 +226,27 @@ func TestWrongUsage(t *testing.T) {
 func TestLimitsHaveFlags(t *testing.T) {
 	start := func(s spantest.Span) { s.Attributes().PutStr("marker.phase", "start") }
 	inFolder(t, map[string]string{"in": line(t, 1, 100, start)})
-	for flag, value := range map[string]string{"max-bytes": "1KiB", "max-record-bytes": "100", "max-depth": "3", "max-markers": "5", "max-open-intervals": "5"} {
+	for flag, value := range map[string]string{
+		"max-bytes":          "1KiB",
+		"max-record-bytes":   "100",
+		"max-depth":          "3",
+		"max-markers":        "5",
+		"max-open-intervals": "5",
+	} {
 		spanmark(t, "", "convert", "in", "-o", "out", "--"+flag, value).want(t, 1, "in: ", "raise --"+flag)
 	}
 }
 
 func TestFolderMergesAndSkipsWhatIsNoTrace(t *testing.T) {
 	inFolder(t, map[string]string{
-		"d/a": line(t, 1, 2), "d/sub/b": line(t, 1, 2) + line(t, 2, 3), "d/README": "hello", "d/.hidden": line(t, 3, 1), "e/README": "hello",
+		"d/a":       line(t, 1, 2),
+		"d/sub/b":   line(t, 1, 2) + line(t, 2, 3),
+		"d/README":  "hello",
+		"d/.hidden": line(t, 3, 1),
+		"e/README":  "hello",
 	})
-	spanmark(t, "", "convert", "d", "-o", "out", "--strict").want(t, 0, "README: not a format", "dropped 2 repeated spans", "wrote 5 spans")
+	spanmark(t, "", "convert", "d", "-o", "out", "--strict").
+		want(t, 0, "README: not a format", "dropped 2 repeated spans", "wrote 5 spans")
 	spanmark(t, "", "convert", "e", "-o", "out").want(t, 1, "e: found no spans")
 }
 
@@ -244,13 +272,16 @@ func TestFiltersRulesAndRedaction(t *testing.T) {
 			t.Errorf("%q gave %d spans, want %d", args, got, want)
 		}
 	}
-	spanmark(t, "", "convert", "in", "-o", "out", "--service", "none").want(t, 1, "no trace matches", "the services are ")
+	spanmark(t, "", "convert", "in", "-o", "out", "--service", "none").
+		want(t, 1, "no trace matches", "the services are ")
 	spanmark(t, "", "convert", "in", "-o", "out", "--trace", "d").want(t, 1, "no trace matches")
 
-	if r := spanmark(t, "", "convert", "in", "-o", "p.json", "--redact", "usr.*, user.*").want(t, 0, `"usr.*" hid nothing`); strings.Count(r.stderr, "warning") != 1 {
+	r := spanmark(t, "", "convert", "in", "-o", "p.json", "--redact", "usr.*, user.*").want(t, 0, `"usr.*" hid nothing`)
+	if strings.Count(r.stderr, "warning") != 1 {
 		t.Errorf("got %s", r.stderr)
 	}
-	if profile, _ := os.ReadFile("p.json"); bytes.Contains(profile, []byte("secret")) || !bytes.Contains(profile, []byte("REDACTED")) {
+	profile, _ := os.ReadFile("p.json")
+	if bytes.Contains(profile, []byte("secret")) || !bytes.Contains(profile, []byte("REDACTED")) {
 		t.Error("the profile is not redacted")
 	}
 	if got := spantest.Named(converted(t, "markers", "--rules", "rules.yaml"), "renamed"); len(got) != 2 {
@@ -290,10 +321,13 @@ func TestInspect(t *testing.T) {
 	if err := json.Unmarshal([]byte(asJSON), &got); err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff(report{"otlp-json", 3, 1, map[string]int{hostile: 3}, []struct{ Offset int }{{len(in)}}}, got); diff != "" {
+	diff := cmp.Diff(report{"otlp-json", 3, 1, map[string]int{hostile: 3}, []struct{ Offset int }{{len(in)}}}, got)
+	if diff != "" {
 		t.Error(diff)
 	}
-	if all := text + asJSON + spanmark(t, in, "convert", "-", "--to", "otlp-json", "-o", "-").stdout + spanmark(t, "", "inspect", hostile).stderr; strings.ContainsAny(all, "\x1b\u009b") {
+	all := text + asJSON + spanmark(t, in, "convert", "-", "--to", "otlp-json", "-o", "-").stdout +
+		spanmark(t, "", "inspect", hostile).stderr
+	if strings.ContainsAny(all, "\x1b\u009b") {
 		t.Errorf("a control character came out raw: %q", all)
 	}
 }
@@ -360,7 +394,8 @@ func (closedPipe) Write([]byte) (int, error) { return 0, syscall.EPIPE }
 func TestQuietOnAClosedPipe(t *testing.T) {
 	for _, args := range []string{"convert - -o -", "convert - -o - --to otlp-json", "inspect -"} {
 		var stderr strings.Builder
-		if code := testApp(line(t, 1, 3), closedPipe{}, &stderr).run(t.Context(), strings.Fields(args)); code != 0 || stderr.Len() > 0 {
+		code := testApp(line(t, 1, 3), closedPipe{}, &stderr).run(t.Context(), strings.Fields(args))
+		if code != 0 || stderr.Len() > 0 {
 			t.Errorf("%s: exit code %d, stderr %q", args, code, stderr.String())
 		}
 	}

@@ -37,8 +37,10 @@ func TestProtobufHoldsTheSameCallsAsJSON(t *testing.T) {
 	} {
 		spanmark(t, "", append([]string{"convert", "calls", "-o", "calls.binpb"}, tc.flags...)...).want(t, 0, tc.wrote)
 		got := spanmark(t, "", "convert", "calls.binpb", "--to", "otlp-json", "-o", "-").want(t, 0).stdout
-		want := spanmark(t, "", append([]string{"convert", "calls", "--to", "otlp-json", "-o", "-"}, tc.flags...)...).want(t, 0).stdout
-		if diff := cmp.Diff(tracegen.Canonical(t, parseLines(t, want)...), tracegen.Canonical(t, parseLines(t, got)...)); diff != "" {
+		want := spanmark(t, "", append([]string{"convert", "calls", "--to", "otlp-json", "-o", "-"}, tc.flags...)...).
+			want(t, 0).stdout
+		diff := cmp.Diff(tracegen.Canonical(t, parseLines(t, want)...), tracegen.Canonical(t, parseLines(t, got)...))
+		if diff != "" {
 			t.Errorf("%v: %s", tc.flags, diff)
 		}
 	}

@@ -43,7 +43,8 @@ func TestLiveProcessIsReadFromItsFolderOrURL(t *testing.T) {
 	for _, in := range []string{dir, server.URL} {
 		spans := converted(t, in, "--strict")
 		request, lookup := spantest.Named(spans, "request"), spantest.Named(spans, "lookup \x1b[2J")
-		if len(spans) != 2 || len(request) != 1 || len(lookup) != 1 || request[0].Attr(marker.KeyUnfinished) != "true" || lookup[0].Events().Len() != 1 {
+		if len(spans) != 2 || len(request) != 1 || len(lookup) != 1 ||
+			request[0].Attr(marker.KeyUnfinished) != "true" || lookup[0].Events().Len() != 1 {
 			t.Errorf("%s: got %d spans, want the unfinished request and its child with an event", in, len(spans))
 		}
 	}
@@ -58,7 +59,10 @@ func TestInspectRecording(t *testing.T) {
 		t.Fatal(err)
 	}
 	text := spanmark(t, snapshot.String(), "inspect", "--records", "-").want(t, 0).stdout
-	for _, part := range []string{"spanmark recording", "1 span unfinished", "1 open span", "overwritten: 0 spans", "damage    none", `lookup \x1b[2J`} {
+	for _, part := range []string{
+		"spanmark recording", "1 span unfinished", "1 open span", "overwritten: 0 spans",
+		"damage    none", `lookup \x1b[2J`,
+	} {
 		if !strings.Contains(text, part) {
 			t.Errorf("the report lacks %q:\n%s", part, text)
 		}
@@ -69,7 +73,8 @@ func TestInspectRecording(t *testing.T) {
 		Recording struct{ Runs []struct{ Version int } }
 	}
 	cut := snapshot.String()[:snapshot.Len()-10]
-	if err := json.Unmarshal([]byte(spanmark(t, cut, "inspect", "--json", "--strict", "-").want(t, 1).stdout), &report); err != nil {
+	err := json.Unmarshal([]byte(spanmark(t, cut, "inspect", "--json", "--strict", "-").want(t, 1).stdout), &report)
+	if err != nil {
 		t.Fatal(err)
 	}
 	if !report.Damaged || len(report.Recording.Runs) != 1 || report.Recording.Runs[0].Version != 1 {

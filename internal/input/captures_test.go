@@ -61,7 +61,13 @@ func TestHotRODHasItsCountsInEveryForm(t *testing.T) {
 	for name, want := range expected {
 		names := []string{name}
 		if stem, ok := strings.CutSuffix(name, "*"); ok {
-			names = []string{stem + "jsonl", stem + "jsonl.zst", stem + "json.framed-zstd", stem + "binpb", stem + "binpb.framed-zstd"}
+			names = []string{
+				stem + "jsonl",
+				stem + "jsonl.zst",
+				stem + "json.framed-zstd",
+				stem + "binpb",
+				stem + "binpb.framed-zstd",
+			}
 		}
 		first := tracegen.Canonical(t, capture(t, "otel/"+names[0])...)
 		for _, name := range names {
@@ -91,9 +97,10 @@ func flat(attrs pcommon.Map) string {
 func asJaegerKeeps(batches []ptrace.Traces) []string {
 	var all []string
 	for _, s := range spantest.Spans(batches...) {
-		line := fmt.Sprintln(s.TraceID(), s.SpanID(), s.ParentSpanID(), s.Service(), s.Scope.Scope().Name(), s.Scope.Scope().Version(), s.Name(),
-			max(s.Kind(), ptrace.SpanKindInternal), s.Status().Code(), s.Status().Message(),
-			uint64(s.StartTimestamp()/1000), uint64(s.EndTimestamp()-s.StartTimestamp())/1000, flat(s.Attributes()))
+		line := fmt.Sprintln(s.TraceID(), s.SpanID(), s.ParentSpanID(), s.Service(), s.Scope.Scope().Name(),
+			s.Scope.Scope().Version(), s.Name(), max(s.Kind(), ptrace.SpanKindInternal), s.Status().Code(),
+			s.Status().Message(), uint64(s.StartTimestamp()/1000), uint64(s.EndTimestamp()-s.StartTimestamp())/1000,
+			flat(s.Attributes()))
 		all = append(all, line)
 		// Jaeger reorders events, so each gets a line of its own.
 		for _, e := range s.Events().All() {
@@ -126,7 +133,11 @@ func TestPublicFiles(t *testing.T) {
 			t.Errorf("%s has %d spans, want %d", name, got, want)
 		}
 	}
-	for name, want := range map[string]string{"zipkin-skew.json": "Zipkin", "zipkin-smartthings-oauth.json": "Zipkin", "chrome-unterminated.json": "Chrome"} {
+	for name, want := range map[string]string{
+		"zipkin-skew.json":              "Zipkin",
+		"zipkin-smartthings-oauth.json": "Zipkin",
+		"chrome-unterminated.json":      "Chrome",
+	} {
 		_, _, err := readNamed(t.Context(), options(), testenv.Shared(t, "public/"+name))
 		if !errors.Is(err, input.ErrUnknownFormat) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want it to name %s", err, want)
@@ -137,7 +148,8 @@ func TestPublicFiles(t *testing.T) {
 func TestMarkerFormatsAreToldByContent(t *testing.T) {
 	for name, want := range map[string]string{
 		"firefox/page-load.gecko-v34.json.gz": "firefox", "firefox/page-load.processed-v70.json.gz": "firefox",
-		"jfr/jdk17-multichunk.jfr": "jfr", "xray/fdr.xray": "xray", "xray/basic.xray": "xray", "gotrace/go126.trace": "gotrace",
+		"jfr/jdk17-multichunk.jfr": "jfr", "xray/fdr.xray": "xray",
+		"xray/basic.xray": "xray", "gotrace/go126.trace": "gotrace",
 	} {
 		_, sum, err := readNamed(t.Context(), options(), testenv.Shared(t, name))
 		if err != nil || sum.Format.Name != want || sum.Spans == 0 || sum.Markers() == 0 || sum.Repeats > 0 {

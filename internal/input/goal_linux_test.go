@@ -62,7 +62,8 @@ func BenchmarkGoalReadOTLP(b *testing.B) {
 					b.Fatal(sum.Spans, err)
 				}
 			}))
-		cpubench.Figure("Read OTLP "+form.name, fmt.Sprintf("%.2f× the CPU of pdata's unmarshal alone (%.0f and %.0f ns a span)",
-			results.Ratio("spanmark", "pdata"), results.Cost("spanmark"), results.Cost("pdata")))
+		cpubench.Figure("Read OTLP "+form.name,
+			fmt.Sprintf("%.2f× the CPU of pdata's unmarshal alone (%.0f and %.0f ns a span)",
+				results.Ratio("spanmark", "pdata"), results.Cost("spanmark"), results.Cost("pdata")))
 	}
 }

@@ -38,7 +38,11 @@ func must[T any](v T, err error) T {
 
 func options() input.Options { return input.Options{Options: format.DefaultOptions()} }
 
-func readNamed(ctx context.Context, opt input.Options, name string) (batches []ptrace.Traces, sum input.Summary, err error) {
+func readNamed(
+	ctx context.Context,
+	opt input.Options,
+	name string,
+) (batches []ptrace.Traces, sum input.Summary, err error) {
 	sum, err = input.NewReader(opt).Read(ctx, name, otlpdata.Decoding(func(td ptrace.Traces) error {
 		batches = append(batches, td)
 		return nil
@@ -91,7 +95,8 @@ func TestWrappingChangesNothing(t *testing.T) {
 		"UTF-16BE, gzip":  gzipped(utf16(unicode.BigEndian)),
 	} {
 		batches, sum, err := read(t, data)
-		if err != nil || len(sum.Warnings) > 0 || !cmp.Equal(tracegen.Canonical(t, td), tracegen.Canonical(t, batches...)) {
+		if err != nil || len(sum.Warnings) > 0 ||
+			!cmp.Equal(tracegen.Canonical(t, td), tracegen.Canonical(t, batches...)) {
 			t.Errorf("%s: the spans differ: %v, %v", name, err, sum.Warnings)
 		}
 	}
@@ -128,11 +133,13 @@ func TestErrorsNameTheFileAndTheCause(t *testing.T) {
 		{"\x1b[2Jhello", input.ErrUnknownFormat, `"\x1b[2Jhello"`},
 	} {
 		_, _, err := read(t, tc.data)
-		if err == nil || tc.is != nil && !errors.Is(err, tc.is) || !strings.Contains(err.Error(), "in.dat: ") || !strings.Contains(err.Error(), tc.cause) {
+		if err == nil || tc.is != nil && !errors.Is(err, tc.is) || !strings.Contains(err.Error(), "in.dat: ") ||
+			!strings.Contains(err.Error(), tc.cause) {
 			t.Errorf("%.30q: got %v, want %q", tc.data, err, tc.cause)
 		}
 	}
-	if _, _, err := readNamed(t.Context(), options(), "missing.json"); !errors.Is(err, fs.ErrNotExist) || strings.Count(err.Error(), "missing.json") != 1 {
+	_, _, err := readNamed(t.Context(), options(), "missing.json")
+	if !errors.Is(err, fs.ErrNotExist) || strings.Count(err.Error(), "missing.json") != 1 {
 		t.Errorf("got %v", err)
 	}
 }
@@ -141,7 +148,9 @@ func TestCutCompressionKeepsWhatCameBefore(t *testing.T) {
 	first, second := asJSON(tracegen.Trace(tracegen.Chain(3)...)), asJSON(tracegen.Trace(tracegen.Siblings(3)...))
 	for name, pack := range map[string]func(string) string{"gzip": gzipped, "zstd": zstded} {
 		_, sum, err := read(t, pack(first)+pack(second)[:15])
-		if err != nil || sum.Spans != 3 || !sum.Damaged || !strings.Contains(sum.Warnings[0].Message, name+" data is cut short") || sum.Warnings[0].Offset != int64(len(first)) {
+		if err != nil || sum.Spans != 3 || !sum.Damaged ||
+			!strings.Contains(sum.Warnings[0].Message, name+" data is cut short") ||
+			sum.Warnings[0].Offset != int64(len(first)) {
 			t.Errorf("%s: got %+v, %v", name, sum, err)
 		}
 	}
@@ -156,13 +165,15 @@ func TestNoCutInventsASpanOrPassesUnnoticed(t *testing.T) {
 		return all
 	}
 	given := names(first, second)
-	for _, encode := range []func(ptrace.Traces) string{asProto, func(td ptrace.Traces) string { return "\n" + strings.TrimSpace(asJSON(td)) }} {
+	asLine := func(td ptrace.Traces) string { return "\n" + strings.TrimSpace(asJSON(td)) }
+	for _, encode := range []func(ptrace.Traces) string{asProto, asLine} {
 		whole := encode(first) + encode(second)
 		for n := len(encode(first)) + 2; n < len(whole); n++ {
 			opt := options()
 			opt.Stdin = strings.NewReader(whole[:n])
 			batches, sum, err := readNamed(t.Context(), opt, "-")
-			invented := slices.ContainsFunc(names(batches...), func(s string) bool { return !slices.Contains(given, s) })
+			invented := slices.ContainsFunc(names(batches...),
+				func(s string) bool { return !slices.Contains(given, s) })
 			if err != nil || !sum.Damaged || invented {
 				t.Fatalf("cut at %d of %d: got %q, %v, %v", n, len(whole), names(batches...), sum.Warnings, err)
 			}
@@ -175,7 +186,8 @@ func TestBombsAreRefusedBeforeTheyAreParsed(t *testing.T) {
 	head := asJSON(tracegen.Trace(tracegen.Chain(1)...)) + `{"resourceSpans":[`
 	for _, pack := range []func(string) string{gzipped, zstded} {
 		_, sum, err := read(t, pack(head)+strings.Repeat(pack(strings.Repeat("{},", part)), 1000))
-		if limit, ok := errors.AsType[*format.LimitError](err); !ok || limit.Setting != "max-expansion" || sum.Bytes > 4*part {
+		limit, ok := errors.AsType[*format.LimitError](err)
+		if !ok || limit.Setting != "max-expansion" || sum.Bytes > 4*part {
 			t.Errorf("got %v after %d bytes", err, sum.Bytes)
 		}
 	}
@@ -196,7 +208,8 @@ func TestZstdPastTheSizeLimitIsRefusedBeforeItIsParsed(t *testing.T) {
 
 func TestSmallInputMayExpandAtAnyRatio(t *testing.T) {
 	text := strings.Repeat(" ", 1<<20)
-	_, sum, err := read(t, zstded(asJSON(tracegen.Trace(tracegen.Chain(1)...))+text+asJSON(tracegen.Trace(tracegen.Chain(3)[1:]...))))
+	first, second := asJSON(tracegen.Trace(tracegen.Chain(1)...)), asJSON(tracegen.Trace(tracegen.Chain(3)[1:]...))
+	_, sum, err := read(t, zstded(first+text+second))
 	if err != nil || sum.Spans != 3 || sum.Damaged {
 		t.Errorf("got %+v, %v", sum, err)
 	}
@@ -245,7 +258,8 @@ func TestManySpansThatBarelyDifferAreAllKept(t *testing.T) {
 			s.SetName(strings.Repeat("\x00", at) + "a" + strings.Repeat("\x00", size-at-1))
 		}
 	}
-	if _, sum, err := read(t, asProto(td)+asProto(td)); err != nil || sum.Spans != td.SpanCount() || sum.Repeats != sum.Spans {
+	_, sum, err := read(t, asProto(td)+asProto(td))
+	if err != nil || sum.Spans != td.SpanCount() || sum.Repeats != sum.Spans {
 		t.Errorf("got %+v, %v; want %d spans", sum, err, td.SpanCount())
 	}
 }
@@ -262,7 +276,8 @@ func TestTextIsRepairedAlikeInEveryEncoding(t *testing.T) {
 			t.Fatal(err)
 		}
 		got := spantest.Spans(batches...)[0]
-		if got.Name() != "a��b" || got.Service() != "unknown_service" || !cmp.Equal(got.Attributes().AsRaw()["k�"], []any{"\n�"}) {
+		if got.Name() != "a��b" || got.Service() != "unknown_service" ||
+			!cmp.Equal(got.Attributes().AsRaw()["k�"], []any{"\n�"}) {
 			t.Errorf("got %q in %q with %q", got.Name(), got.Service(), got.Attributes().AsRaw())
 		}
 	}

@@ -87,3 +87,13 @@ func TestALaterStateIsNotLostToAnEarlierThatCameFirst(t *testing.T) {
 		t.Errorf("got %q, without the span that ended", got)
 	}
 }
+
+func TestARecordingAndItsExportGiveEachSpanOnce(t *testing.T) {
+	snapshot := string(must(os.ReadFile(filepath.Join(hangTwice(t), "a"))))
+	export, alone := readEncoded(t, snapshot)
+	for _, inputs := range [][]string{{snapshot, string(export)}, {string(export), snapshot}} {
+		if _, second := readEncoded(t, inputs...); second.Spans > 0 || second.Repeats != alone.Spans {
+			t.Errorf("the %s gave %d more spans, and %d repeats", second.Format.Title, second.Spans, second.Repeats)
+		}
+	}
+}

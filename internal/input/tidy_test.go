@@ -126,7 +126,8 @@ func TestWhatADecoderIgnoresIsNotPassedOn(t *testing.T) {
 		attribute(field(2, secret+public)),
 		attribute(field(2, unknown)),
 	} {
-		if got, sum := readEncoded(t, field(1, resourceSpans)); sum.Spans != 1 || bytes.Contains(got, []byte("secret")) {
+		got, sum := readEncoded(t, field(1, resourceSpans))
+		if sum.Spans != 1 || bytes.Contains(got, []byte("secret")) {
 			t.Errorf("%q became %q", resourceSpans, got)
 		}
 	}

@@ -67,7 +67,8 @@ func TestRequestsKeepEverySpanWithinTheSize(t *testing.T) {
 				t.Fatalf("%d spans take %d bytes", td.SpanCount(), size)
 			}
 		}
-		if len(spantest.Spans(requests...)) != len(spantest.Spans(batches...)) || !cmp.Equal(tracegen.Canonical(t, batches...), tracegen.Canonical(t, requests...)) {
+		if len(spantest.Spans(requests...)) != len(spantest.Spans(batches...)) ||
+			!cmp.Equal(tracegen.Canonical(t, batches...), tracegen.Canonical(t, requests...)) {
 			t.Fatal("the spans differ")
 		}
 	})
@@ -122,10 +123,14 @@ func TestRedactReachesEveryAttribute(t *testing.T) {
 	s.Events().AppendEmpty().Attributes().PutEmptyMap("user.all").PutStr("k", "secret")
 	s.Links().AppendEmpty().Attributes().PutStr("user.id", "secret")
 	var b bytes.Buffer
-	if err := (output.Kind{Format: output.OTLPJSON}).Write(&b, output.Redact(copies(td), []string{"user.*"}, func(p string) { t.Error(p, "hid nothing") })); err != nil {
+	err := (output.Kind{Format: output.OTLPJSON}).Write(&b,
+		output.Redact(copies(td), []string{"user.*"}, func(p string) { t.Error(p, "hid nothing") }))
+	if err != nil {
 		t.Fatal(err)
 	}
-	if out := b.Bytes(); bytes.Contains(out, []byte("secret")) || !bytes.Contains(out, []byte("public")) || bytes.Count(out, []byte("REDACTED")) != 5 {
+	out := b.Bytes()
+	if bytes.Contains(out, []byte("secret")) || !bytes.Contains(out, []byte("public")) ||
+		bytes.Count(out, []byte("REDACTED")) != 5 {
 		t.Errorf("got %s", out)
 	}
 }

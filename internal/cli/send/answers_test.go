@@ -120,7 +120,8 @@ func (b *reluctant) Export(context.Context, ptraceotlp.ExportRequest) (ptraceotl
 }
 
 func throttled(wait time.Duration) error {
-	s, _ := status.New(codes.ResourceExhausted, "slow down").WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(wait)})
+	s, _ := status.New(codes.ResourceExhausted, "slow down").
+		WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(wait)})
 	return s.Err()
 }
 
@@ -131,24 +132,35 @@ func TestFirstGRPCAnswerIsRetriedOrExplained(t *testing.T) {
 	}{
 		{status.Error(codes.Unavailable, "starting"), ""},
 		{throttled(2 * time.Hour), "slow down; it asks for a pause of 2h0m0s, so raise --retry"},
-		{status.Error(codes.ResourceExhausted, "over 4 MiB"), "over 4 MiB; if the request is too large, lower --request-bytes"},
+		{status.Error(codes.ResourceExhausted, "over 4 MiB"),
+			"over 4 MiB; if the request is too large, lower --request-bytes"},
 		{status.Error(codes.InvalidArgument, "no such tenant"), "InvalidArgument: no such tenant"},
 	} {
-		if got := sendSpan(t, serveGRPC(t, &reluctant{first: tc.first}), send.GRPC, send.Options{Retry: time.Hour}); !endsWith(got, tc.want) {
+		got := sendSpan(t, serveGRPC(t, &reluctant{first: tc.first}), send.GRPC, send.Options{Retry: time.Hour})
+		if !endsWith(got, tc.want) {
 			t.Errorf("%v: got %q", tc.first, got)
 		}
 	}
 }
 
 func TestGRPCCodesAreRetriedAndToldAsOTLPLists(t *testing.T) {
-	retryable := []codes.Code{codes.Canceled, codes.DeadlineExceeded, codes.Aborted, codes.OutOfRange, codes.Unavailable, codes.DataLoss}
+	retryable := []codes.Code{
+		codes.Canceled,
+		codes.DeadlineExceeded,
+		codes.Aborted,
+		codes.OutOfRange,
+		codes.Unavailable,
+		codes.DataLoss,
+	}
 	for code := codes.Canceled; code <= codes.Unauthenticated; code++ {
 		t.Run(code.String(), func(t *testing.T) {
 			t.Parallel()
 			told := false
-			got := sendSpan(t, serveGRPC(t, &reluctant{first: status.Error(code, "no")}), send.GRPC, send.Options{Retry: time.Hour, Busy: func(error) { told = true }})
+			got := sendSpan(t, serveGRPC(t, &reluctant{first: status.Error(code, "no")}), send.GRPC,
+				send.Options{Retry: time.Hour, Busy: func(error) { told = true }})
 			// A deadline is as likely the client's own.
-			if want := slices.Contains(retryable, code); (got == "") != want || told != (want && code != codes.DeadlineExceeded) {
+			want := slices.Contains(retryable, code)
+			if (got == "") != want || told != (want && code != codes.DeadlineExceeded) {
 				t.Errorf("got %q; told of the retry: %t", got, told)
 			}
 		})
@@ -159,7 +171,8 @@ func TestPauseLongerThanTheTimeoutIsKept(t *testing.T) {
 	const pause = 1200 * time.Millisecond
 	t.Setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "1000")
 	start, told := time.Now(), 0
-	got := sendSpan(t, serveGRPC(t, &reluctant{first: throttled(pause)}), send.GRPC, send.Options{Retry: time.Hour, Busy: func(error) { told++ }})
+	got := sendSpan(t, serveGRPC(t, &reluctant{first: throttled(pause)}), send.GRPC,
+		send.Options{Retry: time.Hour, Busy: func(error) { told++ }})
 	if got != "" || told != 1 || time.Since(start) < pause {
 		t.Errorf("after %v and %d notices got %q", time.Since(start), told, got)
 	}
@@ -171,7 +184,8 @@ func TestEndpointThatNeverAnswersIsGivenUpEarly(t *testing.T) {
 	server := httptest.NewUnstartedServer(nil)
 	defer server.Close()
 	for _, protocol := range send.Protocols {
-		if sendSpan(t, server.Listener.Addr().String(), protocol, send.Options{Retry: time.Hour, FirstAnswer: 1}) == "" {
+		if sendSpan(t, server.Listener.Addr().String(), protocol,
+			send.Options{Retry: time.Hour, FirstAnswer: 1}) == "" {
 			t.Errorf("%s: no failure", protocol)
 		}
 	}
@@ -192,14 +206,18 @@ func TestCertificatesComeFromTheEnvironment(t *testing.T) {
 	}
 	secure := map[string]string{
 		send.HTTPProtobuf: server.URL,
-		send.GRPC:         "https://" + serveGRPCAt(t, "tcp", "127.0.0.1:0", new(backend), grpc.Creds(credentials.NewTLS(server.TLS))),
+		send.GRPC: "https://" + serveGRPCAt(t, "tcp", "127.0.0.1:0", new(backend),
+			grpc.Creds(credentials.NewTLS(server.TLS))),
 	}
 	for protocol, endpoint := range secure {
-		if got := sendSpan(t, endpoint, protocol, send.Options{}); !strings.Contains(got, "CERTIFICATE") || !strings.Contains(got, path) {
+		got := sendSpan(t, endpoint, protocol, send.Options{})
+		if !strings.Contains(got, "CERTIFICATE") || !strings.Contains(got, path) {
 			t.Errorf("%s: without the file got %q", protocol, got)
 		}
 	}
-	both := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
+	both := append(
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
 	if err := os.WriteFile(path, both, 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -216,7 +234,9 @@ func TestCertificatesComeFromTheEnvironment(t *testing.T) {
 
 func TestGRPCNames(t *testing.T) {
 	socket := filepath.Join(t.TempDir(), "s")
-	for _, endpoint := range []string{"unix://" + serveGRPCAt(t, "unix", socket, new(backend)), "dns:///" + serveGRPC(t, new(backend))} {
+	for _, endpoint := range []string{
+		"unix://" + serveGRPCAt(t, "unix", socket, new(backend)), "dns:///" + serveGRPC(t, new(backend)),
+	} {
 		if got := sendSpan(t, endpoint, "", send.Options{}); got != "" {
 			t.Error(got)
 		}

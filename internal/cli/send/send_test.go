@@ -52,7 +52,8 @@ func TestResolve(t *testing.T) {
 			env["OTEL_EXPORTER_OTLP_"+name] = value
 		}
 		target, err := send.Resolve(tc.endpoint, tc.protocol, func(name string) string { return env[name] })
-		if err != nil && !strings.Contains(err.Error(), tc.want) || err == nil && target.URL.String()+" "+target.Protocol != tc.want {
+		if err != nil && !strings.Contains(err.Error(), tc.want) ||
+			err == nil && target.URL.String()+" "+target.Protocol != tc.want {
 			t.Errorf("%+v: got %v, %v", tc, target, err)
 		}
 	}
@@ -172,7 +173,8 @@ func TestPartialSuccessIsCountedAndSendingGoesOn(t *testing.T) {
 		b.mu.Lock()
 		n := len(b.requests)
 		b.mu.Unlock()
-		if err != nil || n < 2 || res.Rejected != n || res.Accepted != 500-n || len(res.Messages) != 1 || !strings.Contains(res.Messages[0], "over quota") {
+		if err != nil || n < 2 || res.Rejected != n || res.Accepted != 500-n || len(res.Messages) != 1 ||
+			!strings.Contains(res.Messages[0], "over quota") {
 			t.Errorf("%s: after %d requests got %+v, %v", protocol, n, res, err)
 		}
 	}
@@ -194,7 +196,8 @@ func TestNoRequestIsWithoutSpans(t *testing.T) {
 func TestRefusalNamesTheEndpointAndTheCause(t *testing.T) {
 	endpoint := new(backend).start(t, send.HTTPProtobuf) + "/wrong"
 	res, err := sendTo(t, endpoint, "", tracegen.Trace(tracegen.Chain(1)...))
-	if err == nil || res.Accepted != 0 || !strings.Contains(err.Error(), endpoint) || !strings.Contains(err.Error(), "no such thing") {
+	if err == nil || res.Accepted != 0 || !strings.Contains(err.Error(), endpoint) ||
+		!strings.Contains(err.Error(), "no such thing") {
 		t.Errorf("got %+v, %v", res, err)
 	}
 }
@@ -218,7 +221,8 @@ func TestNotesHelpToFindTheSpansInJaeger(t *testing.T) {
 	if notes := res.Notes(start.Add(time.Minute)); len(notes) != 1 || !strings.Contains(notes[0], "NaN") {
 		t.Errorf("for fresh spans got %q", notes)
 	}
-	if notes := res.Notes(start.Add(2 * time.Hour)); len(notes) != 2 || !strings.Contains(notes[1], "too old") || !strings.Contains(notes[1], id) {
+	notes := res.Notes(start.Add(2 * time.Hour))
+	if len(notes) != 2 || !strings.Contains(notes[1], "too old") || !strings.Contains(notes[1], id) {
 		t.Errorf("for old spans got %q", notes)
 	}
 }

@@ -38,9 +38,11 @@ func names(spans []spantest.Span) string {
 }
 
 const (
-	spanJSON     = `{"traceId":"5b8efff798038103d269b633813fc60c","spanId":"eee19b7ec3c1b174","name":"a","kind":2,"startTimeUnixNano":"1544712660000000001","status":{"code":2}}`
-	resourceJSON = `{"resource":{"attributes":[{"key":"service.name","value":{"stringValue":"shop"}}]},"scopeSpans":[{"scope":{"name":"lib"},"spans":[` + spanJSON + `]}]}`
-	requestJSON  = `{"resourceSpans":[` + resourceJSON + `]}`
+	spanJSON = `{"traceId":"5b8efff798038103d269b633813fc60c","spanId":"eee19b7ec3c1b174","name":"a",` +
+		`"kind":2,"startTimeUnixNano":"1544712660000000001","status":{"code":2}}`
+	resourceJSON = `{"resource":{"attributes":[{"key":"service.name","value":{"stringValue":"shop"}}]},` +
+		`"scopeSpans":[{"scope":{"name":"lib"},"spans":[` + spanJSON + `]}]}`
+	requestJSON = `{"resourceSpans":[` + resourceJSON + `]}`
 )
 
 func request(name string) string { return strings.Replace(requestJSON, `"a"`, `"`+name+`"`, 1) }
@@ -48,24 +50,30 @@ func request(name string) string { return strings.Replace(requestJSON, `"a"`, `"
 func TestJSONFormsGiveTheSameSpan(t *testing.T) {
 	edit := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(requestJSON) }
 	for name, data := range map[string]string{
-		"plain":                 requestJSON,
-		"pretty, not indented":  edit("{", "{\n", "[", "[\n", ",", ",\n"),
-		"in an array":           "[\n" + requestJSON + "\n]",
-		"CRLF and blank lines":  "\r\n\r\n" + requestJSON + "\r\n\r\n",
-		"upper-case ids":        edit("eee19b7ec3c1b174", "EEE19B7EC3C1B174"),
-		"base64 ids":            edit("5b8efff798038103d269b633813fc60c", "W47/95gDgQPSabYzgT/GDA==", "eee19b7ec3c1b174", "7uGbfsPBsXQ="),
-		"URL base64 ids":        edit("5b8efff798038103d269b633813fc60c", "W47_95gDgQPSabYzgT_GDA"),
-		"enum names":            edit(`"kind":2`, `"kind":"SPAN_KIND_SERVER"`, `"code":2`, `"code":"STATUS_CODE_ERROR"`),
-		"snake_case":            edit("resourceSpans", "resource_spans", "scopeSpans", "scope_spans", "traceId", "trace_id", "startTimeUnixNano", "start_time_unix_nano", "stringValue", "string_value"),
+		"plain":                requestJSON,
+		"pretty, not indented": edit("{", "{\n", "[", "[\n", ",", ",\n"),
+		"in an array":          "[\n" + requestJSON + "\n]",
+		"CRLF and blank lines": "\r\n\r\n" + requestJSON + "\r\n\r\n",
+		"upper-case ids":       edit("eee19b7ec3c1b174", "EEE19B7EC3C1B174"),
+		"base64 ids": edit("5b8efff798038103d269b633813fc60c", "W47/95gDgQPSabYzgT/GDA==",
+			"eee19b7ec3c1b174", "7uGbfsPBsXQ="),
+		"URL base64 ids": edit("5b8efff798038103d269b633813fc60c", "W47_95gDgQPSabYzgT_GDA"),
+		"enum names": edit(`"kind":2`, `"kind":"SPAN_KIND_SERVER"`,
+			`"code":2`, `"code":"STATUS_CODE_ERROR"`),
+		"snake_case": edit("resourceSpans", "resource_spans", "scopeSpans", "scope_spans",
+			"traceId", "trace_id", "startTimeUnixNano", "start_time_unix_nano", "stringValue", "string_value"),
 		"bare time":             edit(`"1544712660000000001"`, "1544712660000000001"),
 		"time with an exponent": edit(`"1544712660000000001"`, "1.544712660000000001e18"),
-		"nulls and novelties":   edit(`"name":"a"`, `"name":"a","parentSpanId":"","links":null,"flags":null,"new":[{"x":1}]`),
-		"Tempo":                 edit("resourceSpans", "batches"),
-		"Tempo v2":              `{"trace":` + requestJSON + `,"metrics":{}}`,
-		"old names":             edit("scopeSpans", "instrumentationLibrarySpans", `"scope"`, `"instrumentationLibrary"`),
-		"Jaeger v3":             `{"result":` + requestJSON + `}`,
-		"bare resource":         resourceJSON,
-		"resource last":         `{"scopeSpans":[{"spans":[` + spanJSON + `],"scope":{"name":"lib"}}],"resource":{"attributes":[{"value":{"stringValue":"shop"},"key":"service.name"}]}}`,
+		"nulls and novelties": edit(`"name":"a"`,
+			`"name":"a","parentSpanId":"","links":null,"flags":null,"new":[{"x":1}]`),
+		"Tempo":    edit("resourceSpans", "batches"),
+		"Tempo v2": `{"trace":` + requestJSON + `,"metrics":{}}`,
+		"old names": edit("scopeSpans", "instrumentationLibrarySpans",
+			`"scope"`, `"instrumentationLibrary"`),
+		"Jaeger v3":     `{"result":` + requestJSON + `}`,
+		"bare resource": resourceJSON,
+		"resource last": `{"scopeSpans":[{"spans":[` + spanJSON + `],"scope":{"name":"lib"}}],` +
+			`"resource":{"attributes":[{"value":{"stringValue":"shop"},"key":"service.name"}]}}`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			spans, warnings := read(t, otlp.ReadJSON, data)
@@ -76,8 +84,11 @@ func TestJSONFormsGiveTheSameSpan(t *testing.T) {
 				t.Fatalf("got %d spans and %v", len(spans), warnings)
 			}
 			s := spans[0]
-			got := fmt.Sprintln(s.Service(), s.Scope.Scope().Name(), s.TraceID(), s.SpanID(), s.Name(), s.Kind(), uint64(s.StartTimestamp()), s.Status().Code())
-			if want := "shop lib 5b8efff798038103d269b633813fc60c eee19b7ec3c1b174 a Server 1544712660000000001 Error\n"; got != want {
+			got := fmt.Sprintln(s.Service(), s.Scope.Scope().Name(), s.TraceID(), s.SpanID(), s.Name(), s.Kind(),
+				uint64(s.StartTimestamp()), s.Status().Code())
+			const want = "shop lib 5b8efff798038103d269b633813fc60c eee19b7ec3c1b174 " +
+				"a Server 1544712660000000001 Error\n"
+			if got != want {
 				t.Errorf("got  %swant %s", got, want)
 			}
 		})
@@ -90,7 +101,8 @@ func TestJSONKeepsWhatIsIntact(t *testing.T) {
 	second := len(a) + 1
 	for name, tc := range map[string]struct{ data, spans, warning string }{
 		"concatenated": {a + b + c, "a b c", ""},
-		"other signals": {a + "\n" + `{"resourceMetrics":[{}]}` + "\n" + `{"resourceLogs":[]}` + "\n" + `{"resourceLogs":[]}` + "\n" + b,
+		"other signals": {a + "\n" + `{"resourceMetrics":[{}]}` + "\n" +
+			`{"resourceLogs":[]}` + "\n" + `{"resourceLogs":[]}` + "\n" + b,
 			"a b", "skipped 1 record of metrics|skipped 2 records of logs"},
 		"other JSON":     {a + `{"level":"info"}`, "a", "skipped 1 record of JSON other than OTLP traces"},
 		"last line cut":  {a + "\n" + b[:1], "a", fmt.Sprintf("byte %d: line 2: the JSON is cut short", second+1)},
@@ -148,7 +160,9 @@ func TestJSONValues(t *testing.T) {
 		`{"boolValue":false}`:                 false,
 		`{"bytesValue":"AQI="}`:               []byte{1, 2},
 		`{"stringValue":"\u00e9\n"}`:          "é\n",
-		`{"arrayValue":{"values":[{},{"kvlistValue":{"values":[{"key":"x","value":{"doubleValue":1.5}}]}}]}}`: []any{nil, map[string]any{"x": 1.5}},
+		`{"arrayValue":{"values":[{},{"kvlistValue":{"values":[{"key":"x","value":{"doubleValue":1.5}}]}}]}}`: []any{
+			nil, map[string]any{"x": 1.5},
+		},
 	} {
 		spans, warnings := read(t, otlp.ReadJSON, withValue(value))
 		if diff := cmp.Diff(map[string]any{"k": want}, spans[0].Attributes().AsRaw()); diff != "" || len(warnings) > 0 {
@@ -171,7 +185,8 @@ func TestABareNaNIsNamedAndCostsOnlyItsLine(t *testing.T) {
 			data := strings.Repeat(" ", padding) + line + "\n" + request("b")
 			err := otlp.ReadJSON(strings.NewReader(data), format.DefaultOptions(), &sink)
 			if w := sink.Warnings; err != nil || names(spantest.Spans(sink.Batches...)) != "b" || len(w) != 1 ||
-				w[0].Offset != int64(padding+at) || !strings.Contains(w[0].Message, "no bare "+word+"; put it in quotes") {
+				w[0].Offset != int64(padding+at) ||
+				!strings.Contains(w[0].Message, "no bare "+word+"; put it in quotes") {
 				t.Fatalf("%s after %d spaces: got %v, %v", word, padding, w, err)
 			}
 		}

@@ -73,7 +73,8 @@ func TestEveryEncodingKeepsEveryField(t *testing.T) {
 			{otlp.ReadFramed, frame(pack(json))},
 		} {
 			var sink formattest.Sink
-			if err := form.read(strings.NewReader(form.data), format.DefaultOptions(), &sink); err != nil || len(sink.Warnings) > 0 {
+			err := form.read(strings.NewReader(form.data), format.DefaultOptions(), &sink)
+			if err != nil || len(sink.Warnings) > 0 {
 				t.Fatal(err, sink.Warnings)
 			}
 			if diff := cmp.Diff(tracegen.Canonical(t, td), tracegen.Canonical(t, sink.Batches...)); diff != "" {
@@ -88,7 +89,8 @@ func TestProtobufKeepsWhatIsIntact(t *testing.T) {
 	logs, metrics := plog.NewLogs(), pmetric.NewMetrics()
 	logs.ResourceLogs().AppendEmpty().ScopeLogs().AppendEmpty().LogRecords().AppendEmpty().SetTimestamp(1)
 	metrics.ResourceMetrics().AppendEmpty().ScopeMetrics().AppendEmpty().Metrics().AppendEmpty().SetName("load")
-	others := frame(must(new(plog.ProtoMarshaler).MarshalLogs(logs))) + frame(must(new(pmetric.ProtoMarshaler).MarshalMetrics(metrics)))
+	others := frame(must(new(plog.ProtoMarshaler).MarshalLogs(logs))) +
+		frame(must(new(pmetric.ProtoMarshaler).MarshalMetrics(metrics)))
 	named := func(name string) string { return nest(2, nest(5, name)) }
 	corrupt := []byte(pack(b))
 	corrupt[len(corrupt)/2] ^= 1
@@ -97,19 +99,26 @@ func TestProtobufKeepsWhatIsIntact(t *testing.T) {
 		read                 readFunc
 		data, spans, warning string
 	}{
-		"requests in a row":  {otlp.ReadProto, a + b + c, "a b c", ""},
-		"old field number":   {otlp.ReadProto, nest(1, nest(1000, named("a"))), "a", ""},
-		"old and new":        {otlp.ReadProto, nest(1, nest(2, named("a"))+nest(1000, named("a"))), "a", ""},
-		"request cut":        {otlp.ReadProto, a + b[:9], "a", fmt.Sprintf("byte %d: the request is cut short", len(a))},
+		"requests in a row": {otlp.ReadProto, a + b + c, "a b c", ""},
+		"old field number":  {otlp.ReadProto, nest(1, nest(1000, named("a"))), "a", ""},
+		"old and new":       {otlp.ReadProto, nest(1, nest(2, named("a"))+nest(1000, named("a"))), "a", ""},
+		"request cut": {otlp.ReadProto, a + b[:9], "a",
+			fmt.Sprintf("byte %d: the request is cut short", len(a))},
 		"cut in a scope":     {otlp.ReadProto, nest(1, nest(2, named("a")+named("b")))[:12], "a", "cut short"},
 		"junk after request": {otlp.ReadProto, a + "junk", "a", "found 6a 75 6e 6b"},
-		"one bad span":       {otlp.ReadProto, nest(1, nest(2, named("a")+nest(2, "\x3a\x00\xff")+named("c"))), "a c", "skipped 1 span"},
-		"other signals":      {otlp.ReadFramed, frame(a) + others + frame(b), "a b", "1 record of metrics|1 record of logs"},
-		"junk between":       {otlp.ReadFramed, frame(a) + "junk\x00\x00" + frame(b), "a b", fmt.Sprintf("byte %d: want a frame, found 6 bytes", 4+len(a))},
-		"long junk between":  {otlp.ReadFramed, frame(a) + strings.Repeat("\x00", 9000) + frame(b), "a b", "found 9000 bytes"},
-		"length cut":         {otlp.ReadFramed, frame(a) + frame(b)[:2], "a", "found 2 bytes"},
-		"zstd frame cut":     {otlp.ReadFramed, frame(pack(a)) + frame(pack(b))[:20], "a", "the last frame is cut short"},
-		"zstd frame corrupt": {otlp.ReadFramed, frame(pack(a)) + frame(string(corrupt)) + frame(pack(c)), "a c", "cannot be decompressed"},
+		"one bad span": {otlp.ReadProto, nest(1, nest(2, named("a")+nest(2, "\x3a\x00\xff")+named("c"))),
+			"a c", "skipped 1 span"},
+		"other signals": {otlp.ReadFramed, frame(a) + others + frame(b), "a b",
+			"1 record of metrics|1 record of logs"},
+		"junk between": {otlp.ReadFramed, frame(a) + "junk\x00\x00" + frame(b), "a b",
+			fmt.Sprintf("byte %d: want a frame, found 6 bytes", 4+len(a))},
+		"long junk between": {otlp.ReadFramed, frame(a) + strings.Repeat("\x00", 9000) + frame(b),
+			"a b", "found 9000 bytes"},
+		"length cut": {otlp.ReadFramed, frame(a) + frame(b)[:2], "a", "found 2 bytes"},
+		"zstd frame cut": {otlp.ReadFramed, frame(pack(a)) + frame(pack(b))[:20], "a",
+			"the last frame is cut short"},
+		"zstd frame corrupt": {otlp.ReadFramed, frame(pack(a)) + frame(string(corrupt)) + frame(pack(c)),
+			"a c", "cannot be decompressed"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			spans, warnings := read(t, tc.read, tc.data)
@@ -157,7 +166,8 @@ func TestLargeResourceComesInBatches(t *testing.T) {
 	if len(sink.Batches) < 5 {
 		t.Errorf("5 MB came in %d batches", len(sink.Batches))
 	}
-	if first := sink.Batches[0]; first.ResourceSpans().At(0).ScopeSpans().At(0).Scope().Name() != "spanless" || first.SpanCount() == 0 {
+	first := sink.Batches[0]
+	if first.ResourceSpans().At(0).ScopeSpans().At(0).Scope().Name() != "spanless" || first.SpanCount() == 0 {
 		t.Error("the scope without spans is not in the first batch of spans")
 	}
 	if !cmp.Equal(tracegen.Canonical(t, traces(all...)), tracegen.Canonical(t, sink.Batches...)) {
@@ -181,7 +191,8 @@ func TestNestingPastWhatPdataReadsCostsOnlyItsSpan(t *testing.T) {
 		for depth, want := range map[int]string{100: "deep flat", 101: "flat", 4000: "flat"} {
 			var sink formattest.Sink
 			err := otlp.ReadProto(strings.NewReader(nested(depth)), opt, &sink)
-			told := strings.Contains(fmt.Sprint(sink.Warnings), "1 span that cannot be decoded: an attribute that nests over 100 messages is never read")
+			const why = "1 span that cannot be decoded: an attribute that nests over 100 messages is never read"
+			told := strings.Contains(fmt.Sprint(sink.Warnings), why)
 			if got := names(spantest.Spans(sink.Batches...)); err != nil || got != want || told != (depth > 100) {
 				t.Errorf("depth %d of %d: got %q, %v, %v", depth, opt.MaxDepth, got, sink.Warnings, err)
 			}
@@ -198,7 +209,8 @@ func TestFramesPastTheSizeLimitAreRefusedBeforeAnyIsParsed(t *testing.T) {
 	if len(sink.Batches) > 0 {
 		t.Errorf("%d batches came first", len(sink.Batches))
 	}
-	if err := otlp.ReadFramed(strings.NewReader(strings.Repeat(frame(pack(content)), 8)), opt, &sink); err != nil || len(sink.Batches) != 8 {
+	err := otlp.ReadFramed(strings.NewReader(strings.Repeat(frame(pack(content)), 8)), opt, &sink)
+	if err != nil || len(sink.Batches) != 8 {
 		t.Errorf("at the limit got %d batches, %v", len(sink.Batches), err)
 	}
 }
@@ -209,10 +221,12 @@ func TestProtobufLimits(t *testing.T) {
 	wantLimit(t, otlp.ReadProto(strings.NewReader(nested(47)), opt, new(formattest.Sink)), "max-depth")
 
 	claim := string(protowire.AppendVarint([]byte{0x0a}, 1<<31)) + "\x12\x00"
-	wantLimit(t, otlp.ReadProto(strings.NewReader(claim), format.DefaultOptions(), new(formattest.Sink)), "max-record-bytes")
+	wantLimit(t, otlp.ReadProto(strings.NewReader(claim), format.DefaultOptions(), new(formattest.Sink)),
+		"max-record-bytes")
 
 	bomb := frame(strings.Repeat(pack(strings.Repeat("\x00", 1<<20)), 1000))
-	wantLimit(t, otlp.ReadFramed(strings.NewReader(bomb), format.DefaultOptions(), new(formattest.Sink)), "max-expansion")
+	wantLimit(t, otlp.ReadFramed(strings.NewReader(bomb), format.DefaultOptions(), new(formattest.Sink)),
+		"max-expansion")
 }
 
 func FuzzReadProto(f *testing.F) {

@@ -35,7 +35,8 @@ func newIntact(t *testing.T) intact {
 	rec, err := bridge.New(bridge.WithBufferSize(ring.MinSize))
 	must(t, err)
 	for n := range 40 {
-		_, span := rec.TracerProvider().Tracer("test").Start(t.Context(), fmt.Sprintf("<span %d>", n), trace.WithAttributes(attribute.Int("n", n)))
+		_, span := rec.TracerProvider().Tracer("test").
+			Start(t.Context(), fmt.Sprintf("<span %d>", n), trace.WithAttributes(attribute.Int("n", n)))
 		span.End()
 	}
 	var out bytes.Buffer
@@ -59,7 +60,8 @@ func read(t *testing.T, data []byte) (map[string]string, []format.Warning) {
 		if whole := s.Service() != "" && s.Scope.Scope().Name() != ""; whole == (s.Attr(marker.KeyIncomplete) != "") {
 			t.Fatalf("%s has the service %q and the attributes %v", s.Name(), s.Service(), s.Attributes().AsRaw())
 		}
-		spans[s.Name()] = fmt.Sprint(s.TraceID(), s.SpanID(), s.StartTimestamp(), s.EndTimestamp(), s.Kind(), s.Flags(), s.Attr("n"))
+		spans[s.Name()] = fmt.Sprint(s.TraceID(), s.SpanID(), s.StartTimestamp(), s.EndTimestamp(), s.Kind(),
+			s.Flags(), s.Attr("n"))
 	}
 	return spans, slices.DeleteFunc(sink.Warnings, func(w format.Warning) bool { return !w.Damage })
 }
@@ -107,7 +109,8 @@ func TestFlippedBits(t *testing.T) {
 		damaged[at] ^= 1 << random.IntN(8)
 		report := r.check(t, fmt.Sprint("flip at ", at), damaged, at, at+1)[0]
 		i, _ := slices.BinarySearch(r.blocks, at+1)
-		if int(report.Offset) != r.blocks[i-1] || !strings.Contains(report.Message, "expected ") || !strings.Contains(report.Message, ", found ") {
+		if int(report.Offset) != r.blocks[i-1] || !strings.Contains(report.Message, "expected ") ||
+			!strings.Contains(report.Message, ", found ") {
 			t.Fatalf("flip at %d, in the block at %d: %v", at, r.blocks[i-1], report)
 		}
 	}
@@ -145,7 +148,13 @@ func TestACutMappedFileGivesWhatIsLeft(t *testing.T) {
 
 func TestDetectsARecordingWhoseStartIsDamaged(t *testing.T) {
 	data := stored(t, "snapshot")
-	for head, want := range map[string]bool{string(data[:5]): true, string(data[30:]): true, "\x89PNG\r\n": false, `{"text": "` + ring.Magic + `"}`: false, "": false} {
+	for head, want := range map[string]bool{
+		string(data[:5]):                 true,
+		string(data[30:]):                true,
+		"\x89PNG\r\n":                    false,
+		`{"text": "` + ring.Magic + `"}`: false,
+		"":                               false,
+	} {
 		if got := recording.Detect([]byte(head)); got != want {
 			t.Errorf("Detect(%.20q) = %t", head, got)
 		}

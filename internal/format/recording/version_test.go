@@ -28,7 +28,8 @@ import (
 	"github.com/spanmark/spanmark/marker"
 )
 
-var record = flag.Bool("record", false, "write the current version's files to testdata, if they are not there; use with -trimpath")
+var record = flag.Bool("record", false,
+	"write the current version's files to testdata, if they are not there; use with -trimpath")
 
 type sampleFields struct {
 	Text  string        `marker:"text,label"`
@@ -53,22 +54,27 @@ func must(tb testing.TB, err error) {
 // that and a snapshot of it.
 func everyKind(tb testing.TB) (mapped, snapshot []byte) {
 	dir := tb.TempDir()
-	rec, err := bridge.New(bridge.WithDir(dir), bridge.WithBufferSize(ring.MinSize), bridge.WithResource(resource.NewSchemaless(attribute.String("service.name", "shop"))))
+	rec, err := bridge.New(bridge.WithDir(dir), bridge.WithBufferSize(ring.MinSize),
+		bridge.WithResource(resource.NewSchemaless(attribute.String("service.name", "shop"))))
 	must(tb, err)
 	tracer := rec.TracerProvider().Tracer("library", trace.WithInstrumentationVersion("1.2"))
-	ctx, _ := tracer.Start(context.Background(), "open", trace.WithAttributes(attribute.Int("try", 1), attribute.String("long", strings.Repeat("o", 300))))
+	ctx, _ := tracer.Start(context.Background(), "open",
+		trace.WithAttributes(attribute.Int("try", 1), attribute.String("long", strings.Repeat("o", 300))))
 	trace.SpanFromContext(ctx).SetAttributes(attribute.Int("try", 2))
 
 	tenant := bridge.NewEntity("tenant", "acme")
 	defer tenant.Release()
 	pool := tenant.NewChild("pool", "main")
-	sample.Begin(ctx, sampleFields{"a", -1, 2, 0.5, true, []byte{3}, pool}, bridge.Window("tab")).EndWith(sampleFields{Count: 9})
+	sample.Begin(ctx, sampleFields{"a", -1, 2, 0.5, true, []byte{3}, pool}, bridge.Window("tab")).
+		EndWith(sampleFields{Count: 9})
 	pool.Release()
-	bridge.Mark(ctx, "past", bridge.Between(time.Unix(1, 0), time.Unix(2, 0)), bridge.OnTrack("GPU"), bridge.In(marker.Cache))
+	bridge.Mark(ctx, "past", bridge.Between(time.Unix(1, 0), time.Unix(2, 0)), bridge.OnTrack("GPU"),
+		bridge.In(marker.Cache))
 	bridge.Mark(ctx, "keyed", bridge.AsStart(), bridge.Key("k"))
 	bridge.Mark(ctx, "keyed", bridge.AsEnd(), bridge.Key("k"))
 	for _, size := range []int{10, 3000} {
-		inner, span := tracer.Start(ctx, fmt.Sprint("ended ", size), trace.WithSpanKind(trace.SpanKindClient), trace.WithLinks(trace.LinkFromContext(ctx)))
+		inner, span := tracer.Start(ctx, fmt.Sprint("ended ", size), trace.WithSpanKind(trace.SpanKindClient),
+			trace.WithLinks(trace.LinkFromContext(ctx)))
 		span.SetAttributes(attribute.String("long", strings.Repeat("e", size)))
 		span.AddEvent("own")
 		bridge.Text(inner, "note", "hello")
@@ -92,9 +98,11 @@ var everyKindReads = []string{
 	"keyed < open: marker.category=Other marker.key=k",
 	"open < : Internal Unset , library 1.2, 0 links, , long=300 spanmark.unfinished=true try=2",
 	"past < open: 1s marker.category=Cache thread.name=GPU",
-	"sample < open: count=9 marker.category=Database marker.subcategory=replica marker.type=sample marker.window.id=tab on=true " +
+	"sample < open: count=9 marker.category=Database marker.subcategory=replica " +
+		"marker.type=sample marker.window.id=tab on=true " +
 		"pool.name=main pool.type=pool raw=Aw== share=0.5 size=2 text=a",
-	"waiting < open: code.stacktrace=everyKind count=0 marker.category=Database marker.subcategory=replica marker.type=sample on=false " +
+	"waiting < open: code.stacktrace=everyKind count=0 marker.category=Database " +
+		"marker.subcategory=replica marker.type=sample on=false " +
 		"pool.name=acme pool.type=tenant raw= share=0 size=0 spanmark.unfinished=true text=",
 }
 
@@ -111,7 +119,8 @@ func describe(spans []spantest.Span) (lines []string) {
 			case key == "long":
 				facts = append(facts, fmt.Sprint("long=", len(text)))
 			case key == marker.KeyStack:
-				facts = append(facts, key+"="+strings.TrimPrefix(marker.ParseStack(text)[0].Function, "github.com/spanmark/spanmark/internal/format/recording_test."))
+				const here = "github.com/spanmark/spanmark/internal/format/recording_test."
+				facts = append(facts, key+"="+strings.TrimPrefix(marker.ParseStack(text)[0].Function, here))
 			case !strings.HasSuffix(key, ".id") || key == marker.KeyWindow:
 				facts = append(facts, key+"="+text)
 			}
@@ -178,12 +187,16 @@ func TestSummaryAndDump(t *testing.T) {
 	summaries, err := recording.Summarize(bytes.NewReader(stored(t, "mapped")))
 	must(t, err)
 	s := summaries[0]
-	if got := fmt.Sprint(len(summaries), s.Mapped, s.Spans, s.Markers, s.OpenSpans, s.OpenIntervals); got != "1 true 2 6 1 1" {
+	got := fmt.Sprint(len(summaries), s.Mapped, s.Spans, s.Markers, s.OpenSpans, s.OpenIntervals)
+	if got != "1 true 2 6 1 1" {
 		t.Errorf("got %+v", summaries)
 	}
 	var dump strings.Builder
 	must(t, recording.Dump(&dump, bytes.NewReader(stored(t, "snapshot"))))
-	for _, want := range []string{`open         span "open"`, `finish "sample"`, `"count"="9"`, `start "keyed"`, `key="k"`, `dictionary   symbol`, `event="own"`} {
+	for _, want := range []string{
+		`open         span "open"`, `finish "sample"`, `"count"="9"`, `start "keyed"`,
+		`key="k"`, `dictionary   symbol`, `event="own"`,
+	} {
 		if !strings.Contains(dump.String(), want) {
 			t.Errorf("the dump lacks %s:\n%s", want, &dump)
 		}

@@ -17,7 +17,8 @@ func TestNestingIsRefusedJustWherePdataCannotDecodeIt(t *testing.T) {
 				encoded, _ := new(ptrace.ProtoMarshaler).MarshalTraces(td)
 				_, want := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(encoded)
 				if got := otlpdata.CheckNesting(td); (got == nil) != (want == nil) {
-					t.Fatalf("%d maps and %d slices in place %d: got %v, but pdata says %v", maps, slices, place, got, want)
+					t.Fatalf("%d maps and %d slices in place %d: got %v, but pdata says %v", maps, slices, place, got,
+						want)
 				}
 			}
 		}

@@ -3,6 +3,7 @@ package wire_test
 import (
 	"bytes"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -59,7 +60,8 @@ func wantMessage(t *testing.T, encoded []byte, want proto.Message) {
 }
 
 func TestTheSchemaIsTheOfficialOne(t *testing.T) {
-	compareMessage(t, wire.RequestMessage, new(tracepb.TracesData).ProtoReflect().Descriptor(), map[*wire.Message]bool{})
+	official := new(tracepb.TracesData).ProtoReflect().Descriptor()
+	compareMessage(t, wire.RequestMessage, official, map[*wire.Message]bool{})
 }
 
 func compareMessage(t *testing.T, m *wire.Message, want protoreflect.MessageDescriptor, done map[*wire.Message]bool) {
@@ -242,6 +244,27 @@ func TestSalvageTellsEveryCutFromAnEnd(t *testing.T) {
 	}
 	if last.Tag != wire.SpanName || string(last.Content) != "nnn" {
 		t.Errorf("what is left of the name is %+v", last)
+	}
+}
+
+func TestNextAgreesWithTheOfficialParserOnAnyBytes(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	telling := []byte{0, 1, 2, 0x08, 0x09, 0x0a, 0x0b, 0x0c, 0x0d, 0x7f, 0x80, 0x81, 0x85, 0xff}
+	for range 20_000 {
+		b := make([]byte, 1+random.IntN(1<<random.IntN(9)))
+		for i := range b {
+			b[i] = telling[random.IntN(len(telling))]
+		}
+		var want wire.Tag
+		number, wireType, size := protowire.ConsumeField(b)
+		if size >= 0 && number.IsValid() {
+			want = wire.Tag(protowire.EncodeTag(number, wireType))
+		} else {
+			size = len(b)
+		}
+		if tag, _, end := wire.Next(b); tag != want || end != size {
+			t.Fatalf("% x: got the tag %d and %d bytes, want %d and %d", b, tag, end, want, size)
+		}
 	}
 }
 
