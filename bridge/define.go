@@ -7,8 +7,10 @@ import (
 	"reflect"
 
 	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/sdk/instrumentation"
 
+	"github.com/spanmark/spanmark/internal/mapper"
 	"github.com/spanmark/spanmark/internal/recorder/payload"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/marker"
@@ -70,7 +72,7 @@ func (t *markerType) define(name string, category marker.Category, plan *payload
 	}
 	t.plan, t.number = *plan, number
 	if schema != nil {
-		t.scope = record.SchemaScope(schema)
+		t.scope = instrumentation.Scope{Name: schema.Type, Attributes: attribute.NewSet(mapper.SchemaAttribute(schema))}
 	}
 	return nil
 }

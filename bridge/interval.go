@@ -8,7 +8,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/spanmark/spanmark/internal/mapper"
+	"github.com/spanmark/spanmark/internal/mapper/fields"
 	"github.com/spanmark/spanmark/internal/recorder/clock"
 	"github.com/spanmark/spanmark/internal/recorder/payload"
 	"github.com/spanmark/spanmark/internal/recorder/proc"
@@ -25,7 +25,9 @@ type openInterval struct {
 	generation uint32
 }
 
-func (t *markerType) begin(ctx context.Context, name string, fields payload.Value, options []MarkerOption) openInterval {
+func (t *markerType) begin(
+	ctx context.Context, name string, fields payload.Value, options []MarkerOption,
+) openInterval {
 	if len(options) > 0 || name != "" {
 		return t.beginDrafted(ctx, name, fields, options)
 	}
@@ -43,7 +45,9 @@ func (t *markerType) begin(ctx context.Context, name string, fields payload.Valu
 	return t.open(r.openSlot(now), &head, nil, fields)
 }
 
-func (t *markerType) beginDrafted(ctx context.Context, name string, fields payload.Value, options []MarkerOption) openInterval {
+func (t *markerType) beginDrafted(
+	ctx context.Context, name string, fields payload.Value, options []MarkerOption,
+) openInterval {
 	var d draft
 	r := d.complete(ctx, t, name, options)
 	if r == nil {
@@ -90,7 +94,9 @@ func (i openInterval) end(fields *payload.Value) {
 }
 
 // draftStart returns the marker that [Type.Start] stands for, and its recorder or nil.
-func (t *markerType) draftStart(ctx context.Context, fields payload.Value, options []MarkerOption) (*Recorder, marker.Marker) {
+func (t *markerType) draftStart(
+	ctx context.Context, fields payload.Value, options []MarkerOption,
+) (*Recorder, marker.Marker) {
 	var d draft
 	r := d.complete(ctx, t, "", options)
 	if r == nil {
@@ -101,47 +107,39 @@ func (t *markerType) draftStart(ctx context.Context, fields payload.Value, optio
 }
 
 // start makes a span of the marker.
-func (t *markerType) start(ctx context.Context, fields payload.Value, options []MarkerOption) (context.Context, openInterval) {
+func (t *markerType) start(
+	ctx context.Context, fields payload.Value, options []MarkerOption,
+) (context.Context, openInterval) {
 	r, m := t.draftStart(ctx, fields, options)
 	if r == nil {
 		return ctx, openInterval{}
 	}
-	ctx, _ = r.provider.tracer(t.scope).Start(ctx, m.Name, trace.WithAttributes(attributesOf(&m, t.scope.Name)...), trace.WithTimestamp(time.Unix(0, m.Start)))
+	attrs := trace.WithAttributes(attributesOf(&m, t.scope.Name)...)
+	ctx, _ = r.provider.tracer(t.scope).Start(ctx, m.Name, attrs, trace.WithTimestamp(time.Unix(0, m.Start)))
 	s, _ := spanIn(ctx)
 	return ctx, openInterval{markerType: t, span: s}
 }
 
 // attributesOf returns the attributes that mapping the marker would give.
 func attributesOf(m *marker.Marker, markerType string) []attribute.KeyValue {
-	attrs := make([]attribute.KeyValue, 0, len(m.Fields)+8)
-	text := func(key, value string) {
-		if value != "" {
-			attrs = append(attrs, attribute.String(key, value))
-		}
-	}
-	text(marker.KeyCategory, m.Category)
-	text(marker.KeySubcategory, m.Subcategory)
-	text(marker.KeyType, markerType)
-	text(marker.KeyWindow, m.Window)
-	if m.Thread != (marker.Thread{}) {
-		attrs = append(attrs, attribute.Int64(marker.KeyThreadID, m.Thread.ID))
-	}
-	text(marker.KeyThreadName, m.Thread.Name)
-	attrs = append(attrs, m.Fields...)
-	text(marker.KeyPair, m.Key)
-	text(marker.KeyStack, m.Stack)
-	return mapper.AppendPortable(attrs[:0], attrs)
+	description := fields.Describe(m)
+	description.Type = markerType
+	own := fields.AppendText(m.Fields, marker.KeyPair, m.Key)
+	attrs := description.Append(make([]attribute.KeyValue, 0, len(own)+8), own)
+	return fields.AppendPortable(attrs[:0], attrs)
 }
 
-func (i openInterval) endSpan(fields *payload.Value) {
-	if fields != nil {
-		m := i.decode(i.span.tracer.recorder, &record.MarkerHead{Kind: record.KindEnd, Type: i.number}, nil, *fields)
-		i.span.SetAttributes(mapper.AppendPortable(m.Fields[:0], m.Fields)...)
+func (i openInterval) endSpan(atEnd *payload.Value) {
+	if atEnd != nil {
+		m := i.decode(i.span.tracer.recorder, &record.MarkerHead{Kind: record.KindEnd, Type: i.number}, nil, *atEnd)
+		i.span.SetAttributes(fields.AppendPortable(m.Fields[:0], m.Fields)...)
 	}
 	i.span.end(time.Time{})
 }
 
-func (t *markerType) decode(r *Recorder, head *record.MarkerHead, texts *record.Texts, fields payload.Value) (m marker.Marker) {
+func (t *markerType) decode(
+	r *Recorder, head *record.MarkerHead, texts *record.Texts, fields payload.Value,
+) (m marker.Marker) {
 	_ = r.dictionary.Decode(t.encode(nil, head, texts, fields), 0, &m) // It was encoded just now.
 	return m
 }

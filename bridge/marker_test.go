@@ -17,7 +17,8 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/bridge"
-	"github.com/spanmark/spanmark/internal/mapper"
+	"github.com/spanmark/spanmark/internal/mapper/pdatamap"
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/internal/testkit/recordertest"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 	"github.com/spanmark/spanmark/marker"
@@ -57,10 +58,10 @@ func eachWayOut(
 }
 
 func mapElsewhere(t *testing.T, td ptrace.Traces) (spans []spantest.Span) {
-	file := mapper.NewFile(mapper.FileOptions{HoldSpans: true}, func(td ptrace.Traces) error {
+	file := pdatamap.NewFile(pdatamap.FileOptions{HoldSpans: true}, otlpdata.Decoding(func(td ptrace.Traces) error {
 		spans = append(spans, spantest.Spans(td)...)
 		return nil
-	})
+	}))
 	must(t, file.AddTraces(td))
 	must(t, file.Finish())
 	return spans

@@ -23,16 +23,13 @@ import (
 // decoded from its record.
 type observedSpan struct {
 	*span
-	sealed
+	// The span's own methods are one level higher than those of Blank, so they win.
+	sdkspan.Blank
 
 	parent trace.SpanContext
 	// ended is the record, once the span has left its slot.
 	ended atomic.Pointer[record.Span]
 }
-
-// sealed lends the interface's unexported method, which nothing calls. It is one
-// level down, so that the span's methods win.
-type sealed struct{ sdktrace.ReadOnlySpan }
 
 var _ sdktrace.ReadWriteSpan = (*observedSpan)(nil)
 
@@ -47,8 +44,10 @@ func (c observedContext) Value(key any) any {
 }
 
 // announce tells the processors that the span has started, and returns what Start does.
-func (s *span) announce(ctx context.Context, processors []*processor, own *span, other trace.Span) (context.Context, trace.Span) {
-	s.observed = &observedSpan{span: s}
+func (s *span) announce(
+	ctx context.Context, processors []*processor, own *span, other trace.Span,
+) (context.Context, trace.Span) {
+	s.observed = &observedSpan{span: s, Blank: sdkspan.NewBlank()}
 	if own != nil {
 		s.observed.parent = own.SpanContext()
 	} else if other != nil {
@@ -77,21 +76,20 @@ func (s *span) closeObserved(o *slot, class ring.Class, processors []*processor)
 }
 
 func (s *span) decode(r record.Span, ended bool) sdktrace.ReadOnlySpan {
-	decoded, err := r.Decode()
+	data, err := sdkspan.Decode(r.Message(), s.tracer.scope, s.tracer.recorder.config.resource)
 	if err != nil {
 		otel.Handle(err)
 	}
-	stub := sdkspan.Stub(decoded, s.tracer.scope, s.tracer.recorder.config.resource)
-	stub.ChildSpanCount = r.Children()
+	data.Children = r.Children()
 	if s.observed != nil {
-		stub.Parent = s.observed.parent
-	} else if stub.Parent.HasSpanID() {
-		stub.Parent = stub.Parent.WithTraceFlags(r.ParentFlags())
+		data.ParentContext = s.observed.parent
+	} else if data.ParentContext.HasSpanID() {
+		data.ParentContext = data.ParentContext.WithTraceFlags(r.ParentFlags())
 	}
 	if !ended {
-		stub.EndTime = time.Time{}
+		data.End = time.Time{}
 	}
-	return stub.Snapshot()
+	return data.ReadOnly()
 }
 
 func (s *observedSpan) view() sdktrace.ReadOnlySpan {

@@ -70,7 +70,9 @@ func (p *TracerProvider) tracer(scope instrumentation.Scope) *tracer {
 		t = &tracer{recorder: p.recorder, scope: scope, number: uint32(len(p.tracers))}
 		p.recorder.define(record.DefineScope(t.number, scope, p.recorder.config.limits.AttributeValueDepthLimit))
 		if scope.Attributes.Len() > 0 {
-			t.scope.Attributes = sdkspan.ScopeAttributes(p.recorder.dictionary.Scope(t.number))
+			// It was encoded just now.
+			recorded, _ := sdkspan.DecodeScope([]byte(p.recorder.dictionary.Origin(t.number).Scope))
+			t.scope.Attributes = recorded.Attributes
 		}
 		p.tracers[scope] = t
 	}

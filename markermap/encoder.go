@@ -3,7 +3,9 @@ package markermap
 import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/spanmark/spanmark/internal/mapper"
+	"github.com/spanmark/spanmark/internal/mapper/markerspan"
+	"github.com/spanmark/spanmark/internal/mapper/pdatamap"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -12,17 +14,20 @@ import (
 // id keeps them together.
 //
 // An Encoder is not safe for concurrent use.
-type Encoder struct{ encoder *mapper.Encoder }
+type Encoder struct {
+	encoder markerspan.Encoder
+	spans   wire.Gatherer
+}
 
 // NewEncoder returns an empty Encoder.
-func NewEncoder() *Encoder { return &Encoder{mapper.NewEncoder()} }
+func NewEncoder() *Encoder { return new(Encoder) }
 
 // Add writes one marker. Its span id is the marker's ID or, without one,
 // derives from the markers added so far.
-func (e *Encoder) Add(m *marker.Marker) { e.encoder.Add(m) }
+func (e *Encoder) Add(m *marker.Marker) { e.encoder.Encode(m).AddTo(&e.spans) }
 
 // Len returns the number of markers added since the last Take.
-func (e *Encoder) Len() int { return e.encoder.Len() }
+func (e *Encoder) Len() int { return e.spans.Len() }
 
 // Take returns the markers added since the last Take.
-func (e *Encoder) Take() ptrace.Traces { return e.encoder.Take() }
+func (e *Encoder) Take() ptrace.Traces { return pdatamap.Take(&e.spans) }

@@ -78,7 +78,10 @@ rules:
 	stream := markermap.NewStream(markermap.StreamOptions{Rules: rules}, printSpans)
 	file := []attribute.KeyValue{attribute.String("file", "index.db")}
 	stream.Add(&marker.Marker{Name: "read", Phase: marker.Interval, Start: 1_000, End: 2_000, Fields: file}, time.Now())
-	stream.Add(&marker.Marker{Name: "read", Phase: marker.Interval, Start: 3_000, End: 4_003_000, Fields: file}, time.Now())
+	stream.Add(
+		&marker.Marker{Name: "read", Phase: marker.Interval, Start: 3_000, End: 4_003_000, Fields: file},
+		time.Now(),
+	)
 	stream.Close()
 	fmt.Printf("%+v\n", stream.Stats().Rules)
 	// Output:

@@ -4,6 +4,8 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/internal/mapper"
+	"github.com/spanmark/spanmark/internal/mapper/pdatamap"
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -23,14 +25,15 @@ type FileOptions struct {
 // Markers that were recorded under no span form one trace a thread.
 //
 // A File is not safe for concurrent use.
-type File struct{ file *mapper.File }
+type File struct{ file *pdatamap.File }
 
 // NewFile returns a File that gives its batches to emit, which owns them. The
 // first error of emit ends the mapping.
 func NewFile(opt FileOptions, emit func(ptrace.Traces) error) *File {
-	return &File{mapper.NewFile(mapper.FileOptions{
-		Rules: opt.Rules.list, MaxMarkers: opt.MaxMarkers, MaxOpenIntervals: opt.MaxOpenIntervals, HoldSpans: true,
-	}, emit)}
+	limits := mapper.FileOptions{
+		Rules: opt.Rules.list, MaxMarkers: opt.MaxMarkers, MaxOpenIntervals: opt.MaxOpenIntervals,
+	}
+	return &File{pdatamap.NewFile(pdatamap.FileOptions{FileOptions: limits, HoldSpans: true}, otlpdata.Decoding(emit))}
 }
 
 // Add takes a marker, and copies what it keeps. It fails past a limit.

@@ -55,12 +55,19 @@ func TestStreamEmitsAnOrdinarySpanAtOnceWithItsEvents(t *testing.T) {
 	s.Add(&underOrdinarySpan, time.Now())
 	s.AddTraces(ordinarySpan(), time.Now())
 	if stats := s.Stats(); !reflect.DeepEqual(counts, []int{1}) || stats.Held != 0 {
-		t.Errorf("the spans have %v events and %d markers are held, want one span with one, and none", counts, stats.Held)
+		t.Errorf(
+			"the spans have %v events and %d markers are held, want one span with one, and none",
+			counts,
+			stats.Held,
+		)
 	}
 }
 
 func TestALimitNamesItsOption(t *testing.T) {
-	for option, opt := range map[string]FileOptions{"FileOptions.MaxMarkers": {MaxMarkers: 1}, "FileOptions.MaxOpenIntervals": {MaxOpenIntervals: 1}} {
+	for option, opt := range map[string]FileOptions{
+		"FileOptions.MaxMarkers":       {MaxMarkers: 1},
+		"FileOptions.MaxOpenIntervals": {MaxOpenIntervals: 1},
+	} {
 		f, start := NewFile(opt, nil), &marker.Marker{Phase: marker.Start, Start: 1}
 		if err := f.Add(start); err != nil {
 			t.Fatal(err)
@@ -80,6 +87,9 @@ func TestStatsHasEachOfTheMappersCounts(t *testing.T) {
 	}
 	out := reflect.ValueOf(statsOf(in))
 	for field, value := range reflect.ValueOf(in).Fields() {
+		if field.Name == "Delivered" { // This package has no way to add a delivered marker.
+			continue
+		}
 		if got := out.FieldByName(field.Name); value.CanInt() && (!got.IsValid() || got.Int() != value.Int()) {
 			t.Errorf("%s is %v, want %v", field.Name, got, value)
 		}

@@ -6,6 +6,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/internal/mapper"
+	"github.com/spanmark/spanmark/internal/mapper/pdatamap"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -32,38 +33,52 @@ type StreamOptions struct {
 //
 // A Stream is not safe for concurrent use.
 type Stream struct {
-	stream *mapper.Stream
-	emit   func(ptrace.Traces)
+	stream  *mapper.Stream
+	batches pdatamap.Batcher
+	emit    func(ptrace.Traces)
 }
 
 // NewStream returns a Stream that gives its batches to emit, which owns them.
 // Any method that adds or flushes may call emit, which must not call back.
 func NewStream(opt StreamOptions, emit func(ptrace.Traces)) *Stream {
-	return &Stream{emit: emit, stream: mapper.NewStream(mapper.StreamOptions{
+	s := &Stream{emit: emit}
+	s.batches.Emit = func(b *pdatamap.Batch) { emit(b.Traces()) }
+	s.stream = mapper.NewStream(mapper.StreamOptions{
 		Rules: opt.Rules.list, Wait: opt.Wait, MaxOpen: opt.MaxOpen,
 		MaxMarkers: opt.MaxMarkers, MaxBytes: opt.MaxBytes, MaxOpenIntervals: opt.MaxOpenIntervals,
-	}, func(b *mapper.Batch) { emit(b.Traces()) })}
+	}, s.batches.Add)
+	return s
 }
 
 // Add takes a marker that arrives now, and copies what it keeps.
-func (s *Stream) Add(m *marker.Marker, now time.Time) { s.stream.Add(m, now) }
+func (s *Stream) Add(m *marker.Marker, now time.Time) {
+	s.stream.Add(m, now)
+	s.batches.Flush()
+}
 
 // AddTraces takes a batch that arrives now, and owns it. Its marker spans are
 // held, but for those that repeat a recent one. Its ordinary spans are emitted
 // at once, with the instants that have arrived for them as events.
 func (s *Stream) AddTraces(td ptrace.Traces, now time.Time) {
-	request := s.stream.Begin(td)
+	request := pdatamap.Begin(s.stream, td)
 	if spans := request.Spans(); spans.SpanCount() > 0 {
 		s.emit(spans)
 	}
 	request.Commit(now)
+	s.batches.Flush()
 }
 
 // Flush emits what is due at the given time.
-func (s *Stream) Flush(now time.Time) { s.stream.Flush(now) }
+func (s *Stream) Flush(now time.Time) {
+	s.stream.Flush(now)
+	s.batches.Flush()
+}
 
 // Close emits all that is held, with open intervals flagged as unfinished.
-func (s *Stream) Close() { s.stream.Close() }
+func (s *Stream) Close() {
+	s.stream.Close()
+	s.batches.Flush()
+}
 
 // Stats accounts for the markers added so far.
 func (s *Stream) Stats() Stats { return statsOf(s.stream.Stats()) }

@@ -33,7 +33,8 @@ import (
 	"github.com/spanmark/spanmark/exporter/gecko"
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/format/recording"
-	"github.com/spanmark/spanmark/internal/mapper"
+	"github.com/spanmark/spanmark/internal/mapper/pdatamap"
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -124,7 +125,8 @@ func (h *handler) snapshot(ctx context.Context, part bridge.Selection, convert c
 func selection(query url.Values) (part bridge.Selection, err error) {
 	if query.Has("seconds") {
 		part.Last, err = time.ParseDuration(query.Get("seconds") + "s")
-		if _, notNumber := strconv.ParseFloat(query.Get("seconds"), 64); notNumber != nil || err != nil || part.Last <= 0 {
+		_, notNumber := strconv.ParseFloat(query.Get("seconds"), 64)
+		if notNumber != nil || err != nil || part.Last <= 0 {
 			return part, fmt.Errorf("seconds is %q, want a positive number", query.Get("seconds"))
 		}
 	}
@@ -138,10 +140,10 @@ func selection(query url.Values) (part bridge.Selection, err error) {
 
 func toProfile(snapshot *bytes.Buffer) (*bytes.Buffer, error) {
 	profile := gecko.NewBuilder()
-	mapping := mapper.NewFile(mapper.FileOptions{HoldSpans: true}, func(td ptrace.Traces) error {
+	mapping := pdatamap.NewFile(pdatamap.FileOptions{HoldSpans: true}, otlpdata.Decoding(func(td ptrace.Traces) error {
 		profile.Add(td)
 		return nil
-	})
+	}))
 	if err := recording.Read(snapshot, format.DefaultOptions(), mapperSink{mapping}); err != nil {
 		return nil, err
 	}
@@ -154,7 +156,7 @@ func toProfile(snapshot *bytes.Buffer) (*bytes.Buffer, error) {
 }
 
 // mapperSink takes a snapshot that was made just now, and so has no damage to warn of.
-type mapperSink struct{ mapper *mapper.File }
+type mapperSink struct{ mapper *pdatamap.File }
 
 func (s mapperSink) Traces(td ptrace.Traces) error { return s.mapper.AddTraces(td) }
 func (s mapperSink) Marker(m *marker.Marker) error { return s.mapper.Add(m) }

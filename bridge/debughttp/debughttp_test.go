@@ -71,7 +71,8 @@ func TestServesEachPartInEachForm(t *testing.T) {
 func TestAnswersBadRequestsAsText(t *testing.T) {
 	url, _ := serve(t)
 	for page, want := range map[string]int{
-		"recording?seconds=-1": 400, "recording?seconds=1m": 400, "recording?seconds=NaN": 400, "recording?seconds=": 400,
+		"recording?seconds=-1": 400, "recording?seconds=1m": 400,
+		"recording?seconds=NaN": 400, "recording?seconds=": 400,
 		"profile?trace=<script>": 400, "heap": 404,
 	} {
 		resp, err := http.Get(url + page)

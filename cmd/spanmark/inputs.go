@@ -15,7 +15,7 @@ import (
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	"github.com/spanmark/spanmark/internal/cli/output"
 	"github.com/spanmark/spanmark/internal/input"
-	"github.com/spanmark/spanmark/internal/mapper"
+	"github.com/spanmark/spanmark/internal/mapper/rules/ruleyaml"
 	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/internal/termtext"
 )
@@ -181,7 +181,7 @@ func (in *inputs) prepare(names []string) ([]input.Entry, error) {
 		if err != nil {
 			return nil, fmt.Errorf("--rules: %w", err)
 		}
-		rules, err := mapper.ParseRules(text)
+		rules, err := ruleyaml.Parse(text)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/spanmark/spanmark/internal/cli/report"
-	"github.com/spanmark/spanmark/internal/mapper"
+	"github.com/spanmark/spanmark/internal/mapper/rules/ruleyaml"
 )
 
 // keepCalls undoes the rule that drops short calls, so that the function table counts all.
@@ -33,7 +33,7 @@ over budget, functions with their callers, and class loaders.`,
 		if *all && flags.Changed("top") {
 			return usagef("--all lists every row; give --all or --top")
 		}
-		if ans.options.Rules, err = mapper.ParseRules([]byte(keepCalls)); err != nil {
+		if ans.options.Rules, err = ruleyaml.Parse([]byte(keepCalls)); err != nil {
 			return err
 		}
 		tree, verdicts, err := ans.judged(cmd, names)

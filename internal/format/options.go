@@ -18,7 +18,7 @@ type Options struct {
 	// Symbols is the path of an XRay binary or instrumentation map.
 	Symbols string
 	// Unacknowledged leaves out the spans of a recording that its process had
-	// already delivered, once recording.KeepOwed has seen the mapped batches.
+	// already delivered.
 	Unacknowledged bool
 }
 

@@ -19,6 +19,9 @@ import (
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/format/recording"
 	"github.com/spanmark/spanmark/internal/mapper"
+	"github.com/spanmark/spanmark/internal/mapper/pdatamap"
+	"github.com/spanmark/spanmark/internal/mapper/rules"
+	"github.com/spanmark/spanmark/internal/mapper/rules/defaults"
 	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/marker"
 )
@@ -37,7 +40,7 @@ type Options struct {
 	format.Options
 
 	// Rules apply after the default rules of each source.
-	Rules mapper.Rules
+	Rules rules.List
 	// KeepAll turns off the dropping that the default rules do.
 	KeepAll bool
 	// MaxMarkers and MaxOpenIntervals bound the mapper. Zero means its default.
@@ -84,31 +87,18 @@ func (r *Reader) Read(ctx context.Context, name string, yield func(otlpdata.Batc
 // ReadFile is [Reader.Read] for an input that is open.
 func (r *Reader) ReadFile(f *File, yield func(otlpdata.Batch) error) (Summary, error) {
 	sum := Summary{Name: f.Name, Format: f.Format, Compression: f.Compression}
-	recovers := r.opt.Unacknowledged && f.Format.Name == Recording
-	defaults, err := mapper.DefaultRules(f.Format.Name, r.opt.KeepAll)
-	if recovers {
-		defaults, err = mapper.ParseRules([]byte(recording.OwedRules))
-	}
+	defaultRules, err := defaults.For(f.Format.Name, r.opt.KeepAll)
 	if err != nil {
 		return sum, err
 	}
-	s := &sink{reader: r, file: f, sum: &sum, yield: yield, mapping: f.Format.lateMarkers}
 	opt := mapper.FileOptions{
-		Rules:            slices.Concat(defaults, r.opt.Rules),
+		Rules:            slices.Concat(defaultRules, r.opt.Rules),
 		MaxMarkers:       r.opt.MaxMarkers,
 		MaxOpenIntervals: r.opt.MaxOpenIntervals,
-		HoldSpans:        f.Format.lateMarkers,
+		AsStream:         r.opt.Unacknowledged && f.Format.Name == Recording,
 	}
-	emit := func(td ptrace.Traces) error {
-		if recovers {
-			recording.KeepOwed(td)
-		}
-		return s.emit(otlpdata.Decoded(td))
-	}
-	if f.Format.onlyMarkers {
-		opt.EmitProto = func(request []byte, spans int) error { return s.emit(otlpdata.Encoded(request, spans)) }
-	}
-	s.mapper = mapper.NewFile(opt, emit)
+	s := &sink{reader: r, file: f, sum: &sum, yield: yield, mapping: f.Format.lateMarkers}
+	s.mapper = pdatamap.NewFile(pdatamap.FileOptions{FileOptions: opt, HoldSpans: f.Format.lateMarkers}, s.emit)
 
 	if f.Format.Name == Recording && !r.opt.Alone {
 		r.history.repeats = 0
@@ -143,7 +133,7 @@ type sink struct {
 	reader *Reader
 	file   *File
 	sum    *Summary
-	mapper *mapper.File
+	mapper *pdatamap.File
 	yield  func(otlpdata.Batch) error
 
 	// mapping says that markers have come, or may come after their spans. Until
@@ -161,6 +151,8 @@ func (s *sink) Marker(m *marker.Marker) error {
 	s.mapping = true
 	return asLimit(s.mapper.Add(m))
 }
+
+func (s *sink) Delivered(m *marker.Marker) error { return asLimit(s.mapper.AddDelivered(m)) }
 
 func (s *sink) Traces(td ptrace.Traces) error { return s.Request(nil, td) }
 

@@ -1,86 +1,103 @@
 package mapper
 
 import (
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
+
+	"github.com/spanmark/spanmark/internal/mapper/rules"
+	"github.com/spanmark/spanmark/internal/recent"
 )
 
 // An engine holds markers until a flush decides them.
 type engine struct {
-	catalog
-	out writer
-	// whole says that the engine sees all of its input before it flushes.
-	whole bool
-	// These are the StreamOptions of their names.
-	isOpen  func(trace.TraceID, trace.SpanID) bool
-	written func(int64, trace.SpanID)
+	rules rules.List
+	// isFile says that the engine sees all of its input before its one flush.
+	isFile bool
+	// perThread is [rules.Traits.PerThread] for the markers that no rule sets it for.
+	perThread bool
+	// isOpen is [StreamOptions.IsOpen].
+	isOpen func(trace.TraceID, trace.SpanID) bool
 
-	seq int64
+	origins *Origins
+	shapes  shapeCache
+
+	// taken is the number of the last marker taken. Numbers start at one.
+	taken int64
 	index
-	// lanes has every lane but the first under a span.
-	lanes map[laneKey]*lane
-	// laneList and trackList give flushes an order that depends on the input alone.
-	laneList  []*lane
-	trackList []*track
-	lastLane  *lane
+	// nestGroups and pairGroups are in the order in which they were made, so the
+	// order of a flush depends on the input alone.
+	nestGroups []*nestGroup
+	pairGroups []*pairGroup
+	// lastGroup is the nest group that was used last, or nil.
+	lastGroup *nestGroup
 
-	// heirs maps a dropped interval to its parent, which takes its children.
-	heirs recent[spanRef, spanRef]
-	// bereft are dropped intervals whose children have not been moved yet, each
-	// with its parent.
-	bereft [][2]spanRef
-	// seen holds the marker spans taken.
-	seen recentDigests
-	// claims maps a trace that parentless markers arrived in to the one that kept it.
-	claims recent[trace.TraceID, trace.SpanID]
-	// decided maps a lane to the end of its last top-level interval written.
-	decided recent[digest, int64]
+	// parentsOfDropped maps a dropped interval to its parent, which takes its children.
+	parentsOfDropped recent.Map[spanRef, spanRef]
+	// toReparent lists the dropped intervals whose children have not been moved yet.
+	toReparent []droppedInterval
+	// identities has each [Input.Identity] that was taken.
+	identities recent.Set[Digest]
+	// traceKeepers maps an [Input.PreferredTrace] to the marker that kept it.
+	traceKeepers recent.Map[trace.TraceID, trace.SpanID]
+	// writtenUntil keeps nestGroup.writtenUntil of the groups that are gone, by their digests.
+	writtenUntil recent.Map[Digest, int64]
 
+	// flushes counts flushes, and so numbers the one under way.
 	flushes int
-	// passedOver counts the lanes, tracks and records that the last flush looked at and left.
-	passedOver int
-	traces     []trace.TraceID
+	// leftByLastFlush counts the groups and nodes that the last flush looked at and left.
+	leftByLastFlush int
+	// traces are those of the flush under way. A node has an index into them.
+	traces []trace.TraceID
 
+	out       writer
 	stats     Stats
 	ruleStats []RuleStats
 
-	// Scratch space.
-	draft  draft
-	packed []byte
-	slab   []record
-	aside  []*record
-	events []*record
-	stairs staircase
+	// The rest is memory that is used again and again.
+	draft      draft
+	packed     []byte
+	unpacked   []attribute.KeyValue
+	attributes []attribute.KeyValue
+	freeNodes  []node
+	postponed  []*node
+	candidates candidates
 }
 
 // Estimates of memory, in bytes.
 const (
-	// Each covers the struct with its share of the maps and lists that hold it.
-	// A record's covers its ties and content too.
-	recordSize    = 480
-	laneSize      = 560
-	trackSize     = 400
+	// Each of these covers the struct with its share of the maps and lists that
+	// hold it. That of a node covers its relations and content too.
+	nodeSize      = 480
+	nestGroupSize = 560
+	pairGroupSize = 400
 	attributeSize = 64
 )
 
-func newEngine(rules Rules, emit func(*Batch) error) *engine {
-	e := &engine{
-		catalog:   newCatalog(rules),
-		lanes:     map[laneKey]*lane{},
-		ruleStats: make([]RuleStats, len(rules)),
+func newEngine(list rules.List, emit func(*Span) error) *engine {
+	return &engine{
+		rules:     list,
+		origins:   NewOrigins(),
+		shapes:    newShapeCache(list),
+		index:     newIndex(),
+		out:       writer{emit: emit},
+		ruleStats: make([]RuleStats, len(list)),
 	}
-	e.out.emit = emit
-	return e
 }
 
-// trimCatalog keeps a stream of ever new names or resources from growing the
-// catalog without bound. Processes that have lanes keep their last known time.
-func (e *engine) trimCatalog(maxSize int64) {
-	// Emptying it costs a step for each lane.
-	if int64(e.size) < maxSize || e.size < 16*len(e.laneList) {
+// cacheSize estimates the bytes of the origins and shapes.
+func (e *engine) cacheSize() int { return e.origins.size + e.shapes.size }
+
+// trimCaches keeps a stream of ever new names or resources from growing the
+// caches without bound. A resource with held markers keeps its last known time.
+func (e *engine) trimCaches(maxSize int64) {
+	// Emptying the caches costs a step for each group, so it has to free more than that.
+	size := e.cacheSize()
+	if int64(size) < maxSize || size < 16*len(e.nestGroups) {
 		return
 	}
-	e.catalog = newCatalog(e.rules)
-	for _, l := range e.laneList {
-		e.processes[l.process] = l.proc
+	e.origins = NewOrigins()
+	e.shapes = newShapeCache(e.rules)
+	for _, g := range e.nestGroups {
+		e.origins.resources[g.resource.Digest] = g.resource
 	}
 }

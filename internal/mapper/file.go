@@ -2,11 +2,11 @@ package mapper
 
 import (
 	"cmp"
+	"fmt"
 
-	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/otel/trace"
 
-	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
-	"github.com/spanmark/spanmark/marker"
+	"github.com/spanmark/spanmark/internal/mapper/rules"
 )
 
 // The default limits of a [File].
@@ -15,26 +15,16 @@ const (
 	DefaultFileOpenIntervals = 1_000_000
 )
 
-// The names of those limits in a [FullError].
-const (
-	OptionMaxMarkers       = "FileOptions.MaxMarkers"
-	OptionMaxOpenIntervals = "FileOptions.MaxOpenIntervals"
-)
-
 // FileOptions configure a [File]. The zero value is ready to use.
 type FileOptions struct {
-	Rules Rules
+	Rules rules.List
 	// MaxMarkers bounds the markers held, which are all that no rule drops.
 	MaxMarkers int
 	// MaxOpenIntervals bounds how many more starts than ends there are.
 	MaxOpenIntervals int
-	// HoldSpans says that markers may follow the ordinary spans that they were
-	// recorded under. Otherwise batches pass at once until the first marker.
-	HoldSpans bool
-	// EmitProto, if set, takes the spans that repeat an earlier one in all but ids
-	// and times, as an encoded OTLP export request that is valid during the call.
-	// That is several times cheaper than a batch. All other spans go to emit.
-	EmitProto func(request []byte, spans int) error
+	// AsStream gives each top-level interval the trace that a [Stream] gives it, so
+	// that what a process left unsent joins what it sent.
+	AsStream bool
 }
 
 // A File maps input that ends. It holds every marker until Finish, so their
@@ -43,103 +33,83 @@ type FileOptions struct {
 //
 // A File is not safe for concurrent use.
 type File struct {
-	engine   *engine
-	opt      FileOptions
-	emit     func(ptrace.Traces) error
-	ordinary []ptrace.Traces
+	engine *engine
+	opt    FileOptions
 }
 
-// NewFile returns a File that gives its batches to emit, which owns them. The
-// first error of emit ends the mapping.
-func NewFile(opt FileOptions, emit func(ptrace.Traces) error) *File {
+// NewFile returns a File that gives its spans to emit. The first error of emit
+// ends the mapping.
+func NewFile(opt FileOptions, emit func(*Span) error) *File {
 	opt.MaxMarkers = cmp.Or(opt.MaxMarkers, DefaultFileMarkers)
 	opt.MaxOpenIntervals = cmp.Or(opt.MaxOpenIntervals, DefaultFileOpenIntervals)
-	e := newEngine(opt.Rules, func(b *Batch) error { return emit(b.Traces()) })
-	e.whole = true
-	if opt.EmitProto != nil {
-		e.out.press = newPress(opt.EmitProto)
-	}
-	return &File{engine: e, opt: opt, emit: emit}
+	e := newEngine(opt.Rules, emit)
+	e.isFile, e.perThread = true, !opt.AsStream
+	return &File{engine: e, opt: opt}
 }
 
-// Add takes a marker, and copies what it keeps. Past a limit it returns a
-// [*FullError].
-func (f *File) Add(m *marker.Marker) error {
-	f.engine.add(m)
-	return f.check()
-}
+// Origins returns the cache for the resources and scopes of the file's markers.
+func (f *File) Origins() *Origins { return f.engine.origins }
 
-// AddTraces takes a batch of ordinary spans and marker spans, and owns it.
-func (f *File) AddTraces(td ptrace.Traces) error {
-	e := f.engine
-	if otlpdata.HasMarkers(td) {
-		markers, malformed := e.appendMarkers(nil, td)
-		e.stats.Malformed += malformed
-		e.holdNew(markers)
-		if td = ordinarySpans(td); td.SpanCount() == 0 {
-			return f.check()
-		}
-	}
-	if f.opt.HoldSpans || e.seq > 0 {
-		f.ordinary = append(f.ordinary, td)
-	} else {
-		f.pass(td)
-	}
-	return f.check()
-}
-
-// pass emits ordinary spans.
-func (f *File) pass(td ptrace.Traces) {
-	if out := &f.engine.out; out.err == nil {
-		out.err = f.emit(td)
-	}
-}
-
-func (f *File) check() error {
-	switch s := &f.engine.stats; {
-	case s.Held.Markers > int64(f.opt.MaxMarkers):
+// Add takes a marker, and copies what it keeps. Past a limit it returns a [*FullError].
+func (f *File) Add(in *Input) error {
+	f.engine.add(in)
+	held := &f.engine.stats.Held
+	switch {
+	case held.Markers > int64(f.opt.MaxMarkers):
 		return &FullError{"the number of markers", int64(f.opt.MaxMarkers), OptionMaxMarkers}
-	case s.Held.OpenIntervals > int64(f.opt.MaxOpenIntervals):
+	case held.OpenIntervals > int64(f.opt.MaxOpenIntervals):
 		return &FullError{"the number of open intervals", int64(f.opt.MaxOpenIntervals), OptionMaxOpenIntervals}
 	}
-	return f.engine.out.err
+	return nil
+}
+
+// AddMalformed counts a span that claims to be a marker and is none.
+func (f *File) AddMalformed() { f.engine.stats.Malformed++ }
+
+// HasMarkers reports whether any marker has been added.
+func (f *File) HasMarkers() bool { return f.engine.taken > 0 }
+
+// EndMarkers says that no more markers come. Ordinary spans can then be passed.
+func (f *File) EndMarkers() {
+	f.engine.pair(allDue)
+	f.engine.reparent()
+}
+
+// Pass returns the events of an ordinary span, or nil: see [Stream.Pass].
+func (f *File) Pass(traceID trace.TraceID, spanID trace.SpanID) *Encoded {
+	return f.engine.pass(spanRef{traceID, spanID}, eventsForOneSpan)
+}
+
+// KeptParent returns the parent for an ordinary span: its own or, if a rule dropped
+// that, the nearest ancestor that is left.
+func (f *File) KeptParent(traceID trace.TraceID, parent trace.SpanID) trace.SpanID {
+	return f.engine.nearestKept(spanRef{traceID, parent}).id
 }
 
 // Finish maps and emits all that is held.
 func (f *File) Finish() error {
-	e := f.engine
-	e.pair(everything)
-	e.moveBereft()
-	for i, td := range f.ordinary {
-		e.observeSpans(td)
-		p := passage{engine: e}
-		p.addEvents(td)
-		p.settle()
-		f.pass(td)
-		f.ordinary[i] = ptrace.Traces{}
-	}
-	f.ordinary = nil
-	e.flush(everything)
-	if e.out.press != nil {
-		e.sendStamped()
-	}
-	return e.out.err
-}
-
-// observeSpans counts the ends of ordinary spans among the times known, and
-// gives a span under a dropped interval to that interval's parent.
-func (e *engine) observeSpans(td ptrace.Traces) {
-	for _, rs := range td.ResourceSpans().All() {
-		p := e.resource(rs.Resource(), rs.SchemaUrl())
-		for _, ss := range rs.ScopeSpans().All() {
-			for _, span := range ss.Spans().All() {
-				p.last = max(p.last, int64(span.EndTimestamp()))
-				parent := spanRef{refOf(span).trace, [8]byte(span.ParentSpanID())}
-				span.SetParentSpanID([8]byte(e.heir(parent).id))
-			}
-		}
-	}
+	f.engine.flush(allDue)
+	return f.engine.out.err
 }
 
 // Stats accounts for the markers added so far.
-func (f *File) Stats() Stats { return f.engine.snapshot() }
+func (f *File) Stats() Stats { return f.engine.currentStats() }
+
+// The names of the limits in a [FullError].
+const (
+	OptionMaxMarkers       = "FileOptions.MaxMarkers"
+	OptionMaxOpenIntervals = "FileOptions.MaxOpenIntervals"
+)
+
+// A FullError says that a [File] was given more than it may hold.
+type FullError struct {
+	// What is the thing that there is too much of, such as "the number of markers".
+	What string
+	Max  int64
+	// Option is [OptionMaxMarkers] or [OptionMaxOpenIntervals].
+	Option string
+}
+
+func (e *FullError) Error() string {
+	return fmt.Sprintf("%s is over the limit of %d; raise %s to read it", e.What, e.Max, e.Option)
+}

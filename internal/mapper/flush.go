@@ -6,137 +6,154 @@ import (
 	"github.com/spanmark/spanmark/marker"
 )
 
-// A cut says how far a flush goes, in sequence numbers.
-type cut struct {
-	// ripe is the last marker that has waited for others to arrive.
-	ripe int64
-	// loneEnds is the last end that has waited for its start.
-	loneEnds int64
-	// stale is the last start that has waited for its end.
-	stale int64
-	// roots is the last thread root that has waited for more children.
-	roots int64
+// dueNumbers say how far a flush goes. Each is the number of the last marker of
+// its kind that has waited long enough.
+type dueNumbers struct {
+	// markers have waited for others that arrive out of order.
+	markers int64
+	// loneEnds have waited for their starts, and openStarts for their ends.
+	loneEnds, openStarts int64
+	// threadRoots have waited for more children.
+	threadRoots int64
 }
 
-// everything is the cut that leaves nothing held.
-var everything = cut{forever - 1, forever - 1, forever - 1, forever - 1}
+// allDue leaves nothing held.
+var allDue = dueNumbers{never - 1, never - 1, never - 1, never - 1}
 
 // A flush decides what is due. Placing is finished before writing starts,
 // because a span needs its events and the places of what it links to.
 type flush struct {
 	*engine
-	cut
-	// work lists the lanes to place, each after the one that holds its parent.
-	work []*lane
-	// synthetic are the roots and carriers to write.
-	synthetic []*record
+	due dueNumbers
+	// groups lists those to place, each after the group that holds its parent.
+	groups []*nestGroup
+	// synthetic are the thread roots and carriers to write.
+	synthetic []*node
 }
 
-func (e *engine) flush(c cut) {
+func (e *engine) flush(due dueNumbers) {
 	e.flushes++
-	e.passedOver = 0
-	e.pair(c)
-	e.moveBereft()
-	f := flush{engine: e, cut: c}
-	f.findTops()
-	for i := 0; i < len(f.work); i++ {
-		f.placeLane(f.work[i])
+	e.leftByLastFlush = 0
+	e.pair(due)
+	e.reparent()
+
+	f := flush{engine: e, due: due}
+	f.listTopmostGroups()
+	// Placing a node lists the groups under it, so the list grows.
+	for i := 0; i < len(f.groups); i++ {
+		f.placeGroup(f.groups[i])
 	}
-	for _, r := range f.synthetic {
-		e.write(r, r.ties.lane)
+	f.writeDecided()
+	for _, g := range f.groups {
+		f.removeDecided(g)
 	}
-	for _, l := range f.work {
-		for _, r := range l.records {
-			if r.is(done) && r.phase == marker.Interval {
-				e.write(r, l)
+
+	clear(e.postponed)
+	e.traces, e.postponed = e.traces[:0], e.postponed[:0]
+	e.forgetEmptyGroups(e.nestGroupsMadeBy(due.markers))
+}
+
+func (f *flush) writeDecided() {
+	for _, n := range f.synthetic {
+		f.write(n, n.relations.group)
+	}
+	for _, g := range f.groups {
+		for _, n := range g.nodes {
+			if n.state == decided && n.phase == marker.Interval {
+				f.write(n, g)
 			}
 		}
 	}
-	for _, l := range f.work {
-		f.sweep(l)
-	}
-	e.out.send()
-	clear(e.aside)
-	e.traces, e.aside = e.traces[:0], e.aside[:0]
-	e.dropEmptyLanes(e.lanesUpTo(c.ripe))
 }
 
-// owner returns the held interval that the lane's markers were recorded under.
-func (e *engine) owner(l *lane) *record {
-	if l.orphan || !l.parent.id.IsValid() {
+// heldParent returns the held interval that a group's markers were recorded under, or nil.
+func (e *engine) heldParent(g *nestGroup) *node {
+	if g.inCycle || !g.parent.id.IsValid() {
 		return nil
 	}
-	if r := e.named(l.parent); r != nil && r.phase != marker.Instant {
-		return r
+	n := e.nodeWithID(g.parent)
+	if n == nil || n.phase == marker.Instant {
+		return nil
 	}
-	return nil
+	return n
 }
 
-// findTops lists the lanes without an owner that are due, or are above one that is.
-func (f *flush) findTops() {
-	var path []*lane
-	for _, l := range f.laneList[:f.lanesUpTo(f.ripe)] {
-		if l.next > f.ripe && (l.root == nil || l.root.seq > f.roots) {
+// listTopmostGroups lists the groups without a held parent that are due, or are
+// above one that is.
+func (f *flush) listTopmostGroups() {
+	var path []*nestGroup
+	for _, g := range f.nestGroups[:f.nestGroupsMadeBy(f.due.markers)] {
+		if g.dueAt > f.due.markers && !f.isRootDue(g) {
 			continue
 		}
-		for path = path[:0]; l.visited != f.flushes; {
-			l.visited, l.top = f.flushes, nil
-			path = append(path, l)
-			owner := f.owner(l)
-			if owner != nil && owner.ties.lane.visited == f.flushes && owner.ties.lane.top == nil {
-				l.orphan, owner = true, nil
-			}
-			switch {
-			case owner != nil:
-				l = owner.ties.lane
-			case l.parent.id.IsValid() && !l.parent.trace.IsValid() && !l.resolved.IsValid():
-				// Nothing says which trace the missing parent is in.
-				l = f.move(l, spanRef{})
-			default:
-				l.top = l
-				f.work = append(f.work, l)
-			}
+		path = path[:0]
+		for g.searchedIn != f.flushes {
+			g.searchedIn, g.topmost = f.flushes, nil
+			path = append(path, g)
+			g = f.stepUp(g)
 		}
 		for _, below := range path {
-			below.top = l.top
+			below.topmost = g.topmost
 		}
 	}
 }
 
-// sweep removes what a flush wrote from a lane, and finds when it is next due.
-func (f *flush) sweep(l *lane) {
-	first := l.firstAside
-	l.records = slices.DeleteFunc(l.records, func(r *record) bool {
-		if r.is(done) {
-			if r.phase == marker.Interval {
-				f.retire(r, l)
-				r.parent = nil // Its batch may wait long, and is to keep no other alive.
-			}
-			return true
+// stepUp returns the group above g. If g is topmost, it lists and returns g.
+func (f *flush) stepUp(g *nestGroup) *nestGroup {
+	if parent := f.heldParent(g); parent != nil {
+		above := parent.relations.group
+		isOnThisPath := above.searchedIn == f.flushes && above.topmost == nil
+		if !isOnThisPath {
+			return above
 		}
-		r.flags &^= placed | blocked
-		r.parent = nil
-		if r.seq > f.ripe {
-			l.touch(r.seq)
-		} else if r.ties != nil && r.ties.mate != nil {
-			l.touch(max(r.ties.mate.seq, f.ripe+1))
+		g.inCycle = true
+	}
+	if g.parent.id.IsValid() && !g.parent.trace.IsValid() && !g.parentTrace.IsValid() {
+		// Nothing says which trace the missing parent is in.
+		return f.moveNodes(g, spanRef{})
+	}
+	g.topmost = g
+	f.groups = append(f.groups, g)
+	return g
+}
+
+// removeDecided takes what the flush wrote out of a group, and finds when the
+// group is next due.
+func (f *flush) removeDecided(g *nestGroup) {
+	g.firstTime = g.firstPostponed
+	g.nodes = slices.DeleteFunc(g.nodes, func(n *node) bool {
+		if !n.isLeaving() {
+			f.keepWaiting(n, g)
+		} else if n.phase == marker.Interval {
+			f.releaseWritten(n, g)
 		}
-		known, _ := r.known()
-		first = min(first, known)
-		return false
+		return n.isLeaving()
 	})
-	l.records, l.aside, l.first = append(l.records, l.aside...), nil, first
-	f.passedOver += len(l.records)
-	if len(l.records) < cap(l.records)/4 {
-		l.records = append([]*record(nil), l.records...)
+	g.nodes = append(g.nodes, g.postponed...)
+	g.postponed = nil
+	f.leftByLastFlush += len(g.nodes)
+	if len(g.nodes) < cap(g.nodes)/4 {
+		g.nodes = append([]*node(nil), g.nodes...)
 	}
 }
 
-func (f *flush) retire(r *record, l *lane) {
-	f.release(r)
-	if f.whole || r.content.async || r.parent != nil && !r.parent.is(synthetic) {
-		return
+// keepWaiting takes from a node what holds only within one flush.
+func (f *flush) keepWaiting(n *node, g *nestGroup) {
+	n.state, n.unsettled, n.parent = waiting, false, nil
+	if n.number > f.due.markers {
+		g.dueBy(n.number)
+	} else if n.relations != nil && n.relations.mate != nil {
+		g.dueBy(max(n.relations.mate.number, f.due.markers+1))
 	}
-	_, last := r.known()
-	l.decided = max(l.decided, last)
+	first, _ := n.knownTimes()
+	g.firstTime = min(g.firstTime, first)
+}
+
+func (f *flush) releaseWritten(n *node, g *nestGroup) {
+	f.release(n)
+	isTopLevel := n.parent == nil || n.parent.isSynthetic()
+	if !f.isFile && isTopLevel && !n.content.Async {
+		_, last := n.knownTimes()
+		g.writtenUntil = max(g.writtenUntil, last)
+	}
 }

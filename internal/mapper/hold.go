@@ -1,221 +1,95 @@
 package mapper
 
-import (
-	"slices"
-	"sort"
-
-	"github.com/spanmark/spanmark/marker"
-)
+import "github.com/spanmark/spanmark/marker"
 
 // hold takes an arrival in.
 func (e *engine) hold(a *arrival) {
-	e.seq++
+	e.taken++
 	e.countPhase(a.phase)
-	e.count(a.verdict)
+	e.countVerdict(a.verdict)
 	if a.end < a.start {
 		a.end = a.start
 		e.stats.Reversed++
 	}
-	first, last := a.known()
-	a.proc.last = max(a.proc.last, last)
-	if a.verdict.dropped {
+	first, last := a.knownTimes()
+	a.thread.resource.Observe(last)
+	if a.verdict.Dropped {
 		if a.phase == marker.Interval {
-			e.bequeath(a.self, a.lane.parent)
+			e.noteDropped(a.self, a.nestKey.parent)
 		}
 		return
 	}
-	r := a.home
-	if r == nil {
-		r = e.newRecord()
+
+	n := a.allocated
+	if n == nil {
+		n = e.newNode()
 	}
-	*r = a.record
-	r.seq = e.seq
+	*n = a.node
+	n.number = e.taken
 	e.stats.Held.Markers++
 
-	if a.lane.parent.id.IsValid() {
-		a.lane.parent = e.heir(a.lane.parent)
+	if a.nestKey.parent.id.IsValid() {
+		a.nestKey.parent = e.nearestKept(a.nestKey.parent)
 	}
-	l := e.laneFor(a.lane, a.origin)
-	if first < l.decided && !r.content.async && r.phase != marker.End {
-		r.flags |= late
+	g := e.nestGroupFor(a.nestKey, a.thread)
+	g.noteTimes(first, last)
+	if n.phase == marker.End {
+		g.waitingEnds++
+	} else {
+		g.insert(n)
+	}
+	if n.relations != nil {
+		e.relate(n, g, a.pairKey)
+	}
+}
+
+// relate lets other markers find a node that has just joined the group g.
+func (e *engine) relate(n *node, g *nestGroup, key pairKey) {
+	r := n.relations
+	r.group, r.firstNumber = g, n.number
+	e.stats.Held.Bytes += int64(r.size)
+	if n.start < g.writtenUntil && !n.content.Async && n.phase != marker.End {
+		r.countedLate = true
 		e.stats.Late++
 	}
-	l.first, l.last = min(l.first, first), max(l.last, last)
-	if r.ties == nil {
-		l.insert(r)
-		return
-	}
-	e.stats.Held.Bytes += int64(r.ties.size)
-	r.ties.lane, r.ties.arrived = l, r.seq
-	if r.phase == marker.End {
-		l.ends++
-	} else {
-		l.insert(r)
-	}
-	if r.phase == marker.Start || r.phase == marker.End {
-		e.trackFor(a.track).insert(r)
+	if n.isHalf() {
+		e.pairGroupFor(key).insert(n)
 	}
 	switch {
-	case r.phase == marker.End, r.phase == marker.Instant && !e.whole:
-	case a.self.id.IsValid():
-		e.name(r)
-	case r.phase == marker.Start:
-		// Its children may need its id before its end changes its times.
-		r.ties.self.id = r.id()
+	case n.phase == marker.End:
+	case n.phase == marker.Instant && !e.isFile:
+		// Only in a file can a link lead to an instant.
+	case r.self.id.IsValid():
+		e.registerID(n)
+	case n.phase == marker.Start:
+		// Its children may need its id before its end changes the times that the id derives from.
+		r.self.id = n.id()
 	}
 }
 
-// known returns the earliest and latest of the record's known times.
-func (r *record) known() (first, last int64) {
-	switch {
-	case r.start == dawn:
-		return r.end, r.end
-	case r.end == forever:
-		return r.start, r.start
+// newNode allocates in bulk, for a file, whose nodes are freed together.
+func (e *engine) newNode() *node {
+	const maxBulk = 4096
+	if len(e.freeNodes) == 0 {
+		e.freeNodes = make([]node, min(e.taken, maxBulk))
 	}
-	return r.start, r.end
+	n := &e.freeNodes[0]
+	e.freeNodes = e.freeNodes[1:]
+	return n
 }
 
-func (e *engine) countPhase(p marker.Phase) {
-	switch p {
-	case marker.Instant:
-		e.stats.Instants++
-	case marker.Interval:
-		e.stats.Intervals++
-	case marker.Start:
-		e.stats.Starts++
-		e.stats.Held.OpenIntervals++
-	case marker.End:
-		e.stats.Ends++
-		e.stats.Held.OpenIntervals--
+// release notes that a node is no longer held.
+func (e *engine) release(n *node) {
+	if !n.isLeaving() {
+		n.state = removed
 	}
-}
-
-// newRecord allocates in bulk, for a file, whose records are freed together.
-func (e *engine) newRecord() *record {
-	if len(e.slab) == 0 {
-		e.slab = make([]record, min(e.seq, 4096))
-	}
-	r := &e.slab[0]
-	e.slab = e.slab[1:]
-	return r
-}
-
-// release books that a record is no longer held.
-func (e *engine) release(r *record) {
-	r.flags |= done
 	e.stats.Held.Markers--
-	if r.ties == nil {
+	if n.relations == nil {
 		return
 	}
-	e.stats.Held.Bytes -= int64(r.ties.size)
-	// A file's links may lead to what is already written.
-	if !e.whole && r.phase == marker.Interval {
-		e.unname(r)
+	e.stats.Held.Bytes -= int64(n.relations.size)
+	// In a file, links may still lead to a node that has been written.
+	if !e.isFile && n.phase == marker.Interval {
+		e.unregisterID(n)
 	}
-}
-
-func (e *engine) laneFor(key laneKey, o origin) *lane {
-	l := e.lastLane
-	if l == nil || l.laneKey != key {
-		if l = e.findLane(key); l == nil {
-			l = e.newLane(key, o.proc)
-		}
-		e.lastLane = l
-	}
-	l.hasThread = l.hasThread || o.hasThread
-	if l.threadName == "" && o.threadName != "" {
-		l.threadName = validText(o.threadName)
-	}
-	return l
-}
-
-// findLane returns a lane, or nil. Most spans have only one under them, and
-// that is not in the map.
-func (e *engine) findLane(key laneKey) *lane {
-	if key.parent.id.IsValid() {
-		siblings := e.under(key.parent)
-		if len(siblings) == 0 {
-			return nil
-		}
-		if siblings[0].laneKey == key {
-			return siblings[0]
-		}
-	}
-	return e.lanes[key]
-}
-
-func (e *engine) newLane(key laneKey, p *process) *lane {
-	l := &lane{laneKey: key, born: e.seq, origin: origin{proc: p}, first: forever, last: dawn, decided: dawn, next: forever, mapped: true}
-	if end, ok := e.decided.get(key.digest()); ok {
-		l.decided = end
-	}
-	e.stats.Held.Bytes += laneSize
-	e.laneList = append(e.laneList, l)
-	if key.parent.id.IsValid() {
-		siblings := e.under(key.parent)
-		l.mapped = len(siblings) > 0
-		e.setUnder(key.parent, append(siblings, l))
-	}
-	if l.mapped {
-		e.lanes[key] = l
-	}
-	return l
-}
-
-func (l *lane) insert(r *record) {
-	l.records = append(roomForMore(l.records), r)
-	l.touch(r.seq)
-}
-
-// touch has the lane looked at by the first flush that reaches seq.
-func (l *lane) touch(seq int64) { l.next = min(l.next, seq) }
-
-func (l *lane) empty() bool { return len(l.records) == 0 && l.ends == 0 && l.root == nil }
-
-// lanesUpTo returns how many lanes were made by the time that seq arrived. A
-// flush that goes no further need not look at the rest.
-func (e *engine) lanesUpTo(seq int64) int {
-	return sort.Search(len(e.laneList), func(i int) bool { return e.laneList[i].born > seq })
-}
-
-// dropEmptyLanes forgets those of the first n lanes that hold nothing.
-func (e *engine) dropEmptyLanes(n int) {
-	e.lastLane = nil
-	var parents []spanRef
-	e.laneList = deleteInFront(e.laneList, n, func(l *lane) bool {
-		if l.gone = l.empty(); !l.gone {
-			e.passedOver++
-			return false
-		}
-		if l.mapped {
-			delete(e.lanes, l.laneKey)
-		}
-		e.stats.Held.Bytes -= laneSize
-		if l.decided != dawn {
-			e.decided.put(l.digest(), l.decided)
-		}
-		// A span may have very many lanes, so its list is cleaned once a flush.
-		switch siblings := e.under(l.parent); {
-		case len(siblings) == 1:
-			e.setUnder(l.parent, nil)
-		case len(siblings) > 1 && siblings[0].swept != e.flushes:
-			siblings[0].swept = e.flushes
-			parents = append(parents, l.parent)
-		}
-		return true
-	})
-	for _, parent := range parents {
-		e.setUnder(parent, slices.DeleteFunc(e.under(parent), func(l *lane) bool { return l.gone }))
-	}
-}
-
-// deleteInFront is slices.DeleteFunc for the first n items only. It does not
-// move the others.
-func deleteInFront[T any](items []T, n int, del func(T) bool) []T {
-	kept := slices.DeleteFunc(items[:n], del)
-	deleted := n - len(kept)
-	copy(items[deleted:], kept)
-	clear(items[:deleted])
-	return items[deleted:]
 }

@@ -1,4 +1,4 @@
-package mapper
+package mapper_test
 
 import (
 	"encoding/json"
@@ -12,6 +12,9 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/spanmark/spanmark/internal/mapper"
+	"github.com/spanmark/spanmark/internal/mapper/pdatamap"
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 	"github.com/spanmark/spanmark/marker"
 )
@@ -40,13 +43,16 @@ func TestNestingAndPairing(t *testing.T) {
 			[]mark{interval("a", 0, 10), interval("b", 1, 2).in(other)}, "<main>(a) <main>(b)",
 		},
 		"only markers under the same span nest": {
-			[]mark{interval("a", 0, 10), interval("b", 1, 5).underSpan(), interval("c", 2, 3).underSpan()}, "<main>(a) ^b(c)",
+			[]mark{interval("a", 0, 10), interval("b", 1, 5).underSpan(), interval("c", 2, 3).underSpan()},
+			"<main>(a) ^b(c)",
 		},
 		"an asynchronous interval is a child but no parent": {
-			[]mark{interval("a", 0, 10), interval("net", 1, 9).async(), interval("b", 2, 3), instant("i", 5)}, "<main>(a(*i net b))",
+			[]mark{interval("a", 0, 10), interval("net", 1, 9).async(), interval("b", 2, 3), instant("i", 5)},
+			"<main>(a(*i net b))",
 		},
 		"an instant goes on the smallest container, edges included": {
-			[]mark{interval("a", 0, 10), interval("b", 2, 4), instant("i", 2), instant("j", 4), instant("k", 5)}, "<main>(a(*k b(*i *j)))",
+			[]mark{interval("a", 0, 10), interval("b", 2, 4), instant("i", 2), instant("j", 4), instant("k", 5)},
+			"<main>(a(*k b(*i *j)))",
 		},
 		"a top-level instant goes on the thread's root": {
 			[]mark{instant("i", 0), interval("a", 1, 2)}, "<main>(*i a)",
@@ -55,7 +61,8 @@ func TestNestingAndPairing(t *testing.T) {
 			[]mark{instant("i", 1).underSpan()}, "^<i>(*i)",
 		},
 		"starts pair by name, last in, first out": {
-			[]mark{begin("a", 0), begin("b", 1), begin("a", 2), finish("a", 3), finish("b", 4), finish("a", 5)}, "<main>(a(b(a)))",
+			[]mark{begin("a", 0), begin("b", 1), begin("a", 2), finish("a", 3), finish("b", 4), finish("a", 5)},
+			"<main>(a(b(a)))",
 		},
 		"keyed pairs cross threads, and contain nothing": {
 			[]mark{begin("job", 0).keyed("1"), interval("a", 1, 2), finish("job", 3).keyed("1").on(2)}, "<main>(job a)",
@@ -64,7 +71,11 @@ func TestNestingAndPairing(t *testing.T) {
 			[]mark{finish("a", 1), begin("a", 1)}, "<main>(a)",
 		},
 		"a marker can name another as its parent": {
-			[]mark{interval("slice", 1, 2).childOf(7).on(2), instant("i", 3).childOf(7), interval("gc", 0, 9).async().id(7)}, "<main>(gc(*i slice))",
+			[]mark{
+				interval("slice", 1, 2).childOf(7).on(2), instant("i", 3).childOf(7),
+				interval("gc", 0, 9).async().id(7),
+			},
+			"<main>(gc(*i slice))",
 		},
 		"a parent that is nowhere leaves containment": {
 			[]mark{interval("a", 0, 9), interval("b", 1, 2).childOf(7)}, "<main>(a(b))",
@@ -81,7 +92,14 @@ func TestNestingAndPairing(t *testing.T) {
 }
 
 func TestKeysPairAcrossEachOther(t *testing.T) {
-	f := mapFile(t, "", begin("job", 0).keyed("x"), begin("job", 1).keyed("y"), finish("job", 2).keyed("x"), finish("job", 5).keyed("y"))
+	f := mapFile(
+		t,
+		"",
+		begin("job", 0).keyed("x"),
+		begin("job", 1).keyed("y"),
+		finish("job", 2).keyed("x"),
+		finish("job", 5).keyed("y"),
+	)
 	got := map[string]string{}
 	for _, s := range spantest.Named(f.spans(), "job") {
 		got[s.Attr(marker.KeyPair)] = times(s)
@@ -103,7 +121,15 @@ func TestAPairIsTheStartWithTheEndsFields(t *testing.T) {
 }
 
 func TestHalvesTakeTheTimesKnownAndAreFlagged(t *testing.T) {
-	f := mapFile(t, "", interval("a", 2, 3), finish("early", 4), begin("hung", 5), interval("b", 6, 7), instant("i", 20).on(2))
+	f := mapFile(
+		t,
+		"",
+		interval("a", 2, 3),
+		finish("early", 4),
+		begin("hung", 5),
+		interval("b", 6, 7),
+		instant("i", 20).on(2),
+	)
 	f.want(t, "<main>(early(a) hung(b)) <thread 2>(*i)")
 	early, hung := f.one(t, "early"), f.one(t, "hung")
 	equal(t, "early", times(early)+" "+early.Attr(marker.KeyStartUnknown), "2-4 true")
@@ -113,7 +139,8 @@ func TestHalvesTakeTheTimesKnownAndAreFlagged(t *testing.T) {
 
 func TestOnlyGuessedTimesAreStretched(t *testing.T) {
 	f := mapFile(t, "", interval("real", 1, 1), instant("i", 2).on(2), finish("end", 3).on(3), begin("start", 4).on(4))
-	for name, want := range map[string]string{"real": "1-1", "thread 2": "2-2.001", "end": "2.999-3", "start": "4-4.001"} {
+	timesByName := map[string]string{"real": "1-1", "thread 2": "2-2.001", "end": "2.999-3", "start": "4-4.001"}
+	for name, want := range timesByName {
 		equal(t, name, times(f.one(t, name)), want)
 	}
 }
@@ -126,9 +153,17 @@ func TestAReversedIntervalIsCounted(t *testing.T) {
 
 func TestFieldsBecomePortableAttributes(t *testing.T) {
 	m := interval("a\xff", 0, 1).with(
-		attribute.Int("n", -3), attribute.Bool("b", true), attribute.Float64("f", 1.5), attribute.String("s\xff", "x\xffy"),
-		attribute.Float64("nan", math.NaN()), attribute.Float64Slice("fs", []float64{1, math.Inf(-1)}),
-		attribute.ByteSlice("bytes", []byte{0xff}), attribute.KeyValue{Key: "empty"},
+		attribute.Int(
+			"n",
+			-3,
+		),
+		attribute.Bool("b", true),
+		attribute.Float64("f", 1.5),
+		attribute.String("s\xff", "x\xffy"),
+		attribute.Float64("nan", math.NaN()),
+		attribute.Float64Slice("fs", []float64{1, math.Inf(-1)}),
+		attribute.ByteSlice("bytes", []byte{0xff}),
+		attribute.KeyValue{Key: "empty"},
 		attribute.Map("o", attribute.Int("a", 1), attribute.Map("p", attribute.StringSlice("q", []string{"\xff"}))),
 	)
 	m.Category, m.Subcategory, m.Window, m.Stack = "c\xff", "sub", "tab 1", "f\xff"
@@ -171,7 +206,12 @@ func TestSchemasTravelWithSpansAndEvents(t *testing.T) {
 	f := mapFile(t, "", interval("q", 0, 2).typed(queryType), instant("h", 1).typed(heapType))
 	span := f.one(t, "q")
 	equal(t, "scope", span.Scope.Scope().Name(), "query")
-	equal(t, "types", span.Attr(marker.KeyType)+" "+spantest.Attr(span.Events().At(0).Attributes(), marker.KeyType), "query heap")
+	equal(
+		t,
+		"types",
+		span.Attr(marker.KeyType)+" "+spantest.Attr(span.Events().At(0).Attributes(), marker.KeyType),
+		"query heap",
+	)
 	equal(t, "schemas", schemasOf(t, f.batches...), map[string]marker.Schema{"query": *queryType, "heap": *heapType})
 }
 
@@ -181,7 +221,14 @@ func TestLinksLeadToSpansAndToTheHoldersOfEvents(t *testing.T) {
 		{ID: trace.SpanID{1}, Attributes: []attribute.KeyValue{attribute.String("why", "redirect")}},
 		{ID: trace.SpanID{2}}, {ID: trace.SpanID{3}}, {Trace: theTrace, ID: theSpan},
 	}
-	f := mapFile(t, "", from, interval("to", 2, 3).id(1).in(other), interval("holder", 4, 6).on(2), instant("i", 5).id(2).on(2))
+	f := mapFile(
+		t,
+		"",
+		from,
+		interval("to", 2, 3).id(1).in(other),
+		interval("holder", 4, 6).on(2),
+		instant("i", 5).id(2).on(2),
+	)
 	links := f.one(t, "from").Links()
 	want := []spanRef{refOf(f.one(t, "to").Span), refOf(f.one(t, "holder").Span), {theTrace, theSpan}}
 	equal(t, "links, dead links", [2]int{links.Len(), int(f.Stats().DeadLinks)}, [2]int{3, 1})
@@ -202,7 +249,12 @@ func spansPerTrace(spans []spantest.Span) map[pcommon.TraceID]int {
 func TestAThreadsTraceIsSplitBetweenTopLevelIntervals(t *testing.T) {
 	var marks []mark
 	for i := range int64(2000) {
-		marks = append(marks, interval("top", 10*i, 10*i+9), interval("a", 10*i+1, 10*i+2), interval("b", 10*i+3, 10*i+4))
+		marks = append(
+			marks,
+			interval("top", 10*i, 10*i+9),
+			interval("a", 10*i+1, 10*i+2),
+			interval("b", 10*i+3, 10*i+4),
+		)
 	}
 	f := mapFile(t, "", marks...)
 	sizes, roots := spansPerTrace(f.spans()), spantest.Named(f.spans(), "main")
@@ -217,18 +269,18 @@ func TestARuleChoosesWhatATraceIs(t *testing.T) {
 	f.want(t, "a(b) c <i>(*i)")
 	equal(t, "traces", len(spansPerTrace(f.spans())), 3)
 
-	s := newStreamRig(StreamOptions{Rules: rulesOf(t, "[{trace: thread}]")})
+	s := newStreamRig(mapper.StreamOptions{Rules: rulesOf(t, "[{trace: thread}]")})
 	for _, m := range marks {
 		s.add(m)
-		s.after(s.opt.Wait * 2 / 3)
+		s.after(rigWait * 2 / 3)
 	}
-	s.after(s.opt.MaxOpen)
+	s.after(rigMaxOpen)
 	s.want(t, "<main>(*i a(b) c)")
 	s.close(t)
 }
 
 func TestInstantsReachOrdinarySpansInAnyOrder(t *testing.T) {
-	f := newFileRig(FileOptions{HoldSpans: true})
+	f := newFileRig(mapper.FileOptions{}, holdSpans)
 	f.add(t, instant("before", 1).underSpan().typed(heapType))
 	must(t, f.AddTraces(requestSpan()))
 	f.add(t, instant("inside", 4).underSpan(), interval("a", 3, 5).underSpan(), begin("hung", 8).underSpan())
@@ -239,13 +291,13 @@ func TestInstantsReachOrdinarySpansInAnyOrder(t *testing.T) {
 }
 
 func TestAFileWithoutMarkersIsNotHeld(t *testing.T) {
-	f := newFileRig(FileOptions{})
+	f := newFileRig(mapper.FileOptions{})
 	must(t, f.AddTraces(requestSpan()))
 	f.want(t, "request")
 }
 
 func TestTheChildrenOfADroppedIntervalGoToItsParent(t *testing.T) {
-	f := newFileRig(FileOptions{HoldSpans: true, Rules: rulesOf(t, "[{match: {name: noise}, drop: true}]")})
+	f := newFileRig(mapper.FileOptions{Rules: rulesOf(t, "[{match: {name: noise}, drop: true}]")}, holdSpans)
 	must(t, f.AddTraces(requestSpan()))
 	f.add(t,
 		interval("early", 2, 3).inTrace().childOf(2),
@@ -257,7 +309,7 @@ func TestTheChildrenOfADroppedIntervalGoToItsParent(t *testing.T) {
 }
 
 func TestEventsThatDoNotFitGoOnCarriersInBoundedBatches(t *testing.T) {
-	f := newFileRig(FileOptions{HoldSpans: true})
+	f := newFileRig(mapper.FileOptions{}, holdSpans)
 	must(t, f.AddTraces(requestSpan()))
 	f.add(t, interval("a", 0, 1000))
 	text := attribute.String("text", strings.Repeat("x", 100<<10))
@@ -278,21 +330,21 @@ func TestEventsThatDoNotFitGoOnCarriersInBoundedBatches(t *testing.T) {
 
 func TestDeepChainsAndWideOverlaps(t *testing.T) {
 	const n = 20_000
-	id := func(i int64) trace.SpanID { return digest(i + 1).spanID() }
+	id := func(i int64) trace.SpanID { return mapper.Digest(i + 1).SpanID() }
 	for name, c := range map[string]struct {
 		mark    func(i int64) mark
 		parents int
 	}{
 		"contained":    {func(i int64) mark { return interval("a", i, 2*n-i) }, n + 1},
 		"never ending": {func(i int64) mark { return begin("a", i) }, n + 1},
-		"overlapping":  {func(i int64) mark { return interval("a", i, n+2*i) }, 1 + n/maxThreadSpans},
+		"overlapping":  {func(i int64) mark { return interval("a", i, n+2*i) }, 1 + n/mapper.MaxThreadSpans},
 		"named": {func(i int64) mark {
 			m := interval("a", i, i)
 			m.ID, m.Parent = id(i), id(i+1)
 			return m
 		}, n + 1},
 	} {
-		f := newFileRig(FileOptions{})
+		f := newFileRig(mapper.FileOptions{})
 		for i := range int64(n) {
 			f.add(t, c.mark(i))
 		}
@@ -305,25 +357,28 @@ func TestDeepChainsAndWideOverlaps(t *testing.T) {
 }
 
 func TestAFileRefusesByName(t *testing.T) {
-	for setting, m := range map[string]mark{OptionMaxMarkers: instant("i", 0), OptionMaxOpenIntervals: begin("a", 0)} {
-		f := newFileRig(FileOptions{MaxMarkers: 3, MaxOpenIntervals: 1})
+	for setting, m := range map[string]mark{
+		mapper.OptionMaxMarkers:       instant("i", 0),
+		mapper.OptionMaxOpenIntervals: begin("a", 0),
+	} {
+		f := newFileRig(mapper.FileOptions{MaxMarkers: 3, MaxOpenIntervals: 1})
 		f.add(t, m)
 		if m.Phase == marker.Instant {
 			f.add(t, m, m)
 		}
-		var limit *FullError
+		var limit *mapper.FullError
 		if err := f.Add(m.marker()); !errors.As(err, &limit) || !strings.Contains(err.Error(), "raise "+setting) {
-			t.Errorf("error is %v, want a FullError that names %s", err, setting)
+			t.Errorf("error is %v, want a mapper.FullError that names %s", err, setting)
 		}
 	}
 }
 
 func TestAFileStopsAtTheFirstErrorOfEmit(t *testing.T) {
 	full, calls := errors.New("disk full"), 0
-	f := NewFile(FileOptions{}, func(ptrace.Traces) error {
+	f := pdatamap.NewFile(pdatamap.FileOptions{}, otlpdata.Decoding(func(ptrace.Traces) error {
 		calls++
 		return full
-	})
+	}))
 	for i := range int64(20_000) {
 		must(t, f.Add(interval("a", i, i).marker()))
 	}

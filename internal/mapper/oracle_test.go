@@ -1,10 +1,9 @@
-package mapper
+package mapper_test
 
 import (
 	"cmp"
 	"fmt"
 	"math"
-	"math/rand/v2"
 	"slices"
 	"strconv"
 	"testing"
@@ -14,6 +13,8 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"pgregory.net/rapid"
 
+	"github.com/spanmark/spanmark/internal/mapper"
+	"github.com/spanmark/spanmark/internal/mapper/pdatamap"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 	"github.com/spanmark/spanmark/internal/testkit/tracegen"
 	"github.com/spanmark/spanmark/marker"
@@ -33,7 +34,13 @@ func drawMarks(t *rapid.T) []mark {
 		phase := marker.Phase(rapid.IntRange(0, 3).Draw(t, "phase"))
 		name := rapid.SampledFrom([]string{"a", "a", "b"}).Draw(t, "name")
 		m := newMark(name, phase, ms(min(clock[2*i], clock[2*i+1])), ms(max(clock[2*i], clock[2*i+1])))
-		m = m.on(rapid.SampledFrom([]int64{1, 1, 1, 2}).Draw(t, "thread")).id(byte(i + 1)).with(attribute.Int(phase.String(), i))
+		m = m.on(
+			rapid.SampledFrom([]int64{1, 1, 1, 2}).Draw(t, "thread"),
+		).id(
+			byte(i + 1),
+		).with(
+			attribute.Int(phase.String(), i),
+		)
 		m.Key = rapid.SampledFrom([]string{"", "", "k"}).Draw(t, "key")
 		m.Async = rapid.IntRange(0, 4).Draw(t, "async") == 4
 		if rapid.IntRange(0, 3).Draw(t, "under a span") == 3 {
@@ -76,7 +83,8 @@ func oracle(marks []mark) map[string]string {
 		case marker.End:
 			x.start = -2 * far
 			for _, open := range slices.Backward(things) {
-				if open.end == far && open.Name == m.Name && open.Key == m.Key && open.Trace == m.Trace && (m.Key != "" || open.Thread == m.Thread) {
+				if open.end == far && open.Name == m.Name && open.Key == m.Key && open.Trace == m.Trace &&
+					(m.Key != "" || open.Thread == m.Thread) {
 					open.end, open.label, x = x.end, open.label+x.label, nil
 					break
 				}
@@ -91,8 +99,12 @@ func oracle(marks []mark) map[string]string {
 		parents[x.label] = ""
 		best := thing{end: math.Inf(1)}
 		for _, p := range things {
-			contains := p != x && p.Phase != marker.Instant && !p.Async && p.Thread == x.Thread && p.Parent == x.Parent && p.start <= x.start && x.end <= p.end
-			if contains && cmp.Or(cmp.Compare(p.end-p.start, best.end-best.start), cmp.Compare(best.start, p.start)) < 0 {
+			contains := p != x && p.Phase != marker.Instant && !p.Async && p.Thread == x.Thread &&
+				p.Parent == x.Parent &&
+				p.start <= x.start &&
+				x.end <= p.end
+			if contains &&
+				cmp.Or(cmp.Compare(p.end-p.start, best.end-best.start), cmp.Compare(best.start, p.start)) < 0 {
 				best, parents[x.label] = *p, p.label
 			}
 		}
@@ -146,7 +158,18 @@ func describe(o *output) []string {
 	var lines []string
 	for _, s := range o.spans() {
 		if s.Attr(marker.KeySynthetic) == "" {
-			lines = append(lines, fmt.Sprint(s.TraceID(), s.SpanID(), s.ParentSpanID(), s.Name(), times(s), s.Attributes().AsRaw(), s.Events().Len()))
+			lines = append(
+				lines,
+				fmt.Sprint(
+					s.TraceID(),
+					s.SpanID(),
+					s.ParentSpanID(),
+					s.Name(),
+					times(s),
+					s.Attributes().AsRaw(),
+					s.Events().Len(),
+				),
+			)
 		}
 	}
 	slices.Sort(lines)
@@ -164,20 +187,20 @@ func TestAStreamAgreesWithAFileInAnyOrderWithinTheWait(t *testing.T) {
 				return alone && m.Phase == marker.End
 			})
 		}
-		s := newStreamRig(StreamOptions{})
+		s := newStreamRig(mapper.StreamOptions{})
 		for rest := rapid.Permutation(marks).Draw(t, "order"); len(rest) > 0; {
 			batch := rest[:rapid.IntRange(1, len(rest)).Draw(t, "batch")]
 			rest = rest[len(batch):]
 			if rapid.Bool().Draw(t, "first try fails") {
-				s.Begin(withRequestSpan(encode(batch...))).Abort()
+				pdatamap.Begin(s.Stream, withRequestSpan(encode(batch...))).Abort()
 			}
 			for range rapid.IntRange(1, 2).Draw(t, "times sent") {
 				s.send(encode(batch...))
 			}
-			s.after(s.opt.Wait / 31)
+			s.after(rigWait / 31)
 		}
 		for range ticks {
-			s.after(s.opt.Wait / 31)
+			s.after(rigWait / 31)
 		}
 		s.close(t)
 		equal(t, "parents", parentsIn(t, &s.output), oracle(marks))
@@ -201,7 +224,11 @@ func TestNestingIsExactUnderStartsThatWereSent(t *testing.T) {
 			}
 			marks = append(marks, m.id(byte(i+1)).with(attribute.Int64(m.Phase.String(), i)))
 		}
-		s := newStreamRig(StreamOptions{Rules: rulesOf(t, rapid.SampledFrom([]string{"", "[{trace: thread}]"}).Draw(t, "rules"))})
+		s := newStreamRig(
+			mapper.StreamOptions{
+				Rules: rulesOf(t, rapid.SampledFrom([]string{"", "[{trace: thread}]"}).Draw(t, "rules")),
+			},
+		)
 		for _, m := range marks {
 			s.add(m)
 			s.after(time.Duration(rapid.IntRange(0, 700).Draw(t, "pause")) * time.Millisecond)
@@ -219,62 +246,46 @@ func TestNestingIsExactUnderStartsThatWereSent(t *testing.T) {
 func TestAStreamAccountsForEveryMarker(t *testing.T) {
 	tracegen.Check(t, func(t *rapid.T) {
 		limit := rapid.IntRange(1, 30).Draw(t, "cap")
-		s := newStreamRig(StreamOptions{MaxMarkers: limit, MaxOpenIntervals: 3, Rules: rulesOf(t, rapid.SampledFrom([]string{
-			"", "[{trace: thread}]", "[{match: {name: b}, drop: true}]", "[{match: {shorter_than: 9ms}, drop: true}]",
-		}).Draw(t, "rules"))})
+		s := newStreamRig(
+			mapper.StreamOptions{MaxMarkers: limit, MaxOpenIntervals: 3, Rules: rulesOf(t, rapid.SampledFrom([]string{
+				"",
+				"[{trace: thread}]",
+				"[{match: {name: b}, drop: true}]",
+				"[{match: {shorter_than: 9ms}, drop: true}]",
+			}).Draw(t, "rules"))},
+		)
 		marks := drawMarks(t)
-		var underWay []*Request
+		var underWay []*pdatamap.Request
 		for _, m := range marks {
-			m.Parent = rapid.SampledFrom([]trace.SpanID{m.Parent, marks[rapid.IntRange(0, len(marks)-1).Draw(t, "which")].ID}).Draw(t, "parent")
+			m.Parent = rapid.SampledFrom(
+				[]trace.SpanID{m.Parent, marks[rapid.IntRange(0, len(marks)-1).Draw(t, "which")].ID},
+			).Draw(
+				t,
+				"parent",
+			)
 			switch rapid.IntRange(0, 7).Draw(t, "step") {
 			case 0:
 				s.after(time.Duration(rapid.SampledFrom([]int{400, 1000, 59_500}).Draw(t, "pause")) * time.Millisecond)
 			case 1:
 				s.FlushComplete()
 			case 2:
-				underWay = append(underWay, s.Begin(withRequestSpan(encode(m))))
+				underWay = append(underWay, pdatamap.Begin(s.Stream, withRequestSpan(encode(m))))
 			case 3:
 				s.send(withRequestSpan(encode(m)))
 			}
 			s.send(encode(m))
-			if held := s.Stats().Held; len(underWay) == 0 && !held.within(Load{int64(limit), DefaultBytes, 3}) {
+			caps := mapper.Load{Markers: int64(limit), Bytes: mapper.DefaultBytes, OpenIntervals: 3}
+			if held := s.Stats().Held; len(underWay) == 0 && !mapper.Within(held, caps) {
 				t.Fatalf("%+v is held, past the caps", held)
 			}
 		}
 		for _, request := range underWay {
 			request.Abort()
 		}
-		s.after(2 * s.opt.MaxOpen)
-		equal(t, "held after max_open", s.Stats().Held, Load{})
+		s.after(2 * rigMaxOpen)
+		equal(t, "held after max_open", s.Stats().Held, mapper.Load{})
 		s.close(t)
 		stats := s.Stats()
 		equal(t, "markers taken", stats.Instants+stats.Intervals+stats.Starts+stats.Ends, int64(len(marks)))
 	})
-}
-
-func TestTheStaircaseAgreesWithASearchAcrossBlocks(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
-	for _, spread := range []int64{1, 3, 50} {
-		records := make([]*record, 3000)
-		for i := range records {
-			start := int64(i)
-			end := 4000 + 100*start + random.Int64N(100*spread)
-			if random.IntN(400) == 0 {
-				end = 4000 + random.Int64N(100*start+1)
-			}
-			records[i] = &record{start: start, end: end, seq: start, phase: marker.Interval, content: &content{traits: &traits{}}}
-		}
-		new(staircase).nest(records)
-		for i, r := range records {
-			var want *record
-			for _, p := range records[:i] {
-				if p.end >= r.end && (want == nil || p.length() <= want.length()) {
-					want = p
-				}
-			}
-			if r.parent != want {
-				t.Fatalf("the parent of %+v is %+v, want %+v", r, r.parent, want)
-			}
-		}
-	}
 }

@@ -8,54 +8,79 @@ import (
 	"unicode/utf8"
 
 	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/spanmark/spanmark/internal/mapper/fields"
 )
 
 // A held marker's fields are packed into one string, which takes a fraction of
 // their memory and which the garbage collector need not scan. Each field is a
-// key, a type and a value. A key is its place in the shape's list, from one, or
-// else zero and its text. Arrays, which are rare, are in a list beside the string.
+// key, a type and a value. A key is its number in the shape's list, counted from
+// one, or else zero and its text. Arrays and objects, which are rare, are in a
+// list beside the string.
 
 // The bounds of a shape's list of keys.
 const maxKeys, maxKeyLength = 32, 100
 
-// pack stores fields in c, whose shape is set, and adds to its size.
-func (e *engine) pack(c *content, fields []attribute.KeyValue) {
-	b, last := e.packed[:0], 0
-	for i := range fields {
-		key, v := fields[i].Key, &fields[i].Value
-		if last = e.keyNumber(c.shape, key, last); last > 0 {
-			b = append(b, byte(last))
-			c.size += len(key)
+// pack stores fields in c, whose shape is set, and adds to the size of c.
+func (e *engine) pack(c *content, all []attribute.KeyValue) {
+	b := e.packed[:0]
+	keyNumber := 0
+	for i := range all {
+		key := all[i].Key
+		keyNumber = e.shapes.keyNumber(c.shape, key, keyNumber)
+		b = append(b, byte(keyNumber))
+		if keyNumber == 0 {
+			b = packText(b, string(key))
 		} else {
-			b = packText(append(b, 0), string(key))
+			c.size += len(key)
 		}
-		if v.Type() == attribute.FLOAT64 {
-			finite := portable(*v)
-			v = &finite
-		}
-		switch b = append(b, byte(v.Type())); v.Type() {
-		case attribute.STRING:
-			b = packText(b, v.AsString())
-		case attribute.INT64:
-			b = binary.AppendUvarint(b, uint64(v.AsInt64()))
-		case attribute.FLOAT64:
-			b = binary.AppendUvarint(b, math.Float64bits(v.AsFloat64()))
-		case attribute.BOOL:
-			b = append(b, boolByte(v.AsBool()))
-		default:
-			c.values = append(c.values, portable(*v))
-			c.size += valueSize(c.values[len(c.values)-1])
-		}
+		b = c.packValue(b, &all[i].Value)
 	}
-	e.packed, c.packed = b, string(b)
-	c.size += len(b) + 8*len(fields)
+	e.packed = b
+	c.packed = string(b)
+	c.size += len(b) + 8*len(all)
 }
 
-// keyNumber returns a key's place in the shape's list, to which it adds a new
-// one, or zero if there is no room. A key most often follows the last one.
-func (c *catalog) keyNumber(s *shape, key attribute.Key, last int) int {
-	if last < len(s.keys) && s.keys[last] == key {
-		return last + 1
+func (c *content) packValue(b []byte, v *attribute.Value) []byte {
+	if v.Type() == attribute.FLOAT64 {
+		finiteOrText := fields.Portable(*v)
+		v = &finiteOrText
+	}
+	b = append(b, byte(v.Type()))
+	switch v.Type() {
+	case attribute.STRING:
+		return packText(b, v.AsString())
+	case attribute.INT64:
+		return binary.AppendUvarint(b, uint64(v.AsInt64()))
+	case attribute.FLOAT64:
+		return binary.AppendUvarint(b, math.Float64bits(v.AsFloat64()))
+	case attribute.BOOL:
+		return append(b, boolByte(v.AsBool()))
+	default:
+		collection := fields.Portable(*v)
+		c.collections = append(c.collections, collection)
+		c.size += collectionSize(collection)
+		return b
+	}
+}
+
+// collectionSize estimates the memory that an array or object takes.
+func collectionSize(v attribute.Value) int {
+	const valueSize = 48
+	size := valueSize
+	fields.MapLeaves(v, func(leaf attribute.Value) attribute.Value {
+		size += valueSize + len(leaf.String())
+		return leaf
+	})
+	return size
+}
+
+// keyNumber returns the number of a key in the shape's list, to which it adds a
+// new key. It returns zero if there is no room. previous is the number of the key
+// before this one in the marker, which is most often the one before it in the list.
+func (c *shapeCache) keyNumber(s *shape, key attribute.Key, previous int) int {
+	if previous < len(s.keys) && s.keys[previous] == key {
+		return previous + 1
 	}
 	if i := slices.Index(s.keys, key); i >= 0 {
 		return i + 1
@@ -70,7 +95,7 @@ func (c *catalog) keyNumber(s *shape, key attribute.Key, last int) int {
 }
 
 func packText(b []byte, s string) []byte {
-	s = validText(s)
+	s = fields.ValidText(s)
 	return append(binary.AppendUvarint(b, uint64(len(s))), s...)
 }
 
@@ -83,7 +108,7 @@ func boolByte(b bool) byte {
 
 // appendFields is the inverse of pack. Texts share the memory of the content.
 func (c *content) appendFields(dst []attribute.KeyValue) []attribute.KeyValue {
-	values := c.values
+	collections := c.collections
 	for r := packedReader(c.packed); r != ""; {
 		var kv attribute.KeyValue
 		if n := r.number(); n > 0 {
@@ -101,13 +126,15 @@ func (c *content) appendFields(dst []attribute.KeyValue) []attribute.KeyValue {
 		case attribute.BOOL:
 			kv.Value = attribute.BoolValue(r.number() != 0)
 		default:
-			kv.Value, values = values[0], values[1:]
+			kv.Value = collections[0]
+			collections = collections[1:]
 		}
 		dst = append(dst, kv)
 	}
 	return dst
 }
 
+// A packedReader is the packed fields that are still to be read.
 type packedReader string
 
 func (r *packedReader) number() uint64 {

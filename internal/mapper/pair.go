@@ -6,204 +6,179 @@ import (
 	"sort"
 	"time"
 
-	"go.opentelemetry.io/collector/pdata/ptrace"
+	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 
+	"github.com/spanmark/spanmark/internal/mapper/rules"
 	"github.com/spanmark/spanmark/marker"
 )
 
-func (e *engine) trackFor(key trackKey) *track {
-	t := e.track(key)
-	if t == nil {
-		t = &track{key: key, born: e.seq, oldestStart: forever, oldestEnd: forever}
-		e.addTrack(t)
-		e.stats.Held.Bytes += trackSize
-		e.trackList = append(e.trackList, t)
-	}
-	return t
-}
-
-func (t *track) insert(r *record) {
-	t.records = append(t.records, r)
-	r.ties.track = t
-	t.matched = false
-	t.note(r)
-}
-
-func (t *track) note(r *record) {
-	if r.phase == marker.Start {
-		t.oldestStart = min(t.oldestStart, r.seq)
-	} else {
-		t.oldestEnd = min(t.oldestEnd, r.seq)
-	}
-}
-
-func (t *track) match() {
-	if !t.matched {
-		matchHalves(t.records)
-		t.matched = true
-	}
-}
-
-// matchHalves sorts starts and ends by time and sets their mates, last in,
-// first out. It decides nothing: a half that arrives later may change them.
-func matchHalves(halves []*record) {
-	slices.SortFunc(halves, func(a, b *record) int {
-		at, _ := a.known()
-		bt, _ := b.known()
-		return cmp.Or(cmp.Compare(at, bt), cmp.Compare(a.seq, b.seq))
-	})
-	open, lone := make([]*record, 0, 8), make([]*record, 0, 8)
-	for _, r := range halves {
-		var mate *record
-		switch {
-		case r.phase == marker.End && len(open) > 0:
-			mate, open = open[len(open)-1], open[:len(open)-1]
-		case r.phase == marker.End:
-			lone = append(lone, r)
-		case len(lone) > 0 && lone[len(lone)-1].end == r.start:
-			// An interval without length, whose end arrived first.
-			mate, lone = lone[len(lone)-1], lone[:len(lone)-1]
-		default:
-			open = append(open, r)
-		}
-		if r.ties.mate = mate; mate != nil {
-			mate.ties.mate = r
-		}
-	}
-}
-
 // pair makes intervals of the starts and ends that have waited long enough.
-func (e *engine) pair(c cut) {
-	n := sort.Search(len(e.trackList), func(i int) bool { return e.trackList[i].born > c.ripe })
-	e.trackList = deleteInFront(e.trackList, n, func(t *track) bool {
-		if t.oldestEnd > c.ripe && t.oldestStart > c.stale {
-			e.passedOver++
+func (e *engine) pair(due dueNumbers) {
+	n := sort.Search(len(e.pairGroups), func(i int) bool { return e.pairGroups[i].madeAt > due.markers })
+	e.pairGroups = deleteAmongFirst(e.pairGroups, n, func(p *pairGroup) bool {
+		if p.oldestEnd > due.markers && p.oldestStart > due.openStarts {
+			e.leftByLastFlush++
 			return false
 		}
-		t.match()
-		for _, r := range t.records {
-			switch mate := r.ties.mate; {
-			case r.phase == marker.Interval || r.is(done):
-			case r.phase == marker.Start && mate != nil && (mate.seq <= c.ripe || r.seq <= c.stale):
-				e.join(r, mate)
-			case r.phase == marker.Start && r.seq <= c.stale:
-				e.stats.Unfinished++
-				e.stats.Held.OpenIntervals--
-				e.complete(r, nil)
-			case r.phase == marker.End && mate == nil && r.seq <= c.loneEnds:
-				e.adopt(r)
-			}
+		p.match()
+		for _, half := range p.halves {
+			e.pairHalf(half, due)
 		}
-		t.oldestStart, t.oldestEnd = forever, forever
-		t.records = slices.DeleteFunc(t.records, func(r *record) bool {
-			gone := r.phase == marker.Interval || r.is(done)
-			if !gone {
-				t.note(r)
-			}
-			return gone
-		})
-		if e.passedOver += len(t.records); len(t.records) > 0 {
+		p.removePaired()
+		e.leftByLastFlush += len(p.halves)
+		if len(p.halves) > 0 {
 			return false
 		}
-		e.removeTrack(t)
-		e.stats.Held.Bytes -= trackSize
+		e.removePairGroup(p)
+		e.stats.Held.Bytes -= pairGroupSize
 		return true
 	})
 }
 
-// join makes a start the interval that it forms with an end.
-func (e *engine) join(start, end *record) {
-	e.stats.Paired++
-	start.end, start.seq = end.end, max(start.seq, end.seq)
-	start.ties.arrived = min(start.ties.arrived, end.seq)
-	start.ties.lane.last = max(start.ties.lane.last, end.end)
-	if rare := end.ties.rare; rare != nil {
-		start.ties.rarely().links = append(start.ties.rarely().links, rare.links...)
-		start.ties.rare.extras = append(start.ties.rare.extras, rare.extras...)
+func (e *engine) pairHalf(half *node, due dueNumbers) {
+	mate := half.relations.mate
+	isOverdueStart := half.phase == marker.Start && half.number <= due.openStarts
+	switch {
+	case !half.isHalf() || half.isLeaving():
+		// Its mate came first in the group.
+	case half.phase == marker.Start && mate != nil && (mate.number <= due.markers || isOverdueStart):
+		e.join(half, mate)
+	case isOverdueStart:
+		e.giveUpStart(half)
+	case half.phase == marker.End && mate == nil && half.number <= due.loneEnds:
+		e.giveUpEnd(half)
 	}
-	start.ties.size, end.ties.size = start.ties.size+end.ties.size, 0
-	end.ties.lane.ends--
+}
+
+// join makes a start the interval that it forms with an end.
+func (e *engine) join(start, end *node) {
+	e.stats.Paired++
+	start.end = end.end
+	start.number = max(start.number, end.number)
+
+	joined, added := start.relations, end.relations
+	joined.firstNumber = min(joined.firstNumber, end.number)
+	joined.group.lastTime = max(joined.group.lastTime, end.end)
+	joined.delivered = joined.delivered && added.delivered
+	if added.rare != nil {
+		rare := joined.ensureRare()
+		rare.links = append(rare.links, added.rare.links...)
+		rare.extras = rare.extras.plus(added.rare.extras)
+	}
+	joined.size += added.size
+	added.size = 0
+
+	added.group.waitingEnds--
 	e.release(end)
 	e.complete(start, end.content)
 }
 
-// adopt makes an interval of an end that has no start.
-func (e *engine) adopt(end *record) {
+// giveUpStart makes an interval of a start whose end has not come.
+func (e *engine) giveUpStart(start *node) {
+	e.stats.Unfinished++
+	e.stats.Held.OpenIntervals--
+	e.complete(start, nil)
+}
+
+// giveUpEnd makes an interval of an end whose start has not come.
+func (e *engine) giveUpEnd(end *node) {
 	e.stats.StartUnknown++
 	e.stats.Held.OpenIntervals++
-	end.ties.lane.ends--
-	end.ties.lane.insert(end)
-	// The end of an unfinished span that is already written must not repeat its id.
-	end.ties.self.id = end.content.shape.digest.withSpan(end.id()).spanID()
+	r := end.relations
+	r.group.waitingEnds--
+	r.group.insert(end)
+	// The start may have been written as unfinished, with the id that this end has too.
+	r.self.id = end.content.shape.digest.WithSpan(end.id()).SpanID()
 	e.complete(end, nil)
 }
 
-// complete runs the rules on a half that has become an interval. If it is a
-// start, end is the content of its end, or nil.
-func (e *engine) complete(r *record, end *content) {
-	r.phase, r.ties.mate, r.ties.track = marker.Interval, nil, nil
-	r.flags &^= doomed
-	r.ties.lane.touch(r.seq)
-	d, c, duration := &e.draft, r.content, unknownDuration
-	d.traits = *c.traits
-	if end != nil {
-		duration = time.Duration(r.end - r.start)
-		e.merge(&d.traits, end.traits)
+// complete makes a half an interval, and runs the rules on it. end is the content
+// of a start's end, and nil for a half that was given up.
+func (e *engine) complete(n *node, end *content) {
+	n.phase = marker.Interval
+	n.relations.mate, n.relations.pairGroup = nil, nil
+	n.relations.group.dueBy(n.number)
+	if end == nil && n.relations.delivered {
+		e.stats.Delivered++
+		e.drop(n)
+		return
 	}
-	if !e.whole && len(d.shape.steps) == 0 && (end == nil || end.shape == c.shape) {
-		if c.traits = d.share(); end != nil {
-			c.addFields(end)
+
+	d, c := &e.draft, n.content
+	d.reset(c.shape, c.Traits)
+	duration := rules.UnknownDuration
+	if end != nil {
+		duration = time.Duration(n.end - n.start)
+		e.mergeIntoDraft(end.traits)
+	}
+	if !e.isFile && d.Plan.Empty() && (end == nil || end.shape == c.shape) {
+		// No rule needs the fields, so they stay packed.
+		c.traits = d.sharedTraits()
+		if end != nil {
+			c.appendPacked(end)
 		}
 		return
 	}
-	if d.fields = c.appendFields(d.fields[:0]); end != nil && !c.sameFields(end) {
-		d.fields = end.appendFields(d.fields)
+
+	d.Fields = c.appendFields(d.Fields)
+	if end != nil && !c.hasFieldsOf(end) {
+		d.Fields = end.appendFields(d.Fields)
 	}
-	d.applyRules(e.rules, false, duration)
-	d.verdict.dropped = d.verdict.dropped && !r.is(relied)
-	e.count(d.verdict)
+	verdict := d.Apply(duration)
+	verdict.Dropped = verdict.Dropped && n.relations.promise != getsWritten
+	e.countVerdict(verdict)
 	switch {
-	case d.verdict.dropped:
-		if e.unname(r) {
-			e.bequeath(r.ties.self, r.ties.lane.parent)
-		}
-		e.release(r)
-	case e.whole:
-		r.content = e.sharedContent()
+	case verdict.Dropped:
+		e.drop(n)
+	case e.isFile:
+		n.content = e.sharedContent()
 	default:
-		e.fill(r.content)
+		e.storeDraft(n.content)
 	}
 }
 
-// sameFields reports whether an end is known only to repeat its start's fields.
-func (c *content) sameFields(end *content) bool {
-	return end.shape == c.shape && end.packed == c.packed && len(end.values) == 0
+// drop lets go of a held interval. Its children go to its parent.
+func (e *engine) drop(n *node) {
+	if e.unregisterID(n) {
+		e.noteDropped(n.relations.self, n.relations.group.parent)
+	}
+	e.release(n)
 }
 
-// addFields adds those of an end of the same shape. They go last, where they win.
-func (c *content) addFields(end *content) {
-	if !c.sameFields(end) {
-		c.packed, c.values = c.packed+end.packed, slices.Concat(c.values, end.values)
+// hasFieldsOf reports whether an end is known only to repeat its start's fields.
+func (c *content) hasFieldsOf(end *content) bool {
+	return end.shape == c.shape && end.packed == c.packed && len(end.collections) == 0
+}
+
+// appendPacked adds the fields of an end of the same shape. They go last, where they win.
+func (c *content) appendPacked(end *content) {
+	if !c.hasFieldsOf(end) {
+		c.packed += end.packed
+		c.collections = slices.Concat(c.collections, end.collections)
 	}
 	c.size += end.size
 }
 
-// merge adds an end's traits to its start's. The end's status wins, and it
-// supplies what the start lacks.
-func (e *engine) merge(c, end *traits) {
-	c.stack, c.window = cmp.Or(c.stack, end.stack), cmp.Or(c.window, end.window)
-	if end.status != ptrace.StatusCodeUnset {
-		c.status, c.statusMessage = end.status, end.statusMessage
+// mergeIntoDraft adds an end's traits to the draft of its start. The end's status
+// wins, and the end supplies what the start lacks.
+func (e *engine) mergeIntoDraft(end *traits) {
+	d := &e.draft
+	d.Stack = cmp.Or(d.Stack, end.Stack)
+	d.Window = cmp.Or(d.Window, end.Window)
+	if end.Status != tracepb.Status_STATUS_CODE_UNSET {
+		d.Status, d.StatusMessage = end.Status, end.StatusMessage
 	}
-	if c.shape == end.shape {
+	if d.shape == end.shape {
 		return
 	}
-	key := c.shape.shapeKey
-	if key.markerType == "" && end.shape.markerType != "" {
-		key.markerType, key.source = end.shape.markerType, end.shape.source
+	key := shapeKey{d.Plan.Labels, d.shape.inputScope}
+	endLabels := end.shape.plan.Labels
+	if key.Type == "" && endLabels.Type != "" {
+		key.Type, key.scope = endLabels.Type, end.shape.inputScope
 	}
-	if key.category == "" {
-		key.category, key.subcategory = end.shape.category, cmp.Or(key.subcategory, end.shape.subcategory)
+	if key.Category == "" {
+		key.Category = endLabels.Category
+		key.Subcategory = cmp.Or(key.Subcategory, endLabels.Subcategory)
 	}
-	c.shape = e.shapeOf(key)
+	d.setShape(e.shapes.get(key))
 }

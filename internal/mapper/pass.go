@@ -3,134 +3,139 @@ package mapper
 import (
 	"slices"
 
-	"go.opentelemetry.io/collector/pdata/ptrace"
-
 	"github.com/spanmark/spanmark/marker"
 )
 
-// A passage gives passing ordinary spans their events: the instants that were
-// recorded under them, and in no interval. It looks at the held markers and at
-// those that arrive with the spans, which are not held yet.
+// A passage gives ordinary spans, on their way past the mapper, their events: the
+// instants that were recorded under them, and in no interval. It looks at the held
+// markers and at those that arrive with the spans, which are not held yet.
 type passage struct {
 	*engine
-	// arrivals maps a span to the arriving markers under it.
-	arrivals map[spanRef][]*record
-	// ends maps an arriving or held start to the end that arrivals give it.
-	ends map[*record]int64
-	// taken are the instants that have become events. They are in no lane.
-	taken []*record
+	// arriving maps a span to the arriving markers under it.
+	arriving map[spanRef][]*node
+	// likelyEnds maps a start to its end, where arriving markers bear on that.
+	likelyEnds map[*node]int64
+	// events are the instants that have been given to spans. They are in no group.
+	events []*node
 }
 
-// takeEvents removes and returns the events of a span, in order of time.
-func (p *passage) takeEvents(span spanRef) []*record {
-	held, arriving := p.under(span), p.arrivals[span]
-	if len(held) == 0 && len(arriving) == 0 {
+// eventsOf takes the events of a span, in order of time. howMany says how many of
+// them the span has room for; the rest go on carriers in due course. The result is
+// nil if there are none, and valid until the engine next writes.
+func (p *passage) eventsOf(span spanRef, howMany func(events []*node) int) *Encoded {
+	from := len(p.events)
+	p.takeInstantsUnder(span)
+	instants := p.events[from:]
+	if len(instants) == 0 {
 		return nil
 	}
-	from := len(p.taken)
-	var groups map[laneKey][]*record
-	if len(arriving) > 0 {
-		groups = map[laneKey][]*record{}
-		for _, r := range arriving {
-			groups[r.ties.lane.laneKey] = append(groups[r.ties.lane.laneKey], r)
-		}
+	slices.SortFunc(instants, outerFirst)
+	fit := howMany(instants)
+	p.giveBack(instants[fit:])
+	p.events = p.events[:from+fit]
+	if fit == 0 {
+		return nil
 	}
-	for _, l := range held {
-		before := len(p.taken)
-		p.takeLoose(l.records, groups[l.laneKey])
-		delete(groups, l.laneKey)
-		if len(p.taken) > before {
-			l.records = slices.DeleteFunc(l.records, func(r *record) bool { return r.is(done) })
-		}
+	encoded := &p.out.span.Encoded
+	encoded.reset()
+	for _, instant := range instants[:fit] {
+		p.encodeEvent(encoded, instant)
 	}
-	for _, group := range groups {
-		p.takeLoose(nil, group)
-	}
-	events := p.taken[from:]
-	slices.SortFunc(events, outerFirst)
-	// What does not fit goes on carriers in due course.
-	fit := eventsThatFit(events)
-	p.giveBack(events[fit:])
-	p.taken = p.taken[:from+fit]
-	return events[:fit]
+	return encoded
 }
 
-// takeLoose takes the instants of one lane that no interval contains. It nests
-// stand-ins, since an open start is to have the end that it would get now.
-func (p *passage) takeLoose(held, arriving []*record) {
-	isInstant := func(r *record) bool { return r.phase == marker.Instant }
+func (p *passage) takeInstantsUnder(span spanRef) {
+	var arrivingByGroup map[nestKey][]*node
+	if arriving := p.arriving[span]; len(arriving) > 0 {
+		arrivingByGroup = map[nestKey][]*node{}
+		for _, n := range arriving {
+			key := n.relations.group.nestKey
+			arrivingByGroup[key] = append(arrivingByGroup[key], n)
+		}
+	}
+	for _, g := range p.groupsUnder(span) {
+		before := len(p.events)
+		p.takeTopLevelInstants(g.nodes, arrivingByGroup[g.nestKey])
+		delete(arrivingByGroup, g.nestKey)
+		if len(p.events) > before {
+			g.nodes = slices.DeleteFunc(g.nodes, (*node).isLeaving)
+		}
+	}
+	for _, arriving := range arrivingByGroup {
+		p.takeTopLevelInstants(nil, arriving)
+	}
+}
+
+// takeTopLevelInstants takes the instants of one group that no interval contains.
+// It nests copies of the nodes, in which an open start has the end that it would get now.
+func (p *passage) takeTopLevelInstants(held, arriving []*node) {
+	isInstant := func(n *node) bool { return n.phase == marker.Instant }
 	if !slices.ContainsFunc(held, isInstant) && !slices.ContainsFunc(arriving, isInstant) {
 		return
 	}
-	all := slices.Concat(held, arriving)
-	standIns, order := make([]record, len(all)), make([]*record, 0, len(all))
-	for i, r := range all {
-		standIns[i] = *r
-		if r.is(done) {
-			continue
+	all := slices.DeleteFunc(slices.Concat(held, arriving), (*node).isLeaving)
+	copies := make([]node, len(all))
+	toNest := make([]*node, len(all))
+	for i, n := range all {
+		copies[i] = *n
+		if n.phase == marker.Start {
+			copies[i].end = p.likelyEnd(n)
 		}
-		if r.phase == marker.Start {
-			standIns[i].end = p.endOf(r)
-		}
-		order = append(order, &standIns[i])
+		toNest[i] = &copies[i]
 	}
-	p.stairs.nest(order)
-	for i, r := range all {
-		if isInstant(r) && !r.is(done) && standIns[i].parent == nil {
-			r.flags |= done
-			p.taken = append(p.taken, r)
+	p.candidates.nest(toNest)
+	for i, n := range all {
+		if isInstant(n) && copies[i].parent == nil {
+			n.state = removed
+			p.events = append(p.events, n)
 		}
 	}
 }
 
-func (p *passage) endOf(start *record) int64 {
-	if end, ok := p.ends[start]; ok {
+func (p *passage) likelyEnd(start *node) int64 {
+	if end, ok := p.likelyEnds[start]; ok {
 		return end
 	}
-	if t := start.ties.track; t != nil && t.hasMate(start) {
-		return start.ties.mate.end
+	if group := start.relations.pairGroup; group != nil {
+		if mate := group.mateOf(start); mate != nil {
+			return mate.end
+		}
 	}
-	return forever
+	return unknownEnd
 }
 
 // giveBack undoes the taking of instants.
-func (e *engine) giveBack(instants []*record) {
-	for _, r := range instants {
-		r.flags &^= done
-		if l := r.ties.lane; !r.is(unheld) {
-			r.ties.lane = e.laneFor(l.laneKey, l.origin)
-			r.ties.lane.insert(r)
+func (e *engine) giveBack(instants []*node) {
+	for _, n := range instants {
+		n.state = waiting
+		if n.relations.uncommitted {
+			continue
 		}
+		// The instant's group may have been forgotten since.
+		old := n.relations.group
+		n.relations.group = e.nestGroupFor(old.nestKey, old.thread)
+		n.relations.group.insert(n)
 	}
 }
 
-// settle books that the instants taken are events now.
-func (p *passage) settle() {
-	for _, r := range p.taken {
+// commit notes that the instants which were taken are events for good.
+func (p *passage) commit() {
+	for _, n := range p.events {
 		p.stats.Events++
-		if !r.is(unheld) {
-			p.release(r)
+		if !n.relations.uncommitted {
+			p.release(n)
 		}
 	}
 }
 
-// addEvents gives the spans of td their events, and adds the events' schemas.
-func (p *passage) addEvents(td ptrace.Traces) {
-	var out renderer
-	for _, rs := range td.ResourceSpans().All() {
-		var schemas []*scope
-		for _, ss := range rs.ScopeSpans().All() {
-			for _, span := range ss.Spans().All() {
-				for _, r := range p.takeEvents(refOf(span)) {
-					out.event(span, r, p.resolveLinks(r.links()))
-					if s := r.content.shape.scope; s.schema != nil && !slices.Contains(schemas, s) {
-						schemas = append(schemas, s)
-					}
-				}
-			}
-		}
-		for _, s := range schemas {
-			s.appendTo(rs)
-		}
+// pass is a whole passage, for one span.
+func (e *engine) pass(span spanRef, howMany func(events []*node) int) *Encoded {
+	if !e.hasGroupsUnderSpans() {
+		return nil
 	}
+	e.reparent()
+	p := passage{engine: e}
+	events := p.eventsOf(span, howMany)
+	p.commit()
+	return events
 }

@@ -1,6 +1,7 @@
 package mapper
 
 import (
+	"math"
 	"slices"
 
 	"go.opentelemetry.io/otel/trace"
@@ -8,291 +9,257 @@ import (
 	"github.com/spanmark/spanmark/marker"
 )
 
-// maxThreadSpans is the size past which a thread's trace is split.
-const maxThreadSpans = 5000
-
-// A threadRoot is the span that stands for a thread, or for a stretch of it.
-type threadRoot struct {
-	record
-	traceID trace.TraceID
-	spans   int
-	// flush is the one in which record.trace was set.
-	flush int
+// A topLevel is what the top-level nodes of one group share in one flush.
+type topLevel struct {
+	group *nestGroup
+	// parentTrace is the trace of the span that the group is under, or -1 until it is needed.
+	parentTrace int32
+	// carrier holds the group's top-level instants, once there is one.
+	carrier *node
 }
 
-// placeLane nests a lane's records and places those that are due: with their
-// parent, or by their own age if they have no parent or an open one.
-func (f *flush) placeLane(l *lane) {
-	top := laneTop{lane: l, owner: f.owner(l), trace: -1}
-	l.next = forever
-	f.setAside(l, top.owner)
-	f.nestLane(l)
-	if top.owner != nil {
-		l.resolved = f.traces[top.owner.trace]
+// placeGroup nests the nodes of a group, and places those that are due.
+func (f *flush) placeGroup(g *nestGroup) {
+	parent := f.heldParent(g)
+	g.dueAt = never
+	f.postponeLater(g, parent)
+	f.nestWithLikelyEnds(g)
+	if parent != nil {
+		g.parentTrace = f.traces[parent.trace]
 	}
-	awaited := f.isOpen != nil && top.owner == nil && l.parent.id.IsValid() && f.isOpen(l.parent.trace, l.parent.id)
-	for _, r := range l.records {
-		if r.parent == nil {
-			r.parent = top.owner
+	// An ordinary span that is still open will take its instants when it passes.
+	underOpenSpan := f.isOpen != nil && parent == nil && g.parent.id.IsValid() && f.isOpen(g.parent.trace, g.parent.id)
+
+	top := topLevel{group: g, parentTrace: -1}
+	for _, n := range g.nodes {
+		if n.parent == nil {
+			n.parent = parent
 		}
-		switch p := r.parent; {
-		case awaited && p == nil && r.phase == marker.Instant && r.seq > f.stale:
-			l.touch(r.seq)
-		case r.is(blocked|doomed) && (p == nil || !p.is(done)):
-		case p != nil && !p.is(placed):
-		case r.seq > f.ripe && (p == nil || !p.is(done)):
-		default:
-			f.place(r, &top)
+		if underOpenSpan && n.parent == nil && n.phase == marker.Instant && n.number > f.due.openStarts {
+			g.dueBy(n.number)
+		} else if f.isDue(n) {
+			f.place(n, &top)
 		}
 	}
-	if l.root != nil && l.root.seq <= f.roots {
-		f.closeRoot(l)
+	if f.isRootDue(g) {
+		f.closeThreadRoot(g)
 	}
 }
 
-// setAside takes out of a flush the records that start after all that is due
-// has ended. On a busy thread they are most of the lane.
-func (f *flush) setAside(l *lane, owner *record) {
-	horizon := int64(dawn)
-	if owner != nil && owner.is(done) {
-		horizon = forever
+// isDue reports whether a node is to be placed: with its parent, or by its own
+// age if it has no parent or an open one.
+func (f *flush) isDue(n *node) bool {
+	switch {
+	case n.parent != nil && !n.parent.hasPlace():
+		return false
+	case n.parent != nil && n.parent.isLeaving():
+		return true
+	default:
+		return n.number <= f.due.markers && !n.unsettled && !n.willBeDropped()
 	}
-	l.records = slices.DeleteFunc(l.records, func(r *record) bool {
+}
+
+// postponeLater takes out of the flush the nodes that start after all that is due
+// has ended. On a busy thread they are most of the group.
+func (f *flush) postponeLater(g *nestGroup, parent *node) {
+	dueUntil := int64(math.MinInt64)
+	if parent != nil && parent.isLeaving() {
+		dueUntil = math.MaxInt64
+	}
+	for _, n := range g.nodes {
 		switch {
-		case r.seq > f.ripe:
-		case r.phase == marker.Start:
-			horizon = max(horizon, r.start)
+		case n.number > f.due.markers:
+		case n.phase == marker.Start:
+			dueUntil = max(dueUntil, n.start)
 		default:
-			horizon = max(horizon, r.end)
+			dueUntil = max(dueUntil, n.end)
 		}
-		return r.is(done)
+	}
+	g.firstPostponed = math.MaxInt64
+	from := len(f.postponed)
+	g.nodes = slices.DeleteFunc(g.nodes, func(n *node) bool {
+		if n.isLeaving() {
+			return true
+		}
+		if n.start <= dueUntil {
+			return false
+		}
+		g.dueBy(n.number)
+		g.firstPostponed = min(g.firstPostponed, n.start)
+		f.postponed = append(f.postponed, n)
+		return true
 	})
-	l.firstAside = forever
-	from := len(f.aside)
-	l.records = slices.DeleteFunc(l.records, func(r *record) bool {
-		if r.start > horizon {
-			l.touch(r.seq)
-			f.aside, l.firstAside = append(f.aside, r), min(l.firstAside, r.start)
-		}
-		return r.start > horizon
-	})
-	l.aside = f.aside[from:]
+	g.postponed = f.postponed[from:]
 }
 
-// nestLane nests with each start ending at its mate, if it has one. Such a pair
-// may yet change, so neither it nor a whole interval around it can leave.
-func (f *flush) nestLane(l *lane) {
-	for _, r := range l.records {
-		if r.phase == marker.Start && r.ties.track.hasMate(r) {
-			r.end = r.ties.mate.end
-			r.flags |= blocked
+// nestWithLikelyEnds nests with each start ending at its mate, if it has one. Such
+// a pair may yet change, so neither it nor a whole interval around it can leave.
+func (f *flush) nestWithLikelyEnds(g *nestGroup) {
+	for _, n := range g.nodes {
+		if n.phase != marker.Start {
+			continue
+		}
+		if mate := n.relations.pairGroup.mateOf(n); mate != nil {
+			n.end = mate.end
+			n.unsettled = true
 		}
 	}
-	f.stairs.nest(l.records)
-	for _, r := range slices.Backward(l.records) {
-		if r.phase == marker.Start {
-			r.end = forever
+	f.candidates.nest(g.nodes)
+	for _, n := range slices.Backward(g.nodes) {
+		if n.phase == marker.Start {
+			n.end = unknownEnd
 		}
-		if r.is(blocked) && r.parent != nil && r.parent.phase != marker.Start {
-			r.parent.flags |= blocked
+		if n.unsettled && n.parent != nil && n.parent.phase != marker.Start {
+			n.parent.unsettled = true
 		}
 	}
 }
 
-func (t *track) hasMate(r *record) bool {
-	t.match()
-	return r.ties.mate != nil
-}
-
-// laneTop is what a lane's top-level records share in one flush.
-type laneTop struct {
-	lane  *lane
-	owner *record
-	// trace is that of the span that the lane is under, or -1.
-	trace   int32
-	carrier *record
-}
-
-func (f *flush) place(r *record, top *laneTop) {
-	l := top.lane
-	switch {
-	case r.is(pinned) && (r.parent == nil || f.traces[r.parent.trace] != r.ties.rare.place.trace):
-		r.parent, r.trace = nil, f.newTrace(r.ties.rare.place.trace)
-	case r.parent != nil:
-		r.trace = r.parent.trace
-	default:
-		f.placeTop(r, top)
-	}
-	r.flags |= placed
-
-	switch r.phase {
-	case marker.Start:
-		if r.parent != nil && r.parent.is(done|synthetic) {
-			f.pin(r, l)
+// place gives a node its trace, and lists the groups under it for placing.
+func (f *flush) place(n *node, top *topLevel) {
+	g := top.group
+	f.chooseTrace(n, top)
+	if n.phase == marker.Start {
+		n.state = placed
+		if n.parent != nil && (n.parent.isLeaving() || n.parent.isSynthetic()) {
+			f.promisePlace(n, g)
 		}
-	case marker.Instant:
-		r.flags |= done
-		r.ties.event, r.parent.tie(l).event = r.parent.tie(l).event, r
-		f.rely(r.parent)
+	} else {
+		n.state = decided
+		f.promiseAncestors(n)
+	}
+	if n.phase == marker.Instant {
+		n.parent.addEvent(n, g)
 		return
-	default:
-		r.flags |= done
-		f.rely(r.parent)
 	}
-	var below []*lane
-	if r.ties != nil {
-		if below = f.under(r.ties.self); below != nil && f.named(r.ties.self) != r {
-			below = nil
-		}
-	}
-	spans := 1
-	for _, child := range below {
-		if !child.orphan {
-			f.work = append(f.work, child)
-			spans += len(child.records)
-		}
-	}
-	if l.root != nil && r.is(done) && f.traces[r.trace] == l.root.traceID {
-		l.root.spans += spans
-		start, end := l.times(r)
-		l.root.start, l.root.end = min(l.root.start, start), max(l.root.end, end)
+	children := f.listGroupsUnder(n)
+	if g.root != nil && n.state == decided && f.traces[n.trace] == g.root.traceID {
+		g.root.spans += 1 + children
+		g.root.cover(g.timesOf(n))
 	}
 }
 
-// tie returns the ties of a record of the lane, which it may not have yet.
-func (r *record) tie(l *lane) *ties {
-	if r.ties == nil {
-		r.ties = &ties{lane: l}
+// listGroupsUnder returns how many nodes the groups have.
+func (f *flush) listGroupsUnder(n *node) (nodes int) {
+	if n.relations == nil {
+		return 0
 	}
-	return r.ties
+	groups := f.groupsUnder(n.relations.self)
+	if groups == nil || f.nodeWithID(n.relations.self) != n {
+		return 0
+	}
+	for _, g := range groups {
+		if !g.inCycle {
+			f.groups = append(f.groups, g)
+			nodes += len(g.nodes)
+		}
+	}
+	return nodes
 }
 
-// placeTop places a record that no held interval is the parent of. An instant
-// gets a synthetic parent.
-func (f *flush) placeTop(r *record, top *laneTop) {
-	l := top.lane
-	instant := r.phase == marker.Instant
+func (f *flush) chooseTrace(n *node, top *topLevel) {
+	promised, hasPromised := n.promisedPlace()
 	switch {
-	case l.parent.id.IsValid():
-		if top.trace < 0 {
-			top.trace = f.newTrace(l.parentTrace())
+	case hasPromised && (n.parent == nil || f.traces[n.parent.trace] != promised.trace):
+		n.parent = nil
+		n.trace = f.addTrace(promised.trace)
+	case n.parent != nil:
+		n.trace = n.parent.trace
+	default:
+		f.chooseTopLevelTrace(n, top)
+	}
+}
+
+// chooseTopLevelTrace is for a node that no held interval is the parent of. An
+// instant also gets a synthetic parent.
+func (f *flush) chooseTopLevelTrace(n *node, top *topLevel) {
+	g := top.group
+	isInstant := n.phase == marker.Instant
+	switch {
+	case g.parent.id.IsValid():
+		if top.parentTrace < 0 {
+			top.parentTrace = f.addTrace(g.traceOfParent())
 		}
-		r.trace = top.trace
-		if instant && !f.whole && !r.is(late) {
+		n.trace = top.parentTrace
+		if isInstant && !f.isFile && !n.relations.countedLate {
 			f.stats.Late++
 		}
-	case r.is(root):
-		r.trace = f.newTrace(r.ties.self.trace)
-		if instant {
-			r.parent = f.newCarrier(r, l)
-			return
+	case n.role == roleTraceRoot:
+		n.trace = f.addTrace(n.relations.self.trace)
+		if isInstant {
+			n.parent = f.newCarrier(n, g)
 		}
-	case r.content.perThread:
-		r.parent = f.threadRoot(r, l)
-		r.trace = r.parent.trace
 		return
-	case instant && top.carrier != nil:
-		r.trace = top.carrier.trace
+	case n.content.PerThread:
+		n.parent = f.threadRootFor(n, g)
+		n.trace = n.parent.trace
+		return
+	case isInstant && top.carrier != nil:
+		n.trace = top.carrier.trace
 	default:
-		r.trace = f.newTrace(f.ownTrace(r, l))
+		n.trace = f.addTrace(f.ownTrace(n, g))
 	}
-	if instant {
+	if isInstant {
 		if top.carrier == nil {
-			top.carrier = f.newCarrier(r, l)
+			top.carrier = f.newCarrier(n, g)
 		}
-		r.parent = top.carrier
+		n.parent = top.carrier
 	}
 }
 
-func (l *lane) parentTrace() trace.TraceID {
-	if l.resolved.IsValid() {
-		return l.resolved
+func (g *nestGroup) traceOfParent() trace.TraceID {
+	if g.parentTrace.IsValid() {
+		return g.parentTrace
 	}
-	return l.parent.trace
+	return g.parent.trace
 }
 
-// ownTrace returns the trace of a top-level record. The first marker span to
-// arrive in a trace keeps it, so that ordinary spans under it stay with it.
-func (f *flush) ownTrace(r *record, l *lane) trace.TraceID {
-	id := r.id()
-	if r.is(prefers) {
-		preferred := r.ties.self.trace
-		holder, claimed := f.claims.get(preferred)
-		if !claimed {
-			holder = id
-		}
-		if f.claims.put(preferred, holder); holder == id {
-			return preferred
-		}
-		return l.process.withSpan(id).withTrace(preferred).traceID()
+// ownTrace returns the trace that a top-level node starts. The first marker span to
+// arrive in a trace keeps that trace, so that ordinary spans under it stay with it.
+func (f *flush) ownTrace(n *node, g *nestGroup) trace.TraceID {
+	id := n.id()
+	if n.relations == nil || !n.relations.prefersTrace {
+		return g.threadDigest().WithSpan(id).TraceID()
 	}
-	return l.process.withInt(l.thread).withSpan(id).traceID()
+	preferred := n.relations.self.trace
+	keeper, isKept := f.traceKeepers.Get(preferred)
+	if !isKept {
+		keeper = id
+	}
+	f.traceKeepers.Put(preferred, keeper)
+	if keeper == id {
+		return preferred
+	}
+	return g.process.WithSpan(id).WithTrace(preferred).TraceID()
 }
 
-func (f *flush) newTrace(id trace.TraceID) int32 {
+// addTrace returns the index by which nodes refer to a trace in this flush.
+func (f *flush) addTrace(id trace.TraceID) int32 {
 	f.traces = append(f.traces, id)
 	return int32(len(f.traces) - 1)
 }
 
-// syntheticFor returns a span that is to hold r, and takes its id from r's.
-func syntheticFor(r *record, l *lane) record {
-	id := l.process.withInt(l.thread).withSpan(r.id()).spanID()
-	return record{
-		start: forever, end: dawn, seq: r.seq, trace: r.trace,
-		phase: marker.Interval, flags: synthetic, ties: &ties{lane: l, self: spanRef{id: id}},
+// promiseAncestors binds the open starts above a decided node to their places.
+func (f *flush) promiseAncestors(n *node) {
+	for p := n.parent; p != nil && p.phase == marker.Start && p.relations.promise != getsWritten; p = p.parent {
+		f.promisePlace(p, p.relations.group)
+		p.relations.promise = getsWritten
 	}
 }
 
-func (f *flush) newCarrier(instant *record, l *lane) *record {
-	carrier := syntheticFor(instant, l)
-	f.synthetic = append(f.synthetic, &carrier)
-	return &carrier
+func (f *flush) promisePlace(start *node, g *nestGroup) {
+	place := spanRef{f.traces[start.trace], start.parentID(g)}
+	start.relations.ensureRare().place = place
+	start.relations.promise = max(start.relations.promise, keepsPlace)
 }
 
-// threadRoot returns the root that a top-level record of the lane goes under.
-func (f *flush) threadRoot(r *record, l *lane) *record {
-	if l.root != nil && l.root.spans >= maxThreadSpans && r.phase != marker.Instant {
-		f.closeRoot(l)
+// parentID returns the span id of the parent of a node that has a place in the group g.
+func (n *node) parentID(g *nestGroup) trace.SpanID {
+	if n.parent != nil {
+		return n.parent.id()
 	}
-	if l.root == nil {
-		l.root = &threadRoot{record: syntheticFor(r, l)}
-		l.root.flags |= root
-		l.root.traceID = l.process.withSpan(l.root.id()).traceID()
+	if promised, ok := n.promisedPlace(); ok {
+		return promised.id
 	}
-	if l.root.flush != f.flushes {
-		l.root.flush, l.root.trace = f.flushes, f.newTrace(l.root.traceID)
-	}
-	first, last := r.known()
-	l.root.start, l.root.end = min(l.root.start, first), max(l.root.end, last)
-	return &l.root.record
-}
-
-func (f *flush) closeRoot(l *lane) {
-	l.root.trace = f.newTrace(l.root.traceID)
-	f.synthetic = append(f.synthetic, &l.root.record)
-	l.root = nil
-}
-
-// rely makes final the places of the open starts above something that is final.
-func (f *flush) rely(p *record) {
-	for ; p != nil && p.phase == marker.Start && !p.is(relied); p = p.parent {
-		p.flags |= relied
-		f.pin(p, p.ties.lane)
-	}
-}
-
-func (f *flush) pin(r *record, l *lane) {
-	r.ties.rarely().place = spanRef{f.traces[r.trace], r.parentID(l)}
-	r.flags |= pinned
-}
-
-// parentID returns the span id of the parent of a placed record.
-func (r *record) parentID(l *lane) trace.SpanID {
-	switch {
-	case r.parent != nil:
-		return r.parent.id()
-	case r.is(pinned):
-		return r.ties.rare.place.id
-	}
-	return l.parent.id
+	return g.parent.id
 }

@@ -4,126 +4,154 @@ import (
 	"slices"
 	"time"
 
-	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/otel/trace"
 
-	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/marker"
 )
 
-// A Request is a batch of spans on its way into a [Stream]. The caller first
-// forwards its ordinary spans, and then calls Commit if that worked or Abort if
-// not. In between the Stream may be used for other requests and for flushes.
+// A Request is markers and ordinary spans that come to a [Stream] together, and
+// that it takes all or not at all. The caller adds the markers, and then asks for
+// the events of the spans. It forwards the spans, and calls Commit if that worked
+// or Abort if not. Only while it forwards may the Stream be used for anything else.
 type Request struct {
 	stream    *Stream
-	spans     ptrace.Traces
 	passage   passage
-	markers   []incoming
+	arrivals  []arrival
 	malformed int64
+	// cached is the size of the stream's caches after the last marker.
+	cached int
 }
 
-// maxSpare is the longest list of a request's markers that is kept for reuse.
-const maxSpare = 2048
+// maxSpareArrivals is the longest list of a request's markers that is kept for reuse.
+const maxSpareArrivals = 2048
 
-// Begin starts to take a batch of ordinary spans and marker spans. It does not
-// change td, so a request that is aborted can be tried again as it is.
-func (s *Stream) Begin(td ptrace.Traces) *Request {
-	e := s.engine
-	r := &Request{stream: s, spans: td, passage: passage{engine: e}}
-	s.trimCatalog()
-	e.moveBereft()
-	if otlpdata.HasMarkers(td) {
-		r.markers, r.malformed = e.appendMarkers(slices.Grow(s.spare, td.SpanCount()), td)
-		s.spare = nil
-	}
-	switch {
-	case len(r.markers) > 0 && len(r.markers) == td.SpanCount():
-		r.spans = ptrace.NewTraces()
-	case len(r.markers) > 0 || e.holdsUnder(td):
-		r.spans = ordinarySpans(td)
-		r.indexArrivals()
-		r.passage.addEvents(r.spans)
-	}
-	return r
+// Begin starts a request.
+func (s *Stream) Begin() *Request {
+	s.trimCaches()
+	s.engine.reparent()
+	return &Request{stream: s, passage: passage{engine: s.engine}, cached: s.engine.cacheSize()}
 }
 
-// holdsUnder reports whether markers are held under a span of td.
-func (e *engine) holdsUnder(td ptrace.Traces) bool {
-	if e.parents == 0 {
-		return false
+// Origins returns the cache for the resources and scopes of the request's markers.
+func (r *Request) Origins() *Origins { return r.stream.engine.origins }
+
+// Add takes a marker, and copies what it keeps.
+func (r *Request) Add(in *Input) {
+	e := r.stream.engine
+	if r.arrivals == nil {
+		r.arrivals, r.stream.spareArrivals = r.stream.spareArrivals, nil
 	}
-	for span := range otlpdata.Spans(td) {
-		if len(e.under(refOf(span))) > 0 {
-			return true
-		}
-	}
-	return false
+	r.arrivals = append(r.arrivals, arrival{})
+	a := &r.arrivals[len(r.arrivals)-1]
+	e.prepare(a, in, r.cached)
+	a.verdict.Redactions = slices.Clone(a.verdict.Redactions)
+	r.cached = e.cacheSize()
 }
 
-// indexArrivals shows the passage the request's own markers, as they would be
-// if they were held.
-func (r *Request) indexArrivals() {
-	e, p := r.stream.engine, &r.passage
-	p.arrivals, p.ends = map[spanRef][]*record{}, map[*record]int64{}
-	tracks := map[trackKey][]*record{}
-	lanes := map[laneKey]*lane{}
-	seen := map[digest]bool{}
-	for i := range r.markers {
-		m := &r.markers[i]
-		if e.seen.has(m.identity) || seen[m.identity] || m.verdict.dropped || !m.lane.parent.trace.IsValid() {
+// AddMalformed counts a span that claims to be a marker and is none.
+func (r *Request) AddMalformed() { r.malformed++ }
+
+// Markers returns the number of markers added.
+func (r *Request) Markers() int { return len(r.arrivals) }
+
+// Events returns the number of instants that became events of ordinary spans.
+func (r *Request) Events() int { return len(r.passage.events) }
+
+// Pass returns the events of an ordinary span, or nil: see [Stream.Pass].
+func (r *Request) Pass(traceID trace.TraceID, spanID trace.SpanID) *Encoded {
+	if r.passage.arriving == nil && len(r.arrivals) > 0 {
+		r.showArrivals()
+	}
+	return r.passage.eventsOf(spanRef{traceID, spanID}, eventsForOneSpan)
+}
+
+// showArrivals shows the passage the request's own markers, as they would be if
+// they were held.
+func (r *Request) showArrivals() {
+	e := r.stream.engine
+	r.passage.arriving = map[spanRef][]*node{}
+	halves := map[pairKey][]*node{}
+	groups := map[nestKey]*nestGroup{}
+	inRequest := map[Digest]bool{}
+	for i := range r.arrivals {
+		a := &r.arrivals[i]
+		isRepeat := a.identity != 0 && (inRequest[a.identity] || e.identities.Has(a.identity))
+		parent := a.nestKey.parent
+		if isRepeat || a.verdict.Dropped || !parent.trace.IsValid() {
 			continue
 		}
-		seen[m.identity] = m.identity != 0
-		if lanes[m.lane] == nil {
-			lanes[m.lane] = &lane{laneKey: m.lane, origin: m.origin}
+		inRequest[a.identity] = true
+		if groups[a.nestKey] == nil {
+			groups[a.nestKey] = &nestGroup{nestKey: a.nestKey, thread: a.thread}
 		}
-		m.seq, m.ties.lane = e.seq+1+int64(i), lanes[m.lane]
-		m.flags |= unheld
-		if m.phase == marker.Start || m.phase == marker.End {
-			tracks[m.track] = append(tracks[m.track], &m.record)
+		a.number = e.taken + 1 + int64(i)
+		a.relations.group = groups[a.nestKey]
+		a.relations.uncommitted = true
+		if a.isHalf() {
+			halves[a.pairKey] = append(halves[a.pairKey], &a.node)
 		}
-		if m.phase != marker.End {
-			p.arrivals[m.lane.parent] = append(p.arrivals[m.lane.parent], &m.record)
+		if a.phase != marker.End {
+			r.passage.arriving[parent] = append(r.passage.arriving[parent], &a.node)
 		}
 	}
-	for key, halves := range tracks {
-		if t := e.track(key); t != nil {
-			halves, t.matched = append(halves, t.records...), false
+	r.findLikelyEnds(halves)
+}
+
+// findLikelyEnds matches arriving halves with each other and with the held ones,
+// and leaves none with a mate.
+func (r *Request) findLikelyEnds(arriving map[pairKey][]*node) {
+	ends := map[*node]int64{}
+	for key, halves := range arriving {
+		if held := r.stream.engine.findPairGroup(key); held != nil {
+			halves = append(halves, held.halves...)
+			held.matched = false
 		}
 		matchHalves(halves)
 		for _, half := range halves {
-			if p.ends[half] = forever; half.ties.mate != nil {
-				p.ends[half] = half.ties.mate.end
+			ends[half] = unknownEnd
+			if mate := half.relations.mate; mate != nil {
+				ends[half] = mate.end
 			}
-			half.ties.mate = nil
+			half.relations.mate = nil
 		}
 	}
+	r.passage.likelyEnds = ends
 }
-
-// Spans returns the ordinary spans, with the events that they have gained. It
-// is the batch itself if that has nothing to do with markers.
-func (r *Request) Spans() ptrace.Traces { return r.spans }
-
-// Markers returns the number of marker spans in the batch.
-func (r *Request) Markers() int { return len(r.markers) }
-
-// Events returns the number of instants that became events of the ordinary spans.
-func (r *Request) Events() int { return len(r.passage.taken) }
 
 // Commit has the Stream hold the request's markers, as arriving now.
 func (r *Request) Commit(now time.Time) {
 	e := r.stream.engine
 	e.stats.Malformed += r.malformed
-	r.passage.settle()
-	if len(r.markers) == 0 {
+	r.passage.commit()
+	if len(r.arrivals) == 0 {
 		return
 	}
-	e.holdNew(r.markers)
-	r.stream.arrived(now)
-	if cap(r.markers) <= maxSpare {
-		clear(r.markers)
-		r.stream.spare = r.markers[:0]
+	for i := range r.arrivals {
+		e.commit(&r.arrivals[i])
+	}
+	r.stream.noteArrival(now)
+	if cap(r.arrivals) <= maxSpareArrivals {
+		clear(r.arrivals)
+		r.stream.spareArrivals = r.arrivals[:0]
+	}
+}
+
+// commit holds a marker of a request, unless it is a repeat or already an event.
+func (e *engine) commit(a *arrival) {
+	isRepeat := e.isRepeat(a)
+	switch {
+	case a.isLeaving():
+		e.countPhase(a.phase)
+		e.countVerdict(a.verdict)
+	case isRepeat:
+		e.stats.Repeats++
+	default:
+		if a.relations != nil {
+			a.relations.uncommitted = false
+		}
+		e.hold(a)
 	}
 }
 
 // Abort leaves the Stream as if the request had never begun.
-func (r *Request) Abort() { r.stream.engine.giveBack(r.passage.taken) }
+func (r *Request) Abort() { r.stream.engine.giveBack(r.passage.events) }

@@ -1,4 +1,4 @@
-package mapper
+package mapper_test
 
 import (
 	"fmt"
@@ -13,8 +13,14 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/spanmark/spanmark/internal/mapper"
+	"github.com/spanmark/spanmark/internal/mapper/pdatamap"
+	"github.com/spanmark/spanmark/internal/mapper/rules"
+	"github.com/spanmark/spanmark/internal/mapper/rules/ruleyaml"
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 	"github.com/spanmark/spanmark/marker"
+	"github.com/spanmark/spanmark/markermap"
 )
 
 // Tests count time in milliseconds from epoch.
@@ -34,7 +40,14 @@ var (
 type mark marker.Marker
 
 func newMark(name string, phase marker.Phase, start, end int64) mark {
-	return mark{Name: name, Phase: phase, Start: start, End: end, Process: service, Thread: marker.Thread{ID: 1, Name: "main"}}
+	return mark{
+		Name:    name,
+		Phase:   phase,
+		Start:   start,
+		End:     end,
+		Process: service,
+		Thread:  marker.Thread{ID: 1, Name: "main"},
+	}
 }
 
 func interval(name string, start, end int64) mark {
@@ -111,6 +124,20 @@ func (o *output) outline() string {
 	return strings.Join(tops, " ")
 }
 
+type spanRef struct {
+	trace trace.TraceID
+	id    trace.SpanID
+}
+
+func refOf(s ptrace.Span) spanRef {
+	return spanRef{trace.TraceID(s.TraceID()), trace.SpanID(s.SpanID())}
+}
+
+func identify(s ptrace.Span, ref spanRef) {
+	s.SetTraceID(pcommon.TraceID(ref.trace))
+	s.SetSpanID(pcommon.SpanID(ref.id))
+}
+
 func parentRef(s spantest.Span) spanRef {
 	return spanRef{trace.TraceID(s.TraceID()), trace.SpanID(s.ParentSpanID())}
 }
@@ -147,20 +174,25 @@ func must(tb fataler, err error) {
 	}
 }
 
-func rulesOf(tb fataler, text string) Rules {
+func rulesOf(tb fataler, text string) rules.List {
 	tb.Helper()
-	rules, err := ParseRules([]byte(text))
+	list, err := ruleyaml.Parse([]byte(text))
 	must(tb, err)
-	return rules
+	return list
 }
 
 // checkAccounts checks the equations that Stats promises, against the output.
-func checkAccounts(tb fataler, s Stats, o *output) {
+func checkAccounts(tb fataler, s mapper.Stats, o *output) {
 	tb.Helper()
-	equal(tb, "held", s.Held, Load{})
+	equal(tb, "held", s.Held, mapper.Load{})
 	equal(tb, "starts", s.Paired+s.Unfinished, s.Starts)
 	equal(tb, "ends", s.Paired+s.StartUnknown, s.Ends)
-	equal(tb, "markers out", s.Spans+s.Events+s.Dropped, s.Instants+s.Intervals+s.Paired+s.Unfinished+s.StartUnknown)
+	equal(
+		tb,
+		"markers out",
+		s.Spans+s.Events+s.Dropped+s.Delivered,
+		s.Instants+s.Intervals+s.Paired+s.Unfinished+s.StartUnknown,
+	)
 	var spans, events int64
 	for _, span := range o.spans() {
 		events += int64(span.Events().Len())
@@ -173,15 +205,21 @@ func checkAccounts(tb fataler, s Stats, o *output) {
 
 type fileRig struct {
 	output
-	*File
+	*pdatamap.File
 }
 
-func newFileRig(opt FileOptions) *fileRig {
+func holdSpans(opt *pdatamap.FileOptions) { opt.HoldSpans = true }
+
+func newFileRig(opt mapper.FileOptions, changes ...func(*pdatamap.FileOptions)) *fileRig {
+	all := pdatamap.FileOptions{FileOptions: opt}
+	for _, change := range changes {
+		change(&all)
+	}
 	f := &fileRig{}
-	f.File = NewFile(opt, func(td ptrace.Traces) error {
-		f.output.emit(td)
+	f.File = pdatamap.NewFile(all, otlpdata.Decoding(func(td ptrace.Traces) error {
+		f.emit(td)
 		return nil
-	})
+	}))
 	return f
 }
 
@@ -201,22 +239,33 @@ func (f *fileRig) finish(tb fataler) *fileRig {
 
 func mapFile(tb fataler, rules string, marks ...mark) *fileRig {
 	tb.Helper()
-	f := newFileRig(FileOptions{Rules: rulesOf(tb, rules)})
+	f := newFileRig(mapper.FileOptions{Rules: rulesOf(tb, rules)})
 	f.add(tb, marks...)
 	return f.finish(tb)
 }
 
-// A streamRig is a stream with a clock. It waits 1s, and a minute for an end.
+const rigWait, rigMaxOpen = time.Second, time.Minute
+
+// A streamRig is a stream with a clock.
 type streamRig struct {
 	output
-	*Stream
+	*mapper.Stream
 	now time.Time
+	// spanOf has the span that each marker went into, by the marker's number.
+	spanOf map[int64]trace.SpanID
 }
 
-func newStreamRig(opt StreamOptions) *streamRig {
-	s := &streamRig{now: t0}
-	opt.Wait, opt.MaxOpen = time.Second, time.Minute
-	s.Stream = NewStream(opt, func(b *Batch) { s.emit(b.Traces()) })
+func newStreamRig(opt mapper.StreamOptions) *streamRig {
+	s := &streamRig{now: t0, spanOf: map[int64]trace.SpanID{}}
+	opt.Wait, opt.MaxOpen = rigWait, rigMaxOpen
+	batches := pdatamap.Batcher{Emit: func(b *pdatamap.Batch) { s.emit(b.Traces()) }}
+	s.Stream = mapper.NewStream(opt, func(span *mapper.Span) {
+		for _, number := range span.Markers {
+			s.spanOf[number] = span.ID
+		}
+		batches.Add(span)
+		batches.Flush()
+	})
 	return s
 }
 
@@ -233,7 +282,7 @@ func (s *streamRig) after(d time.Duration) {
 
 // send takes a batch as the processor does.
 func (s *streamRig) send(td ptrace.Traces) {
-	request := s.Begin(td)
+	request := pdatamap.Begin(s.Stream, td)
 	s.emit(request.Spans())
 	request.Commit(s.now)
 }
@@ -243,12 +292,11 @@ func (s *streamRig) close(tb fataler) {
 	tb.Helper()
 	s.Close()
 	checkAccounts(tb, s.Stats(), &s.output)
-	e := s.engine
-	equal(tb, "lanes, tracks and indexes left", len(e.lanes)+len(e.laneList)+len(e.trackList)+len(e.families)+e.parents, 0)
+	equal(tb, "groups and entries left", s.Entries(), 0)
 }
 
 func encode(marks ...mark) ptrace.Traces {
-	e := NewEncoder()
+	e := markermap.NewEncoder()
 	for _, m := range marks {
 		e.Add(m.marker())
 	}
@@ -265,7 +313,7 @@ func withRequestSpan(td ptrace.Traces) ptrace.Traces {
 	ss.Scope().SetName(ordinaryScope)
 	span := ss.Spans().AppendEmpty()
 	span.SetName("request")
-	identify(span, spanRef{theTrace, theSpan}, trace.SpanID{})
+	identify(span, spanRef{theTrace, theSpan})
 	span.SetStartTimestamp(pcommon.Timestamp(ms(0)))
 	span.SetEndTimestamp(pcommon.Timestamp(ms(100)))
 	return td

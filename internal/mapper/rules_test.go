@@ -1,29 +1,45 @@
-package mapper
+package mapper_test
 
 import (
-	"io/fs"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/spanmark/spanmark/internal/mapper"
+	"github.com/spanmark/spanmark/internal/mapper/rules/defaults"
+	"github.com/spanmark/spanmark/internal/mapper/rules/ruleyaml"
 	"github.com/spanmark/spanmark/marker"
 )
 
 func TestMatching(t *testing.T) {
-	get := interval("get user", 0, 2).typed(queryType).with(attribute.Int("status", 404), attribute.String("url", "/u"), attribute.Bool("cached", true))
+	get := interval(
+		"get user",
+		0,
+		2,
+	).typed(
+		queryType,
+	).with(
+		attribute.Int("status", 404),
+		attribute.String("url", "/u"),
+		attribute.Bool("cached", true),
+	)
 	get.Category, get.Subcategory = "Network", "HTTP"
 	for match, want := range map[string]bool{
-		"{}": true, "{name: get user}": true, "{name: get}": false, "{name: 'g*t*r'}": true, "{name: 'get u*user'}": false,
+		"{}": true, "{name: get user}": true, "{name: get}": false, "{name: 'g*t*r'}": true,
+		"{name: 'get u*user'}": false,
 		"{name: [x, 'get *']}": true, "{name: '!get *'}": false, "{name: ['*', '!x']}": true, `{name: 'get\*'}`: false,
 		"{category: Network, subcategory: HTTP, type: query}": true, "{category: Network, type: heap}": false,
 		"{phase: interval}": true, "{phase: instant}": false,
 		"{shorter_than: 2ms}": false, "{shorter_than: 2.1ms}": true, "{at_least: 2ms}": true, "{at_least: 3ms}": false,
 		"{fields: {status: 404}}": true, "{fields: {status: '4*'}}": true, "{fields: {status: [200, 204]}}": false,
 		"{fields: {status: '>=404'}}": true, "{fields: {status: '>404'}}": false, "{fields: {status: '< 500'}}": true,
-		"{fields: {status: ['>=400', '!>=500']}}": true, "{fields: {url: '>0'}}": false, "{fields: {cached: true}}": true,
-		"{fields: {url: '*'}}": true, "{fields: {host: '*'}}": false, "{without: host}": true, "{without: [host, url]}": false,
+		"{fields: {status: ['>=400', '!>=500']}}": true, "{fields: {url: '>0'}}": false,
+		"{fields: {cached: true}}": true,
+		"{fields: {url: '*'}}":     true, "{fields: {host: '*'}}": false,
+		"{without: host}": true, "{without: [host, url]}": false,
 	} {
 		dropped := mapFile(t, "[{match: "+match+", drop: true}]", get).Stats().Dropped
 		equal(t, match, dropped == 1, want)
@@ -38,7 +54,14 @@ func TestDurationsMatchOnlyWhatHasOne(t *testing.T) {
 
 func TestActions(t *testing.T) {
 	m := interval("load", 0, 1).typed(queryType).with(
-		attribute.String("sql", "https://me:pw@a.example/p?token=1#f"), attribute.String("user", "ann"), attribute.Int("code", 500), attribute.Int("x.y", 1))
+		attribute.String(
+			"sql",
+			"https://me:pw@a.example/p?token=1#f",
+		),
+		attribute.String("user", "ann"),
+		attribute.Int("code", 500),
+		attribute.Int("x.y", 1),
+	)
 	m.Stack = "f"
 	f := mapFile(t, `
 rules:
@@ -61,8 +84,13 @@ rules:
 		"n": int64(1), "ratio": 0.5, "ok": true, "version": "2", "host": "a.example",
 		"marker.type": "query", "thread.id": int64(1), "thread.name": "main",
 	})
-	equal(t, "kind and status", []any{span.Kind(), span.Status().Code(), span.Status().Message()}, []any{ptrace.SpanKindClient, ptrace.StatusCodeError, "REDACTED got 500"})
-	equal(t, "counts", f.Stats().Rules, []RuleStats{{ID: "tidy", Redacted: 4}})
+	equal(
+		t,
+		"kind and status",
+		[]any{span.Kind(), span.Status().Code(), span.Status().Message()},
+		[]any{ptrace.SpanKindClient, ptrace.StatusCodeError, "REDACTED got 500"},
+	)
+	equal(t, "counts", f.Stats().Rules, []mapper.RuleStats{{ID: "tidy", Redacted: 4}})
 	equal(t, "schema", schemasOf(t, f.batches...)["query"].Fields, []marker.Field{{Key: "url.full", InLabel: true}})
 }
 
@@ -78,9 +106,10 @@ func TestALaterRuleUndoesADrop(t *testing.T) {
 - {match: {name: bee}, drop: false}
 - {match: {fields: {keep: "*"}}, drop: false}
 - {match: {name: d}, drop: true}
-`, interval("a", 0, 1), interval("b", 2, 3), interval("c", 4, 5).with(attribute.Int("keep", 1)), interval("d", 6, 7).with(attribute.Int("keep", 1)))
+`, interval("a", 0, 1), interval("b", 2, 3), interval("c", 4, 5).with(attribute.Int("keep", 1)),
+		interval("d", 6, 7).with(attribute.Int("keep", 1)))
 	f.want(t, "<main>(bee c)")
-	equal(t, "counts", f.Stats().Rules, []RuleStats{{ID: "all", Dropped: 1}, {ID: "rules[4]", Dropped: 1}})
+	equal(t, "counts", f.Stats().Rules, []mapper.RuleStats{{ID: "all", Dropped: 1}, {ID: "rules[4]", Dropped: 1}})
 }
 
 func TestARuleMakesAnIntervalAsynchronous(t *testing.T) {
@@ -88,56 +117,39 @@ func TestARuleMakesAnIntervalAsynchronous(t *testing.T) {
 	const rules = "[{match: {name: wait}, async: true}]"
 	mapFile(t, rules, marks...).want(t, "<main>(wait a)")
 
-	s := newStreamRig(StreamOptions{Rules: rulesOf(t, rules)})
+	s := newStreamRig(mapper.StreamOptions{Rules: rulesOf(t, rules)})
 	for _, m := range marks {
 		s.add(m)
-		s.after(s.opt.Wait)
+		s.after(rigWait)
 	}
 	s.want(t, "wait a")
-}
-
-func TestStripURLs(t *testing.T) {
-	for text, want := range map[string]string{
-		"https://u:p@w@h/p?q=1#f":                  "https://h/p",
-		"http://h/p?port=1:8080":                   "http://h/p",
-		"db://u:p@a/,db://u:p@b/":                  "db://a/,db://b/",
-		"https://h/@ann":                           "https://h/@ann",
-		"https://h?mail=a@b":                       "https://h",
-		"GET /a?x=1 /b?y=2 /c#z done":              "GET /a /b /c done",
-		"Load 3: https://h/a?k=1 from ws://h/?k=2": "Load 3: https://h/a from ws://h/",
-		"f (https://h/a.js?v=1:10:5)":              "f (https://h/a.js:10:5)",
-		"f\n\thttps://h/a.js?v=1:10\ng":            "f\n\thttps://h/a.js:10\ng",
-		"about:reader?url=x":                       "about:reader",
-		"data:image/png;base64,AAAA":               "data:image/png",
-		"why? issue #3, a@b":                       "why? issue #3, a@b",
-	} {
-		equal(t, text, stripURLs(text), want)
-	}
 }
 
 func TestErrorsNameTheKey(t *testing.T) {
 	for text, want := range map[string]string{
 		"rule: []": "line 1: rule: unknown key, want one of rules",
-		"rules:\n- match:\n    nme: a\n  drop: true": "line 3: rules[0].match.nme: unknown key, want one of at_least, category,",
-		"rules:\n- drop: true\n- kind: clint":        `line 3: rules[1].kind: unknown value "clint", want one of client,`,
-		"rules: {drop: true}":                        "rules: want a list",
-		"just text":                                  "rules: want a list",
-		"- drop":                                     "rules[0]: want keys with values",
-		"- match: {name: a}":                         "rules[0]: the rule does nothing",
-		"- {drop: true, drop: false}":                "rules[0].drop: the key is given twice",
+		"rules:\n- match:\n    nme: a\n  drop: true": "" +
+			"line 3: rules[0].match.nme: unknown key, want one of at_least, category,",
+		"rules:\n- drop: true\n- kind: clint": "" +
+			`line 3: rules[1].kind: unknown value "clint", want one of client,`,
+		"rules: {drop: true}":         "rules: want a list",
+		"just text":                   "rules: want a list",
+		"- drop":                      "rules[0]: want keys with values",
+		"- match: {name: a}":          "rules[0]: the rule does nothing",
+		"- {drop: true, drop: false}": "rules[0].drop: the key is given twice",
 		"- {match: {shorter_than: 5}, drop: true}":   `rules[0].match.shorter_than: "5" is not a positive duration`,
 		"- {match: {name: }, drop: true}":            "rules[0].match.name: the value is missing",
 		"- {match: {name: []}, drop: true}":          "rules[0].match.name: the list is empty",
 		"- match:\n    name: !a\n  drop: true":       "rules[0].match.name: put quotes around text that starts with !",
 		"- {match: {fields: {n: '>x'}}, drop: true}": `rules[0].match.fields.n: "x" is not a number`,
-		"- name: {sql}":                              "rules[0].name: want text, not a mapping; put quotes",
-		"- name: [a, '{sql']":                        "rules[0].name[1]: want a field's key between",
-		"- name: '{sql|upper}'":                      `unknown filter "upper"`,
-		"- rename_fields: {a: ''}":                   "rules[0].rename_fields.a: the new key is empty",
-		"- set: {a: [1]}":                            "rules[0].set.a: want one value",
-		"rules:\n\t- drop: true":                     "line 2",
+		"- name: {sql}":            "rules[0].name: want text, not a mapping; put quotes",
+		"- name: [a, '{sql']":      "rules[0].name[1]: want a field's key between",
+		"- name: '{sql|upper}'":    `unknown filter "upper"`,
+		"- rename_fields: {a: ''}": "rules[0].rename_fields.a: the new key is empty",
+		"- set: {a: [1]}":          "rules[0].set.a: want one value",
+		"rules:\n\t- drop: true":   "line 2",
 	} {
-		if _, err := ParseRules([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := ruleyaml.Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: error is %v, want one with %q", text, err, want)
 		}
 	}
@@ -159,15 +171,15 @@ func TestRulesAsUsersSaveThem(t *testing.T) {
 }
 
 func TestEverySourcesDefaultsParse(t *testing.T) {
-	paths, err := fs.Glob(defaults, "defaults/*.yaml")
+	paths, err := filepath.Glob("rules/defaults/*.yaml")
 	must(t, err)
 	equal(t, "sources", len(paths), 4)
 	for _, path := range paths {
-		rules, err := DefaultRules(strings.TrimSuffix(strings.TrimPrefix(path, "defaults/"), ".yaml"), false)
+		rules, err := defaults.For(strings.TrimSuffix(filepath.Base(path), ".yaml"), false)
 		must(t, err)
 		equal(t, path+" has rules", len(rules) > 0, true)
 	}
-	rules, err := DefaultRules("otlp", false)
+	rules, err := defaults.For("otlp", false)
 	must(t, err)
 	equal(t, "rules for another source", len(rules), 0)
 }
@@ -175,18 +187,25 @@ func TestEverySourcesDefaultsParse(t *testing.T) {
 func TestKeepAllKeepsTheNaming(t *testing.T) {
 	sweep, log := &marker.Schema{Type: "go.sweep"}, &marker.Schema{Type: "go.log"}
 	for keepAll, want := range map[bool]string{false: "<main>(*cache)", true: "<main>(*cache sweep)"} {
-		rules, err := DefaultRules("gotrace", keepAll)
+		rules, err := defaults.For("gotrace", keepAll)
 		must(t, err)
-		f := newFileRig(FileOptions{Rules: rules})
-		f.add(t, interval("sweep", 0, 1).typed(sweep), instant("x", 2).typed(log).with(attribute.String("category", "cache")))
+		f := newFileRig(mapper.FileOptions{Rules: rules})
+		f.add(
+			t,
+			interval("sweep", 0, 1).typed(sweep),
+			instant("x", 2).typed(log).with(attribute.String("category", "cache")),
+		)
 		f.finish(t).want(t, want)
 	}
 }
 
 func FuzzRules(f *testing.F) {
-	f.Add("rules: [{match: {name: 'a*', fields: {u: '!>1'}}, name: '{u|path}', strip_url: '*', set: {k: 1}}]", "http://a@b/c?d")
+	f.Add(
+		"rules: [{match: {name: 'a*', fields: {u: '!>1'}}, name: '{u|path}', strip_url: '*', set: {k: 1}}]",
+		"http://a@b/c?d",
+	)
 	f.Fuzz(func(t *testing.T, text, value string) {
-		if _, err := ParseRules([]byte(text)); err == nil {
+		if _, err := ruleyaml.Parse([]byte(text)); err == nil {
 			mapFile(t, text, interval(value, 0, 2).with(attribute.String("u", value)), begin("a", 1), instant("i", 1))
 		}
 	})

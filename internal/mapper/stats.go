@@ -1,15 +1,17 @@
 package mapper
 
 import (
-	"fmt"
 	"slices"
+
+	"github.com/spanmark/spanmark/internal/mapper/rules"
+	"github.com/spanmark/spanmark/marker"
 )
 
 // Stats accounts for the markers that a mapper was given. Once nothing is held,
 //
 //	Starts = Paired + Unfinished
 //	Ends   = Paired + StartUnknown
-//	Instants + Intervals + Paired + Unfinished + StartUnknown = Spans + Events + Dropped
+//	Instants + Intervals + Paired + Unfinished + StartUnknown = Spans + Events + Dropped + Delivered
 type Stats struct {
 	// The markers taken, by phase.
 	Instants, Intervals, Starts, Ends int64
@@ -27,6 +29,8 @@ type Stats struct {
 	Spans, Events, Synthetic int64
 	// Dropped counts what rules dropped, a pair as one.
 	Dropped int64
+	// Delivered counts the spans that were left out because of [Input.Delivered].
+	Delivered int64
 	// Rules lists the rules that dropped or redacted something.
 	Rules []RuleStats
 
@@ -66,16 +70,18 @@ type RuleStats struct {
 	Dropped, Redacted int64
 }
 
-func (e *engine) snapshot() Stats {
+func (e *engine) currentStats() Stats {
 	s := e.stats
 	s.Held.OpenIntervals = max(s.Held.OpenIntervals, 0)
 	for i, counts := range e.ruleStats {
 		if counts == (RuleStats{}) {
 			continue
 		}
-		at := slices.IndexFunc(s.Rules, func(r RuleStats) bool { return r.ID == e.rules[i].id })
+		id := e.rules[i].ID
+		at := slices.IndexFunc(s.Rules, func(r RuleStats) bool { return r.ID == id })
 		if at < 0 {
-			at, s.Rules = len(s.Rules), append(s.Rules, RuleStats{ID: e.rules[i].id})
+			at = len(s.Rules)
+			s.Rules = append(s.Rules, RuleStats{ID: id})
 		}
 		s.Rules[at].Dropped += counts.Dropped
 		s.Rules[at].Redacted += counts.Redacted
@@ -83,27 +89,29 @@ func (e *engine) snapshot() Stats {
 	return s
 }
 
-// count books what the rules took from one marker.
-func (e *engine) count(v verdict) {
-	if v.dropped {
+func (e *engine) countPhase(p marker.Phase) {
+	switch p {
+	case marker.Instant:
+		e.stats.Instants++
+	case marker.Interval:
+		e.stats.Intervals++
+	case marker.Start:
+		e.stats.Starts++
+		e.stats.Held.OpenIntervals++
+	case marker.End:
+		e.stats.Ends++
+		e.stats.Held.OpenIntervals--
+	}
+}
+
+// countVerdict counts what the rules took from one marker.
+func (e *engine) countVerdict(v rules.Verdict) {
+	if v.Dropped {
 		e.stats.Dropped++
-		e.ruleStats[v.by].Dropped++
+		e.ruleStats[v.DroppedBy].Dropped++
 		return
 	}
-	for _, rule := range v.redactions {
+	for _, rule := range v.Redactions {
 		e.ruleStats[rule].Redacted++
 	}
-}
-
-// A FullError says that a [File] was given more than it may hold.
-type FullError struct {
-	// What is the thing that there is too much of, such as "the number of markers".
-	What string
-	Max  int64
-	// Option is [OptionMaxMarkers] or [OptionMaxOpenIntervals].
-	Option string
-}
-
-func (e *FullError) Error() string {
-	return fmt.Sprintf("%s is over the limit of %d; raise %s to read it", e.What, e.Max, e.Option)
 }

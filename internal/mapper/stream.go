@@ -2,12 +2,11 @@ package mapper
 
 import (
 	"cmp"
-	"sort"
 	"time"
 
-	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/spanmark/spanmark/internal/mapper/rules"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -23,7 +22,7 @@ const (
 
 // StreamOptions configure a [Stream]. An option that is zero has its default.
 type StreamOptions struct {
-	Rules Rules
+	Rules rules.List
 	// Wait is how long a marker is held for others that arrive out of order.
 	Wait time.Duration
 	// MaxOpen is how long a start is held for its end. It is at least Wait.
@@ -34,15 +33,12 @@ type StreamOptions struct {
 	MaxBytes         int64
 	MaxOpenIntervals int
 
-	// RepeatWindow is how many marker spans are remembered, to know a repeat.
+	// RepeatWindow is how many of [Input.Identity] are remembered, to know a repeat.
 	RepeatWindow int
 
 	// IsOpen, if set, says whether an ordinary span has yet to pass. The
 	// instants under such a span wait for it, up to MaxOpen.
 	IsOpen func(trace.TraceID, trace.SpanID) bool
-	// Written, if set, is told which span a marker has become or is part of,
-	// before that span is emitted. Markers are numbered from one, as they are added.
-	Written func(marker int64, span trace.SpanID)
 }
 
 // A Stream maps input that goes on. It reads no clock: its caller says what
@@ -51,75 +47,66 @@ type StreamOptions struct {
 //
 // A Stream is not safe for concurrent use.
 type Stream struct {
-	engine *engine
-	opt    StreamOptions
-	// timeline says when markers arrived, in rising order.
-	timeline []moment
-	// reached is the last marker that a step has found due.
-	reached int64
-	spare   []incoming
+	engine   *engine
+	opt      StreamOptions
+	arrivals arrivalTimes
+	// flushedTo is the last marker that a step of a flush has found due.
+	flushedTo int64
+	// spareArrivals is memory for the next request.
+	spareArrivals []arrival
 }
 
-// A moment is the time by which the markers up to seq had arrived.
-type moment struct {
-	time time.Time
-	seq  int64
-}
-
-// NewStream returns a Stream that gives its batches to emit, which owns them.
-// Any method that adds or flushes may call emit, which must not call back.
-func NewStream(opt StreamOptions, emit func(*Batch)) *Stream {
+// NewStream returns a Stream that gives its spans to emit. Any method that adds or
+// flushes may call emit, which must not call back.
+func NewStream(opt StreamOptions, emit func(*Span)) *Stream {
 	opt.Wait = cmp.Or(opt.Wait, DefaultWait)
 	opt.MaxOpen = max(cmp.Or(opt.MaxOpen, DefaultMaxOpen), opt.Wait)
 	opt.MaxMarkers = cmp.Or(opt.MaxMarkers, DefaultMarkers)
 	opt.MaxBytes = cmp.Or(opt.MaxBytes, DefaultBytes)
 	opt.MaxOpenIntervals = cmp.Or(opt.MaxOpenIntervals, DefaultOpenIntervals)
-	e := newEngine(opt.Rules, func(b *Batch) error {
-		emit(b)
+	e := newEngine(opt.Rules, func(s *Span) error {
+		emit(s)
 		return nil
 	})
-	e.isOpen, e.written = opt.IsOpen, opt.Written
-	e.seen.limit = max(cmp.Or(opt.RepeatWindow, DefaultRepeatWindow), 1)
-	// What else it remembers of markers that have left is small beside the cap.
-	memory := int(min(max(opt.MaxBytes>>14, 1000), 16_000))
-	e.heirs.limit, e.claims.limit, e.decided.limit = memory, memory, memory
+	e.isOpen = opt.IsOpen
+	e.identities.Limit = max(cmp.Or(opt.RepeatWindow, DefaultRepeatWindow), 1)
+	// What else the engine remembers of markers that have left is small beside the cap.
+	entries := int(min(max(opt.MaxBytes>>14, 1000), 16_000))
+	e.parentsOfDropped.Limit, e.traceKeepers.Limit, e.writtenUntil.Limit = entries, entries, entries
 	return &Stream{engine: e, opt: opt}
 }
 
 // Add takes a marker that arrives now, and copies what it keeps.
 func (s *Stream) Add(m *marker.Marker, now time.Time) {
-	s.engine.add(m)
-	s.arrived(now)
+	s.engine.add(&Input{Marker: m})
+	s.noteArrival(now)
 }
 
-// arrived notes the time of the latest markers, and keeps to the caps.
-func (s *Stream) arrived(now time.Time) {
-	// Moments that are a thousandth of the wait apart are as good as one.
-	if n := len(s.timeline); n > 0 && now.Sub(s.timeline[n-1].time) <= s.opt.Wait/1000 {
-		s.timeline[n-1].seq = s.engine.seq
-	} else {
-		s.timeline = append(s.timeline, moment{now, s.engine.seq})
-	}
-	s.trimCatalog()
+// noteArrival notes the time of the latest markers, and keeps to the caps.
+func (s *Stream) noteArrival(now time.Time) {
+	// Times that are a thousandth of the wait apart are as good as one.
+	s.arrivals.note(s.engine.taken, now, s.opt.Wait/1000)
+	s.trimCaches()
 	limit := Load{int64(s.opt.MaxMarkers), s.opt.MaxBytes, int64(s.opt.MaxOpenIntervals)}
-	if held := s.engine.stats.Held; !held.within(limit) {
-		// Making room for many spreads the cost of a flush.
+	held := s.engine.stats.Held
+	if !held.within(limit) {
 		s.Shrink(Load{
-			Markers:       roomBelow(limit.Markers, held.Markers),
-			Bytes:         roomBelow(limit.Bytes, held.Bytes),
-			OpenIntervals: roomBelow(limit.OpenIntervals, held.OpenIntervals),
+			Markers:       shrinkTarget(limit.Markers, held.Markers),
+			Bytes:         shrinkTarget(limit.Bytes, held.Bytes),
+			OpenIntervals: shrinkTarget(limit.OpenIntervals, held.OpenIntervals),
 		})
 	}
 }
 
-func (s *Stream) trimCatalog() { s.engine.trimCatalog(min(s.opt.MaxBytes/32, maxCatalogSize)) }
-
-func roomBelow(limit, held int64) int64 {
+// shrinkTarget makes room for many markers, to spread the cost of a flush.
+func shrinkTarget(limit, held int64) int64 {
 	if held > limit {
 		return limit - limit/4
 	}
 	return limit
 }
+
+func (s *Stream) trimCaches() { s.engine.trimCaches(min(s.opt.MaxBytes/32, MaxCacheSize)) }
 
 // Shrink decides the oldest markers early, until no more than limit is held.
 // It gives up on open starts only if that is needed.
@@ -129,62 +116,48 @@ func (s *Stream) Shrink(limit Load) {
 	s.decideEarly(true, func() bool { return held.within(limit) })
 }
 
-// decideEarly flushes up to ever later markers until that is enough.
-func (s *Stream) decideEarly(startsToo bool, enough func() bool) {
-	e := s.engine
-	if enough() {
+// decideEarly flushes up to ever later markers, until isEnough says so.
+func (s *Stream) decideEarly(openStartsToo bool, isEnough func() bool) {
+	if isEnough() {
 		return
 	}
-	before := e.stats.Held.Markers
-	oldest := e.seq
-	for _, l := range e.laneList {
-		oldest = min(oldest, l.next)
+	e := s.engine
+	heldBefore := e.stats.Held.Markers
+	oldest := e.taken
+	for _, g := range e.nestGroups {
+		oldest = min(oldest, g.dueAt)
 	}
-	for _, t := range e.trackList {
-		if oldest = min(oldest, t.oldestEnd); startsToo {
-			oldest = min(oldest, t.oldestStart)
+	for _, p := range e.pairGroups {
+		oldest = min(oldest, p.oldestEnd)
+		if openStartsToo {
+			oldest = min(oldest, p.oldestStart)
 		}
 	}
 	const steps = 4
-	for step := int64(1); step <= steps && !enough(); step++ {
-		upTo := oldest + (e.seq-oldest)*step/steps
-		c := cut{ripe: upTo, loneEnds: upTo, roots: upTo}
-		if startsToo {
-			c.stale = upTo
+	for step := int64(1); step <= steps && !isEnough(); step++ {
+		upTo := oldest + (e.taken-oldest)*step/steps
+		due := dueNumbers{markers: upTo, loneEnds: upTo, threadRoots: upTo}
+		if openStartsToo {
+			due.openStarts = upTo
 		}
-		e.flush(c)
+		e.flush(due)
 	}
-	e.stats.Early += before - e.stats.Held.Markers
+	e.stats.Early += heldBefore - e.stats.Held.Markers
 }
 
-// An Event is an instant that belongs to an ordinary span.
-type Event struct {
-	// Marker is the instant's number: see [StreamOptions.Written].
-	Marker int64
-	Name   string
-	// Time is in Unix nanoseconds.
-	Time int64
-	// Attributes have valid UTF-8. Of two with one key, the later counts.
-	Attributes []attribute.KeyValue
-	// Schema is nil for an untyped marker.
-	Schema *marker.Schema
+// HoldsUnder reports whether any held marker was recorded under a span.
+func (s *Stream) HoldsUnder(traceID trace.TraceID, spanID trace.SpanID) bool {
+	return len(s.engine.groupsUnder(spanRef{traceID, spanID})) > 0
 }
 
-// Pass says that an ordinary span is on its way out, and returns its events:
-// the instants held under it that lie in no interval. The other markers under
-// it come out when they are due.
-func (s *Stream) Pass(traceID trace.TraceID, spanID trace.SpanID) []Event {
-	if s.engine.parents == 0 {
-		return nil
-	}
-	s.engine.moveBereft()
-	p := passage{engine: s.engine}
-	var events []Event
-	for _, r := range p.takeEvents(spanRef{traceID, spanID}) {
-		events = append(events, Event{r.seq, r.content.name, r.start, appendEventAttributes(nil, r), r.content.shape.scope.schema})
-	}
-	p.settle()
-	return events
+// Pass says that an ordinary span is on its way out, and returns its events: the
+// instants held under it that lie in no interval. The result is nil if there are
+// none, and valid until the next call of any method. The other markers under the
+// span come out when they are due, as do the events that take more than room bytes.
+func (s *Stream) Pass(traceID trace.TraceID, spanID trace.SpanID, room int) *Encoded {
+	return s.engine.pass(spanRef{traceID, spanID}, func(events []*node) int {
+		return eventsThatFit(events, min(room, maxEventsSize))
+	})
 }
 
 // Flush emits what is due at the given time.
@@ -193,64 +166,48 @@ func (s *Stream) Flush(now time.Time) {
 	}
 }
 
-// A flush goes over its records several times, so a short step finds them in
-// the CPU's cache. But it also looks at some that it leaves, so a step is as
-// long as the last one's list of those, within these bounds.
+// The bounds of the markers that one step of a flush decides. A flush goes over its
+// nodes several times, so a short step finds them in the CPU's cache. But a flush
+// also looks at nodes that it leaves, so a step is as long as the last one left nodes.
 const minStep, maxStep = 1024, 64_000
 
 // FlushStep emits the oldest part of what is due, and reports whether there is
 // more. It is a flush at an earlier time: it never parts markers that arrived together.
 func (s *Stream) FlushStep(now time.Time) (more bool) {
-	ripe, stale := s.arrivedBy(now.Add(-s.opt.Wait)), s.arrivedBy(now.Add(-s.opt.MaxOpen))
-	step := int64(min(max(s.engine.passedOver, minStep), maxStep))
-	if ripe > s.reached+step {
-		end := s.arrivedWith(s.reached + step)
-		more, ripe, stale = end < ripe, end, min(stale, end)
+	waited := s.arrivals.lastBy(now.Add(-s.opt.Wait))
+	overdue := s.arrivals.lastBy(now.Add(-s.opt.MaxOpen))
+	step := int64(min(max(s.engine.leftByLastFlush, minStep), maxStep))
+	if waited > s.flushedTo+step {
+		stepEnd := s.arrivals.lastWith(s.flushedTo + step)
+		more = stepEnd < waited
+		waited = stepEnd
+		overdue = min(overdue, stepEnd)
 	}
-	s.reached = max(s.reached, ripe)
-	s.flush(cut{ripe: ripe, loneEnds: ripe, stale: stale, roots: stale})
-	for len(s.timeline) > 1 && s.timeline[1].seq <= stale {
-		s.timeline[1].time = s.timeline[0].time
-		s.timeline = s.timeline[1:]
-	}
+	s.flushedTo = max(s.flushedTo, waited)
+	s.flush(dueNumbers{markers: waited, loneEnds: waited, openStarts: overdue, threadRoots: overdue})
+	s.arrivals.mergeUpTo(overdue)
 	return more
-}
-
-// arrivedBy returns the number of the last marker that had arrived by t.
-func (s *Stream) arrivedBy(t time.Time) int64 {
-	i := sort.Search(len(s.timeline), func(i int) bool { return s.timeline[i].time.After(t) })
-	if i == 0 {
-		return 0
-	}
-	return s.timeline[i-1].seq
-}
-
-// arrivedWith returns the number of the last marker that arrived at the same moment as seq.
-func (s *Stream) arrivedWith(seq int64) int64 {
-	return s.timeline[sort.Search(len(s.timeline), func(i int) bool { return s.timeline[i].seq >= seq })].seq
 }
 
 // FlushComplete emits all that is complete, without waiting. A start or an end
 // that lacks its other half stays held, as do the events of an open start.
 func (s *Stream) FlushComplete() {
-	s.flush(cut{ripe: everything.ripe, roots: everything.roots})
+	s.flush(dueNumbers{markers: allDue.markers, threadRoots: allDue.threadRoots})
 }
 
-// Observe says that a process was still running at a time, in Unix
-// nanoseconds. Its unfinished spans end no earlier.
+// Observe is [Resource.Observe] for a process.
 func (s *Stream) Observe(p *marker.Process, unixNano int64) {
-	proc := s.engine.processOf(p)
-	proc.last = max(proc.last, unixNano)
+	s.engine.origins.ResourceOf(p).Observe(unixNano)
 }
 
 // Close emits all that is held, with open intervals flagged as unfinished.
-func (s *Stream) Close() { s.flush(everything) }
+func (s *Stream) Close() { s.flush(allDue) }
 
-func (s *Stream) flush(c cut) {
-	if len(s.engine.laneList) > 0 {
-		s.engine.flush(c)
+func (s *Stream) flush(due dueNumbers) {
+	if len(s.engine.nestGroups) > 0 {
+		s.engine.flush(due)
 	}
 }
 
 // Stats accounts for the markers added so far.
-func (s *Stream) Stats() Stats { return s.engine.snapshot() }
+func (s *Stream) Stats() Stats { return s.engine.currentStats() }

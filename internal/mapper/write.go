@@ -5,197 +5,170 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/marker"
 )
 
-const (
-	// A batch is sent once it passes maxBatchSize, and a span holds events up to
-	// maxEventsSize. Together they stay under the 4 MiB that gRPC servers take.
-	maxBatchSize  = 1 << 20
-	maxEventsSize = 2 << 20
-	// spanSize is about what a span or an event takes as OTLP, besides its content.
-	spanSize = 200
+// A Span is what the mapper makes. It is valid during the call that it is handed to.
+type Span struct {
+	wire.Origin
+	ID trace.SpanID
+	// Synthetic says that the span is a thread root or a carrier, which no marker stands for.
+	Synthetic bool
+	// Encoded.Fields is the whole Span message.
+	Encoded
+}
 
-	// minLength is the least length of a span with a time that no marker gave.
-	minLength = 1000
+// Encoded is some markers as fields of an OTLP Span.
+type Encoded struct {
+	Fields []byte
+	// Markers has the number of each marker that went into the fields, and so two
+	// for a pair. Markers are numbered from one, in the order in which they were held.
+	Markers []int64
+	// Events counts the instants among the markers.
+	Events int
+	// EventScopes are the encoded scopes that hold the schemas of the events. A
+	// request needs them, even without spans, for a viewer to know the events' types.
+	EventScopes []string
+}
+
+func (x *Encoded) reset() {
+	*x = Encoded{Fields: x.Fields[:0], Markers: x.Markers[:0], EventScopes: x.EventScopes[:0]}
+}
+
+// AddTo adds the span to a request, with the scopes of its events.
+func (s *Span) AddTo(request *wire.Gatherer) {
+	request.Add(s.Origin, s.Fields, nil)
+	for _, scope := range s.EventScopes {
+		request.AddScope(wire.Origin{Resource: s.Resource, Scope: scope})
+	}
+}
+
+const (
+	// maxEventsSize is the most that a span holds of events. With a batch of 1 MiB
+	// before it, such a span stays under the 4 MiB that gRPC servers take.
+	maxEventsSize = 2 << 20
+	// eventSize is more than an event takes as OTLP, besides its content.
+	eventSize = 200
+
+	// MinLength is the least length, in nanoseconds, of a span with a time that no marker gave.
+	MinLength = 1000
 )
 
-// A writer gathers spans into batches.
+// A writer hands spans to the mapper's user.
 type writer struct {
-	emit func(*Batch) error
-	// err is the first error of emitting. Nothing is sent after it.
+	emit func(*Span) error
+	// err is the first error of emit. Nothing is emitted after it.
 	err error
-	// press is nil unless spans may be emitted as protobuf.
-	press *press
 
-	// batch is nil while it is empty. size estimates it as OTLP, with the
-	// resources and scopes in seen.
-	batch *Batch
-	size  int
-	seen  map[scopeOfProcess]bool
-	last  scopeOfProcess
-	// lastLen is the number of spans in the last batch, which the next is likely to have.
-	lastLen int
+	// These keep their memory from one span to the next.
+	span   Span
+	events []*node
 }
 
-// times returns the record's times, with the first or last known on the lane
-// in place of one that it lacks.
-func (l *lane) times(r *record) (start, end int64) {
+// timesOf returns the times of a node, with the first or the last time known in
+// the group in place of one that the node lacks.
+func (g *nestGroup) timesOf(n *node) (start, end int64) {
 	switch {
-	case r.start == dawn:
-		return max(min(l.first, r.end-minLength), min(r.end, 0)), r.end
-	case r.end == forever:
-		return r.start, max(l.proc.last, l.last, r.start+minLength)
+	case n.start == unknownStart:
+		start = min(g.firstTime, n.end-MinLength)
+		// A span that ends in 1970 or later does not start before.
+		return max(start, min(n.end, 0)), n.end
+	case n.end == unknownEnd:
+		return n.start, max(g.resource.lastTime, g.lastTime, n.start+MinLength)
 	}
-	return r.start, r.end
+	return n.start, n.end
 }
 
-// write writes a placed interval of a lane, with its events.
-func (e *engine) write(r *record, l *lane) {
-	if e.out.err != nil || e.out.press != nil && e.stamp(r, l) {
+// write writes a decided interval or a synthetic span of a group, with its events.
+func (e *engine) write(n *node, g *nestGroup) {
+	if e.out.err != nil {
 		return
 	}
-	events := e.events[:0]
-	for event := range r.events {
-		events = append(events, event)
+	events := n.appendEvents(e.out.events[:0])
+	if len(events) == 0 && n.relations != nil && n.relations.delivered {
+		e.stats.Delivered++
+		return
 	}
 	slices.SortFunc(events, outerFirst)
 
-	p := e.pieceOf(r, l)
-	if !r.is(synthetic) {
-		e.stats.Spans++
-		e.book(r, l, p.self.id)
-		e.out.batch.Spans++
+	self := spanRef{e.traces[n.trace], n.id()}
+	held := events[:eventsForOneSpan(events)]
+	e.beginSpan(self, n.parentID(g), g)
+	switch n.role {
+	case roleCarrier:
+		e.encodeCarrier(g, held)
+	case roleThreadRoot:
+		e.encodeSynthetic(g, g.rootName(), n.start, n.end)
+	default:
+		e.encodeInterval(n, g)
 	}
-	for rest := events; ; {
-		some := rest[:eventsThatFit(rest)]
-		e.writePiece(&p, some)
-		if rest = rest[len(some):]; len(rest) == 0 {
-			break
-		}
-		// The rest go on carriers.
-		p = piece{lane: l, self: spanRef{p.self.trace, digest(0).withSpan(r.id()).withSpan(rest[0].id()).spanID()}, parent: r.id()}
+	e.endSpan(held)
+
+	// The events that did not fit go on carriers under the span.
+	for rest := events[len(held):]; len(rest) > 0; rest = rest[len(held):] {
+		held = rest[:eventsForOneSpan(rest)]
+		id := Digest(0).WithSpan(self.id).WithSpan(held[0].id()).SpanID()
+		e.beginSpan(spanRef{self.trace, id}, self.id, g)
+		e.encodeCarrier(g, held)
+		e.endSpan(held)
 	}
 	clear(events)
-	e.events = events
+	e.out.events = events
 }
 
-func (e *engine) pieceOf(r *record, l *lane) piece {
-	p := piece{record: r, lane: l, self: spanRef{e.traces[r.trace], r.id()}, parent: r.parentID(l)}
-	if r.is(synthetic) && !r.is(root) {
-		p.record = nil
-	} else {
-		p.start, p.end = l.times(r)
+func (e *engine) beginSpan(self spanRef, parent trace.SpanID, g *nestGroup) {
+	s := &e.out.span
+	s.reset()
+	s.Resource, s.ID = g.resource.Encoded, self.id
+	s.Fields = wire.AppendIDs(s.Fields, self.trace, self.id, parent)
+}
+
+// endSpan adds the events, and emits the span.
+func (e *engine) endSpan(events []*node) {
+	s := &e.out.span
+	for _, instant := range events {
+		e.encodeEvent(&s.Encoded, instant)
+		e.release(instant)
 	}
-	return p
-}
-
-// writePiece adds a span to the batch, and sends the batch if it is full.
-func (e *engine) writePiece(p *piece, events []*record) {
-	w := &e.out
-	if p.record == nil || p.record.is(synthetic) {
+	e.stats.Events += int64(len(events))
+	if s.Synthetic {
 		e.stats.Synthetic++
-		w.use(p.lane.proc, untyped)
-		w.size += spanSize + len(p.lane.threadName)
-		w.batch.Bytes += recordSize
-		if len(events) > 0 {
-			w.size += len(events[0].content.name)
-		}
+	} else {
+		e.stats.Spans++
 	}
-	for _, r := range events {
-		e.stats.Events++
-		e.book(r, p.lane, p.self.id)
-		e.release(r)
-	}
-	b := w.batch
-	if n := len(b.pieces); n == 0 || b.pieces[n-1].lane != p.lane {
-		b.Bytes += laneSize
-	}
-	p.events = int32(len(events))
-	b.pieces, b.events = append(b.pieces, *p), append(b.events, events...)
-	if w.size >= maxBatchSize {
-		w.send()
+	if e.out.err == nil {
+		e.out.err = e.out.emit(s)
 	}
 }
 
-// book makes final a marker that is to be part of a span, and counts it into the batch.
-func (e *engine) book(r *record, l *lane, span trace.SpanID) {
-	w := &e.out
-	w.use(l.proc, r.content.shape.scope)
-	w.size += spanSize + r.content.size
-	if r.ties == nil {
-		return
-	}
-	w.batch.Bytes += int64(r.ties.size)
-	if rare := r.ties.rare; rare != nil {
-		rare.links = e.resolveLinks(rare.links)
-		w.size += r.ties.size
-	}
-	if e.written != nil {
-		if e.written(r.seq, span); r.ties.arrived != r.seq {
-			e.written(r.ties.arrived, span)
-		}
-	}
-}
-
-// use starts a batch if there is none, and counts a resource and scope into its size.
-func (w *writer) use(p *process, s *scope) {
-	key := scopeOfProcess{p, s}
-	if key == w.last {
-		return
-	}
-	if w.batch == nil {
-		w.batch, w.seen = &Batch{pieces: make([]piece, 0, min(w.lastLen, minStep))}, map[scopeOfProcess]bool{}
-	}
-	if w.last = key; !w.seen[key] {
-		w.seen[key] = true
-		w.size += p.size + s.size()
-	}
-}
-
-func (w *writer) send() {
-	b := w.batch
-	if b == nil {
-		return
-	}
-	w.batch, w.size, w.seen, w.last, w.lastLen = nil, 0, nil, scopeOfProcess{}, len(b.pieces)
-	if b.Events = int64(len(b.events)); w.err == nil {
-		w.err = w.emit(b)
-	}
-}
-
-// eventsThatFit returns how many of the events one span takes.
-func eventsThatFit(events []*record) int {
-	size := 0
-	for i, r := range events {
-		if size += spanSize + r.content.size; size > maxEventsSize && i > 0 {
+// eventsThatFit returns how many of the events take no more than so many bytes.
+func eventsThatFit(events []*node, room int) int {
+	for i, n := range events {
+		room -= eventSize + n.content.size
+		if room < 0 {
 			return i
 		}
 	}
 	return len(events)
 }
 
-// resolveLinks returns links to spans, for links that may be to markers.
-func (e *engine) resolveLinks(links []marker.Link) (resolved []marker.Link) {
-	for _, link := range links {
-		to, ok := e.resolve(spanRef{link.Trace, link.ID})
-		if !ok {
-			e.stats.DeadLinks++
-			continue
-		}
-		resolved = append(resolved, marker.Link{Trace: to.trace, ID: to.id, Attributes: link.Attributes})
-	}
-	return resolved
+// eventsForOneSpan returns how many of the events one span takes. An event that is
+// too large for any span goes alone.
+func eventsForOneSpan(events []*node) int {
+	return max(eventsThatFit(events, maxEventsSize), min(len(events), 1))
 }
 
-// resolve returns the span that a link leads to.
-func (e *engine) resolve(to spanRef) (spanRef, bool) {
-	switch r := e.named(to); {
-	case r == nil || !r.is(placed):
+// resolveLink returns the span that a link leads to, which may name a marker.
+func (e *engine) resolveLink(link marker.Link) (to spanRef, ok bool) {
+	to = spanRef{link.Trace, link.ID}
+	n := e.nodeWithID(to)
+	switch {
+	case n == nil || !n.hasPlace():
 		return to, to.trace.IsValid()
-	case r.phase == marker.Instant:
-		return spanRef{e.traces[r.trace], r.parent.id()}, true
+	case n.phase == marker.Instant:
+		return spanRef{e.traces[n.trace], n.parent.id()}, true
 	default:
-		return spanRef{e.traces[r.trace], r.id()}, true
+		return spanRef{e.traces[n.trace], n.id()}, true
 	}
 }

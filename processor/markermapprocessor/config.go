@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/spanmark/spanmark/internal/collector/relay"
-	"github.com/spanmark/spanmark/internal/mapper"
+	"github.com/spanmark/spanmark/internal/mapper/rules/ruleyaml"
 )
 
 // Config is the configuration of the processor.
@@ -54,6 +54,6 @@ func (c *Config) Validate() error {
 	if c.MaxOpen < c.Wait {
 		errs = append(errs, fmt.Errorf("max_open: %v is less than wait, %v", c.MaxOpen, c.Wait))
 	}
-	_, err := mapper.DecodeRules(c.Rules)
+	_, err := ruleyaml.Decode(c.Rules)
 	return errors.Join(append(errs, err)...)
 }

@@ -8,21 +8,21 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/spanmark/spanmark/internal/collector/relay"
-	"github.com/spanmark/spanmark/internal/mapper"
+	"github.com/spanmark/spanmark/internal/mapper/pdatamap"
 )
 
 // A batch is mapped markers that the next consumer has yet to accept.
 type batch struct {
-	*mapper.Batch
+	*pdatamap.Batch
 	made time.Time
 }
 
 func (b batch) markers() forms { return forms{b.Spans, b.Events} }
 
 // enqueue takes a batch from the stream, in a call of update.
-func (t *tenant) enqueue(b *mapper.Batch) {
+func (t *tenant) enqueue(b *pdatamap.Batch) {
 	t.outbox = append(t.outbox, batch{b, time.Now()})
-	t.enqueued += b.Bytes
+	t.enqueued += b.Size()
 	t.Wake()
 }
 
@@ -35,10 +35,9 @@ func (t *tenant) send(ctx context.Context, atShutdown bool) error {
 			return nil
 		}
 		b := t.outbox[0]
-		td := b.Traces()
 		t.mu.Unlock()
 
-		err := t.p.next.ConsumeTraces(ctx, td)
+		err := t.p.next.ConsumeTraces(ctx, b.Traces())
 		expired := time.Since(b.made) >= t.p.config.RetryFor
 		// Once shutdown has run out of time, every batch still gets its one try.
 		outOfTime := atShutdown && ctx.Err() != nil
@@ -57,7 +56,7 @@ func (t *tenant) send(ctx context.Context, atShutdown bool) error {
 		t.outbox[0] = batch{}
 		t.outbox = t.outbox[1:]
 		t.mu.Unlock()
-		t.p.addOutboxBytes(-b.Bytes)
+		t.p.addOutboxBytes(-b.Size())
 	}
 }
 

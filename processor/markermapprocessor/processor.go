@@ -17,6 +17,7 @@ import (
 	"github.com/spanmark/spanmark/internal/collector/relay"
 	"github.com/spanmark/spanmark/internal/collector/tenancy"
 	"github.com/spanmark/spanmark/internal/mapper"
+	"github.com/spanmark/spanmark/internal/mapper/rules/ruleyaml"
 	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/marker"
 	"github.com/spanmark/spanmark/processor/markermapprocessor/internal/metadata"
@@ -40,7 +41,7 @@ type markerProcessor struct {
 var _ processor.Traces = (*markerProcessor)(nil)
 
 func newProcessor(set processor.Settings, config *Config, next consumer.Traces) (*markerProcessor, error) {
-	rules, err := mapper.DecodeRules(config.Rules)
+	rules, err := ruleyaml.Decode(config.Rules)
 	if err != nil {
 		return nil, err
 	}

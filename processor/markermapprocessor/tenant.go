@@ -10,6 +10,7 @@ import (
 	"github.com/spanmark/spanmark/internal/collector/relay"
 	"github.com/spanmark/spanmark/internal/collector/tenancy"
 	"github.com/spanmark/spanmark/internal/mapper"
+	"github.com/spanmark/spanmark/internal/mapper/pdatamap"
 )
 
 // A tenant maps the markers of the requests that agree in the configured
@@ -20,6 +21,7 @@ type tenant struct {
 
 	mu          sync.Mutex // Guards the rest, and is never held during a send.
 	stream      *mapper.Stream
+	batches     pdatamap.Batcher
 	outbox      []batch
 	lastMarkers time.Time
 	// reported is what the metrics say.
@@ -30,14 +32,15 @@ type tenant struct {
 
 func (p *markerProcessor) newTenant(link *tenancy.Tenant) *tenant {
 	t := &tenant{Tenant: link, p: p, lastMarkers: time.Now()}
-	t.stream = mapper.NewStream(p.options, t.enqueue)
+	t.batches.Emit = t.enqueue
+	t.stream = mapper.NewStream(p.options, t.batches.Add)
 	return t
 }
 
 // consume forwards a request's ordinary spans, and only then takes its markers.
 func (t *tenant) consume(ctx context.Context, td ptrace.Traces) error {
 	t.mu.Lock()
-	request := t.stream.Begin(td)
+	request := pdatamap.Begin(t.stream, td)
 	t.mu.Unlock()
 
 	var err error
@@ -65,6 +68,7 @@ func (t *tenant) update(change func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	change()
+	t.batches.Flush()
 	stats := t.stream.Stats()
 	t.p.report(t.reported, stats)
 	t.p.addOutboxBytes(t.enqueued)

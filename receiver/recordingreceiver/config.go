@@ -14,6 +14,7 @@ import (
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/input"
 	"github.com/spanmark/spanmark/internal/mapper"
+	"github.com/spanmark/spanmark/internal/mapper/rules/ruleyaml"
 )
 
 // Config is the receiver's configuration. README.md has the defaults.
@@ -93,7 +94,7 @@ func (c *Config) Validate() error {
 			errs = append(errs, fmt.Errorf("exclude[%d]: %q is not a pattern for one name, such as *.log", i, pattern))
 		}
 	}
-	_, err := mapper.DecodeRules(c.Rules)
+	_, err := ruleyaml.Decode(c.Rules)
 	return errors.Join(append(errs, err)...)
 }
 
@@ -105,7 +106,7 @@ func (c *Config) excludes(name string) bool {
 }
 
 func (c *Config) inputOptions() (input.Options, error) {
-	rules, err := mapper.DecodeRules(c.Rules)
+	rules, err := ruleyaml.Decode(c.Rules)
 	opt := input.Options{
 		Options:          format.DefaultOptions(),
 		Rules:            rules,

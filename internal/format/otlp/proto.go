@@ -14,7 +14,6 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/internal/format"
-	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/internal/otlp/wire"
 )
 
@@ -109,7 +108,7 @@ func readUpTo(b []byte, src io.Reader, n int) ([]byte, error) {
 func (r *reader) add(request []byte, offset int64) error {
 	_, _, head := wire.Head(request)
 	body := request[head:]
-	if r.limits.MaxDepth < otlpdata.MaxDepth {
+	if r.limits.MaxDepth < wire.MaxDepth {
 		if err := r.limits.CheckDepth(depth(request)); err != nil {
 			return err
 		}
@@ -126,8 +125,8 @@ func (r *reader) add(request []byte, offset int64) error {
 }
 
 // depth returns the nesting of a request, counting no further than just past
-// otlpdata.MaxDepth.
-func depth(request []byte) int { return wire.RequestMessage.Depth(request, otlpdata.MaxDepth+1) }
+// wire.MaxDepth.
+func depth(request []byte) int { return wire.RequestMessage.Depth(request, wire.MaxDepth+1) }
 
 // unmarshal adds a request to the batch, and reports whether it is well formed.
 func (r *reader) unmarshal(request []byte) (bool, error) {

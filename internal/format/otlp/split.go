@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/spanmark/spanmark/internal/format"
-	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/termtext"
 )
@@ -44,7 +43,7 @@ func (r *reader) split(body []byte, offset int64, cut bool) error {
 	var why string
 	if s.tooDeep {
 		why = fmt.Sprintf(": an attribute that nests over %d messages is never read, whatever %s is",
-			otlpdata.MaxDepth, format.SettingMaxDepth)
+			wire.MaxDepth, format.SettingMaxDepth)
 	}
 	switch {
 	case s.lost > 0:
@@ -96,7 +95,7 @@ func (s *splitter) spans(spans [][]byte) error {
 	if ok, err := s.unmarshal(s.request); ok {
 		return err
 	}
-	s.tooDeep = s.tooDeep || depth(s.request) > otlpdata.MaxDepth
+	s.tooDeep = s.tooDeep || depth(s.request) > wire.MaxDepth
 	if !s.decodes(s.resource, nil, nil) {
 		s.resource, s.broken = nil, true
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 	"github.com/spanmark/spanmark/marker"
@@ -138,15 +139,16 @@ func (r *run) spanText(s record.Span) string {
 	ids := s.IDs()
 	parts := []string{fmt.Sprintf("span %q time=%d..%d goroutine=%d scope=%d trace=%v id=%v parent=%v sampled=%t",
 		s.Name(), s.Start(), s.End(), s.Goroutine(), s.Scope(), ids.Trace, ids.Span, s.Parent(), s.Sampled())}
-	span, err := s.Decode()
+	span, err := wire.DecodeSpan(s.Message())
 	if err != nil {
 		return parts[0] + " malformed"
 	}
-	for key, value := range span.Attributes().All() {
-		parts = append(parts, fmt.Sprintf("%q=%q", key, value.AsString()))
+	for _, kv := range span.Attributes {
+		parts = append(parts, fmt.Sprintf("%q=%q", kv.Key, kv.Value.String()))
 	}
-	for _, event := range span.Events().All() {
-		parts = append(parts, fmt.Sprintf("event=%q", event.Name()))
+	for _, event := range span.Events {
+		parts = append(parts, fmt.Sprintf("event=%q", event.Name))
 	}
-	return strings.Join(append(parts, fmt.Sprintf("links=%d status=%v", span.Links().Len(), span.Status().Code())), " ")
+	parts = append(parts, fmt.Sprintf("links=%d status=%v", len(span.Links), span.Status.Code))
+	return strings.Join(parts, " ")
 }

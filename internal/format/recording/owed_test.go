@@ -14,7 +14,8 @@ import (
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/input"
-	"github.com/spanmark/spanmark/internal/mapper"
+	"github.com/spanmark/spanmark/internal/mapper/rules"
+	"github.com/spanmark/spanmark/internal/mapper/rules/ruleyaml"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 	"github.com/spanmark/spanmark/internal/testkit/inputtest"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
@@ -24,7 +25,12 @@ import (
 // newMapped returns a recorder that exports only when it must, and its file.
 func newMapped(t *testing.T) (rec *bridge.Recorder, path string) {
 	dir := t.TempDir()
-	rec, err := bridge.New(bridge.WithDir(dir), bridge.WithBufferSize(ring.MinSize), bridge.WithExportInterval(time.Hour), bridge.WithSpanExporter(tracetest.NewNoopExporter()))
+	rec, err := bridge.New(
+		bridge.WithDir(dir),
+		bridge.WithBufferSize(ring.MinSize),
+		bridge.WithExportInterval(time.Hour),
+		bridge.WithSpanExporter(tracetest.NewNoopExporter()),
+	)
 	must(t, err)
 	t.Cleanup(func() { must(t, rec.Shutdown(context.WithoutCancel(t.Context()))) })
 	files, err := input.Expand([]string{dir})
@@ -32,7 +38,7 @@ func newMapped(t *testing.T) (rec *bridge.Recorder, path string) {
 	return rec, files[0].Name
 }
 
-func owed(t *testing.T, path string, rules mapper.Rules) []spantest.Span {
+func owed(t *testing.T, path string, rules rules.List) []spantest.Span {
 	opt := input.Options{Options: format.DefaultOptions(), Rules: rules}
 	opt.Unacknowledged = true
 	return inputtest.Read(t, path, opt)
@@ -44,7 +50,7 @@ func TestARuleThatDropsAllFieldsRepeatsNoSpan(t *testing.T) {
 	must(t, rec.ForceFlush(t.Context()))
 	bridge.Begin(t.Context(), "hung")
 
-	rules, err := mapper.ParseRules([]byte("[{drop_fields: '*'}]"))
+	rules, err := ruleyaml.Parse([]byte("[{drop_fields: '*'}]"))
 	must(t, err)
 	spans := owed(t, path, rules)
 	if len(spans) != 1 || spans[0].Name() != "hung" || spans[0].Attr(marker.KeyUnfinished) != "true" {

@@ -3,6 +3,7 @@ package recording
 import (
 	"slices"
 
+	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/spanmark/spanmark/internal/format"
@@ -37,13 +38,13 @@ func (r *run) yield(opt format.Options, sink format.Sink, history History) error
 	y := yielder{run: r, opt: opt, sink: sink, history: history}
 	r.Visit(func(rec ring.Record) {
 		if m, ok := record.AsMarker(rec.Payload); ok && m.Kind() != record.KindBegin {
-			if flag, wanted := y.wantsMarker(rec, m); wanted {
-				y.addMarker(m, record.PositionID(r.ID, rec.Sequence, rec.Offset), flag)
+			if take := y.takerOf(rec, m); take != nil {
+				y.addMarker(m, record.PositionID(r.ID, rec.Sequence, rec.Offset), false, take)
 			}
 		}
 	})
 	for _, m := range r.openMarkers {
-		y.addMarker(m, 0, marker.KeyUnfinished)
+		y.addMarker(m, 0, true, sink.Marker)
 	}
 	r.Visit(func(rec ring.Record) {
 		s, ok := record.AsSpan(rec.Payload)
@@ -64,8 +65,7 @@ func (r *run) yield(opt format.Options, sink format.Sink, history History) error
 	return y.err
 }
 
-// addMarker gives the marker the field flag, unless that is empty.
-func (y *yielder) addMarker(m record.Marker, id uint64, flag string) {
+func (y *yielder) addMarker(m record.Marker, id uint64, unfinished bool, take func(*marker.Marker) error) {
 	if y.err != nil {
 		return
 	}
@@ -73,20 +73,18 @@ func (y *yielder) addMarker(m record.Marker, id uint64, flag string) {
 		y.unreadable(m, err)
 		return
 	}
-	if y.isRepeat(record.IDs{Trace: y.marker.Trace, Span: y.marker.ID}, flag == marker.KeyUnfinished) {
+	if y.isRepeat(record.IDs{Trace: y.marker.Trace, Span: y.marker.ID}, unfinished) {
 		return
 	}
-	if flag == marker.KeyUnfinished {
+	if unfinished {
 		y.marker.Phase, y.marker.End = marker.Interval, max(y.last, y.marker.Start)
+		y.marker.Fields = append(y.marker.Fields, attribute.Bool(marker.KeyUnfinished, true))
 	}
-	if flag != "" {
-		y.marker.Fields = append(y.marker.Fields, attribute.Bool(flag, true))
-	}
-	y.err = y.sink.Marker(&y.marker)
+	y.err = take(&y.marker)
 }
 
 func (y *yielder) addSpan(s record.Span, flags []byte) {
-	if y.dictionary.Scope(s.Scope()) == nil || y.dictionary.Resource() == nil {
+	if origin := y.dictionary.Origin(s.Scope()); origin.Scope == "" || origin.Resource == "" {
 		flags = wire.AppendFlag(flags, marker.KeyIncomplete)
 	}
 	y.spans, y.size = append(y.spans, flagged{s, flags}), y.size+len(s)
@@ -106,11 +104,11 @@ func (y *yielder) send(spans []flagged) {
 	if len(spans) == 0 || y.err != nil {
 		return
 	}
-	batch := record.NewBatch(y.dictionary)
+	var request wire.Gatherer
 	for _, s := range spans {
-		batch.Add(s.span, s.flags)
+		request.Add(y.dictionary.Origin(s.span.Scope()), s.span.Message(), s.flags)
 	}
-	switch td, err := record.Traces(batch.Take()); {
+	switch td, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(request.AppendRequest(nil)); {
 	case err == nil:
 		y.err = y.sink.Traces(td)
 	case len(spans) == 1:

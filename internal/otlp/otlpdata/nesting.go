@@ -5,6 +5,8 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 )
 
 // ErrTooDeep is the error of [CheckNesting].
@@ -15,7 +17,7 @@ var ErrTooDeep = errors.New("an attribute's value nests deeper than the 100 prot
 // it would take the spans that are batched with it down too.
 func CheckNesting(td ptrace.Traces) error {
 	for _, rs := range td.ResourceSpans().All() {
-		if !mapFits(rs.Resource().Attributes(), MaxDepth) {
+		if !mapFits(rs.Resource().Attributes(), wire.MaxDepth) {
 			return ErrTooDeep
 		}
 		for _, ss := range rs.ScopeSpans().All() {
@@ -28,14 +30,14 @@ func CheckNesting(td ptrace.Traces) error {
 }
 
 func scopeFits(ss ptrace.ScopeSpans) bool {
-	fits := mapFits(ss.Scope().Attributes(), MaxDepth)
+	fits := mapFits(ss.Scope().Attributes(), wire.MaxDepth)
 	for _, span := range ss.Spans().All() {
-		fits = fits && mapFits(span.Attributes(), MaxDepth)
+		fits = fits && mapFits(span.Attributes(), wire.MaxDepth)
 		for _, event := range span.Events().All() {
-			fits = fits && mapFits(event.Attributes(), MaxDepth)
+			fits = fits && mapFits(event.Attributes(), wire.MaxDepth)
 		}
 		for _, link := range span.Links().All() {
-			fits = fits && mapFits(link.Attributes(), MaxDepth)
+			fits = fits && mapFits(link.Attributes(), wire.MaxDepth)
 		}
 	}
 	return fits

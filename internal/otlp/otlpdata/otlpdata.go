@@ -9,10 +9,6 @@ import (
 	"github.com/spanmark/spanmark/marker"
 )
 
-// MaxDepth is how many protobuf messages pdata decodes in one attribute, from its
-// KeyValue down. No setting changes it.
-const MaxDepth = 100
-
 // Spans yields the spans of a batch, in order.
 func Spans(td ptrace.Traces) iter.Seq[ptrace.Span] {
 	return func(yield func(ptrace.Span) bool) {

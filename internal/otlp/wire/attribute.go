@@ -35,7 +35,7 @@ func AppendAttribute(b []byte, tag Tag, kv *attribute.KeyValue, limits ValueLimi
 		if kv.Value.Type() == attribute.STRING && len(key)+len(s) < 0x80-6 &&
 			uint(len(s)) <= uint(limits.Length) && IsASCII(s) {
 			b = appendShortPair(b, tag, key, 2+len(s))
-			return append(append(b, byte(valueString), byte(len(s))), s...)
+			return append(append(b, byte(ValueString), byte(len(s))), s...)
 		}
 	}
 	b, start := open(b, tag)
@@ -78,10 +78,10 @@ func AttributeKey(pair []byte) []byte {
 // keys and no values.
 func RequestOfKeys(keys []string) []byte {
 	b, resourceSpans := open(nil, RequestItem)
-	b, resource := open(b, groupOwner)
+	b, resource := open(b, GroupOwner)
 	for _, key := range keys {
 		var pair int
-		b, pair = open(b, resourceAttribute)
+		b, pair = open(b, ResourceAttribute)
 		b = finish(AppendBytes(b, pairKey, key), pair)
 	}
 	return finish(finish(b, resource), resourceSpans)
@@ -97,7 +97,7 @@ func appendValue(b []byte, tag Tag, v *attribute.Value, limits ValueLimits) []by
 			s = shorten(s, limits.Length)
 		}
 		if utf8.ValidString(s) {
-			b = AppendBytes(b, valueString, s)
+			b = AppendBytes(b, ValueString, s)
 		} else {
 			b = AppendBytes(b, valueBytes, s)
 		}

@@ -28,6 +28,14 @@ func Contents(message []byte, tag Tag) iter.Seq[[]byte] {
 	}
 }
 
+// First returns the content of the first field of a message that has the tag, or nil.
+func First(message []byte, tag Tag) []byte {
+	for content := range Contents(message, tag) {
+		return content
+	}
+	return nil
+}
+
 // An Outline is the ids and the times of a span.
 type Outline struct {
 	Trace      [16]byte
@@ -56,7 +64,7 @@ func OutlineOf(span []byte) Outline {
 // ResourceValue returns the AnyValue of the first attribute with a key in the
 // resource of a ResourceSpans.
 func ResourceValue(resourceSpans []byte, key string) (value []byte, found bool) {
-	return ownerValue(resourceSpans, resourceAttribute, key)
+	return ownerValue(resourceSpans, ResourceAttribute, key)
 }
 
 // ScopeValue is [ResourceValue] for the scope of a ScopeSpans.
@@ -124,7 +132,7 @@ func ShortTextAttribute(b []byte) (key, text []byte, size int) {
 	case pairValue<<8 | pairKey: // as pdata has them
 		key, value = b[second+2:size], b[4:second]
 	}
-	if len(value) < 2 || Tag(value[0]) != valueString || int(value[1]) != len(value)-2 {
+	if len(value) < 2 || Tag(value[0]) != ValueString || int(value[1]) != len(value)-2 {
 		return nil, nil, 0
 	}
 	return key, value[2:], size

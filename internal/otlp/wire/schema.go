@@ -116,7 +116,7 @@ func newKeyValueMessage() *Message {
 	value := new(Message)
 	pair := newMessage(scalar("key", pairKey, KindString), one("value", pairValue, value))
 	value.define(
-		scalar("stringValue", valueString, KindString),
+		scalar("stringValue", ValueString, KindString),
 		scalar("intValue", valueInt, KindInt),
 		scalar("boolValue", valueBool, KindBool),
 		scalar("doubleValue", valueDouble, KindDouble),
@@ -138,7 +138,7 @@ var (
 		many("instrumentationLibrarySpans", GroupOldItem, ScopeSpansMessage),
 	)
 	ResourceMessage = newMessage(
-		many("attributes", resourceAttribute, KeyValueMessage),
+		many("attributes", ResourceAttribute, KeyValueMessage),
 		scalar("droppedAttributesCount", resourceDropped, KindCount),
 		many("entityRefs", resourceEntity, entityMessage),
 	)

@@ -75,16 +75,11 @@ func AppendStatus(span []byte, code codes.Code, description string) []byte {
 
 // AppendResource appends all of a ResourceSpans but its ScopeSpans.
 func AppendResource(b []byte, r *resource.Resource) []byte {
-	b, start := open(b, groupOwner)
-	b = AppendAttributes(b, resourceAttribute, r.Attributes(), NoLimits)
-	return AppendText(finish(b, start), groupSchemaURL, r.SchemaURL())
+	return Resource{Attributes: r.Attributes(), SchemaURL: r.SchemaURL()}.Append(b)
 }
 
 // AppendScope appends all of a ScopeSpans but its spans.
 func AppendScope(b []byte, s instrumentation.Scope, depth int) []byte {
-	b, start := open(b, groupOwner)
-	b = AppendText(b, scopeName, s.Name)
-	b = AppendText(b, scopeVersion, s.Version)
-	b = AppendAttributes(b, scopeAttribute, s.Attributes.ToSlice(), ValueLimits{Length: -1, Depth: depth})
-	return AppendText(finish(b, start), groupSchemaURL, s.SchemaURL)
+	scope := Scope{Name: s.Name, Version: s.Version, SchemaURL: s.SchemaURL, Attributes: s.Attributes.ToSlice()}
+	return scope.Append(b, ValueLimits{Length: -1, Depth: depth})
 }

@@ -32,16 +32,12 @@ const (
 	GroupSchemaURL = 3<<3 | sized
 	// GroupOldItem is where OTLP 0.15 to 0.18 had instrumentation_library_spans.
 	GroupOldItem = 1000<<3 | sized
-
-	groupOwner     = GroupOwner
-	groupSchemaURL = GroupSchemaURL
 )
 
 // The fields of a Resource, of an EntityRef in it, and of an InstrumentationScope.
 const (
 	// ResourceAttribute is a KeyValue in a Resource.
 	ResourceAttribute = 1<<3 | sized
-	resourceAttribute = ResourceAttribute
 	resourceDropped   = 2<<3 | varint
 	resourceEntity    = 3<<3 | sized
 
@@ -101,7 +97,6 @@ const (
 
 	// ValueString is the string in an AnyValue.
 	ValueString = 1<<3 | sized
-	valueString = ValueString
 	valueBool   = 2<<3 | varint
 	valueInt    = 3<<3 | varint
 	valueDouble = 4<<3 | fixed64

@@ -85,9 +85,11 @@ func Start(c Config) (*Drain, error) {
 		}
 	}
 	d := &Drain{
-		buffer: c.Buffer, sender: newSender(ctx, c), flushes: make(chan flush), cancel: cancel, done: make(chan struct{}),
+		buffer: c.Buffer, sender: newSender(ctx, c), flushes: make(chan flush),
+		cancel: cancel, done: make(chan struct{}),
 		reports: rate.Sometimes{Interval: 10 * time.Second},
 	}
+	d.flight.granted.Limit, d.flight.kept.Limit = rememberedTraces, rememberedTraces
 	d.markers.init(c, d.sender)
 	go d.run(ctx, c.Period)
 	return d, nil
@@ -139,8 +141,7 @@ func (d *Drain) pass(m mode) error {
 func (d *Drain) take(r ring.Record) {
 	if s, ok := record.AsSpan(r.Payload); ok {
 		if flags, wanted := d.flight.wantsSpan(d.buffer, s); wanted {
-			events, n := d.markers.eventsOf(s)
-			d.sender.addSpan(s, append(events, flags...), r.Position, n)
+			d.markers.addRecorded(s, flags, r.Position)
 		}
 	} else if m, ok := record.AsMarker(r.Payload); ok && d.flight.wantsMarker(m) {
 		d.markers.add(m, r.Position)
@@ -186,7 +187,8 @@ type Counts struct {
 
 // Counts may be called at any time.
 func (d *Drain) Counts() Counts {
-	return Counts{d.sender.exported.Load(), d.sender.failed.Load(), d.flight.taken.Load().Plus(d.markers.unended.Load())}
+	added := d.flight.taken.Load().Plus(d.markers.unended.Load())
+	return Counts{d.sender.exported.Load(), d.sender.failed.Load(), added}
 }
 
 func (d *Drain) lost() ring.Counts {
@@ -200,7 +202,8 @@ func (d *Drain) reportLoss() {
 		return
 	}
 	status, failed := d.buffer.Status(), d.sender.failed.Load()
-	d.sender.handle(fmt.Errorf("spanmark: lost %d spans and %d markers so far: %d overwritten before export, %d without room in the buffer, %d in failed exports",
+	d.sender.handle(fmt.Errorf("spanmark: lost %d spans and %d markers so far: "+
+		"%d overwritten before export, %d without room in the buffer, %d in failed exports",
 		lost.Spans, lost.Markers, status.Overwritten.Total(), status.Dropped.Total(), failed.Total()))
 	d.reported = lost
 }

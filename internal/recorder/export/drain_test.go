@@ -134,7 +134,8 @@ func TestABackendsWarningIsReportedAndFailsNothing(t *testing.T) {
 	_, span := rec.TracerProvider().Tracer("test").Start(t.Context(), "request")
 	span.End()
 	must(t, rec.Shutdown(t.Context()))
-	if c := rec.Stats().Spans; reported == nil || !strings.Contains(reported.Error(), "closes in May") || c.Exported != 1 {
+	if c := rec.Stats().Spans; reported == nil || !strings.Contains(reported.Error(), "closes in May") ||
+		c.Exported != 1 {
 		t.Errorf("reported %v, and counted %+v", reported, c)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/spanmark/spanmark/internal/otlp/wire"
+	"github.com/spanmark/spanmark/internal/recent"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 	"github.com/spanmark/spanmark/marker"
@@ -17,27 +18,15 @@ import (
 // their spans which end later are exported too.
 const rememberedTraces = 4096
 
-// A traceSet remembers the latest traces that were added.
-type traceSet struct{ newer, older map[trace.TraceID]bool }
-
-func (s *traceSet) has(id trace.TraceID) bool { return s.newer[id] || s.older[id] }
-
-func (s *traceSet) add(id trace.TraceID) {
-	if s.newer == nil || len(s.newer) == rememberedTraces {
-		s.newer, s.older = map[trace.TraceID]bool{}, s.newer
-	}
-	s.newer[id] = true
-}
-
 // flight decides which unsampled records are exported after all.
 type flight struct {
 	mu      sync.Mutex
-	granted traceSet
+	granted recent.Set[trace.TraceID]
 	// asked are the traces granted since the last pass, and whether each one's
 	// root had ended.
 	asked map[trace.TraceID]bool
 
-	kept traceSet
+	kept recent.Set[trace.TraceID]
 	// awaited are this pass's asked, until their roots are seen.
 	awaited map[trace.TraceID]bool
 	taken   ring.Counter
@@ -49,7 +38,7 @@ func (d *Drain) Keep(traceID trace.TraceID, rootEnded bool, limit *rate.Limiter)
 	f := &d.flight
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.granted.has(traceID) {
+	if f.granted.Has(traceID) {
 		return true
 	}
 	if len(f.asked) == rememberedTraces || !limit.Allow() {
@@ -58,7 +47,7 @@ func (d *Drain) Keep(traceID trace.TraceID, rootEnded bool, limit *rate.Limiter)
 	if f.asked == nil {
 		f.asked = map[trace.TraceID]bool{}
 	}
-	f.granted.add(traceID)
+	f.granted.Put(traceID, struct{}{})
 	f.asked[traceID] = rootEnded
 	d.buffer.WakeDrain()
 	return true
@@ -74,7 +63,7 @@ func (f *flight) revisit(b *ring.Buffer, d *record.Dictionary, take func(ring.Re
 		return
 	}
 	for traceID := range f.awaited {
-		f.kept.add(traceID)
+		f.kept.Put(traceID, struct{}{})
 	}
 	var markers, spans []ring.Record
 	b.Revisit(func(r ring.Record) {
@@ -111,7 +100,7 @@ func (f *flight) wantsMarker(m record.Marker) bool {
 	if m.Sampled() {
 		return true
 	}
-	kept := f.kept.has(m.Parent().Trace)
+	kept := f.kept.Has(m.Parent().Trace)
 	if kept && m.Kind() != record.KindBegin {
 		f.taken.Add(ring.Counts{Markers: 1})
 	}
@@ -125,7 +114,7 @@ func (f *flight) wantsSpan(b *ring.Buffer, s record.Span) (flags []byte, wanted 
 	if s.Sampled() {
 		return nil, true
 	}
-	if !f.kept.has(s.IDs().Trace) {
+	if !f.kept.Has(s.IDs().Trace) {
 		return nil, false
 	}
 	f.taken.Add(ring.Counts{Spans: 1})

@@ -9,6 +9,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/mapper"
+	"github.com/spanmark/spanmark/internal/mapper/markerspan"
 	"github.com/spanmark/spanmark/internal/recorder/clock"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
@@ -22,7 +23,7 @@ import (
 type markers struct {
 	sender  *sender
 	stream  *mapper.Stream
-	encoder *mapper.Encoder
+	encoder markerspan.Encoder
 	decoded marker.Marker
 	// now and status are those at the start of the pass.
 	now    time.Time
@@ -38,7 +39,7 @@ type markers struct {
 	// open has the spans that had not ended when the pass began.
 	open map[record.IDs]bool
 
-	output
+	tickets tickets
 }
 
 // started is an interval whose start was passed on, and whose end was not.
@@ -61,18 +62,16 @@ const (
 )
 
 func (m *markers) init(c Config, s *sender) {
-	m.sender, m.tickets = s, newTickets()
+	m.sender, m.tickets.held = s, map[int64]ticket{}
 	m.finished, m.finishedBefore, m.started = map[uint64]bool{}, map[uint64]bool{}, map[uint64]*started{}
-	m.open, m.scopes = map[record.IDs]bool{}, map[*marker.Schema]string{}
+	m.open = map[record.IDs]bool{}
 	if c.Unmapped {
-		m.encoder = mapper.NewEncoder()
 		return
 	}
 	m.stream = mapper.NewStream(mapper.StreamOptions{
 		Wait: max(c.Period, mapper.DefaultWait), MaxOpen: maxOpen, MaxBytes: maxHeldBytes,
-		IsOpen:  func(t trace.TraceID, s trace.SpanID) bool { return m.open[record.IDs{Trace: t, Span: s}] },
-		Written: m.tickets.assign,
-	}, m.addBatch)
+		IsOpen: func(t trace.TraceID, s trace.SpanID) bool { return m.open[record.IDs{Trace: t, Span: s}] },
+	}, m.addMade)
 }
 
 func (m *markers) beginPass(mode mode) {
@@ -109,7 +108,8 @@ func (m *markers) endLost(mode mode) {
 	status := m.sender.Buffer.Status()
 	for id, s := range m.started {
 		gone := s.missed > 2 || mode == final && s.missed > 0
-		visible := status.Hidden == s.seen.Hidden || status.Time-s.seen.Time > int64(maxOpen) || len(m.started) > mapper.DefaultOpenIntervals
+		visible := status.Hidden == s.seen.Hidden || status.Time-s.seen.Time > int64(maxOpen) ||
+			len(m.started) > mapper.DefaultOpenIntervals
 		if gone && visible && m.decode(s.begin, 0) {
 			m.decoded.End = max(s.seen.Time, m.decoded.Start)
 			m.decoded.Fields = append(m.decoded.Fields, attribute.Bool(marker.KeyIncomplete, true))
@@ -138,7 +138,7 @@ func (m *markers) add(r record.Marker, at ring.Position) {
 			return
 		}
 	}
-	m.pass(&at)
+	m.pass(ticket{position: at, hasRecord: true, counted: true})
 }
 
 // passEnd passes on the decoded marker as the end of a started interval.
@@ -154,8 +154,11 @@ func (m *markers) passEnd(id uint64, at *ring.Position) {
 	}
 	m.pair(marker.End)
 	m.decoded.ID = record.SpanID(record.Mix(id))
-	m.ownPairs++
-	m.pass(at)
+	end := ticket{hasRecord: at != nil, counted: at != nil && m.stream == nil}
+	if at != nil {
+		end.position = *at
+	}
+	m.pass(end)
 }
 
 // noteExported is for a span of the mapper's that has joined the request.
@@ -172,7 +175,7 @@ func (m *markers) passBegins() {
 		if !m.finished[r.ID()] && !m.finishedBefore[r.ID()] && m.decode(r, 0) {
 			m.started[r.ID()] = &started{begin: slices.Clone(r), seen: m.status}
 			m.pair(marker.Start)
-			m.pass(nil)
+			m.pass(ticket{counted: m.stream != nil})
 		}
 	}
 	clear(m.begins)
@@ -193,24 +196,19 @@ func (m *markers) pair(half marker.Phase) {
 	m.decoded.Phase, m.decoded.Key = half, m.decoded.ID.String()
 }
 
-// pass hands on the decoded marker. at is nil for one that is not counted.
-func (m *markers) pass(at *ring.Position) {
-	ticket := m.tickets.issue(at)
+// pass hands on the decoded marker.
+func (m *markers) pass(t ticket) {
+	m.tickets.issue(t)
 	if m.stream != nil {
 		m.stream.Add(&m.decoded, m.now)
-		return
-	}
-	m.encoder.Add(&m.decoded)
-	m.tickets.assign(ticket, m.decoded.ID)
-	if m.encoder.Len() >= 1024 {
-		m.sendEncoded()
+	} else {
+		m.addMade(m.encoder.Encode(&m.decoded))
 	}
 }
 
 func (m *markers) endPass(mode mode) {
 	m.passBegins()
 	m.endLost(mode)
-	m.endMarkers()
 	switch {
 	case m.stream == nil:
 	case mode == due:
@@ -222,18 +220,7 @@ func (m *markers) endPass(mode mode) {
 		m.stream.Observe(m.sender.Dictionary.Process(), clock.Now().Unix())
 		m.stream.Close()
 	}
-	m.countPairs()
 	m.finished, m.finishedBefore = m.finishedBefore, m.finished
 	clear(m.finished)
 	m.sender.Dictionary.Age()
-}
-
-// endMarkers passes on all markers so far.
-func (m *markers) endMarkers() {
-	if len(m.begins) > 0 {
-		m.passBegins()
-	}
-	if m.encoder != nil && m.encoder.Len() > 0 {
-		m.sendEncoded()
-	}
 }

@@ -32,7 +32,8 @@ type sender struct {
 
 	// The request in the making, the records that it stands for, and those to
 	// acknowledge when it has been delivered.
-	batch     *record.Batch
+	batch     wire.Gatherer
+	encoded   []byte
 	counts    ring.Counts
 	positions []ring.Position
 	// unfinished are its intervals whose finish is yet to be recorded.
@@ -50,22 +51,8 @@ type family struct {
 
 func newSender(ctx context.Context, c Config) *sender {
 	return &sender{
-		Config: c, ctx: ctx, batch: record.NewBatch(c.Dictionary), family: map[record.IDs]family{},
+		Config: c, ctx: ctx, family: map[record.IDs]family{},
 		reports: rate.Sometimes{Interval: time.Second}, warnings: rate.Sometimes{Interval: 10 * time.Second},
-	}
-}
-
-// addSpan adds a span with more fields, among them the events of some markers.
-func (s *sender) addSpan(span record.Span, more []byte, at ring.Position, markers markerEvents) {
-	s.makeRoom(len(span) + len(more))
-	s.batch.Add(span, more)
-	for _, scope := range markers.scopes {
-		s.batch.AddScope(scope)
-	}
-	s.counts = s.counts.Plus(ring.Counts{Spans: 1, Markers: uint64(len(markers.positions))})
-	s.positions = append(append(s.positions, at), markers.positions...)
-	if len(s.Exporters) > 0 {
-		s.family[span.IDs()] = family{span.Children(), span.ParentFlags()}
 	}
 }
 
@@ -87,7 +74,8 @@ func (s *sender) send() {
 	var err error
 	var rejected uint64
 	if s.batch.Len() > 0 {
-		request := s.batch.Take()
+		s.encoded = s.batch.AppendRequest(s.encoded[:0])
+		request := wire.First(s.encoded, wire.RequestItem)
 		for _, client := range s.Clients {
 			answer := s.call(func(ctx context.Context) error { return wire.Upload(ctx, client, request) })
 			switch n, partial := wire.Rejected(answer); {
@@ -124,28 +112,41 @@ func (s *sender) export(request []byte) error {
 	if len(s.Exporters) == 0 {
 		return nil
 	}
-	td, err := record.Traces(request)
+	spans, err := s.decode(request)
 	if err != nil {
 		return err
 	}
-	spans := make([]sdktrace.ReadOnlySpan, 0, td.SpanCount())
-	for _, ss := range td.ResourceSpans().At(0).ScopeSpans().All() {
-		scope := sdkspan.Scope(ss)
-		for _, span := range ss.Spans().All() {
-			stub := sdkspan.Stub(span, scope, s.Resource)
-			f, recorded := s.family[record.IDs{Trace: stub.SpanContext.TraceID(), Span: stub.SpanContext.SpanID()}]
-			if stub.ChildSpanCount = f.children; recorded && stub.Parent.HasSpanID() {
-				stub.Parent = stub.Parent.WithTraceFlags(f.parentFlags)
-			}
-			// Whatever is exported counts as sampled.
-			stub.SpanContext = stub.SpanContext.WithTraceFlags(stub.SpanContext.TraceFlags().WithSampled(true))
-			spans = append(spans, stub.Snapshot())
-		}
-	}
 	for _, exporter := range s.Exporters {
-		err = cmp.Or(err, s.call(func(ctx context.Context) error { return exporter.ExportSpans(ctx, slices.Clone(spans)) }))
+		export := func(ctx context.Context) error { return exporter.ExportSpans(ctx, slices.Clone(spans)) }
+		err = cmp.Or(err, s.call(export))
 	}
 	return err
+}
+
+func (s *sender) decode(resourceSpans []byte) (spans []sdktrace.ReadOnlySpan, err error) {
+	for group := range wire.Fields(resourceSpans) {
+		if group.Tag != wire.GroupItem {
+			continue
+		}
+		scope, scopeErr := sdkspan.DecodeScope(group.Content)
+		err = cmp.Or(err, scopeErr)
+		for span := range wire.Fields(group.Content) {
+			if span.Tag != wire.GroupItem {
+				continue
+			}
+			data, spanErr := sdkspan.Decode(span.Content, scope, s.Resource)
+			err = cmp.Or(err, spanErr)
+			f, recorded := s.family[record.IDs{Trace: data.Context.TraceID(), Span: data.Context.SpanID()}]
+			data.Children = f.children
+			if recorded && data.ParentContext.HasSpanID() {
+				data.ParentContext = data.ParentContext.WithTraceFlags(f.parentFlags)
+			}
+			// Whatever is exported counts as sampled.
+			data.Context = data.Context.WithTraceFlags(data.Context.TraceFlags().WithSampled(true))
+			spans = append(spans, data.ReadOnly())
+		}
+	}
+	return spans, err
 }
 
 // call runs a user's exporter. Its panic must not end the program from a

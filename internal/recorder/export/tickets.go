@@ -1,51 +1,39 @@
 package export
 
-import (
-	"go.opentelemetry.io/otel/trace"
+import "github.com/spanmark/spanmark/internal/recorder/ring"
 
-	"github.com/spanmark/spanmark/internal/recorder/ring"
-)
+// A ticket follows a marker through the mapper or the encoder, so that its record is
+// acknowledged and counted with the request that carries it.
+type ticket struct {
+	// position is that of the marker's record, if hasRecord is set.
+	position  ring.Position
+	hasRecord bool
+	// counted says that the marker counts as one of those exported.
+	counted bool
+}
 
-// tickets follow records through the mapper or the encoder, so that each is
-// acknowledged with the request that carries it. A ticket is the mapper's
-// number for a marker.
+// tickets has a ticket for each marker in the mapper, by the mapper's number for it.
 type tickets struct {
 	issued int64
-	// held has the records in the mapper, and bySpan those in its next batch.
-	held   map[int64]ring.Position
-	bySpan map[trace.SpanID][]ring.Position
+	held   map[int64]ticket
 }
 
-func newTickets() *tickets {
-	return &tickets{held: map[int64]ring.Position{}, bySpan: map[trace.SpanID][]ring.Position{}}
+// issue comes before each marker that is passed on.
+func (t *tickets) issue(next ticket) {
+	t.issued++
+	t.held[t.issued] = next
 }
 
-// issue comes before each marker that is passed on. at is nil if it has no record.
-func (t *tickets) issue(at *ring.Position) (ticket int64) {
-	if t.issued++; at != nil {
-		t.held[t.issued] = *at
+// redeem adds the markers that have left the mapper to the request in the making.
+func (t *tickets) redeem(numbers []int64, s *sender) {
+	for _, number := range numbers {
+		redeemed := t.held[number]
+		delete(t.held, number)
+		if redeemed.hasRecord {
+			s.positions = append(s.positions, redeemed.position)
+		}
+		if redeemed.counted {
+			s.counts.Markers++
+		}
 	}
-	return t.issued
-}
-
-// redeem appends the record of a marker that has left the mapper.
-func (t *tickets) redeem(dst []ring.Position, ticket int64) []ring.Position {
-	at, ok := t.held[ticket]
-	if !ok {
-		return dst
-	}
-	delete(t.held, ticket)
-	return append(dst, at)
-}
-
-// assign notes the span that a marker is in.
-func (t *tickets) assign(ticket int64, span trace.SpanID) {
-	t.bySpan[span] = t.redeem(t.bySpan[span], ticket)
-}
-
-// redeemSpan appends the records that were assigned to a span.
-func (t *tickets) redeemSpan(dst []ring.Position, span trace.SpanID) []ring.Position {
-	dst = append(dst, t.bySpan[span]...)
-	delete(t.bySpan, span)
-	return dst
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/sdk/instrumentation"
 	"go.opentelemetry.io/otel/sdk/resource"
 
@@ -87,11 +86,4 @@ func DefinitionText(payload []byte) string {
 		return fmt.Sprintf("%v %q", KindOf(payload), payload)
 	}
 	return fmt.Sprintf("%v %d %q", KindOf(payload), le.Uint64(payload[1:]), payload[definitionHead:])
-}
-
-// SchemaScope returns the instrumentation scope that stands for a marker type.
-func SchemaScope(schema *marker.Schema) instrumentation.Scope {
-	encoded, _ := json.Marshal(schema) // Strings and booleans always encode.
-	attributes := attribute.NewSet(attribute.String(marker.KeySchema, string(encoded)))
-	return instrumentation.Scope{Name: schema.Type, Attributes: attributes}
 }

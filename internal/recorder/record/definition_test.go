@@ -73,13 +73,6 @@ func TestAScopeIsDefinedInOTLP(t *testing.T) {
 	})
 }
 
-func TestAMarkerTypesScopeCarriesItsSchema(t *testing.T) {
-	scope := record.SchemaScope(&marker.Schema{Type: "query", Fields: []marker.Field{{Key: "rows"}}})
-	equal(t, "name", scope.Name, "query")
-	equal(t, "attributes", scope.Attributes.ToSlice(),
-		[]attribute.KeyValue{attribute.String("marker.schema", `{"type":"query","fields":[{"key":"rows"}]}`)})
-}
-
 func TestADefinitionsTextIsOneLine(t *testing.T) {
 	equal(t, "whole", record.DefinitionText(fromHex("0b 0300000000000000 610a")), `symbol 3 "a\n"`)
 	equal(t, "cut", record.DefinitionText(fromHex("0c 0a")), `entity "\f\n"`)

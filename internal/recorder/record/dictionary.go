@@ -3,10 +3,9 @@ package record
 import (
 	"encoding/json"
 	"errors"
-	"slices"
 	"sync"
 
-	"github.com/spanmark/spanmark/internal/otlp/attrconv"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -14,9 +13,9 @@ import (
 // concurrently.
 type Dictionary struct {
 	mu       sync.RWMutex
-	resource []byte
+	resource string
 	process  *marker.Process
-	scopes   map[uint32][]byte
+	scopes   map[uint32]string
 	types    map[uint16]*Type
 	symbols  map[uint32]marker.Frame
 	// A released entity moves from one map to the next, and then is gone.
@@ -27,7 +26,7 @@ type Dictionary struct {
 func NewDictionary() *Dictionary {
 	return &Dictionary{
 		process:  new(marker.Process),
-		scopes:   map[uint32][]byte{},
+		scopes:   map[uint32]string{},
 		types:    map[uint16]*Type{},
 		symbols:  map[uint32]marker.Frame{},
 		entities: [3]map[int64]marker.Entity{{}, {}, {}},
@@ -46,52 +45,60 @@ func (d *Dictionary) Add(payload []byte) error {
 	case KindResource:
 		return d.setResource(content)
 	case KindScope:
-		d.scopes[uint32(number)] = slices.Clone(content)
+		d.scopes[uint32(number)] = string(content)
 		return nil
 	case KindType:
-		return decode(content, func(t Type) error {
-			if t.Schema == nil && t.Storage != "" || t.Schema != nil && len(t.Schema.Fields) != len(t.Storage) {
-				return errors.New("its schema and its storage differ in length")
-			}
-			d.types[uint16(number)] = &t
-			return nil
-		})
+		return d.addType(uint16(number), content)
 	case KindSymbol:
-		return decode(content, func(s symbol) error { d.symbols[uint32(number)] = marker.Frame(s); return nil })
+		var s symbol
+		if err := json.Unmarshal(content, &s); err != nil {
+			return err
+		}
+		d.symbols[uint32(number)] = marker.Frame(s)
+		return nil
 	case KindEntity:
-		return decode(content, func(e entity) error {
-			d.entities[0][int64(number)] = marker.Entity{ID: int64(number), Type: e.Type, Name: e.Name, Parent: e.Parent}
-			return nil
-		})
+		var e entity
+		if err := json.Unmarshal(content, &e); err != nil {
+			return err
+		}
+		d.entities[0][int64(number)] = marker.Entity{ID: int64(number), Type: e.Type, Name: e.Name, Parent: e.Parent}
+		return nil
 	default:
 		return errors.New("it is malformed, or out of place")
 	}
 }
 
-func decode[T Type | symbol | entity](content []byte, use func(T) error) error {
-	var v T
-	if err := json.Unmarshal(content, &v); err != nil {
+func (d *Dictionary) addType(number uint16, content []byte) error {
+	var t Type
+	if err := json.Unmarshal(content, &t); err != nil {
 		return err
 	}
-	return use(v)
-}
-
-func (d *Dictionary) setResource(content []byte) error {
-	td, err := Traces(content)
-	if err != nil {
-		return err
+	fields := 0
+	if t.Schema != nil {
+		fields = len(t.Schema.Fields)
 	}
-	rs := td.ResourceSpans().At(0)
-	d.resource = slices.Clone(content)
-	d.process = &marker.Process{Attributes: attrconv.Append(nil, rs.Resource().Attributes()), SchemaURL: rs.SchemaUrl()}
+	if fields != len(t.Storage) {
+		return errors.New("its schema and its storage differ in length")
+	}
+	d.types[number] = &t
 	return nil
 }
 
-// Resource returns a ResourceSpans without spans, or nil if it is not defined.
-func (d *Dictionary) Resource() []byte {
+func (d *Dictionary) setResource(content []byte) error {
+	r, err := wire.DecodeResource(content)
+	if err != nil {
+		return err
+	}
+	d.resource = string(content)
+	d.process = &marker.Process{Attributes: r.Attributes, SchemaURL: r.SchemaURL}
+	return nil
+}
+
+// Origin returns the resource, and the scope with a number. One that is not defined is empty.
+func (d *Dictionary) Origin(scope uint32) wire.Origin {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
-	return d.resource
+	return wire.Origin{Resource: d.resource, Scope: d.scopes[scope]}
 }
 
 // Process returns the resource as markers refer to it.
@@ -99,13 +106,6 @@ func (d *Dictionary) Process() *marker.Process {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
 	return d.process
-}
-
-// Scope returns a ScopeSpans without spans, or nil if it is not defined.
-func (d *Dictionary) Scope(number uint32) []byte {
-	d.mu.RLock()
-	defer d.mu.RUnlock()
-	return d.scopes[number]
 }
 
 // maxReleased bounds the released entities that wait for [Dictionary.Age].

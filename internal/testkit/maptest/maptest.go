@@ -12,6 +12,9 @@ import (
 
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/mapper"
+	"github.com/spanmark/spanmark/internal/mapper/pdatamap"
+	"github.com/spanmark/spanmark/internal/mapper/rules/defaults"
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 	"github.com/spanmark/spanmark/marker"
 )
@@ -27,7 +30,7 @@ type Result struct {
 
 type sink struct {
 	tb   testing.TB
-	file *mapper.File
+	file *pdatamap.File
 }
 
 func (s sink) Traces(td ptrace.Traces) error { return s.file.AddTraces(td) }
@@ -35,17 +38,20 @@ func (s sink) Marker(m *marker.Marker) error { return s.file.Add(m) }
 func (s sink) Warn(w format.Warning)         { s.tb.Errorf("warning: %v", w) }
 
 // Map reads an intact input and maps it by the source's default rules.
-func Map(tb testing.TB, source string, read func(io.Reader, format.Options, format.Sink) error, r io.Reader, keepAll bool) Result {
+func Map(
+	tb testing.TB, source string, read func(io.Reader, format.Options, format.Sink) error, r io.Reader, keepAll bool,
+) Result {
 	tb.Helper()
-	rules, err := mapper.DefaultRules(source, keepAll)
+	rules, err := defaults.For(source, keepAll)
 	if err != nil {
 		tb.Fatal(err)
 	}
 	var batches []ptrace.Traces
-	file := mapper.NewFile(mapper.FileOptions{Rules: rules}, func(td ptrace.Traces) error {
+	opt := pdatamap.FileOptions{FileOptions: mapper.FileOptions{Rules: rules}}
+	file := pdatamap.NewFile(opt, otlpdata.Decoding(func(td ptrace.Traces) error {
 		batches = append(batches, td)
 		return nil
-	})
+	}))
 	if err := read(r, format.DefaultOptions(), sink{tb, file}); err != nil {
 		tb.Fatal(err)
 	}
@@ -73,7 +79,9 @@ func (r Result) Children(parent spantest.Span) []spantest.Span {
 			children = append(children, s)
 		}
 	}
-	slices.SortStableFunc(children, func(a, b spantest.Span) int { return cmp.Compare(a.StartTimestamp(), b.StartTimestamp()) })
+	slices.SortStableFunc(children, func(a, b spantest.Span) int {
+		return cmp.Compare(a.StartTimestamp(), b.StartTimestamp())
+	})
 	return children
 }
 

@@ -3,125 +3,92 @@
 package sdkspan
 
 import (
-	"slices"
+	"context"
+	"sync"
 	"time"
 
-	"go.opentelemetry.io/collector/pdata/pcommon"
-	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/sdk/instrumentation"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
-	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	"go.opentelemetry.io/otel/trace"
-	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 
-	"github.com/spanmark/spanmark/internal/otlp/attrconv"
 	"github.com/spanmark/spanmark/internal/otlp/wire"
-	"github.com/spanmark/spanmark/internal/recorder/record"
 )
 
-// Scope converts the scope of a ScopeSpans.
-func Scope(ss ptrace.ScopeSpans) instrumentation.Scope {
-	scope := instrumentation.Scope{Name: ss.Scope().Name(), Version: ss.Scope().Version(), SchemaURL: ss.SchemaUrl()}
-	if attrs := attributes(ss.Scope().Attributes()); len(attrs) > 0 {
-		scope.Attributes = attribute.NewSet(attrs...)
-	}
-	return scope
+// Blank is a span of the SDK's own that has ended and holds nothing.
+//
+// The SDK's ReadOnlySpan has an unexported method, and may gain exported ones.
+// A type that embeds a Blank has them all, and answers one that it does not know as
+// an empty span would.
+type Blank struct{ sdktrace.ReadOnlySpan }
+
+// NewBlank returns a Blank.
+var NewBlank = sync.OnceValue(func() Blank {
+	provider := sdktrace.NewTracerProvider(sdktrace.WithSampler(sdktrace.AlwaysSample()))
+	_, span := provider.Tracer("").Start(context.Background(), "")
+	span.End()
+	recorded, _ := span.(sdktrace.ReadOnlySpan) // The SDK hands its recording spans to processors as such.
+	return Blank{recorded}
+})
+
+// Data is all that a span shows.
+type Data struct {
+	wire.Span
+	// ParentContext is zero for a root.
+	ParentContext trace.SpanContext
+	Children      int
+	Scope         instrumentation.Scope
+	Resource      *resource.Resource
 }
 
-// ScopeAttributes returns those of an encoded ScopeSpans, or none if it is damaged.
-func ScopeAttributes(scopeSpans []byte) attribute.Set {
-	td, err := record.Traces(wire.AppendBytes(nil, wire.GroupItem, scopeSpans))
-	if err != nil {
-		return attribute.Set{}
+// Decode reads an OTLP Span message. OTLP does not hold the number of a span's
+// children, nor its parent's trace flags and state: they are given as zero, and as
+// the span's own.
+func Decode(message []byte, scope instrumentation.Scope, res *resource.Resource) (Data, error) {
+	span, err := wire.DecodeSpan(message)
+	d := Data{Span: span, Scope: scope, Resource: res}
+	if span.Parent.IsValid() || span.Context.IsRemote() {
+		d.ParentContext = span.Context.WithSpanID(span.Parent)
 	}
-	return Scope(td.ResourceSpans().At(0).ScopeSpans().At(0)).Attributes
+	d.Context = span.Context.WithRemote(false)
+	return d, err
 }
 
-// Stub converts a span. OTLP does not hold the number of its children, nor its
-// parent's trace flags and state: those are given as zero, and as its own.
-func Stub(s ptrace.Span, scope instrumentation.Scope, res *resource.Resource) tracetest.SpanStub {
-	own := spanContext(s.TraceID(), s.SpanID(), s.Flags(), s.TraceState())
-	stub := tracetest.SpanStub{
-		Name: s.Name(), SpanContext: own.WithRemote(false), SpanKind: trace.ValidateSpanKind(trace.SpanKind(s.Kind())),
-		StartTime: unix(s.StartTimestamp()), EndTime: unix(s.EndTimestamp()), Attributes: attributes(s.Attributes()),
-		DroppedAttributes: int(s.DroppedAttributesCount()), DroppedEvents: int(s.DroppedEventsCount()), DroppedLinks: int(s.DroppedLinksCount()),
-		Resource: res, InstrumentationScope: scope,
+// DecodeScope reads the scope of a ScopeSpans.
+func DecodeScope(scopeSpans []byte) (instrumentation.Scope, error) {
+	s, err := wire.DecodeScope(scopeSpans)
+	scope := instrumentation.Scope{Name: s.Name, Version: s.Version, SchemaURL: s.SchemaURL}
+	if len(s.Attributes) > 0 {
+		scope.Attributes = attribute.NewSet(s.Attributes...)
 	}
-	if !s.ParentSpanID().IsEmpty() || own.IsRemote() {
-		stub.Parent = own.WithSpanID(trace.SpanID(s.ParentSpanID()))
-	}
-	switch s.Status().Code() {
-	case ptrace.StatusCodeOk:
-		stub.Status.Code = codes.Ok
-	case ptrace.StatusCodeError:
-		stub.Status = sdktrace.Status{Code: codes.Error, Description: s.Status().Message()}
-	case ptrace.StatusCodeUnset:
-	}
-	for _, e := range s.Events().All() {
-		stub.Events = append(stub.Events, sdktrace.Event{
-			Name: e.Name(), Time: unix(e.Timestamp()), Attributes: attributes(e.Attributes()), DroppedAttributeCount: int(e.DroppedAttributesCount()),
-		})
-	}
-	for _, l := range s.Links().All() {
-		stub.Links = append(stub.Links, sdktrace.Link{
-			SpanContext: spanContext(l.TraceID(), l.SpanID(), l.Flags(), l.TraceState()),
-			Attributes:  attributes(l.Attributes()), DroppedAttributeCount: int(l.DroppedAttributesCount()),
-		})
-	}
-	return stub
+	return scope, err
 }
 
-func unix(t pcommon.Timestamp) time.Time { return time.Unix(0, int64(t)) }
+// ReadOnly returns a span that shows d. As with the SDK's, the slices that it
+// returns are its own, so what one processor changes in them the next one sees.
+func (d *Data) ReadOnly() sdktrace.ReadOnlySpan { return &snapshot{NewBlank(), d} }
 
-func spanContext(traceID pcommon.TraceID, spanID pcommon.SpanID, flags uint32, state pcommon.TraceState) trace.SpanContext {
-	parsed, _ := trace.ParseTraceState(state.AsRaw()) // It was written from a valid one.
-	return trace.NewSpanContext(trace.SpanContextConfig{
-		TraceID: trace.TraceID(traceID), SpanID: trace.SpanID(spanID), TraceFlags: trace.TraceFlags(flags), TraceState: parsed,
-		Remote: flags&uint32(tracepb.SpanFlags_SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK) != 0,
-	})
+type snapshot struct {
+	Blank
+
+	data *Data
 }
 
-// attributes gives an array whose items have one simple type the slice type for
-// that, as exporters expect.
-func attributes(m pcommon.Map) []attribute.KeyValue {
-	attrs := attrconv.Append(nil, m)
-	for i, kv := range attrs {
-		if kv.Value.Type() == attribute.SLICE {
-			attrs[i].Value = typed(kv.Value)
-		}
-	}
-	return attrs
-}
-
-func typed(v attribute.Value) attribute.Value {
-	items := v.AsSlice()
-	if len(items) == 0 {
-		return attribute.StringSliceValue(nil)
-	}
-	if slices.ContainsFunc(items, func(item attribute.Value) bool { return item.Type() != items[0].Type() }) {
-		return v
-	}
-	switch items[0].Type() {
-	case attribute.BOOL:
-		return attribute.BoolSliceValue(each(items, attribute.Value.AsBool))
-	case attribute.INT64:
-		return attribute.Int64SliceValue(each(items, attribute.Value.AsInt64))
-	case attribute.FLOAT64:
-		return attribute.Float64SliceValue(each(items, attribute.Value.AsFloat64))
-	case attribute.STRING:
-		return attribute.StringSliceValue(each(items, attribute.Value.AsString))
-	default:
-		return v
-	}
-}
-
-func each[T any](items []attribute.Value, as func(attribute.Value) T) []T {
-	out := make([]T, len(items))
-	for i, item := range items {
-		out[i] = as(item)
-	}
-	return out
-}
+func (s *snapshot) Name() string                                  { return s.data.Name }
+func (s *snapshot) SpanContext() trace.SpanContext                { return s.data.Context }
+func (s *snapshot) Parent() trace.SpanContext                     { return s.data.ParentContext }
+func (s *snapshot) SpanKind() trace.SpanKind                      { return s.data.Kind }
+func (s *snapshot) StartTime() time.Time                          { return s.data.Start }
+func (s *snapshot) EndTime() time.Time                            { return s.data.End }
+func (s *snapshot) Attributes() []attribute.KeyValue              { return s.data.Attributes }
+func (s *snapshot) Links() []sdktrace.Link                        { return s.data.Links }
+func (s *snapshot) Events() []sdktrace.Event                      { return s.data.Events }
+func (s *snapshot) Status() sdktrace.Status                       { return s.data.Status }
+func (s *snapshot) DroppedAttributes() int                        { return s.data.DroppedAttributes }
+func (s *snapshot) DroppedLinks() int                             { return s.data.DroppedLinks }
+func (s *snapshot) DroppedEvents() int                            { return s.data.DroppedEvents }
+func (s *snapshot) ChildSpanCount() int                           { return s.data.Children }
+func (s *snapshot) Resource() *resource.Resource                  { return s.data.Resource }
+func (s *snapshot) InstrumentationScope() instrumentation.Scope   { return s.data.Scope }
+func (s *snapshot) InstrumentationLibrary() instrumentation.Scope { return s.data.Scope }
