@@ -3,8 +3,6 @@ package mapper
 import (
 	"slices"
 
-	"go.opentelemetry.io/otel/attribute"
-
 	"github.com/spanmark/spanmark/internal/mapper/fields"
 	"github.com/spanmark/spanmark/internal/mapper/rules"
 )
@@ -23,9 +21,8 @@ func (t *traits) textSize() int {
 // content is what a marker says. The nodes of a file share it, so there it never changes.
 type content struct {
 	*traits
-	// packed and collections hold the fields: see pack.go.
-	packed      string
-	collections []attribute.Value
+	// packed holds the fields: see pack.go.
+	packed string
 	// size estimates the bytes that the content takes, in memory and as OTLP.
 	size int
 }

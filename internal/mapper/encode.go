@@ -32,13 +32,13 @@ func (e *engine) encodeInterval(n *node, g *nestGroup) {
 	s.Fields = wire.AppendTimes(s.Fields, start, end)
 	switch {
 	case n.start == unknownStart:
-		s.Fields = e.appendContent(s.Fields, n.content, g, marker.KeyStartUnknown)
+		s.Fields = appendContent(s.Fields, n.content, g, marker.KeyStartUnknown)
 	case n.end == unknownEnd:
-		s.Fields = e.appendContent(s.Fields, n.content, g, marker.KeyUnfinished)
+		s.Fields = appendContent(s.Fields, n.content, g, marker.KeyUnfinished)
 	case e.isFile:
-		s.Fields = append(s.Fields, e.sharedEncoding(n.content, g)...)
+		s.Fields = append(s.Fields, sharedEncoding(n.content, g)...)
 	default:
-		s.Fields = e.appendContent(s.Fields, n.content, g, "")
+		s.Fields = appendContent(s.Fields, n.content, g, "")
 	}
 
 	rare := n.rare()
@@ -56,23 +56,23 @@ func (e *engine) encodeInterval(n *node, g *nestGroup) {
 
 // sharedEncoding is appendContent for a file. A function trace has millions of
 // calls that share their content, and so differ only in their ids and times.
-func (e *engine) sharedEncoding(c *content, g *nestGroup) []byte {
+func sharedEncoding(c *content, g *nestGroup) []byte {
 	last := &c.shape.lastEncoding
 	if last.content != c || last.group != g {
-		*last = encoding{c, g, e.appendContent(last.fields[:0], c, g, "")}
+		*last = encoding{c, g, appendContent(last.fields[:0], c, g, "")}
 	}
 	return last.fields
 }
 
 // appendContent appends the fields of a span that a marker's content decides. The
 // span gets flag as an attribute, unless that is empty.
-func (e *engine) appendContent(span []byte, c *content, g *nestGroup, flag string) []byte {
-	attrs := e.attributesOf(c, g)
-	if flag != "" {
-		attrs = append(attrs, attribute.Bool(flag, true))
-	}
+func appendContent(span []byte, c *content, g *nestGroup, flag string) []byte {
 	span = AppendSpanHead(span, c.Name, c.Kind)
-	span = wire.AppendAttributes(span, wire.SpanAttribute, fields.LastOfEachKey(attrs), wire.NoLimits)
+	if flag == "" {
+		span = appendAttributes(span, wire.SpanAttribute, c, g)
+	} else {
+		span = appendAttributes(span, wire.SpanAttribute, c, g, attribute.Bool(flag, true))
+	}
 	return wire.AppendOTLPStatus(span, c.Status, c.StatusMessage)
 }
 
@@ -83,15 +83,24 @@ func AppendSpanHead(span []byte, name string, kind tracepb.Span_SpanKind) []byte
 	return wire.AppendSpanFlags(span, uint32(trace.FlagsSampled))
 }
 
-// attributesOf returns those of a marker's span or event, valid until the next call.
-func (e *engine) attributesOf(c *content, g *nestGroup) []attribute.KeyValue {
+// appendAttributes appends those of a marker's span or event, with a tag, and then more.
+func appendAttributes(b []byte, tag wire.Tag, c *content, g *nestGroup, more ...attribute.KeyValue) []byte {
 	labels := &c.shape.plan.Labels
 	d := g.describe()
 	d.Category, d.Subcategory, d.Type = labels.Category, labels.Subcategory, labels.Type
 	d.Window, d.Stack = c.Window, c.Stack
-	e.unpacked = c.appendFields(e.unpacked[:0])
-	e.attributes = d.Append(e.attributes[:0], e.unpacked)
-	return e.attributes
+
+	// Most markers have no key twice, so their fields need not be unpacked.
+	if len(more) == 0 {
+		var room [6]attribute.KeyValue
+		described := wire.AppendAttributes(b, tag, d.AppendBeforeFields(room[:0]), wire.NoLimits)
+		if withFields, ok := c.appendEncodedFields(described, tag); ok {
+			return wire.AppendAttributes(withFields, tag, d.AppendAfterFields(room[:0]), wire.NoLimits)
+		}
+	}
+	var room [16]attribute.KeyValue
+	all := d.AppendAfterFields(c.appendFields(d.AppendBeforeFields(room[:0])))
+	return wire.AppendAttributes(b, tag, fields.LastOfEachKey(append(all, more...)), wire.NoLimits)
 }
 
 // describe returns a description that has only the group's thread.
@@ -108,24 +117,27 @@ func (e *engine) encodeSynthetic(g *nestGroup, name string, start, end int64) {
 	s := &e.out.span
 	s.Scope, s.Synthetic = untyped.Encoded, true
 	d := g.describe()
-	e.attributes = append(d.Append(e.attributes[:0], nil), attribute.Bool(marker.KeySynthetic, true))
+	attrs := append(d.Append(nil, nil), attribute.Bool(marker.KeySynthetic, true))
 	s.Fields = wire.AppendTimes(s.Fields, start, max(end, start+MinLength))
 	s.Fields = AppendSpanHead(s.Fields, name, tracepb.Span_SPAN_KIND_INTERNAL)
-	s.Fields = wire.AppendAttributes(s.Fields, wire.SpanAttribute, e.attributes, wire.NoLimits)
+	s.Fields = wire.AppendAttributes(s.Fields, wire.SpanAttribute, attrs, wire.NoLimits)
 }
 
 // encodeEvent adds an instant to the fields of a span. The span also gets the
 // instant's links.
 func (e *engine) encodeEvent(span *Encoded, instant *node) {
 	c := instant.content
-	attrs := e.attributesOf(c, instant.relations.group)
+	var status []attribute.KeyValue
 	if c.Status == tracepb.Status_STATUS_CODE_ERROR {
 		// An event has no status. The specification has these attributes for such cases.
-		attrs = append(attrs, attribute.String("otel.status_code", "ERROR"))
-		attrs = fields.AppendText(attrs, "otel.status_description", c.StatusMessage)
+		status = append(status, attribute.String("otel.status_code", "ERROR"))
+		status = fields.AppendText(status, "otel.status_description", c.StatusMessage)
 	}
-	noLimits := wire.ListLimits{Count: -1, Depth: -1}
-	span.Fields = wire.AppendEvent(span.Fields, c.Name, instant.start, fields.LastOfEachKey(attrs), noLimits)
+	b, start := wire.Open(span.Fields, wire.SpanEvent)
+	b = wire.AppendUint(b, wire.EventTime, uint64(instant.start))
+	b = wire.AppendText(b, wire.EventName, c.Name)
+	b = appendAttributes(b, wire.EventAttribute, c, instant.relations.group, status...)
+	span.Fields = wire.Close(b, start)
 	if rare := instant.rare(); rare != nil {
 		span.Fields = e.appendLinksAndExtras(span.Fields, rare)
 	}

@@ -1,7 +1,6 @@
 package mapper
 
 import (
-	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/mapper/rules"
@@ -36,7 +35,7 @@ type engine struct {
 	// toReparent lists the dropped intervals whose children have not been moved yet.
 	toReparent []droppedInterval
 	// identities has each [Input.Identity] that was taken.
-	identities recent.Set[Digest]
+	identities digestSet
 	// traceKeepers maps an [Input.PreferredTrace] to the marker that kept it.
 	traceKeepers recent.Map[trace.TraceID, trace.SpanID]
 	// writtenUntil keeps nestGroup.writtenUntil of the groups that are gone, by their digests.
@@ -56,8 +55,6 @@ type engine struct {
 	// The rest is memory that is used again and again.
 	draft      draft
 	packed     []byte
-	unpacked   []attribute.KeyValue
-	attributes []attribute.KeyValue
 	freeNodes  []node
 	postponed  []*node
 	candidates candidates

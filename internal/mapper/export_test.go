@@ -13,7 +13,7 @@ var Within = Load.within
 // Entries counts the groups and the entries of indexes that the stream has.
 func (s *Stream) Entries() int {
 	e := s.engine
-	return len(e.nestGroups) + len(e.pairGroups) + len(e.children) + len(e.otherGroups) + len(e.nodes) + len(e.pairs)
+	return len(e.nestGroups) + len(e.pairGroups) + len(e.otherGroups) + len(e.byTrace) + e.parents
 }
 
 // ForgetWrittenGroups empties what the stream remembers of groups that are gone.

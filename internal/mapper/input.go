@@ -38,7 +38,8 @@ type Input struct {
 	Kind          tracepb.Span_SpanKind
 	Status        tracepb.Status_StatusCode
 	StatusMessage string
-	Extras        Extras
+	// Extras is nil for most spans.
+	Extras *Extras
 	// PreferredTrace is the trace that a marker without a parent arrived in. The
 	// first top-level marker to prefer a trace keeps it.
 	PreferredTrace trace.TraceID
@@ -98,14 +99,7 @@ func (e *engine) add(in *Input) {
 
 // isRepeat reports whether the marker was taken before, and notes that it has been now.
 func (e *engine) isRepeat(a *arrival) bool {
-	if a.identity == 0 {
-		return false
-	}
-	if e.identities.Has(a.identity) {
-		return true
-	}
-	e.identities.Put(a.identity, struct{}{})
-	return false
+	return a.identity != 0 && !e.identities.add(a.identity)
 }
 
 // prepare fills in a. The rules run now on an instant or an interval, and on a
@@ -233,8 +227,8 @@ func (r *relations) keepRare(in *Input) (size int) {
 		}
 		r.ensureRare().links = links
 	}
-	if in.Extras != (Extras{}) {
-		r.ensureRare().extras = in.Extras
+	if in.Extras != nil {
+		r.ensureRare().extras = *in.Extras
 		size += nodeSize + len(in.Extras.EventsAndLinks) + len(in.Extras.TraceState)
 	}
 	return size

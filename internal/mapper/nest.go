@@ -15,8 +15,10 @@ func outerFirst(a, b *node) int {
 		return cmp.Compare(a.start, b.start)
 	case a.end != b.end:
 		return cmp.Compare(b.end, a.end)
-	case a.canContain() != b.canContain():
-		return cmp.Compare(boolByte(b.canContain()), boolByte(a.canContain()))
+	case a.canContain() && !b.canContain():
+		return -1
+	case b.canContain() && !a.canContain():
+		return 1
 	case a.end == unknownEnd || a.phase == marker.Instant && b.phase == marker.Instant:
 		return cmp.Compare(a.number, b.number)
 	case a.phase != b.phase:

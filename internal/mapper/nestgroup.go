@@ -127,11 +127,7 @@ func (e *engine) newNestGroup(key nestKey, resource *Resource) *nestGroup {
 }
 
 func (g *nestGroup) insert(n *node) {
-	if len(g.nodes) == 1 {
-		// A group with a second node tends to get more. This saves two steps of growth.
-		g.nodes = slices.Grow(g.nodes, 7)
-	}
-	g.nodes = append(g.nodes, n)
+	g.nodes = appendGenerously(g.nodes, n)
 	g.dueBy(n.number)
 }
 

@@ -2,7 +2,6 @@ package mapper
 
 import (
 	"encoding/binary"
-	"math"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -10,69 +9,46 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/spanmark/spanmark/internal/mapper/fields"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 )
 
-// A held marker's fields are packed into one string, which takes a fraction of
-// their memory and which the garbage collector need not scan. Each field is a
-// key, a type and a value. A key is its number in the shape's list, counted from
-// one, or else zero and its text. Arrays and objects, which are rare, are in a
-// list beside the string.
+// A held marker's fields are packed into one string, which takes a fraction of their
+// memory and which the garbage collector need not scan. Each field is a key and a value.
+//
+// A key is one byte: its number in the shape's list, counted from one. If the list has
+// no room, the byte is zero, and the key's length and text follow. A value is its
+// length and an OTLP AnyValue, so that writing it is a copy.
 
 // The bounds of a shape's list of keys.
 const maxKeys, maxKeyLength = 32, 100
 
+// A keySet has the bit 1<<n for the key with the number n.
+type keySet uint64
+
 // pack stores fields in c, whose shape is set, and adds to the size of c.
 func (e *engine) pack(c *content, all []attribute.KeyValue) {
 	b := e.packed[:0]
-	keyNumber := 0
+	number := 0
 	for i := range all {
 		key := all[i].Key
-		keyNumber = e.shapes.keyNumber(c.shape, key, keyNumber)
-		b = append(b, byte(keyNumber))
-		if keyNumber == 0 {
-			b = packText(b, string(key))
+		number = e.shapes.keyNumber(c.shape, key, number)
+		b = append(b, byte(number))
+		if number == 0 {
+			text := fields.ValidText(string(key))
+			b = append(binary.AppendUvarint(b, uint64(len(text))), text...)
 		} else {
 			c.size += len(key)
 		}
-		b = c.packValue(b, &all[i].Value)
+		v := &all[i].Value
+		if !fields.IsPlain(v) {
+			portable := fields.Portable(*v)
+			v = &portable
+		}
+		b = wire.AppendSizedValue(b, v)
 	}
 	e.packed = b
 	c.packed = string(b)
-	c.size += len(b) + 8*len(all)
-}
-
-func (c *content) packValue(b []byte, v *attribute.Value) []byte {
-	if v.Type() == attribute.FLOAT64 {
-		finiteOrText := fields.Portable(*v)
-		v = &finiteOrText
-	}
-	b = append(b, byte(v.Type()))
-	switch v.Type() {
-	case attribute.STRING:
-		return packText(b, v.AsString())
-	case attribute.INT64:
-		return binary.AppendUvarint(b, uint64(v.AsInt64()))
-	case attribute.FLOAT64:
-		return binary.AppendUvarint(b, math.Float64bits(v.AsFloat64()))
-	case attribute.BOOL:
-		return append(b, boolByte(v.AsBool()))
-	default:
-		collection := fields.Portable(*v)
-		c.collections = append(c.collections, collection)
-		c.size += collectionSize(collection)
-		return b
-	}
-}
-
-// collectionSize estimates the memory that an array or object takes.
-func collectionSize(v attribute.Value) int {
-	const valueSize = 48
-	size := valueSize
-	fields.MapLeaves(v, func(leaf attribute.Value) attribute.Value {
-		size += valueSize + len(leaf.String())
-		return leaf
-	})
-	return size
+	c.size += len(b) + 7*len(all) // OTLP puts tags and lengths around each key and value.
 }
 
 // keyNumber returns the number of a key in the shape's list, to which it adds a
@@ -91,65 +67,60 @@ func (c *shapeCache) keyNumber(s *shape, key attribute.Key, previous int) int {
 	// The key may be part of a larger string, such as a file.
 	s.keys = append(s.keys, attribute.Key(strings.Clone(string(key))))
 	c.size += len(key) + attributeSize
-	return len(s.keys)
-}
-
-func packText(b []byte, s string) []byte {
-	s = fields.ValidText(s)
-	return append(binary.AppendUvarint(b, uint64(len(s))), s...)
-}
-
-func boolByte(b bool) byte {
-	if b {
-		return 1
+	number := len(s.keys)
+	if fields.IsDescribing(key) {
+		s.describingKeys |= 1 << number
 	}
-	return 0
+	return number
+}
+
+// nextField cuts the first field off packed ones. The key's number may be zero.
+func (s *shape) nextField(packed string) (number int, key attribute.Key, value, rest string) {
+	number, rest = int(packed[0]), packed[1:]
+	if number > 0 {
+		key = s.keys[number-1]
+	} else {
+		var text string
+		text, rest = cutSized(rest)
+		key = attribute.Key(text)
+	}
+	value, rest = cutSized(rest)
+	return number, key, value, rest
+}
+
+// cutSized cuts a length and that many bytes off s.
+func cutSized(s string) (content, rest string) {
+	length, start := uint64(s[0]), 1
+	if length >= 0x80 {
+		length, start = binary.Uvarint([]byte(s[:min(len(s), binary.MaxVarintLen64)]))
+	}
+	end := start + int(length)
+	return s[start:end], s[end:]
 }
 
 // appendFields is the inverse of pack. Texts share the memory of the content.
 func (c *content) appendFields(dst []attribute.KeyValue) []attribute.KeyValue {
-	collections := c.collections
-	for r := packedReader(c.packed); r != ""; {
-		var kv attribute.KeyValue
-		if n := r.number(); n > 0 {
-			kv.Key = c.shape.keys[n-1]
-		} else {
-			kv.Key = attribute.Key(r.text())
-		}
-		switch attribute.Type(r.number()) {
-		case attribute.STRING:
-			kv.Value = attribute.StringValue(r.text())
-		case attribute.INT64:
-			kv.Value = attribute.Int64Value(int64(r.number()))
-		case attribute.FLOAT64:
-			kv.Value = attribute.Float64Value(math.Float64frombits(r.number()))
-		case attribute.BOOL:
-			kv.Value = attribute.BoolValue(r.number() != 0)
-		default:
-			kv.Value = collections[0]
-			collections = collections[1:]
-		}
-		dst = append(dst, kv)
+	for packed := c.packed; packed != ""; {
+		_, key, value, rest := c.shape.nextField(packed)
+		dst = append(dst, attribute.KeyValue{Key: key, Value: wire.ValueOf(value)})
+		packed = rest
 	}
 	return dst
 }
 
-// A packedReader is the packed fields that are still to be read.
-type packedReader string
-
-func (r *packedReader) number() uint64 {
-	if first := (*r)[0]; first < 0x80 {
-		*r = (*r)[1:]
-		return uint64(first)
+// appendEncodedFields appends the fields as OTLP attributes with a tag. It gives up,
+// and reports false, if a key may come twice or be one that describes the marker.
+func (c *content) appendEncodedFields(b []byte, tag wire.Tag) ([]byte, bool) {
+	const unnumbered = keySet(1)
+	taken := c.shape.describingKeys | unnumbered
+	for packed := c.packed; packed != ""; {
+		number, key, value, rest := c.shape.nextField(packed)
+		if taken&(1<<number) != 0 {
+			return b, false
+		}
+		taken |= 1 << number
+		b = wire.AppendPair(b, tag, string(key), value)
+		packed = rest
 	}
-	n, size := binary.Uvarint([]byte((*r)[:min(len(*r), binary.MaxVarintLen64)]))
-	*r = (*r)[size:]
-	return n
-}
-
-func (r *packedReader) text() string {
-	n := r.number()
-	s := (*r)[:n]
-	*r = (*r)[n:]
-	return string(s)
+	return b, true
 }

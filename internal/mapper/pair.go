@@ -2,7 +2,6 @@ package mapper
 
 import (
 	"cmp"
-	"slices"
 	"sort"
 	"time"
 
@@ -145,16 +144,15 @@ func (e *engine) drop(n *node) {
 	e.release(n)
 }
 
-// hasFieldsOf reports whether an end is known only to repeat its start's fields.
+// hasFieldsOf reports whether an end only repeats its start's fields.
 func (c *content) hasFieldsOf(end *content) bool {
-	return end.shape == c.shape && end.packed == c.packed && len(end.collections) == 0
+	return end.shape == c.shape && end.packed == c.packed
 }
 
 // appendPacked adds the fields of an end of the same shape. They go last, where they win.
 func (c *content) appendPacked(end *content) {
 	if !c.hasFieldsOf(end) {
 		c.packed += end.packed
-		c.collections = slices.Concat(c.collections, end.collections)
 	}
 	c.size += end.size
 }

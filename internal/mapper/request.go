@@ -41,7 +41,8 @@ func (r *Request) Add(in *Input) {
 	if r.arrivals == nil {
 		r.arrivals, r.stream.spareArrivals = r.stream.spareArrivals, nil
 	}
-	r.arrivals = append(r.arrivals, arrival{})
+	// The unused part of the list is zero, so this adds an empty arrival without copying one.
+	r.arrivals = slices.Grow(r.arrivals, 1)[:len(r.arrivals)+1]
 	a := &r.arrivals[len(r.arrivals)-1]
 	e.prepare(a, in, r.cached)
 	a.verdict.Redactions = slices.Clone(a.verdict.Redactions)
@@ -75,7 +76,7 @@ func (r *Request) showArrivals() {
 	inRequest := map[Digest]bool{}
 	for i := range r.arrivals {
 		a := &r.arrivals[i]
-		isRepeat := a.identity != 0 && (inRequest[a.identity] || e.identities.Has(a.identity))
+		isRepeat := a.identity != 0 && (inRequest[a.identity] || e.identities.has(a.identity))
 		parent := a.nestKey.parent
 		if isRepeat || a.verdict.Dropped || !parent.trace.IsValid() {
 			continue
@@ -125,6 +126,9 @@ func (r *Request) Commit(now time.Time) {
 	r.passage.commit()
 	if len(r.arrivals) == 0 {
 		return
+	}
+	for i := range r.arrivals {
+		e.identities.prefetch(r.arrivals[i].identity)
 	}
 	for i := range r.arrivals {
 		e.commit(&r.arrivals[i])

@@ -24,6 +24,8 @@ type shape struct {
 	inputScope, outputScope *Scope
 	// keys are those that packed fields refer to by number. The list only grows.
 	keys []attribute.Key
+	// describingKeys are those of keys that the mapper also gives attributes of its own.
+	describingKeys keySet
 
 	// lastTraits were made most recently, and the next marker may share them.
 	lastTraits *traits

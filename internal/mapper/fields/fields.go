@@ -34,6 +34,11 @@ func Describe(m *marker.Marker) Description {
 // Append appends the attributes of a marker that has these fields. Of two with
 // one key, the later counts: see [LastOfEachKey].
 func (d *Description) Append(dst, fields []attribute.KeyValue) []attribute.KeyValue {
+	return d.AppendAfterFields(append(d.AppendBeforeFields(dst), fields...))
+}
+
+// AppendBeforeFields appends the attributes that a field with the same key replaces.
+func (d *Description) AppendBeforeFields(dst []attribute.KeyValue) []attribute.KeyValue {
 	dst = AppendText(dst, marker.KeyCategory, d.Category)
 	dst = AppendText(dst, marker.KeySubcategory, d.Subcategory)
 	dst = AppendText(dst, marker.KeyType, d.Type)
@@ -41,10 +46,21 @@ func (d *Description) Append(dst, fields []attribute.KeyValue) []attribute.KeyVa
 	if d.HasThreadID {
 		dst = append(dst, attribute.Int64(marker.KeyThreadID, d.Thread.ID))
 	}
-	dst = AppendText(dst, marker.KeyThreadName, d.Thread.Name)
-	dst = append(dst, fields...)
+	return AppendText(dst, marker.KeyThreadName, d.Thread.Name)
+}
+
+// AppendAfterFields appends the attributes that replace a field with the same key.
+func (d *Description) AppendAfterFields(dst []attribute.KeyValue) []attribute.KeyValue {
 	return AppendText(dst, marker.KeyStack, d.Stack)
 }
+
+// IsDescribing reports whether a [Description] may give an attribute with the key.
+func IsDescribing(key attribute.Key) bool {
+	return slices.ContainsFunc(everyDescribing, func(kv attribute.KeyValue) bool { return kv.Key == key })
+}
+
+// everyDescribing has the attributes of a description that lacks nothing.
+var everyDescribing = (&Description{"-", "-", "-", "-", "-", marker.Thread{Name: "-"}, true}).Append(nil, nil)
 
 // AppendText appends an attribute, unless its text is empty.
 func AppendText(dst []attribute.KeyValue, key, text string) []attribute.KeyValue {

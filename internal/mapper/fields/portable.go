@@ -26,6 +26,18 @@ func AppendPortable(dst, fields []attribute.KeyValue) []attribute.KeyValue {
 	return dst
 }
 
+// IsPlain reports whether a value is of the commonest kinds, which are [Portable] as they are.
+func IsPlain(v *attribute.Value) bool {
+	switch v.Type() {
+	case attribute.INT64, attribute.BOOL:
+		return true
+	case attribute.STRING:
+		return wire.IsASCII(v.AsString()) || utf8.ValidString(v.AsString())
+	default:
+		return false
+	}
+}
+
 // Portable returns a value that every backend takes. Protobuf refuses invalid
 // UTF-8, and one NaN or infinity makes Jaeger fail a whole trace, so those become
 // valid text. So does what nests deeper than a Collector decodes.

@@ -19,12 +19,8 @@ type Batch struct {
 	Spans, Events int64
 }
 
-// Size returns about the memory that the batch takes, with an eighth more for
-// what the allocator rounds up.
-func (b *Batch) Size() int64 {
-	const own = 64
-	return int64(own + cap(b.Request) + cap(b.Request)/8)
-}
+// Size returns the memory that the batch takes, with a little for keeping it in a queue.
+func (b *Batch) Size() int64 { return int64(cap(b.Request) + cap(b.Request)/32 + 128) }
 
 // Traces returns the batch as pdata, anew each time.
 func (b *Batch) Traces() ptrace.Traces { return Decode(b.Request) }
@@ -63,7 +59,7 @@ func (b *Batcher) Flush() {
 		return
 	}
 	batch := b.next
-	batch.Request = b.spans.AppendRequest(make([]byte, 0, b.spans.Size()))
+	batch.Request = b.spans.AppendRequest(nil)
 	gatherers.Put(b.spans)
 	b.spans, b.next = nil, Batch{}
 	b.Emit(&batch)

@@ -45,7 +45,7 @@ func (r *markerReader) readSpan(rs ptrace.ResourceSpans, ss ptrace.ScopeSpans, s
 		return false
 	}
 	phase, isSound := markerspan.PhaseOf(text.Str(), uint64(span.StartTimestamp()), uint64(span.EndTimestamp()))
-	var extras mapper.Extras
+	var extras *mapper.Extras
 	if isSound {
 		extras, isSound = extrasOf(span)
 	}
@@ -99,16 +99,18 @@ func leadsToMarker(link ptrace.SpanLink) bool {
 	return markerspan.OnlyRoutes(trace.TraceID(link.TraceID()))
 }
 
-// extrasOf reports false if an attribute nests too deep to be decoded again.
-func extrasOf(span ptrace.Span) (mapper.Extras, bool) {
-	extras := mapper.Extras{
+// extrasOf returns nil if the span has none. It reports false if an attribute nests
+// too deep to be decoded again.
+func extrasOf(span ptrace.Span) (*mapper.Extras, bool) {
+	dropped := span.DroppedAttributesCount() | span.DroppedEventsCount() | span.DroppedLinksCount()
+	if span.Events().Len() == 0 && span.Links().Len() == 0 && dropped == 0 && span.TraceState().AsRaw() == "" {
+		return nil, true
+	}
+	extras := &mapper.Extras{
 		TraceState:        span.TraceState().AsRaw(),
 		DroppedAttributes: int(span.DroppedAttributesCount()),
 		DroppedEvents:     int(span.DroppedEventsCount()),
 		DroppedLinks:      int(span.DroppedLinksCount()),
-	}
-	if span.Events().Len() == 0 && span.Links().Len() == 0 {
-		return extras, true
 	}
 	message := otlpdata.EncodeSpan(func(alone ptrace.Span) {
 		span.Events().CopyTo(alone.Events())

@@ -8,6 +8,7 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/internal/otlp/wire"
 )
 
@@ -17,7 +18,7 @@ const batchBytes = 1 << 20
 // Decode returns a request that the mapper made, as pdata. The mapper makes only
 // what pdata decodes, so a failure is a bug, and Decode panics.
 func Decode(request []byte) ptrace.Traces {
-	td, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(request)
+	td, err := otlpdata.Decode(request)
 	if err != nil {
 		panic(fmt.Sprintf("spanmark: the mapper made invalid OTLP: %v", err))
 	}
@@ -26,5 +27,5 @@ func Decode(request []byte) ptrace.Traces {
 
 // Take returns what a gatherer holds as pdata, and empties it.
 func Take(g *wire.Gatherer) ptrace.Traces {
-	return Decode(g.AppendRequest(make([]byte, 0, g.Size())))
+	return Decode(g.AppendRequest(nil))
 }

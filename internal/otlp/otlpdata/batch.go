@@ -50,7 +50,7 @@ func (b Batch) Traces() (ptrace.Traces, error) {
 	if b.HasTraces() {
 		return b.traces, nil
 	}
-	return new(ptrace.ProtoUnmarshaler).UnmarshalTraces(b.request)
+	return Decode(b.request)
 }
 
 // Decoding returns a function that hands each batch to take as pdata.

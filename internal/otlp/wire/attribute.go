@@ -29,7 +29,7 @@ func AppendAttribute(b []byte, tag Tag, kv *attribute.KeyValue, limits ValueLimi
 		if kv.Value.Type() == attribute.INT64 {
 			n := uint64(kv.Value.AsInt64())
 			b = appendShortPair(b, tag, key, 1+protowire.SizeVarint(n))
-			return binary.AppendUvarint(append(b, byte(valueInt)), n)
+			return binary.AppendUvarint(append(b, byte(ValueInt)), n)
 		}
 		s := kv.Value.AsString()
 		if kv.Value.Type() == attribute.STRING && len(key)+len(s) < 0x80-6 &&
@@ -56,6 +56,25 @@ func AppendAttributes(b []byte, tag Tag, attrs []attribute.KeyValue, limits Valu
 		b = AppendAttribute(b, tag, &attrs[i], limits)
 	}
 	return b
+}
+
+// AppendSizedValue appends the length of an AnyValue, and the AnyValue.
+func AppendSizedValue(b []byte, v *attribute.Value) []byte {
+	if s := v.AsString(); v.Type() == attribute.STRING && len(s) < 0x80-2 && IsASCII(s) {
+		return append(append(b, byte(2+len(s)), byte(ValueString), byte(len(s))), s...)
+	}
+	b = append(b, 0)
+	return finish(appendValueContent(b, v, NoLimits), len(b))
+}
+
+// AppendPair appends a KeyValue in the field tag, of a valid key and an encoded AnyValue.
+func AppendPair(b []byte, tag Tag, key, value string) []byte {
+	if len(key)+len(value) < 0x80-4 {
+		return append(appendShortPair(b, tag, key, len(value)), value...)
+	}
+	b, start := open(b, tag)
+	b = AppendBytes(b, pairKey, key)
+	return finish(AppendBytes(b, pairValue, value), start)
 }
 
 // AppendFlag appends a span attribute that is true.
@@ -89,6 +108,10 @@ func RequestOfKeys(keys []string) []byte {
 
 func appendValue(b []byte, tag Tag, v *attribute.Value, limits ValueLimits) []byte {
 	b, start := open(b, tag)
+	return finish(appendValueContent(b, v, limits), start)
+}
+
+func appendValueContent(b []byte, v *attribute.Value, limits ValueLimits) []byte {
 	switch v.Type() {
 	case attribute.EMPTY:
 	case attribute.STRING:
@@ -102,11 +125,11 @@ func appendValue(b []byte, tag Tag, v *attribute.Value, limits ValueLimits) []by
 			b = AppendBytes(b, valueBytes, s)
 		}
 	case attribute.INT64:
-		b = binary.AppendUvarint(append(b, byte(valueInt)), uint64(v.AsInt64()))
+		b = binary.AppendUvarint(append(b, byte(ValueInt)), uint64(v.AsInt64()))
 	case attribute.FLOAT64:
-		b = binary.LittleEndian.AppendUint64(append(b, byte(valueDouble)), math.Float64bits(v.AsFloat64()))
+		b = binary.LittleEndian.AppendUint64(append(b, byte(ValueDouble)), math.Float64bits(v.AsFloat64()))
 	case attribute.BOOL:
-		b = append(b, byte(valueBool), 0)
+		b = append(b, byte(ValueBool), 0)
 		if v.AsBool() {
 			b[len(b)-1] = 1
 		}
@@ -116,7 +139,7 @@ func appendValue(b []byte, tag Tag, v *attribute.Value, limits ValueLimits) []by
 			b = appendCollection(b, *v, limits)
 		}
 	}
-	return finish(b, start)
+	return b
 }
 
 func appendCollection(b []byte, v attribute.Value, limits ValueLimits) []byte {

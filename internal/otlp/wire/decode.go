@@ -107,6 +107,19 @@ func DecodeScope(scopeSpans []byte) (Scope, error) {
 	return s, d.err()
 }
 
+// ValueOf reads an AnyValue that this package wrote. A text shares its memory.
+func ValueOf(encoded string) attribute.Value {
+	if encoded != "" && Tag(encoded[0]) == ValueString {
+		start := 1
+		for encoded[start] >= 0x80 { // These are the bytes of the length, but its last.
+			start++
+		}
+		return attribute.StringValue(encoded[start+1:])
+	}
+	var d decoder
+	return d.value([]byte(encoded), MaxDepth)
+}
+
 // DecodeSpan reads a Span message. The result shares no memory with it.
 func DecodeSpan(message []byte) (Span, error) {
 	var d decoder
@@ -157,11 +170,11 @@ func (d *decoder) event(message []byte) sdktrace.Event {
 	e := sdktrace.Event{Time: time.Unix(0, 0)}
 	d.each(message, func(f Field) {
 		switch f.Tag {
-		case eventTime:
+		case EventTime:
 			e.Time = timeOf(f)
-		case eventName:
+		case EventName:
 			e.Name = string(f.Content)
-		case eventAttribute:
+		case EventAttribute:
 			e.Attributes = append(e.Attributes, d.attribute(f.Content, MaxDepth))
 		case eventDropped:
 			e.DroppedAttributeCount = countOf(f)
@@ -199,9 +212,9 @@ func (d *decoder) status(message []byte) sdktrace.Status {
 	var text []byte
 	d.each(message, func(f Field) {
 		switch f.Tag {
-		case statusCode:
+		case StatusCode:
 			code = tracepb.Status_StatusCode(countOf(f))
-		case statusMessage:
+		case StatusMessage:
 			text = f.Content
 		}
 	})
@@ -233,11 +246,11 @@ func (d *decoder) value(message []byte, room int) (v attribute.Value) {
 		switch f.Tag {
 		case ValueString:
 			v = attribute.StringValue(string(f.Content))
-		case valueBool:
+		case ValueBool:
 			v = attribute.BoolValue(f.Uint() != 0)
-		case valueInt:
+		case ValueInt:
 			v = attribute.Int64Value(int64(f.Uint()))
-		case valueDouble:
+		case ValueDouble:
 			v = attribute.Float64Value(math.Float64frombits(f.Uint()))
 		case valueBytes:
 			v = attribute.ByteSliceValue(f.Content)

@@ -1,6 +1,9 @@
 package wire
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 // An Origin is where a span goes in a request. Both parts are encoded.
 type Origin struct {
@@ -105,6 +108,7 @@ func (g *Gatherer) Size() int { return g.overhead + len(g.spans) }
 
 // AppendRequest appends the request to dst, and empties the gatherer.
 func (g *Gatherer) AppendRequest(dst []byte) []byte {
+	dst = slices.Grow(dst, g.Size())
 	for _, resource := range g.resources {
 		size := len(resource.resource)
 		for _, scope := range resource.scopes {

@@ -73,10 +73,10 @@ func AppendSpanFlags(span []byte, flags uint32) []byte {
 func AppendOTLPStatus(span []byte, code tracepb.Status_StatusCode, message string) []byte {
 	b, start := open(span, SpanStatus)
 	if message != "" {
-		b = AppendText(b, statusMessage, message)
+		b = AppendText(b, StatusMessage, message)
 	}
 	if code != tracepb.Status_STATUS_CODE_UNSET {
-		b = binary.AppendUvarint(append(b, byte(statusCode)), uint64(code))
+		b = binary.AppendUvarint(append(b, byte(StatusCode)), uint64(code))
 	}
 	return finish(b, start)
 }

@@ -117,9 +117,9 @@ func newKeyValueMessage() *Message {
 	pair := newMessage(scalar("key", pairKey, KindString), one("value", pairValue, value))
 	value.define(
 		scalar("stringValue", ValueString, KindString),
-		scalar("intValue", valueInt, KindInt),
-		scalar("boolValue", valueBool, KindBool),
-		scalar("doubleValue", valueDouble, KindDouble),
+		scalar("intValue", ValueInt, KindInt),
+		scalar("boolValue", ValueBool, KindBool),
+		scalar("doubleValue", ValueDouble, KindDouble),
 		one("arrayValue", valueArray, newMessage(many("values", listItem, value))),
 		one("kvlistValue", valueMap, newMessage(many("values", listItem, pair))),
 		scalar("bytesValue", valueBytes, KindBytes),
@@ -167,13 +167,13 @@ var (
 		scalar("droppedLinksCount", SpanDroppedLinks, KindCount),
 	)
 	statusFields = newMessage(
-		scalar("message", statusMessage, KindString),
-		enum("code", statusCode, "STATUS_CODE_", "UNSET", "OK", "ERROR"),
+		scalar("message", StatusMessage, KindString),
+		enum("code", StatusCode, "STATUS_CODE_", "UNSET", "OK", "ERROR"),
 	)
 	eventMessage = newMessage(
-		scalar("timeUnixNano", eventTime, KindTime),
-		scalar("name", eventName, KindString),
-		many("attributes", eventAttribute, KeyValueMessage),
+		scalar("timeUnixNano", EventTime, KindTime),
+		scalar("name", EventName, KindString),
+		many("attributes", EventAttribute, KeyValueMessage),
 		scalar("droppedAttributesCount", eventDropped, KindCount),
 	)
 	LinkMessage = newMessage(

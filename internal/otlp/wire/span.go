@@ -36,10 +36,10 @@ func (l ListLimits) append(b []byte, tag, dropped Tag, attrs []attribute.KeyValu
 // AppendEvent appends an event to a span.
 func AppendEvent(span []byte, name string, unixNano int64, attrs []attribute.KeyValue, limits ListLimits) []byte {
 	b, start := open(span, SpanEvent)
-	b = binary.LittleEndian.AppendUint64(append(b, byte(eventTime)), uint64(max(unixNano, 0)))
-	b = AppendText(b, eventName, name)
+	b = binary.LittleEndian.AppendUint64(append(b, byte(EventTime)), uint64(max(unixNano, 0)))
+	b = AppendText(b, EventName, name)
 	if len(attrs) > 0 {
-		b = limits.append(b, eventAttribute, eventDropped, attrs)
+		b = limits.append(b, EventAttribute, eventDropped, attrs)
 	}
 	return finish(b, start)
 }
@@ -64,10 +64,10 @@ func AppendStatus(span []byte, code codes.Code, description string) []byte {
 	b, start := open(span, SpanStatus)
 	switch code {
 	case codes.Ok:
-		b = append(b, byte(statusCode), byte(tracepb.Status_STATUS_CODE_OK))
+		b = append(b, byte(StatusCode), byte(tracepb.Status_STATUS_CODE_OK))
 	case codes.Error:
-		b = AppendText(b, statusMessage, description)
-		b = append(b, byte(statusCode), byte(tracepb.Status_STATUS_CODE_ERROR))
+		b = AppendText(b, StatusMessage, description)
+		b = append(b, byte(StatusCode), byte(tracepb.Status_STATUS_CODE_ERROR))
 	case codes.Unset:
 	}
 	return finish(b, start)

@@ -74,9 +74,9 @@ const (
 
 // The fields of a span's events, links and status.
 const (
-	eventTime      = 1<<3 | fixed64
-	eventName      = 2<<3 | sized
-	eventAttribute = 3<<3 | sized
+	EventTime      = 1<<3 | fixed64
+	EventName      = 2<<3 | sized
+	EventAttribute = 3<<3 | sized
 	eventDropped   = 4<<3 | varint
 
 	linkTraceID    = 1<<3 | sized
@@ -86,8 +86,8 @@ const (
 	linkDropped    = 5<<3 | varint
 	linkFlags      = 6<<3 | fixed32
 
-	statusMessage = 2<<3 | sized
-	statusCode    = 3<<3 | varint
+	StatusMessage = 2<<3 | sized
+	StatusCode    = 3<<3 | varint
 )
 
 // The fields of a KeyValue, of an AnyValue, and of the array or map in one.
@@ -95,11 +95,10 @@ const (
 	pairKey   = 1<<3 | sized
 	pairValue = 2<<3 | sized
 
-	// ValueString is the string in an AnyValue.
 	ValueString = 1<<3 | sized
-	valueBool   = 2<<3 | varint
-	valueInt    = 3<<3 | varint
-	valueDouble = 4<<3 | fixed64
+	ValueBool   = 2<<3 | varint
+	ValueInt    = 3<<3 | varint
+	ValueDouble = 4<<3 | fixed64
 	valueArray  = 5<<3 | sized
 	valueMap    = 6<<3 | sized
 	valueBytes  = 7<<3 | sized
