@@ -182,7 +182,7 @@ func checkKilled(t *testing.T, path string, returned []byte) (wrapped bool) {
 	}
 	// What is before the horizon is counted.
 	total := binary.LittleEndian.Uint64(returned) + binary.LittleEndian.Uint64(returned[8:])
-	if missing := int(total) - len(started) - int(status.Overwritten.Spans+status.Dropped.Spans); missing > 0 {
+	if missing := int(total) - len(started) - int(status.Overwritten(0).Spans+status.Dropped.Spans); missing > 0 {
 		t.Fatalf("%d of %d spans are neither there nor counted; %+v", missing, total, status)
 	}
 	return status.Horizon != 0

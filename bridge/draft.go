@@ -75,6 +75,9 @@ func (d *draft) complete(ctx context.Context, t *markerType, name string, option
 	if d.stackHere {
 		d.texts.Set(record.TextStack, captureStack(recorderFrames).symbols)
 	}
+	if r.config.filter != nil {
+		redactTexts(&d.texts, r.config.filter)
+	}
 	d.now = clock.Now()
 	if !d.timed {
 		d.head.Time = d.now.Unix()

@@ -57,6 +57,7 @@ type entitySlots struct {
 }
 
 func (r *Recorder) showEntity(id int64, definition []byte) {
+	definition, _ = record.Redact(definition, r.config.filter)
 	r.learn(definition)
 	s := &ring.Slot{Record: definition, Lasting: true}
 	s.Lock()
@@ -76,11 +77,14 @@ func (r *Recorder) releaseEntity(id int64) {
 	delete(r.entities.byID, id)
 	r.entities.mu.Unlock()
 	r.buffer.Write(ring.Note, s.Record)
+	if r.config.flight != nil { // Unsampled markers are overwritten at another pace.
+		r.buffer.Write(ring.UnsampledNote, s.Record)
+	}
 	s.Lock()
 	r.buffer.Discard(s)
 	s.Unlock()
 	r.dictionary.Release(id)
-	if r.drain == nil {
+	if r.export == nil {
 		r.dictionary.Age()
 	}
 }

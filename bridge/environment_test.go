@@ -2,8 +2,8 @@ package bridge_test
 
 import (
 	"context"
-	"errors"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -101,10 +101,17 @@ func TestOptionsOverrideTheBatchersSettings(t *testing.T) {
 		equal(t, "requests", b.Requests(), requests)
 	}
 
-	slow := recordertest.Backend{Before: func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() }}
-	rec := newRecorder(t,
-		bridge.WithOTLP(&slow), bridge.WithExportInterval(time.Hour), bridge.WithExportTimeout(time.Millisecond))
+	var calls atomic.Int64
+	slowAtFirst := recordertest.Backend{Before: func(ctx context.Context) error {
+		if calls.Add(1) > 1 {
+			return nil
+		}
+		<-ctx.Done()
+		return ctx.Err()
+	}}
+	rec := newRecorder(t, bridge.WithOTLP(&slowAtFirst), bridge.WithExportTimeout(time.Millisecond))
 	produce(t, rec, 1, 1)
-	equal(t, "timed out", errors.Is(rec.ForceFlush(t.Context()), context.DeadlineExceeded), true)
-	equal(t, "spans", rec.Stats().Spans, bridge.Counts{Recorded: 1, Failed: 1})
+	must(t, rec.ForceFlush(t.Context()))
+	equal(t, "calls, of which the first timed out", calls.Load(), 2)
+	equal(t, "spans", rec.Stats().Spans, bridge.Counts{Recorded: 1, Exported: 1})
 }

@@ -183,6 +183,7 @@ func TestAnErrorHandlerMayRecordWhileWritersBlock(t *testing.T) {
 	var once sync.Once
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(error) {
 		once.Do(func() {
+			down.SetBefore(nil)
 			wrap(t.Context(), rec, 1<<20, 2)
 			close(done)
 		})

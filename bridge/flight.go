@@ -20,10 +20,11 @@ type FlightMode struct {
 	PerSecond float64
 }
 
-// WithFlightMode records the spans that the sampler turns down, and their
-// markers, without exporting them. Snapshots have them, and a trace that turns
-// out to matter is exported from the buffer, once, with the attribute
-// spanmark.kept on its spans. That covers this process's part of the trace.
+// WithFlightMode records the spans that the sampler turns down, and their markers,
+// without exporting them. Snapshots have them, and span processors see them as spans
+// that are not sampled. A trace that turns out to matter is exported from the buffer,
+// once, with the attribute spanmark.kept on its spans. That covers this process's part
+// of the trace.
 func WithFlightMode(mode FlightMode) Option { return func(c *config) { c.flight = &mode } }
 
 func (m *FlightMode) limiter() *rate.Limiter {
@@ -40,11 +41,11 @@ func (m *FlightMode) limiter() *rate.Limiter {
 func (r *Recorder) Keep(ctx context.Context) bool {
 	sc := trace.SpanContextFromContext(ctx)
 	if sc.IsSampled() {
-		return r.drain != nil
+		return r.export != nil
 	}
 	return sc.HasTraceID() && r.keep(sc.TraceID(), false)
 }
 
 func (r *Recorder) keep(traceID trace.TraceID, rootEnded bool) bool {
-	return r.keeps != nil && r.drain != nil && !r.stopped.Load() && r.drain.Keep(traceID, rootEnded, r.keeps)
+	return r.keeps != nil && r.export != nil && !r.stopped.Load() && r.export.Keep(traceID, rootEnded, r.keeps)
 }

@@ -235,8 +235,8 @@ func TestKeepingATraceAgainSpendsNoRate(t *testing.T) {
 	equal(t, "an entity that was released long before", one(t, b.Spans(), "checkout").Attr("pool.name"), "main")
 }
 
-// stall holds the recorder's export in a request until release is called. From
-// then on one P writes, so that a wrap reaches all that is recorded meanwhile.
+// stall holds the recorder's export until release is called. From then on one P
+// writes, so that a wrap reaches all that is recorded meanwhile.
 func stall(t *testing.T, rec *bridge.Recorder, b *recordertest.Backend) (release func()) {
 	procs := runtime.GOMAXPROCS(1)
 	t.Cleanup(func() { runtime.GOMAXPROCS(procs) })
@@ -249,27 +249,17 @@ func stall(t *testing.T, rec *bridge.Recorder, b *recordertest.Backend) (release
 		})
 		return nil
 	})
-	bridge.Begin(t.Context(), "stall", bridge.OnTrack("stall")).End()
+	for range 5 { // With a span a request, the pass waits for room in the outbox.
+		bridge.Begin(t.Context(), "stall", bridge.OnTrack("stall")).End()
+	}
 	go func() { flushed <- rec.ForceFlush(t.Context()) }()
 	<-stalled
 	return func() { close(released); must(t, <-flushed) }
 }
 
-func TestAKeptTraceThatIsOverwrittenFirstIsCounted(t *testing.T) {
-	rec, b, request := flightRecorder(t, bridge.FlightMode{})
-	release := stall(t, rec, b)
-	_, root := request("failed")
-	root.SetStatus(codes.Error, "")
-	root.End()
-	wrap(t.Context(), rec, 1<<20, 2)
-	release()
-	must(t, rec.Shutdown(t.Context()))
-	equal(t, "spans", rec.Stats().Spans, bridge.Counts{Recorded: 1, Failed: 1})
-}
-
 func TestAnIntervalWhoseEndIsOverwrittenIsNotCalledUnfinished(t *testing.T) {
 	var b recordertest.Backend
-	rec := newRecorder(t, bridge.WithOTLP(&b))
+	rec := newRecorder(t, bridge.WithOTLP(&b), bridge.WithMaxExportBatchSize(1))
 	q := query.Begin(t.Context(), queryFields{})
 	release := stall(t, rec, &b)
 	q.End()

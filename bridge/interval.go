@@ -57,17 +57,21 @@ func (t *markerType) beginDrafted(
 }
 
 // open keeps the interval in a slot, where no wrap reaches it. A copy in the
-// ring tells the drain that the markers which follow may lie in it.
+// ring tells the export that the markers which follow may lie in it.
 func (t *markerType) open(o *slot, head *record.MarkerHead, texts *record.Texts, fields payload.Value) openInterval {
 	r := o.recorder
 	head.Kind, head.End, head.ID = record.KindBegin, 0, o.newID()
-	o.Record = t.encode(o.Record, head, texts, fields)
+	o.Record = t.encode(r, o.Record, head, texts, fields)
 	r.buffer.Show(&o.Slot)
 	open := openInterval{markerType: t, slot: o, generation: o.generation}
 	o.Unlock()
+	class := ring.Note
+	if head.Unsampled {
+		class = ring.UnsampledNote
+	}
 	// Nobody else has the handle yet, so the record does not change.
-	if !r.buffer.TryWrite(ring.Note, o.Record) {
-		r.buffer.Write(ring.Note, o.Record)
+	if !r.buffer.TryWrite(class, o.Record) {
+		r.buffer.Write(class, o.Record)
 	}
 	return open
 }
@@ -85,8 +89,7 @@ func (i openInterval) end(fields *payload.Value) {
 	}
 	if fields != nil {
 		start, size := len(o.Record), i.plan.Size(*fields)
-		o.Record = slices.Grow(o.Record, size)[:start+size]
-		i.plan.Put(o.Record[start:], *fields)
+		o.Record = i.putFields(o.recorder, slices.Grow(o.Record, size)[:start+size], start, *fields)
 	}
 	m := record.Marker(o.Record)
 	m.Finish(now.Monotonic + o.epoch)
@@ -140,6 +143,6 @@ func (i openInterval) endSpan(atEnd *payload.Value) {
 func (t *markerType) decode(
 	r *Recorder, head *record.MarkerHead, texts *record.Texts, fields payload.Value,
 ) (m marker.Marker) {
-	_ = r.dictionary.Decode(t.encode(nil, head, texts, fields), 0, &m) // It was encoded just now.
+	_ = r.dictionary.Decode(t.encode(r, nil, head, texts, fields), 0, &m) // It was encoded just now.
 	return m
 }

@@ -61,10 +61,10 @@ func (t *markerType) instant(ctx context.Context, fields payload.Value, options 
 		return
 	}
 	now, thread := clock.Now().Unix(), proc.Goroutine()
-	if own != nil && own.flags.IsSampled() {
+	if own != nil && own.flags.IsSampled() && !own.tracer.recorder.redactsFields.Load() {
 		p := proc.Pin()
 		size := record.InstantSize + t.plan.Size(fields)
-		if c := own.tracer.recorder.buffer.Cursor(p); c.Fits(size) {
+		if c := own.tracer.recorder.buffer.Cursor(p, ring.Marker); c.Fits(size) {
 			room := c.Reserve(ring.Marker, size)
 			record.PutInstant((*[record.InstantSize]byte)(room), t.number, now, thread, &own.ids)
 			if size > record.InstantSize {
@@ -103,7 +103,7 @@ func (t *markerType) markAs(
 
 func markerClass(unsampled bool) ring.Class {
 	if unsampled {
-		return ring.Note
+		return ring.UnsampledNote
 	}
 	return ring.Marker
 }
@@ -112,8 +112,8 @@ func markerClass(unsampled bool) ring.Class {
 func (t *markerType) write(r *Recorder, head *record.MarkerHead, texts *record.Texts, fields payload.Value) {
 	size, class := head.Size(texts)+t.plan.Size(fields), markerClass(head.Unsampled)
 	p := proc.Pin()
-	c := r.buffer.Cursor(p)
-	if !c.Fits(size) {
+	c := r.buffer.Cursor(p, class)
+	if !c.Fits(size) || r.redactsFields.Load() {
 		proc.Unpin(p)
 		t.writeSlowly(r, head, texts, fields, size)
 		return
@@ -127,7 +127,8 @@ func (t *markerType) write(r *Recorder, head *record.MarkerHead, texts *record.T
 
 var scratches = sync.Pool{New: func() any { return new([]byte) }}
 
-// writeSlowly is for when the chunk is full, or the marker is larger than one.
+// writeSlowly is for when the chunk is full, the marker is larger than one, or it may
+// have a field to hide.
 func (t *markerType) writeSlowly(
 	r *Recorder, head *record.MarkerHead, texts *record.Texts, fields payload.Value, size int,
 ) {
@@ -137,15 +138,18 @@ func (t *markerType) writeSlowly(
 		return
 	}
 	scratch := scratches.Get().(*[]byte)
-	*scratch = t.encode(*scratch, head, texts, fields)
+	*scratch = t.encode(r, *scratch, head, texts, fields)
 	r.buffer.Write(markerClass(head.Unsampled), *scratch)
 	scratches.Put(scratch)
 }
 
 // encode writes a marker's record in buf's memory.
-func (t *markerType) encode(buf []byte, head *record.MarkerHead, texts *record.Texts, fields payload.Value) []byte {
-	size := head.Size(texts) + t.plan.Size(fields)
+func (t *markerType) encode(
+	r *Recorder, buf []byte, head *record.MarkerHead, texts *record.Texts, fields payload.Value,
+) []byte {
+	headSize := head.Size(texts)
+	size := headSize + t.plan.Size(fields)
 	buf = slices.Grow(buf[:0], size)[:size]
-	t.plan.Put(head.Put(buf, texts), fields)
-	return buf
+	head.Put(buf, texts)
+	return t.putFields(r, buf, headSize, fields)
 }

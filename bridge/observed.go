@@ -1,12 +1,9 @@
 package bridge
 
 import (
-	"context"
-	"slices"
 	"sync/atomic"
 	"time"
 
-	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/sdk/instrumentation"
 	"go.opentelemetry.io/otel/sdk/resource"
@@ -15,7 +12,6 @@ import (
 
 	"github.com/spanmark/spanmark/internal/recorder/export/sdkspan"
 	"github.com/spanmark/spanmark/internal/recorder/record"
-	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
 
 // An observedSpan is a span that started under span processors, as they and the
@@ -27,8 +23,10 @@ type observedSpan struct {
 	sdkspan.Blank
 
 	parent trace.SpanContext
-	// ended is the record, once the span has left its slot.
-	ended atomic.Pointer[record.Span]
+	// ended is what processors get in OnEnd, once the span has ended.
+	ended atomic.Pointer[sdkspan.Data]
+	// lent has the loans until Start returns. The slot's lock guards it.
+	lent []loan
 }
 
 var _ sdktrace.ReadWriteSpan = (*observedSpan)(nil)
@@ -43,63 +41,63 @@ func (c observedContext) Value(key any) any {
 	return c.outer.Value(key)
 }
 
-// announce tells the processors that the span has started, and returns what Start does.
-func (s *span) announce(
-	ctx context.Context, processors []*processor, own *span, other trace.Span,
-) (context.Context, trace.Span) {
-	s.observed = &observedSpan{span: s, Blank: sdkspan.NewBlank()}
-	if own != nil {
-		s.observed.parent = own.SpanContext()
-	} else if other != nil {
-		s.observed.parent = other.SpanContext()
-	}
-	for _, p := range processors {
-		p.onStart(ctx, s.observed)
-	}
-	if spanKey == nil {
-		return trace.ContextWithSpan(s.outer, s.observed), s.observed
-	}
-	return observedContext{(*spanContext)(s)}, s.observed
-}
-
-// closeObserved closes the span's slot, and tells the processors.
-func (s *span) closeObserved(o *slot, class ring.Class, processors []*processor) {
-	ended := record.Span(slices.Clone(o.Record))
-	if s.observed != nil {
-		s.observed.ended.Store(&ended)
-	}
-	o.close(class)
-	view := s.decode(ended, true)
-	for _, p := range processors {
-		p.onEnd(view)
-	}
-}
-
-func (s *span) decode(r record.Span, ended bool) sdktrace.ReadOnlySpan {
-	data, err := sdkspan.Decode(r.Message(), s.tracer.scope, s.tracer.recorder.config.resource)
-	if err != nil {
-		otel.Handle(err)
-	}
-	data.Children = r.Children()
-	if s.observed != nil {
-		data.ParentContext = s.observed.parent
-	} else if data.ParentContext.HasSpanID() {
-		data.ParentContext = data.ParentContext.WithTraceFlags(r.ParentFlags())
-	}
-	if !ended {
-		data.End = time.Time{}
-	}
-	return data.ReadOnly()
-}
-
+// view returns the span as it is now.
 func (s *observedSpan) view() sdktrace.ReadOnlySpan {
 	o := s.lock()
 	if o == nil {
-		return s.decode(*s.ended.Load(), true)
+		return s.ended.Load().ReadOnly()
 	}
-	settled, _ := new(record.Settler).Append(nil, o.Record, s.tracer.recorder.countLimits())
-	o.Unlock()
-	return s.decode(settled, false)
+	defer o.Unlock()
+	return s.decodeOpen(o).ReadOnly()
+}
+
+func (s *observedSpan) decodeOpen(o *slot) *sdkspan.Data {
+	settled, _ := new(record.Settler).Append(nil, o.Record, o.recorder.countLimits())
+	data := s.decode(settled)
+	data.End = time.Time{}
+	return data
+}
+
+// A loan is a view whose lists a processor has got in its OnStart, and may edit.
+type loan struct {
+	view   *sdkspan.Data
+	before sdkspan.Lists
+}
+
+// lend is view for a caller that gets one of the span's lists.
+func (s *observedSpan) lend() sdktrace.ReadOnlySpan {
+	s.takeEdits()
+	o := s.lock()
+	if o == nil {
+		return s.ended.Load().ReadOnly()
+	}
+	defer o.Unlock()
+	view := s.decodeOpen(o)
+	if o.starting {
+		s.lent = append(s.lent, loan{view, view.CopyLists()})
+	}
+	return view.ReadOnly()
+}
+
+// takeEdits rewrites the record with what has been edited in the views that were lent.
+func (s *observedSpan) takeEdits() {
+	o := s.lock()
+	if o == nil {
+		return
+	}
+	defer o.Unlock()
+	c := &o.recorder.config
+	for i, l := range s.lent {
+		if !l.view.IsEditedSince(l.before) {
+			continue
+		}
+		o.settle()
+		edited := s.decode(o.Record)
+		edited.TakeEdits(l.view, l.before)
+		o.Record = edited.WithLists(o.Record, c.filter, c.limits.AttributeValueDepthLimit)
+		o.unsettled, o.mayRepeatKey = true, true
+		s.lent[i].before = l.view.CopyLists()
+	}
 }
 
 func (s *observedSpan) Name() string                                { return s.view().Name() }
@@ -107,9 +105,9 @@ func (s *observedSpan) Parent() trace.SpanContext                   { return s.p
 func (s *observedSpan) SpanKind() trace.SpanKind                    { return s.view().SpanKind() }
 func (s *observedSpan) StartTime() time.Time                        { return s.view().StartTime() }
 func (s *observedSpan) EndTime() time.Time                          { return s.view().EndTime() }
-func (s *observedSpan) Attributes() []attribute.KeyValue            { return s.view().Attributes() }
-func (s *observedSpan) Links() []sdktrace.Link                      { return s.view().Links() }
-func (s *observedSpan) Events() []sdktrace.Event                    { return s.view().Events() }
+func (s *observedSpan) Attributes() []attribute.KeyValue            { return s.lend().Attributes() }
+func (s *observedSpan) Links() []sdktrace.Link                      { return s.lend().Links() }
+func (s *observedSpan) Events() []sdktrace.Event                    { return s.lend().Events() }
 func (s *observedSpan) Status() sdktrace.Status                     { return s.view().Status() }
 func (s *observedSpan) DroppedAttributes() int                      { return s.view().DroppedAttributes() }
 func (s *observedSpan) DroppedLinks() int                           { return s.view().DroppedLinks() }

@@ -1,9 +1,9 @@
 package bridge
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel"
@@ -12,6 +12,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
+	"github.com/spanmark/spanmark/internal/otlp/redact"
 	"github.com/spanmark/spanmark/internal/recorder/export"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
@@ -28,6 +29,13 @@ type config struct {
 	hang       *hangTrigger
 	meters     metric.MeterProvider
 
+	withoutRecovery bool
+	// service stands for the resource, as it was before its redaction.
+	service uint64
+	// filter has the patterns in redacted, and is nil if there are none.
+	redacted []string
+	filter   *redact.Filter
+
 	resource   *resource.Resource
 	processors []*processor
 	// sampler and ids are nil for the SDK's defaults, which are built in.
@@ -35,9 +43,19 @@ type config struct {
 	ids           sdktrace.IDGenerator
 	limits        sdktrace.SpanLimits
 	withoutPanics bool
+	// hasExporter says that a target is a span exporter, which asks a span for its children.
+	hasExporter bool
 }
 
-func (c *config) exports() bool { return len(c.export.Clients)+len(c.export.Exporters) > 0 }
+func (c *config) exports() bool { return len(c.export.Targets) > 0 }
+
+// flags returns those of the recording.
+func (c *config) flags() ring.Flags {
+	if slices.ContainsFunc(c.export.Targets, func(t export.Target) bool { return !t.IsOfficial() }) {
+		return ring.Wrapped
+	}
+	return 0
+}
 
 // maxValueDepth is the nesting of maps that pdata still decodes in an event. One
 // deeper value would fail its whole request, here or in a Collector.
@@ -57,9 +75,10 @@ func newConfig(options []Option) (config, error) {
 	if depth := &c.limits.AttributeValueDepthLimit; *depth <= 0 || *depth > maxValueDepth {
 		*depth = maxValueDepth
 	}
-	if len(c.export.Exporters) > 0 {
-		c.export.MaxSpans = cmp.Or(c.export.MaxSpans, sdktrace.DefaultMaxExportBatchSize)
-	}
+	c.service = serviceOf(c.resource)
+	c.filter = redact.NewFilter(c.redacted)
+	c.resource = redactResource(c.resource, c.filter)
+	c.export.Flight = c.flight != nil
 	switch {
 	case c.bufferSize <= 0 || c.bufferSize > ring.MaxSize:
 		return c, fmt.Errorf("WithBufferSize(%d): the size must be positive and under 2 GiB", c.bufferSize)
@@ -74,23 +93,30 @@ func newConfig(options []Option) (config, error) {
 // The clients of packages otlphttp and otlpgrpc get the recorded bytes as they
 // are. Any other gets decoded messages, which costs several times as much.
 //
-// It can be given more than once, and together with [WithSpanExporter].
-// Destinations are served in turn, so a slow one delays the others, and none
-// gets two calls at once.
+// What OTLP calls retryable, and any failure to connect, is tried again until the
+// buffer needs the room. An official client gets up to eight calls at once, and any
+// other one call at a time.
+//
+// It can be given more than once, and together with [WithSpanExporter]. No
+// destination waits for another.
 func WithOTLP(client otlptrace.Client) Option {
 	return func(c *config) {
 		if client != nil {
-			c.export.Clients = append(c.export.Clients, client)
+			c.export.Targets = append(c.export.Targets, export.Target{Client: client})
 		}
 	}
 }
 
 // WithSpanExporter exports spans and mapped markers through an exporter of the
 // SDK, in batches. It takes the place of the SDK's WithBatcher.
+//
+// The exporter gets each span once. After a failure it gets one span at a time, with
+// pauses, until it succeeds, and the rest waits in the buffer.
 func WithSpanExporter(exporter sdktrace.SpanExporter) Option {
 	return func(c *config) {
 		if exporter != nil {
-			c.export.Exporters = append(c.export.Exporters, exporter)
+			c.export.Targets = append(c.export.Targets, export.Target{Exporter: exporter})
+			c.hasExporter = true
 		}
 	}
 }
@@ -109,8 +135,8 @@ func WithExportInterval(d time.Duration) Option {
 	}
 }
 
-// WithExportTimeout bounds one request, with its retries. Zero sets no bound. The
-// default is OTEL_BSP_EXPORT_TIMEOUT, or else 30 seconds.
+// WithExportTimeout bounds one call to a client or an exporter. Zero sets no bound.
+// The default is OTEL_BSP_EXPORT_TIMEOUT, or else 30 seconds.
 func WithExportTimeout(d time.Duration) Option {
 	return func(c *config) {
 		if d >= 0 {
@@ -119,9 +145,9 @@ func WithExportTimeout(d time.Duration) Option {
 	}
 }
 
-// WithMaxExportBatchSize bounds the spans in one request, which also ends at 1 MiB.
-// The default is OTEL_BSP_MAX_EXPORT_BATCH_SIZE, or else 512 with
-// [WithSpanExporter] and any number without.
+// WithMaxExportBatchSize bounds the spans in one request, which also ends at 900,000
+// bytes. The default is OTEL_BSP_MAX_EXPORT_BATCH_SIZE, or else 512 for a span
+// exporter and any number for a client.
 func WithMaxExportBatchSize(spans int) Option {
 	return func(c *config) {
 		if spans > 0 {
@@ -140,7 +166,8 @@ func WithBlocking() Option { return func(c *config) { c.export.Blocking = true }
 func WithBufferSize(bytes int) Option { return func(c *config) { c.bufferSize = bytes } }
 
 // WithDir makes the buffer a new mapped file in dir, which holds the latest
-// spans and markers however the process ends. Processes can share dir.
+// spans and markers however the process ends. The next run sends what this one has
+// not: see [WithoutRecovery]. Processes can share dir.
 func WithDir(dir string) Option { return func(c *config) { c.dir = dir } }
 
 // WithDirBudget bounds the recordings that ended processes have left in the
@@ -148,16 +175,12 @@ func WithDir(dir string) Option { return func(c *config) { c.dir = dir } }
 // oldest are removed until the rest fit, but never the newest. The default is 256 MiB.
 func WithDirBudget(bytes int64) Option { return func(c *config) { c.dirBudget = bytes } }
 
-// WithMeterProvider offers [Stats] as the counters spanmark.recorded,
-// spanmark.exported, spanmark.lost and spanmark.hidden.
-func WithMeterProvider(p metric.MeterProvider) Option { return func(c *config) { c.meters = p } }
-
 // WithSpanProcessor is the SDK's option. A processor sees spans, not markers,
-// and each span is decoded for it.
+// and each span is decoded for it. What it edits is what is stored and exported.
 func WithSpanProcessor(p sdktrace.SpanProcessor) Option {
 	return func(c *config) {
 		if p != nil {
-			c.processors = append(c.processors, &processor{user: p})
+			c.processors = append(c.processors, newProcessor(p))
 		}
 	}
 }

@@ -38,6 +38,7 @@ func TestRandomCallsExportWhatTheSDKExports(t *testing.T) {
 		var want, direct, exported, processed recordertest.Backend
 		sdk := sdktrace.NewTracerProvider(
 			sdktrace.WithSpanProcessor(stamper{}),
+			sdktrace.WithSpanProcessor(scrubber{}),
 			sdktrace.WithSyncer(otlptrace.NewUnstarted(&want)),
 			sdktrace.WithRawSpanLimits(limits),
 			sdktrace.WithSampler(sampler),
@@ -52,11 +53,15 @@ func TestRandomCallsExportWhatTheSDKExports(t *testing.T) {
 			bridge.WithSpanExporter(otlptrace.NewUnstarted(&exported)),
 			bridge.WithBlocking(),
 			bridge.WithSpanProcessor(stamper{}),
+			bridge.WithSpanProcessor(scrubber{}),
 			bridge.WithSpanProcessor(sdktrace.NewSimpleSpanProcessor(otlptrace.NewUnstarted(&processed))),
 			bridge.WithRawSpanLimits(limits),
 			bridge.WithSampler(sampler),
 			bridge.WithIDGenerator(new(recordertest.CountingIDs)),
 			bridge.WithResource(res),
+		}
+		if rapid.Bool().Draw(rt, "mapped") { // Then replaced values are wiped.
+			options = append(options, bridge.WithDir(t.TempDir()))
 		}
 		rec := newRecorder(t, options...)
 		seen := play(rec.TracerProvider(), calls)
@@ -92,6 +97,35 @@ func (stamper) OnStart(_ context.Context, s sdktrace.ReadWriteSpan) {
 func (stamper) OnEnd(sdktrace.ReadOnlySpan)      {}
 func (stamper) Shutdown(context.Context) error   { return nil }
 func (stamper) ForceFlush(context.Context) error { return nil }
+
+// scrubber is a processor that edits the lists of spans in place, as they start and end.
+type scrubber struct{ stamper }
+
+func (scrubber) OnStart(_ context.Context, s sdktrace.ReadWriteSpan) {
+	scrub(s.Attributes(), "a")
+	s.SetAttributes(attribute.String("b", "set"))
+}
+
+func (scrubber) OnEnd(s sdktrace.ReadOnlySpan) {
+	scrub(s.Attributes(), "c")
+	for i, event := range s.Events() {
+		if i%2 == 1 {
+			s.Events()[i].Name = "renamed"
+		}
+		scrub(event.Attributes, "d")
+	}
+	for _, link := range s.Links() {
+		scrub(link.Attributes, "e")
+	}
+}
+
+func scrub(attrs []attribute.KeyValue, key attribute.Key) {
+	for i := range attrs {
+		if attrs[i].Key == key {
+			attrs[i] = key.String("-")
+		}
+	}
+}
 
 // picky decides by all that a sampler is given, and returns all that one can.
 type picky struct{}
@@ -201,6 +235,11 @@ type call struct {
 	flag                bool
 }
 
+// link has a list of its own, since the SDK lets a processor edit the caller's.
+func (c call) link() trace.Link {
+	return trace.Link{SpanContext: c.other, Attributes: slices.Clone(c.attrs)}
+}
+
 func drawCall(t *rapid.T) call {
 	return call{
 		kind:   rapid.IntRange(0, 13).Draw(t, "kind"),
@@ -221,7 +260,7 @@ func play(provider trace.TracerProvider, calls []call) (seen []string) {
 	contexts := []context.Context{context.Background()}
 	for _, c := range calls {
 		ctx := contexts[max(len(contexts)-1-c.target, 0)]
-		span, link := trace.SpanFromContext(ctx), trace.Link{SpanContext: c.other, Attributes: c.attrs}
+		span, link := trace.SpanFromContext(ctx), c.link()
 		event := []trace.EventOption{trace.WithAttributes(c.attrs...), trace.WithStackTrace(c.flag)}
 		if !c.at.IsZero() || c.flag {
 			event = append(event, trace.WithTimestamp(c.at))
@@ -273,7 +312,7 @@ func startSpan(ctx context.Context, provider trace.TracerProvider, c call) (cont
 	}
 	options := []trace.SpanStartOption{
 		trace.WithAttributes(c.attrs...), trace.WithSpanKind(trace.SpanKind(c.small)), trace.WithTimestamp(c.at),
-		trace.WithLinks(trace.Link{SpanContext: c.other, Attributes: c.attrs}),
+		trace.WithLinks(c.link()),
 		trace.WithAttributes(c.attrs[:len(c.attrs)/2]...),
 	}
 	if c.flag && c.kind == 3 {

@@ -3,30 +3,56 @@ package bridge
 import (
 	"context"
 	"errors"
+	"reflect"
 	"slices"
+	"sync/atomic"
 
 	"go.opentelemetry.io/otel"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+
+	"github.com/spanmark/spanmark/internal/recorder/proc"
 )
 
 // A processor is a span processor that gets no other call during or after its Shutdown.
 type processor struct {
 	user  sdktrace.SpanProcessor
 	calls gate
+	// exports says that the processor has an exporter of its own.
+	exports bool
+	// stopped is the recorder's. stopper is the goroutine that shuts the processor down.
+	stopped *atomic.Bool
+	stopper atomic.Int64
 }
 
-func (p *processor) onStart(ctx context.Context, s sdktrace.ReadWriteSpan) {
-	if p.calls.enter() {
-		defer p.calls.leave()
-		p.user.OnStart(ctx, s)
-	}
+func newProcessor(user sdktrace.SpanProcessor) *processor {
+	return &processor{user: user, exports: holdsExporter(reflect.ValueOf(user), maxWrapping)}
 }
 
-func (p *processor) onEnd(s sdktrace.ReadOnlySpan) {
-	if p.calls.enter() {
-		defer p.calls.leave()
-		p.user.OnEnd(s)
+// onStart reports false if the span has missed the processor.
+func (p *processor) onStart(ctx context.Context, s sdktrace.ReadWriteSpan) bool {
+	if !p.calls.enter() {
+		return p.mayBeSkipped()
 	}
+	defer p.calls.leave()
+	p.user.OnStart(ctx, s)
+	return true
+}
+
+// onEnd reports false if the span has missed the processor.
+func (p *processor) onEnd(s sdktrace.ReadOnlySpan) bool {
+	if !p.calls.enter() {
+		return p.mayBeSkipped()
+	}
+	defer p.calls.leave()
+	p.user.OnEnd(s)
+	return true
+}
+
+// mayBeSkipped reports whether a span may go on without a processor that takes no more
+// calls. It may if the program removed the processor, or if the span is the processor's
+// own work in its Shutdown. Any other might show what the processor would have hidden.
+func (p *processor) mayBeSkipped() bool {
+	return !p.stopped.Load() || p.stopper.Load() == proc.Goroutine()
 }
 
 func (p *processor) forceFlush(ctx context.Context) error {
@@ -41,6 +67,8 @@ func (p *processor) shutdown(ctx context.Context) error {
 	if err := p.calls.close(ctx); err != nil {
 		return err
 	}
+	p.stopper.Store(proc.Goroutine())
+	defer p.stopper.Store(0)
 	return p.user.Shutdown(ctx)
 }
 
@@ -50,10 +78,15 @@ func (p *TracerProvider) processors() []*processor { return *p.registered.Load()
 func (p *TracerProvider) RegisterSpanProcessor(sp sdktrace.SpanProcessor) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if sp != nil && !p.recorder.stopped.Load() {
-		p.plain.Store(false)
-		p.registered.Store(new(append(slices.Clone(p.processors()), &processor{user: sp})))
+	if sp == nil || p.recorder.stopped.Load() {
+		return
 	}
+	added := newProcessor(sp)
+	added.stopped = &p.recorder.stopped
+	all := append(slices.Clone(p.processors()), added)
+	p.plain.Store(false)
+	p.registered.Store(&all)
+	p.recorder.noteProcessor(added, len(all))
 }
 
 // UnregisterSpanProcessor removes a span processor, waits for the calls that it
@@ -80,7 +113,7 @@ func (p *TracerProvider) remove(sp sdktrace.SpanProcessor) *processor {
 	defer p.mu.Unlock()
 	all := p.processors()
 	for i, have := range slices.Backward(all) {
-		if have.user == sp {
+		if have.user == sp && !p.recorder.stopped.Load() {
 			p.registered.Store(new(slices.Concat(all[:i], all[i+1:])))
 			return have
 		}
@@ -88,12 +121,20 @@ func (p *TracerProvider) remove(sp sdktrace.SpanProcessor) *processor {
 	return nil
 }
 
+// shutdownProcessors leaves them registered, so that later spans know what they missed.
 func (p *TracerProvider) shutdownProcessors(ctx context.Context) (err error) {
 	p.mu.Lock()
-	all := *p.registered.Swap(new([]*processor))
+	all := p.processors()
 	p.mu.Unlock()
 	for _, each := range all {
 		err = errors.Join(err, each.shutdown(ctx))
+	}
+	return err
+}
+
+func (p *TracerProvider) flushProcessors(ctx context.Context) (err error) {
+	for _, each := range p.processors() {
+		err = errors.Join(err, each.forceFlush(ctx))
 	}
 	return err
 }

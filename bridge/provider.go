@@ -39,7 +39,11 @@ func (p *TracerProvider) init(r *Recorder) {
 	p.recorder, p.tracers = r, map[instrumentation.Scope]*tracer{}
 	c := &r.config
 	p.registered.Store(&c.processors)
-	p.plain.Store(c.sampler == nil && c.ids == nil && len(c.processors) == 0 && len(c.export.Exporters) == 0)
+	p.plain.Store(c.sampler == nil && c.ids == nil && len(c.processors) == 0 && !c.hasExporter)
+	for _, each := range c.processors {
+		each.stopped = &r.stopped
+		r.noteProcessor(each, len(c.processors))
+	}
 }
 
 // Tracer returns the tracer for an instrumentation scope. After Shutdown, it
@@ -68,7 +72,9 @@ func (p *TracerProvider) tracer(scope instrumentation.Scope) *tracer {
 	defer p.mu.Unlock()
 	if t = p.tracers[scope]; t == nil {
 		t = &tracer{recorder: p.recorder, scope: scope, number: uint32(len(p.tracers))}
-		p.recorder.define(record.DefineScope(t.number, scope, p.recorder.config.limits.AttributeValueDepthLimit))
+		c := &p.recorder.config
+		t.scope.Attributes = redactSet(scope.Attributes, c.filter)
+		p.recorder.define(record.DefineScope(t.number, t.scope, c.limits.AttributeValueDepthLimit))
 		if scope.Attributes.Len() > 0 {
 			// It was encoded just now.
 			recorded, _ := sdkspan.DecodeScope([]byte(p.recorder.dictionary.Origin(t.number).Scope))

@@ -29,9 +29,15 @@ type Recorder struct {
 	config     config
 	provider   TracerProvider
 
-	// drain is nil if there is nowhere to export to, and file without WithDir.
-	drain *export.Drain
-	file  *rundir.File
+	// export is nil if there is nowhere to export to, and file without WithDir.
+	export *export.Export
+	file   *rundir.File
+	// unprocessed is as in [export.Config].
+	unprocessed ring.Counter
+	// redactsFields says that some marker type has a field that the recorder hides.
+	redactsFields atomic.Bool
+	// strandsMarkers says that spans leave by a processor, and markers by no way.
+	strandsMarkers, toldOfStranded atomic.Bool
 
 	entities  entitySlots
 	keeps     *rate.Limiter
@@ -69,7 +75,8 @@ func New(options ...Option) (*Recorder, error) {
 	r.define(record.DefineResource(c.resource))
 	if c.exports() {
 		c.export.Buffer, c.export.Dictionary, c.export.Resource = r.buffer, r.dictionary, c.resource
-		if r.drain, err = export.Start(c.export); err != nil {
+		c.export.Unprocessed, c.export.Leftovers = &r.unprocessed, r.leftovers()
+		if r.export, err = export.Start(c.export); err != nil {
 			return nil, fmt.Errorf("spanmark: %w", errors.Join(err, r.releaseFile()))
 		}
 	}
@@ -82,7 +89,10 @@ func New(options ...Option) (*Recorder, error) {
 
 func (r *Recorder) openBuffer() error {
 	c := &r.config
-	layout := ring.Config{Size: c.bufferSize, Drained: c.exports(), Block: c.export.Blocking}
+	layout := ring.Config{
+		Size: c.bufferSize, Destinations: len(c.export.Targets), Flight: c.export.Flight, Block: c.export.Blocking,
+		Service: c.service, Flags: c.flags(),
+	}
 	if c.dir == "" {
 		r.buffer = ring.New(layout)
 		return nil
@@ -116,8 +126,12 @@ func (r *Recorder) releaseFile() error {
 // define adds a definition to the buffer, and to the dictionary that the
 // recorder decodes its own markers with.
 func (r *Recorder) define(definition []byte) {
+	definition, hidesFields := record.Redact(definition, r.config.filter)
 	r.buffer.Define(definition)
 	r.learn(definition)
+	if hidesFields {
+		r.redactsFields.Store(true)
+	}
 }
 
 func (r *Recorder) learn(definition []byte) {
@@ -131,37 +145,51 @@ func (r *Recorder) TracerProvider() *TracerProvider { return &r.provider }
 
 // ForceFlush exports every span and marker that had ended before the call, and
 // flushes the span processors. An instant waits for its span while that is open.
-// If ctx ends first, it returns that error and the export goes on. After
-// Shutdown it does nothing.
+//
+// It returns an error if some were refused, if ctx ends, or if retries have got nothing
+// through for 10 seconds (30 if ctx has a deadline). In the last two cases the export
+// goes on. After Shutdown it does nothing.
 func (r *Recorder) ForceFlush(ctx context.Context) error {
 	select {
 	case <-r.stop:
 		return nil
 	default:
 	}
-	var err error
-	for _, p := range r.provider.processors() {
-		err = errors.Join(err, p.forceFlush(ctx))
-	}
-	if r.drain != nil {
-		err = errors.Join(err, r.drain.Flush(ctx))
+	err := r.provider.flushProcessors(ctx)
+	if r.export != nil {
+		err = errors.Join(err, r.export.Flush(ctx))
 	}
 	return err
 }
 
+// shutdownLimit bounds a Shutdown whose context has no deadline.
+const shutdownLimit = 28 * time.Second
+
 // Shutdown exports what is left, and shuts the exporters and span processors
 // down. As in the SDK, spans that are still open are not exported; open
-// intervals are, flagged as unfinished. If ctx ends first, it returns that error
-// and what is left counts as failed. Snapshots can still be taken. Later calls
-// do nothing.
+// intervals are, flagged as unfinished.
+//
+// It gives a destination up as ForceFlush does, and a span exporter at its first
+// failure. If ctx has no deadline, it returns within 30 seconds. Then [Recorder.Stats]
+// is final: what is left counts as unsent, and stays owed in the file of [WithDir].
+// Snapshots can still be taken. Later calls do nothing.
 func (r *Recorder) Shutdown(ctx context.Context) error {
 	if r.stopped.Swap(true) {
 		return nil
 	}
 	defaultRecorder.CompareAndSwap(r, nil)
-	err := r.provider.shutdownProcessors(ctx)
-	if r.drain != nil {
-		err = errors.Join(err, r.drain.Shutdown(ctx))
+	patience := export.PatienceOf(ctx)
+	if _, hasDeadline := ctx.Deadline(); !hasDeadline {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, shutdownLimit)
+		defer cancel()
+	}
+
+	var err error
+	if r.export != nil {
+		err = r.export.Shutdown(ctx, patience, r.provider.shutdownProcessors)
+	} else {
+		err = r.shutdownWithoutDestination(ctx)
 	}
 	if r.unregisterMetrics != nil {
 		err = errors.Join(err, r.unregisterMetrics())

@@ -21,7 +21,7 @@ import (
 // recovered returns what a sidecar would send of a folder.
 func recovered(t *testing.T, dir string) []spantest.Span {
 	options := input.Options{Options: format.DefaultOptions()}
-	options.Unacknowledged = true
+	options.Owed = &input.OwedOptions{Reveal: true}
 	return inputtest.Read(t, dir, options)
 }
 

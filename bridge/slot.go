@@ -33,14 +33,21 @@ type slot struct {
 	random uint64
 
 	counts record.SpanCounts
-	// keys are hashes of the attributes' keys, while the record is settled.
-	keys      []uint32
-	status    codes.Code
-	unsettled bool
+	// keys are hashes of the attributes' keys, until mayRepeatKey is set.
+	keys         []uint32
+	mayRepeatKey bool
+	status       codes.Code
+	unsettled    bool
 	// settledSize is the record's size when it was last settled.
 	settledSize int
 	// refused says that a field was too large, which has yet to be reported.
 	refused bool
+	// starting says that processors have yet to see the span start. Until then it is not shown.
+	starting bool
+	// wiper finds the replaced values, which must not stay in a mapped file.
+	wiper record.Wiper
+	// isStale says that a mapped file's copy of the record has values that were replaced since.
+	isStale bool
 	_       [64]byte
 }
 
@@ -53,6 +60,8 @@ func (r *Recorder) openSlot(now clock.Reading) *slot {
 	o.Lock()
 	o.epoch, o.counts, o.keys = now.Epoch, record.SpanCounts{}, o.keys[:0]
 	o.status, o.unsettled, o.settledSize = codes.Unset, false, 0
+	o.mayRepeatKey, o.starting = false, false
+	o.wiper.Reset()
 	return o
 }
 
@@ -78,9 +87,8 @@ func (o *slot) newID() uint64 {
 // show makes the record visible as it is, and unlocks the slot.
 func (o *slot) show() {
 	r := o.recorder
-	if o.unsettled && o.overgrown() {
-		o.settle()
-		r.buffer.Reshow(&o.Slot)
+	if o.unsettled || o.starting {
+		o.showUnsettled()
 	} else {
 		r.buffer.Show(&o.Slot)
 	}
@@ -91,6 +99,26 @@ func (o *slot) show() {
 	o.refused = false
 	o.Unlock()
 	r.reportOversized()
+}
+
+// showUnsettled is the part of show for a record that may have a field twice, or is
+// still to be kept out of sight.
+func (o *slot) showUnsettled() {
+	r := o.recorder
+	isOvergrown := o.unsettled && o.overgrown()
+	if isOvergrown {
+		o.settle()
+	}
+	switch {
+	case o.starting:
+	case isOvergrown:
+		r.buffer.Reshow(&o.Slot)
+	default:
+		r.buffer.Show(&o.Slot)
+	}
+	if o.unsettled && r.file != nil {
+		o.wiper.Wipe(o.Record, o.mayRepeatKey, func(start, end int) { r.buffer.Wipe(&o.Slot, start, end) })
+	}
 }
 
 func (r *Recorder) reportOversized() {
@@ -119,12 +147,22 @@ func (o *slot) close(class ring.Class) {
 		r.buffer.Write(class, o.Record)
 		o.Lock()
 	}
-	r.buffer.Clear(&o.Slot)
-	o.Unlock()
-	r.slots.Put(o)
+	o.release()
 	if oversized {
 		r.reportOversized()
 	}
+}
+
+// release empties the slot, unlocks it and gives it up.
+func (o *slot) release() {
+	r := o.recorder
+	if o.isStale {
+		o.isStale = false
+		r.buffer.Discard(&o.Slot)
+	}
+	r.buffer.Clear(&o.Slot)
+	o.Unlock()
+	r.slots.Put(o)
 }
 
 type settler struct {
@@ -139,6 +177,7 @@ func (o *slot) settle() {
 	t.spare, o.counts = t.Append(t.spare[:0], o.Record, o.recorder.countLimits())
 	o.Record, o.settledSize = append(o.Record[:0], t.spare...), len(t.spare)
 	settlers.Put(t)
+	o.wiper.Reset()
 }
 
 func (r *Recorder) countLimits() record.SpanCounts {
@@ -193,6 +232,7 @@ const maxKeys = 64
 func (o *slot) addAttributes(attrs []attribute.KeyValue) {
 	l := &o.recorder.config.limits
 	limits := wire.ValueLimits{Length: l.AttributeValueLengthLimit, Depth: l.AttributeValueDepthLimit}
+	attrs = o.recorder.config.filter.Attributes(attrs)
 	for i := range attrs {
 		kv := &attrs[i]
 		if kv.Key == "" {
@@ -201,12 +241,13 @@ func (o *slot) addAttributes(attrs []attribute.KeyValue) {
 		}
 		o.grow(wire.AppendAttribute(o.Record, wire.SpanAttribute, kv, limits), wire.SpanDroppedAttributes)
 		o.count(&o.counts.Attributes, l.AttributeCountLimit)
-		if !o.unsettled {
+		if !o.mayRepeatKey {
 			hash := hashKey(kv.Key)
-			o.unsettled = len(o.keys) == maxKeys || slices.Contains(o.keys, hash)
+			o.mayRepeatKey = len(o.keys) == maxKeys || slices.Contains(o.keys, hash)
 			o.keys = append(o.keys, hash)
 		}
 	}
+	o.unsettled = o.unsettled || o.mayRepeatKey
 }
 
 // hashKey looks at a few bytes of a key that is not empty. A collision costs
@@ -219,6 +260,7 @@ func hashKey(k attribute.Key) uint32 {
 func (o *slot) addEvent(name string, unixNano int64, attrs []attribute.KeyValue) {
 	l := &o.recorder.config.limits
 	limits := wire.ListLimits{Count: l.AttributePerEventCountLimit, Depth: l.AttributeValueDepthLimit}
+	attrs = o.recorder.config.filter.Attributes(attrs)
 	o.grow(wire.AppendEvent(o.Record, name, unixNano, attrs, limits), wire.SpanDroppedEvents)
 	o.count(&o.counts.Events, l.EventCountLimit)
 }
@@ -229,6 +271,7 @@ func (o *slot) addLink(link trace.Link) {
 	}
 	l := &o.recorder.config.limits
 	limits := wire.ListLimits{Count: l.AttributePerLinkCountLimit, Depth: l.AttributeValueDepthLimit}
+	link.Attributes = o.recorder.config.filter.Attributes(link.Attributes)
 	o.grow(wire.AppendLink(o.Record, link, limits), wire.SpanDroppedLinks)
 	o.count(&o.counts.Links, l.LinkCountLimit)
 }

@@ -37,8 +37,6 @@ type span struct {
 	ids        record.IDs
 	generation uint32
 	flags      trace.TraceFlags
-	// unseen says that only flight mode records the span, and processors do not see it.
-	unseen bool
 }
 
 var _ trace.Span = (*span)(nil)
@@ -228,7 +226,7 @@ func (s *span) end(at time.Time) {
 		}
 	}
 	processors := r.provider.processors()
-	if s.observed == nil && (s.unseen || len(processors) == 0) {
+	if s.observed == nil && len(processors) == 0 {
 		o.close(class)
 	} else {
 		s.closeObserved(o, class, processors)

@@ -95,7 +95,7 @@ func (t *tracer) start(
 	}
 	processors := r.provider.processors()
 	own, other := spanIn(ctx)
-	if own != nil && (len(processors) > 0 || len(r.config.export.Exporters) > 0) {
+	if own != nil && (len(processors) > 0 || r.config.hasExporter) {
 		own.addChild()
 	}
 	if begin.options != nil && begin.options.NewRoot() {
@@ -110,11 +110,10 @@ func (t *tracer) start(
 		s.identify(nil)
 		return s.context(), s
 	}
-	s.open(name, &begin)
-	if len(processors) > 0 && decision != sdktrace.Drop {
+	s.open(name, &begin, len(processors) > 0)
+	if len(processors) > 0 {
 		return s.announce(given, processors, own, other)
 	}
-	s.unseen = decision == sdktrace.Drop
 	return s.context(), s
 }
 
@@ -182,8 +181,8 @@ func (s *span) identify(from *slot) {
 	}
 }
 
-// open starts the span's record.
-func (s *span) open(name string, begin *start) {
+// open starts the span's record. hasProcessors keeps it out of sight until they have seen it.
+func (s *span) open(name string, begin *start, hasProcessors bool) {
 	r, now := s.tracer.recorder, clock.Now()
 	begin.Start, begin.Goroutine, begin.Flags = now.Unix(), proc.Goroutine(), s.flags
 	if begin.options != nil && !begin.options.Timestamp().IsZero() {
@@ -191,6 +190,7 @@ func (s *span) open(name string, begin *start) {
 	}
 	o := r.openSlot(now)
 	s.slot, s.generation = o, o.generation
+	o.starting = hasProcessors
 	s.identify(o)
 	o.Record = record.StartSpan(o.Record, &s.ids, &begin.SpanHead)
 	o.addName(name)

@@ -47,3 +47,7 @@ const (
 // KeyKept is true on a span that the sampler had turned down, and that a
 // recorder in flight mode exported after all.
 const KeyKept = "spanmark.kept"
+
+// KeyWithheld is true on a span that was sent from a recording without its attribute
+// values and its status message, since the program might have hidden those.
+const KeyWithheld = "spanmark.withheld"

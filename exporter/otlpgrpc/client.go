@@ -3,10 +3,14 @@
 package otlpgrpc
 
 import (
+	"slices"
+
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
+	"google.golang.org/grpc"
 
-	"github.com/spanmark/spanmark/internal/otlp/wire"
+	"github.com/spanmark/spanmark/internal/otlp/backoff"
+	"github.com/spanmark/spanmark/internal/otlp/upload"
 )
 
 // NewClient is [otlptracegrpc.NewClient], with the same options and OTEL_*
@@ -15,6 +19,18 @@ import (
 // The spans are already encoded, so a gRPC interceptor or codec sees a request
 // without fields. If yours reads them, give the recorder the official client
 // itself.
+//
+// A recorder does the retrying itself, so there [otlptracegrpc.WithRetry] has no effect.
 func NewClient(options ...otlptracegrpc.Option) otlptrace.Client {
-	return wire.ProtobufClient{Client: otlptracegrpc.NewClient(options...)}
+	// After a long outage gRPC would wait up to two minutes to connect again.
+	//nolint:staticcheck // WithConnectParams would undo the user's WithReconnectionPeriod.
+	reconnectSoon := otlptracegrpc.WithDialOption(grpc.WithBackoffMaxDelay(backoff.Max))
+	forRecorder := slices.Concat([]otlptracegrpc.Option{reconnectSoon}, options, []otlptracegrpc.Option{withoutRetries})
+	return &upload.Client{
+		Client:    otlptracegrpc.NewClient(options...),
+		Once:      otlptracegrpc.NewClient(forRecorder...),
+		Abilities: abilities(),
+	}
 }
+
+var withoutRetries = otlptracegrpc.WithRetry(otlptracegrpc.RetryConfig{Enabled: false})

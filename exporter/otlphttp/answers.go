@@ -6,14 +6,14 @@ import (
 
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 
-	"github.com/spanmark/spanmark/internal/otlp/wire"
+	"github.com/spanmark/spanmark/internal/otlp/upload"
 )
 
 // checkAnswers puts a checker under the HTTP client that the official client
 // has settled on. That is an unexported field, but the one public way in,
 // WithHTTPClient, would undo the user's own client and every setting of TLS,
 // proxy and timeout, none of which can be read back. Should a release have no
-// such field, the client is left as it is.
+// such field, the client is left as it is, and [abilities] says so.
 func checkAnswers(official otlptrace.Client) {
 	v := reflect.Indirect(reflect.ValueOf(official))
 	if v.Kind() != reflect.Struct || !v.CanAddr() {
@@ -42,7 +42,7 @@ func (c checker) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := wire.FalseSuccess(resp); err != nil {
+	if err := upload.FalseSuccess(resp); err != nil {
 		if resp.Body != nil { // http.Client lets a transport leave it out.
 			_ = resp.Body.Close()
 		}

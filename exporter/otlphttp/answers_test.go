@@ -19,6 +19,7 @@ import (
 
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/exporter/otlphttp"
+	"github.com/spanmark/spanmark/internal/otlp/upload"
 )
 
 // export records one span, and returns Shutdown's error as text.
@@ -101,9 +102,23 @@ func TestAWebPageIsAFailureWhateverTheSettings(t *testing.T) {
 func TestTheTimeoutHolds(t *testing.T) {
 	t.Setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "20")
 	t.Setenv("OTEL_BSP_EXPORT_TIMEOUT", "0")
-	server := httptest.NewUnstartedServer(nil) // It listens, and accepts nothing.
+	var requests atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		if requests.Add(1) == 1 {
+			<-r.Context().Done() // Only the client's timeout ends it.
+		}
+	}))
 	defer server.Close()
-	if got := export(t, "http://"+server.Listener.Addr().String()); !strings.Contains(got, "export timeout") {
-		t.Errorf("got %s", got)
+	if got := export(t, server.URL); got != "<nil>" || requests.Load() < 2 {
+		t.Errorf("got %s after %d requests", got, requests.Load())
+	}
+}
+
+// A later release of the official client may fail this. The recorder then still works.
+func TestTheShortcutsIntoThisReleaseOfTheClientHold(t *testing.T) {
+	t.Setenv("OTEL_EXPORTER_OTLP_COMPRESSION", "gzip")
+	if got := otlphttp.NewClient().(*upload.Client).Abilities; !got.TakesBytes || !got.IsUnderstood {
+		t.Errorf("got %+v", got)
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 
-	"github.com/spanmark/spanmark/internal/otlp/wire"
+	"github.com/spanmark/spanmark/internal/otlp/upload"
 )
 
 // NewClient is [otlptracehttp.NewClient], with the same options and OTEL_*
@@ -19,9 +19,21 @@ import (
 //   - A web page in answer, as from the port of Jaeger's UI, is a failed export.
 //     So is a redirect by 301, 302 or 303, which HTTP follows without the spans.
 //     The official client takes both for delivery.
+//
+// A recorder does the retrying itself, so there [otlptracehttp.WithRetry] has no effect.
 func NewClient(options ...otlptracehttp.Option) otlptrace.Client {
+	return &upload.Client{
+		Client:    newOfficial(options),
+		Once:      newOfficial(append(slices.Clip(options), withoutRetries)),
+		Abilities: abilities(),
+	}
+}
+
+var withoutRetries = otlptracehttp.WithRetry(otlptracehttp.RetryConfig{Enabled: false})
+
+func newOfficial(options []otlptracehttp.Option) otlptrace.Client {
 	options = append(slices.Clip(options), otlptracehttp.WithEncoding(otlptracehttp.EncodingProtobuf))
 	official := otlptracehttp.NewClient(options...)
 	checkAnswers(official)
-	return wire.ProtobufClient{Client: official}
+	return official
 }

@@ -17,9 +17,6 @@ type Options struct {
 	Start time.Time
 	// Symbols is the path of an XRay binary or instrumentation map.
 	Symbols string
-	// Unacknowledged leaves out the spans of a recording that its process had
-	// already delivered.
-	Unacknowledged bool
 }
 
 // Limits bound what an input can make a reader do.

@@ -94,7 +94,7 @@ func headOf(entry Entry) []byte {
 		return nil
 	}
 	defer func() { _ = f.Close() }()
-	head, _ := io.ReadAll(io.LimitReader(f, 512))
+	head, _ := io.ReadAll(io.LimitReader(f, recording.HeadSize))
 	return head
 }
 

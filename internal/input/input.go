@@ -46,6 +46,9 @@ type Options struct {
 	// MaxMarkers and MaxOpenIntervals bound the mapper. Zero means its default.
 	MaxMarkers, MaxOpenIntervals int
 
+	// Owed, if set, narrows recordings.
+	Owed *OwedOptions
+
 	// Alone promises that a Reader gets one input only, which can spare it the
 	// search for repeats.
 	Alone bool
@@ -95,16 +98,19 @@ func (r *Reader) ReadFile(f *File, yield func(otlpdata.Batch) error) (Summary, e
 		Rules:            slices.Concat(defaultRules, r.opt.Rules),
 		MaxMarkers:       r.opt.MaxMarkers,
 		MaxOpenIntervals: r.opt.MaxOpenIntervals,
-		AsStream:         r.opt.Unacknowledged && f.Format.Name == Recording,
 	}
 	s := &sink{reader: r, file: f, sum: &sum, yield: yield, mapping: f.Format.lateMarkers}
 	s.mapper = pdatamap.NewFile(pdatamap.FileOptions{FileOptions: opt, HoldSpans: f.Format.lateMarkers}, s.emit)
 
-	if f.Format.Name == Recording && !r.opt.Alone {
+	readsOwed := f.Format.Name == Recording && r.opt.Owed != nil
+	switch {
+	case readsOwed:
+		err = s.readOwed(r.opt.Owed, opt)
+	case f.Format.Name == Recording && !r.opt.Alone:
 		r.history.repeats = 0
-		err = recording.ReadNew(f, f.Options, s, r.history)
+		err = recording.ReadNew(f, s, r.history)
 		sum.Repeats += r.history.repeats
-	} else {
+	default:
 		err = f.Format.read(f, f.Options, s)
 	}
 	if f.fault != nil {
@@ -117,7 +123,10 @@ func (r *Reader) ReadFile(f *File, yield func(otlpdata.Batch) error) (Summary, e
 		err = s.mapper.Finish()
 	}
 	sum.noteGaps()
-	sum.Bytes, sum.Mapping = f.read, s.mapper.Stats()
+	sum.Bytes = f.read
+	if !readsOwed {
+		sum.Mapping = s.mapper.Stats()
+	}
 	if err == nil && sum.Spans+sum.Repeats == 0 {
 		err = fmt.Errorf("%w in this %s%s", ErrNoSpans, f.Format.Title, sum.whyNone())
 	}
@@ -151,8 +160,6 @@ func (s *sink) Marker(m *marker.Marker) error {
 	s.mapping = true
 	return asLimit(s.mapper.Add(m))
 }
-
-func (s *sink) Delivered(m *marker.Marker) error { return asLimit(s.mapper.AddDelivered(m)) }
 
 func (s *sink) Traces(td ptrace.Traces) error { return s.Request(nil, td) }
 

@@ -29,6 +29,8 @@ type Summary struct {
 	Omitted  int
 	// Damaged says that part of the input could not be read.
 	Damaged bool
+	// Withheld says that values were withheld: see [OwedOptions.Reveal].
+	Withheld bool
 
 	timeless, nameless int
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spanmark/spanmark/internal/mapper"
 	"github.com/spanmark/spanmark/internal/otlp/attrconv"
 	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -126,17 +127,30 @@ func TestAResourceHasTheDigestOfItsAttributesAsPdataSpellsThem(t *testing.T) {
 }
 
 func TestADeliveredIntervalIsAParentButIsNotWrittenAgain(t *testing.T) {
-	f := newFileRig(mapper.FileOptions{AsStream: true})
-	for _, m := range []mark{
-		interval("sent", 0, 9).id(1), begin("sent pair", 10).id(2), finish("sent pair", 19),
-		begin("half sent", 20), begin("end is gone", 30).id(3),
-	} {
-		must(t, f.AddDelivered(m.marker()))
+	var request wire.Gatherer
+	file := mapper.NewFile(mapper.FileOptions{AsStream: true}, func(s *mapper.Span) error {
+		s.AddTo(&request)
+		return nil
+	})
+	add := func(delivered bool, marks ...mark) {
+		for _, m := range marks {
+			must(t, file.Add(&mapper.Input{Marker: m.marker(), Delivered: delivered}))
+		}
 	}
-	f.add(t, interval("a", 1, 2), interval("b", 11, 12), finish("half sent", 29), interval("c", 31, 32))
-	f.finish(t).want(t, "^a ^b half sent c")
-	equal(t, "parents", [2]byte{f.one(t, "a").ParentSpanID()[0], f.one(t, "b").ParentSpanID()[0]}, [2]byte{1, 2})
-	equal(t, "left out", f.Stats().Delivered, 3)
+	add(true, interval("sent", 0, 9).id(1), begin("sent pair", 10).id(2), finish("sent pair", 19),
+		begin("half sent", 20), begin("end is gone", 30).id(3))
+	add(false, interval("a", 1, 2), instant("late", 5), interval("b", 11, 12), finish("half sent", 29),
+		interval("c", 31, 32))
+	must(t, file.Finish())
+	td, err := otlpdata.Decode(request.AppendRequest(nil))
+	must(t, err)
+
+	parents := map[string]byte{}
+	for s := range otlpdata.Spans(td) {
+		parents[s.Name()] = s.ParentSpanID()[0]
+	}
+	equal(t, "parents", parents, map[string]byte{"a": 1, "late": 1, "b": 2, "half sent": 0, "c": 0})
+	equal(t, "left out", file.Stats().Delivered, 3)
 }
 
 func TestAMarkerTypesScopeCarriesItsSchema(t *testing.T) {

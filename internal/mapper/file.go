@@ -66,6 +66,9 @@ func (f *File) Add(in *Input) error {
 // AddMalformed counts a span that claims to be a marker and is none.
 func (f *File) AddMalformed() { f.engine.stats.Malformed++ }
 
+// LastNumber returns the number of the marker that was added last: see [Encoded.Markers].
+func (f *File) LastNumber() int64 { return f.engine.taken }
+
 // HasMarkers reports whether any marker has been added.
 func (f *File) HasMarkers() bool { return f.engine.taken > 0 }
 

@@ -20,9 +20,9 @@ type Input struct {
 	*marker.Marker
 
 	// Delivered says that the backend has the marker's span, which can be the parent
-	// of a marker that the backend lacks. So the span is placed, but written only if
-	// it has an event or a half that is not delivered. A delivered half whose other
-	// half is missing is no parent: it would contain too much.
+	// of a marker that the backend lacks. So the span is placed, but written only if it
+	// has a half that is not delivered. Its events go on a carrier. A delivered half
+	// whose other half is missing is no parent: it would contain too much.
 	Delivered bool
 
 	// The rest is for a marker that came as a span.

@@ -86,26 +86,18 @@ func (e *engine) write(n *node, g *nestGroup) {
 		return
 	}
 	events := n.appendEvents(e.out.events[:0])
-	if len(events) == 0 && n.relations != nil && n.relations.delivered {
-		e.stats.Delivered++
-		return
-	}
 	slices.SortFunc(events, outerFirst)
 
 	self := spanRef{e.traces[n.trace], n.id()}
-	held := events[:eventsForOneSpan(events)]
-	e.beginSpan(self, n.parentID(g), g)
-	switch n.role {
-	case roleCarrier:
-		e.encodeCarrier(g, held)
-	case roleThreadRoot:
-		e.encodeSynthetic(g, g.rootName(), n.start, n.end)
-	default:
-		e.encodeInterval(n, g)
+	var held []*node
+	if n.relations != nil && n.relations.delivered {
+		e.stats.Delivered++
+	} else {
+		held = events[:eventsForOneSpan(events)]
+		e.writeSpan(self, n, g, held)
 	}
-	e.endSpan(held)
 
-	// The events that did not fit go on carriers under the span.
+	// The events that are not on the span go on carriers under the span.
 	for rest := events[len(held):]; len(rest) > 0; rest = rest[len(held):] {
 		held = rest[:eventsForOneSpan(rest)]
 		id := Digest(0).WithSpan(self.id).WithSpan(held[0].id()).SpanID()
@@ -115,6 +107,19 @@ func (e *engine) write(n *node, g *nestGroup) {
 	}
 	clear(events)
 	e.out.events = events
+}
+
+func (e *engine) writeSpan(self spanRef, n *node, g *nestGroup, events []*node) {
+	e.beginSpan(self, n.parentID(g), g)
+	switch n.role {
+	case roleCarrier:
+		e.encodeCarrier(g, events)
+	case roleThreadRoot:
+		e.encodeSynthetic(g, g.rootName(), n.start, n.end)
+	default:
+		e.encodeInterval(n, g)
+	}
+	e.endSpan(events)
 }
 
 func (e *engine) beginSpan(self spanRef, parent trace.SpanID, g *nestGroup) {

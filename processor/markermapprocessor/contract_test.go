@@ -15,6 +15,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/metric/metricdata/metricdatatest"
 
 	"github.com/spanmark/spanmark/internal/collector/relay"
+	"github.com/spanmark/spanmark/internal/otlp/backoff"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 	"github.com/spanmark/spanmark/internal/testkit/tracegen"
 	"github.com/spanmark/spanmark/processor/markermapprocessor/internal/metadatatest"
@@ -81,7 +82,7 @@ func TestMarkersThatNestTooDeepAreRefusedAndHarmNoOthers(t *testing.T) {
 		r.send(query)
 		r.wait(due)
 		r.answer(nil)
-		r.wait(relay.MaxBackoff)
+		r.wait(backoff.Max)
 		assert.Equal(r, []string{"query"}, r.names())
 	})
 }

@@ -7,8 +7,8 @@ import (
 	"go.opentelemetry.io/collector/consumer/consumererror"
 	"go.uber.org/zap"
 
-	"github.com/spanmark/spanmark/internal/collector/relay"
 	"github.com/spanmark/spanmark/internal/mapper/pdatamap"
+	"github.com/spanmark/spanmark/internal/otlp/backoff"
 )
 
 // A batch is mapped markers that the next consumer has yet to accept.
@@ -75,7 +75,7 @@ func (t *tenant) drain(ctx context.Context) {
 	for t.send(ctx, true) != nil {
 		select {
 		case <-ctx.Done():
-		case <-time.After(relay.MinBackoff):
+		case <-time.After(backoff.Min):
 		}
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"go.opentelemetry.io/collector/consumer/consumererror"
 	"go.opentelemetry.io/otel/attribute"
 
-	"github.com/spanmark/spanmark/internal/collector/relay"
+	"github.com/spanmark/spanmark/internal/otlp/backoff"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 )
 
@@ -109,7 +109,7 @@ func TestAFailedFlushIsRetried(t *testing.T) {
 		r.wait(4 * time.Minute)
 		assert.Positive(r, r.metric("held_size"))
 		r.answer(nil)
-		r.wait(relay.MaxBackoff + time.Second)
+		r.wait(backoff.Max + time.Second)
 		assert.Equal(r, []string{"query"}, r.names())
 		assert.Equal(r, []int64{1, 0, 0}, []int64{r.metric("written"), r.metric("lost"), r.metric("held_size")})
 	})
@@ -216,7 +216,7 @@ func TestWhenNothingGetsOutItPushesBackAndLosesNothing(t *testing.T) {
 		require.ErrorIs(r, r.ConsumeTraces(r.Context(), traces(request)), errDown, "ordinary spans are not pushed back")
 
 		r.answer(nil)
-		r.wait(relay.MaxBackoff)
+		r.wait(backoff.Max)
 		r.send(large)
 		r.wait(due)
 		assert.Len(r, r.spans(), int(large.id))

@@ -7,10 +7,10 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/spanmark/spanmark/internal/collector/relay"
 	"github.com/spanmark/spanmark/internal/collector/tenancy"
 	"github.com/spanmark/spanmark/internal/mapper"
 	"github.com/spanmark/spanmark/internal/mapper/pdatamap"
+	"github.com/spanmark/spanmark/internal/otlp/backoff"
 )
 
 // A tenant maps the markers of the requests that agree in the configured
@@ -106,7 +106,7 @@ func (t *tenant) Run() {
 	ctx := t.Context()
 	ticker := time.NewTicker(tenancy.Tick(t.p.config.Wait))
 	defer ticker.Stop()
-	var retry relay.Backoff
+	var retry backoff.Backoff
 	send := func() {
 		if retry.Left() == 0 {
 			retry.Note(t.send(ctx, false))

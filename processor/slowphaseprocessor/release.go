@@ -9,7 +9,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	"github.com/spanmark/spanmark/internal/collector/bytrace"
-	"github.com/spanmark/spanmark/internal/collector/relay"
+	"github.com/spanmark/spanmark/internal/otlp/backoff"
 )
 
 // release judges the traces and sends them on, or counts them as lost.
@@ -75,7 +75,7 @@ func (t *tenant) judge(batches []bytrace.Batch) (annotate func(ptrace.Traces), f
 // retry sends until that works or is given up. Once shutdown has run out of
 // time, every batch still gets its one try.
 func (t *tenant) retry(deadline time.Time, send func() error) error {
-	var backoff relay.Backoff
+	var retry backoff.Backoff
 	stopping := t.Stopping() // It is nil once shutdown has been noticed.
 	for {
 		err := send()
@@ -89,11 +89,11 @@ func (t *tenant) retry(deadline time.Time, send func() error) error {
 		}
 		t.p.logger.Warn("The next consumer refused judged spans; will retry", zap.Error(err))
 		if stopping == nil {
-			backoff.Note(nil) // Shutdown has no time for long pauses.
+			retry.Note(nil) // Shutdown has no time for long pauses.
 		}
-		backoff.Note(err)
+		retry.Note(err)
 		select {
-		case <-time.After(backoff.Left()):
+		case <-time.After(retry.Left()):
 		case <-stopping:
 			stopping = nil
 		case <-t.Context().Done():

@@ -35,6 +35,10 @@ type Config struct {
 	// DeleteAfterSend deletes a file that was intact once all of it is accepted.
 	DeleteAfterSend bool `mapstructure:"delete_after_send"`
 
+	// RevealAttributes sends the attribute values and status messages of a recording even
+	// if its program had processors or exporters of its own, which might have hidden them.
+	RevealAttributes bool `mapstructure:"reveal_attributes"`
+
 	// Rules apply to markers, after the default rules of their source.
 	Rules []map[string]any `mapstructure:"rules"`
 	// KeepAll keeps what the default rules drop or redact, private data included.
@@ -110,12 +114,13 @@ func (c *Config) inputOptions() (input.Options, error) {
 	opt := input.Options{
 		Options:          format.DefaultOptions(),
 		Rules:            rules,
+		Owed:             &input.OwedOptions{Reveal: c.RevealAttributes},
 		Alone:            true,
 		KeepAll:          c.KeepAll,
 		MaxMarkers:       c.Limits.MaxMarkers,
 		MaxOpenIntervals: c.Limits.MaxOpenIntervals,
 	}
-	opt.Symbols, opt.Unacknowledged = c.Symbols, true
+	opt.Symbols = c.Symbols
 	opt.MaxBytes, opt.MaxExpansion = c.Limits.MaxBytes, c.Limits.MaxExpansion
 	opt.MaxRecordBytes, opt.MaxDepth = c.Limits.MaxRecordBytes, c.Limits.MaxDepth
 	return opt, err

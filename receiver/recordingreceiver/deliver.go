@@ -7,7 +7,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.uber.org/zap"
 
-	"github.com/spanmark/spanmark/internal/collector/relay"
+	"github.com/spanmark/spanmark/internal/otlp/backoff"
 	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/marker"
 )
@@ -16,7 +16,7 @@ import (
 // ctx ends. The file is the queue, so there is never a need to give up.
 func (r *recordingReceiver) deliver(ctx context.Context, f *file, td ptrace.Traces) (dropped int, err error) {
 	spans := td.SpanCount()
-	var backoff relay.Backoff
+	var retry backoff.Backoff
 	var logged string // The error that was logged last.
 	for {
 		// The pipeline owns what it is given, even if it then fails.
@@ -41,8 +41,8 @@ func (r *recordingReceiver) deliver(ctx context.Context, f *file, td ptrace.Trac
 			logged = err.Error()
 			r.log.Warn("The pipeline refused spans; will try again", zap.String("path", f.path), zap.Error(err))
 		}
-		backoff.Note(err)
-		if !sleep(ctx, backoff.Left()) {
+		retry.Note(err)
+		if !sleep(ctx, retry.Left()) {
 			return 0, ctx.Err()
 		}
 	}

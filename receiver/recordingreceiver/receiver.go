@@ -132,10 +132,8 @@ func (r *recordingReceiver) recordHeld(ctx context.Context, state string, files 
 	r.metrics.ReceiverRecordingFilesHeld.Record(ctx, files, metric.WithAttributes(attribute.String("state", state)))
 }
 
-// isLive asks only about recordings, so that other files can lie on a file
-// system without locks.
 func isLive(path string) (bool, error) {
-	if filepath.Ext(path) != ".spanmark" {
+	if !isRecording(path) {
 		return false, nil
 	}
 	return recording.Live(path)

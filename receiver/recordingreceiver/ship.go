@@ -20,6 +20,9 @@ import (
 
 // ship sends the spans of a file that the pipeline has not yet taken.
 func (r *recordingReceiver) ship(ctx context.Context, f *file) {
+	if r.shipClaimed(ctx, f) {
+		return
+	}
 	before, err := r.verifiedProgress(ctx, f)
 	if err != nil {
 		r.fail(ctx, f, err)
@@ -43,25 +46,37 @@ func (r *recordingReceiver) ship(ctx context.Context, f *file) {
 		r.noteStoreError(r.store.save(ctx, f.path, f.progress))
 		return nil
 	})
+	r.conclude(ctx, f, sum, sum.Spans-before.Spans, err)
+}
+
+// conclude follows the reading of a file, which ended with err.
+func (r *recordingReceiver) conclude(ctx context.Context, f *file, sum input.Summary, sent int, err error) {
 	allAcknowledged := errors.Is(err, input.ErrNoSpans) && sum.Format.Name == input.Recording && !sum.Damaged
 	if err != nil && !allAcknowledged {
 		r.fail(ctx, f, err)
 		return
 	}
-	r.finish(ctx, f, sum, sum.Spans-before.Spans)
+	r.finish(ctx, f, sum, sent)
 }
 
 func (r *recordingReceiver) read(
 	ctx context.Context, f *file, yield func(ptrace.Traces) error,
 ) (sum input.Summary, err error) {
 	source := func(add func(otlpdata.Batch) error) (err error) {
-		// The pipeline encodes with pdata, so that is how a batch is measured.
-		remeasured := otlpdata.Decoding(func(td ptrace.Traces) error { return add(otlpdata.Decoded(td)) })
-		sum, err = input.NewReader(r.options).Read(ctx, f.path, remeasured)
+		sum, err = input.NewReader(r.options).Read(ctx, f.path, add)
 		return err
 	}
-	err = output.Requests(source, r.cfg.MaxBatchBytes)(otlpdata.Decoding(yield))
+	err = r.inRequests(source, yield)
 	return sum, err
+}
+
+// inRequests gives yield the spans of a source, in batches of the configured size.
+func (r *recordingReceiver) inRequests(source output.Source, yield func(ptrace.Traces) error) error {
+	remeasured := func(add func(otlpdata.Batch) error) error {
+		// The pipeline encodes with pdata, so that is how a batch is measured.
+		return source(otlpdata.Decoding(func(td ptrace.Traces) error { return add(otlpdata.Decoded(td)) }))
+	}
+	return output.Requests(remeasured, r.cfg.MaxBatchBytes)(otlpdata.Decoding(yield))
 }
 
 var errFarEnough = errors.New("read far enough")
@@ -99,6 +114,9 @@ func (r *recordingReceiver) finish(ctx context.Context, f *file, sum input.Summa
 	log := r.log.With(zap.String("path", f.path), zap.String("format", sum.Format.Name), zap.Int("spans", sent))
 	if losses := sum.Losses(); len(losses) > 0 {
 		log = log.With(zap.Strings("left_out", losses))
+	}
+	if sum.Withheld {
+		log = log.With(zap.String("withheld", "attribute values and status messages; see reveal_attributes"))
 	}
 	if len(sum.Warnings) > 0 {
 		log = log.With(zap.Stringers("warnings", sum.Warnings))

@@ -29,7 +29,9 @@ type Jaeger struct {
 	// Query is the base URL of the query API.
 	Query string
 
-	tb testing.TB
+	tb      testing.TB
+	command []string
+	process *program.Process
 }
 
 // Start starts an empty Jaeger, which lasts until the test ends.
@@ -40,8 +42,19 @@ func Start(tb testing.TB) *Jaeger {
 	j := &Jaeger{OTLP: program.FreeOTLP(tb), Query: "http://" + query, tb: tb}
 	shipped := filepath.Join(testenv.Root(), "collector-config", "backend", "jaeger.yaml")
 	ports := fmt.Sprintf(listeners, j.GRPC, j.HTTP, query, program.FreeAddr(tb))
-	program.Start(tb, exec.Command(binary, "--config", shipped, "--config", ports)).WaitOutput("Everything is ready")
+	j.command = []string{binary, "--config", shipped, "--config", ports}
+	j.Restart()
 	return j
+}
+
+// Stop stops Jaeger, which forgets its traces.
+func (j *Jaeger) Stop() { j.process.Stop() }
+
+// Restart starts a Jaeger that was stopped, at the same addresses.
+func (j *Jaeger) Restart() {
+	j.tb.Helper()
+	j.process = program.Start(j.tb, exec.Command(j.command[0], j.command[1:]...))
+	j.process.WaitOutput("Everything is ready")
 }
 
 // Services returns the services that Jaeger has spans of.

@@ -50,7 +50,7 @@ func (r *Recording) rows(p *page) {
 		return
 	}
 	if r.Live {
-		p.row("live", "a process is still writing it")
+		p.row("live", "a process is still writing it, or sending it")
 	}
 	count, lost := termtext.Count[int], termtext.Count[uint64]
 	for _, run := range r.Runs {
@@ -66,10 +66,29 @@ func (r *Recording) rows(p *page) {
 		}, ", "))
 		p.row("holds", "%s acknowledged by the backend, %s not sampled",
 			count(run.Acknowledged, "record"), count(run.Unsampled, "record"))
+		deliveryRows(p, run)
 		p.row("lost", "overwritten: %s, %s", lost(run.OverwrittenSpans, "span"), lost(run.OverwrittenMarkers, "marker"))
 		p.row("lost", "dropped: %s, %s", lost(run.DroppedSpans, "span"), lost(run.DroppedMarkers, "marker"))
 		if run.Hidden > 0 || run.Undefined > 0 {
 			p.row("lost", "for lack of room: %s, %s", lost(run.Hidden, "open span"), lost(run.Undefined, "definition"))
 		}
+	}
+}
+
+func deliveryRows(p *page, run recording.Summary) {
+	both := func(c recording.Counts) string {
+		return termtext.Count(c.Spans, "span") + ", " + termtext.Count(c.Markers, "marker")
+	}
+	for i, d := range run.Destinations {
+		which := ""
+		if len(run.Destinations) > 1 {
+			which = fmt.Sprintf("destination %d: ", i)
+		}
+		p.row("delivered", "%s%s", which, both(d.Delivered))
+		p.row("failed", "%s%s", which, both(d.Failed))
+		p.row("owed", "%s%s", which, both(d.Owed))
+	}
+	if run.OwnCode {
+		p.row("private", "the program's own processors or exporters may have hidden values that this file holds")
 	}
 }

@@ -4,8 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"go.opentelemetry.io/otel/attribute"
-
 	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/internal/otlp/redact"
 	"github.com/spanmark/spanmark/internal/otlp/wire"
@@ -40,7 +38,7 @@ func Redact(src Source, patterns []string, idle func(pattern string)) Source {
 	}
 	return func(yield func(otlpdata.Batch) error) error {
 		r := redactor{matches: matches, unused: slices.Clone(patterns), verdicts: map[string]bool{}}
-		err := rewritten(src, r.edit)(func(b otlpdata.Batch) error {
+		err := rewritten(src, redact.Editor(r.hides))(func(b otlpdata.Batch) error {
 			clear(r.verdicts)
 			return yield(b)
 		})
@@ -60,18 +58,6 @@ type redactor struct {
 	unused []string
 	// verdicts says for each key of one batch whether it is hidden.
 	verdicts map[string]bool
-}
-
-func (r *redactor) edit(dst []byte, member *wire.Member, f wire.Field) ([]byte, bool) {
-	if member.Message != wire.KeyValueMessage {
-		return dst, false
-	}
-	key, _, _ := wire.SplitAttribute(f.Content)
-	if !r.hides(key) {
-		return dst, false
-	}
-	hidden := attribute.String(string(key), redact.Text)
-	return wire.AppendAttribute(dst, f.Tag, &hidden, wire.NoLimits), true
 }
 
 func (r *redactor) hides(encodedKey []byte) bool {

@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 
+	"github.com/spanmark/spanmark/internal/otlp/upload"
 	"github.com/spanmark/spanmark/internal/otlp/wire"
 )
 
@@ -78,7 +79,7 @@ func (c *client) upload(ctx context.Context, request []byte) error {
 	ctx, c.giveUp = context.WithCancel(ctx)
 	defer c.giveUp()
 	c.started, c.last = time.Now(), attempt{}
-	switch err := wire.Upload(ctx, c.otlp, resourceSpans...); {
+	switch err := upload.Send(ctx, c.otlp, resourceSpans...); {
 	case c.last.failure == nil:
 		return err
 	case c.last.wait > 0:

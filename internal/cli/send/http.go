@@ -19,7 +19,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/spanmark/spanmark/exporter/otlphttp"
-	"github.com/spanmark/spanmark/internal/otlp/wire"
+	"github.com/spanmark/spanmark/internal/otlp/upload"
 )
 
 func (c *client) overHTTP(retry otlptracehttp.RetryConfig, config *tls.Config) otlptrace.Client {
@@ -62,7 +62,7 @@ func (t watchedTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 func httpAttempt(resp *http.Response) attempt {
 	a := attempt{answered: true}
 	if resp.StatusCode < http.StatusBadRequest {
-		a.failure = wire.FalseSuccess(resp)
+		a.failure = upload.FalseSuccess(resp)
 		return a
 	}
 	a.failure = errors.New(strings.TrimSuffix(resp.Status+": "+reason(resp), ": "))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/cli/output"
 	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
+	"github.com/spanmark/spanmark/internal/otlp/upload"
 	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/termtext"
 )
@@ -84,11 +85,11 @@ func (r *Result) count(request []byte, spans int, answer error) error {
 	const maxMessages = 5
 	rejected := 0
 	if answer != nil {
-		n, partial := wire.Rejected(answer)
-		if !partial {
+		meaning := upload.AnswerOf(answer)
+		if meaning.Verdict != upload.Taken {
 			return answer
 		}
-		rejected = int(min(max(n, 0), int64(spans)))
+		rejected = int(min(meaning.Rejected, int64(spans)))
 		if len(r.Messages) < maxMessages && !slices.Contains(r.Messages, answer.Error()) {
 			r.Messages = append(r.Messages, answer.Error())
 		}

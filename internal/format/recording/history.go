@@ -24,8 +24,8 @@ const Ended = math.MaxInt64
 
 // ReadNew is [Read] without what the history holds to be a repeat. Give it the
 // recordings of a process in a row, and the latest first: see [Identify].
-func ReadNew(r io.Reader, opt format.Options, sink format.Sink, history History) error {
-	runs, err := load(r, sink.Warn)
+func ReadNew(r io.Reader, sink format.Sink, history History) error {
+	runs, err := Load(r, sink.Warn)
 	if err != nil {
 		return err
 	}
@@ -33,8 +33,8 @@ func ReadNew(r io.Reader, opt format.Options, sink format.Sink, history History)
 		if history != nil {
 			history.Begin(run.ID)
 		}
-		run.noteLoss()
-		if err := run.yield(opt, sink, history); err != nil {
+		NoteLoss(run, sink.Warn)
+		if err := yield(run, sink, history); err != nil {
 			return err
 		}
 	}
@@ -44,10 +44,13 @@ func ReadNew(r io.Reader, opt format.Options, sink format.Sink, history History)
 func (y *yielder) isRepeat(ids record.IDs, unfinished bool) bool {
 	asOf := int64(Ended)
 	if unfinished {
-		asOf = y.last
+		asOf = y.run.Last
 	}
 	return y.history != nil && y.history.IsRepeat(ids, asOf)
 }
+
+// HeadSize is how many of a file's first bytes [Identify] needs.
+const HeadSize = ring.HeadSize
 
 // Identify returns the run that a file's first bytes are of, and the last time
 // at which its process was known to run.

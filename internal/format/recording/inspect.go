@@ -11,6 +11,7 @@ import (
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/internal/recorder/replay"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 	"github.com/spanmark/spanmark/marker"
 )
@@ -40,50 +41,78 @@ type Summary struct {
 	Hidden uint64 `json:"hidden"`
 	// Undefined counts the definitions that a mapped file had no room for.
 	Undefined uint64 `json:"undefined"`
+
+	// Destinations has an entry for each that a process had, or one if it had none. A
+	// snapshot has none.
+	Destinations []Delivery `json:"destinations,omitempty"`
+	// OwnCode says that the program's processors or exporters stood before the backend.
+	OwnCode bool `json:"own_code"`
+}
+
+// A Delivery says what has become of a run's spans and markers, for one destination.
+type Delivery struct {
+	Delivered Counts `json:"delivered"`
+	// Failed counts those that the destination refused for good.
+	Failed      Counts `json:"failed"`
+	Overwritten Counts `json:"overwritten"`
+	// Owed counts those that are still to be sent, unfinished ones included.
+	Owed Counts `json:"owed"`
+}
+
+// Counts are numbers of spans and markers.
+type Counts struct {
+	Spans   uint64 `json:"spans"`
+	Markers uint64 `json:"markers"`
 }
 
 // Summarize describes each run of a recording. [Read] reports the damage.
 func Summarize(r io.Reader) ([]Summary, error) {
-	runs, err := load(r, func(format.Warning) {})
+	runs, err := Load(r, func(format.Warning) {})
 	summaries := make([]Summary, len(runs))
 	for i, run := range runs {
-		summaries[i] = run.summary()
+		summaries[i] = summarize(run)
 	}
 	return summaries, err
 }
 
-func (r *run) summary() Summary {
-	overwritten := r.Status.Overwritten.Plus(r.partial)
+func summarize(r *replay.Run) Summary {
+	overwritten := r.Status.Overwritten(0).Plus(r.Partial)
 	s := Summary{
-		Run: fmt.Sprintf("%016x", r.ID), Version: ring.Version, Mapped: r.Mapped, LastTime: time.Unix(0, r.last).UTC(),
+		Run: fmt.Sprintf("%016x", r.ID), Version: r.Version, Mapped: r.Mapped, LastTime: time.Unix(0, r.Last).UTC(),
 		Chunks: r.Chunks(), Definitions: len(r.Definitions),
-		OpenSpans: len(r.openSpans), OpenIntervals: len(r.openMarkers),
 		OverwrittenSpans: overwritten.Spans, OverwrittenMarkers: overwritten.Markers,
 		DroppedSpans: r.Status.Dropped.Spans, DroppedMarkers: r.Status.Dropped.Markers,
-		Hidden: r.Status.Hidden, Undefined: r.Status.Undefined,
+		Hidden: r.Status.Hidden, Undefined: r.Status.Undefined, OwnCode: r.Status.HadOwnCode(),
 	}
-	r.Visit(func(rec ring.Record) {
-		var sampled bool
-		if span, ok := record.AsSpan(rec.Payload); ok {
-			s.Spans, sampled = s.Spans+1, span.Sampled()
-		} else if m, ok := record.AsMarker(rec.Payload); ok && m.Kind() != record.KindBegin {
-			s.Markers, sampled = s.Markers+1, m.Sampled()
-		} else {
+	r.VisitSpans(s.counter(&s.Spans, &s.OpenSpans))
+	r.VisitMarkers(s.counter(&s.Markers, &s.OpenIntervals))
+	for _, d := range r.Deliveries() {
+		s.Destinations = append(s.Destinations,
+			Delivery{Counts(d.Delivered), Counts(d.Refused), Counts(d.Overwritten), Counts(d.Owed)})
+	}
+	return s
+}
+
+// counter returns a function that counts an item as ended or open, and in the summary.
+func (s *Summary) counter(ended, open *int) func(*replay.Item) {
+	return func(item *replay.Item) {
+		if item.Unfinished {
+			*open++
 			return
 		}
-		if !sampled {
+		*ended++
+		if !item.Sampled() {
 			s.Unsampled++
 		}
-		if rec.Acknowledged {
+		if item.Acks.Has(0) {
 			s.Acknowledged++
 		}
-	})
-	return s
+	}
 }
 
 // Dump writes a line for each record of a recording, with its text quoted.
 func Dump(w io.Writer, r io.Reader) error {
-	runs, err := load(r, func(format.Warning) {})
+	runs, err := Load(r, func(format.Warning) {})
 	if err != nil {
 		return err
 	}
@@ -92,27 +121,36 @@ func Dump(w io.Writer, r io.Reader) error {
 	for _, run := range runs {
 		line("run", fmt.Sprintf("%016x", run.ID))
 		for _, payload := range run.Definitions {
-			line("dictionary", run.text(payload))
+			line("dictionary", recordText(run, ring.Record{Payload: payload}))
 		}
-		for _, payload := range run.Open {
-			line("open", run.text(payload))
-		}
-		run.Visit(func(rec ring.Record) {
-			text := run.text(rec.Payload)
-			if rec.Acknowledged {
-				text += " acknowledged"
+		for _, rec := range run.Open {
+			if s, ok := record.AsSpan(rec.Payload); ok {
+				rec.Payload, _ = new(record.Settler).Append(nil, s, record.Unlimited)
 			}
-			line(fmt.Sprintf("%d+%d", rec.Sequence, rec.Offset), text)
-		})
+			line("open", recordText(run, rec))
+		}
+		run.Visit(func(rec ring.Record) { line(fmt.Sprintf("%d+%d", rec.Sequence, rec.Offset), recordText(run, rec)) })
 	}
 	return out.Flush()
 }
 
-func (r *run) text(payload []byte) string {
+func recordText(r *replay.Run, rec ring.Record) string {
+	entry := record.EntryOf(rec.Payload, record.Place{})
+	text := payloadText(r, entry.Payload)
+	if entry.Kept {
+		text += fmt.Sprintf(" kept=%d+%d", entry.Sequence, entry.Offset)
+	}
+	if rec.Acks.Has(0) {
+		text += " acknowledged"
+	}
+	return text
+}
+
+func payloadText(r *replay.Run, payload []byte) string {
 	var m marker.Marker
 	if s, ok := record.AsSpan(payload); ok {
-		return r.spanText(s)
-	} else if raw, ok := record.AsMarker(payload); !ok || r.dictionary.Decode(raw, 0, &m) != nil {
+		return spanText(s)
+	} else if raw, ok := record.AsMarker(payload); !ok || r.Dictionary.Decode(raw, 0, &m) != nil {
 		return record.DefinitionText(payload)
 	}
 	parts := []string{fmt.Sprintf("%v %q time=%d..%d thread=%d category=%q",
@@ -135,7 +173,7 @@ func (r *run) text(payload []byte) string {
 	return strings.Join(parts, " ")
 }
 
-func (r *run) spanText(s record.Span) string {
+func spanText(s record.Span) string {
 	ids := s.IDs()
 	parts := []string{fmt.Sprintf("span %q time=%d..%d goroutine=%d scope=%d trace=%v id=%v parent=%v sampled=%t",
 		s.Name(), s.Start(), s.End(), s.Goroutine(), s.Scope(), ids.Trace, ids.Span, s.Parent(), s.Sampled())}

@@ -1,6 +1,6 @@
 // Package recording reads spanmark's own files: snapshots, and the mapped
-// buffers that processes leave. Package ring finds the records, package record
-// decodes them, and this one decides what each becomes.
+// buffers that processes leave. Package ring finds the records, package replay
+// says what each becomes, and this one hands them on and describes them.
 package recording
 
 import (
@@ -9,6 +9,7 @@ import (
 	"io"
 
 	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/recorder/replay"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 	"github.com/spanmark/spanmark/internal/recorder/rundir"
 	"github.com/spanmark/spanmark/internal/termtext"
@@ -26,9 +27,10 @@ func Live(path string) (bool, error) { return rundir.Live(path) }
 
 // Read yields a recording's markers and spans. Those that had not ended last
 // until the last time known, and are flagged.
-func Read(r io.Reader, opt format.Options, sink format.Sink) error { return ReadNew(r, opt, sink, nil) }
+func Read(r io.Reader, _ format.Options, sink format.Sink) error { return ReadNew(r, sink, nil) }
 
-func load(r io.Reader, warn func(format.Warning)) ([]*run, error) {
+// Load returns the runs of a recording. warn is told of damage, then and later.
+func Load(r io.Reader, warn func(format.Warning)) ([]*replay.Run, error) {
 	data, err := io.ReadAll(r)
 	if err != nil {
 		return nil, err
@@ -40,30 +42,30 @@ func load(r io.Reader, warn func(format.Warning)) ([]*run, error) {
 	for _, d := range damage {
 		warn(format.Damaged(d.Offset, d.String()))
 	}
-	runs := make([]*run, len(scanned))
+	reportDamage := func(message string) { warn(format.Warning{Offset: -1, Damage: true, Message: message}) }
+	runs := make([]*replay.Run, len(scanned))
 	for i, s := range scanned {
-		runs[i] = newRun(s, warn)
+		runs[i] = replay.Index(s, reportDamage)
 	}
 	return runs, nil
 }
 
-// noteLoss passes on what the recorder counted.
-func (r *run) noteLoss() {
+// NoteLoss passes on what the recorder counted.
+func NoteLoss(r *replay.Run, warn func(format.Warning)) {
+	notef := func(message string, args ...any) { warn(format.Note(fmt.Sprintf(message, args...))) }
 	note := func(n ring.Counts, what string) {
 		if n != (ring.Counts{}) {
 			spans, markers := termtext.Count(int(n.Spans), "span"), termtext.Count(int(n.Markers), "marker")
-			r.notef("%s and %s %s", spans, markers, what)
+			notef("%s and %s %s", spans, markers, what)
 		}
 	}
-	note(r.Status.Overwritten.Plus(r.partial), "were overwritten in the buffer")
+	note(r.Status.Overwritten(0).Plus(r.Partial), "were overwritten in the buffer")
 	note(r.Status.Dropped, "found no room in the buffer")
 	if r.Mapped && r.Status.Undefined > 0 {
 		definitions := termtext.Count(int(r.Status.Undefined), "definition")
-		r.notef("the buffer had no room for %s; spans that need one are flagged as incomplete", definitions)
+		notef("the buffer had no room for %s; spans that need one are flagged as incomplete", definitions)
 	}
 	if r.Status.Hidden > 0 {
-		r.notef("the buffer had no room to show %d of the spans and intervals while they were open", r.Status.Hidden)
+		notef("the buffer had no room to show %d of the spans and intervals while they were open", r.Status.Hidden)
 	}
 }
-
-func (r *run) notef(message string, args ...any) { r.warn(format.Note(fmt.Sprintf(message, args...))) }

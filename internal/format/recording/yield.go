@@ -4,12 +4,11 @@ import (
 	"slices"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
-	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/recorder/record"
-	"github.com/spanmark/spanmark/internal/recorder/ring"
+	"github.com/spanmark/spanmark/internal/recorder/replay"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -17,77 +16,45 @@ const batchBytes = 1 << 20
 
 // A yielder hands one run to a sink. It stops at the sink's first error.
 type yielder struct {
-	*run
-	opt     format.Options
+	run     *replay.Run
 	sink    format.Sink
 	history History // It may be nil.
 	err     error
 	marker  marker.Marker
-	spans   []flagged
+	spans   []placedSpan
 	size    int
 }
 
-// A flagged span has more attributes than its record.
-type flagged struct {
-	span  record.Span
-	flags []byte
+type placedSpan struct {
+	span   record.Span
+	origin wire.Origin
 }
 
 // yield gives the markers first, so that each span finds those recorded under it.
-func (r *run) yield(opt format.Options, sink format.Sink, history History) error {
-	y := yielder{run: r, opt: opt, sink: sink, history: history}
-	r.Visit(func(rec ring.Record) {
-		if m, ok := record.AsMarker(rec.Payload); ok && m.Kind() != record.KindBegin {
-			if take := y.takerOf(rec, m); take != nil {
-				y.addMarker(m, record.PositionID(r.ID, rec.Sequence, rec.Offset), false, take)
-			}
-		}
-	})
-	for _, m := range r.openMarkers {
-		y.addMarker(m, 0, true, sink.Marker)
-	}
-	r.Visit(func(rec ring.Record) {
-		s, ok := record.AsSpan(rec.Payload)
-		if ok && y.wants(rec, s.Sampled(), s.IDs().Trace) && !y.isRepeat(s.IDs(), false) {
-			y.addSpan(s, nil)
-		}
-	})
-	var settler record.Settler
-	for _, open := range r.openSpans {
-		if y.isRepeat(open.IDs(), true) {
-			continue
-		}
-		s, _ := settler.Append(nil, open, record.Unlimited)
-		s.SetEnd(max(r.last, s.Start()))
-		y.addSpan(s, wire.AppendFlag(nil, marker.KeyUnfinished))
-	}
+func yield(run *replay.Run, sink format.Sink, history History) error {
+	y := yielder{run: run, sink: sink, history: history}
+	run.VisitMarkers(y.addMarker)
+	run.VisitSpans(y.addSpan)
 	y.flush()
 	return y.err
 }
 
-func (y *yielder) addMarker(m record.Marker, id uint64, unfinished bool, take func(*marker.Marker) error) {
-	if y.err != nil {
+func (y *yielder) addMarker(item *replay.Item) {
+	if y.err != nil || !y.run.Marker(item, &y.marker) {
 		return
 	}
-	if err := y.dictionary.Decode(m, id, &y.marker); err != nil {
-		y.unreadable(m, err)
-		return
+	if !y.isRepeat(record.IDs{Trace: y.marker.Trace, Span: y.marker.ID}, item.Unfinished) {
+		y.err = y.sink.Marker(&y.marker)
 	}
-	if y.isRepeat(record.IDs{Trace: y.marker.Trace, Span: y.marker.ID}, unfinished) {
-		return
-	}
-	if unfinished {
-		y.marker.Phase, y.marker.End = marker.Interval, max(y.last, y.marker.Start)
-		y.marker.Fields = append(y.marker.Fields, attribute.Bool(marker.KeyUnfinished, true))
-	}
-	y.err = take(&y.marker)
 }
 
-func (y *yielder) addSpan(s record.Span, flags []byte) {
-	if origin := y.dictionary.Origin(s.Scope()); origin.Scope == "" || origin.Resource == "" {
-		flags = wire.AppendFlag(flags, marker.KeyIncomplete)
+func (y *yielder) addSpan(item *replay.Item) {
+	if y.isRepeat(record.Span(item.Payload).IDs(), item.Unfinished) {
+		return
 	}
-	y.spans, y.size = append(y.spans, flagged{s, flags}), y.size+len(s)
+	span, origin := y.run.Span(item)
+	y.spans = append(y.spans, placedSpan{span, origin})
+	y.size += len(span)
 	if y.size >= batchBytes {
 		y.flush()
 	}
@@ -98,21 +65,20 @@ func (y *yielder) flush() {
 	y.spans, y.size = y.spans[:0], 0
 }
 
-// send decodes spans. A chunk that was not sealed has no checksum, so one of
-// them may be malformed: that costs only the one.
-func (y *yielder) send(spans []flagged) {
+// send decodes spans. One of them may be malformed, which costs only the one.
+func (y *yielder) send(spans []placedSpan) {
 	if len(spans) == 0 || y.err != nil {
 		return
 	}
 	var request wire.Gatherer
 	for _, s := range spans {
-		request.Add(y.dictionary.Origin(s.span.Scope()), s.span.Message(), s.flags)
+		request.Add(s.origin, s.span.Message(), nil)
 	}
 	switch td, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(request.AppendRequest(nil)); {
 	case err == nil:
 		y.err = y.sink.Traces(td)
 	case len(spans) == 1:
-		y.unreadable(spans[0].span, err)
+		y.run.ReportUnreadable(spans[0].span, err)
 	default:
 		for part := range slices.Chunk(spans, (len(spans)+7)/8) {
 			y.send(part)

@@ -47,11 +47,6 @@ func NewFile(opt FileOptions, emit func(otlpdata.Batch) error) *File {
 // Add takes a marker, and copies what it keeps. Past a limit it returns a [*mapper.FullError].
 func (f *File) Add(m *marker.Marker) error { return f.file.Add(&mapper.Input{Marker: m}) }
 
-// AddDelivered is Add for a marker that is [mapper.Input.Delivered].
-func (f *File) AddDelivered(m *marker.Marker) error {
-	return f.file.Add(&mapper.Input{Marker: m, Delivered: true})
-}
-
 // AddTraces takes a batch of ordinary spans and marker spans, and owns it.
 func (f *File) AddTraces(td ptrace.Traces) error {
 	if otlpdata.HasMarkers(td) {

@@ -1,4 +1,5 @@
-// Package redact says which attributes a user's patterns hide.
+// Package redact hides the values of attributes: those that a user's patterns name,
+// before or after they are encoded, or all that a program might have hidden.
 package redact
 
 import (
@@ -23,12 +24,15 @@ func Keys(patterns []string) func(key string) bool {
 		folded[i] = strings.ToUpper(strings.TrimSpace(p))
 	}
 	matches := glob.Any(folded...)
-	return func(key string) bool {
-		switch key {
-		case marker.KeySchema, marker.KeyType, marker.KeySynthetic, marker.KeyUnfinished,
-			marker.KeyStartUnknown, marker.KeyIncomplete, marker.KeyClockEstimated:
-			return false
-		}
-		return matches(strings.ToUpper(key))
+	return func(key string) bool { return !isFlag(key) && matches(strings.ToUpper(key)) }
+}
+
+// isFlag reports whether a key is one of spanmark's that say how to take a span.
+func isFlag(key string) bool {
+	switch key {
+	case marker.KeySchema, marker.KeyType, marker.KeySynthetic, marker.KeyUnfinished, marker.KeyStartUnknown,
+		marker.KeyIncomplete, marker.KeyClockEstimated, marker.KeyKept, marker.KeyWithheld:
+		return true
 	}
+	return false
 }

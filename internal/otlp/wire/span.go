@@ -22,7 +22,11 @@ func Flags(flags trace.TraceFlags, remote bool) uint32 {
 
 // ListLimits are the SDK's limits on the attributes of an event or a link,
 // whose values it never shortens. A negative number sets no limit.
-type ListLimits struct{ Count, Depth int }
+type ListLimits struct {
+	Count, Depth int
+	// Dropped is how many attributes the list has lost already.
+	Dropped int
+}
 
 func (l ListLimits) append(b []byte, tag, dropped Tag, attrs []attribute.KeyValue) []byte {
 	kept := attrs
@@ -30,7 +34,7 @@ func (l ListLimits) append(b []byte, tag, dropped Tag, attrs []attribute.KeyValu
 		kept = attrs[:min(len(attrs), l.Count)]
 	}
 	b = AppendAttributes(b, tag, kept, ValueLimits{Length: -1, Depth: l.Depth})
-	return AppendCount(b, dropped, len(attrs)-len(kept))
+	return AppendCount(b, dropped, l.Dropped+len(attrs)-len(kept))
 }
 
 // AppendEvent appends an event to a span.
@@ -38,7 +42,7 @@ func AppendEvent(span []byte, name string, unixNano int64, attrs []attribute.Key
 	b, start := open(span, SpanEvent)
 	b = binary.LittleEndian.AppendUint64(append(b, byte(EventTime)), uint64(max(unixNano, 0)))
 	b = AppendText(b, EventName, name)
-	if len(attrs) > 0 {
+	if len(attrs) > 0 || limits.Dropped > 0 {
 		b = limits.append(b, EventAttribute, eventDropped, attrs)
 	}
 	return finish(b, start)

@@ -1,7 +1,7 @@
 // Package wire writes and reads OTLP's protobuf encoding of spans without
-// building messages, and hands the bytes to the official clients. It is the only
-// package that knows OTLP's field numbers: a [Tag] names one, and a [Message]
-// lists those of a message, for a walk that treats all fields alike.
+// building messages. It is the only package that knows OTLP's field numbers: a
+// [Tag] names one, and a [Message] lists those of a message, for a walk that
+// treats all fields alike.
 //
 // What it writes for an attribute, an event or a link is what the SDK's OTLP
 // exporter writes for it.

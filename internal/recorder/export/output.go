@@ -12,40 +12,38 @@ const largestSpan = 4<<20 - 256<<10
 
 // addRecorded adds a span record to the request, with flags and with the events of
 // the instants under it.
-func (m *markers) addRecorded(span record.Span, flags []byte, at ring.Position) {
+func (m *markers) addRecorded(recorded record.Span, flags []byte, at ring.Position) {
 	m.passBegins()
-	events := new(mapper.Encoded)
+	s := m.beginSpan(m.config.Dictionary.Origin(recorded.Scope()), recorded.Message())
+	s.records = append(s.records, at)
+	s.counts.Spans = 1
+	s.family = familyOf(recorded)
+
+	more := flags
 	if m.stream != nil {
-		ids := span.IDs()
-		if gained := m.stream.Pass(ids.Trace, ids.Span, largestSpan-len(span)); gained != nil {
-			events = gained
+		ids := recorded.IDs()
+		if events := m.stream.Pass(ids.Trace, ids.Span, largestSpan-len(recorded)); events != nil {
+			more = append(more, events.Fields...)
+			s.eventScopes = events.EventScopes
+			m.tickets.redeem(events.Markers, s)
 		}
 	}
-	s := m.sender
-	more := append(flags, events.Fields...) //nolint:gocritic // flags is the caller's to give.
-	s.makeRoom(len(span) + len(more))
-	origin := s.Dictionary.Origin(span.Scope())
-	s.batch.Add(origin, span.Message(), more)
-	for _, scope := range events.EventScopes {
-		s.batch.AddScope(wire.Origin{Resource: origin.Resource, Scope: scope})
-	}
-	s.counts.Spans++
-	s.positions = append(s.positions, at)
-	m.tickets.redeem(events.Markers, s)
-	if len(s.Exporters) > 0 {
-		s.family[span.IDs()] = family{span.Children(), span.ParentFlags()}
-	}
+	m.destination.packer.add(s, more)
 }
 
 // addMade adds a span that the mapper or the encoder made to the request.
-func (m *markers) addMade(span *mapper.Span) {
-	s := m.sender
-	s.makeRoom(len(span.Fields))
+func (m *markers) addMade(made *mapper.Span) {
 	// One resource, encoded one way, makes one ResourceSpans.
-	span.Resource = s.Dictionary.Origin(0).Resource
-	span.AddTo(&s.batch)
-	m.tickets.redeem(span.Markers, s)
+	s := m.beginSpan(wire.Origin{Resource: m.config.Dictionary.Origin(0).Resource, Scope: made.Scope}, made.Fields)
+	s.eventScopes = made.EventScopes
+	m.tickets.redeem(made.Markers, s)
 	if m.stream != nil {
-		m.noteExported(span.ID)
+		s.unfinished = m.noteExported(made.ID)
 	}
+	m.destination.packer.add(s, nil)
+}
+
+func (m *markers) beginSpan(origin wire.Origin, message []byte) *span {
+	m.span = span{label{Origin: origin}, message, m.span.records[:0]}
+	return &m.span
 }

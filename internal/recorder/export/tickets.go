@@ -24,13 +24,13 @@ func (t *tickets) issue(next ticket) {
 	t.held[t.issued] = next
 }
 
-// redeem adds the markers that have left the mapper to the request in the making.
-func (t *tickets) redeem(numbers []int64, s *sender) {
+// redeem adds the markers that have left the mapper to their span.
+func (t *tickets) redeem(numbers []int64, s *span) {
 	for _, number := range numbers {
 		redeemed := t.held[number]
 		delete(t.held, number)
 		if redeemed.hasRecord {
-			s.positions = append(s.positions, redeemed.position)
+			s.records = append(s.records, redeemed.position)
 		}
 		if redeemed.counted {
 			s.counts.Markers++

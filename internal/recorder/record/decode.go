@@ -69,6 +69,7 @@ func (d *Dictionary) Decode(m Marker, id uint64, out *marker.Marker) error {
 	if kind == KindFinish && len(r.rest) > 0 {
 		out.Fields = override(out.Fields, r.fields(nil, t, true))
 	}
+	t.showRedacted(out.Fields)
 	if r.incomplete {
 		out.Fields = append(out.Fields, attribute.Bool(marker.KeyIncomplete, true))
 	}
@@ -78,8 +79,9 @@ func (d *Dictionary) Decode(m Marker, id uint64, out *marker.Marker) error {
 	return nil
 }
 
-// Describe returns the last time and the trace of a span or a marker.
+// Describe returns the last time and the trace of a span or a marker, kept or not.
 func Describe(payload []byte) (last int64, traceID trace.TraceID, ok bool) {
+	payload = EntryOf(payload, Place{}).Payload
 	if s, ok := AsSpan(payload); ok {
 		return max(s.Start(), s.End()), s.IDs().Trace, true
 	}

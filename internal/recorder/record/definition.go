@@ -20,6 +20,9 @@ type Type struct {
 	Schema *marker.Schema `json:"schema,omitempty"`
 	// Storage has one letter for each field of the schema.
 	Storage string `json:"storage,omitempty"`
+	// Redacted has the keys of the attributes whose values were hidden before they
+	// were stored.
+	Redacted []string `json:"redacted,omitempty"`
 }
 
 // The ways in which a field is stored. Numbers take 8 bytes, and the last two a

@@ -59,6 +59,14 @@ func (t *Texts) Set(which Text, s string) {
 	}
 }
 
+// Get returns a text, which is empty if it is not set.
+func (t *Texts) Get(which Text) string {
+	if t.present&(1<<which) == 0 {
+		return ""
+	}
+	return t.text[which]
+}
+
 // SetCategory stores the two names of a category, once.
 func (t *Texts) SetCategory(category, subcategory string) {
 	t.Set(TextCategory, category)

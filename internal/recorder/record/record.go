@@ -30,12 +30,15 @@ const (
 	KindType
 	KindSymbol
 	KindEntity
+
+	// KindKept is a copy of an unsampled span or marker: see [Entry].
+	KindKept
 )
 
 var kindNames = [...]string{
 	"empty", "span",
 	"instant", "interval", "start", "end", "begin", "finish",
-	"resource", "scope", "type", "symbol", "entity",
+	"resource", "scope", "type", "symbol", "entity", "kept",
 }
 
 func (k Kind) String() string {

@@ -27,7 +27,9 @@ const (
 	spanFixed       = spanKind + 1
 	spanParent      = spanFixed + 2
 
-	flagLocalRoot = 1 << 0
+	flagLocalRoot   = 1 << 0
+	flagHandedOn    = 1 << 1
+	flagUnprocessed = 1 << 2
 )
 
 // IDs are a span's trace id and span id.
@@ -136,3 +138,22 @@ func (s Span) ParentFlags() trace.TraceFlags { return trace.TraceFlags(s[spanPar
 
 // LocalRoot reports whether the span has no parent in its process.
 func (s Span) LocalRoot() bool { return s[spanFlags]&flagLocalRoot != 0 }
+
+// SetHandedOn notes that a span processor with an exporter of its own has had the span.
+func (s Span) SetHandedOn() { s[spanFlags] |= flagHandedOn }
+
+// HandedOn reports whether [Span.SetHandedOn] was called.
+func (s Span) HandedOn() bool { return s[spanFlags]&flagHandedOn != 0 }
+
+// SetUnprocessed notes that the span ended without getting through every processor.
+func (s Span) SetUnprocessed() { s[spanFlags] |= flagUnprocessed }
+
+// Unprocessed reports whether [Span.SetUnprocessed] was called.
+func (s Span) Unprocessed() bool { return s[spanFlags]&flagUnprocessed != 0 }
+
+// Head returns the part of the record that has a fixed size. Fields of a Span message
+// may be appended to a copy of it.
+func (s Span) Head() Span { return s[:spanFixed:spanFixed] }
+
+// Fields returns the fields of the message that are not in [Span.Head].
+func (s Span) Fields() []byte { return s[spanFixed:] }

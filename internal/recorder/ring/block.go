@@ -9,7 +9,7 @@ import (
 const Magic = "\x89SPANMK\n"
 
 // Version is the version of the format that this package writes.
-const Version = 1
+const Version = 2
 
 // A Kind says what a block holds.
 type Kind uint8
@@ -37,7 +37,7 @@ const (
 	atKind           = 10
 	atExtent         = 12 // The size of the whole block.
 	atRun            = 16
-	atAckBytes       = 24 // The size of the ackBitmap.
+	atAckBytes       = 24 // The size of the ackBitmaps.
 	atHeaderChecksum = 28
 	atUsed           = 32 // How many bytes of the body count.
 	atChecksum       = 36 // Zero until the block is sealed.
@@ -50,7 +50,7 @@ var (
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 )
 
-// A block is a header and a body. A chunk of a live buffer also ends in an ackBitmap.
+// A block is a header and a body. A chunk of a live buffer also ends in ackBitmaps.
 type block []byte
 
 // newBlock writes an empty block's header over the start of mem. It relies on
@@ -78,11 +78,12 @@ func appendBlock(dst []byte, kind Kind, run, sequence uint64, body []byte) []byt
 	return dst
 }
 
-func (b block) used() int       { return int(le.Uint32(b[atUsed:])) }
-func (b block) setUsed(n int)   { le.PutUint32(b[atUsed:], uint32(n)) }
-func (b block) bodyEnd() int    { return len(b) - int(le.Uint32(b[atAckBytes:])) }
-func (b block) body() []byte    { return b[headerSize:b.bodyEnd()] }
-func (b block) acks() ackBitmap { return ackBitmap(b[b.bodyEnd():]) }
+func (b block) used() int     { return int(le.Uint32(b[atUsed:])) }
+func (b block) setUsed(n int) { le.PutUint32(b[atUsed:], uint32(n)) }
+func (b block) bodyEnd() int  { return len(b) - int(le.Uint32(b[atAckBytes:])) }
+func (b block) body() []byte  { return b[headerSize:b.bodyEnd()] }
+
+func (b block) acks() ackBitmaps { return ackBitmaps{b[b.bodyEnd():], bitmapSize(len(b))} }
 
 // seal stores the checksum of a block that takes no more records.
 func (b block) seal() { le.PutUint32(b[atChecksum:], b.checksum()) }
@@ -94,19 +95,4 @@ func (b block) headerChecksum() uint32 { return crc32.Checksum(b[:atHeaderChecks
 func (b block) checksum() uint32 {
 	covered := b[atSequence : headerSize+b.used()]
 	return max(crc32.Checksum(covered, castagnoli), 1)
-}
-
-// An ackBitmap says which records of a chunk the backend has acknowledged. It has
-// a bit for each minRecord bytes of the body, for the record that starts in them.
-type ackBitmap []byte
-
-func (a ackBitmap) set(offset uint32) {
-	bit := offset / minRecord
-	a[bit/8] |= 1 << (bit % 8)
-}
-
-// has reports false for an offset beyond the bitmap, so a nil bitmap has no record.
-func (a ackBitmap) has(offset uint32) bool {
-	bit := offset / minRecord
-	return int(bit/8) < len(a) && a[bit/8]&(1<<(bit%8)) != 0
 }

@@ -27,27 +27,35 @@ type Config struct {
 	Size int
 	// Mapped is zeroed memory of that size that outlives the process, or nil.
 	Mapped []byte
-	// Drained says that somebody calls [Buffer.Drain].
-	Drained bool
-	// Block makes writers wait for the drain rather than overwrite undrained
-	// records. It has no effect without Drained.
+	// Destinations is the number of readers of the sampled records.
+	Destinations int
+	// Flight gives unsampled records a tier and a reader of their own. It has no
+	// effect without a destination.
+	Flight bool
+	// Block makes writers wait for the readers rather than overwrite undrained
+	// records. It has no effect without a destination.
 	Block bool
+	// Service and Flags are as in [Status].
+	Service uint64
+	Flags   Flags
 }
 
 // A Buffer holds the latest records of a process. Its methods may be called
 // concurrently.
 //
-// Each chunk is in exactly one place: in current, in shared, in the spare queue,
-// in the sealed queue, or with a writer that is moving it between these. The
-// queues have room for all chunks, so a send to one never blocks.
+// Each chunk is in exactly one place: in current, shared by a tier's writers, in a
+// tier's queue, or with a writer that is moving it between these.
 //
-// Each counted record that was offered is in exactly one state: in the ring and
-// not yet drained, drained, overwritten, or dropped.
+// For each reader, each counted record that was offered is in exactly one state: in
+// the ring and not yet drained, drained, overwritten, or dropped.
 type Buffer struct {
-	// current[p] is the chunk that P p writes to, or nil before its first record.
-	// Only a goroutine that is pinned to p may touch current[p]. There are half as
-	// many places as chunks, so that some chunks always circulate.
-	current []*chunk
+	// current[t][p] is the chunk of tier t that P p writes to, or nil before its first
+	// record. Only a goroutine that is pinned to p may touch it. There are fewer
+	// places than chunks, so that some chunks always circulate. In a buffer with one
+	// tier, both slices are the same.
+	current [2][]*chunk
+	// tiers is indexed as current is, and has the same tier twice if there is only one.
+	tiers [2]*tier
 	// largestWhole is the largest payload that is not written in fragments.
 	largestWhole int
 	// largest is the largest payload that is not dropped.
@@ -55,16 +63,15 @@ type Buffer struct {
 	size    int
 	run     uint64
 	chunks  []chunk
-	// spare queues empty chunks. sealed queues full ones, oldest first.
-	spare, sealed chan *chunk
+	// tracked is the number of destinations whose acknowledgements are stored.
+	tracked int
+	// reserve is the number of chunks that a tier never gives to the other.
+	reserve int
 
-	// blocking says that writers wait for the drain.
+	// blocking says that writers wait for the readers.
 	blocking bool
-	// due is signalled when the drain should not wait for its next turn.
-	due chan struct{}
-	// chunksPerDue is how many chunks are begun between signals on due. It is zero
-	// if there is no drain.
-	chunksPerDue uint64
+	// chunksPerDue is how many chunks a tier begins between signals to its readers.
+	chunksPerDue int
 	closed       chan struct{}
 
 	// The fields above never change after New. The padding keeps them off the
@@ -75,27 +82,16 @@ type Buffer struct {
 	lastSequence atomic.Uint64
 	// lastFragmented is the number of the last record to be written in fragments.
 	lastFragmented atomic.Uint64
-	// horizon, overwritten and dropped are as in [Status].
-	horizon     atomic.Int64
-	overwritten Counter
-	dropped     Counter
+	dropped        Counter
 	// writerWakeup is closed and replaced whenever a waiting writer should look
 	// again. A writer loads it before it looks, and so misses no change.
 	writerWakeup atomic.Pointer[chan struct{}]
+	// queuesMu guards the queues and sizes of both tiers.
+	queuesMu sync.Mutex
 
-	// shared is the one chunk of all Ps that have no place in current.
-	sharedMu sync.Mutex
-	shared   *chunk
-
-	// status is the status block of a mapped file, and nil on the heap.
-	// statusSerial counts the writes to it. statusMu guards those writes.
-	status       block
-	statusMu     sync.Mutex
-	statusSerial uint64
-
+	status     statusKeeper
 	dictionary dictionary
 	open       openRegion
-	drain      drainState
 }
 
 // New lays out a buffer. The dictionary gets 1/16 of the size, and the open
@@ -104,31 +100,40 @@ func New(c Config) *Buffer {
 	b := &Buffer{
 		size:     c.Size,
 		run:      rand.Uint64(),
-		blocking: c.Block && c.Drained,
-		due:      make(chan struct{}, 1),
+		tracked:  min(max(c.Destinations, 1), MaxTracked),
+		blocking: c.Block && c.Destinations > 0,
 		closed:   make(chan struct{}),
 	}
 	b.writerWakeup.Store(new(make(chan struct{})))
+	b.status.known = Status{
+		Service: c.Service, Flags: c.Flags, Destinations: min(c.Destinations, MaxTracked), Size: uint64(c.Size),
+	}
 
+	tiers := 1
+	if c.Flight && c.Destinations > 0 {
+		tiers = 2
+	}
 	dictionarySize := max(c.Size/16, minDictionarySize)
 	cells := c.Size / 8 / cellSize
 	otherRegions := statusBlockSize + dictionarySize + headerSize + cells*cellSize
 	ringBudget := c.Size - (otherRegions+pageSize-1)/pageSize*pageSize
-	chunkSize := chunkSizeFor(ringBudget)
+	chunkSize := chunkSizeFor(ringBudget / tiers)
 	ringSize := ringBudget / chunkSize * chunkSize
 
 	b.open.init(cells)
 	if c.Mapped == nil {
-		b.layOutChunks(make([]byte, ringSize), chunkSize)
+		b.layOutChunks(make([]byte, ringSize), chunkSize, c.Destinations)
 	} else {
 		ringStart := c.Size - ringSize
 		b.layOutOtherRegions(c.Mapped[:ringStart], cells)
-		b.layOutChunks(c.Mapped[ringStart:], chunkSize)
+		b.layOutChunks(c.Mapped[ringStart:], chunkSize, c.Destinations)
 		b.Publish()
 	}
 	b.largest = min(ringSize/4, maxPayload)
-	if c.Drained {
-		b.chunksPerDue = uint64(max(len(b.chunks)/16, 1))
+	if tiers == 1 {
+		b.makeOneTier(c.Destinations)
+	} else {
+		b.makeTwoTiers(c.Destinations)
 	}
 	return b
 }
@@ -146,8 +151,8 @@ func chunkSizeFor(ringSize int) int {
 func (b *Buffer) layOutOtherRegions(mem []byte, cells int) {
 	cellsStart := len(mem) - headerSize - cells*cellSize
 
-	b.status = newBlock(mem[:statusBlockSize], KindStatus, b.run, 0)
-	b.status.setUsed(2 * statusSize)
+	b.status.mapped = newBlock(mem[:statusBlockSize], KindStatus, b.run, 0)
+	b.status.mapped.setUsed(2 * statusSize)
 
 	b.dictionary.mapped = newBlock(mem[statusBlockSize:cellsStart], KindDictionary, b.run, 0)
 
@@ -156,22 +161,18 @@ func (b *Buffer) layOutOtherRegions(mem []byte, cells int) {
 	b.open.mapped = open.body()
 }
 
-func (b *Buffer) layOutChunks(mem []byte, chunkSize int) {
-	count := len(mem) / chunkSize
-	b.chunks = make([]chunk, count)
-	b.spare = make(chan *chunk, count)
-	b.sealed = make(chan *chunk, count)
-	ackBytes := chunkSize / minRecord / 8
+func (b *Buffer) layOutChunks(mem []byte, chunkSize, destinations int) {
+	b.chunks = make([]chunk, len(mem)/chunkSize)
 	for i := range b.chunks {
 		c := &b.chunks[i]
-		c.block = newBlock(mem[i*chunkSize:][:chunkSize], KindChunk, b.run, ackBytes)
+		c.block = newBlock(mem[i*chunkSize:][:chunkSize], KindChunk, b.run, b.tracked*bitmapSize(chunkSize))
 		c.body = c.block.body()
 		c.index = uint32(i)
 		c.buffer = b
-		b.spare <- c
+		c.progress = make([]progress, max(destinations, 1))
 	}
-	b.current = make([]*chunk, count/2)
 	b.largestWhole = len(b.chunks[0].body)/4 - frameSize
+	b.chunksPerDue = max(len(b.chunks)/16, 1)
 }
 
 // Run returns the random number that tells this buffer's records from all others.
@@ -194,7 +195,7 @@ func (b *Buffer) Written() Counts {
 	return sum
 }
 
-// Close releases the writers that wait for the drain. From then on they overwrite.
+// Close releases the writers that wait for a reader. From then on they overwrite.
 func (b *Buffer) Close() {
 	close(b.closed)
 	b.Publish()

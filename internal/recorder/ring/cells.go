@@ -6,9 +6,11 @@ import (
 	"sync/atomic"
 )
 
-// A cell starts with two numbers of 4 bytes: the record's length, which is zero
-// in all but a record's first cell, and the index of the record's next cell.
+// A cell starts with the record's length in 3 bytes and its [Acks] in one, which are
+// zero in all but a record's first cell, and the index of the record's next cell.
+// Storing the length clears the acknowledgements.
 const (
+	atCellAcks     = 3
 	atNextCell     = 4
 	cellHeaderSize = 8
 	cellSize       = 256
@@ -64,6 +66,16 @@ func (o *openRegion) eraseFromCells(s *Slot) {
 	}
 }
 
+// wipe zeroes the bytes of a slot's record from start to end in the mapped file.
+func (o *openRegion) wipe(s *Slot, start, end int) {
+	for start < end {
+		rest := o.cell(s.cells[start/cellRoom])[cellHeaderSize+start%cellRoom:]
+		n := min(len(rest), end-start)
+		clear(rest[:n])
+		start += n
+	}
+}
+
 // grow gives a slot enough cells for its record, or hides the record and reports
 // false. The caller holds the slot's lock.
 func (o *openRegion) grow(s *Slot) bool {
@@ -86,7 +98,7 @@ func (o *openRegion) grow(s *Slot) bool {
 func (o *openRegion) makeRoom(s *Slot, more int) bool {
 	quarter := len(o.owners) / 4
 	switch {
-	case len(s.cells)+more > quarter:
+	case len(s.cells)+more > quarter || len(s.Record) > maxPayload:
 		return false
 	case s.Lasting && o.lastingCells+more > quarter:
 		return false
@@ -166,6 +178,7 @@ func (o *openRegion) hide(s *Slot) {
 func (o *openRegion) release(s *Slot) {
 	if o.mapped != nil {
 		o.eraseFromCells(s)
+		o.wipe(s, 0, s.visibleLen) // The program may yet replace a value in this copy.
 	}
 	for _, index := range slices.Backward(s.cells) {
 		o.owners[index] = nil

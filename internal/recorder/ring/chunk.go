@@ -20,8 +20,8 @@ const (
 // class&countingBits.
 var levelOfClass = [countingBits + 1]fillLevel{Marker: oneMarker, Span: oneSpan}
 
-// counts returns what one record of the class counts as.
-func (c Class) counts() Counts { return levelOfClass[c&countingBits].counts() }
+// Counts returns what one record of the class counts as.
+func (c Class) Counts() Counts { return levelOfClass[c&countingBits].counts() }
 
 func (l fillLevel) bytes() int { return int(uint32(l)) }
 
@@ -33,8 +33,6 @@ func (l fillLevel) counts() Counts {
 //
 // The writer appends without mu. Committed records do not change until the chunk
 // is reused, which takes mu. So whoever holds mu may copy them beside the writer.
-//
-// Always spansDrained <= othersDrained <= committed().
 type chunk struct {
 	// commitLevel is the fillLevel after the last whole record.
 	commitLevel atomic.Uint64
@@ -46,16 +44,20 @@ type chunk struct {
 	// index is the chunk's place in Buffer.chunks.
 	index uint32
 
-	// mu guards the block's acknowledgements, and the fields below but sealedAt.
+	// next and sealedAt pass with the chunk through a queue. sealedAt is a Unix
+	// time, or zero if the chunk is empty.
+	next     *chunk
+	sealedAt int64
+
+	// mu guards the block's acknowledgements, and the fields below.
 	mu sync.Mutex
 	// sequence numbers this use of the chunk among all uses of all chunks. It is
 	// zero until the first use.
 	sequence uint64
-	// sealedAt is a Unix time. It passes with the chunk through the sealed queue.
-	sealedAt int64
-	// The drain has taken the records with spanBit up to spansDrained, and all
-	// other records up to othersDrained. [Buffer.Drain] says why the two differ.
-	othersDrained, spansDrained fillLevel
+	// tier is that of this use.
+	tier *tier
+	// progress has an entry for each reader of the tier.
+	progress []progress
 	// earlierUses counts the records that the chunk held before this use.
 	earlierUses Counts
 
@@ -65,24 +67,56 @@ type chunk struct {
 
 func (c *chunk) committed() fillLevel { return fillLevel(c.commitLevel.Load()) }
 
-// undrained counts the records that the drain has not taken. The caller holds c.mu.
-func (c *chunk) undrained() Counts {
-	end := c.committed()
+// progress is how far one reader is with a chunk.
+//
+// Always spansDrained <= othersDrained <= the chunk's committed level.
+type progress struct {
+	// The reader has taken the records with spanBit up to spansDrained, and all
+	// other records up to othersDrained. [Reader.Drain] says why the two differ.
+	othersDrained, spansDrained fillLevel
+	// acknowledged has only the counts of a fill level.
+	acknowledged fillLevel
+}
+
+// undrained counts the records that a reader has not taken. The caller holds c.mu.
+func (c *chunk) undrained(r *Reader) Counts {
+	end, p := c.committed(), &c.progress[r.index]
 	return Counts{
-		Spans:   (end - c.spansDrained).counts().Spans,
-		Markers: (end - c.othersDrained).counts().Markers,
+		Spans:   (end - p.spansDrained).counts().Spans,
+		Markers: (end - p.othersDrained).counts().Markers,
 	}
 }
 
+// isDrained reports whether each reader has taken all records. The caller holds c.mu.
+func (c *chunk) isDrained() bool {
+	for _, r := range c.tier.readers {
+		if c.progress[r.index].spansDrained != c.committed() {
+			return false
+		}
+	}
+	return true
+}
+
+// isAwaited reports whether a reader has yet to take a record, or may be trying
+// to deliver one. The caller holds c.mu.
+func (c *chunk) isAwaited() bool {
+	for _, r := range c.tier.readers {
+		if r.busy.Load() && c.progress[r.index].acknowledged.counts() != c.committed().counts() {
+			return true
+		}
+	}
+	return !c.isDrained()
+}
+
 // empty begins a new use of the chunk. The caller holds c.mu.
-func (c *chunk) empty(sequence uint64) {
+func (c *chunk) empty(sequence uint64, t *tier) {
 	// One store clears both the used length and the checksum, so that a kill
 	// cannot leave a block whose checksum is wrong.
 	le.PutUint64(c.block[atUsed:], 0)
-	clear(c.block.acks())
+	clear(c.block.acks().bits)
 	c.sequence = sequence
 	le.PutUint64(c.block[atSequence:], sequence)
-	c.othersDrained = 0
-	c.spansDrained = 0
+	c.tier = t
+	clear(c.progress)
 	c.commitLevel.Store(0)
 }

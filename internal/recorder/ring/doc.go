@@ -14,6 +14,10 @@
 //     store. A full chunk is sealed and queued. The chunk that was sealed longest
 //     ago is reused, drained or not, and its undrained records are counted.
 //
+// Each destination of the records has a [Reader], with its own place in each chunk
+// and its own acknowledgements. In flight mode, unsampled records have chunks and a
+// reader of their own, so that they push out no record that a destination awaits.
+//
 // Every store to a mapped file is ordered so that a kill between any two leaves
 // a file that [Scan] reads without a torn record. docs/recording-format.md
 // specifies the bytes.
@@ -26,7 +30,9 @@
 //   - A record is a frame, which gives class and length, and a payload.
 //   - A fragment is a part of a record that is too large to be written whole.
 //   - A cell is the unit in which the open region is given to slots.
-//   - The drain is the one reader that takes each record once, to export it.
+//   - A tier is the chunks of the sampled records, or those of the unsampled ones.
+//   - A reader drains a record when it copies it, once, to export it.
+//   - A record is acknowledged when a destination has taken it or refused it for good.
 //   - A record is dropped if it never entered the ring, and overwritten if its
 //     chunk was reused before it was drained. An open record is hidden if the open
 //     region has no cells for it.

@@ -25,7 +25,7 @@ func (b *Buffer) writeFragments(class Class, payload []byte) bool {
 	room := b.largestWhole - fragmentHeaderSize
 	for offset := 0; offset < len(payload); offset += room {
 		end := min(offset+room, len(payload))
-		fragmentClass := fragmentBit
+		fragmentClass := fragmentBit | class&unsampledBit
 		if end == len(payload) {
 			fragmentClass |= class
 		}
@@ -83,7 +83,7 @@ func (j *joiner) add(r Record) (Record, bool) {
 	p.size += len(data)
 	p.idleCalls = 0
 	if offset+len(data) == length {
-		p.head = &Record{Position: r.Position, Class: r.Class &^ fragmentBit, Acknowledged: r.Acknowledged}
+		p.head = &Record{Position: r.Position, Class: r.Class &^ fragmentBit, Acks: r.Acks}
 	}
 	if p.size < length || p.head == nil {
 		return r, false
@@ -155,9 +155,10 @@ func (j *joiner) expireAll() (lost Counts) {
 
 // counts returns what giving up the record adds to the losses. That is nothing
 // if its last fragment has not come: the record is counted where that one is lost.
+// Nor is a record lost that the first destination has.
 func (p *partialRecord) counts() Counts {
-	if p.head == nil {
+	if p.head == nil || p.head.Acks.Has(0) {
 		return Counts{}
 	}
-	return p.head.Class.counts()
+	return p.head.Class.Counts()
 }

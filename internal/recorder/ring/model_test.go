@@ -19,6 +19,8 @@ type model struct {
 	records []*modelRecord // All that were stored and are not wholly overwritten, oldest first.
 
 	written, dropped, overwritten Counts
+	// gone has the records whose last fragment is overwritten.
+	gone []*modelRecord
 }
 
 type modelChunk struct {
@@ -99,6 +101,7 @@ func (m *model) beginChunk() {
 		if !m.records[0].drained {
 			m.overwritten = m.overwritten.Plus(countsOf(m.records[0].class))
 		}
+		m.gone = append(m.gone, m.records[0])
 		m.records = m.records[1:]
 	}
 }
@@ -124,10 +127,12 @@ func (s *modelSlot) cellsNeeded() int { return (len(s.record) + 247) / 248 }
 // A trial does the same random steps to a buffer and to its model.
 type trial struct {
 	*testing.T
-	random *rand.Rand
-	buffer *Buffer
-	file   []byte // nil for a buffer on the heap
-	model  model
+	random      *rand.Rand
+	buffer      *Buffer
+	reader      *Reader
+	destination int
+	file        []byte // nil for a buffer on the heap
+	model       model
 	// shared says that the writer has no chunk of its own.
 	shared bool
 
@@ -176,9 +181,13 @@ func newTrial(t *testing.T, seed uint64) *trial {
 	if seed%4 != 3 {
 		tr.file = make([]byte, MinSize)
 	}
-	b := New(Config{Size: MinSize, Mapped: tr.file, Drained: true})
+	// The model follows one destination. The others read nothing, and must not matter.
+	destinations := pick(tr, 1, 3)
+	b := New(Config{Size: MinSize, Mapped: tr.file, Destinations: destinations})
+	tr.destination = destinations - 1
+	tr.reader = b.Reader(tr.destination)
 	if tr.shared {
-		b.current = nil
+		b.current = [2][]*chunk{}
 	}
 	tr.buffer = b
 	tr.model = model{
@@ -260,7 +269,7 @@ func byPosition(a, b Record) int {
 func isSpanClass(class Class) bool { return class == Span || class == Unsampled }
 
 func (tr *trial) drain() {
-	got := collect(tr.buffer.Drain)
+	got := collect(tr.reader.Drain)
 	tr.checkDrainOrder(got)
 	slices.SortFunc(got, byPosition)
 	want := tr.model.whole(func(r *modelRecord) bool { return !r.drained })
@@ -277,11 +286,11 @@ func (tr *trial) drain() {
 
 	// A record that lost a fragment is counted by the end of the drain, or by later calls.
 	if tr.random.IntN(4) == 0 {
-		tr.buffer.EndDrain()
+		tr.reader.EndDrain()
 		return
 	}
 	for range 2 {
-		tr.checkRecords("Drain with nothing new", collect(tr.buffer.Drain), nil, false)
+		tr.checkRecords("Drain with nothing new", collect(tr.reader.Drain), nil, false)
 	}
 }
 
@@ -312,14 +321,14 @@ func (tr *trial) acknowledge() {
 		positions = append(positions, d.position)
 		d.record.acknowledged = true
 	}
-	tr.buffer.Acknowledge(positions)
+	tr.buffer.Acknowledge(tr.destination, positions, Counts{})
 	tr.unacknowledged = left
 }
 
 func (tr *trial) visit() {
 	all := slices.SortedFunc(slices.Values(collect(tr.buffer.Visit)), byPosition)
 	tr.checkRecords("Visit", all, tr.model.whole(everyRecord), true)
-	drained := slices.SortedFunc(slices.Values(collect(tr.buffer.Revisit)), byPosition)
+	drained := slices.SortedFunc(slices.Values(collect(tr.reader.Revisit)), byPosition)
 	tr.checkRecords("Revisit", drained, tr.model.whole(func(r *modelRecord) bool { return r.drained }), true)
 }
 
@@ -337,7 +346,7 @@ func (tr *trial) snapshot() {
 	run := tr.scan("a snapshot", file.Bytes())
 	got := collect(func(visit func(Record)) { run.Visit(visit) })
 	tr.checkRecords("a snapshot", got, tr.model.whole(func(r *modelRecord) bool { return keep(r.payload) }), false)
-	tr.checkOpen("a snapshot", run.Open, keep)
+	tr.checkOpen("a snapshot", payloadsOf(run.Open), keep)
 }
 
 func (tr *trial) scanFile() {
@@ -349,9 +358,9 @@ func (tr *trial) scanFile() {
 	var broken, wantBroken Counts
 	got := collect(func(visit func(Record)) { broken = run.Visit(visit) })
 	tr.checkRecords("the mapped file", got, tr.model.whole(everyRecord), true)
-	tr.checkOpen("the mapped file", run.Open, func([]byte) bool { return true })
+	tr.checkOpen("the mapped file", payloadsOf(run.Open), func([]byte) bool { return true })
 	for _, r := range tr.model.records {
-		if r.broken {
+		if r.broken && (tr.destination != 0 || !r.acknowledged) {
 			wantBroken = wantBroken.Plus(countsOf(r.class))
 		}
 	}
@@ -379,10 +388,27 @@ func (tr *trial) scan(what string, file []byte) *Run {
 
 func (tr *trial) checkStatus(what string, got Status) {
 	m := &tr.model
-	if got.Overwritten != m.overwritten || got.Dropped != m.dropped || got.Hidden != tr.hidden || got.Undefined != 0 {
-		tr.Fatalf("%s has %+v, want %v overwritten, %v dropped and %d hidden",
-			what, got, m.overwritten, m.dropped, tr.hidden)
+	var unacknowledged Counts
+	for _, r := range m.gone {
+		if !r.acknowledged {
+			unacknowledged = unacknowledged.Plus(countsOf(r.class))
+		}
 	}
+	isRight := got.Overwritten(tr.destination) == unacknowledged && got.Dropped == m.dropped
+	if !isRight || got.Hidden != tr.hidden || got.Undefined != 0 {
+		tr.Fatalf("%s has %+v, want %v overwritten, %v dropped and %d hidden",
+			what, got, unacknowledged, m.dropped, tr.hidden)
+	}
+	if got := tr.reader.Overwritten(); got != m.overwritten {
+		tr.Fatalf("the reader has missed %v, want %v", got, m.overwritten)
+	}
+}
+
+func payloadsOf(records []Record) (payloads [][]byte) {
+	for _, r := range records {
+		payloads = append(payloads, r.Payload)
+	}
+	return payloads
 }
 
 func (tr *trial) checkRecords(what string, got []Record, want []*modelRecord, withAcks bool) {
@@ -391,13 +417,17 @@ func (tr *trial) checkRecords(what string, got []Record, want []*modelRecord, wi
 	}
 	for i, g := range got {
 		w := want[i]
+		var wantAcks Acks
+		if withAcks && w.acknowledged {
+			wantAcks = 1 << tr.destination
+		}
 		switch {
 		case g.Sequence != w.sequence || g.Offset != w.offset:
 			tr.Fatalf("%s: record %d is at %v, want %d and %d", what, i, g.Position, w.sequence, w.offset)
 		case g.Class != w.class || !bytes.Equal(g.Payload, w.payload):
 			tr.Fatalf("%s: the record at %v is not the one that was written", what, g.Position)
-		case g.Acknowledged != (withAcks && w.acknowledged):
-			tr.Fatalf("%s: the record at %v has Acknowledged %t", what, g.Position, g.Acknowledged)
+		case g.Acks != wantAcks:
+			tr.Fatalf("%s: the record at %v has the acknowledgements %b", what, g.Position, g.Acks)
 		}
 	}
 }

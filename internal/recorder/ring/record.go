@@ -2,7 +2,7 @@ package ring
 
 import "cmp"
 
-// A Class says how a record is counted, and when a drain may see it.
+// A Class says how a record is counted, where it goes, and when a reader may see it.
 type Class uint8
 
 // The classes of record.
@@ -11,11 +11,13 @@ const (
 	Note Class = 0
 	// Marker is counted as a marker.
 	Marker Class = countedBit
-	// Span is counted as a span. A drain sees it only after every Note and
+	// Span is counted as a span. A reader sees it only after every Note and
 	// Marker that was written before it.
 	Span Class = countedBit | spanBit
-	// Unsampled is a Span that is not counted, since it is not owed to the backend.
-	Unsampled Class = spanBit
+	// Unsampled is a Span that is not counted, since it is owed to no destination.
+	Unsampled Class = spanBit | unsampledBit
+	// UnsampledNote is a Note that is owed to no destination.
+	UnsampledNote Class = unsampledBit
 )
 
 // The bits of a class, as they are stored.
@@ -25,16 +27,24 @@ const (
 	// spanBit says that the record is a span, sampled or not.
 	spanBit Class = 1 << 1
 	// fragmentBit marks a fragment. A record's last fragment has the bits of the
-	// record's class too, and its other fragments have only this one.
+	// record's class too, and its other fragments have this one and unsampledBit at most.
 	fragmentBit Class = 1 << 2
 	// gapBit, alone, marks a gap: a frame without a payload. A gap stands in a
 	// snapshot for as many bytes of records as its length says, which were left
 	// out. So the remaining records keep their positions.
 	gapBit Class = 1 << 3
+	// unsampledBit puts a record in the unsampled tier, if there is one.
+	unsampledBit Class = 1 << 4
 
 	// countingBits are the bits that decide what a record counts as.
 	countingBits = countedBit | spanBit
 )
+
+// IsUnsampled reports whether the class is [Unsampled] or [UnsampledNote].
+func (c Class) IsUnsampled() bool { return c&unsampledBit != 0 }
+
+// tier returns the class's index in Buffer.tiers.
+func (c Class) tier() Class { return c / unsampledBit & 1 }
 
 func (c Class) isSpan() bool     { return c&spanBit != 0 }
 func (c Class) isFragment() bool { return c&fragmentBit != 0 }
@@ -57,8 +67,14 @@ type Position struct {
 	Sequence uint64
 	// Offset is where the record's frame starts in the chunk's body.
 	Offset uint32
-	// chunkIndex is the chunk's place in a live buffer. It is zero in a recording.
-	chunkIndex uint32
+	// home says where the record is acknowledged. In a live buffer it is the chunk's
+	// index. In a recording it is the offset of the chunk's bitmaps or, if Sequence
+	// is zero, that of an open record's first cell.
+	home uint32
+	// bitmapSize is that of one of the chunk's bitmaps, in a recording.
+	bitmapSize uint16
+	// counting has the countingBits of the record's class.
+	counting Class
 }
 
 // A Record is what one write put in the buffer. A record that was written in
@@ -67,8 +83,7 @@ type Record struct {
 	Payload []byte
 	Position
 	Class Class
-	// Acknowledged says that the backend has the record.
-	Acknowledged bool
+	Acks  Acks
 }
 
 func frameOf(class Class, length int) uint32 { return uint32(length)<<8 | uint32(class) }
@@ -83,8 +98,8 @@ type recordList struct {
 	data []byte
 	// start is the position of data's first byte.
 	start Position
-	// acks is the whole block's, or nil.
-	acks ackBitmap
+	// acks is the whole block's, or the zero value.
+	acks ackBitmaps
 }
 
 // each visits the records, fragments as they are. It stops at the first that is
@@ -105,11 +120,12 @@ func (l recordList) each(visit func(Record)) int {
 		if length == 0 || end > len(l.data) {
 			break
 		}
+		position.counting = class & countingBits
 		visit(Record{
-			Payload:      l.data[read+frameSize : end : end],
-			Position:     position,
-			Class:        class,
-			Acknowledged: l.acks.has(position.Offset),
+			Payload:  l.data[read+frameSize : end : end],
+			Position: position,
+			Class:    class,
+			Acks:     l.acks.at(position.Offset),
 		})
 		position.Offset += uint32(end - read)
 		read = end

@@ -70,21 +70,21 @@ func drainPairs(t *testing.T, b *Buffer, done <-chan struct{}) (drained Counts) 
 		select {
 		case <-done:
 			running = false
-		case <-b.Due():
+		case <-b.Reader(0).Due():
 		}
-		b.Drain(visit)
+		b.Reader(0).Drain(visit)
 	}
-	b.EndDrain()
+	b.Reader(0).EndDrain()
 	return drained
 }
 
 func TestEachRecordIsDrainedOnceOrCounted(t *testing.T) {
 	for _, block := range []bool{false, true} {
 		const writers, pairs = 6, 3000
-		b := New(Config{Size: MinSize, Drained: true, Block: block})
+		b := New(Config{Size: MinSize, Destinations: 1, Block: block})
 		drained := drainPairs(t, b, writePairs(b, writers, pairs))
 		status, want := b.Status(), Counts{writers * pairs, writers * pairs}
-		accounted := drained.Plus(status.Overwritten).Plus(status.Dropped)
+		accounted := drained.Plus(b.Reader(0).Overwritten()).Plus(status.Dropped)
 		if b.Written() != want || accounted != want || block && drained != want {
 			t.Errorf("blocking %t: wrote %v, drained %v; %+v", block, b.Written(), drained, status)
 		}
@@ -100,7 +100,7 @@ func TestTheNewestRecordsAreTheOnesKept(t *testing.T) {
 	}
 	kept := map[int]bool{}
 	b.Visit(func(r Record) { _, n := numberOf(t, r.Payload); kept[n] = true })
-	lost := int(b.Status().Overwritten.Spans)
+	lost := int(b.Status().Recycled.Spans)
 	for n := range total {
 		if kept[n] != (n >= lost) {
 			t.Fatalf("record %d: kept is %t, with %d overwritten", n, kept[n], lost)
@@ -130,8 +130,8 @@ func TestGOMAXPROCSCanGrow(t *testing.T) {
 }
 
 func TestMorePsThanChunksLoseNothing(t *testing.T) {
-	b := New(Config{Size: MinSize, Drained: true, Block: true})
-	b.current = nil // As if every writer ran on a P past those that get a chunk.
+	b := New(Config{Size: MinSize, Destinations: 1, Block: true})
+	b.current = [2][]*chunk{} // As if every writer ran on a P past those that get a chunk.
 	var wg sync.WaitGroup
 	for w := range 8 {
 		wg.Go(func() {
@@ -141,10 +141,10 @@ func TestMorePsThanChunksLoseNothing(t *testing.T) {
 		})
 	}
 	for read := 0; read < 8*1000 && b.Status().Dropped.Spans == 0; runtime.Gosched() {
-		b.Drain(func(r Record) { numberOf(t, r.Payload); read++ })
+		b.Reader(0).Drain(func(r Record) { numberOf(t, r.Payload); read++ })
 	}
 	wg.Wait()
-	if s := b.Status(); s.Dropped.Spans+s.Overwritten.Spans != 0 {
+	if s := b.Status(); s.Dropped.Spans+b.Reader(0).Overwritten().Spans != 0 {
 		t.Errorf("%+v", s)
 	}
 }
@@ -162,7 +162,7 @@ func TestAWriterWithNoFreeChunkDropsAndCounts(t *testing.T) {
 }
 
 func TestCloseReleasesBlockedWritersAndSnapshotsDoNotWaitForThem(t *testing.T) {
-	b := New(Config{Size: MinSize, Drained: true, Block: true})
+	b := New(Config{Size: MinSize, Destinations: 1, Block: true})
 	var wg sync.WaitGroup
 	for w := range 100 {
 		wg.Go(func() {
@@ -172,7 +172,7 @@ func TestCloseReleasesBlockedWritersAndSnapshotsDoNotWaitForThem(t *testing.T) {
 		})
 	}
 	time.Sleep(20 * time.Millisecond)
-	if err := b.Snapshot(io.Discard, Selection{}); err != nil || b.Status().Overwritten.Spans != 0 {
+	if err := b.Snapshot(io.Discard, Selection{}); err != nil || b.Status().Recycled.Spans != 0 {
 		t.Errorf("before Close: %v, %+v", err, b.Status())
 	}
 	b.Close()
@@ -216,10 +216,10 @@ func TestHeadersThatAllClaimTheRestTakeLinearWork(t *testing.T) {
 
 func TestALaterVersionIsRefusedByName(t *testing.T) {
 	b := block(appendBlock(nil, KindChunk, 1, 1, nil))
-	b[atVersion] = 2
+	b[atVersion] = Version + 1
 	le.PutUint32(b[atHeaderChecksum:], b.headerChecksum())
 	_, _, err := Scan(b)
-	if v, ok := errors.AsType[*VersionError](err); !ok || v.Version != 2 {
+	if v, ok := errors.AsType[*VersionError](err); !ok || v.Version != Version+1 {
 		t.Errorf("got %v", err)
 	}
 }

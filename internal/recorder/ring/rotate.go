@@ -2,16 +2,18 @@ package ring
 
 import (
 	"runtime"
+	"slices"
 
 	"github.com/spanmark/spanmark/internal/recorder/clock"
 	"github.com/spanmark/spanmark/internal/recorder/proc"
 )
 
-// rotate replaces the P's chunk by an empty one, unless it has room for a
+// rotate replaces the P's chunk for a class by an empty one, unless it has room for a
 // payload of n bytes after all. It reports false if no chunk can be had.
-func (b *Buffer) rotate(n int) bool {
+func (b *Buffer) rotate(class Class, n int) bool {
 	// Claiming may wait, which a pinned goroutine must not.
-	empty := b.claimChunk()
+	t, current := b.tiers[class.tier()], b.current[class.tier()]
+	empty := b.claimChunk(t)
 	if empty == nil {
 		return false
 	}
@@ -20,29 +22,29 @@ func (b *Buffer) rotate(n int) bool {
 	// may have rotated this P's chunk.
 	var full *chunk
 	p := proc.Pin()
-	needed := p < len(b.current) && !b.Cursor(p).Fits(n)
+	needed := p < len(current) && !b.Cursor(p, class).Fits(n)
 	if needed {
-		full = b.current[p]
-		b.current[p] = empty
+		full = current[p]
+		current[p] = empty
 	}
 	proc.Unpin(p)
 
 	if !needed {
-		b.spare <- empty
+		b.putBack(empty, t)
 	}
 	b.sealChunk(full)
 	return true
 }
 
-// sealChunk puts a chunk into the sealed queue, if it is not nil. In any case it
-// wakes waiting writers, since its caller may have queued a spare chunk.
+// sealChunk queues a full chunk, if it is not nil. In any case it wakes waiting
+// writers, since its caller may have queued an empty chunk.
 func (b *Buffer) sealChunk(c *chunk) {
 	if c != nil {
-		if b.status != nil { // On the heap, only a snapshot needs the checksum.
+		if b.status.mapped != nil { // On the heap, only a snapshot needs the checksum.
 			c.block.seal()
 		}
 		c.sealedAt = clock.Now().Unix()
-		b.sealed <- c
+		b.enqueue(c)
 	}
 	if b.blocking {
 		b.wakeWriters()
@@ -56,21 +58,27 @@ const (
 	maxRetries    = 8
 )
 
-// claimChunk returns an empty chunk for the caller alone: a spare one, or else
-// the one sealed longest ago that no reader is copying. It returns nil if it
-// finds none. In a blocking buffer it waits instead, until the buffer is closed.
-func (b *Buffer) claimChunk() *chunk {
+// claimChunk returns an empty chunk for the caller alone: the oldest that the tier may
+// have and no reader is copying. It returns nil if it finds none. In a blocking
+// buffer it waits instead, until the buffer is closed.
+func (b *Buffer) claimChunk(t *tier) *chunk {
+	var passedOver []*chunk
+	defer func() {
+		for _, c := range slices.Backward(passedOver) {
+			b.putBack(c, t)
+		}
+	}()
 	for retries := 0; ; retries++ {
 		wakeup := *b.writerWakeup.Load()
-		c := b.dequeue()
+		c := b.dequeue(t)
 		switch {
 		case c != nil:
 			if b.lockForReuse(c) {
-				b.reuse(c)
+				b.reuse(c, t)
 				c.mu.Unlock()
 				return c
 			}
-			b.requeue(c)
+			passedOver = append(passedOver, c)
 		case b.blocking:
 			if b.awaitWakeup(wakeup) {
 				continue
@@ -85,32 +93,8 @@ func (b *Buffer) claimChunk() *chunk {
 	}
 }
 
-// dequeue returns a spare chunk, or else the oldest sealed one, or else nil.
-func (b *Buffer) dequeue() *chunk {
-	select {
-	case c := <-b.spare:
-		return c
-	default:
-	}
-	select {
-	case c := <-b.sealed:
-		return c
-	default:
-		return nil
-	}
-}
-
-// requeue puts a chunk at the end of the queue that it came from.
-func (b *Buffer) requeue(c *chunk) {
-	if c.committed() == 0 {
-		b.spare <- c
-	} else {
-		b.sealed <- c
-	}
-}
-
 // lockForReuse locks c.mu, or reports false if a reader holds it. In a blocking
-// buffer it waits for the drain and for the lock, and always succeeds.
+// buffer it waits for the readers and for the lock, and always succeeds.
 func (b *Buffer) lockForReuse(c *chunk) bool {
 	if !b.blocking {
 		return c.mu.TryLock()
@@ -120,32 +104,26 @@ func (b *Buffer) lockForReuse(c *chunk) bool {
 	return true
 }
 
-// reuse counts a chunk's undrained records as overwritten, and empties it. The
-// caller holds c.mu.
-func (b *Buffer) reuse(c *chunk) {
+// reuse counts a chunk's records as recycled, and empties it for a tier. The caller
+// holds c.mu.
+func (b *Buffer) reuse(c *chunk, t *tier) {
 	if level := c.committed(); level != 0 {
-		b.overwritten.Add(c.undrained())
+		for _, r := range c.tier.readers {
+			r.overwritten.Add(c.undrained(r))
+		}
 		c.earlierUses = c.earlierUses.Plus(level.counts())
-		b.advanceHorizon(c.sealedAt)
-		b.Publish() // A mapped file must count the records before it loses them.
+		// A mapped file must count the records before it loses them.
+		b.changeStatus(func(s *Status) {
+			s.Horizon = max(s.Horizon, c.sealedAt)
+			s.Recycled = s.Recycled.Plus(level.counts())
+			for i := range b.tracked {
+				d := &s.Deliveries[i]
+				d.Recycled = d.Recycled.Plus(c.progress[i].acknowledged.counts())
+			}
+		})
 	}
-	c.empty(b.lastSequence.Add(1))
-	if b.chunksPerDue != 0 && c.sequence%b.chunksPerDue == 0 {
-		b.WakeDrain()
-	}
-}
-
-// advanceHorizon moves the horizon to a Unix time, unless it is later already.
-func (b *Buffer) advanceHorizon(to int64) {
-	for {
-		horizon := b.horizon.Load()
-		if horizon >= to {
-			return
-		}
-		if b.horizon.CompareAndSwap(horizon, to) {
-			return
-		}
-	}
+	c.sealedAt = 0
+	c.empty(b.lastSequence.Add(1), t)
 }
 
 // awaitDrained waits until all of a sealed chunk is drained, or the buffer is closed.
@@ -153,12 +131,12 @@ func (b *Buffer) awaitDrained(c *chunk) {
 	for {
 		wakeup := *b.writerWakeup.Load()
 		c.mu.Lock()
-		drained := c.spansDrained == c.committed()
+		drained := c.isDrained()
 		c.mu.Unlock()
 		if drained {
 			return
 		}
-		b.WakeDrain()
+		c.tier.wakeReaders()
 		if !b.awaitWakeup(wakeup) {
 			return
 		}

@@ -5,13 +5,16 @@ package ring
 type Run struct {
 	// ID is what [Buffer.Run] returned.
 	ID uint64
+	// Version is that of the format.
+	Version int
 	// Status is zero if it was damaged.
 	Status Status
 	// Mapped says that the run is from a process's own file rather than a snapshot.
 	Mapped bool
-	// Definitions and Open are the payloads of the dictionary and the open region.
+	// Definitions are the payloads of the dictionary.
 	Definitions [][]byte
-	Open        [][]byte
+	// Open are the records of the open region. They have no class.
+	Open []Record
 
 	// chunks are those that have records, in the order in which they were begun.
 	chunks []recordList

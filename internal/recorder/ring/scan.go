@@ -129,7 +129,7 @@ func (s *scanner) readBlock(at, end int) int {
 	}
 
 	reportShort := func(found string) { s.report(at, fmt.Sprintf("a block of %d bytes", extent), found) }
-	var acks ackBitmap
+	var acks ackBitmaps
 	if extent <= int64(len(rest)) {
 		acks = rest[:extent].acks()
 	} else {
@@ -155,23 +155,29 @@ func (s *scanner) readTruncatedBlock(at, end int, used int64) int {
 	s.report(at, fmt.Sprintf("%d bytes in the block", used), fmt.Sprintf("the end of the file after %d", len(body)))
 	next := s.nextHeader(at+headerSize, end)
 	if next == end {
-		s.readBody(at, body, nil, false)
+		s.readBody(at, body, ackBitmaps{}, false)
 	}
 	return next
 }
 
 // readBody adds the body of the block at an offset to the block's run. If the body
 // is not whole, the caller has reported that, and its ragged end is no new damage.
-func (s *scanner) readBody(at int, body []byte, acks ackBitmap, whole bool) {
+func (s *scanner) readBody(at int, body []byte, acks ackBitmaps, whole bool) {
 	header := s.data[at:]
 	bodyAt := at + headerSize
 	run := s.run(le.Uint64(header[atRun:]))
-	records := recordList{data: body, start: Position{Sequence: le.Uint64(header[atSequence:])}, acks: acks}
+	run.Version = int(le.Uint16(header[atVersion:]))
+	start := Position{Sequence: le.Uint64(header[atSequence:])}
+	if len(acks.bits) > 0 {
+		start.home = uint32(at) + le.Uint32(header[atExtent:]) - uint32(len(acks.bits))
+		start.bitmapSize = uint16(acks.size)
+	}
+	records := recordList{data: body, start: start, acks: acks}
 	read := len(body)
 	switch kind := Kind(header[atKind]); kind {
 	case KindStatus:
-		status, ok := parseStatus(body)
-		if ok {
+		status, serial := parseStatus(body, run.Version)
+		if serial > 0 {
 			run.Status = status
 			s.promisedEnd = int64(at) + int64(status.Size)
 		} else if whole {
@@ -183,7 +189,7 @@ func (s *scanner) readBody(at int, body []byte, acks ackBitmap, whole bool) {
 	case KindDefinitions:
 		read = records.each(func(r Record) { run.Definitions = append(run.Definitions, r.Payload) })
 	case KindOpen:
-		read = records.each(func(r Record) { run.Open = append(run.Open, r.Payload) })
+		read = records.each(func(r Record) { run.Open = append(run.Open, Record{Payload: r.Payload}) })
 	case KindCells:
 		run.Open = append(run.Open, s.readCells(bodyAt, body)...)
 	case KindChunk:
@@ -222,11 +228,12 @@ func (s *scanner) readDictionary(at, end int) {
 	}
 }
 
-// readCells returns the payloads in the cells of an open region.
-func (s *scanner) readCells(at int, cells []byte) (payloads [][]byte) {
+// readCells returns the records in the cells of an open region.
+func (s *scanner) readCells(at int, cells []byte) (records []Record) {
 	seen := make([]bool, len(cells)/cellSize)
 	for first := range seen {
-		length := int64(le.Uint32(cells[first*cellSize:]))
+		cell := cells[first*cellSize:]
+		length := int64(le.Uint32(cell) & maxPayload)
 		if length == 0 {
 			continue
 		}
@@ -236,9 +243,10 @@ func (s *scanner) readCells(at int, cells []byte) (payloads [][]byte) {
 			s.report(at+first*cellSize, expected, fmt.Sprintf("cells for %d", len(payload)))
 			continue
 		}
-		payloads = append(payloads, payload)
+		position := Position{home: uint32(at + first*cellSize)}
+		records = append(records, Record{Payload: payload, Position: position, Acks: Acks(cell[atCellAcks])})
 	}
-	return payloads
+	return records
 }
 
 // followCells returns up to length bytes from the chain of cells that starts at

@@ -30,7 +30,7 @@ const (
 // Whenever the slot is unlocked, the region may take its cells for another slot.
 type Slot struct {
 	sync.Mutex
-	// Record may only be appended to, unless [Buffer.Reshow] follows.
+	// Record may only be appended to, or wiped by [Buffer.Wipe], unless [Buffer.Reshow] follows.
 	Record []byte
 	// Lasting marks a record that is expected to stay. Such records get a
 	// quarter of the cells at most, so that they crowd out no hung span. It must
@@ -77,7 +77,7 @@ func (b *Buffer) showSlow(s *Slot) {
 // Reshow is Show for a record that was rewritten. The new copy is whole before
 // the old one goes, so a kill leaves at least one.
 func (b *Buffer) Reshow(s *Slot) {
-	old := Slot{cells: s.cells, visibleLen: s.visibleLen}
+	old := Slot{Lasting: s.Lasting, cells: s.cells, visibleLen: s.visibleLen}
 	s.cells = nil
 	s.visibleLen = 0
 	s.heapRoom = 0
@@ -85,7 +85,16 @@ func (b *Buffer) Reshow(s *Slot) {
 	b.Discard(&old)
 }
 
-// Discard takes all cells from a slot.
+// Wipe zeroes a part of the slot's record, in the mapped file too.
+func (b *Buffer) Wipe(s *Slot, start, end int) {
+	clear(s.Record[start:end])
+	if b.open.mapped != nil {
+		b.open.wipe(s, start, min(end, s.visibleLen))
+		runtime.KeepAlive(b) // The file is unmapped when the buffer is collected.
+	}
+}
+
+// Discard takes all cells from a slot, and leaves nothing of its record in them.
 func (b *Buffer) Discard(s *Slot) {
 	b.open.mu.Lock()
 	defer b.open.mu.Unlock()
@@ -110,6 +119,10 @@ func (b *Buffer) Clear(s *Slot) {
 
 // VisitOpen visits each visible open record, with its slot locked.
 func (b *Buffer) VisitOpen(visit func(payload []byte)) {
+	b.visitVisible(func(s *Slot) { visit(s.Record) })
+}
+
+func (b *Buffer) visitVisible(visit func(*Slot)) {
 	b.open.mu.Lock()
 	owners := slices.Clone(b.open.owners)
 	b.open.mu.Unlock()
@@ -122,7 +135,7 @@ func (b *Buffer) VisitOpen(visit func(payload []byte)) {
 		seen[s] = true
 		s.Lock()
 		if s.visibleLen > 0 {
-			visit(s.Record)
+			visit(s)
 		}
 		s.Unlock()
 	}

@@ -13,12 +13,13 @@ type Cursor struct {
 	level fillLevel
 }
 
-// Cursor returns the cursor of the P that [proc.Pin] returned.
-func (b *Buffer) Cursor(p int) Cursor {
-	if p >= len(b.current) {
+// Cursor returns the cursor of the P that [proc.Pin] returned, for a record of a class.
+func (b *Buffer) Cursor(p int, class Class) Cursor {
+	current := b.current[class.tier()]
+	if p >= len(current) {
 		return Cursor{}
 	}
-	return b.current[p].cursor()
+	return current[p].cursor()
 }
 
 // cursor returns the zero Cursor for a nil chunk.
@@ -53,7 +54,7 @@ func (c Cursor) Commit(class Class, n int) {
 // TryWrite appends a record if the P's chunk has room. It never waits.
 func (b *Buffer) TryWrite(class Class, payload []byte) bool {
 	p := proc.Pin()
-	c := b.Cursor(p)
+	c := b.Cursor(p, class)
 	fits := c.Fits(len(payload))
 	if fits {
 		copy(c.Reserve(class, len(payload)), payload)
@@ -80,7 +81,7 @@ func (b *Buffer) Write(class Class, payload []byte) bool {
 }
 
 // Drop counts a record that its writer gave up.
-func (b *Buffer) Drop(class Class) { b.dropped.Add(class.counts()) }
+func (b *Buffer) Drop(class Class) { b.dropped.Add(class.Counts()) }
 
 // writeWhole writes a payload of at most b.largestWhole bytes. It reports false
 // if no chunk can be had.
@@ -91,10 +92,10 @@ func (b *Buffer) writeWhole(class Class, payload []byte) bool {
 		}
 		p := proc.Pin()
 		proc.Unpin(p)
-		if p >= len(b.current) {
+		if p >= len(b.current[class.tier()]) {
 			return b.writeShared(class, payload)
 		}
-		if !b.rotate(len(payload)) {
+		if !b.rotate(class, len(payload)) {
 			return false
 		}
 	}
@@ -103,16 +104,17 @@ func (b *Buffer) writeWhole(class Class, payload []byte) bool {
 // writeShared is writeWhole for a P that has no chunk of its own, in a buffer
 // that is too small for the number of Ps.
 func (b *Buffer) writeShared(class Class, payload []byte) bool {
-	b.sharedMu.Lock()
-	defer b.sharedMu.Unlock()
-	if !b.shared.cursor().Fits(len(payload)) {
-		b.sealChunk(b.shared)
-		b.shared = b.claimChunk()
-		if b.shared == nil {
+	t := b.tiers[class.tier()]
+	t.sharedMu.Lock()
+	defer t.sharedMu.Unlock()
+	if !t.shared.cursor().Fits(len(payload)) {
+		b.sealChunk(t.shared)
+		t.shared = b.claimChunk(t)
+		if t.shared == nil {
 			return false
 		}
 	}
-	c := b.shared.cursor()
+	c := t.shared.cursor()
 	copy(c.Reserve(class, len(payload)), payload)
 	c.Commit(class, len(payload))
 	return true

@@ -7,6 +7,7 @@ recording/all:
   settle: 1m
   storage: file_storage/state
   delete_after_send: true
+  reveal_attributes: true
   max_batch_bytes: 500
   keep_all: true
   symbols: /usr/bin/shop

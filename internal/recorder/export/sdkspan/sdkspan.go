@@ -55,6 +55,20 @@ func Decode(message []byte, scope instrumentation.Scope, res *resource.Resource)
 	return d, err
 }
 
+// SetFamily adds what a record knows of a span beyond its OTLP.
+func (d *Data) SetFamily(children int, parentFlags trace.TraceFlags) {
+	d.Children = children
+	if d.ParentContext.HasSpanID() {
+		d.ParentContext = d.ParentContext.WithTraceFlags(parentFlags)
+	}
+}
+
+// DecodeResource reads the resource of a ResourceSpans.
+func DecodeResource(resourceSpans []byte) (*resource.Resource, error) {
+	r, err := wire.DecodeResource(resourceSpans)
+	return resource.NewWithAttributes(r.SchemaURL, r.Attributes...), err
+}
+
 // DecodeScope reads the scope of a ScopeSpans.
 func DecodeScope(scopeSpans []byte) (instrumentation.Scope, error) {
 	s, err := wire.DecodeScope(scopeSpans)

@@ -3,43 +3,23 @@ package export_test
 import (
 	"context"
 	"errors"
-	"io"
-	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
 	"github.com/spanmark/spanmark/bridge"
-	"github.com/spanmark/spanmark/exporter/otlphttp"
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/input"
 	"github.com/spanmark/spanmark/internal/testkit/inputtest"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 	"github.com/spanmark/spanmark/marker"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func newRecorder(t *testing.T, options ...bridge.Option) *bridge.Recorder {
-	rec, err := bridge.New(append(options, bridge.WithExportInterval(time.Hour))...)
-	must(t, err)
-	t.Cleanup(func() { _ = rec.Shutdown(context.WithoutCancel(t.Context())) })
-	return rec
-}
 
 // A keeper keeps its spans past Shutdown.
 type keeper struct{ *tracetest.InMemoryExporter }
@@ -113,29 +93,10 @@ func TestAnIntervalThatLeftEarlyIsRecoveredOnlyIfItsExportFailed(t *testing.T) {
 		must(t, rec.ForceFlush(t.Context()))
 
 		options := input.Options{Options: format.DefaultOptions()}
-		options.Unacknowledged = true
+		options.Owed = new(input.OwedOptions)
 		if got := len(spantest.Named(inputtest.Read(t, dir, options), "long")); got != want {
 			t.Errorf("after %d failed exports, it is recovered %d times", want, got)
 		}
 		must(t, rec.Shutdown(t.Context()))
-	}
-}
-
-func TestABackendsWarningIsReportedAndFailsNothing(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = io.WriteString(w, `{"partialSuccess":{"errorMessage":"this port closes in May"}}`)
-	}))
-	defer server.Close()
-	var reported error
-	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { reported = errors.Join(reported, err) }))
-
-	rec := newRecorder(t, bridge.WithOTLP(otlphttp.NewClient(otlptracehttp.WithEndpointURL(server.URL))))
-	_, span := rec.TracerProvider().Tracer("test").Start(t.Context(), "request")
-	span.End()
-	must(t, rec.Shutdown(t.Context()))
-	if c := rec.Stats().Spans; reported == nil || !strings.Contains(reported.Error(), "closes in May") ||
-		c.Exported != 1 {
-		t.Errorf("reported %v, and counted %+v", reported, c)
 	}
 }

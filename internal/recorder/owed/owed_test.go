@@ -1,4 +1,4 @@
-package recording_test
+package owed_test
 
 import (
 	"bytes"
@@ -40,7 +40,7 @@ func newMapped(t *testing.T) (rec *bridge.Recorder, path string) {
 
 func owed(t *testing.T, path string, rules rules.List) []spantest.Span {
 	opt := input.Options{Options: format.DefaultOptions(), Rules: rules}
-	opt.Unacknowledged = true
+	opt.Owed = new(input.OwedOptions)
 	return inputtest.Read(t, path, opt)
 }
 
@@ -119,5 +119,12 @@ func TestADeliveredEndWhoseStartIsOverwrittenIsNobodysParent(t *testing.T) {
 	}
 	if parent := spans[0].ParentSpanID(); !parent.IsEmpty() {
 		t.Errorf("its parent is %v, which no backend has", parent)
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }

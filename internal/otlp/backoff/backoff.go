@@ -1,4 +1,5 @@
-package relay
+// Package backoff spaces out the tries at a destination that fails.
+package backoff
 
 import (
 	"math/rand/v2"
@@ -7,11 +8,11 @@ import (
 
 // The bounds of a [Backoff]'s pause.
 const (
-	MinBackoff = 100 * time.Millisecond
-	MaxBackoff = 5 * time.Second
+	Min = 100 * time.Millisecond
+	Max = 5 * time.Second
 )
 
-// A Backoff spaces out the tries at a consumer that fails. The zero value is ready.
+// A Backoff says when the next try is due. The zero value is ready.
 type Backoff struct {
 	pause time.Duration
 	until time.Time
@@ -27,6 +28,6 @@ func (b *Backoff) Note(err error) {
 		*b = Backoff{}
 		return
 	}
-	b.pause = min(max(2*b.pause, MinBackoff), MaxBackoff)
+	b.pause = min(max(2*b.pause, Min), Max)
 	b.until = time.Now().Add(b.pause - rand.N(b.pause/2))
 }

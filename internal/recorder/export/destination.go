@@ -1,0 +1,168 @@
+package export
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/internal/recorder/ring"
+)
+
+// A destination reads the ring for one client or exporter.
+type destination struct {
+	export *Export
+	// index is the destination's place among the recorder's.
+	index   int
+	outbox  *outbox
+	flushes chan flush
+
+	account account
+	// recovered is as in [Counts].
+	recovered ring.Counter
+
+	// Only the goroutine of run reads the ring, maps and packs.
+	reader  *ring.Reader
+	markers markers
+	packer  packer
+}
+
+// A mode says how much of what the mapper holds a pass sends.
+type mode int
+
+const (
+	due mode = iota
+	complete
+	final
+)
+
+// A flush asks for a pass. The watch is told when all its requests are in the outbox.
+type flush struct {
+	mode  mode
+	watch *watch
+}
+
+func newDestination(e *Export, index int, target Target) *destination {
+	d := &destination{export: e, index: index, reader: e.config.Buffer.Reader(index), flushes: make(chan flush)}
+	d.outbox = newOutbox(newCaller(&e.config, target), d.reader, func(err error) { e.handle(d.named(err)) })
+	d.account.acknowledge = d.acknowledge
+	d.account.isForfeit = func(r *request) bool { return !e.config.Blocking && e.config.Buffer.HasRecycled(r.records) }
+	d.packer = packer{outbox: d.outbox, account: &d.account}
+	d.markers.init(d)
+	return d
+}
+
+// named says in an error which destination it is about, if there are several.
+func (d *destination) named(err error) error {
+	if err == nil || len(d.export.config.Targets) == 1 {
+		return err
+	}
+	return fmt.Errorf("destination %d: %w", d.index, err)
+}
+
+// run goes on after the outbox has closed, since blocked writers wait for every reader.
+func (d *destination) run() {
+	ticker := time.NewTicker(d.export.config.Period)
+	defer ticker.Stop()
+	for {
+		select {
+		case f := <-d.flushes:
+			d.pass(f.mode)
+			d.outbox.noteAllPut(f.watch)
+		case <-ticker.C:
+			d.pass(due)
+		case <-d.reader.Due():
+			d.pass(due)
+		case <-d.export.stop:
+			return
+		}
+	}
+}
+
+func (d *destination) pass(m mode) {
+	d.markers.beginPass(m)
+	d.awaitKeeper()
+	d.drain()
+	d.markers.endPass(m)
+	d.packer.endRequest()
+	if m == final {
+		d.reader.EndDrain()
+	}
+	d.export.notePass(d)
+}
+
+// awaitKeeper waits for the copies of the kept spans that have ended, so that the pass
+// does not take those spans for lost. The keeper may need room that only draining makes.
+func (d *destination) awaitKeeper() {
+	if d.export.keeper == nil {
+		return
+	}
+	caughtUp := d.export.keeper.catchUp()
+	for {
+		d.drain()
+		select {
+		case <-d.reader.Due():
+		case <-caughtUp:
+			return
+		case <-d.export.stop:
+			return
+		}
+	}
+}
+
+func (d *destination) drain() {
+	d.reader.Drain(d.take)
+	d.markers.passBegins()
+}
+
+func (d *destination) take(r ring.Record) {
+	if r.Class.IsUnsampled() {
+		return
+	}
+	entry := record.EntryOf(r.Payload, record.Place{Sequence: r.Sequence, Offset: r.Offset})
+	if s, ok := record.AsSpan(entry.Payload); ok {
+		d.markers.addRecorded(s, entry.AppendFlags(nil), r.Position)
+	} else if m, ok := record.AsMarker(entry.Payload); ok {
+		d.markers.add(m, entry.ID(d.export.config.Buffer.Run()), r.Position)
+	}
+}
+
+// flush has a pass made, and waits until the watch is over or ctx ends.
+func (d *destination) flush(ctx context.Context, m mode, w *watch) error {
+	select {
+	case d.flushes <- flush{m, w}:
+	case <-w.over:
+	case <-ctx.Done():
+	}
+	select {
+	case <-w.over:
+	case <-ctx.Done():
+	}
+	return d.outbox.endWatch(w, ctx.Err())
+}
+
+// acknowledge notes in the buffer that the destination is done with a request.
+func (d *destination) acknowledge(r *request, refused ring.Counts) {
+	buffer := d.export.config.Buffer
+	buffer.Acknowledge(d.index, r.records, refused)
+
+	var open map[uint64]bool
+	for i := range r.spans {
+		interval := r.spans[i].unfinished
+		if interval == nil {
+			continue
+		}
+		buffer.Acknowledge(d.index, interval.noteAcknowledged(), ring.Counts{})
+		if open == nil {
+			open = map[uint64]bool{}
+		}
+		open[interval.id] = true
+	}
+	if open == nil {
+		return
+	}
+	buffer.AcknowledgeOpen(d.index, func(payload []byte) bool {
+		begin, ok := record.AsMarker(payload)
+		return ok && open[begin.ID()]
+	})
+}

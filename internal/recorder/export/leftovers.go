@@ -1,0 +1,141 @@
+package export
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spanmark/spanmark/internal/otlp/redact"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
+	"github.com/spanmark/spanmark/internal/recorder/owed"
+	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/internal/recorder/replay"
+	"github.com/spanmark/spanmark/internal/recorder/ring"
+)
+
+// Leftovers says how to send what the ended runs of the recorder's service have left.
+type Leftovers struct {
+	Dir string
+	// Process gives a span to the recorder's processors. It returns the span as they leave
+	// it, or nil if it did not get through all of them.
+	Process func(record.Span, wire.Origin) record.Span
+	// Filter is the recorder's redaction, or nil.
+	Filter *redact.Filter
+}
+
+// scanInterval is the time between two looks into the folder. A run that the recorder
+// replaces may end later than it starts.
+const scanInterval = 2 * time.Second
+
+// A courier sends the leftovers to one destination, one file at a time.
+type courier struct {
+	recovery    *recovery
+	destination *destination
+	// scans takes requests to look now. Each is closed when all found is in the outbox.
+	scans chan chan struct{}
+}
+
+func (c *courier) run() {
+	ticker := time.NewTicker(scanInterval)
+	defer ticker.Stop()
+	c.scan(false)
+	for {
+		select {
+		case <-ticker.C:
+			c.scan(false)
+		case scanned := <-c.scans:
+			c.scan(true)
+			close(scanned)
+		case <-c.recovery.stop:
+			return
+		}
+	}
+}
+
+// catchUp waits until what earlier runs left for a destination is in its outbox, unless
+// the watch or ctx ends first. Without a recovery, it does nothing.
+func (r *recovery) catchUp(ctx context.Context, d *destination, w *watch) {
+	if r == nil {
+		return
+	}
+	scanned := make(chan struct{})
+	scans := r.couriers[d.index].scans
+	for {
+		select {
+		case scans <- scanned:
+			scans = nil
+			continue
+		case <-scanned:
+		case <-w.over:
+		case <-r.stop:
+		case <-ctx.Done():
+		}
+		return
+	}
+}
+
+func (c *courier) scan(isUrgent bool) {
+	c.recovery.claimFiles(isUrgent)
+	for {
+		file := c.recovery.nextFile(c.destination.index)
+		if file == nil {
+			return
+		}
+		if err := c.send(file); err != nil && !errors.Is(err, errStopped) {
+			c.destination.outbox.report(fmt.Errorf("spanmark: sending what %s still owes: %w", file.path, err))
+		}
+	}
+}
+
+// send puts what a file owes the destination in its outbox.
+func (c *courier) send(file *claimedFile) (err error) {
+	shipment := c.newShipment(file)
+	defer func() { shipment.noteAllPut(err == nil) }()
+
+	data, err := file.read()
+	if err != nil {
+		return c.recovery.unlessStopped(err)
+	}
+	runs, damage, err := ring.Scan(data)
+	if err != nil || len(runs) == 0 {
+		return err
+	}
+	damaged := len(damage)
+	run := replay.Index(runs[0], func(string) { damaged++ })
+
+	packer := packer{outbox: c.destination.outbox, account: &shipment.account}
+	result, err := owed.Map(run, c.optionsFor(file, shipment.column), func(s *owed.Span) error {
+		next := span{label{Origin: s.Origin, eventScopes: s.EventScopes, counts: s.Counts}, s.Message, s.Records}
+		if s.Recorded != nil {
+			next.family = familyOf(s.Recorded)
+		}
+		shipment.notePut(s.Counts)
+		packer.add(&next, nil)
+		return c.recovery.unlessStopped(nil)
+	})
+	packer.endRequest()
+	if err != nil {
+		return err
+	}
+	shipment.note(result.Dropped, ring.Counts{})
+	if damaged > 0 {
+		c.destination.outbox.report(fmt.Errorf("spanmark: %s is damaged in %d places; sent the rest", file.path, damaged))
+	}
+	return nil
+}
+
+func (c *courier) optionsFor(file *claimedFile, column int) owed.Options {
+	opt := owed.Options{Destination: column, Withhold: file.withholds}
+	opt.Process = func(recorded record.Span, origin wire.Origin) record.Span {
+		processed := file.processOnce(recorded, origin, c.recovery.Process)
+		if processed == nil {
+			file.noteUnsettled()
+		}
+		return processed
+	}
+	if filter := c.recovery.Filter; filter != nil {
+		opt.Redact = redact.Editor(func(key []byte) bool { return filter.Hides(string(key)) })
+	}
+	return opt
+}

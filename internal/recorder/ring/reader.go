@@ -1,0 +1,193 @@
+package ring
+
+import (
+	"cmp"
+	"slices"
+	"sync/atomic"
+)
+
+// A Reader takes each record of one tier once. Only one goroutine may call Drain,
+// EndDrain and Revisit. Any may call its other methods.
+type Reader struct {
+	buffer *Buffer
+	tier   *tier
+	// index is the reader's place among those of its tier.
+	index int
+	// due is signalled when the reader should not wait for its next turn.
+	due         chan struct{}
+	busy        atomic.Bool
+	overwritten Counter
+
+	// copies and copied keep their memory from one call of Drain to the next.
+	copies []chunkCopy
+	copied []byte
+	joiner joiner
+}
+
+// Reader returns the reader of a destination.
+func (b *Buffer) Reader(destination int) *Reader { return b.tiers[0].readers[destination] }
+
+// UnsampledReader returns the reader of the unsampled tier: see [Config.Flight].
+func (b *Buffer) UnsampledReader() *Reader { return b.tiers[1].readers[0] }
+
+// A chunkCopy is what one call of Drain takes from a chunk.
+type chunkCopy struct {
+	chunk    *chunk
+	sequence uint64
+	// spansEnd is where the chunk ended before the call copied any chunk.
+	spansEnd fillLevel
+	// The call visits the spans in forSpans, and the other records in forOthers.
+	// Both are parts of Reader.copied, and they may overlap.
+	forOthers, forSpans recordList
+}
+
+// Due signals when the ring is filling, or somebody waits for the reader.
+func (r *Reader) Due() <-chan struct{} { return r.due }
+
+// Wake signals [Reader.Due].
+func (r *Reader) Wake() {
+	select {
+	case r.due <- struct{}{}:
+	default:
+	}
+}
+
+// SetBusy says whether the reader is trying to deliver records. While it is, no
+// unsampled record replaces one that it has not acknowledged.
+func (r *Reader) SetBusy(busy bool) { r.busy.Store(busy) }
+
+// Overwritten counts the records that were overwritten before the reader drained them.
+func (r *Reader) Overwritten() Counts { return r.overwritten.Load() }
+
+// Drain visits each record that it has not visited before, from a copy, so that
+// visit may take its time. Payloads are valid until the next call.
+//
+// Everything that was written before the call is visited or counted as
+// overwritten; a record that lost a fragment is counted by a later call.
+//
+// A goroutine that moves between Ps writes to several chunks, so Drain first
+// looks where each chunk ends, and only then copies the chunks. It visits spans
+// up to those ends, and before them every other record that it copied. Thus
+// whatever was written before a span is visited before that span.
+func (r *Reader) Drain(visit func(Record)) {
+	r.copyUndrained()
+	if r.buffer.blocking {
+		r.buffer.wakeWriters()
+	}
+	for _, c := range r.copies {
+		r.visitList(c.forOthers, false, visit)
+	}
+	for _, c := range r.copies {
+		r.visitList(c.forSpans, true, visit)
+	}
+	r.overwritten.Add(r.joiner.expire())
+}
+
+// copyUndrained fills r.copies, in the order in which the chunks were begun.
+func (r *Reader) copyUndrained() {
+	r.copies = r.copies[:0]
+	r.copied = r.copied[:0]
+	for i := range r.buffer.chunks {
+		c := &r.buffer.chunks[i]
+		c.mu.Lock()
+		r.copies = append(r.copies, chunkCopy{chunk: c, sequence: c.sequence, spansEnd: c.committed()})
+		c.mu.Unlock()
+	}
+	oldestFirst := func(a, b chunkCopy) int { return cmp.Compare(a.sequence, b.sequence) }
+	slices.SortFunc(r.copies, oldestFirst) // The oldest is the next to be overwritten.
+	for i := range r.copies {
+		r.copyChunk(&r.copies[i])
+	}
+	slices.SortFunc(r.copies, oldestFirst) // Some may have been reused meanwhile.
+}
+
+// copyChunk copies the undrained records of a chunk, and marks them as drained.
+func (r *Reader) copyChunk(to *chunkCopy) {
+	c := to.chunk
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.tier != r.tier {
+		return
+	}
+	if c.sequence != to.sequence { // It was reused, so all its spans are too new.
+		to.sequence = c.sequence
+		to.spansEnd = 0
+	}
+	p, end := &c.progress[r.index], c.committed()
+	first := p.spansDrained.bytes()
+	start := len(r.copied)
+	r.copied = append(r.copied, c.body[first:end.bytes()]...)
+	copied := r.copied[start:]
+	between := func(from, until fillLevel) recordList {
+		return recordList{
+			data:  copied[from.bytes()-first : until.bytes()-first],
+			start: Position{Sequence: c.sequence, Offset: uint32(from.bytes()), home: c.index},
+		}
+	}
+	to.forOthers = between(p.othersDrained, end)
+	to.forSpans = between(p.spansDrained, to.spansEnd)
+	p.othersDrained = end
+	p.spansDrained = to.spansEnd
+}
+
+// visitList visits either the spans of a list or its other records.
+func (r *Reader) visitList(list recordList, spans bool, visit func(Record)) {
+	list.each(func(record Record) {
+		if record.Class.isSpan() != spans {
+			return
+		}
+		joined, whole := r.joiner.add(record)
+		if whole {
+			visit(joined)
+		}
+	})
+}
+
+// EndDrain counts the records that still lack a fragment as overwritten.
+func (r *Reader) EndDrain() { r.overwritten.Add(r.joiner.expireAll()) }
+
+// Revisit visits the records that Drain has visited and the ring still holds.
+// A payload is valid until visit returns.
+func (r *Reader) Revisit(visit func(Record)) {
+	r.buffer.visitHeld(visit, func(c *chunk) progress {
+		if c.tier != r.tier {
+			return progress{}
+		}
+		return c.progress[r.index]
+	})
+}
+
+// Visit visits every record that the ring holds, beside the writers and the
+// readers. A payload is valid until visit returns.
+func (b *Buffer) Visit(visit func(Record)) {
+	b.visitHeld(visit, func(c *chunk) progress {
+		end := c.committed()
+		return progress{othersDrained: end, spansDrained: end}
+	})
+}
+
+// visitHeld visits the ring's records from a copy of one chunk at a time, in no
+// set order of chunks. howFar is called with the chunk locked.
+func (b *Buffer) visitHeld(visit func(Record), howFar func(*chunk) progress) {
+	var list recordList
+	var j joiner
+	for i := range b.chunks {
+		c := &b.chunks[i]
+		c.mu.Lock()
+		ends, acks := howFar(c), c.block.acks()
+		list.data = append(list.data[:0], c.body[:ends.othersDrained.bytes()]...)
+		list.start = Position{Sequence: c.sequence, home: c.index}
+		list.acks = ackBitmaps{append(list.acks.bits[:0], acks.bits...), acks.size}
+		c.mu.Unlock()
+
+		list.each(func(r Record) {
+			if r.Class.isSpan() && int(r.Offset) >= ends.spansDrained.bytes() {
+				return
+			}
+			joined, whole := j.add(r)
+			if whole {
+				visit(joined)
+			}
+		})
+	}
+}

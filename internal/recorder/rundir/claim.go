@@ -1,0 +1,116 @@
+package rundir
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/spanmark/spanmark/internal/recorder/ring"
+)
+
+// Runs returns the paths of the mapped files in dir, oldest first.
+func Runs(dir string) (paths []string, err error) {
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if name := entry.Name(); entry.Type().IsRegular() && ours.MatchString(name) && strings.HasPrefix(name, "run") {
+			paths = append(paths, filepath.Join(dir, name))
+		}
+	}
+	return paths, err
+}
+
+// Errors of [NewClaim].
+var (
+	ErrHeld     = errors.New("another process holds the recording")
+	ErrNoLedger = errors.New("the file is no mapped recording of this release")
+)
+
+// A Claim is the right to send the mapped file of a process that has ended, and to
+// note in it what was sent. The file counts as live until [Claim.Release].
+type Claim struct {
+	*ring.Ledger
+	// Status is the file's, as of the claim.
+	Status ring.Status
+
+	file    *os.File
+	lock    *flock.Flock
+	modTime time.Time
+}
+
+// ReadStatus returns the status of the recording at path, live or not. It is zero if
+// the file has none.
+func ReadStatus(path string) (ring.Status, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return ring.Status{}, err
+	}
+	defer func() { _ = f.Close() }() // It was only read.
+	run, err := readHead(f)
+	return run.Status, err
+}
+
+// readHead returns the run that a file starts with, or else an empty one.
+func readHead(f *os.File) (*ring.Run, error) {
+	head, err := io.ReadAll(contentOf(f, ring.HeadSize))
+	runs, _, _ := ring.Scan(head) // Most of the file is missing.
+	if len(runs) == 0 {
+		return new(ring.Run), err
+	}
+	return runs[0], err
+}
+
+// contentOf returns the start of a recording. It takes the first byte for granted,
+// since Windows refuses a read of the byte that is locked.
+func contentOf(f *os.File, size int64) io.Reader {
+	return io.MultiReader(bytes.NewReader([]byte(ring.Magic[:1])), io.NewSectionReader(f, 1, size-1))
+}
+
+// NewClaim claims the file at path.
+func NewClaim(path string) (_ *Claim, err error) {
+	c := &Claim{lock: flock.New(path, flock.SetFlag(os.O_RDWR))}
+	if c.file, err = os.OpenFile(path, os.O_RDWR, 0); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, c.file.Close(), c.lock.Unlock())
+		}
+	}()
+	switch locked, err := c.lock.TryLock(); {
+	case err != nil:
+		return nil, err
+	case !locked:
+		return nil, ErrHeld
+	}
+	info, err := c.file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	run, err := readHead(c.file)
+	if err != nil {
+		return nil, err
+	}
+	// A file that is larger than its first run has others after it.
+	if run.Version != ring.Version || !run.Mapped || uint64(info.Size()) > run.Status.Size {
+		return nil, ErrNoLedger
+	}
+	c.Ledger, c.Status, c.modTime = ring.NewLedger(c.file), run.Status, info.ModTime()
+	return c, nil
+}
+
+// Content returns a reader of the recording.
+func (c *Claim) Content() io.Reader { return contentOf(c.file, int64(c.Status.Size)) }
+
+// Release ends the claim. The file gets its time back, by which it is pruned and by
+// which a Collector knows it.
+func (c *Claim) Release() error {
+	err := c.file.Close()
+	_ = os.Chtimes(c.file.Name(), time.Time{}, c.modTime) // Only the file's owner may.
+	return errors.Join(err, c.lock.Unlock())
+}
