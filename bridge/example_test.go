@@ -117,3 +117,15 @@ func ExampleRecorder_Snapshot() {
 		log.Fatal(err)
 	}
 }
+
+func ExampleWithRedaction() {
+	rec, err := bridge.New(
+		bridge.WithOTLP(otlphttp.NewClient()),
+		bridge.WithDir("/var/lib/shop/spanmark"), // the next run sends what this one could not
+		bridge.WithRedaction("*password*"),       // these values are never stored
+	)
+	if err != nil {
+		log.Fatal(err)
+	}
+	otel.SetTracerProvider(rec.TracerProvider())
+}

@@ -76,7 +76,8 @@ func TestRedactionActsBeforeTheBuffer(t *testing.T) {
 		bridge.WithRedaction("*PASSWORD*"), bridge.WithRedaction("tenant.name", marker.KeyWindow, marker.KeyPair))
 	tenant := bridge.NewEntity("tenant", secret)
 	defer tenant.Release()
-	given := []attribute.KeyValue{password, attribute.Slice("list", attribute.MapValue(password, attribute.Int("n", 1)))}
+	nested := attribute.Slice("list", attribute.MapValue(password, attribute.Int("n", 1)))
+	given := []attribute.KeyValue{password, nested}
 	fields := loginFields{User: "ann", Password: secret, PIN: 0x32726574_6e756821, Tenant: tenant, Tries: 3}
 
 	tracer := rec.TracerProvider().Tracer("test", trace.WithInstrumentationAttributes(password))
@@ -134,7 +135,7 @@ func TestAReplacedValueLeavesTheMappedFile(t *testing.T) {
 			whileOpen := fileHas(t, dir, secret)
 			one(t, recovered(t, dir), "span")
 			span.End()
-			equal(t, "it is there while open, and after", []bool{whileOpen, fileHas(t, dir, secret)}, []bool{false, false})
+			equal(t, "stored while open, and after", []bool{whileOpen, fileHas(t, dir, secret)}, []bool{false, false})
 		})
 	}
 }

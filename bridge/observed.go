@@ -94,7 +94,7 @@ func (s *observedSpan) takeEdits() {
 		o.settle()
 		edited := s.decode(o.Record)
 		edited.TakeEdits(l.view, l.before)
-		o.Record = edited.WithLists(o.Record, c.filter, c.limits.AttributeValueDepthLimit)
+		o.Record = edited.WithLists(o.Record, c.filter, maxValueDepth)
 		o.unsettled, o.mayRepeatKey = true, true
 		s.lent[i].before = l.view.CopyLists()
 	}

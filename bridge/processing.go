@@ -75,7 +75,7 @@ func (s *span) closeObserved(o *slot, class ring.Class, processors []*processor)
 	defer func() { // A processor may panic.
 		o.Lock()
 		if view.IsEditedSince(before) {
-			o.Record = view.WithLists(o.Record, r.config.filter, r.config.limits.AttributeValueDepthLimit)
+			o.Record = view.WithLists(o.Record, r.config.filter, maxValueDepth)
 			o.isStale = true
 		}
 		if handedOn && class == ring.Span {
@@ -143,5 +143,5 @@ func (r *Recorder) processLeftover(s record.Span, origin wire.Origin) (left reco
 	if !view.IsEditedSince(before) {
 		return s
 	}
-	return slices.Clip(view.WithLists(s, r.config.filter, r.config.limits.AttributeValueDepthLimit))
+	return slices.Clip(view.WithLists(s, r.config.filter, maxValueDepth))
 }

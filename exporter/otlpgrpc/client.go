@@ -24,7 +24,7 @@ import (
 func NewClient(options ...otlptracegrpc.Option) otlptrace.Client {
 	// After a long outage gRPC would wait up to two minutes to connect again.
 	//nolint:staticcheck // WithConnectParams would undo the user's WithReconnectionPeriod.
-	reconnectSoon := otlptracegrpc.WithDialOption(grpc.WithBackoffMaxDelay(backoff.Max))
+	reconnectSoon := otlptracegrpc.WithDialOption(grpc.WithBackoffMaxDelay(backoff.MaxPause))
 	forRecorder := slices.Concat([]otlptracegrpc.Option{reconnectSoon}, options, []otlptracegrpc.Option{withoutRetries})
 	return &upload.Client{
 		Client:    otlptracegrpc.NewClient(options...),

@@ -82,7 +82,7 @@ func TestMarkersThatNestTooDeepAreRefusedAndHarmNoOthers(t *testing.T) {
 		r.send(query)
 		r.wait(due)
 		r.answer(nil)
-		r.wait(backoff.Max)
+		r.wait(backoff.MaxPause)
 		assert.Equal(r, []string{"query"}, r.names())
 	})
 }

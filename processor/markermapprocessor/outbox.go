@@ -75,7 +75,7 @@ func (t *tenant) drain(ctx context.Context) {
 	for t.send(ctx, true) != nil {
 		select {
 		case <-ctx.Done():
-		case <-time.After(backoff.Min):
+		case <-time.After(backoff.MinPause):
 		}
 	}
 }

@@ -109,7 +109,7 @@ func TestAFailedFlushIsRetried(t *testing.T) {
 		r.wait(4 * time.Minute)
 		assert.Positive(r, r.metric("held_size"))
 		r.answer(nil)
-		r.wait(backoff.Max + time.Second)
+		r.wait(backoff.MaxPause + time.Second)
 		assert.Equal(r, []string{"query"}, r.names())
 		assert.Equal(r, []int64{1, 0, 0}, []int64{r.metric("written"), r.metric("lost"), r.metric("held_size")})
 	})
@@ -216,7 +216,7 @@ func TestWhenNothingGetsOutItPushesBackAndLosesNothing(t *testing.T) {
 		require.ErrorIs(r, r.ConsumeTraces(r.Context(), traces(request)), errDown, "ordinary spans are not pushed back")
 
 		r.answer(nil)
-		r.wait(backoff.Max)
+		r.wait(backoff.MaxPause)
 		r.send(large)
 		r.wait(due)
 		assert.Len(r, r.spans(), int(large.id))

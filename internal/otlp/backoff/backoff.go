@@ -8,8 +8,8 @@ import (
 
 // The bounds of a [Backoff]'s pause.
 const (
-	Min = 100 * time.Millisecond
-	Max = 5 * time.Second
+	MinPause = 100 * time.Millisecond
+	MaxPause = 5 * time.Second
 )
 
 // A Backoff says when the next try is due. The zero value is ready.
@@ -28,6 +28,6 @@ func (b *Backoff) Note(err error) {
 		*b = Backoff{}
 		return
 	}
-	b.pause = min(max(2*b.pause, Min), Max)
+	b.pause = min(max(2*b.pause, MinPause), MaxPause)
 	b.until = time.Now().Add(b.pause - rand.N(b.pause/2))
 }

@@ -15,7 +15,7 @@ func TestPausesGrowToTheirBoundAndVary(t *testing.T) {
 		seen := map[time.Duration]bool{}
 		for try := range 30 {
 			b.Note(errors.New("down"))
-			if want := min(backoff.Min<<try, backoff.Max); b.Left() > want || b.Left() < want/2 {
+			if want := min(backoff.MinPause<<try, backoff.MaxPause); b.Left() > want || b.Left() < want/2 {
 				t.Fatalf("pause %d is %v, want between half and all of %v", try, b.Left(), want)
 			}
 			seen[b.Left()] = true

@@ -131,7 +131,8 @@ func FalseSuccess(resp *http.Response) error {
 	// A web UI answers any path with its page.
 	mediaType, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
 	if resp.StatusCode < http.StatusMultipleChoices && mediaType == "text/html" && resp.ContentLength != 0 {
-		return falseSuccessError("the answer is a web page, so this is no OTLP endpoint; those are usually on port 4318")
+		return falseSuccessError(
+			"the answer is a web page, so this is no OTLP endpoint; those are usually on port 4318")
 	}
 	return nil
 }

@@ -53,7 +53,8 @@ func readGRPCStatus(err error) (Answer, bool) {
 			return Answer{Verdict: TryAgain, Pause: pause}, true
 		}
 		// Go's servers and C's say "larger than max", and Java's "exceeds maximum size".
-		if text := status.GetMessage(); strings.Contains(text, "larger than max") || strings.Contains(text, "maximum size") {
+		text := status.GetMessage()
+		if strings.Contains(text, "larger than max") || strings.Contains(text, "maximum size") {
 			return Answer{Verdict: TooLarge}, true
 		}
 	}

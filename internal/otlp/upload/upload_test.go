@@ -38,7 +38,8 @@ func TestEachCodeOfGRPCHasItsVerdict(t *testing.T) {
 			t.Errorf("%v: got %+v", code, got)
 		}
 	}
-	busy, _ := status.New(codes.Unavailable, "").WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(time.Hour)})
+	pause := &errdetails.RetryInfo{RetryDelay: durationpb.New(time.Hour)}
+	busy, _ := status.New(codes.Unavailable, "").WithDetails(pause)
 	if got := upload.AnswerOf(errors.Join(errors.New("other"), busy.Err())); got.Pause != time.Hour {
 		t.Errorf("with a delay: got %+v", got)
 	}

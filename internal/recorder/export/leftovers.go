@@ -120,7 +120,8 @@ func (c *courier) send(file *claimedFile) (err error) {
 	}
 	shipment.note(result.Dropped, ring.Counts{})
 	if damaged > 0 {
-		c.destination.outbox.report(fmt.Errorf("spanmark: %s is damaged in %d places; sent the rest", file.path, damaged))
+		notice := fmt.Errorf("spanmark: %s is damaged in %d places; sent the rest", file.path, damaged)
+		c.destination.outbox.report(notice)
 	}
 	return nil
 }

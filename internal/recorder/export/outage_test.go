@@ -281,7 +281,8 @@ func TestShutdownEndsInTimeWithFinalCounts(t *testing.T) {
 			func() bridge.Option { return bridge.WithOTLP(dead(reply{Status: 503}).Client()) }, 0, 16 * time.Second,
 		},
 		"a client that hangs": {
-			func() bridge.Option { return bridge.WithOTLP(dead(reply{Delay: time.Hour}).Client()) }, 0, 29 * time.Second,
+			func() bridge.Option { return bridge.WithOTLP(dead(reply{Delay: time.Hour}).Client()) },
+			0, 29 * time.Second,
 		},
 		"a long pause": {
 			func() bridge.Option {
@@ -311,7 +312,8 @@ func TestShutdownEndsInTimeWithFinalCounts(t *testing.T) {
 				began := time.Now()
 				err := rec.Shutdown(ctx)
 				took, final, told := time.Since(began), rec.Stats(), handled.take()
-				if err == nil || took > c.within || final.Spans.Lost() != 5000 || !strings.Contains(told, "lost 5000 spans") {
+				isCounted := final.Spans.Lost() == 5000 && strings.Contains(told, "lost 5000 spans")
+				if err == nil || took > c.within || !isCounted {
 					t.Errorf("after %v: %+v, %v; told %q", took, final.Spans, err, told)
 				}
 				pass(2 * time.Hour)
