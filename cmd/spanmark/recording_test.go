@@ -77,7 +77,7 @@ func TestInspectRecording(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if !report.Damaged || len(report.Recording.Runs) != 1 || report.Recording.Runs[0].Version != 1 {
+	if !report.Damaged || len(report.Recording.Runs) != 1 || report.Recording.Runs[0].Version != 2 {
 		t.Errorf("a cut recording gives %+v", report)
 	}
 	spanmark(t, line(t, 1, 1), "inspect", "--records", "-").want(t, 1, "needs a recording")
