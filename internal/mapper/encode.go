@@ -90,7 +90,7 @@ func appendAttributes(b []byte, tag wire.Tag, c *content, g *nestGroup, more ...
 	d.Category, d.Subcategory, d.Type = labels.Category, labels.Subcategory, labels.Type
 	d.Window, d.Stack = c.Window, c.Stack
 
-	// Most markers have no key twice, so their fields need not be unpacked.
+	// The fields of most markers need not be unpacked.
 	if len(more) == 0 {
 		var room [6]attribute.KeyValue
 		described := wire.AppendAttributes(b, tag, d.AppendBeforeFields(room[:0]), wire.NoLimits)

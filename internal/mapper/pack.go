@@ -108,19 +108,27 @@ func (c *content) appendFields(dst []attribute.KeyValue) []attribute.KeyValue {
 	return dst
 }
 
-// appendEncodedFields appends the fields as OTLP attributes with a tag. It gives up,
-// and reports false, if a key may come twice or be one that describes the marker.
+// appendEncodedFields appends the fields as OTLP attributes with a tag. A key that comes
+// twice, as in a pair, stays where it came first, with the value that came last. It gives
+// up, and reports false, if a key has no number or is one that describes the marker.
 func (c *content) appendEncodedFields(b []byte, tag wire.Tag) ([]byte, bool) {
 	const unnumbered = keySet(1)
-	taken := c.shape.describingKeys | unnumbered
+	var values [1 + maxKeys]string
+	var seen keySet
+	inOrder := make([]uint8, 0, 1+maxKeys)
 	for packed := c.packed; packed != ""; {
-		number, key, value, rest := c.shape.nextField(packed)
-		if taken&(1<<number) != 0 {
-			return b, false
+		number, _, value, rest := c.shape.nextField(packed)
+		if seen&(1<<number) == 0 {
+			seen |= 1 << number
+			inOrder = append(inOrder, uint8(number))
 		}
-		taken |= 1 << number
-		b = wire.AppendPair(b, tag, string(key), value)
-		packed = rest
+		values[number], packed = value, rest
+	}
+	if seen&(c.shape.describingKeys|unnumbered) != 0 {
+		return b, false
+	}
+	for _, number := range inOrder {
+		b = wire.AppendPair(b, tag, string(c.shape.keys[number-1]), values[number])
 	}
 	return b, true
 }

@@ -114,8 +114,7 @@ const maxPrefix = 256
 
 // AppendFlat appends fields to dst, and gives the members of objects dotted keys.
 func AppendFlat(dst, fields []attribute.KeyValue) []attribute.KeyValue {
-	isObject := func(kv attribute.KeyValue) bool { return kv.Value.Type() == attribute.MAP }
-	if !slices.ContainsFunc(fields, isObject) {
+	if !hasObject(fields) {
 		return append(dst, fields...)
 	}
 	// stack has the fields that are still to be looked at, with the next one last.
@@ -125,7 +124,7 @@ func AppendFlat(dst, fields []attribute.KeyValue) []attribute.KeyValue {
 		kv := stack[len(stack)-1]
 		stack = stack[:len(stack)-1]
 		var members []attribute.KeyValue
-		if isObject(kv) && len(kv.Key) <= maxPrefix {
+		if kv.Value.Type() == attribute.MAP && len(kv.Key) <= maxPrefix {
 			members = kv.Value.AsMap()
 		}
 		if len(members) == 0 {
@@ -136,4 +135,13 @@ func AppendFlat(dst, fields []attribute.KeyValue) []attribute.KeyValue {
 		}
 	}
 	return dst
+}
+
+func hasObject(fields []attribute.KeyValue) bool {
+	for i := range fields {
+		if fields[i].Value.Type() == attribute.MAP {
+			return true
+		}
+	}
+	return false
 }

@@ -64,7 +64,7 @@ func (d *Decoder) Begin(h *Head) {
 }
 
 // Attribute takes an attribute of the span. One of the wrong type for its meaning stays a field.
-func (d *Decoder) Attribute(key string, v attribute.Value) {
+func (d *Decoder) Attribute(key string, v *attribute.Value) {
 	m := &d.marker
 	switch {
 	case key == marker.KeyPhase:
@@ -82,7 +82,8 @@ func (d *Decoder) Attribute(key string, v attribute.Value) {
 		if key == marker.KeyThreadID {
 			m.Thread.ID = threadIDOf(v.String())
 		}
-		m.Fields = append(m.Fields, attribute.KeyValue{Key: attribute.Key(key), Value: v})
+		m.Fields = append(m.Fields, attribute.KeyValue{Key: attribute.Key(key)})
+		m.Fields[len(m.Fields)-1].Value = *v
 	}
 }
 
