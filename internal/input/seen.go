@@ -6,8 +6,8 @@ type identity struct {
 	id, digest uint64
 }
 
-// A seenSet is a hash table with linear probing. A Go map would hash the
-// digest again, and takes several times as long as this does.
+// A seenSet is a hash table with linear probing. With a Go map, which hashes the
+// digest again, reading OTLP takes a tenth longer.
 type seenSet struct {
 	// slots is at most 3/4 full, and its length is a power of two. The zero
 	// identity marks a free slot.
