@@ -128,10 +128,10 @@ func TestARuleMakesAnIntervalAsynchronous(t *testing.T) {
 func TestErrorsNameTheKey(t *testing.T) {
 	for text, want := range map[string]string{
 		"rule: []": "line 1: rule: unknown key, want one of rules",
-		"rules:\n- match:\n    nme: a\n  drop: true": "" +
-			"line 3: rules[0].match.nme: unknown key, want one of at_least, category,",
-		"rules:\n- drop: true\n- kind: clint": "" +
-			`line 3: rules[1].kind: unknown value "clint", want one of client,`,
+		"rules:\n- match:\n    nme: a\n  drop: true": "line 3: rules[0].match.nme: unknown key, " +
+			"want one of at_least, category,",
+		"rules:\n- drop: true\n- kind: clint": `line 3: rules[1].kind: unknown value "clint", ` +
+			"want one of client,",
 		"rules: {drop: true}":         "rules: want a list",
 		"just text":                   "rules: want a list",
 		"- drop":                      "rules[0]: want keys with values",
