@@ -8,9 +8,13 @@ import (
 	"go.opentelemetry.io/otel/trace"
 )
 
-// A spanContext is a span in the role of the context that holds it, which saves
-// the allocation of [trace.ContextWithSpan].
-type spanContext span
+// A spanContext is a context with a span in it, which gives the span up quicker than that
+// of [trace.ContextWithSpan]. The span does not point back, so whoever holds only the span
+// keeps none of the context's values alive.
+type spanContext struct {
+	outer context.Context
+	span  *span
+}
 
 var _ context.Context = (*spanContext)(nil)
 
@@ -20,7 +24,7 @@ func (c *spanContext) Err() error                  { return c.outer.Err() }
 
 func (c *spanContext) Value(key any) any {
 	if key == spanKey {
-		return (*span)(c)
+		return c.span.asSeen()
 	}
 	return c.outer.Value(key)
 }
@@ -28,9 +32,9 @@ func (c *spanContext) Value(key any) any {
 // String keeps package fmt out of the span's fields, which others write to.
 func (c *spanContext) String() string {
 	if outer, ok := c.outer.(fmt.Stringer); ok {
-		return fmt.Sprintf("%s.WithSpan(%v)", outer, c.ids.Span)
+		return fmt.Sprintf("%s.WithSpan(%v)", outer, c.span.ids.Span)
 	}
-	return fmt.Sprintf("%T.WithSpan(%v)", c.outer, c.ids.Span)
+	return fmt.Sprintf("%T.WithSpan(%v)", c.outer, c.span.ids.Span)
 }
 
 // spanKey is the key under which package trace looks for a context's span, or
@@ -58,18 +62,30 @@ func findSpanKey() any {
 	return probe.keys[0]
 }
 
-func (s *span) context() context.Context {
+// under returns a context that has the span, and all else of ctx.
+func (s *span) under(ctx context.Context) context.Context {
 	if spanKey == nil {
-		return trace.ContextWithSpan(s.outer, s)
+		return trace.ContextWithSpan(ctx, s.asSeen())
 	}
-	return (*spanContext)(s)
+	if parent, ok := ctx.(*spanContext); ok { // It adds only its span, so contexts need not pile up.
+		ctx = parent.outer
+	}
+	return &spanContext{ctx, s}
+}
+
+// asSeen returns the span as the program has it.
+func (s *span) asSeen() trace.Span {
+	if s.observed != nil {
+		return s.observed
+	}
+	return s
 }
 
 // spanIn returns the span of a context as one of a recorder's, as any other, or
 // as neither.
 func spanIn(ctx context.Context) (*span, trace.Span) {
 	if c, ok := ctx.(*spanContext); ok {
-		return (*span)(c), nil
+		return c.span, nil
 	}
 	return lookUpSpan(ctx)
 }

@@ -22,7 +22,7 @@ type draft struct {
 // apply takes the options. It returns the recorder that they name, and whether
 // the marker's category is on.
 func (d *draft) apply(category marker.Category, options []MarkerOption) (r *Recorder, on bool) {
-	moved := false
+	var moved, async bool
 	for i := range options {
 		switch o := &options[i]; o.kind {
 		case optionTo:
@@ -39,6 +39,8 @@ func (d *draft) apply(category marker.Category, options []MarkerOption) (r *Reco
 		case optionThread:
 			d.head.Thread, d.threaded = o.a, true
 			d.texts.Set(record.TextTrack, o.text)
+		case optionAsync:
+			async = true
 		case optionStackHere:
 			d.stackHere = true
 		case optionText:
@@ -48,6 +50,9 @@ func (d *draft) apply(category marker.Category, options []MarkerOption) (r *Reco
 	}
 	if !category.Enabled() {
 		return nil, false
+	}
+	if async {
+		d.texts.SetAsync()
 	}
 	if moved {
 		d.texts.SetCategory(category.Names())
@@ -89,4 +94,12 @@ func (d *draft) complete(ctx context.Context, t *markerType, name string, option
 		d.head.Thread = proc.Goroutine()
 	}
 	return r
+}
+
+// leaveOpen makes the draft that of an interval which is begun. It keeps an end only if
+// [Between] gave it, and zero stands for none.
+func (d *draft) leaveOpen() {
+	if d.untilNow {
+		d.head.End = 0
+	}
 }

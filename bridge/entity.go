@@ -76,6 +76,9 @@ func (r *Recorder) releaseEntity(id int64) {
 	s := r.entities.byID[id]
 	delete(r.entities.byID, id)
 	r.entities.mu.Unlock()
+	if !r.isReachable() {
+		return // The entity stays in the open region.
+	}
 	r.buffer.Write(ring.Note, s.Record)
 	if r.config.flight != nil { // Unsampled markers are overwritten at another pace.
 		r.buffer.Write(ring.UnsampledNote, s.Record)

@@ -20,8 +20,10 @@ import (
 // An openInterval is a claim on a slot, or else the span of [Type.Start].
 type openInterval struct {
 	*markerType
-	slot       *slot
-	span       *span
+	slot *slot
+	span *span
+	// spanEnd is the end that an option gave the span, or zero.
+	spanEnd    int64
 	generation uint32
 }
 
@@ -53,6 +55,7 @@ func (t *markerType) beginDrafted(
 	if r == nil {
 		return openInterval{}
 	}
+	d.leaveOpen()
 	return t.open(r.openSlot(d.now), &d.head, &d.texts, fields)
 }
 
@@ -60,7 +63,7 @@ func (t *markerType) beginDrafted(
 // ring tells the export that the markers which follow may lie in it.
 func (t *markerType) open(o *slot, head *record.MarkerHead, texts *record.Texts, fields payload.Value) openInterval {
 	r := o.recorder
-	head.Kind, head.End, head.ID = record.KindBegin, 0, o.newID()
+	head.Kind, head.ID = record.KindBegin, o.newID()
 	o.Record = t.encode(r, o.Record, head, texts, fields)
 	r.buffer.Show(&o.Slot)
 	open := openInterval{markerType: t, slot: o, generation: o.generation}
@@ -105,8 +108,11 @@ func (t *markerType) draftStart(
 	if r == nil {
 		return nil, marker.Marker{}
 	}
+	d.leaveOpen()
 	d.head.Kind = record.KindStart
-	return r, t.decode(r, &d.head, &d.texts, fields)
+	m := t.decode(r, &d.head, &d.texts, fields)
+	m.End = d.head.End
+	return r, m
 }
 
 // start makes a span of the marker.
@@ -120,7 +126,7 @@ func (t *markerType) start(
 	attrs := trace.WithAttributes(attributesOf(&m, t.scope.Name)...)
 	ctx, _ = r.provider.tracer(t.scope).Start(ctx, m.Name, attrs, trace.WithTimestamp(time.Unix(0, m.Start)))
 	s, _ := spanIn(ctx)
-	return ctx, openInterval{markerType: t, span: s}
+	return ctx, openInterval{markerType: t, span: s, spanEnd: m.End}
 }
 
 // attributesOf returns the attributes that mapping the marker would give.
@@ -137,7 +143,11 @@ func (i openInterval) endSpan(atEnd *payload.Value) {
 		m := i.decode(i.span.tracer.recorder, &record.MarkerHead{Kind: record.KindEnd, Type: i.number}, nil, *atEnd)
 		i.span.SetAttributes(fields.AppendPortable(m.Fields[:0], m.Fields)...)
 	}
-	i.span.end(time.Time{})
+	var at time.Time
+	if i.spanEnd != 0 {
+		at = time.Unix(0, i.spanEnd)
+	}
+	i.span.end(at)
 }
 
 func (t *markerType) decode(

@@ -32,7 +32,7 @@ func place(own *span, other trace.Span, r *Recorder, head *record.MarkerHead) *R
 		}
 	}
 	if r == nil {
-		r = defaultRecorder.Load()
+		r = Default()
 	}
 	if r != nil && head.Unsampled && r.config.flight == nil {
 		return nil
@@ -56,7 +56,7 @@ func (t *markerType) instant(ctx context.Context, fields payload.Value, options 
 	var own *span
 	var other trace.Span
 	if c, ok := ctx.(*spanContext); ok {
-		own = (*span)(c) // As spanIn does, without its call.
+		own = c.span // This saves the call of spanIn.
 	} else if own, other = lookUpSpan(ctx); own == nil && defaultRecorder.Load() == nil {
 		return
 	}

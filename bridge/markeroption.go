@@ -29,6 +29,7 @@ const (
 	optionThread
 	optionStackHere
 	optionText
+	optionAsync
 )
 
 // To records the marker in r, rather than in the recorder of the context's span
@@ -44,7 +45,8 @@ func Named(name string) MarkerOption { return textOption(record.TextName, name) 
 // At gives the time of an instant, a start or an end. The default is now.
 func At(t time.Time) MarkerOption { return MarkerOption{kind: optionAt, a: unixNano(t)} }
 
-// Between makes a marker an interval that has already ended.
+// Between makes a marker an interval that has already ended. One that is begun with it has
+// that end, whenever its End is called.
 func Between(start, end time.Time) MarkerOption {
 	return MarkerOption{kind: optionBetween, a: unixNano(start), b: unixNano(end)}
 }
@@ -63,6 +65,11 @@ func AsEnd() MarkerOption { return MarkerOption{kind: optionPhase, a: int64(reco
 // Key pairs a start with the end of the same name and key, on any goroutine. An
 // interval with a key is asynchronous: nothing nests in it by its time alone.
 func Key(key string) MarkerOption { return textOption(record.TextKey, key) }
+
+// Async makes an interval asynchronous: nothing nests in it by its time alone. Use it for
+// one that covers other work of the goroutine that records it. The markers of the category
+// [marker.Queue] are asynchronous without it.
+func Async() MarkerOption { return MarkerOption{kind: optionAsync} }
 
 // Window names the unit of work that the marker belongs to: a tab, a tenant, a session.
 func Window(id string) MarkerOption { return textOption(record.TextWindow, id) }

@@ -24,79 +24,45 @@ type observedSpan struct {
 
 	parent trace.SpanContext
 	// ended is what processors get in OnEnd, once the span has ended.
-	ended atomic.Pointer[sdkspan.Data]
-	// lent has the loans until Start returns. The slot's lock guards it.
-	lent []loan
+	ended atomic.Pointer[sdkspan.View]
+	// lent has the views that processors got before Start returned, and may have edited. The
+	// slot's lock guards it.
+	lent []*sdkspan.View
 }
 
 var _ sdktrace.ReadWriteSpan = (*observedSpan)(nil)
 
-// An observedContext is a [spanContext] that holds the observed span.
-type observedContext struct{ *spanContext }
-
-func (c observedContext) Value(key any) any {
-	if key == spanKey {
-		return c.observed
-	}
-	return c.outer.Value(key)
-}
-
 // view returns the span as it is now.
-func (s *observedSpan) view() sdktrace.ReadOnlySpan {
+func (s *observedSpan) view() *sdkspan.View {
 	o := s.lock()
 	if o == nil {
-		return s.ended.Load().ReadOnly()
+		return s.ended.Load()
 	}
 	defer o.Unlock()
-	return s.decodeOpen(o).ReadOnly()
-}
-
-func (s *observedSpan) decodeOpen(o *slot) *sdkspan.Data {
-	settled, _ := new(record.Settler).Append(nil, o.Record, o.recorder.countLimits())
-	data := s.decode(settled)
-	data.End = time.Time{}
-	return data
-}
-
-// A loan is a view whose lists a processor has got in its OnStart, and may edit.
-type loan struct {
-	view   *sdkspan.Data
-	before sdkspan.Lists
-}
-
-// lend is view for a caller that gets one of the span's lists.
-func (s *observedSpan) lend() sdktrace.ReadOnlySpan {
-	s.takeEdits()
-	o := s.lock()
-	if o == nil {
-		return s.ended.Load().ReadOnly()
+	if o.view != nil {
+		return o.view
 	}
-	defer o.Unlock()
-	view := s.decodeOpen(o)
+	s.takeEdits(o)
+	current := record.Span(o.Record)
+	if o.isUnsettled() {
+		current, _ = new(record.Settler).Append(nil, current, o.recorder.countLimits())
+	}
+	o.view = s.viewOf(current)
+	o.view.IsOpen = true
 	if o.starting {
-		s.lent = append(s.lent, loan{view, view.CopyLists()})
+		s.lent = append(s.lent, o.view)
 	}
-	return view.ReadOnly()
+	return o.view
 }
 
 // takeEdits rewrites the record with what has been edited in the views that were lent.
-func (s *observedSpan) takeEdits() {
-	o := s.lock()
-	if o == nil {
-		return
-	}
-	defer o.Unlock()
-	c := &o.recorder.config
-	for i, l := range s.lent {
-		if !l.view.IsEditedSince(l.before) {
-			continue
+func (s *observedSpan) takeEdits(o *slot) {
+	for _, view := range s.lent {
+		if o.edits.HasEdits(view) {
+			o.settle()
+			o.Record, o.view = o.edits.Apply(view, o.Record), nil
+			o.index.Rebuild(o.Record)
 		}
-		o.settle()
-		edited := s.decode(o.Record)
-		edited.TakeEdits(l.view, l.before)
-		o.Record = edited.WithLists(o.Record, c.filter, maxValueDepth)
-		o.unsettled, o.mayRepeatKey = true, true
-		s.lent[i].before = l.view.CopyLists()
 	}
 }
 
@@ -105,15 +71,15 @@ func (s *observedSpan) Parent() trace.SpanContext                   { return s.p
 func (s *observedSpan) SpanKind() trace.SpanKind                    { return s.view().SpanKind() }
 func (s *observedSpan) StartTime() time.Time                        { return s.view().StartTime() }
 func (s *observedSpan) EndTime() time.Time                          { return s.view().EndTime() }
-func (s *observedSpan) Attributes() []attribute.KeyValue            { return s.lend().Attributes() }
-func (s *observedSpan) Links() []sdktrace.Link                      { return s.lend().Links() }
-func (s *observedSpan) Events() []sdktrace.Event                    { return s.lend().Events() }
+func (s *observedSpan) Attributes() []attribute.KeyValue            { return s.view().Attributes() }
+func (s *observedSpan) Links() []sdktrace.Link                      { return s.view().Links() }
+func (s *observedSpan) Events() []sdktrace.Event                    { return s.view().Events() }
 func (s *observedSpan) Status() sdktrace.Status                     { return s.view().Status() }
 func (s *observedSpan) DroppedAttributes() int                      { return s.view().DroppedAttributes() }
 func (s *observedSpan) DroppedLinks() int                           { return s.view().DroppedLinks() }
 func (s *observedSpan) DroppedEvents() int                          { return s.view().DroppedEvents() }
 func (s *observedSpan) ChildSpanCount() int                         { return s.view().ChildSpanCount() }
-func (s *observedSpan) Resource() *resource.Resource                { return s.tracer.recorder.config.resource }
-func (s *observedSpan) InstrumentationScope() instrumentation.Scope { return s.tracer.scope }
+func (s *observedSpan) Resource() *resource.Resource                { return s.tracer.origin.Resource }
+func (s *observedSpan) InstrumentationScope() instrumentation.Scope { return s.tracer.origin.Scope }
 
-func (s *observedSpan) InstrumentationLibrary() instrumentation.Scope { return s.tracer.scope }
+func (s *observedSpan) InstrumentationLibrary() instrumentation.Scope { return s.tracer.origin.Scope }

@@ -3,6 +3,7 @@ package bridge
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -43,6 +44,8 @@ type config struct {
 	ids           sdktrace.IDGenerator
 	limits        sdktrace.SpanLimits
 	withoutPanics bool
+	// samplerReadsAttributes says that the sampler may, and so needs a list of its own.
+	samplerReadsAttributes bool
 	// hasExporter says that a target is a span exporter, which asks a span for its children.
 	hasExporter bool
 }
@@ -75,6 +78,7 @@ func newConfig(options []Option) (config, error) {
 	if depth := &c.limits.AttributeValueDepthLimit; *depth <= 0 || *depth > maxValueDepth {
 		*depth = maxValueDepth
 	}
+	c.samplerReadsAttributes = mayReadAttributes(reflect.ValueOf(c.sampler))
 	c.service = serviceOf(c.resource)
 	c.filter = redact.NewFilter(c.redacted)
 	c.resource = redactResource(c.resource, c.filter)
@@ -172,7 +176,8 @@ func WithDir(dir string) Option { return func(c *config) { c.dir = dir } }
 
 // WithDirBudget bounds the recordings that ended processes have left in the
 // folders of [WithDir] and [WithSnapshotOnHang]. Before a file is added, the
-// oldest are removed until the rest fit, but never the newest. The default is 256 MiB.
+// oldest are removed until the rest fit, but never the newest, and last those that may not
+// have been sent. The default is 256 MiB.
 func WithDirBudget(bytes int64) Option { return func(c *config) { c.dirBudget = bytes } }
 
 // WithSpanProcessor is the SDK's option. A processor sees spans, not markers,

@@ -18,10 +18,8 @@ import (
 // is not visible until their OnStart has returned, and enters the ring as their OnEnd
 // leaves it.
 
-// announce tells the processors that the span has started, and returns what Start does.
-func (s *span) announce(
-	ctx context.Context, processors []*processor, own *span, other trace.Span,
-) (context.Context, trace.Span) {
+// announce tells the processors that the span has started.
+func (s *span) announce(ctx context.Context, processors []*processor, own *span, other trace.Span) {
 	observed := &observedSpan{span: s, Blank: sdkspan.NewBlank()}
 	s.observed = observed
 	if own != nil {
@@ -32,29 +30,27 @@ func (s *span) announce(
 	reachedAll := true
 	for _, p := range processors {
 		reachedAll = p.onStart(ctx, observed) && reachedAll
-		observed.takeEdits()
 	}
 
-	if o := s.lock(); o != nil {
-		o.starting, observed.lent = false, nil
-		if reachedAll {
-			o.show()
-		} else {
-			s.abandon(o)
-		}
+	o := s.lock()
+	if o == nil { // A processor has ended it.
+		return
 	}
-	if spanKey == nil {
-		return trace.ContextWithSpan(s.outer, observed), observed
+	observed.takeEdits(o)
+	o.starting, observed.lent = false, nil
+	if reachedAll {
+		o.show()
+	} else {
+		s.abandon(o)
 	}
-	return observedContext{(*spanContext)(s)}, observed
 }
 
 // abandon ends a span that started too late for a processor's OnStart, and stores nothing.
 func (s *span) abandon(o *slot) {
 	o.settle()
-	s.observed.ended.Store(s.decode(o.Record))
+	s.observed.ended.Store(s.viewOf(o.Record))
 	if s.flags.IsSampled() {
-		o.recorder.unprocessed.Add(ring.Counts{Spans: 1})
+		o.recorder.buffer.Drop(ring.Span)
 	}
 	o.generation++
 	o.release()
@@ -63,20 +59,18 @@ func (s *span) abandon(o *slot) {
 // closeObserved gives the processors a span that has ended, and then closes its slot.
 func (s *span) closeObserved(o *slot, class ring.Class, processors []*processor) {
 	r := o.recorder
-	view := s.decode(o.Record)
+	view := s.viewOf(o.Record)
 	if s.observed != nil {
 		s.observed.ended.Store(view)
 	}
 	o.generation++
 	o.Unlock()
 
-	before := view.CopyLists()
 	var reachedAll, handedOn bool
 	defer func() { // A processor may panic.
 		o.Lock()
-		if view.IsEditedSince(before) {
-			o.Record = view.WithLists(o.Record, r.config.filter, maxValueDepth)
-			o.isStale = true
+		if edited := o.edits.Apply(view, o.Record); edited != nil {
+			o.Record, o.isStale = edited, true
 		}
 		if handedOn && class == ring.Span {
 			record.Span(o.Record).SetHandedOn()
@@ -94,34 +88,37 @@ func (s *span) closeObserved(o *slot, class ring.Class, processors []*processor)
 
 // endInAll calls OnEnd of the processors. It reports whether the span reached them all,
 // and whether one that it reached exports.
-func endInAll(processors []*processor, view *sdkspan.Data) (reachedAll, handedOn bool) {
-	readOnly := view.ReadOnly()
+func endInAll(processors []*processor, view *sdkspan.View) (reachedAll, handedOn bool) {
 	reachedAll = true
 	for _, p := range processors {
-		reached := p.onEnd(readOnly)
+		reached := p.onEnd(view)
 		reachedAll = reachedAll && reached
 		handedOn = handedOn || reached && p.exports
 	}
 	return reachedAll, handedOn
 }
 
-// decode returns a settled record as processors see it.
-func (s *span) decode(r record.Span) *sdkspan.Data {
-	data, err := sdkspan.Decode(r.Message(), s.tracer.scope, s.tracer.recorder.config.resource)
-	if err != nil {
-		go otel.Handle(err) // The slot may be locked.
-	}
-	data.SetFamily(r.Children(), r.ParentFlags())
+// viewOf returns a copy of a settled record as processors see it.
+func (s *span) viewOf(r record.Span) *sdkspan.View {
+	view := sdkspan.NewView(slices.Clone(r.Message()), &s.tracer.origin, sdkspan.FamilyOf(r))
 	if s.observed != nil {
-		data.ParentContext = s.observed.parent
+		view.KnownParent = &s.observed.parent
 	}
-	return &data
+	return view
+}
+
+// newEditor limits values only as a Collector needs, since the SDK does not limit edits.
+func (r *Recorder) newEditor() sdkspan.Editor {
+	return sdkspan.Editor{Filter: r.config.filter, Depth: maxValueDepth}
 }
 
 // processLeftover gives the processors a span that an earlier run left. It returns the
 // span as they leave it, or nil if it did not get through all of them.
-func (r *Recorder) processLeftover(s record.Span, origin wire.Origin) (left record.Span) {
+func (r *Recorder) processLeftover(s record.Span, origin wire.Origin, isExported bool) record.Span {
 	processors := r.provider.processors()
+	if isExported {
+		processors = slices.DeleteFunc(slices.Clone(processors), func(p *processor) bool { return p.exports })
+	}
 	if len(processors) == 0 {
 		return s
 	}
@@ -130,18 +127,13 @@ func (r *Recorder) processLeftover(s record.Span, origin wire.Origin) (left reco
 			go otel.Handle(fmt.Errorf("spanmark: a processor panicked over a span of an earlier run: %v", p))
 		}
 	}()
-	// Where one of these is damaged, the span goes on with the rest.
-	resource, _ := sdkspan.DecodeResource([]byte(origin.Resource))
-	scope, _ := sdkspan.DecodeScope([]byte(origin.Scope))
-	view, _ := sdkspan.Decode(s.Message(), scope, resource)
-	view.SetFamily(s.Children(), s.ParentFlags())
-
-	before := view.CopyLists()
-	if reachedAll, _ := endInAll(processors, &view); !reachedAll {
+	view := sdkspan.NewView(s.Message(), sdkspan.DecodeOrigin(origin), sdkspan.FamilyOf(s))
+	if reachedAll, _ := endInAll(processors, view); !reachedAll {
 		return nil
 	}
-	if !view.IsEditedSince(before) {
-		return s
+	editor := r.newEditor()
+	if edited := editor.Apply(view, s); edited != nil {
+		return edited
 	}
-	return slices.Clip(view.WithLists(s, r.config.filter, maxValueDepth))
+	return s
 }

@@ -11,6 +11,7 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/spanmark/spanmark/internal/recorder/proc"
+	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
 
 // A processor is a span processor that gets no other call during or after its Shutdown.
@@ -84,7 +85,6 @@ func (p *TracerProvider) RegisterSpanProcessor(sp sdktrace.SpanProcessor) {
 	added := newProcessor(sp)
 	added.stopped = &p.recorder.stopped
 	all := append(slices.Clone(p.processors()), added)
-	p.plain.Store(false)
 	p.registered.Store(&all)
 	p.recorder.noteProcessor(added, len(all))
 }
@@ -128,6 +128,9 @@ func (p *TracerProvider) shutdownProcessors(ctx context.Context) (err error) {
 	p.mu.Unlock()
 	for _, each := range all {
 		err = errors.Join(err, each.shutdown(ctx))
+	}
+	if err == nil {
+		p.recorder.buffer.SetFlags(ring.Flushed)
 	}
 	return err
 }

@@ -22,9 +22,6 @@ type TracerProvider struct {
 	recorder *Recorder
 	// registered is replaced whole, with mu held.
 	registered atomic.Pointer[[]*processor]
-	// plain says that no sampler, generator, processor or exporter of the SDK
-	// needs to hear of a span's start.
-	plain atomic.Bool
 
 	mu      sync.RWMutex
 	tracers map[instrumentation.Scope]*tracer
@@ -39,7 +36,6 @@ func (p *TracerProvider) init(r *Recorder) {
 	p.recorder, p.tracers = r, map[instrumentation.Scope]*tracer{}
 	c := &r.config
 	p.registered.Store(&c.processors)
-	p.plain.Store(c.sampler == nil && c.ids == nil && len(c.processors) == 0 && !c.hasExporter)
 	for _, each := range c.processors {
 		each.stopped = &r.stopped
 		r.noteProcessor(each, len(c.processors))
@@ -71,14 +67,15 @@ func (p *TracerProvider) tracer(scope instrumentation.Scope) *tracer {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if t = p.tracers[scope]; t == nil {
-		t = &tracer{recorder: p.recorder, scope: scope, number: uint32(len(p.tracers))}
 		c := &p.recorder.config
-		t.scope.Attributes = redactSet(scope.Attributes, c.filter)
-		p.recorder.define(record.DefineScope(t.number, t.scope, c.limits.AttributeValueDepthLimit))
+		t = &tracer{recorder: p.recorder, number: uint32(len(p.tracers))}
+		t.origin = sdkspan.Origin{Scope: scope, Resource: c.resource}
+		t.origin.Scope.Attributes = redactSet(scope.Attributes, c.filter)
+		p.recorder.define(record.DefineScope(t.number, t.origin.Scope, c.limits.AttributeValueDepthLimit))
 		if scope.Attributes.Len() > 0 {
 			// It was encoded just now.
 			recorded, _ := sdkspan.DecodeScope([]byte(p.recorder.dictionary.Origin(t.number).Scope))
-			t.scope.Attributes = recorded.Attributes
+			t.origin.Scope.Attributes = recorded.Attributes
 		}
 		p.tracers[scope] = t
 	}

@@ -28,6 +28,8 @@ type Recorder struct {
 	slots      proc.Pool[slot]
 	config     config
 	provider   TracerProvider
+	// bubble is that of testing/synctest in which the recorder was made, or zero.
+	bubble uint64
 
 	// export is nil if there is nowhere to export to, and file without WithDir.
 	export *export.Export
@@ -65,7 +67,7 @@ func New(options ...Option) (*Recorder, error) {
 		return nil, fmt.Errorf("spanmark: %w", err)
 	}
 	r := &Recorder{
-		config: c, dictionary: record.NewDictionary(), stop: make(chan struct{}),
+		config: c, dictionary: record.NewDictionary(), stop: make(chan struct{}), bubble: proc.Bubble(),
 		keeps: c.flight.limiter(), oversized: rate.Sometimes{Interval: 10 * time.Second},
 	}
 	if err := r.openBuffer(); err != nil {
@@ -83,7 +85,7 @@ func New(options ...Option) (*Recorder, error) {
 	r.registerMetrics()
 	registry.join(r)
 	r.watch()
-	defaultRecorder.CompareAndSwap(nil, r)
+	r.offerAsDefault()
 	return r, nil
 }
 
@@ -197,12 +199,3 @@ func (r *Recorder) Shutdown(ctx context.Context) error {
 	r.buffer.Close() // A chore may be waiting for room.
 	return errors.Join(err, r.stopWatching(ctx), r.releaseFile())
 }
-
-var defaultRecorder atomic.Pointer[Recorder]
-
-// SetDefault sets the recorder for markers that have neither the option [To]
-// nor a recorder's span in their context. With nil, those are not recorded.
-func SetDefault(r *Recorder) { defaultRecorder.Store(r) }
-
-// Default returns the default recorder, or nil.
-func Default() *Recorder { return defaultRecorder.Load() }

@@ -3,7 +3,6 @@ package bridge
 import (
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"sync"
 
@@ -12,8 +11,10 @@ import (
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/spanmark/spanmark/internal/mapper/fields"
 	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/recorder/clock"
+	"github.com/spanmark/spanmark/internal/recorder/export/sdkspan"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
@@ -21,8 +22,8 @@ import (
 // A slot holds the record of an open span or interval, and is then reused. All
 // methods but lock are called with it locked.
 //
-// A span's fields are only appended, as OTLP. The SDK's rules on repeated keys
-// and limits apply later, in settle, and only if some call may have broken them.
+// A span's fields are only appended, as OTLP. Those that later ones replace are taken out
+// when it ends. The SDK's limits apply later too, in settle, and only if one was passed.
 type slot struct {
 	ring.Slot
 	recorder   *Recorder
@@ -33,19 +34,19 @@ type slot struct {
 	random uint64
 
 	counts record.SpanCounts
-	// keys are hashes of the attributes' keys, until mayRepeatKey is set.
-	keys         []uint32
-	mayRepeatKey bool
-	status       codes.Code
-	unsettled    bool
+	index  record.Index
+	status codes.Code
+	// isOverLimit says that the record has something to drop, or a count of that to add up.
+	isOverLimit bool
 	// settledSize is the record's size when it was last settled.
 	settledSize int
 	// refused says that a field was too large, which has yet to be reported.
 	refused bool
 	// starting says that processors have yet to see the span start. Until then it is not shown.
 	starting bool
-	// wiper finds the replaced values, which must not stay in a mapped file.
-	wiper record.Wiper
+	// view is the open span as processors see it, or nil if it has changed since they looked.
+	view  *sdkspan.View
+	edits sdkspan.Editor
 	// isStale says that a mapped file's copy of the record has values that were replaced since.
 	isStale bool
 	_       [64]byte
@@ -55,13 +56,12 @@ type slot struct {
 func (r *Recorder) openSlot(now clock.Reading) *slot {
 	o := r.slots.Get()
 	if o == nil {
-		o = &slot{recorder: r, random: rand.Uint64()}
+		o = &slot{recorder: r, random: rand.Uint64(), edits: r.newEditor()}
 	}
 	o.Lock()
-	o.epoch, o.counts, o.keys = now.Epoch, record.SpanCounts{}, o.keys[:0]
-	o.status, o.unsettled, o.settledSize = codes.Unset, false, 0
-	o.mayRepeatKey, o.starting = false, false
-	o.wiper.Reset()
+	o.epoch, o.counts, o.status = now.Epoch, record.SpanCounts{}, codes.Unset
+	o.isOverLimit, o.starting, o.settledSize = false, false, 0
+	o.index.Reset()
 	return o
 }
 
@@ -87,7 +87,10 @@ func (o *slot) newID() uint64 {
 // show makes the record visible as it is, and unlocks the slot.
 func (o *slot) show() {
 	r := o.recorder
-	if o.unsettled || o.starting {
+	if o.view != nil {
+		o.view = nil
+	}
+	if o.isUnsettled() || o.starting {
 		o.showUnsettled()
 	} else {
 		r.buffer.Show(&o.Slot)
@@ -101,11 +104,13 @@ func (o *slot) show() {
 	r.reportOversized()
 }
 
+func (o *slot) isUnsettled() bool { return o.isOverLimit || o.index.HasReplaced() }
+
 // showUnsettled is the part of show for a record that may have a field twice, or is
 // still to be kept out of sight.
 func (o *slot) showUnsettled() {
 	r := o.recorder
-	isOvergrown := o.unsettled && o.overgrown()
+	isOvergrown := o.isUnsettled() && o.overgrown()
 	if isOvergrown {
 		o.settle()
 	}
@@ -116,8 +121,8 @@ func (o *slot) showUnsettled() {
 	default:
 		r.buffer.Show(&o.Slot)
 	}
-	if o.unsettled && r.file != nil {
-		o.wiper.Wipe(o.Record, o.mayRepeatKey, func(start, end int) { r.buffer.Wipe(&o.Slot, start, end) })
+	if r.file != nil { // A value that was replaced must not stay in it.
+		o.index.Wipe(o.Record, func(start, end int) { r.buffer.Wipe(&o.Slot, start, end) })
 	}
 }
 
@@ -156,6 +161,9 @@ func (o *slot) close(class ring.Class) {
 // release empties the slot, unlocks it and gives it up.
 func (o *slot) release() {
 	r := o.recorder
+	if o.view != nil {
+		o.view = nil
+	}
 	if o.isStale {
 		o.isStale = false
 		r.buffer.Discard(&o.Slot)
@@ -177,7 +185,7 @@ func (o *slot) settle() {
 	t.spare, o.counts = t.Append(t.spare[:0], o.Record, o.recorder.countLimits())
 	o.Record, o.settledSize = append(o.Record[:0], t.spare...), len(t.spare)
 	settlers.Put(t)
-	o.wiper.Reset()
+	o.index.Rebuild(o.Record)
 }
 
 func (r *Recorder) countLimits() record.SpanCounts {
@@ -185,21 +193,25 @@ func (r *Recorder) countLimits() record.SpanCounts {
 	return record.SpanCounts{Attributes: l.AttributeCountLimit, Events: l.EventCountLimit, Links: l.LinkCountLimit}
 }
 
-// grow takes the record with one more field, or counts the field as dropped if
-// that would leave no room to end the span.
-func (o *slot) grow(grown []byte, dropped wire.Tag) {
+// grow takes the record with one more field. If that would leave no room to end the span,
+// it counts the field as dropped, and reports false.
+func (o *slot) grow(grown []byte, dropped wire.Tag) bool {
 	if len(grown) > o.recorder.buffer.Largest()-512 {
-		grown, o.unsettled, o.refused = wire.AppendCount(o.Record, dropped, 1), true, true
+		o.Record, o.isOverLimit, o.refused = wire.AppendCount(o.Record, dropped, 1), true, true
+		return false
 	}
 	o.Record = grown
+	return true
 }
 
 func (o *slot) addName(name string) {
+	start := len(o.Record)
 	if len(name) < 32 && wire.IsASCII(name) { // The room that grow leaves is enough.
 		o.Record = append(append(o.Record, byte(wire.SpanName), byte(len(name))), name...)
 	} else {
 		o.Record = wire.AppendText(o.Record, wire.SpanName, o.fit(name))
 	}
+	o.index.NoteName(o.Record, start)
 }
 
 // fit cuts a name or a status description to the room that the record has left.
@@ -222,39 +234,30 @@ func (o *slot) cut(text string, room int) string {
 func (o *slot) count(n *int, limit int) {
 	*n++
 	if uint(*n) > uint(limit) {
-		o.unsettled = true
+		o.isOverLimit = true
 	}
 }
-
-// maxKeys bounds the search for a repeated key.
-const maxKeys = 64
 
 func (o *slot) addAttributes(attrs []attribute.KeyValue) {
 	l := &o.recorder.config.limits
 	limits := wire.ValueLimits{Length: l.AttributeValueLengthLimit, Depth: l.AttributeValueDepthLimit}
 	attrs = o.recorder.config.filter.Attributes(attrs)
 	for i := range attrs {
-		kv := &attrs[i]
-		if kv.Key == "" {
-			o.Record, o.unsettled = wire.AppendCount(o.Record, wire.SpanDroppedAttributes, 1), true
+		kv, start := &attrs[i], len(o.Record)
+		key := string(kv.Key)
+		if key == "" {
+			o.Record, o.isOverLimit = wire.AppendCount(o.Record, wire.SpanDroppedAttributes, 1), true
 			continue
 		}
-		o.grow(wire.AppendAttribute(o.Record, wire.SpanAttribute, kv, limits), wire.SpanDroppedAttributes)
-		o.count(&o.counts.Attributes, l.AttributeCountLimit)
-		if !o.mayRepeatKey {
-			hash := hashKey(kv.Key)
-			o.mayRepeatKey = len(o.keys) == maxKeys || slices.Contains(o.keys, hash)
-			o.keys = append(o.keys, hash)
+		grown, isShort := wire.AppendShortAttribute(o.Record, wire.SpanAttribute, kv, limits.Length)
+		if !isShort {
+			grown = wire.AppendAttribute(o.Record, wire.SpanAttribute, kv, limits)
+			key = fields.ValidText(key)
+		}
+		if o.grow(grown, wire.SpanDroppedAttributes) && o.index.NoteAttribute(o.Record, start, key) {
+			o.count(&o.counts.Attributes, l.AttributeCountLimit)
 		}
 	}
-	o.unsettled = o.unsettled || o.mayRepeatKey
-}
-
-// hashKey looks at a few bytes of a key that is not empty. A collision costs
-// only a needless settle.
-func hashKey(k attribute.Key) uint32 {
-	n := len(k)
-	return uint32(n) ^ uint32(k[0])<<5 ^ uint32(k[n/2])<<11 ^ uint32(k[n*3/4])<<17 ^ uint32(k[n-1])<<24
 }
 
 func (o *slot) addEvent(name string, unixNano int64, attrs []attribute.KeyValue) {

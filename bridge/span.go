@@ -1,7 +1,6 @@
 package bridge
 
 import (
-	"context"
 	"fmt"
 	"reflect"
 	"runtime"
@@ -25,7 +24,6 @@ import (
 type span struct {
 	embedded.Span
 
-	outer  context.Context
 	tracer *tracer
 	// slot is nil for a span that is not recorded. The span has ended when the
 	// slot's generation is no longer its own.
@@ -65,6 +63,7 @@ func (s *span) IsRecording() bool {
 func (s *span) addChild() {
 	if o := s.lock(); o != nil {
 		record.Span(o.Record).AddChild()
+		o.view = nil
 		o.Unlock()
 	}
 }
@@ -72,7 +71,6 @@ func (s *span) addChild() {
 func (s *span) SetName(name string) {
 	if o := s.lock(); o != nil {
 		o.addName(name)
-		o.unsettled = true
 		o.show()
 	}
 }
@@ -83,8 +81,9 @@ func (s *span) SetStatus(code codes.Code, description string) {
 		return
 	}
 	if code != codes.Unset && code >= o.status {
-		o.unsettled = o.unsettled || o.status != codes.Unset
+		start := len(o.Record)
 		o.Record, o.status = wire.AppendStatus(o.Record, code, o.fit(description)), code
+		o.index.NoteStatus(o.Record, start)
 	}
 	o.show()
 }
@@ -203,6 +202,9 @@ func (s *span) end(at time.Time) {
 	if o == nil {
 		return
 	}
+	if o.starting { // A processor ends the span in its OnStart.
+		s.observed.takeEdits(o)
+	}
 	end := now.Monotonic + o.epoch
 	if !at.IsZero() {
 		end = at.UnixNano()
@@ -210,8 +212,10 @@ func (s *span) end(at time.Time) {
 	if o.status == codes.Unset {
 		o.Record = append(o.Record, byte(wire.SpanStatus), 0)
 	}
-	if o.unsettled {
+	if o.isOverLimit {
 		o.settle()
+	} else if o.index.HasReplaced() {
+		o.Record = o.index.Compact(o.Record)
 	}
 	ended := record.Span(o.Record)
 	ended.SetEnd(end)

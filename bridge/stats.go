@@ -15,8 +15,7 @@ type Stats struct {
 }
 
 // Counts says what became of spans, or of markers. When Shutdown of a recorder
-// that exports has returned, Recorded is Exported plus Lost. What ends after
-// that is only Recorded.
+// that exports has returned, the counts are final, and Recorded is Exported plus Lost.
 type Counts struct {
 	// Recorded counts those that ended and were sampled, or kept in flight mode.
 	Recorded uint64
@@ -25,7 +24,8 @@ type Counts struct {
 	// Overwritten counts those that newer ones replaced before their export.
 	// Without an exporter, that is all that a snapshot no longer has.
 	Overwritten uint64
-	// Dropped counts those that were too large, or found every chunk in use.
+	// Dropped counts those that were too large, found every chunk in use, or started
+	// when a span processor had shut down.
 	Dropped uint64
 	// Failed counts those that the backend refused for good, and those in a failed
 	// call that must not be repeated, as one to a span exporter.
@@ -78,18 +78,18 @@ func (r *Recorder) DestinationStats() (all []Stats) {
 func (r *Recorder) countsWithoutDestination() export.Counts {
 	status := r.buffer.Status()
 	c := export.Counts{Overwritten: status.Recycled, Dropped: status.Dropped}
+	c.Recorded = r.buffer.Written().Plus(r.unprocessed.Load())
 	if r.strandsMarkers.Load() && r.stopped.Load() {
-		c.Unsent.Markers = r.buffer.Written().Minus(c.Overwritten).Minus(c.Dropped).Markers
+		c.Unsent.Markers = c.Recorded.Minus(c.Overwritten).Minus(c.Dropped).Markers
 	}
 	return c
 }
 
 func (r *Recorder) statsOf(c export.Counts) Stats {
-	recorded := r.buffer.Written().Plus(r.unprocessed.Load()).Plus(c.Added)
 	counts := func(of func(ring.Counts) uint64) Counts {
 		return Counts{
-			Recorded: of(recorded), Exported: of(c.Exported), Overwritten: of(c.Overwritten), Dropped: of(c.Dropped),
-			Failed: of(c.Failed), Unsent: of(c.Unsent), Recovered: of(c.Recovered),
+			Recorded: of(c.Recorded), Exported: of(c.Exported), Overwritten: of(c.Overwritten),
+			Dropped: of(c.Dropped), Failed: of(c.Failed), Unsent: of(c.Unsent), Recovered: of(c.Recovered),
 		}
 	}
 	return Stats{

@@ -10,11 +10,8 @@ import (
 	"github.com/spanmark/spanmark/internal/testkit/recordertest"
 )
 
-// children are the programs that benchmarks run in a process of their own, by name.
-var children = map[string]func(){}
-
 func TestMain(m *testing.M) {
-	recordertest.RunIfChild(children)
+	recordertest.RunIfChild(nil)
 	// The official HTTP client leaves its idle connections open.
 	goleak.VerifyTestMain(m,
 		goleak.IgnoreAnyFunction("net/http.(*persistConn).readLoop"),

@@ -30,7 +30,8 @@ func checkAnswers(official otlptrace.Client) {
 	}
 }
 
-// A checker turns a false success into an error, which is not retried.
+// A checker turns a false success into an error, which is not retried. It also gives a
+// request the body that a recorder has kept from the client.
 type checker struct{ transport http.RoundTripper }
 
 func (c checker) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -38,7 +39,7 @@ func (c checker) RoundTrip(req *http.Request) (*http.Response, error) {
 	if transport == nil {
 		transport = http.DefaultTransport
 	}
-	resp, err := transport.RoundTrip(req)
+	resp, err := transport.RoundTrip(upload.Substitute(req))
 	if err != nil {
 		return nil, err
 	}

@@ -49,10 +49,10 @@ func TestEverySettingIsRead(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, input.Options{
 		Alone: true,
-		Owed: &input.OwedOptions{Reveal: true},
+		Owed:  &input.OwedOptions{Reveal: true},
 		Options: format.Options{
-			Limits:         format.Limits{MaxBytes: 1, MaxExpansion: 2, MaxRecordBytes: 3, MaxDepth: 4},
-			Symbols:        "/usr/bin/shop",
+			Limits:  format.Limits{MaxBytes: 1, MaxExpansion: 2, MaxRecordBytes: 3, MaxDepth: 4},
+			Symbols: "/usr/bin/shop",
 		},
 		KeepAll:          true,
 		MaxMarkers:       5,

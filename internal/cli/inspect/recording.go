@@ -67,7 +67,10 @@ func (r *Recording) rows(p *page) {
 		p.row("holds", "%s acknowledged by the backend, %s not sampled",
 			count(run.Acknowledged, "record"), count(run.Unsampled, "record"))
 		deliveryRows(p, run)
-		p.row("lost", "overwritten: %s, %s", lost(run.OverwrittenSpans, "span"), lost(run.OverwrittenMarkers, "marker"))
+		if len(run.Destinations) <= 1 {
+			spans, markers := lost(run.OverwrittenSpans, "span"), lost(run.OverwrittenMarkers, "marker")
+			p.row("lost", "overwritten: %s, %s", spans, markers)
+		}
 		p.row("lost", "dropped: %s, %s", lost(run.DroppedSpans, "span"), lost(run.DroppedMarkers, "marker"))
 		if run.Hidden > 0 || run.Undefined > 0 {
 			p.row("lost", "for lack of room: %s, %s", lost(run.Hidden, "open span"), lost(run.Undefined, "definition"))
@@ -86,6 +89,9 @@ func deliveryRows(p *page, run recording.Summary) {
 		}
 		p.row("delivered", "%s%s", which, both(d.Delivered))
 		p.row("failed", "%s%s", which, both(d.Failed))
+		if len(run.Destinations) > 1 {
+			p.row("lost", "%soverwritten: %s", which, both(d.Overwritten))
+		}
 		p.row("owed", "%s%s", which, both(d.Owed))
 	}
 	if run.OwnCode {

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
+	"sync/atomic"
 
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -24,6 +25,9 @@ type Client struct {
 	Abilities
 	// Once is a twin of the client that makes one attempt at each request.
 	Once otlptrace.Client
+
+	// largestPassed is the size of the largest body that [Substitute] has seen unchanged.
+	largestPassed atomic.Int64
 }
 
 // WithoutRetries returns a client for a caller that retries by [AnswerOf]. That is the

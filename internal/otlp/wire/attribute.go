@@ -24,24 +24,52 @@ var NoLimits = ValueLimits{Length: -1, Depth: -1}
 
 // AppendAttribute appends kv as a KeyValue in the field tag.
 func AppendAttribute(b []byte, tag Tag, kv *attribute.KeyValue, limits ValueLimits) []byte {
-	// Most attributes are so short that each length is one byte, and known beforehand.
-	if key := string(kv.Key); len(key) < 100 && IsASCII(key) {
-		if kv.Value.Type() == attribute.INT64 {
-			n := uint64(kv.Value.AsInt64())
-			b = appendShortPair(b, tag, key, 1+protowire.SizeVarint(n))
-			return binary.AppendUvarint(append(b, byte(ValueInt)), n)
-		}
-		s := kv.Value.AsString()
-		if kv.Value.Type() == attribute.STRING && len(key)+len(s) < 0x80-6 &&
-			uint(len(s)) <= uint(limits.Length) && IsASCII(s) {
-			b = appendShortPair(b, tag, key, 2+len(s))
-			return append(append(b, byte(ValueString), byte(len(s))), s...)
-		}
+	if grown, isShort := AppendShortAttribute(b, tag, kv, limits.Length); isShort {
+		return grown
 	}
 	b, start := open(b, tag)
 	b = AppendText(b, pairKey, string(kv.Key))
 	b = appendValue(b, pairValue, &kv.Value, limits)
 	return finish(b, start)
+}
+
+// AppendShortAttribute is AppendAttribute for the commonest attributes, and reports false
+// for others. Those have a short key, and an integer or ASCII text within a limit.
+func AppendShortAttribute(b []byte, tag Tag, kv *attribute.KeyValue, maxLength int) ([]byte, bool) {
+	key := string(kv.Key)
+	switch kind := kv.Value.Type(); {
+	case !IsShortKey(key):
+	case kind == attribute.INT64:
+		return AppendIntAttribute(b, tag, key, kv.Value.AsInt64()), true
+	case kind == attribute.STRING:
+		if s := kv.Value.AsString(); uint(len(s)) <= uint(maxLength) && IsASCII(s) {
+			return AppendTextAttribute(b, tag, key, s), true
+		}
+	}
+	return b, false
+}
+
+// IsShortKey reports whether a key is one for [AppendIntAttribute] and [AppendTextAttribute].
+func IsShortKey(key string) bool { return len(key) < 100 && IsASCII(key) }
+
+// AppendIntAttribute is a quick AppendAttribute for a short key and an integer.
+func AppendIntAttribute(b []byte, tag Tag, key string, n int64) []byte {
+	b = appendShortPair(b, tag, key, 1+protowire.SizeVarint(uint64(n)))
+	return binary.AppendUvarint(append(b, byte(ValueInt)), uint64(n))
+}
+
+// AppendTextAttribute is a quick AppendAttribute for a short key and valid text.
+func AppendTextAttribute[T string | []byte](b []byte, tag Tag, key string, text T) []byte {
+	// Most are so short that each length is one byte.
+	if len(key)+len(text) < 0x80-6 {
+		b = appendShortPair(b, tag, key, 2+len(text))
+		return append(append(b, byte(ValueString), byte(len(text))), text...)
+	}
+	valueSize := sizeOfField(len(text))
+	b = appendHeadOf(b, tag, 2+len(key)+sizeOfField(valueSize))
+	b = append(append(b, byte(pairKey), byte(len(key))), key...)
+	b = appendHeadOf(b, pairValue, valueSize)
+	return append(appendHeadOf(b, ValueString, len(text)), text...)
 }
 
 // appendShortPair appends all of a KeyValue but the size bytes of its value.

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"encoding/binary"
 	"errors"
 	"math"
 	"slices"
@@ -33,7 +34,21 @@ type Span struct {
 }
 
 // A decoder reads messages as far as it can, and notes whether any was malformed.
-type decoder struct{ malformed bool }
+type decoder struct {
+	malformed bool
+	// whole, if it is set, is the outermost message, and copied has the same bytes. Then
+	// the decoded texts are parts of copied, and take no allocation each.
+	whole  []byte
+	copied string
+}
+
+// text returns a part of the message as a string. The part's capacity tells where it starts.
+func (d *decoder) text(part []byte) string {
+	if d.whole == nil || len(part) == 0 {
+		return string(part)
+	}
+	return d.copied[cap(d.whole)-cap(part):][:len(part)]
+}
 
 func (d *decoder) err() error {
 	if d.malformed {
@@ -121,49 +136,88 @@ func ValueOf(encoded string) attribute.Value {
 }
 
 // DecodeSpan reads a Span message. The result shares no memory with it.
-func DecodeSpan(message []byte) (Span, error) {
-	var d decoder
+func DecodeSpan(message []byte) (s Span, err error) {
+	err = s.Decode(message)
+	return s, err
+}
+
+// Decode is [DecodeSpan] into a span that is zero.
+func (s *Span) Decode(message []byte) error {
+	d := decoder{whole: message, copied: string(message)}
 	var context trace.SpanContextConfig
-	s := Span{Start: time.Unix(0, 0), End: time.Unix(0, 0)}
-	d.each(message, func(f Field) {
-		switch f.Tag {
-		case SpanTraceID:
-			copy(context.TraceID[:], f.Content)
-		case SpanID:
-			copy(context.SpanID[:], f.Content)
-		case SpanTraceState:
-			context.TraceState = traceStateOf(f)
-		case SpanFlags:
-			context.TraceFlags, context.Remote = flagsOf(f)
-		case SpanParent:
-			copy(s.Parent[:], f.Content)
-		case SpanName:
-			s.Name = string(f.Content)
-		case SpanKind:
-			s.Kind = trace.SpanKind(countOf(f))
-		case SpanStart:
-			s.Start = timeOf(f)
-		case SpanEnd:
-			s.End = timeOf(f)
-		case SpanAttribute:
-			s.Attributes = append(s.Attributes, d.attribute(f.Content, MaxDepth))
-		case SpanEvent:
-			s.Events = append(s.Events, d.event(f.Content))
-		case SpanLink:
-			s.Links = append(s.Links, d.link(f.Content))
-		case SpanStatus:
-			s.Status = d.status(f.Content)
-		case SpanDroppedAttributes:
-			s.DroppedAttributes = countOf(f)
-		case SpanDroppedEvents:
-			s.DroppedEvents = countOf(f)
-		case SpanDroppedLinks:
-			s.DroppedLinks = countOf(f)
+	s.Start, s.End = time.Unix(0, 0), time.Unix(0, 0)
+	// The attributes are decoded last, when their number is known.
+	attributes := make([][]byte, 0, 32)
+	for rest := message; len(rest) > 0; {
+		tag, start, end := Next(rest)
+		if tag == SpanAttribute {
+			attributes = append(attributes, rest[start:end])
+		} else {
+			d.spanField(s, &context, Field{tag, rest[:end], rest[start:end]})
 		}
-	})
+		rest = rest[end:]
+	}
+	if len(attributes) > 0 {
+		s.Attributes = make([]attribute.KeyValue, len(attributes))
+	}
+	for i, pair := range attributes {
+		d.spanAttribute(&s.Attributes[i], pair)
+	}
 	s.Context = trace.NewSpanContext(context)
 	s.Kind = trace.ValidateSpanKind(s.Kind)
-	return s, d.err()
+	return d.err()
+}
+
+func (d *decoder) spanField(s *Span, context *trace.SpanContextConfig, f Field) {
+	switch f.Tag {
+	case 0:
+		d.malformed = true
+	case SpanTraceID:
+		copy(context.TraceID[:], f.Content)
+	case SpanID:
+		copy(context.SpanID[:], f.Content)
+	case SpanTraceState:
+		context.TraceState = traceStateOf(f)
+	case SpanFlags:
+		context.TraceFlags, context.Remote = flagsOf(f)
+	case SpanParent:
+		copy(s.Parent[:], f.Content)
+	case SpanName:
+		s.Name = d.text(f.Content)
+	case SpanKind:
+		s.Kind = trace.SpanKind(countOf(f))
+	case SpanStart:
+		s.Start = timeOf(f)
+	case SpanEnd:
+		s.End = timeOf(f)
+	case SpanEvent:
+		s.Events = append(s.Events, d.event(f.Content))
+	case SpanLink:
+		s.Links = append(s.Links, d.link(f.Content))
+	case SpanStatus:
+		s.Status = d.status(f.Content)
+	case SpanDroppedAttributes:
+		s.DroppedAttributes = countOf(f)
+	case SpanDroppedEvents:
+		s.DroppedEvents = countOf(f)
+	case SpanDroppedLinks:
+		s.DroppedLinks = countOf(f)
+	}
+}
+
+// spanAttribute is attribute, with a shorter way for a text or an integer.
+func (d *decoder) spanAttribute(kv *attribute.KeyValue, pair []byte) {
+	key, value, isPlain := SplitAttribute(pair)
+	tag, start, end := Next(value)
+	switch isPlain = isPlain && end == len(value); {
+	case isPlain && tag == ValueString:
+		kv.Key, kv.Value = attribute.Key(d.text(key)), attribute.StringValue(d.text(value[start:end]))
+	case isPlain && tag == ValueInt:
+		n, _ := binary.Uvarint(value[start:end])
+		kv.Key, kv.Value = attribute.Key(d.text(key)), attribute.Int64Value(int64(n))
+	default:
+		*kv = d.attribute(pair, MaxDepth)
+	}
 }
 
 func (d *decoder) event(message []byte) sdktrace.Event {
@@ -173,7 +227,7 @@ func (d *decoder) event(message []byte) sdktrace.Event {
 		case EventTime:
 			e.Time = timeOf(f)
 		case EventName:
-			e.Name = string(f.Content)
+			e.Name = d.text(f.Content)
 		case EventAttribute:
 			e.Attributes = append(e.Attributes, d.attribute(f.Content, MaxDepth))
 		case eventDropped:
@@ -233,7 +287,7 @@ func (d *decoder) attribute(message []byte, room int) (kv attribute.KeyValue) {
 	d.eachWithin(room, message, func(f Field) {
 		switch f.Tag {
 		case pairKey:
-			kv.Key = attribute.Key(f.Content)
+			kv.Key = attribute.Key(d.text(f.Content))
 		case pairValue:
 			kv.Value = d.value(f.Content, room-1)
 		}
@@ -245,7 +299,7 @@ func (d *decoder) value(message []byte, room int) (v attribute.Value) {
 	d.eachWithin(room, message, func(f Field) {
 		switch f.Tag {
 		case ValueString:
-			v = attribute.StringValue(string(f.Content))
+			v = attribute.StringValue(d.text(f.Content))
 		case ValueBool:
 			v = attribute.BoolValue(f.Uint() != 0)
 		case ValueInt:

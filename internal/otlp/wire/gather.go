@@ -1,8 +1,12 @@
 package wire
 
 import (
+	"cmp"
 	"encoding/binary"
+	"iter"
 	"slices"
+
+	"google.golang.org/protobuf/encoding/protowire"
 )
 
 // An Origin is where a span goes in a request. Both parts are encoded.
@@ -25,9 +29,10 @@ type Gatherer struct {
 
 	resources  []*resourceGroup
 	byResource map[string]*resourceGroup
-	// last is the group that was used last, and lastOrigin is its origin.
-	last       *scopeGroup
-	lastOrigin Origin
+	// recent are the groups that were made or looked up last. Most requests have no more.
+	recent [4]*scopeGroup
+	// lookups counts those that recent could not answer.
+	lookups int
 }
 
 type resourceGroup struct {
@@ -37,7 +42,7 @@ type resourceGroup struct {
 }
 
 type scopeGroup struct {
-	scope string
+	Origin
 	// runs are the parts of Gatherer.spans that hold the scope's spans, and size is their sum.
 	runs []run
 	size int
@@ -69,18 +74,21 @@ func (g *Gatherer) Add(origin Origin, span, more []byte) {
 func (g *Gatherer) AddScope(origin Origin) { g.group(origin) }
 
 func (g *Gatherer) group(origin Origin) *scopeGroup {
-	if g.last != nil && origin == g.lastOrigin {
-		return g.last
+	for _, group := range &g.recent {
+		if group != nil && group.Scope == origin.Scope && group.Resource == origin.Resource {
+			return group
+		}
 	}
 	resource := g.resourceGroup(origin.Resource)
 	scope := resource.byScope[origin.Scope]
 	if scope == nil {
-		scope = &scopeGroup{scope: origin.Scope}
+		scope = &scopeGroup{Origin: origin}
 		resource.byScope[origin.Scope] = scope
 		resource.scopes = append(resource.scopes, scope)
 		g.overhead += maxHead + len(origin.Scope)
 	}
-	g.last, g.lastOrigin = scope, origin
+	g.recent[g.lookups%len(g.recent)] = scope
+	g.lookups++
 	return scope
 }
 
@@ -106,33 +114,76 @@ func (g *Gatherer) Len() int { return g.count }
 // for each resource and scope.
 func (g *Gatherer) Size() int { return g.overhead + len(g.spans) }
 
-// AppendRequest appends the request to dst, and empties the gatherer.
-func (g *Gatherer) AppendRequest(dst []byte) []byte {
-	dst = slices.Grow(dst, g.Size())
+// Growth bounds what a span of a size would add to [Gatherer.Size].
+func (g *Gatherer) Growth(origin Origin, size int) int {
+	growth := 2*maxHead + len(origin.Scope) + size
+	if g.count == 0 {
+		growth += maxHead + len(origin.Resource)
+	}
+	return growth
+}
+
+// Spans yields the Span messages in the order in which they came.
+func (g *Gatherer) Spans() iter.Seq2[Origin, []byte] {
+	type ownedRun struct {
+		run
+		owner *scopeGroup
+	}
+	var runs []ownedRun
 	for _, resource := range g.resources {
-		size := len(resource.resource)
 		for _, scope := range resource.scopes {
-			size += sizeOfField(len(scope.scope) + scope.size)
-		}
-		dst = appendHeadOf(dst, RequestItem, size)
-		dst = append(dst, resource.resource...)
-		for _, scope := range resource.scopes {
-			dst = appendHeadOf(dst, GroupItem, len(scope.scope)+scope.size)
-			dst = append(dst, scope.scope...)
 			for _, r := range scope.runs {
-				dst = append(dst, g.spans[r.start:r.end]...)
+				runs = append(runs, ownedRun{r, scope})
 			}
 		}
 	}
-	*g = Gatherer{spans: g.spans[:0]}
+	slices.SortFunc(runs, func(a, b ownedRun) int { return cmp.Compare(a.start, b.start) })
+	return func(yield func(Origin, []byte) bool) {
+		for _, r := range runs {
+			for message := range Contents(g.spans[r.start:r.end], GroupItem) {
+				if !yield(r.owner.Origin, message) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// AppendParts appends the parts that the request consists of. Most are the gatherer's own
+// memory, and so are valid until it changes.
+func (g *Gatherer) AppendParts(parts [][]byte) [][]byte {
+	for _, resource := range g.resources {
+		size := len(resource.resource)
+		for _, scope := range resource.scopes {
+			size += sizeOfField(len(scope.Scope) + scope.size)
+		}
+		parts = append(parts, append(appendHeadOf(nil, RequestItem, size), resource.resource...))
+		for _, scope := range resource.scopes {
+			parts = append(parts, append(appendHeadOf(nil, GroupItem, len(scope.Scope)+scope.size), scope.Scope...))
+			for _, r := range scope.runs {
+				parts = append(parts, g.spans[r.start:r.end])
+			}
+		}
+	}
+	return parts
+}
+
+// AppendRequest appends the request to dst, and empties the gatherer.
+func (g *Gatherer) AppendRequest(dst []byte) []byte {
+	dst = slices.Grow(dst, g.Size())
+	for _, part := range g.AppendParts(nil) {
+		dst = append(dst, part...)
+	}
+	g.Reset()
 	return dst
 }
+
+// Reset empties the gatherer.
+func (g *Gatherer) Reset() { *g = Gatherer{spans: g.spans[:0]} }
 
 func appendHeadOf(b []byte, tag Tag, size int) []byte {
 	return binary.AppendUvarint(append(b, byte(tag)), uint64(size))
 }
 
-func sizeOfField(content int) int {
-	var head [1 + binary.MaxVarintLen64]byte
-	return len(appendHeadOf(head[:0], GroupItem, content)) + content
-}
+// sizeOfField returns that of a length-prefixed field whose tag takes one byte.
+func sizeOfField(content int) int { return 1 + protowire.SizeBytes(content) }

@@ -82,7 +82,7 @@ func AppendText(b []byte, tag Tag, s string) []byte {
 }
 
 // IsASCII reports whether s is ASCII. It is quicker than utf8.ValidString for the short strings of a span.
-func IsASCII(s string) bool {
+func IsASCII[T string | []byte](s T) bool {
 	var seen uint64
 	if len(s) < 8 {
 		for i := range len(s) {
@@ -96,7 +96,7 @@ func IsASCII(s string) bool {
 	return seen&0x8080808080808080 == 0
 }
 
-func word(s string) uint64 {
+func word[T string | []byte](s T) uint64 {
 	_ = s[7]
 	return uint64(s[0]) | uint64(s[1])<<8 | uint64(s[2])<<16 | uint64(s[3])<<24 |
 		uint64(s[4])<<32 | uint64(s[5])<<40 | uint64(s[6])<<48 | uint64(s[7])<<56

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/spanmark/spanmark/internal/recorder/proc"
 )
 
 const (
@@ -47,13 +49,19 @@ var (
 )
 
 // Now reads the clock. Each of a goroutine's readings is later than its last.
+//
+// In a bubble of testing/synctest it is the bubble's time, as it is.
 func Now() Reading {
+	if proc.InBubble() {
+		epoch := origin.UnixNano()
+		return Reading{Monotonic: time.Now().UnixNano() - epoch, Epoch: epoch}
+	}
 	if !trusted {
 		r := system.read(counter())
 		r.Monotonic = ownRatchet().past(r.Monotonic)
 		return r
 	}
-	// This is read, without its call.
+	// The next lines are system.read, written out to save its call.
 	tick, version := rdtsc(), system.version.Load()
 	if r, ok := system.at(tick); ok && system.version.Load() == version&^1 {
 		return r

@@ -18,8 +18,7 @@ type ratchet struct {
 	_      [120]byte
 }
 
-// A time that is further back than longestTick is from another clock, such as
-// that of testing/synctest, and is taken as it is.
+// A time that is further back than longestTick is no coarse tick, and is taken as it is.
 const longestTick = int64(20 * time.Millisecond)
 
 // past returns t or, if that is not later than what it returned last, the next nanosecond.

@@ -22,7 +22,8 @@ const (
 func (o *outbox) send(q *queue, r *request) {
 	answer, err := o.caller.call(o.ctx, r)
 	if answer == (upload.Answer{Verdict: upload.Taken}) && err != nil { // It is only a warning.
-		o.reportSometimes(&o.warningReports, err)
+		// The handler may call Shutdown, which waits for this goroutine.
+		go o.reportSometimes(&o.warningReports, err)
 		err = nil
 	}
 
@@ -38,7 +39,6 @@ func (o *outbox) send(q *queue, r *request) {
 	o.mu.Unlock()
 
 	if news != nil && !isWatched {
-		// The handler may call Shutdown, which waits for this goroutine.
 		go o.reportSometimes(&o.failureReports, news)
 	}
 }
@@ -48,9 +48,9 @@ func (o *outbox) actOn(answer upload.Answer, err error, q *queue, r *request) er
 	if end := time.Now().Add(answer.Pause); end.After(o.pausedUntil) {
 		o.pausedUntil = end
 	}
-	isTooLarge := answer.Verdict == upload.TooLarge && len(r.spans) > 1
+	isTooLarge := answer.Verdict == upload.TooLarge && r.len() > 1
 	if isTooLarge {
-		o.limitSize(r.size / 2)
+		o.limitSize(r.size() / 2)
 	}
 	switch {
 	case isTooLarge && o.caller.mayRepeat():
@@ -106,7 +106,7 @@ func (o *outbox) fail(q *queue, r *request, err error) {
 	r.account.abandon(r, &r.account.failed)
 	q.backOff(err)
 	for _, w := range o.watches {
-		w.noteFailed(err, o.probing)
+		w.noteFailed(err, o.probing, r.account.isLeftover)
 	}
 	o.probing, o.lastFailure = true, err
 	r.free()
@@ -127,9 +127,8 @@ func (o *outbox) tryAgain(q *queue, r *request, err error) {
 	for _, w := range o.watches {
 		w.noteRetry(r, err)
 	}
-	wasOvertaken := o.taken > r.takenBefore
 	r.failures++
-	if wasOvertaken {
+	if o.taken > r.takenBefore {
 		r.overtakings++
 	}
 	r.takenBefore = o.taken
@@ -142,17 +141,20 @@ func (o *outbox) tryAgain(q *queue, r *request, err error) {
 			w.noteSettled(r, err)
 		}
 		r.free()
-	case wasOvertaken && len(r.spans) > 1:
-		// The backend takes others, so the fault may lie with some of these spans.
+	case r.len() > 1: // The fault may lie with some of these spans.
 		o.suspects.waiting = append(o.suspects.waiting, r.halves()...)
 	default:
 		o.suspects.waiting = append(o.suspects.waiting, r.compact())
 	}
 }
 
+// isHopeless reports whether a request is one span that the backend keeps failing while it
+// takes others. It is still tried, but no flush waits for it.
+func (r *request) isHopeless() bool { return r.len() == 1 && r.failures >= 8 && r.overtakings >= 3 }
+
 func (o *outbox) suspectBytes() (size int) {
 	for _, r := range o.suspects.waiting {
-		size += r.size
+		size += r.size()
 	}
 	return size
 }

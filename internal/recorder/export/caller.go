@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
-	"go.opentelemetry.io/otel/sdk/instrumentation"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
@@ -76,45 +76,29 @@ func (c *caller) call(ctx context.Context, r *request) (answer upload.Answer, er
 		defer cancel()
 	}
 	if c.Client != nil {
-		err = c.upload(ctx, r)
+		err = upload.SendGathered(ctx, c.Client, &r.spans)
 	} else {
 		err = c.export(ctx, r)
 	}
 	return upload.AnswerOf(err), err
 }
 
-func (c *caller) upload(ctx context.Context, r *request) error {
-	e := encoders.Get().(*encoder)
-	defer encoders.Put(e)
-	return upload.Send(ctx, c.Client, e.encode(r))
-}
-
-func (c *caller) export(ctx context.Context, r *request) (err error) {
-	res := c.resource
-	if encoded := r.spans[0].Resource; encoded != c.encodedResource { // It is an earlier run's.
-		if res, err = sdkspan.DecodeResource([]byte(encoded)); err != nil {
-			return err
+func (c *caller) export(ctx context.Context, r *request) error {
+	origins := map[string]*sdkspan.Origin{}
+	spans := make([]sdktrace.ReadOnlySpan, 0, r.len())
+	for encoded, message := range r.spans.Spans() {
+		origin := origins[encoded.Scope]
+		if origin == nil {
+			origin = sdkspan.DecodeOrigin(encoded)
+			if encoded.Resource == c.encodedResource { // Any other is an earlier run's.
+				origin.Resource = c.resource
+			}
+			origins[encoded.Scope] = origin
 		}
-	}
-	scopes := map[string]instrumentation.Scope{}
-	for encoded := range r.scopes {
-		if scopes[encoded], err = sdkspan.DecodeScope([]byte(encoded)); err != nil {
-			return err
-		}
-	}
-	spans := make([]sdktrace.ReadOnlySpan, len(r.spans))
-	for i := range r.spans {
-		s := r.span(i)
-		data, err := sdkspan.Decode(s.message, scopes[s.Scope], res)
-		if err != nil {
-			return err
-		}
-		if s.family.isKnown {
-			data.SetFamily(int(s.family.children), s.family.parentFlags)
-		}
-		// Whatever is exported counts as sampled.
-		data.Context = data.Context.WithTraceFlags(data.Context.TraceFlags().WithSampled(true))
-		spans[i] = data.ReadOnly()
+		// The exporter may keep a span, and the request's memory is for the next.
+		view := sdkspan.NewView(slices.Clone(message), origin, r.tallies[len(spans)].family)
+		view.IsExported = true
+		spans = append(spans, view)
 	}
 	return c.Exporter.ExportSpans(ctx, spans)
 }

@@ -41,14 +41,12 @@ type processedSpan struct {
 }
 
 // processOnce gives the processors each span once, however many destinations it is owed.
-func (f *claimedFile) processOnce(
-	s record.Span, origin wire.Origin, process func(record.Span, wire.Origin) record.Span,
-) record.Span {
+func (f *claimedFile) processOnce(s record.Span, origin wire.Origin, l *Leftovers) record.Span {
 	f.processedMu.Lock()
 	defer f.processedMu.Unlock()
 	result, isKnown := f.processed[string(s.Head())]
 	if !isKnown {
-		left := process(s, origin)
+		left := l.Process(s, origin, s.HandedOn() && f.claim.Status.Flags&ring.Flushed != 0)
 		result.gotThrough = left != nil
 		if !slices.Equal(left, s) {
 			result.edited = left

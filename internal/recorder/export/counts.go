@@ -9,11 +9,7 @@ import (
 
 // Counts says what has become of a recorder's records, for one destination.
 type Counts struct {
-	// Added are those that the destination took on and the buffer does not count:
-	// intervals that it exported without their end, and kept roots that were gone.
-	Added ring.Counts
-
-	Exported, Overwritten, Dropped, Failed ring.Counts
+	Recorded, Exported, Overwritten, Dropped, Failed ring.Counts
 	// Unsent are those that were left when Shutdown ended.
 	Unsent ring.Counts
 	// Recovered counts the records of earlier runs that the destination has taken.
@@ -30,6 +26,8 @@ type account struct {
 	// acknowledge is told of a request that the destination has taken or refused for
 	// good, and of how much of it was refused.
 	acknowledge func(r *request, refused ring.Counts)
+	// isLeftover says that the records are an earlier run's.
+	isLeftover bool
 	// isForfeit reports whether a request that fails again and again is to be given up.
 	isForfeit func(r *request) bool
 	// giveUp, if set, is told of a request that ends unacknowledged.
@@ -66,9 +64,14 @@ func (e *Export) currentCounts() (all []Counts) {
 			Overwritten: d.account.overwritten.Load().Plus(d.reader.Overwritten()),
 			Dropped:     dropped,
 			Failed:      d.account.failed.Load().Plus(lostRoots),
-			Added:       d.markers.unended.Load().Plus(lostRoots),
 			Recovered:   d.recovered.Load(),
 		})
+	}
+	// These are read last, so that nothing has a fate that is not recorded.
+	written := e.config.Buffer.Written().Plus(e.config.Unprocessed.Load()).Plus(lostRoots)
+	for i, d := range e.destinations {
+		// The buffer does not count an interval that was exported without its end.
+		all[i].Recorded = written.Plus(d.markers.unended.Load())
 	}
 	return all
 }
@@ -78,10 +81,9 @@ func (e *Export) fixCounts() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.final = e.currentCounts()
-	written := e.config.Buffer.Written().Plus(e.config.Unprocessed.Load())
 	for i := range e.final {
 		c := &e.final[i]
-		c.Unsent = written.Plus(c.Added).Minus(c.Exported).Minus(c.lost())
+		c.Unsent = c.Recorded.Minus(c.Exported).Minus(c.lost())
 	}
 }
 

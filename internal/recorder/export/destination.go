@@ -120,8 +120,8 @@ func (d *destination) take(r ring.Record) {
 		return
 	}
 	entry := record.EntryOf(r.Payload, record.Place{Sequence: r.Sequence, Offset: r.Offset})
-	if s, ok := record.AsSpan(entry.Payload); ok {
-		d.markers.addRecorded(s, entry.AppendFlags(nil), r.Position)
+	if _, ok := record.AsSpan(entry.Payload); ok {
+		d.markers.addRecorded(&entry, r.Position)
 	} else if m, ok := record.AsMarker(entry.Payload); ok {
 		d.markers.add(m, entry.ID(d.export.config.Buffer.Run()), r.Position)
 	}
@@ -146,20 +146,13 @@ func (d *destination) acknowledge(r *request, refused ring.Counts) {
 	buffer := d.export.config.Buffer
 	buffer.Acknowledge(d.index, r.records, refused)
 
-	var open map[uint64]bool
-	for i := range r.spans {
-		interval := r.spans[i].unfinished
-		if interval == nil {
-			continue
-		}
-		buffer.Acknowledge(d.index, interval.noteAcknowledged(), ring.Counts{})
-		if open == nil {
-			open = map[uint64]bool{}
-		}
-		open[interval.id] = true
-	}
-	if open == nil {
+	if len(r.unfinished) == 0 {
 		return
+	}
+	open := map[uint64]bool{}
+	for _, interval := range r.unfinished {
+		buffer.Acknowledge(d.index, interval.noteAcknowledged(), ring.Counts{})
+		open[interval.id] = true
 	}
 	buffer.AcknowledgeOpen(d.index, func(payload []byte) bool {
 		begin, ok := record.AsMarker(payload)

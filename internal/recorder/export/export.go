@@ -54,7 +54,7 @@ type Config struct {
 	// MaxSpans bounds the spans in a request, if it is positive.
 	MaxSpans int
 
-	// Unprocessed counts the spans that are recorded and kept from the export, since they
+	// Unprocessed counts the spans that are stored and kept from the export, since they
 	// did not get through the processors.
 	Unprocessed *ring.Counter
 
@@ -146,10 +146,12 @@ func (e *Export) Flush(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	forLeftovers, cancel := e.recovery.bound(ctx, patienceWithDeadline)
+	defer cancel()
 	return e.each(func(d *destination) error {
 		w := d.outbox.watch(ctx, PatienceOf(ctx), false)
 		d.reader.Wake()
-		e.recovery.catchUp(ctx, d, w)
+		e.recovery.catchUp(forLeftovers, d, w)
 		return d.flush(ctx, complete, w)
 	})
 }
@@ -167,25 +169,38 @@ func (e *Export) Shutdown(
 	}
 
 	// What earlier runs left is safe in their files, so it gets only half of the time.
-	deadline, _ := ctx.Deadline()
-	firstHalf, cancelHalf := context.WithTimeout(ctx, time.Until(deadline)/2)
-	defer cancelHalf()
+	forLeftovers, cancel := e.recovery.bound(ctx, halfOfWhatIsLeft(ctx))
+	defer cancel()
 	_ = e.each(func(d *destination) error {
-		e.recovery.catchUp(firstHalf, d, watches[d.index])
+		e.recovery.catchUp(forLeftovers, d, watches[d.index])
 		return nil
 	})
 	e.recovery.stopReading()
 
+	// The last pass follows the processors, unless they take more than half of the time.
+	forProcessors, noteProcessorsStopped := context.WithTimeout(ctx, halfOfWhatIsLeft(ctx))
+	lastPass := make(chan error, 1)
+	go func() {
+		<-forProcessors.Done()
+		lastPass <- e.each(func(d *destination) error {
+			flushErr := d.flush(ctx, final, watches[d.index])
+			return errors.Join(flushErr, d.outbox.shutDown(ctx))
+		})
+	}()
 	processorsErr := stopProcessors(ctx)
-	err := e.each(func(d *destination) error {
-		flushErr := d.flush(ctx, final, watches[d.index])
-		return errors.Join(flushErr, d.outbox.shutDown(ctx))
-	})
+	noteProcessorsStopped()
+	err := <-lastPass
+
 	close(e.stop)
 	e.recovery.releaseFiles()
 	e.fixCounts()
 	e.reportLoss()
 	return errors.Join(processorsErr, err)
+}
+
+func halfOfWhatIsLeft(ctx context.Context) time.Duration {
+	deadline, _ := ctx.Deadline()
+	return time.Until(deadline) / 2
 }
 
 // notePass lets the dictionary forget released entities once no destination needs them.

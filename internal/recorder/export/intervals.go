@@ -68,11 +68,38 @@ func (u *unfinishedInterval) noteFinish(at ring.Position) bool {
 	return u.isAcknowledged
 }
 
+// recentBegins is how far back a finish looks for its begin. Most are the last, since
+// intervals nest, but a P runs other goroutines in between.
+const recentBegins = 8
+
+// noteFinish reports whether a finish ends a started interval, and so has been passed on.
+func (m *markers) noteFinish(finish record.Marker, at ring.Position) bool {
+	id := finish.ID()
+	for i := len(m.begins) - 1; i >= max(len(m.begins)-recentBegins, 0); i-- {
+		if m.begins[i].record.ID() == id {
+			m.begins = slices.Delete(m.begins, i, i+1)
+			return false
+		}
+	}
+	m.finished[id] = true
+	if m.started[id] == nil {
+		return false
+	}
+	if m.decode(finish, id) {
+		m.passEnd(id, &at)
+	}
+	return true
+}
+
 // passBegins comes before the first span, whose events the intervals may claim.
 func (m *markers) passBegins() {
 	for _, b := range m.begins {
 		id := b.record.ID()
-		if m.finished[id] || m.finishedBefore[id] || m.started[id] != nil || !m.decode(b.record, 0) {
+		if m.finished[id] || m.finishedBefore[id] || m.started[id] != nil {
+			continue
+		}
+		m.shortcut.handOver(b.record.Parent())
+		if !m.decode(b.record, 0) {
 			continue
 		}
 		started := &startedInterval{begin: begin{slices.Clone(b.record), b.position}}

@@ -104,7 +104,11 @@ func (k *keeper) pass() {
 	if hasNewTraces {
 		k.revisit()
 	}
-	k.reader.Drain(k.take)
+	if k.kept.Len() == 0 {
+		k.reader.Skip()
+	} else {
+		k.reader.Drain(k.take)
+	}
 	for _, rootEnded := range k.awaited {
 		if rootEnded {
 			k.lostRoots.Add(ring.Counts{Spans: 1})

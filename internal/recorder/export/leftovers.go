@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/spanmark/spanmark/internal/otlp/redact"
 	"github.com/spanmark/spanmark/internal/otlp/wire"
+	"github.com/spanmark/spanmark/internal/recorder/export/sdkspan"
 	"github.com/spanmark/spanmark/internal/recorder/owed"
+	"github.com/spanmark/spanmark/internal/recorder/proc"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/replay"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
@@ -18,8 +21,9 @@ import (
 type Leftovers struct {
 	Dir string
 	// Process gives a span to the recorder's processors. It returns the span as they leave
-	// it, or nil if it did not get through all of them.
-	Process func(record.Span, wire.Origin) record.Span
+	// it, or nil if it did not get through all of them. isExported says that the processors
+	// which export have done so with this span already.
+	Process func(s record.Span, origin wire.Origin, isExported bool) record.Span
 	// Filter is the recorder's redaction, or nil.
 	Filter *redact.Filter
 }
@@ -34,9 +38,12 @@ type courier struct {
 	destination *destination
 	// scans takes requests to look now. Each is closed when all found is in the outbox.
 	scans chan chan struct{}
+	// goroutine is that of run.
+	goroutine atomic.Int64
 }
 
 func (c *courier) run() {
+	c.goroutine.Store(proc.Goroutine())
 	ticker := time.NewTicker(scanInterval)
 	defer ticker.Stop()
 	c.scan(false)
@@ -51,6 +58,20 @@ func (c *courier) run() {
 			return
 		}
 	}
+}
+
+// bound returns the context for catchUp. It has ended if the caller is a courier, in a
+// processor or an error handler, which would wait for itself.
+func (r *recovery) bound(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	if r == nil {
+		return ctx, func() {}
+	}
+	for _, c := range r.couriers {
+		if c.goroutine.Load() == proc.Goroutine() {
+			limit = 0
+		}
+	}
+	return context.WithTimeout(ctx, limit)
 }
 
 // catchUp waits until what earlier runs left for a destination is in its outbox, unless
@@ -106,12 +127,13 @@ func (c *courier) send(file *claimedFile) (err error) {
 
 	packer := packer{outbox: c.destination.outbox, account: &shipment.account}
 	result, err := owed.Map(run, c.optionsFor(file, shipment.column), func(s *owed.Span) error {
-		next := span{label{Origin: s.Origin, eventScopes: s.EventScopes, counts: s.Counts}, s.Message, s.Records}
+		next := span{Origin: s.Origin, message: s.Message, eventScopes: s.EventScopes}
+		next.records, next.counts = s.Records, s.Counts
 		if s.Recorded != nil {
-			next.family = familyOf(s.Recorded)
+			next.family = sdkspan.FamilyOf(s.Recorded)
 		}
 		shipment.notePut(s.Counts)
-		packer.add(&next, nil)
+		packer.add(&next)
 		return c.recovery.unlessStopped(nil)
 	})
 	packer.endRequest()
@@ -129,7 +151,7 @@ func (c *courier) send(file *claimedFile) (err error) {
 func (c *courier) optionsFor(file *claimedFile, column int) owed.Options {
 	opt := owed.Options{Destination: column, Withhold: file.withholds}
 	opt.Process = func(recorded record.Span, origin wire.Origin) record.Span {
-		processed := file.processOnce(recorded, origin, c.recovery.Process)
+		processed := file.processOnce(recorded, origin, c.recovery.Leftovers)
 		if processed == nil {
 			file.noteUnsettled()
 		}

@@ -4,11 +4,13 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
@@ -16,6 +18,7 @@ import (
 
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/internal/format/recording"
+	"github.com/spanmark/spanmark/internal/testkit/recordertest"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 	"github.com/spanmark/spanmark/marker"
 )
@@ -201,5 +204,85 @@ func TestALeftoverThatAProcessorPanicsOverStaysOwed(t *testing.T) {
 		sent := nextRun(t, dir, bridge.WithSpanProcessor(panicker{tracetest.NewSpanRecorder()}))
 		equal(t, "passwords", passwords(sent), map[string]int{})
 		equal(t, "sent later", names(nextRun(t, dir)), map[string]int{"open": 1, "unsent": 1})
+	})
+}
+
+func TestProcessorsGetLeftoversRedacted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var batched server
+		batcher := sdktrace.NewBatchSpanProcessor(otlptrace.NewUnstarted(batched.Client()))
+		nextRun(t, killedRun(t), bridge.WithRedaction("pass*"), bridge.WithSpanProcessor(batcher))
+		equal(t, "passwords", passwords(batched.Spans()), map[string]int{"REDACTED": 2})
+	})
+}
+
+func TestAProcessorDoesNotExportAgainWhatADestinationStillLacksAfterACleanExit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var batched, down server
+		down.Always(reply{Status: 503})
+		batcher := func() bridge.Option {
+			return bridge.WithSpanProcessor(sdktrace.NewBatchSpanProcessor(otlptrace.NewUnstarted(batched.Client())))
+		}
+		dir := t.TempDir()
+		rec := start(t, bridge.WithOTLP(down.Client()), batcher(), bridge.WithDir(dir), service("shop", "1"))
+		spansOf(rec, "span", 10, 100)
+		equal(t, "Shutdown failed", rec.Shutdown(t.Context()) != nil, true)
+		equal(t, "sent by the next run", len(nextRun(t, dir, batcher())), 10)
+		hasOnce(t, &batched, 10)
+	})
+}
+
+// A flusher is a processor that flushes its provider as each span ends.
+type flusher struct {
+	*tracetest.SpanRecorder
+	provider *bridge.TracerProvider
+}
+
+func (p flusher) OnEnd(sdktrace.ReadOnlySpan) { _ = p.provider.ForceFlush(context.Background()) }
+
+func TestAProcessorMayFlushOverALeftover(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var s server
+		dir := killedRun(t, bridge.WithSpanProcessor(newScrubber()))
+		rec := start(t, bridge.WithOTLP(s.Client()), bridge.WithDir(dir), service("shop", "2"))
+		rec.TracerProvider().RegisterSpanProcessor(flusher{tracetest.NewSpanRecorder(), rec.TracerProvider()})
+		began := time.Now()
+		must(t, rec.ForceFlush(t.Context()))
+		equal(t, "sent, and the wait", []any{names(s.Spans()), time.Since(began)}, []any{leftByKilledRun, 0 * time.Second})
+	})
+}
+
+func TestALeftoverThatAnExporterFailsDoesNotStopItsShutdown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var s server
+		s.Decide(func(r *recordertest.Request) reply {
+			if len(spantest.Named(r.Spans, "unsent")) > 0 {
+				return reply{Status: 503, Delay: time.Second}
+			}
+			return reply{}
+		})
+		rec := start(t, exporterFor(&s), bridge.WithDir(killedRun(t)), service("shop", "2"))
+		synctest.Wait()
+		spansOf(rec, "own", 10, 100)
+		equal(t, "Shutdown failed", rec.Shutdown(t.Context()) != nil, true)
+		equal(t, "sent", names(s.Spans()), map[string]int{"own": 10})
+	})
+}
+
+func TestPruningTakesAFileThatMayOweLastAndSaysSo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := killedRun(t)
+		other := []bridge.Option{service("billing", "1"), bridge.WithDirBudget(3 << 20)}
+		for range 5 {
+			nextRun(t, dir, other...)
+		}
+		equal(t, "sent at last", names(nextRun(t, dir)), leftByKilledRun)
+
+		dir = killedRun(t)
+		handled.take()
+		for range 2 {
+			nextRun(t, dir, service("billing", "1"), bridge.WithDirBudget(0))
+		}
+		equal(t, "it was told", strings.Contains(handled.take(), "may not have been sent"), true)
 	})
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/mapper"
 	"github.com/spanmark/spanmark/internal/mapper/markerspan"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/recorder/clock"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
@@ -18,9 +19,15 @@ type markers struct {
 	destination *destination
 	config      *Config
 	// stream is nil if markers go unmapped.
-	stream  *mapper.Stream
-	encoder markerspan.Encoder
-	tickets tickets
+	stream   *mapper.Stream
+	shortcut shortcut
+	encoder  markerspan.Encoder
+	tickets  tickets
+	// resource is the recorder's, and origins has it with each scope, by the scope's number.
+	resource string
+	origins  []wire.Origin
+	// wait is how long a marker is held for others that it may lie in.
+	wait time.Duration
 
 	// now and status are those at the start of the pass.
 	now    time.Time
@@ -38,8 +45,8 @@ type markers struct {
 	unended ring.Counter
 
 	// These keep their memory from one record to the next.
-	decoded marker.Marker
-	span    span
+	decoded        marker.Marker
+	recorded, made span
 }
 
 const (
@@ -51,6 +58,7 @@ const (
 
 func (m *markers) init(d *destination) {
 	m.destination, m.config = d, &d.export.config
+	m.resource, m.wait = m.config.Dictionary.Origin(0).Resource, max(m.config.Period, mapper.DefaultWait)
 	m.tickets.held = map[int64]ticket{}
 	m.open = map[record.IDs]bool{}
 	m.finished, m.finishedBefore = map[uint64]bool{}, map[uint64]bool{}
@@ -58,8 +66,10 @@ func (m *markers) init(d *destination) {
 	if m.config.Unmapped {
 		return
 	}
+	m.shortcut.markers, m.shortcut.byParent = m, map[record.IDs]*brood{}
+	m.shortcut.writer.dictionary, m.shortcut.writer.origins = m.config.Dictionary, mapper.NewOrigins()
 	m.stream = mapper.NewStream(mapper.StreamOptions{
-		Wait: max(m.config.Period, mapper.DefaultWait), MaxOpen: maxOpen, MaxBytes: maxHeldBytes,
+		Wait: m.wait, MaxOpen: maxOpen, MaxBytes: maxHeldBytes,
 		IsOpen: func(t trace.TraceID, s trace.SpanID) bool { return m.open[record.IDs{Trace: t, Span: s}] },
 	}, m.addMade)
 }
@@ -90,21 +100,21 @@ func (m *markers) findOpen() {
 
 // add takes a marker's record. id is for one that has none of its own.
 func (m *markers) add(r record.Marker, id uint64, at ring.Position) {
-	if r.Kind() == record.KindBegin {
+	switch r.Kind() {
+	case record.KindBegin:
 		m.begins = append(m.begins, begin{r, at})
 		return
-	}
-	if !m.decode(r, id) {
-		return
-	}
-	if r.Kind() == record.KindFinish {
-		m.finished[r.ID()] = true
-		if m.started[r.ID()] != nil {
-			m.passEnd(r.ID(), &at)
+	case record.KindFinish:
+		if m.noteFinish(r, at) {
 			return
 		}
 	}
-	m.pass(ticket{position: at, hasRecord: true, counted: true})
+	if m.stream != nil && m.shortcut.add(r, id, at) {
+		return
+	}
+	if m.decode(r, id) {
+		m.pass(ticket{position: at, hasRecord: true, counted: true})
+	}
 }
 
 // decode fills in m.decoded, or counts the marker as failed and reports false.
@@ -132,11 +142,14 @@ func (m *markers) endPass(mode mode) {
 	switch {
 	case m.stream == nil:
 	case mode == due:
+		m.shortcut.flush(m.now.Add(-m.wait))
 		m.stream.Flush(m.now)
 	case mode == complete:
+		m.shortcut.flush(m.now)
 		m.findOpen()
 		m.stream.FlushComplete()
 	default:
+		m.shortcut.flush(m.now)
 		m.stream.Observe(m.config.Dictionary.Process(), clock.Now().Unix())
 		m.stream.Close()
 	}

@@ -20,6 +20,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/bridge"
@@ -420,7 +421,49 @@ func TestABackendsWarningIsReportedAndFailsNothing(t *testing.T) {
 	rec := newRecorder(t, bridge.WithOTLP(otlphttp.NewClient(otlptracehttp.WithEndpointURL(backend.URL))))
 	spansOf(rec, "request", 1, 100)
 	must(t, rec.Shutdown(t.Context()))
-	if c, told := rec.Stats().Spans, handled.take(); !strings.Contains(told, "closes in May") || c.Exported != 1 {
-		t.Errorf("reported %q, and counted %+v", told, c)
+	equal(t, "spans", rec.Stats().Spans, bridge.Counts{Recorded: 1, Exported: 1})
+	for deadline := time.Now().Add(time.Minute); !strings.Contains(handled.take(), "closes in May"); {
+		if time.Sleep(time.Millisecond); time.Now().After(deadline) {
+			t.Fatal("the warning was not reported")
+		}
 	}
+}
+
+func TestShutdownFindsTheGoodSpansBesideABadOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var s server
+		s.Decide(func(r *recordertest.Request) reply {
+			if len(spantest.Named(r.Spans, "bad")) > 0 {
+				return reply{Status: 503}
+			}
+			return reply{}
+		})
+		rec := newRecorder(t, bridge.WithOTLP(s.Client()))
+		spansOf(rec, "bad", 1, 100)
+		spansOf(rec, "good", 99, 100)
+		equal(t, "the flush failed", rec.ForceFlush(t.Context()) != nil, true)
+		hasOnce(t, &s, 99)
+		began := time.Now()
+		equal(t, "Shutdown failed", rec.Shutdown(t.Context()) != nil, true)
+		equal(t, "its wait for the bad span", time.Since(began), 0)
+	})
+}
+
+// A stuckProcessor takes all the time that its Shutdown has.
+type stuckProcessor struct{ *tracetest.SpanRecorder }
+
+func (stuckProcessor) Shutdown(ctx context.Context) error {
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+func TestAStuckProcessorDoesNotCostADestinationItsLastPass(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var s server
+		stuck := stuckProcessor{tracetest.NewSpanRecorder()}
+		rec := start(t, bridge.WithOTLP(s.Client()), bridge.WithSpanProcessor(stuck))
+		bridge.Begin(t.Context(), "open")
+		equal(t, "Shutdown failed", rec.Shutdown(t.Context()) != nil, true)
+		hasOnce(t, &s, 1)
+	})
 }

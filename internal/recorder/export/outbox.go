@@ -65,9 +65,9 @@ func (q *queue) maxInFlight() int { return 1 + q.successes }
 
 func (q *queue) len() int { return len(q.waiting) + len(q.inFlight) }
 
-// hasUpTo reports whether a request is left that has at most a number.
+// hasUpTo reports whether a request is left that has at most a number, and is worth waiting for.
 func (q *queue) hasUpTo(number uint64) bool {
-	isOldEnough := func(r *request) bool { return r.number <= number }
+	isOldEnough := func(r *request) bool { return r.number <= number && !r.isHopeless() }
 	return slices.ContainsFunc(q.waiting, isOldEnough) || slices.ContainsFunc(q.inFlight, isOldEnough)
 }
 
@@ -147,10 +147,10 @@ func (o *outbox) takeNext(q *queue) *request {
 	isLimited := time.Now().Before(o.sizeLimitEnds)
 	for {
 		r := q.waiting[i]
-		switch isList := len(r.spans) > 1; {
+		switch isList := r.len() > 1; {
 		case isList && o.probing:
 			q.waiting = slices.Replace(q.waiting, i, i+1, r.split(1)...)
-		case isList && isLimited && r.size > o.sizeLimit:
+		case isList && isLimited && r.size() > o.sizeLimit:
 			q.waiting = slices.Replace(q.waiting, i, i+1, r.halves()...)
 		default:
 			q.waiting = slices.Delete(q.waiting, i, i+1)

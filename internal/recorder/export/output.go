@@ -3,6 +3,7 @@ package export
 import (
 	"github.com/spanmark/spanmark/internal/mapper"
 	"github.com/spanmark/spanmark/internal/otlp/wire"
+	"github.com/spanmark/spanmark/internal/recorder/export/sdkspan"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
@@ -10,40 +11,48 @@ import (
 // largestSpan leaves room in a request of 4 MiB, the least that Collectors take.
 const largestSpan = 4<<20 - 256<<10
 
-// addRecorded adds a span record to the request, with flags and with the events of
+// addRecorded adds a span record to the request, with its flags and with the events of
 // the instants under it.
-func (m *markers) addRecorded(recorded record.Span, flags []byte, at ring.Position) {
-	m.passBegins()
-	s := m.beginSpan(m.config.Dictionary.Origin(recorded.Scope()), recorded.Message())
+func (m *markers) addRecorded(entry *record.Entry, at ring.Position) {
+	if len(m.begins) > 0 {
+		m.passBegins()
+	}
+	recorded, s := record.Span(entry.Payload), &m.recorded
+	s.reset(m.origin(recorded.Scope()), recorded.Message())
 	s.records = append(s.records, at)
 	s.counts.Spans = 1
-	s.family = familyOf(recorded)
+	s.family = sdkspan.FamilyOf(recorded)
+	s.more = entry.AppendFlags(s.more)
 
-	more := flags
 	if m.stream != nil {
-		ids := recorded.IDs()
-		if events := m.stream.Pass(ids.Trace, ids.Span, largestSpan-len(recorded)); events != nil {
-			more = append(more, events.Fields...)
-			s.eventScopes = events.EventScopes
+		ids, room := recorded.IDs(), largestSpan-len(recorded)
+		m.shortcut.addEvents(s, ids, room)
+		if events := m.stream.Pass(ids.Trace, ids.Span, room); events != nil {
+			s.more = append(s.more, events.Fields...)
+			s.eventScopes = append(s.eventScopes, events.EventScopes...)
 			m.tickets.redeem(events.Markers, s)
 		}
 	}
-	m.destination.packer.add(s, more)
+	m.destination.packer.add(s)
+}
+
+// origin returns the resource, and the scope with a number.
+func (m *markers) origin(scope uint32) wire.Origin {
+	for int(scope) >= len(m.origins) {
+		m.origins = append(m.origins, m.config.Dictionary.Origin(uint32(len(m.origins))))
+	}
+	return m.origins[scope]
 }
 
 // addMade adds a span that the mapper or the encoder made to the request.
 func (m *markers) addMade(made *mapper.Span) {
+	s := &m.made
 	// One resource, encoded one way, makes one ResourceSpans.
-	s := m.beginSpan(wire.Origin{Resource: m.config.Dictionary.Origin(0).Resource, Scope: made.Scope}, made.Fields)
-	s.eventScopes = made.EventScopes
+	s.reset(wire.Origin{Resource: m.resource, Scope: made.Scope}, made.Fields)
+	s.eventScopes = append(s.eventScopes, made.EventScopes...)
 	m.tickets.redeem(made.Markers, s)
 	if m.stream != nil {
 		s.unfinished = m.noteExported(made.ID)
 	}
-	m.destination.packer.add(s, nil)
-}
-
-func (m *markers) beginSpan(origin wire.Origin, message []byte) *span {
-	m.span = span{label{Origin: origin}, message, m.span.records[:0]}
-	return &m.span
+	m.destination.packer.add(s)
 }

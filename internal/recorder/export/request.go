@@ -4,10 +4,8 @@ import (
 	"slices"
 	"sync"
 
-	"go.opentelemetry.io/otel/trace"
-
 	"github.com/spanmark/spanmark/internal/otlp/wire"
-	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/internal/recorder/export/sdkspan"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
 
@@ -17,53 +15,47 @@ const maxRequestBytes = 900_000
 
 // A span is one on its way to a destination.
 type span struct {
-	label
-	// message is an OTLP Span.
-	message []byte
-	// records are acknowledged with the span.
-	records []ring.Position
-}
-
-// A label is what a request keeps of a span beside its message and its records.
-type label struct {
 	wire.Origin
+	// message is an OTLP Span, and more are further fields of it.
+	message, more []byte
 	// eventScopes are as in [mapper.Encoded].
 	eventScopes []string
-	// counts is what the span counts as.
-	counts ring.Counts
+
+	// records are acknowledged with the span, and counts is what it counts as.
+	records []ring.Position
+	counts  ring.Counts
 	// unfinished is nil unless the span is an interval whose finish is yet to be read.
 	unfinished *unfinishedInterval
-	family     family
+	family     sdkspan.Family
 }
 
-// A packedSpan is a span in a request.
-type packedSpan struct {
-	label
-	// These are where its parts of the request's messages and records end.
-	messageEnd, recordsEnd uint32
+// reset starts another span in the same memory.
+func (s *span) reset(origin wire.Origin, message []byte) {
+	s.Origin, s.message, s.more = origin, message, s.more[:0]
+	s.eventScopes, s.records = s.eventScopes[:0], s.records[:0]
+	s.counts, s.unfinished, s.family = ring.Counts{}, nil, sdkspan.Family{}
 }
 
-// A family is what the SDK's exporters get of a recorded span besides its OTLP.
-type family struct {
-	isKnown     bool
-	parentFlags trace.TraceFlags
-	children    uint32
+// A tally is what a request needs of a span besides its bytes, to be split. It has no
+// pointer, so the garbage collector passes over a request's many.
+type tally struct {
+	// recordsEnd is where the span's part of the request's records ends.
+	recordsEnd     uint32
+	spans, markers uint32
+	family         sdkspan.Family
 }
 
-func familyOf(s record.Span) family { return family{true, s.ParentFlags(), uint32(s.Children())} }
-
-// A request is spans of one resource. It stays a list until it is sent, so that it can be split.
+// A request is spans of one resource.
 type request struct {
 	account *account
-	spans   []packedSpan
-	// messages and records hold those of the spans, one after the other.
-	messages []byte
-	records  []ring.Position
-	counts   ring.Counts
-	// scopes has those of the spans and of their events.
-	scopes map[string]bool
-	// size is at least that of the request as protobuf.
-	size int
+	spans   wire.Gatherer
+	// tallies has an entry for each span, and unfinished for some, by their order.
+	tallies    []tally
+	unfinished map[int]*unfinishedInterval
+	// records, counts and eventScopes are those of all the spans.
+	records     []ring.Position
+	counts      ring.Counts
+	eventScopes []string
 
 	// The rest is the outbox's.
 
@@ -76,7 +68,7 @@ type request struct {
 	takenBefore uint64
 }
 
-var requests = sync.Pool{New: func() any { return &request{scopes: map[string]bool{}} }}
+var requests = sync.Pool{New: func() any { return new(request) }}
 
 func newRequest(a *account) *request {
 	r := requests.Get().(*request)
@@ -86,112 +78,80 @@ func newRequest(a *account) *request {
 
 // free gives up the request's memory.
 func (r *request) free() {
-	clear(r.spans)
-	clear(r.scopes)
-	*r = request{spans: r.spans[:0], messages: r.messages[:0], records: r.records[:0], scopes: r.scopes}
+	r.spans.Reset()
+	*r = request{spans: r.spans, tallies: r.tallies[:0], records: r.records[:0]}
 	requests.Put(r)
 }
 
-// fieldHead bounds the tag and the length before a message.
-const fieldHead = 6
+func (r *request) len() int { return len(r.tallies) }
 
-// growth returns how much a span would add to the request's size, with more fields.
-func (r *request) growth(s *span, more []byte) int {
-	size := fieldHead + len(s.message) + len(more)
-	if len(r.spans) == 0 {
-		size += fieldHead + len(s.Resource)
-	}
-	if !r.hasScope(s.Scope) {
-		size += fieldHead + len(s.Scope)
-	}
+// size is at least that of the request as protobuf.
+func (r *request) size() int { return r.spans.Size() }
+
+// hasRoomFor reports whether the request stays within maxRequestBytes with another span.
+func (r *request) hasRoomFor(s *span) bool {
+	size := r.size() + r.spans.Growth(s.Origin, len(s.message)+len(s.more))
 	for _, scope := range s.eventScopes {
-		if !r.scopes[scope] {
-			size += fieldHead + len(scope)
+		size += r.spans.Growth(wire.Origin{Scope: scope}, 0)
+	}
+	return size <= maxRequestBytes
+}
+
+// add copies a span into the request.
+func (r *request) add(s *span) {
+	r.spans.Add(s.Origin, s.message, s.more)
+	for _, scope := range s.eventScopes {
+		if !slices.Contains(r.eventScopes, scope) {
+			r.eventScopes = append(r.eventScopes, scope)
+			r.spans.AddScope(wire.Origin{Resource: s.Resource, Scope: scope})
 		}
 	}
-	return size
-}
-
-func (r *request) hasScope(scope string) bool {
-	n := len(r.spans)
-	return n > 0 && r.spans[n-1].Scope == scope || r.scopes[scope]
-}
-
-// add copies a span into the request, with more fields after its message.
-func (r *request) add(s *span, more []byte) {
-	r.size += r.growth(s, more)
-	r.counts = r.counts.Plus(s.counts)
-	if !r.hasScope(s.Scope) {
-		r.scopes[s.Scope] = true
+	if s.unfinished != nil {
+		if r.unfinished == nil {
+			r.unfinished = map[int]*unfinishedInterval{}
+		}
+		r.unfinished[r.len()] = s.unfinished
 	}
-	for _, scope := range s.eventScopes {
-		r.scopes[scope] = true
-	}
-
-	r.messages = append(append(r.messages, s.message...), more...)
 	r.records = append(r.records, s.records...)
-	packed := packedSpan{s.label, uint32(len(r.messages)), uint32(len(r.records))}
-	packed.eventScopes = slices.Clone(s.eventScopes)
-	r.spans = append(r.spans, packed)
-}
-
-func (r *request) span(i int) span {
-	var messageStart, recordsStart uint32
-	if i > 0 {
-		messageStart, recordsStart = r.spans[i-1].messageEnd, r.spans[i-1].recordsEnd
-	}
-	s := &r.spans[i]
-	return span{s.label, r.messages[messageStart:s.messageEnd], r.records[recordsStart:s.recordsEnd]}
+	r.counts = r.counts.Plus(s.counts)
+	t := tally{uint32(len(r.records)), uint32(s.counts.Spans), uint32(s.counts.Markers), s.family}
+	r.tallies = append(r.tallies, t)
 }
 
 // split returns the first n spans and the rest as two requests, and frees this one.
 func (r *request) split(n int) []*request {
 	defer r.free()
-	return []*request{r.part(0, n), r.part(n, len(r.spans))}
+	parts := []*request{r.emptyPart(), r.emptyPart()}
+	var i int
+	var recordsStart uint32
+	for origin, message := range r.spans.Spans() {
+		t, part := r.tallies[i], parts[0]
+		if i >= n {
+			part = parts[1]
+		}
+		part.add(&span{
+			Origin: origin, message: message, eventScopes: r.eventScopes,
+			records: r.records[recordsStart:t.recordsEnd], unfinished: r.unfinished[i], family: t.family,
+			counts: ring.Counts{Spans: uint64(t.spans), Markers: uint64(t.markers)},
+		})
+		recordsStart = t.recordsEnd
+		i++
+	}
+	return parts
 }
+
+// emptyPart is not from the pool, where each may hold far more memory than its size says.
+func (r *request) emptyPart() *request {
+	return &request{
+		account: r.account, number: r.number,
+		failures: r.failures, overtakings: r.overtakings, takenBefore: r.takenBefore,
+	}
+}
+
+func (r *request) halves() []*request { return r.split(r.len() / 2) }
 
 // compact returns the request in no more memory than it needs, and frees this one.
-func (r *request) compact() *request {
-	defer r.free()
-	return r.part(0, len(r.spans))
-}
-
-// part returns a request with some of this one's spans. It is not from the pool, where
-// each may hold far more memory than its size says.
-func (r *request) part(start, end int) *request {
-	part := &request{
-		account: r.account, scopes: map[string]bool{},
-		number: r.number, failures: r.failures, overtakings: r.overtakings, takenBefore: r.takenBefore,
-	}
-	for i := start; i < end; i++ {
-		s := r.span(i)
-		part.add(&s, nil)
-	}
-	return part
-}
-
-func (r *request) halves() []*request { return r.split(len(r.spans) / 2) }
-
-// An encoder keeps its memory from one request to the next.
-type encoder struct {
-	gatherer wire.Gatherer
-	encoded  []byte
-}
-
-var encoders = sync.Pool{New: func() any { return new(encoder) }}
-
-// encode returns the request's ResourceSpans, which is valid until the next call.
-func (e *encoder) encode(r *request) []byte {
-	for i := range r.spans {
-		s := r.span(i)
-		e.gatherer.Add(s.Origin, s.message, nil)
-		for _, scope := range s.eventScopes {
-			e.gatherer.AddScope(wire.Origin{Resource: s.Resource, Scope: scope})
-		}
-	}
-	e.encoded = e.gatherer.AppendRequest(e.encoded[:0])
-	return wire.First(e.encoded, wire.RequestItem)
-}
+func (r *request) compact() *request { return r.split(r.len())[0] }
 
 // A packer fills one request after another with spans of one resource.
 type packer struct {
@@ -201,18 +161,15 @@ type packer struct {
 	filling *request
 }
 
-// add copies a span, with more fields after its message. It may wait for the outbox.
-func (p *packer) add(s *span, more []byte) {
-	if r := p.filling; r != nil {
-		isFull := len(r.spans) == p.outbox.caller.maxSpans || r.size+r.growth(s, more) > maxRequestBytes
-		if isFull {
-			p.endRequest()
-		}
+// add copies a span. It may wait for the outbox.
+func (p *packer) add(s *span) {
+	if r := p.filling; r != nil && (r.len() == p.outbox.caller.maxSpans || !r.hasRoomFor(s)) {
+		p.endRequest()
 	}
 	if p.filling == nil {
 		p.filling = newRequest(p.account)
 	}
-	p.filling.add(s, more)
+	p.filling.add(s)
 }
 
 func (p *packer) endRequest() {

@@ -38,6 +38,7 @@ func (c *courier) newShipment(file *claimedFile) *shipment {
 		s.destination.recovered.Add(r.counts.Minus(refused))
 		s.change(func() { s.left = s.left.Minus(r.counts) })
 	}
+	s.isLeftover = true
 	s.isForfeit = func(r *request) bool { return r.overtakings >= maxOvertakings }
 	s.giveUp = func(r *request) {
 		s.file.noteUnsettled()

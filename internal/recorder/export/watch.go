@@ -94,10 +94,17 @@ func (o *outbox) hasRequestsFor(w *watch) bool {
 	return o.usual.hasUpTo(w.upTo) || o.suspects.hasUpTo(w.upTo)
 }
 
+func (o *outbox) hasHopeless() bool {
+	q := &o.suspects
+	return slices.ContainsFunc(q.waiting, (*request).isHopeless) || slices.ContainsFunc(q.inFlight, (*request).isHopeless)
+}
+
 // reviewWatches ends the watches that are over. The caller holds o.mu.
 func (o *outbox) reviewWatches() {
 	for _, w := range o.watches {
 		switch isWaiting := o.hasRequestsFor(w); {
+		case !isWaiting && w.upTo != notAllPut && o.hasHopeless():
+			w.end(o.lastFailure)
 		case !isWaiting && w.upTo != notAllPut:
 			w.end(nil)
 		case isWaiting && o.pausedUntil.After(w.limit) && o.pausedUntil.After(time.Now()):
@@ -130,10 +137,10 @@ func (w *watch) noteSettled(r *request, err error) {
 	}
 }
 
-// noteFailed is told of a failure that no retry can cure. A shutdown stops at the first,
-// and a flush when the probe after it fails too.
-func (w *watch) noteFailed(err error, wasProbe bool) {
-	if w.isFinal || wasProbe {
+// noteFailed is told of a failure that no retry can cure. A shutdown stops at the first of
+// this run's spans. Otherwise the watch ends when the probe after it fails too.
+func (w *watch) noteFailed(err error, wasProbe, isLeftover bool) {
+	if w.isFinal && !isLeftover || wasProbe || time.Since(w.progressAt) >= w.patience {
 		w.end(err)
 	} else if !w.isOver {
 		w.err = cmp.Or(w.err, err)

@@ -3,6 +3,7 @@ package owed
 import (
 	"github.com/spanmark/spanmark/internal/otlp/redact"
 	"github.com/spanmark/spanmark/internal/otlp/wire"
+	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -42,8 +43,22 @@ func (h *hider) hide(s *Span) {
 	if h.withholds {
 		s.Message = wire.AppendFlag(s.Message, marker.KeyWithheld)
 	}
-	s.Resource = editOnce(h.resources, s.Resource, wire.ResourceSpansMessage, h.resourceEditors)
-	s.Scope = editOnce(h.scopes, s.Scope, wire.ScopeSpansMessage, h.editors)
+	s.Origin = h.hideInOrigin(s.Origin)
+}
+
+// hideRecorded is hide for a record. It does not change the record.
+func (h *hider) hideRecorded(s record.Span, origin wire.Origin) (record.Span, wire.Origin) {
+	for _, edit := range h.editors {
+		s = wire.SpanMessage.Rewrite(s.Head(), s.Fields(), edit)
+	}
+	return s, h.hideInOrigin(origin)
+}
+
+func (h *hider) hideInOrigin(origin wire.Origin) wire.Origin {
+	return wire.Origin{
+		Resource: editOnce(h.resources, origin.Resource, wire.ResourceSpansMessage, h.resourceEditors),
+		Scope:    editOnce(h.scopes, origin.Scope, wire.ScopeSpansMessage, h.editors),
+	}
 }
 
 func editOnce(done map[string]string, original string, m *wire.Message, editors []wire.Editor) string {

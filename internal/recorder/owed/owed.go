@@ -21,8 +21,8 @@ type Options struct {
 	// Destination is the one whose acknowledgements count.
 	Destination int
 	Mapping     mapper.FileOptions
-	// Process, if set, is given each span that is no marker, and returns the span to
-	// send. If that is nil, the span stays owed.
+	// Process, if set, is given each span that is no marker, without what is to be hidden.
+	// It returns the span to send. If that is nil, the span stays owed.
 	Process func(record.Span, wire.Origin) record.Span
 	// Redact, if set, edits each span, scope and resource.
 	Redact wire.Editor
@@ -120,7 +120,7 @@ func (m *mapping) sendRecorded(item *replay.Item) {
 		return
 	}
 	if m.opt.Process != nil {
-		if recorded = m.opt.Process(recorded, origin); recorded == nil {
+		if recorded = m.opt.Process(m.hider.hideRecorded(recorded, origin)); recorded == nil {
 			return
 		}
 	}

@@ -3,8 +3,6 @@ package record
 import (
 	"encoding/binary"
 	"fmt"
-	"math"
-	"strconv"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
@@ -55,16 +53,17 @@ func (d *Dictionary) Decode(m Marker, id uint64, out *marker.Marker) error {
 		Trace:   parent.Trace,
 		Parent:  parent.Span,
 		Process: d.process,
-		Thread:  marker.Thread{ID: int64(le.Uint64(m[markerThread:]))},
+		Thread:  marker.Thread{ID: m.Thread()},
 		Fields:  out.Fields[:0],
 	}
 	r := reader{d: d, rest: m[m.textsStart():]}
-	t := d.types[le.Uint16(m[markerType:])]
+	t := d.types[m.TypeNumber()]
 	if t == nil {
-		t, r.incomplete = &Type{Name: fmt.Sprintf("marker type %d", le.Uint16(m[markerType:]))}, true
+		t, r.incomplete = &Type{Name: fmt.Sprintf("marker type %d", m.TypeNumber())}, true
 	}
 	out.Name, out.Category, out.Subcategory, out.Schema = t.Name, t.Category, t.Subcategory, t.Schema
 	r.texts(m[markerFlags], out)
+	out.Async = out.Async || IsQueue(out.Category)
 	out.Fields = r.fields(out.Fields, t, kind == KindEnd)
 	if kind == KindFinish && len(r.rest) > 0 {
 		out.Fields = override(out.Fields, r.fields(nil, t, true))
@@ -150,31 +149,22 @@ const MaxFrames = 64
 // its struct, so there a zero value means that the start's stands.
 func (r *reader) fields(dst []attribute.KeyValue, t *Type, atEnd bool) []attribute.KeyValue {
 	for i := 0; i < len(t.Storage) && !r.short; i++ {
-		key, storage := t.Schema.Fields[i].Key, t.Storage[i]
+		field, storage := &t.Schema.Fields[i], t.Storage[i]
+		var number uint64
+		var text []byte
 		if storage == StoreString || storage == StoreBytes {
-			switch text := r.text(); {
-			case atEnd && len(text) == 0:
-			case storage == StoreString:
-				dst = append(dst, attribute.String(key, string(text)))
-			default:
-				dst = append(dst, attribute.ByteSlice(key, text))
-			}
-			continue
+			text = r.text()
+		} else {
+			number = le.Uint64(r.take(8))
 		}
-		n := le.Uint64(r.take(8))
+		isZero := number == 0 && len(text) == 0
 		switch {
-		case n == 0 && (atEnd || storage == StoreEntity || t.Schema.Fields[i].Format == marker.FormatTime):
+		case isZero && (atEnd || storage == StoreEntity || field.Format == marker.FormatTime):
 		case storage == StoreEntity:
-			e, known := r.d.entity(int64(n))
-			dst, r.incomplete = e.AppendAttributes(dst, key), r.incomplete || !known
-		case storage == StoreBool:
-			dst = append(dst, attribute.Bool(key, n != 0))
-		case storage == StoreFloat:
-			dst = append(dst, attribute.Float64(key, math.Float64frombits(n)))
-		case storage == StoreUint && n > math.MaxInt64:
-			dst = append(dst, attribute.String(key, strconv.FormatUint(n, 10)))
+			e, known := r.d.entity(int64(number))
+			dst, r.incomplete = e.AppendAttributes(dst, field.Key), r.incomplete || !known
 		default:
-			dst = append(dst, attribute.Int64(key, int64(n)))
+			dst = append(dst, attribute.KeyValue{Key: attribute.Key(field.Key), Value: FieldValue(storage, number, text)})
 		}
 	}
 	return dst

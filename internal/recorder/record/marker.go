@@ -59,6 +59,13 @@ func (t *Texts) Set(which Text, s string) {
 	}
 }
 
+// SetAsync makes the marker asynchronous. It stores an empty key, unless there is a key.
+func (t *Texts) SetAsync() {
+	if t.present&(1<<TextKey) == 0 {
+		t.present, t.size, t.text[TextKey] = t.present|1<<TextKey, t.size+4, ""
+	}
+}
+
 // Get returns a text, which is empty if it is not set.
 func (t *Texts) Get(which Text) string {
 	if t.present&(1<<which) == 0 {
@@ -192,10 +199,13 @@ func (m Marker) textsStart() int {
 // Kind returns the record's kind.
 func (m Marker) Kind() Kind { return Kind(m[0]) }
 
-// Finish turns a KindBegin into the KindFinish that ends at the given time.
+// Finish turns a KindBegin into the KindFinish that ends at the given time, unless it has
+// its end already.
 func (m Marker) Finish(unixNano int64) {
 	m[0] = byte(KindFinish)
-	le.PutUint64(m[markerEnd:], uint64(unixNano))
+	if le.Uint64(m[markerEnd:]) == 0 {
+		le.PutUint64(m[markerEnd:], uint64(unixNano))
+	}
 }
 
 // ID returns the id of a KindBegin or KindFinish.

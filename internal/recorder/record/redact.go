@@ -49,24 +49,18 @@ func (t *Type) keys() (keys []string) {
 // BlankFields empties the hidden values in one set of a type's fields, in place, and
 // returns the length that is left.
 func (d *Dictionary) BlankFields(typeNumber uint16, fields []byte) int {
-	d.mu.RLock()
-	t := d.types[typeNumber]
-	d.mu.RUnlock()
+	t := d.Type(typeNumber)
 	if t == nil || len(t.Redacted) == 0 {
 		return len(fields)
 	}
 	blanked, rest := fields[:0], fields
 	for i, storage := range t.Storage {
-		size, blankSize := 8, 8
-		if storage == StoreString || storage == StoreBytes {
-			size, blankSize = 4+int(le.Uint32(rest)), 4
-		}
+		_, text, after := CutField(byte(storage), rest)
+		field := rest[:len(rest)-len(after)]
 		if storage != StoreEntity && slices.Contains(t.Redacted, t.Schema.Fields[i].Key) {
-			blanked = append(blanked, make([]byte, blankSize)...)
-		} else {
-			blanked = append(blanked, rest[:size]...)
+			field = make([]byte, len(field)-len(text))
 		}
-		rest = rest[size:]
+		blanked, rest = append(blanked, field...), after
 	}
 	return len(blanked)
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // A Reader takes each record of one tier once. Only one goroutine may call Drain,
-// EndDrain and Revisit. Any may call its other methods.
+// Skip, EndDrain and Revisit. Any may call its other methods.
 type Reader struct {
 	buffer *Buffer
 	tier   *tier
@@ -81,6 +81,23 @@ func (r *Reader) Drain(visit func(Record)) {
 		r.visitList(c.forSpans, true, visit)
 	}
 	r.overwritten.Add(r.joiner.expire())
+}
+
+// Skip is Drain for a reader that has no use for the records so far.
+func (r *Reader) Skip() {
+	for i := range r.buffer.chunks {
+		c := &r.buffer.chunks[i]
+		c.mu.Lock()
+		if c.tier == r.tier {
+			p := &c.progress[r.index]
+			p.spansDrained = c.committed()
+			p.othersDrained = p.spansDrained
+		}
+		c.mu.Unlock()
+	}
+	if r.buffer.blocking {
+		r.buffer.wakeWriters()
+	}
 }
 
 // copyUndrained fills r.copies, in the order in which the chunks were begun.

@@ -74,6 +74,8 @@ const (
 	Wrapped Flags = 1 << iota
 	// Settled says that a later run has found nothing left to send.
 	Settled
+	// Flushed says that the span processors were shut down without an error.
+	Flushed
 )
 
 // A Delivery is what the ring's acknowledgements do not show of one destination.
@@ -121,6 +123,9 @@ func (b *Buffer) refreshStatus() *Status {
 	s.Undefined = b.dictionary.undefined.Load()
 	return s
 }
+
+// SetFlags adds to the flags of the status.
+func (b *Buffer) SetFlags(flags Flags) { b.changeStatus(func(s *Status) { s.Flags |= flags }) }
 
 // NoteProcessors says how many span processors the recorder has now.
 func (b *Buffer) NoteProcessors(n int) {

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -18,7 +17,7 @@ import (
 func Runs(dir string) (paths []string, err error) {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
-		if name := entry.Name(); entry.Type().IsRegular() && ours.MatchString(name) && strings.HasPrefix(name, "run") {
+		if name := entry.Name(); entry.Type().IsRegular() && isRun(name) {
 			paths = append(paths, filepath.Join(dir, name))
 		}
 	}

@@ -12,10 +12,13 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/edsrzf/mmap-go"
 	"github.com/gofrs/flock"
+
+	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
 
 // ours matches the names that NewPath gives. Nothing else is ever pruned.
@@ -80,39 +83,78 @@ func Live(path string) (bool, error) {
 	return !free, lock.Unlock()
 }
 
-// Prune removes the oldest files that are not live, until the rest of them fit
-// the budget. It spares the newest of each kind, whatever its size.
+// An endedFile is one that no process holds.
+type endedFile struct {
+	fs.FileInfo
+	// mayOwe says that a destination may still lack some of its spans.
+	mayOwe bool
+}
+
+// Prune removes files that are not live, until the rest of them fit the budget: the oldest
+// first, but last those that may owe spans. It spares the newest of each kind, whatever its
+// size. Its error tells of each removed file that may have owed.
 func Prune(dir string, budget int64) error {
+	ended, err := endedFiles(dir)
+	slices.SortFunc(ended, func(a, b endedFile) int {
+		return cmp.Or(b.ModTime().Compare(a.ModTime()), cmp.Compare(b.Name(), a.Name()))
+	})
+	var owing, others []endedFile
+	seen := map[string]bool{}
+	for _, f := range ended {
+		switch kind := ours.FindStringSubmatch(f.Name())[1]; {
+		case !seen[kind]:
+			seen[kind] = true
+			budget -= f.Size()
+		case f.mayOwe:
+			owing = append(owing, f)
+		default:
+			others = append(others, f)
+		}
+	}
+	for _, f := range slices.Concat(owing, others) {
+		if budget -= f.Size(); budget < 0 {
+			err = errors.Join(err, f.remove(dir))
+		}
+	}
+	return err
+}
+
+func (f endedFile) remove(dir string) error {
+	switch err := os.Remove(filepath.Join(dir, f.Name())); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err == nil && f.mayOwe:
+		return fmt.Errorf("removed %s, whose spans may not have been sent; WithDirBudget keeps more", f.Name())
+	default:
+		return err
+	}
+}
+
+func endedFiles(dir string) (ended []endedFile, err error) {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+		return nil, nil
 	}
-	var ended []fs.FileInfo
 	for _, entry := range entries {
 		if !entry.Type().IsRegular() || !ours.MatchString(entry.Name()) {
 			continue
 		}
 		// A file that cannot be asked is gone by now, or another user's.
-		if live, err := Live(filepath.Join(dir, entry.Name())); err != nil || live {
+		path := filepath.Join(dir, entry.Name())
+		if live, err := Live(path); err != nil || live {
 			continue
 		}
 		// An empty one may be about to be locked.
 		if info, err := entry.Info(); err == nil && info.Size() > 0 {
-			ended = append(ended, info)
+			ended = append(ended, endedFile{info, mayOwe(path)})
 		}
 	}
-	slices.SortFunc(ended, func(a, b fs.FileInfo) int {
-		return cmp.Or(b.ModTime().Compare(a.ModTime()), cmp.Compare(b.Name(), a.Name()))
-	})
-	seen := map[string]bool{}
-	for _, info := range ended {
-		kind := ours.FindStringSubmatch(info.Name())[1]
-		if budget -= info.Size(); budget < 0 && seen[kind] {
-			if removeErr := os.Remove(filepath.Join(dir, info.Name())); !errors.Is(removeErr, fs.ErrNotExist) {
-				err = errors.Join(err, removeErr)
-			}
-		}
-		seen[kind] = true
-	}
-	return err
+	return ended, err
 }
+
+func mayOwe(path string) bool {
+	status, _ := ReadStatus(path) // A file without one owes nothing that could be sent.
+	return isRun(filepath.Base(path)) && status.Destinations > 0 && status.Flags&ring.Settled == 0
+}
+
+func isRun(name string) bool { return ours.MatchString(name) && strings.HasPrefix(name, "run") }

@@ -10,24 +10,28 @@ import (
 	"go.opentelemetry.io/otel/trace"
 )
 
-// attributeOption is the type that trace.WithAttributes returns if that is just
-// the slice it was given, and otherwise nil.
-var attributeOption = func() reflect.Type {
+// An interface holds a table for its type, and a pointer to its value.
+type optionWords struct {
+	table unsafe.Pointer
+	list  *[]attribute.KeyValue
+}
+
+// listTable is that of what trace.WithAttributes returns, if that is just the slice it
+// was given. Otherwise it is no option's.
+var listTable = func() unsafe.Pointer {
 	given := []attribute.KeyValue{attribute.Int("probe", 1)}
-	option := reflect.ValueOf(trace.WithAttributes(given...))
-	if option.Kind() != reflect.Slice || !option.CanConvert(reflect.TypeOf(given)) {
-		return nil
+	var option trace.SpanStartOption = trace.WithAttributes(given...)
+	value := reflect.ValueOf(option)
+	isSlice := value.Kind() == reflect.Slice && value.CanConvert(reflect.TypeOf(given))
+	if !isSlice || value.Len() != 1 || value.Index(0).Interface() != any(given[0]) {
+		return unsafe.Pointer(new(int))
 	}
-	if option.Len() != 1 || option.Index(0).Interface() != any(given[0]) {
-		return nil
-	}
-	return option.Type()
+	return (*optionWords)(unsafe.Pointer(&option)).table
 }()
 
 func attributesIn(option trace.SpanStartOption) ([]attribute.KeyValue, bool) {
-	if option == nil || reflect.TypeOf(option) != attributeOption {
-		return nil, false
+	if words := (*optionWords)(unsafe.Pointer(&option)); words.table == listTable {
+		return *words.list, true
 	}
-	// The second word of an interface points to its value.
-	return *(*[2]*[]attribute.KeyValue)(unsafe.Pointer(&option))[1], true
+	return nil, false
 }

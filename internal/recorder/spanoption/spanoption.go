@@ -3,44 +3,48 @@
 package spanoption
 
 import (
-	"slices"
-
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 )
 
-// OnlyAttributes returns the attributes, if the options are no more than one list of those.
-func OnlyAttributes(options []trace.SpanStartOption) ([]attribute.KeyValue, bool) {
-	if len(options) == 1 {
-		return attributesIn(options[0])
-	}
-	return nil, len(options) == 0
+// A Start is the options of a span's start.
+type Start struct {
+	// Config has attributes only if they had to be copied. Then it has them all.
+	Config trace.SpanConfig
+	// inPlace are the options whose lists of attributes Config lacks.
+	inPlace []trace.SpanStartOption
 }
 
-// Start applies options to config, and returns the attributes among them. Those
-// may be the caller's own slice.
-func Start(config *trace.SpanConfig, options []trace.SpanStartOption) []attribute.KeyValue {
-	var attrs []attribute.KeyValue
-	others := make([]trace.SpanStartOption, 0, 8)
+// Read reads options. needsCopy asks for all attributes in a list of Config's own.
+func (s *Start) Read(options []trace.SpanStartOption, needsCopy bool) {
+	var room [8]trace.SpanStartOption
+	others := room[:0]
 	for _, option := range options {
-		switch more, ok := attributesIn(option); {
-		case !ok:
+		if _, isList := attributesIn(option); !isList || needsCopy {
 			others = append(others, option)
-		case attrs == nil:
-			attrs = slices.Clip(more)
-		default:
-			attrs = append(attrs, more...)
 		}
 	}
-	if len(others) == 0 {
-		return attrs
+	if len(others) > 0 {
+		s.Config = trace.NewSpanStartConfig(others...)
 	}
-	if *config = trace.NewSpanStartConfig(others...); len(config.Attributes()) > 0 && len(attrs) > 0 {
+	switch {
+	case len(others) == len(options):
+	case len(s.Config.Attributes()) == 0:
+		s.inPlace = options
+	default:
 		// An option of an unknown kind has attributes too, and their order matters.
-		*config = trace.NewSpanStartConfig(options...)
+		s.Config = trace.NewSpanStartConfig(options...)
 	}
-	if len(config.Attributes()) > 0 {
-		return config.Attributes()
+}
+
+// Attributes yields the lists of attributes in order. They may be the caller's own.
+func (s *Start) Attributes(yield func([]attribute.KeyValue) bool) {
+	if attrs := s.Config.Attributes(); len(attrs) > 0 {
+		yield(attrs)
 	}
-	return attrs
+	for _, option := range s.inPlace {
+		if attrs, isList := attributesIn(option); isList && !yield(attrs) {
+			return
+		}
+	}
 }

@@ -11,18 +11,21 @@ import (
 type wrapped struct{ trace.SpanStartOption }
 
 func TestReadsWhatPackageTraceReads(t *testing.T) {
-	roomy := append(make([]attribute.KeyValue, 0, 4), attribute.Int("a", 1))
-	a := trace.WithAttributes(roomy...)
+	a := trace.WithAttributes(attribute.Int("a", 1))
 	b := trace.WithAttributes(attribute.Int("b", 2))
 	hidden := wrapped{trace.WithAttributes(attribute.Int("c", 3))}
 	kind := trace.WithSpanKind(trace.SpanKindServer)
 	for i, options := range [][]trace.SpanStartOption{
 		{a}, {kind}, {a, kind, b}, {hidden}, {a, hidden, b}, {trace.WithAttributes(), b},
 	} {
-		var config trace.SpanConfig
-		got, want := Start(&config, options), trace.NewSpanStartConfig(options...)
-		if !slices.Equal(got, want.Attributes()) || config.SpanKind() != want.SpanKind() || roomy[:2][1].Valid() {
-			t.Errorf("case %d: got %v and %v; the caller's slice has %v", i, got, config.SpanKind(), roomy[:2])
+		for _, needsCopy := range []bool{false, true} {
+			var start Start
+			start.Read(options, needsCopy)
+			got, want := slices.Concat(slices.Collect(start.Attributes)...), trace.NewSpanStartConfig(options...)
+			isWhole := !needsCopy || slices.Equal(start.Config.Attributes(), got)
+			if !slices.Equal(got, want.Attributes()) || start.Config.SpanKind() != want.SpanKind() || !isWhole {
+				t.Errorf("case %d: got %v and %+v", i, got, start.Config)
+			}
 		}
 	}
 }
@@ -31,7 +34,7 @@ func BenchmarkStart(b *testing.B) {
 	options := []trace.SpanStartOption{trace.WithAttributes(make([]attribute.KeyValue, 4)...)}
 	b.Run("here", func(b *testing.B) {
 		for b.Loop() {
-			Start(new(trace.SpanConfig), options)
+			new(Start).Read(options, false)
 		}
 	})
 	b.Run("package trace", func(b *testing.B) {

@@ -46,6 +46,17 @@ func (r Results) Ratio(a, b string) float64 {
 	return median(ratios)
 }
 
+// Less returns the results with one case's cost in each round taken off all others.
+func (r Results) Less(name string) Results {
+	less := Results{}
+	for other, costs := range r {
+		for i, cost := range costs {
+			less[other] = append(less[other], cost-r[name][i])
+		}
+	}
+	return less
+}
+
 func median(values []float64) float64 {
 	sorted := slices.Sorted(slices.Values(values))
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2

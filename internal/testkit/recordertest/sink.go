@@ -57,13 +57,11 @@ func (s Sink) TakeCount(b *testing.B) int {
 // Client returns spanmark's client, set to send to the sink.
 func (s Sink) Client() otlptrace.Client { return otlphttp.NewClient(s.endpoint()) }
 
-// SDK returns the SDK's provider with default settings, sending to the sink until the benchmark ends.
-func (s Sink) SDK(b *testing.B) *sdktrace.TracerProvider {
+// Exporter returns the official exporter, set to send to the sink.
+func (s Sink) Exporter(b *testing.B) sdktrace.SpanExporter {
 	exporter, err := otlptracehttp.New(context.Background(), s.endpoint())
 	must(b, err)
-	sdk := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter))
-	b.Cleanup(func() { _ = sdk.Shutdown(context.Background()) })
-	return sdk
+	return exporter
 }
 
 func (s Sink) endpoint() otlptracehttp.Option {

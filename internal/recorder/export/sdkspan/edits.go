@@ -1,10 +1,9 @@
 package sdkspan
 
 import (
+	"bytes"
 	"slices"
 
-	"go.opentelemetry.io/otel/attribute"
-	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/otlp/redact"
@@ -12,90 +11,101 @@ import (
 	"github.com/spanmark/spanmark/internal/recorder/record"
 )
 
-// Lists are the parts of a span that a processor can edit in place, though the SDK
-// calls the span read-only. Processors that redact do so, and the SDK exports the edit.
-type Lists struct {
-	attributes []attribute.KeyValue
-	events     []sdktrace.Event
-	links      []sdktrace.Link
+// The SDK calls an ended span read-only, but hands out its own lists of attributes, events
+// and links, and exports what a processor changes in them. Processors that redact do so.
+
+// An Editor finds what has been changed in the lists of a view, and writes it to a record.
+// It keeps its memory between calls.
+type Editor struct {
+	// Filter hides values in what was changed, and Depth limits how they nest.
+	Filter *redact.Filter
+	Depth  int
+
+	encoded []byte
 }
 
-// CopyLists returns the lists as they are now.
-func (d *Data) CopyLists() Lists {
-	l := Lists{slices.Clone(d.Attributes), slices.Clone(d.Events), slices.Clone(d.Links)}
-	for i := range l.events {
-		l.events[i].Attributes = slices.Clone(l.events[i].Attributes)
+// An item names a member of one of a span's lists.
+type item struct {
+	list  wire.Tag
+	index int
+}
+
+// An edit is a member as it was encoded and as it is now.
+type edit struct{ before, after []byte }
+
+// itemCounter numbers the members of each list as a span's fields go by.
+type itemCounter [wire.SpanLink>>3 + 1]int
+
+// next reports false for a field that is in no list.
+func (c *itemCounter) next(tag wire.Tag) (item, bool) {
+	if tag != wire.SpanAttribute && tag != wire.SpanEvent && tag != wire.SpanLink {
+		return item{}, false
 	}
-	for i := range l.links {
-		l.links[i].Attributes = slices.Clone(l.links[i].Attributes)
+	c[tag>>3]++
+	return item{tag, c[tag>>3] - 1}, true
+}
+
+// Apply returns a copy of a settled record with the edits of a view of it, or nil if there
+// are none. The view may be an earlier one. A member that was replaced since then stays.
+func (e *Editor) Apply(v *View, s record.Span) record.Span {
+	edits := e.find(v)
+	if edits == nil {
+		return nil
 	}
-	return l
-}
-
-// IsEditedSince reports whether the lists differ from a copy of them.
-func (d *Data) IsEditedSince(l Lists) bool {
-	return !slices.EqualFunc(d.Attributes, l.attributes, sameAttribute) ||
-		!slices.EqualFunc(d.Events, l.events, sameEvent) ||
-		!slices.EqualFunc(d.Links, l.links, sameLink)
-}
-
-// sameAttribute is ==, but that a list with a NaN in it equals itself.
-func sameAttribute(a, b attribute.KeyValue) bool {
-	if a == b {
-		return true
-	}
-	return a.Key == b.Key && slices.Equal(wire.AppendSizedValue(nil, &a.Value), wire.AppendSizedValue(nil, &b.Value))
-}
-
-func sameEvent(a, b sdktrace.Event) bool {
-	return a.Name == b.Name && a.Time.Equal(b.Time) && a.DroppedAttributeCount == b.DroppedAttributeCount &&
-		slices.EqualFunc(a.Attributes, b.Attributes, sameAttribute)
-}
-
-func sameLink(a, b sdktrace.Link) bool {
-	return a.SpanContext.Equal(b.SpanContext) && a.DroppedAttributeCount == b.DroppedAttributeCount &&
-		slices.EqualFunc(a.Attributes, b.Attributes, sameAttribute)
-}
-
-// TakeEdits applies to d the edits of attributes that an earlier view of the span has
-// had since a copy of its lists. An attribute that was set anew meanwhile stays.
-func (d *Data) TakeEdits(view *Data, before Lists) {
-	takeEdits(d.Attributes, before.attributes, view.Attributes)
-	for i := range min(len(d.Events), len(view.Events)) {
-		takeEdits(d.Events[i].Attributes, before.events[i].Attributes, view.Events[i].Attributes)
-	}
-	for i := range min(len(d.Links), len(view.Links)) {
-		takeEdits(d.Links[i].Attributes, before.links[i].Attributes, view.Links[i].Attributes)
-	}
-}
-
-func takeEdits(attrs, before, after []attribute.KeyValue) {
-	for i := range min(len(attrs), len(before), len(after)) {
-		if sameAttribute(attrs[i], before[i]) {
-			attrs[i] = after[i]
-		}
-	}
-}
-
-// WithLists returns a copy of a settled record that has d's lists in place of its own.
-// Their values are filtered, and limited to a depth.
-func (d *Data) WithLists(s record.Span, filter *redact.Filter, depth int) record.Span {
 	edited := slices.Clone(s.Head())
+	var counter itemCounter
 	for f := range wire.Fields(s.Fields()) {
-		if f.Tag != wire.SpanAttribute && f.Tag != wire.SpanEvent && f.Tag != wire.SpanLink {
-			edited = append(edited, f.Whole...)
+		member, _ := counter.next(f.Tag)
+		if change, isEdited := edits[member]; isEdited && bytes.Equal(change.before, f.Whole) {
+			f.Whole = change.after
 		}
-	}
-	values := wire.ValueLimits{Length: -1, Depth: depth}
-	edited = wire.AppendAttributes(edited, wire.SpanAttribute, filter.Attributes(d.Attributes), values)
-	for _, e := range d.Events {
-		limits := wire.ListLimits{Count: -1, Depth: depth, Dropped: e.DroppedAttributeCount}
-		edited = wire.AppendEvent(edited, e.Name, e.Time.UnixNano(), filter.Attributes(e.Attributes), limits)
-	}
-	for _, l := range d.Links {
-		limits := wire.ListLimits{Count: -1, Depth: depth, Dropped: l.DroppedAttributeCount}
-		link := trace.Link{SpanContext: l.SpanContext, Attributes: filter.Attributes(l.Attributes)}
-		edited = wire.AppendLink(edited, link, limits)
+		edited = append(edited, f.Whole...)
 	}
 	return edited
+}
+
+// HasEdits reports whether [Editor.Apply] would find any.
+func (e *Editor) HasEdits(v *View) bool { return e.find(v) != nil }
+
+func (e *Editor) find(v *View) (edits map[item]edit) {
+	if !v.hasLentLists.Load() {
+		return nil
+	}
+	span := v.decoded()
+	var counter itemCounter
+	for rest := v.Message; len(rest) > 0; {
+		tag, _, end := wire.Next(rest)
+		before := rest[:end]
+		rest = rest[end:]
+		member, isListed := counter.next(tag)
+		if !isListed {
+			continue
+		}
+		e.encoded = e.encode(e.encoded[:0], span, member, nil)
+		if bytes.Equal(e.encoded, before) {
+			continue
+		}
+		if edits == nil {
+			edits = map[item]edit{}
+		}
+		edits[member] = edit{before, e.encode(nil, span, member, e.Filter)}
+	}
+	return edits
+}
+
+func (e *Editor) encode(dst []byte, span *wire.Span, member item, filter *redact.Filter) []byte {
+	switch member.list {
+	case wire.SpanAttribute:
+		attrs := filter.Attributes(span.Attributes[member.index:][:1])
+		return wire.AppendAttribute(dst, member.list, &attrs[0], wire.ValueLimits{Length: -1, Depth: e.Depth})
+	case wire.SpanEvent:
+		event := &span.Events[member.index]
+		limits := wire.ListLimits{Count: -1, Depth: e.Depth, Dropped: event.DroppedAttributeCount}
+		return wire.AppendEvent(dst, event.Name, event.Time.UnixNano(), filter.Attributes(event.Attributes), limits)
+	default:
+		link := &span.Links[member.index]
+		limits := wire.ListLimits{Count: -1, Depth: e.Depth, Dropped: link.DroppedAttributeCount}
+		attrs := filter.Attributes(link.Attributes)
+		return wire.AppendLink(dst, trace.Link{SpanContext: link.SpanContext, Attributes: attrs}, limits)
+	}
 }

@@ -5,15 +5,14 @@ package sdkspan
 import (
 	"context"
 	"sync"
-	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/sdk/instrumentation"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
-	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/otlp/wire"
+	"github.com/spanmark/spanmark/internal/recorder/record"
 )
 
 // Blank is a span of the SDK's own that has ended and holds nothing.
@@ -32,35 +31,16 @@ var NewBlank = sync.OnceValue(func() Blank {
 	return Blank{recorded}
 })
 
-// Data is all that a span shows.
-type Data struct {
-	wire.Span
-	// ParentContext is zero for a root.
-	ParentContext trace.SpanContext
-	Children      int
-	Scope         instrumentation.Scope
-	Resource      *resource.Resource
+// DecodeOrigin reads a resource and a scope, as far as it can.
+func DecodeOrigin(encoded wire.Origin) *Origin {
+	res, _ := DecodeResource([]byte(encoded.Resource))
+	scope, _ := DecodeScope([]byte(encoded.Scope))
+	return &Origin{Scope: scope, Resource: res}
 }
 
-// Decode reads an OTLP Span message. OTLP does not hold the number of a span's
-// children, nor its parent's trace flags and state: they are given as zero, and as
-// the span's own.
-func Decode(message []byte, scope instrumentation.Scope, res *resource.Resource) (Data, error) {
-	span, err := wire.DecodeSpan(message)
-	d := Data{Span: span, Scope: scope, Resource: res}
-	if span.Parent.IsValid() || span.Context.IsRemote() {
-		d.ParentContext = span.Context.WithSpanID(span.Parent)
-	}
-	d.Context = span.Context.WithRemote(false)
-	return d, err
-}
-
-// SetFamily adds what a record knows of a span beyond its OTLP.
-func (d *Data) SetFamily(children int, parentFlags trace.TraceFlags) {
-	d.Children = children
-	if d.ParentContext.HasSpanID() {
-		d.ParentContext = d.ParentContext.WithTraceFlags(parentFlags)
-	}
+// FamilyOf returns the family of a recorded span.
+func FamilyOf(s record.Span) Family {
+	return Family{Children: uint32(s.Children()), ParentFlags: s.ParentFlags(), IsKnown: true}
 }
 
 // DecodeResource reads the resource of a ResourceSpans.
@@ -78,31 +58,3 @@ func DecodeScope(scopeSpans []byte) (instrumentation.Scope, error) {
 	}
 	return scope, err
 }
-
-// ReadOnly returns a span that shows d. As with the SDK's, the slices that it
-// returns are its own, so what one processor changes in them the next one sees.
-func (d *Data) ReadOnly() sdktrace.ReadOnlySpan { return &snapshot{NewBlank(), d} }
-
-type snapshot struct {
-	Blank
-
-	data *Data
-}
-
-func (s *snapshot) Name() string                                  { return s.data.Name }
-func (s *snapshot) SpanContext() trace.SpanContext                { return s.data.Context }
-func (s *snapshot) Parent() trace.SpanContext                     { return s.data.ParentContext }
-func (s *snapshot) SpanKind() trace.SpanKind                      { return s.data.Kind }
-func (s *snapshot) StartTime() time.Time                          { return s.data.Start }
-func (s *snapshot) EndTime() time.Time                            { return s.data.End }
-func (s *snapshot) Attributes() []attribute.KeyValue              { return s.data.Attributes }
-func (s *snapshot) Links() []sdktrace.Link                        { return s.data.Links }
-func (s *snapshot) Events() []sdktrace.Event                      { return s.data.Events }
-func (s *snapshot) Status() sdktrace.Status                       { return s.data.Status }
-func (s *snapshot) DroppedAttributes() int                        { return s.data.DroppedAttributes }
-func (s *snapshot) DroppedLinks() int                             { return s.data.DroppedLinks }
-func (s *snapshot) DroppedEvents() int                            { return s.data.DroppedEvents }
-func (s *snapshot) ChildSpanCount() int                           { return s.data.Children }
-func (s *snapshot) Resource() *resource.Resource                  { return s.data.Resource }
-func (s *snapshot) InstrumentationScope() instrumentation.Scope   { return s.data.Scope }
-func (s *snapshot) InstrumentationLibrary() instrumentation.Scope { return s.data.Scope }

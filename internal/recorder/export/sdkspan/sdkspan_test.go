@@ -16,6 +16,7 @@ import (
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/recorder/export/sdkspan"
 )
 
@@ -81,21 +82,19 @@ func TestADecodedSpanShowsWhatTheSDKShowed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	data, err := sdkspan.Decode(marshal(t, sent.GetSpans()[0]), scope, want.Resource())
-	if err != nil {
-		t.Fatal(err)
-	}
+	origin := &sdkspan.Origin{Scope: scope, Resource: want.Resource()}
+	view := sdkspan.NewView(marshal(t, sent.GetSpans()[0]), origin, sdkspan.Family{})
 	allFields := cmp.Exporter(func(reflect.Type) bool { return true })
-	got := tracetest.SpanStubFromReadOnlySpan(data.ReadOnly())
+	got := tracetest.SpanStubFromReadOnlySpan(view)
 	if diff := cmp.Diff(tracetest.SpanStubFromReadOnlySpan(want), got, allFields); diff != "" {
 		t.Error(diff)
 	}
 }
 
 func TestACutSpanIsAnError(t *testing.T) {
-	want, sent := sdkSpan()
+	_, sent := sdkSpan()
 	message := marshal(t, sent.GetSpans()[0])
-	if _, err := sdkspan.Decode(message[:len(message)-1], want.InstrumentationScope(), nil); err == nil {
+	if _, err := wire.DecodeSpan(message[:len(message)-1]); err == nil {
 		t.Error("got no error")
 	}
 }

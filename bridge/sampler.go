@@ -1,0 +1,43 @@
+package bridge
+
+import (
+	"reflect"
+
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+)
+
+// mayReadAttributes reports false only for the SDK's samplers that go by ids and flags.
+// Any other gets a list of attributes of its own, as from the SDK, which it may reorder.
+func mayReadAttributes(sampler reflect.Value) bool {
+	switch sampler.Kind() {
+	case reflect.Invalid:
+		return false
+	case reflect.Pointer, reflect.Interface:
+		return mayReadAttributes(sampler.Elem())
+	}
+	switch sampler.Type() {
+	case typeOfSampler(sdktrace.AlwaysSample()), typeOfSampler(sdktrace.NeverSample()),
+		typeOfSampler(sdktrace.TraceIDRatioBased(0.5)), typeOfSampler(sdktrace.TraceIDRatioBased(1)):
+		return false
+	case typeOfSampler(sdktrace.ParentBased(sdktrace.AlwaysSample())):
+		return anyPartMayReadAttributes(sampler)
+	}
+	return true
+}
+
+func typeOfSampler(s sdktrace.Sampler) reflect.Type {
+	return reflect.Indirect(reflect.ValueOf(s)).Type()
+}
+
+// anyPartMayReadAttributes asks each sampler in a struct, and in the structs within it.
+func anyPartMayReadAttributes(whole reflect.Value) bool {
+	for _, part := range whole.Fields() {
+		if part.Kind() == reflect.Struct && anyPartMayReadAttributes(part) {
+			return true
+		}
+		if part.Kind() != reflect.Struct && mayReadAttributes(part) {
+			return true
+		}
+	}
+	return false
+}

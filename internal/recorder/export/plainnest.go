@@ -1,0 +1,149 @@
+package export
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/spanmark/spanmark/internal/otlp/wire"
+	"github.com/spanmark/spanmark/internal/recorder/record"
+)
+
+// A nesting says which of a brood's markers lie in which. It names them by their indexes,
+// and keeps its memory from one brood to the next.
+type nesting struct {
+	// order has each thread's markers in a row, each after all that contain it.
+	order []int32
+	links []link
+	// loose are the instants that lie in no interval.
+	loose []int32
+	// around has the intervals that contain the marker at hand, innermost last.
+	around []int32
+}
+
+// A link has a marker's interval, and chains the instants of an interval in order of time.
+type link struct{ parent, firstEvent, lastEvent, nextEvent int32 }
+
+const none = -1
+
+// nest reports false if two intervals of a thread overlap or touch. Then the parent that
+// the mapper chooses may not be the innermost.
+func (n *nesting) nest(b *brood) bool {
+	n.order, n.links, n.loose, n.around = n.order[:0], n.links[:0], n.loose[:0], n.around[:0]
+	for i := range b.children {
+		n.order = append(n.order, int32(i))
+		n.links = append(n.links, link{none, none, none, none})
+	}
+	slices.SortFunc(n.order, func(i, j int32) int {
+		if x, y := &b.children[i], &b.children[j]; x.thread != y.thread {
+			return cmp.Compare(x.thread, y.thread)
+		}
+		return b.outerFirst(i, j)
+	})
+	for _, i := range n.order {
+		c := &b.children[i]
+		parent := n.innermostAt(b, c)
+		isContainer := !c.isInstant && !c.isAsync
+		switch {
+		case parent != none && b.children[parent].end < c.end:
+			return false
+		case isContainer:
+			n.around = append(n.around, i)
+		case c.isInstant:
+			n.addEvent(parent, i)
+		}
+		n.links[i].parent = parent
+	}
+	return true
+}
+
+// outerFirst orders two markers as the mapper does.
+func (b *brood) outerFirst(i, j int32) int {
+	x, y := &b.children[i], &b.children[j]
+	switch {
+	case x.start != y.start:
+		return cmp.Compare(x.start, y.start)
+	case x.end != y.end:
+		return cmp.Compare(y.end, x.end)
+	case x.rank() != y.rank():
+		return cmp.Compare(x.rank(), y.rank())
+	case x.isInstant:
+		return cmp.Compare(i, j)
+	}
+	// An interval is recorded when it ends, so the later of two equals is the outer.
+	return cmp.Compare(j, i)
+}
+
+// rank orders markers with the same times.
+func (c *child) rank() int {
+	switch {
+	case c.isInstant:
+		return 2
+	case c.isAsync:
+		return 1
+	}
+	return 0
+}
+
+// innermostAt returns the innermost interval of a marker's thread that reaches its start.
+func (n *nesting) innermostAt(b *brood, c *child) int32 {
+	for len(n.around) > 0 {
+		last := n.around[len(n.around)-1]
+		if interval := &b.children[last]; interval.thread == c.thread && interval.end >= c.start {
+			return last
+		}
+		n.around = n.around[:len(n.around)-1]
+	}
+	return none
+}
+
+func (n *nesting) addEvent(interval, instant int32) {
+	if interval == none {
+		n.loose = append(n.loose, instant)
+		return
+	}
+	l := &n.links[interval]
+	if l.firstEvent == none {
+		l.firstEvent = instant
+	} else {
+		n.links[l.lastEvent].nextEvent = instant
+	}
+	l.lastEvent = instant
+}
+
+func (n *nesting) hasLooseInstants() bool { return len(n.loose) > 0 }
+
+// takeLooseInstants makes those of a nested brood the events of its span.
+func (w *plainWriter) takeLooseInstants(to *span, b *brood) {
+	slices.SortFunc(w.loose, b.outerFirst)
+	for _, i := range w.loose {
+		w.addEvent(to, b, &b.children[i])
+	}
+	b.instants -= len(w.loose)
+	kept := b.children[:0]
+	for i, c := range b.children {
+		if !c.isInstant || w.links[i].parent != none {
+			kept = append(kept, c)
+		}
+	}
+	b.children = kept
+}
+
+// writeIntervals adds those of a nested brood to a packer, by way of the span s.
+func (w *plainWriter) writeIntervals(b *brood, s *span, origin wire.Origin, to *packer) {
+	for _, i := range w.order {
+		c, l := &b.children[i], w.links[i]
+		if c.isInstant {
+			continue
+		}
+		parent := b.parent.Span
+		if l.parent != none {
+			parent = record.SpanID(b.children[l.parent].id)
+		}
+		s.reset(origin, nil)
+		w.addInterval(s, b, c, parent)
+		for event := l.firstEvent; event != none; event = w.links[event].nextEvent {
+			w.addEvent(s, b, &b.children[event])
+		}
+		to.add(s)
+	}
+}

@@ -1,0 +1,119 @@
+package sdkspan
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/sdk/instrumentation"
+	"go.opentelemetry.io/otel/sdk/resource"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/spanmark/spanmark/internal/otlp/wire"
+)
+
+// An Origin is the scope and the resource of some spans.
+type Origin struct {
+	Scope    instrumentation.Scope
+	Resource *resource.Resource
+}
+
+// A Family is what a record knows of a span that OTLP does not hold. Where it is not
+// known, the span has no children, and its parent has the span's own flags.
+type Family struct {
+	Children    uint32
+	ParentFlags trace.TraceFlags
+	IsKnown     bool
+}
+
+// A View shows an OTLP Span message as a span of the SDK. It decodes the message once, when
+// the first getter needs that. As with the SDK's spans, the lists that it returns are its
+// own, so what one processor changes in them the next one sees.
+//
+// The exported fields must not change once a getter has been called.
+type View struct {
+	Blank
+	Message []byte
+	Origin  *Origin
+	// KnownParent, if set, stands for the parent that the message and Family give.
+	KnownParent *trace.SpanContext
+	Family      Family
+	// IsOpen says that the span has no end yet. IsExported says that it counts as sampled.
+	IsOpen, IsExported bool
+
+	hasLentLists atomic.Bool
+	once         sync.Once
+	span         *wire.Span
+}
+
+var _ sdktrace.ReadOnlySpan = (*View)(nil)
+
+// NewView returns a view of a message that does not change.
+func NewView(message []byte, origin *Origin, family Family) *View {
+	return &View{Blank: NewBlank(), Message: message, Origin: origin, Family: family}
+}
+
+func (v *View) decoded() *wire.Span {
+	v.once.Do(func() {
+		v.span = new(wire.Span)
+		_ = v.span.Decode(v.Message) // Recovery checks the spans that this process did not write.
+	})
+	return v.span
+}
+
+func (v *View) lists() *wire.Span {
+	v.hasLentLists.Store(true)
+	return v.decoded()
+}
+
+// SpanContext implements [sdktrace.ReadOnlySpan], as the methods below do.
+func (v *View) SpanContext() trace.SpanContext {
+	context := v.decoded().Context.WithRemote(false)
+	if v.IsExported {
+		return context.WithTraceFlags(context.TraceFlags().WithSampled(true))
+	}
+	return context
+}
+
+// Parent gives a parent that is not known its child's trace state.
+func (v *View) Parent() trace.SpanContext {
+	if v.KnownParent != nil {
+		return *v.KnownParent
+	}
+	s := v.decoded()
+	if !s.Parent.IsValid() && !s.Context.IsRemote() {
+		return trace.SpanContext{}
+	}
+	parent := s.Context.WithSpanID(s.Parent)
+	if v.Family.IsKnown && s.Parent.IsValid() {
+		return parent.WithTraceFlags(v.Family.ParentFlags)
+	}
+	return parent
+}
+
+// EndTime is zero while the span is open.
+func (v *View) EndTime() time.Time {
+	if v.IsOpen {
+		return time.Time{}
+	}
+	return v.decoded().End
+}
+
+//revive:disable:exported These are the SDK's.
+
+func (v *View) Name() string                                  { return v.decoded().Name }
+func (v *View) SpanKind() trace.SpanKind                      { return v.decoded().Kind }
+func (v *View) StartTime() time.Time                          { return v.decoded().Start }
+func (v *View) Attributes() []attribute.KeyValue              { return v.lists().Attributes }
+func (v *View) Links() []sdktrace.Link                        { return v.lists().Links }
+func (v *View) Events() []sdktrace.Event                      { return v.lists().Events }
+func (v *View) Status() sdktrace.Status                       { return v.decoded().Status }
+func (v *View) DroppedAttributes() int                        { return v.decoded().DroppedAttributes }
+func (v *View) DroppedLinks() int                             { return v.decoded().DroppedLinks }
+func (v *View) DroppedEvents() int                            { return v.decoded().DroppedEvents }
+func (v *View) ChildSpanCount() int                           { return int(v.Family.Children) }
+func (v *View) Resource() *resource.Resource                  { return v.Origin.Resource }
+func (v *View) InstrumentationScope() instrumentation.Scope   { return v.Origin.Scope }
+func (v *View) InstrumentationLibrary() instrumentation.Scope { return v.Origin.Scope }

@@ -1,0 +1,196 @@
+package export
+
+import (
+	"sync"
+	"time"
+
+	"github.com/spanmark/spanmark/internal/otlp/wire"
+	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/internal/recorder/ring"
+)
+
+// A shortcut takes the commonest markers past the mapper: the instants and whole intervals
+// of one span, if they are plain and nest neatly. It holds their records for as long as
+// the mapper would, and then writes their OTLP straight from those.
+//
+// The markers of one span are all in the shortcut or all in the mapper. At the first thing
+// that it has no answer for, the shortcut hands the span's markers over. So it needs no
+// rule of its own, and a property test holds it to the mapper's spans.
+type shortcut struct {
+	markers *markers
+	writer  plainWriter
+
+	byParent map[record.IDs]*brood
+	// last is the brood that was added to last, or nil.
+	last *brood
+	// queue has the broods in the order in which they began. Some may have been emptied.
+	queue []*brood
+	// size is the memory of the broods in the queue.
+	size int
+}
+
+// A brood is the markers that were recorded under one span.
+type brood struct {
+	parent record.IDs
+	// firstAt and lastAt are when its first and its last marker were read.
+	firstAt, lastAt time.Time
+	// children are in the order in which they were read, and records holds theirs.
+	children []child
+	records  []byte
+	instants int
+	// size is what the brood counts for in shortcut.size.
+	size int
+}
+
+// A child is a marker of a brood. It has no pointer.
+type child struct {
+	start, end, thread int64
+	id                 uint64
+	position           ring.Position
+	// from and to are where its record lies in the brood's.
+	from, to  uint32
+	isInstant bool
+	// isAsync says that an interval can be no parent.
+	isAsync bool
+}
+
+const (
+	// childSize is about the memory of a child.
+	childSize = 72
+	// Past maxShortcutBytes, the oldest broods are decided early.
+	maxShortcutBytes = 16 << 20
+	// maxBroodBytes keeps the events of one span far under what the mapper puts on one.
+	maxBroodBytes = 64 << 10
+	// maxEventGrowth bounds how many times its brood's size the events of a span take.
+	maxEventGrowth = 24
+)
+
+var broods = sync.Pool{New: func() any { return new(brood) }}
+
+func (b *brood) record(c *child) record.Marker { return b.records[c.from:c.to] }
+
+// add reports whether the shortcut has taken a marker. If not, it holds none of that
+// marker's span any more.
+func (s *shortcut) add(m record.Marker, id uint64, at ring.Position) bool {
+	parent := m.Parent()
+	c := child{start: m.Time(), end: m.LastTime(), thread: m.Thread(), id: id, position: at}
+	kind := m.Kind()
+	if kind == record.KindFinish {
+		c.id = m.ID()
+	}
+	c.isInstant = kind == record.KindInstant
+	isWhole := c.isInstant || kind == record.KindInterval || kind == record.KindFinish
+	isPlain, isAsync := s.writer.classify(m)
+	if !isWhole || !isPlain || c.id == 0 || !parent.Span.IsValid() || !parent.Trace.IsValid() {
+		s.handOver(parent)
+		return false
+	}
+	b := s.broodOf(parent)
+	if b == nil || b.size+len(m) > maxBroodBytes {
+		s.handOver(parent)
+		return false
+	}
+
+	c.isAsync = isAsync
+	c.from = uint32(len(b.records))
+	b.records = append(b.records, m...)
+	c.to = uint32(len(b.records))
+	b.children = append(b.children, c)
+	if c.isInstant {
+		b.instants++
+	}
+	b.lastAt = s.markers.now
+	b.size += childSize + len(m)
+	s.size += childSize + len(m)
+	return true
+}
+
+// broodOf returns a span's brood, which it begins if need be. It returns nil if the mapper
+// has the span's markers.
+func (s *shortcut) broodOf(parent record.IDs) *brood {
+	if s.last != nil && s.last.parent == parent {
+		return s.last
+	}
+	b := s.byParent[parent]
+	if b == nil {
+		if s.markers.stream.HoldsUnder(parent.Trace, parent.Span) {
+			return nil
+		}
+		b = broods.Get().(*brood)
+		b.parent, b.firstAt = parent, s.markers.now
+		s.byParent[parent] = b
+		s.queue = append(s.queue, b)
+	}
+	s.last = b
+	return b
+}
+
+// handOver gives the markers of a span to the mapper.
+func (s *shortcut) handOver(parent record.IDs) {
+	b := s.byParent[parent]
+	if b == nil {
+		return
+	}
+	for i := range b.children {
+		c := &b.children[i]
+		if s.markers.decode(b.record(c), c.id) {
+			s.markers.pass(ticket{position: c.position, hasRecord: true, counted: true})
+		}
+	}
+	s.empty(b)
+}
+
+// empty ends a brood, which stays in the queue until its turn. Its memory is for another.
+func (s *shortcut) empty(b *brood) {
+	delete(s.byParent, b.parent)
+	s.last = nil
+	s.size -= b.size
+	b.children, b.records, b.instants, b.size = b.children[:0], b.records[:0], 0, 0
+}
+
+// addEvents gives a span that has ended the instants under it that lie in no interval, or
+// else hands them to the mapper.
+func (s *shortcut) addEvents(to *span, ids record.IDs, room int) {
+	b := s.byParent[ids]
+	if b == nil || b.instants == 0 {
+		return
+	}
+	if room < maxEventGrowth*b.size || !s.writer.nest(b) {
+		s.handOver(ids)
+		return
+	}
+	s.writer.takeLooseInstants(to, b)
+	if len(b.children) == 0 {
+		s.empty(b)
+	}
+}
+
+// flush decides the broods that began by a time, and older ones while there are too many.
+func (s *shortcut) flush(due time.Time) {
+	decided := 0
+	for _, b := range s.queue {
+		isEarly := b.firstAt.After(due)
+		if len(b.children) > 0 && isEarly && s.size <= maxShortcutBytes {
+			break
+		}
+		if len(b.children) > 0 {
+			s.decide(b, isEarly || !b.lastAt.After(due))
+		}
+		broods.Put(b)
+		decided++
+	}
+	clear(s.queue[:decided])
+	s.queue = s.queue[decided:]
+}
+
+// decide writes a brood's intervals, or else hands it over: if it is still growing, does
+// not nest neatly, or has instants that wait for their span.
+func (s *shortcut) decide(b *brood, isWhole bool) {
+	if !isWhole || !s.writer.nest(b) || s.writer.hasLooseInstants() {
+		s.handOver(b.parent)
+		return
+	}
+	m := s.markers
+	s.writer.writeIntervals(b, &m.made, wire.Origin{Resource: m.resource}, &m.destination.packer)
+	s.empty(b)
+}
