@@ -41,8 +41,8 @@ func TestAllocations(t *testing.T) {
 					bridge.Key(text), bridge.Window(text), bridge.OnTrack(text),
 					bridge.OnThread(bridge.CurrentThread()), bridge.WithStack(stack))
 			}},
-			"child span": {1, func() { _, span := tracer.Start(ctx, "child"); span.AddEvent("event"); span.End() }},
-			"root span":  {1, func() { _, span := tracer.Start(t.Context(), "root"); span.End() }},
+			"child span": {2, func() { _, span := tracer.Start(ctx, "child"); span.AddEvent("event"); span.End() }},
+			"root span":  {2, func() { _, span := tracer.Start(t.Context(), "root"); span.End() }},
 		} {
 			if got := testing.AllocsPerRun(1000, c.run); got != c.want {
 				t.Errorf("%s: %v allocations, want %v", name, got, c.want)

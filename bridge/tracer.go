@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"math/rand/v2"
 
+	"go.opentelemetry.io/otel/attribute"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/embedded"
@@ -32,8 +33,8 @@ var _ trace.Tracer = (*tracer)(nil)
 type start struct {
 	record.SpanHead
 	spanoption.Start
-	// decided is the sampler's answer.
-	decided *sdktrace.SamplingResult
+	// fromSampler are the attributes that the sampler adds.
+	fromSampler []attribute.KeyValue
 }
 
 // Start implements [trace.Tracer].
@@ -58,8 +59,6 @@ func (t *tracer) Start(
 	}
 	s.inherit(own, other, &begin.SpanHead)
 
-	var result sdktrace.SamplingResult
-	begin.decided = &result
 	switch {
 	case !s.decide(ctx, name, &begin) && c.flight == nil:
 		s.identify(nil)
@@ -114,12 +113,12 @@ func (s *span) decide(ctx context.Context, name string, begin *start) bool {
 
 	decision := sdktrace.RecordAndSample
 	if c.sampler != nil {
-		*begin.decided = c.sampler.ShouldSample(sdktrace.SamplingParameters{
+		result := c.sampler.ShouldSample(sdktrace.SamplingParameters{
 			ParentContext: ctx, TraceID: s.ids.Trace, Name: name,
 			Kind: begin.Config.SpanKind(), Attributes: begin.Config.Attributes(), Links: begin.Config.Links(),
 		})
-		decision = begin.decided.Decision
-		s.setState(begin.decided.Tracestate)
+		decision, begin.fromSampler = result.Decision, result.Attributes
+		s.setState(result.Tracestate)
 	} else if hasTrace && begin.Parent != (trace.SpanID{}) && !begin.ParentFlags.IsSampled() {
 		decision = sdktrace.Drop
 	}
@@ -157,8 +156,8 @@ func (s *span) open(name string, begin *start) *slot {
 	for _, link := range begin.Config.Links() {
 		o.addLink(link)
 	}
-	if len(begin.decided.Attributes) > 0 {
-		o.addAttributes(begin.decided.Attributes)
+	if len(begin.fromSampler) > 0 {
+		o.addAttributes(begin.fromSampler)
 	}
 	for attrs := range begin.Attributes {
 		o.addAttributes(attrs)
