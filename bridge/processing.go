@@ -100,7 +100,7 @@ func endInAll(processors []*processor, view *sdkspan.View) (reachedAll, handedOn
 
 // viewOf returns a copy of a settled record as processors see it.
 func (s *span) viewOf(r record.Span) *sdkspan.View {
-	view := sdkspan.NewView(slices.Clone(r.Message()), &s.tracer.origin, sdkspan.FamilyOf(r))
+	view := sdkspan.NewView(r.Message(), &s.tracer.origin, sdkspan.FamilyOf(r))
 	if s.observed != nil {
 		view.KnownParent = &s.observed.parent
 	}

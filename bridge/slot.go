@@ -193,10 +193,13 @@ func (r *Recorder) countLimits() record.SpanCounts {
 	return record.SpanCounts{Attributes: l.AttributeCountLimit, Events: l.EventCountLimit, Links: l.LinkCountLimit}
 }
 
+// roomToEnd is what a record keeps free for its name, its status and its counts.
+const roomToEnd = 512
+
 // grow takes the record with one more field. If that would leave no room to end the span,
 // it counts the field as dropped, and reports false.
 func (o *slot) grow(grown []byte, dropped wire.Tag) bool {
-	if len(grown) > o.recorder.buffer.Largest()-512 {
+	if len(grown) > o.recorder.buffer.Largest()-roomToEnd {
 		o.Record, o.isOverLimit, o.refused = wire.AppendCount(o.Record, dropped, 1), true, true
 		return false
 	}
@@ -230,33 +233,44 @@ func (o *slot) cut(text string, room int) string {
 	return text
 }
 
-// count adds one to n. Past a limit that is not negative, the record needs settling.
-func (o *slot) count(n *int, limit int) {
-	*n++
+// count adds to n. Past a limit that is not negative, the record needs settling.
+func (o *slot) count(n *int, more, limit int) {
+	*n += more
 	if uint(*n) > uint(limit) {
 		o.isOverLimit = true
 	}
 }
 
 func (o *slot) addAttributes(attrs []attribute.KeyValue) {
+	r := o.recorder
+	maxLength, maxSize := r.config.limits.AttributeValueLengthLimit, r.buffer.Largest()-roomToEnd
+	for attrs = r.config.filter.Attributes(attrs); len(attrs) > 0; attrs = attrs[1:] {
+		size, usual := wire.AppendUsualAttributes(o.Record, attrs, &o.index.Seen, maxLength, maxSize)
+		o.Record = o.Record[:size]
+		o.count(&o.counts.Attributes, usual, r.config.limits.AttributeCountLimit)
+		if attrs = attrs[usual:]; len(attrs) == 0 {
+			return
+		}
+		o.addAttribute(&attrs[0])
+	}
+}
+
+// addAttribute adds an attribute of any kind.
+func (o *slot) addAttribute(kv *attribute.KeyValue) {
 	l := &o.recorder.config.limits
-	limits := wire.ValueLimits{Length: l.AttributeValueLengthLimit, Depth: l.AttributeValueDepthLimit}
-	attrs = o.recorder.config.filter.Attributes(attrs)
-	for i := range attrs {
-		kv, start := &attrs[i], len(o.Record)
-		key := string(kv.Key)
-		if key == "" {
-			o.Record, o.isOverLimit = wire.AppendCount(o.Record, wire.SpanDroppedAttributes, 1), true
-			continue
-		}
-		grown, isShort := wire.AppendShortAttribute(o.Record, wire.SpanAttribute, kv, limits.Length)
-		if !isShort {
-			grown = wire.AppendAttribute(o.Record, wire.SpanAttribute, kv, limits)
-			key = fields.ValidText(key)
-		}
-		if o.grow(grown, wire.SpanDroppedAttributes) && o.index.NoteAttribute(o.Record, start, key) {
-			o.count(&o.counts.Attributes, l.AttributeCountLimit)
-		}
+	key, start := string(kv.Key), len(o.Record)
+	if key == "" {
+		o.Record, o.isOverLimit = wire.AppendCount(o.Record, wire.SpanDroppedAttributes, 1), true
+		return
+	}
+	grown, isShort := wire.AppendShortAttribute(o.Record, wire.SpanAttribute, kv, l.AttributeValueLengthLimit)
+	if !isShort {
+		limits := wire.ValueLimits{Length: l.AttributeValueLengthLimit, Depth: l.AttributeValueDepthLimit}
+		grown = wire.AppendAttribute(o.Record, wire.SpanAttribute, kv, limits)
+		key = fields.ValidText(key)
+	}
+	if o.grow(grown, wire.SpanDroppedAttributes) && o.index.NoteAttribute(o.Record, start, key) {
+		o.count(&o.counts.Attributes, 1, l.AttributeCountLimit)
 	}
 }
 
@@ -265,7 +279,7 @@ func (o *slot) addEvent(name string, unixNano int64, attrs []attribute.KeyValue)
 	limits := wire.ListLimits{Count: l.AttributePerEventCountLimit, Depth: l.AttributeValueDepthLimit}
 	attrs = o.recorder.config.filter.Attributes(attrs)
 	o.grow(wire.AppendEvent(o.Record, name, unixNano, attrs, limits), wire.SpanDroppedEvents)
-	o.count(&o.counts.Events, l.EventCountLimit)
+	o.count(&o.counts.Events, 1, l.EventCountLimit)
 }
 
 func (o *slot) addLink(link trace.Link) {
@@ -276,5 +290,5 @@ func (o *slot) addLink(link trace.Link) {
 	limits := wire.ListLimits{Count: l.AttributePerLinkCountLimit, Depth: l.AttributeValueDepthLimit}
 	link.Attributes = o.recorder.config.filter.Attributes(link.Attributes)
 	o.grow(wire.AppendLink(o.Record, link, limits), wire.SpanDroppedLinks)
-	o.count(&o.counts.Links, l.LinkCountLimit)
+	o.count(&o.counts.Links, 1, l.LinkCountLimit)
 }

@@ -28,13 +28,9 @@ type hangTrigger struct {
 	last time.Time
 }
 
-// heartbeat is how often a mapped file learns that its process still runs.
-// After a crash, open spans end at the last such time.
-const heartbeat = 100 * time.Millisecond
-
 func (r *Recorder) watch() {
 	if r.file != nil {
-		r.every(heartbeat, r.buffer.Publish)
+		r.watcher.Go(func() { r.buffer.Beat(r.stop) })
 	}
 	if h := r.config.hang; h != nil {
 		r.every(min(max(h.after/4, time.Millisecond), time.Second), func() { h.check(r) })

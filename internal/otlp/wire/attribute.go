@@ -49,8 +49,11 @@ func AppendShortAttribute(b []byte, tag Tag, kv *attribute.KeyValue, maxLength i
 	return b, false
 }
 
+// maxShortKey leaves room for any integer in a KeyValue whose length takes one byte.
+const maxShortKey = 100
+
 // IsShortKey reports whether a key is one for [AppendIntAttribute] and [AppendTextAttribute].
-func IsShortKey(key string) bool { return len(key) < 100 && IsASCII(key) }
+func IsShortKey(key string) bool { return len(key) <= maxShortKey && IsASCII(key) }
 
 // AppendIntAttribute is a quick AppendAttribute for a short key and an integer.
 func AppendIntAttribute(b []byte, tag Tag, key string, n int64) []byte {

@@ -36,18 +36,16 @@ type Span struct {
 // A decoder reads messages as far as it can, and notes whether any was malformed.
 type decoder struct {
 	malformed bool
-	// whole, if it is set, is the outermost message, and copied has the same bytes. Then
-	// the decoded texts are parts of copied, and take no allocation each.
-	whole  []byte
-	copied string
+	// isLasting says that the message never changes, so that texts may share its memory.
+	isLasting bool
 }
 
-// text returns a part of the message as a string. The part's capacity tells where it starts.
+// text returns a part of the message as a string.
 func (d *decoder) text(part []byte) string {
-	if d.whole == nil || len(part) == 0 {
-		return string(part)
+	if d.isLasting {
+		return aliasOf(part)
 	}
-	return d.copied[cap(d.whole)-cap(part):][:len(part)]
+	return string(part)
 }
 
 func (d *decoder) err() error {
@@ -137,35 +135,44 @@ func ValueOf(encoded string) attribute.Value {
 
 // DecodeSpan reads a Span message. The result shares no memory with it.
 func DecodeSpan(message []byte) (s Span, err error) {
-	err = s.Decode(message)
+	err = s.Decode(slices.Clone(message))
 	return s, err
 }
 
-// Decode is [DecodeSpan] into a span that is zero.
+// Decode is [DecodeSpan] into a span that is zero. The span's texts share the memory of the
+// message, which must never change.
 func (s *Span) Decode(message []byte) error {
-	d := decoder{whole: message, copied: string(message)}
+	d := decoder{isLasting: true}
 	var context trace.SpanContextConfig
 	s.Start, s.End = time.Unix(0, 0), time.Unix(0, 0)
-	// The attributes are decoded last, when their number is known.
-	attributes := make([][]byte, 0, 32)
 	for rest := message; len(rest) > 0; {
 		tag, start, end := Next(rest)
-		if tag == SpanAttribute {
-			attributes = append(attributes, rest[start:end])
-		} else {
+		if tag != SpanAttribute {
 			d.spanField(s, &context, Field{tag, rest[:end], rest[start:end]})
+			rest = rest[end:]
+			continue
 		}
+		if s.Attributes == nil {
+			s.Attributes = make([]attribute.KeyValue, 0, countAttributes(rest))
+		}
+		s.Attributes = s.Attributes[:len(s.Attributes)+1]
+		d.spanAttribute(&s.Attributes[len(s.Attributes)-1], rest[start:end])
 		rest = rest[end:]
-	}
-	if len(attributes) > 0 {
-		s.Attributes = make([]attribute.KeyValue, len(attributes))
-	}
-	for i, pair := range attributes {
-		d.spanAttribute(&s.Attributes[i], pair)
 	}
 	s.Context = trace.NewSpanContext(context)
 	s.Kind = trace.ValidateSpanKind(s.Kind)
 	return d.err()
+}
+
+func countAttributes(fields []byte) (n int) {
+	for len(fields) > 0 {
+		tag, _, end := Next(fields)
+		if tag == SpanAttribute {
+			n++
+		}
+		fields = fields[end:]
+	}
+	return n
 }
 
 func (d *decoder) spanField(s *Span, context *trace.SpanContextConfig, f Field) {
@@ -207,17 +214,41 @@ func (d *decoder) spanField(s *Span, context *trace.SpanContextConfig, f Field) 
 
 // spanAttribute is attribute, with a shorter way for a text or an integer.
 func (d *decoder) spanAttribute(kv *attribute.KeyValue, pair []byte) {
-	key, value, isPlain := SplitAttribute(pair)
-	tag, start, end := Next(value)
-	switch isPlain = isPlain && end == len(value); {
-	case isPlain && tag == ValueString:
-		kv.Key, kv.Value = attribute.Key(d.text(key)), attribute.StringValue(d.text(value[start:end]))
-	case isPlain && tag == ValueInt:
-		n, _ := binary.Uvarint(value[start:end])
+	switch key, tag, content := splitSimple(pair); tag {
+	case ValueString:
+		kv.Key, kv.Value = attribute.Key(d.text(key)), attribute.StringValue(d.text(content))
+	case ValueInt:
+		n, _ := binary.Uvarint(content)
 		kv.Key, kv.Value = attribute.Key(d.text(key)), attribute.Int64Value(int64(n))
 	default:
 		*kv = d.attribute(pair, MaxDepth)
 	}
+}
+
+// splitSimple returns the key of a KeyValue, and the one field of its value. The tag is
+// zero if the KeyValue has anything else.
+func splitSimple(pair []byte) (key []byte, tag Tag, content []byte) {
+	key, value, isPlain := SplitAttribute(pair)
+	tag, start, end := Next(value)
+	if !isPlain || end != len(value) {
+		return nil, 0, nil
+	}
+	return key, tag, value[start:end]
+}
+
+// IsSimpleAttribute reports whether an encoded KeyValue is kv, and is a text or an integer.
+func IsSimpleAttribute(pair []byte, kv *attribute.KeyValue) bool {
+	key, tag, content := splitSimple(pair)
+	switch kind := kv.Value.Type(); {
+	case string(key) != string(kv.Key):
+		return false
+	case tag == ValueString:
+		return kind == attribute.STRING && string(content) == kv.Value.AsString()
+	case tag == ValueInt:
+		n, _ := binary.Uvarint(content)
+		return kind == attribute.INT64 && int64(n) == kv.Value.AsInt64()
+	}
+	return false
 }
 
 func (d *decoder) event(message []byte) sdktrace.Event {

@@ -81,6 +81,9 @@ func AppendText(b []byte, tag Tag, s string) []byte {
 	return AppendBytes(b, tag, s)
 }
 
+// highBits are those of a word that no ASCII byte has.
+const highBits = 0x8080808080808080
+
 // IsASCII reports whether s is ASCII. It is quicker than utf8.ValidString for the short strings of a span.
 func IsASCII[T string | []byte](s T) bool {
 	var seen uint64
@@ -90,10 +93,13 @@ func IsASCII[T string | []byte](s T) bool {
 		}
 		return seen < utf8.RuneSelf
 	}
-	for seen = word(s[len(s)-8:]); len(s) > 8; s = s[8:] {
+	for ; len(s) > 32+8; s = s[32:] {
+		seen |= word(s) | word(s[8:]) | word(s[16:]) | word(s[24:])
+	}
+	for seen |= word(s[len(s)-8:]); len(s) > 8; s = s[8:] {
 		seen |= word(s)
 	}
-	return seen&0x8080808080808080 == 0
+	return seen&highBits == 0
 }
 
 func word[T string | []byte](s T) uint64 {

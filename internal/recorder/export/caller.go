@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel/sdk/resource"
@@ -95,8 +94,7 @@ func (c *caller) export(ctx context.Context, r *request) error {
 			}
 			origins[encoded.Scope] = origin
 		}
-		// The exporter may keep a span, and the request's memory is for the next.
-		view := sdkspan.NewView(slices.Clone(message), origin, r.tallies[len(spans)].family)
+		view := sdkspan.NewView(message, origin, r.tallies[len(spans)].family)
 		view.IsExported = true
 		spans = append(spans, view)
 	}

@@ -12,9 +12,12 @@ import (
 // The zero value is that of a span with no fields.
 type Index struct {
 	name, status stretch
-	// hashes and keys have an entry for each key, in the order in which they first came.
-	hashes []uint32
+	// Seen has every key. An attribute whose key was new to it need not be noted.
+	Seen wire.KeyFilter
+	// keys has an entry for each key in the span's first listed bytes, in the order in which
+	// they first came. It is brought up to date only when a key may be a repeat.
 	keys   []keyPlaces
+	listed int
 	// byText has the place in keys of those past the first fewKeys.
 	byText map[string]int
 
@@ -29,7 +32,10 @@ type Index struct {
 type stretch struct{ start, end uint32 }
 
 // keyPlaces are the first and the last attribute with one key.
-type keyPlaces struct{ first, last stretch }
+type keyPlaces struct {
+	hash        uint32
+	first, last stretch
+}
 
 // fewKeys is how many keys are searched without a map.
 const fewKeys = 128
@@ -37,8 +43,8 @@ const fewKeys = 128
 // Reset returns to a span with no fields.
 func (x *Index) Reset() {
 	x.name, x.status = stretch{}, stretch{}
-	x.hashes, x.keys, x.replaced = x.hashes[:0], x.keys[:0], x.replaced[:0]
-	x.wiped, x.repeatsKey = 0, false
+	x.Seen, x.keys, x.replaced = wire.KeyFilter{}, x.keys[:0], x.replaced[:0]
+	x.listed, x.wiped, x.repeatsKey = 0, 0, false
 	if x.byText != nil {
 		*x = Index{}
 	}
@@ -81,41 +87,58 @@ func (x *Index) replace(field *stretch, start, end int) {
 // NoteAttribute says that the span ends in an attribute, from an offset on, with a key as
 // it was encoded. It reports whether the key is new.
 func (x *Index) NoteAttribute(s Span, start int, key string) (isNew bool) {
-	hash := hashKey(key)
-	if len(x.hashes) >= fewKeys || slices.Contains(x.hashes, hash) {
-		if known := x.find(s, hash, key); known != nil {
-			x.replace(&known.last, start, len(s))
-			x.repeatsKey = true
-			return false
-		}
+	if x.Seen.Add(key) {
+		return true
 	}
-	field := stretch{uint32(start), uint32(len(s))}
-	x.hashes = append(x.hashes, hash)
-	x.keys = append(x.keys, keyPlaces{field, field})
+	x.listKeys(s[:start])
+	x.listed = len(s)
+	if known := x.find(s, key); known != nil {
+		x.replace(&known.last, start, len(s))
+		x.repeatsKey = true
+		return false
+	}
+	x.addKey(s, start, len(s))
 	return true
 }
 
-// find returns nil for a key that is new, and about to be appended.
-func (x *Index) find(s Span, hash uint32, key string) *keyPlaces {
-	for i, other := range x.hashes[:min(len(x.hashes), fewKeys)] {
-		if other == hash && string(keyOf(s[x.keys[i].last.start:x.keys[i].last.end])) == key {
-			return &x.keys[i]
+// listKeys adds the attributes that have not been listed. Each of those has a new key.
+func (x *Index) listKeys(s Span) {
+	for start := max(x.listed, spanFixed); start < len(s); {
+		tag, _, size := wire.Next(s[start:])
+		if tag == wire.SpanAttribute {
+			x.addKey(s, start, start+size)
+		}
+		start += size
+	}
+}
+
+func (x *Index) addKey(s Span, start, end int) {
+	key, field := keyOf(s[start:end]), stretch{uint32(start), uint32(end)}
+	if len(x.keys) >= fewKeys {
+		if x.byText == nil {
+			x.byText = map[string]int{}
+		}
+		x.byText[string(key)] = len(x.keys)
+	}
+	x.keys = append(x.keys, keyPlaces{hashKey(key), field, field})
+}
+
+// find returns nil for a key that is new.
+func (x *Index) find(s Span, key string) *keyPlaces {
+	hash := hashKey(key)
+	for i := range min(len(x.keys), fewKeys) {
+		if known := &x.keys[i]; known.hash == hash && string(keyOf(s[known.last.start:known.last.end])) == key {
+			return known
 		}
 	}
 	if i, isKnown := x.byText[key]; isKnown {
 		return &x.keys[i]
 	}
-	if len(x.keys) >= fewKeys {
-		if x.byText == nil {
-			x.byText = map[string]int{}
-		}
-		x.byText[key] = len(x.keys)
-	}
 	return nil
 }
 
 // hashKey looks at a few bytes of a key. A collision costs only a comparison.
-func hashKey(k string) uint32 {
+func hashKey[T string | []byte](k T) uint32 {
 	n := len(k)
 	if n == 0 {
 		return 0
@@ -144,6 +167,9 @@ type cut struct{ out, in stretch }
 // Compact removes the fields that no longer count, in place. An attribute stays where its
 // key came first, with the value that came last. The index is then of no more use.
 func (x *Index) Compact(s Span) Span {
+	if len(x.replaced) == 1 && !x.repeatsKey { // As when a server span has been named for its route.
+		return append(s[:x.replaced[0].start], s[x.replaced[0].end:]...)
+	}
 	cuts := make([]cut, 0, 8)
 	for _, field := range x.replaced {
 		cuts = append(cuts, cut{out: field})

@@ -120,10 +120,10 @@ func (b *Buffer) AcknowledgeOpen(destination int, matches func(payload []byte) b
 	if b.open.mapped == nil || destination >= MaxTracked {
 		return
 	}
-	b.visitVisible(func(s *Slot) {
+	for s := range b.visibleSlots {
 		if matches(s.Record) {
 			b.open.cell(s.cells[0])[atCellAcks] |= 1 << destination
 		}
-	})
+	}
 	runtime.KeepAlive(b) // The file is unmapped when the buffer is collected.
 }

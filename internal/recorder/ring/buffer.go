@@ -73,8 +73,10 @@ type Buffer struct {
 	// chunksPerDue is how many chunks a tier begins between signals to its readers.
 	chunksPerDue int
 	closed       chan struct{}
+	// heart changes a few times a second at most.
+	heart heart
 
-	// The fields above never change after New. The padding keeps them off the
+	// The other fields above never change after New. The padding keeps them off the
 	// cache lines of the fields below, which do.
 	_ [64]byte
 
@@ -103,6 +105,7 @@ func New(c Config) *Buffer {
 		tracked:  min(max(c.Destinations, 1), MaxTracked),
 		blocking: c.Block && c.Destinations > 0,
 		closed:   make(chan struct{}),
+		heart:    heart{wake: make(chan struct{}, 1)},
 	}
 	b.writerWakeup.Store(new(make(chan struct{})))
 	b.status.known = Status{

@@ -1,7 +1,6 @@
 package ring
 
 import (
-	"cmp"
 	"slices"
 	"sync/atomic"
 )
@@ -18,7 +17,8 @@ type Reader struct {
 	busy        atomic.Bool
 	overwritten Counter
 
-	// copies and copied keep their memory from one call of Drain to the next.
+	// looks, copies and copied keep their memory from one call of Drain to the next.
+	looks  []look
 	copies []chunkCopy
 	copied []byte
 	joiner joiner
@@ -30,12 +30,14 @@ func (b *Buffer) Reader(destination int) *Reader { return b.tiers[0].readers[des
 // UnsampledReader returns the reader of the unsampled tier: see [Config.Flight].
 func (b *Buffer) UnsampledReader() *Reader { return b.tiers[1].readers[0] }
 
+// A look is how a chunk stood before a call of Drain copied any.
+type look struct {
+	sequence uint64
+	end      fillLevel
+}
+
 // A chunkCopy is what one call of Drain takes from a chunk.
 type chunkCopy struct {
-	chunk    *chunk
-	sequence uint64
-	// spansEnd is where the chunk ended before the call copied any chunk.
-	spansEnd fillLevel
 	// The call visits the spans in forSpans, and the other records in forOthers.
 	// Both are parts of Reader.copied, and they may overlap.
 	forOthers, forSpans recordList
@@ -75,10 +77,10 @@ func (r *Reader) Drain(visit func(Record)) {
 		r.buffer.wakeWriters()
 	}
 	for _, c := range r.copies {
-		r.visitList(c.forOthers, false, visit)
+		r.visitList(c.forOthers, 0, visit)
 	}
 	for _, c := range r.copies {
-		r.visitList(c.forSpans, true, visit)
+		r.visitList(c.forSpans, spanBit, visit)
 	}
 	r.overwritten.Add(r.joiner.expire())
 }
@@ -102,35 +104,40 @@ func (r *Reader) Skip() {
 
 // copyUndrained fills r.copies, in the order in which the chunks were begun.
 func (r *Reader) copyUndrained() {
-	r.copies = r.copies[:0]
-	r.copied = r.copied[:0]
-	for i := range r.buffer.chunks {
-		c := &r.buffer.chunks[i]
+	r.looks, r.copies, r.copied = r.looks[:0], r.copies[:0], r.copied[:0]
+	chunks, oldest := r.buffer.chunks, 0
+	for i := range chunks {
+		c := &chunks[i]
 		c.mu.Lock()
-		r.copies = append(r.copies, chunkCopy{chunk: c, sequence: c.sequence, spansEnd: c.committed()})
+		r.looks = append(r.looks, look{c.sequence, c.committed()})
 		c.mu.Unlock()
+		if r.looks[i].sequence < r.looks[oldest].sequence {
+			oldest = i
+		}
 	}
-	oldestFirst := func(a, b chunkCopy) int { return cmp.Compare(a.sequence, b.sequence) }
-	slices.SortFunc(r.copies, oldestFirst) // The oldest is the next to be overwritten.
-	for i := range r.copies {
-		r.copyChunk(&r.copies[i])
+	// The oldest is the next to be overwritten, and chunks are reused roughly in turn.
+	for i := range chunks {
+		next := (oldest + i) % len(chunks)
+		r.copyChunk(&chunks[next], r.looks[next])
 	}
-	slices.SortFunc(r.copies, oldestFirst) // Some may have been reused meanwhile.
+	slices.SortFunc(r.copies, func(a, b chunkCopy) int { return bySequence(a.forSpans, b.forSpans) })
 }
 
 // copyChunk copies the undrained records of a chunk, and marks them as drained.
-func (r *Reader) copyChunk(to *chunkCopy) {
-	c := to.chunk
+func (r *Reader) copyChunk(c *chunk, before look) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.tier != r.tier {
 		return
 	}
-	if c.sequence != to.sequence { // It was reused, so all its spans are too new.
-		to.sequence = c.sequence
-		to.spansEnd = 0
-	}
 	p, end := &c.progress[r.index], c.committed()
+	if p.spansDrained == end {
+		return
+	}
+	spansEnd := before.end
+	if c.sequence != before.sequence { // It was reused, so all its spans are too new.
+		spansEnd = 0
+	}
 	first := p.spansDrained.bytes()
 	start := len(r.copied)
 	r.copied = append(r.copied, c.body[first:end.bytes()]...)
@@ -141,20 +148,17 @@ func (r *Reader) copyChunk(to *chunkCopy) {
 			start: Position{Sequence: c.sequence, Offset: uint32(from.bytes()), home: c.index},
 		}
 	}
-	to.forOthers = between(p.othersDrained, end)
-	to.forSpans = between(p.spansDrained, to.spansEnd)
+	r.copies = append(r.copies, chunkCopy{between(p.othersDrained, end), between(p.spansDrained, spansEnd)})
 	p.othersDrained = end
-	p.spansDrained = to.spansEnd
+	p.spansDrained = spansEnd
 }
 
-// visitList visits either the spans of a list or its other records.
-func (r *Reader) visitList(list recordList, spans bool, visit func(Record)) {
-	list.each(func(record Record) {
-		if record.Class.isSpan() != spans {
-			return
-		}
-		joined, whole := r.joiner.add(record)
-		if whole {
+// visitList visits the spans of a list if wanted is spanBit, and its other records if it is zero.
+func (r *Reader) visitList(list recordList, wanted Class, visit func(Record)) {
+	list.eachOf(spanBit, wanted, func(record Record) {
+		if !record.Class.isFragment() { // This saves a call.
+			visit(record)
+		} else if joined, whole := r.joiner.add(record); whole {
 			visit(joined)
 		}
 	})

@@ -104,7 +104,10 @@ type recordList struct {
 
 // each visits the records, fragments as they are. It stops at the first that is
 // cut off or has no length, and returns the number of bytes before that one.
-func (l recordList) each(visit func(Record)) int {
+func (l recordList) each(visit func(Record)) int { return l.eachOf(0, 0, visit) }
+
+// eachOf is each for the records whose class, under a mask, has the wanted bits.
+func (l recordList) eachOf(mask, wanted Class, visit func(Record)) int {
 	position := l.start
 	read := 0
 	for len(l.data)-read >= frameSize {
@@ -120,13 +123,11 @@ func (l recordList) each(visit func(Record)) int {
 		if length == 0 || end > len(l.data) {
 			break
 		}
-		position.counting = class & countingBits
-		visit(Record{
-			Payload:  l.data[read+frameSize : end : end],
-			Position: position,
-			Class:    class,
-			Acks:     l.acks.at(position.Offset),
-		})
+		if class&mask == wanted {
+			position.counting = class & countingBits
+			payload := l.data[read+frameSize : end : end]
+			visit(Record{Payload: payload, Position: position, Class: class, Acks: l.acks.at(position.Offset)})
+		}
 		position.Offset += uint32(end - read)
 		read = end
 	}

@@ -67,6 +67,7 @@ func (b *Buffer) showSlow(s *Slot) {
 	}
 	if b.open.mapped != nil {
 		b.open.copyToCells(s)
+		b.heart.rouse()
 		runtime.KeepAlive(b) // The file is unmapped when the buffer is collected.
 	} else {
 		s.heapRoom = len(s.cells) * cellRoom
@@ -119,10 +120,13 @@ func (b *Buffer) Clear(s *Slot) {
 
 // VisitOpen visits each visible open record, with its slot locked.
 func (b *Buffer) VisitOpen(visit func(payload []byte)) {
-	b.visitVisible(func(s *Slot) { visit(s.Record) })
+	for s := range b.visibleSlots {
+		visit(s.Record)
+	}
 }
 
-func (b *Buffer) visitVisible(visit func(*Slot)) {
+// visibleSlots yields each slot with a visible record, locked.
+func (b *Buffer) visibleSlots(yield func(*Slot) bool) {
 	b.open.mu.Lock()
 	owners := slices.Clone(b.open.owners)
 	b.open.mu.Unlock()
@@ -134,9 +138,10 @@ func (b *Buffer) visitVisible(visit func(*Slot)) {
 		}
 		seen[s] = true
 		s.Lock()
-		if s.visibleLen > 0 {
-			visit(s)
-		}
+		goesOn := s.visibleLen == 0 || yield(s)
 		s.Unlock()
+		if !goesOn {
+			return
+		}
 	}
 }

@@ -74,11 +74,14 @@ func (e *Editor) find(v *View) (edits map[item]edit) {
 	span := v.decoded()
 	var counter itemCounter
 	for rest := v.Message; len(rest) > 0; {
-		tag, _, end := wire.Next(rest)
+		tag, start, end := wire.Next(rest)
 		before := rest[:end]
 		rest = rest[end:]
 		member, isListed := counter.next(tag)
 		if !isListed {
+			continue
+		}
+		if tag == wire.SpanAttribute && wire.IsSimpleAttribute(before[start:], &span.Attributes[member.index]) {
 			continue
 		}
 		e.encoded = e.encode(e.encoded[:0], span, member, nil)

@@ -1,6 +1,7 @@
 package sdkspan
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -45,22 +46,20 @@ type View struct {
 
 	hasLentLists atomic.Bool
 	once         sync.Once
-	span         *wire.Span
+	span         wire.Span
 }
 
 var _ sdktrace.ReadOnlySpan = (*View)(nil)
 
-// NewView returns a view of a message that does not change.
+// NewView returns a view of a copy of a message.
 func NewView(message []byte, origin *Origin, family Family) *View {
-	return &View{Blank: NewBlank(), Message: message, Origin: origin, Family: family}
+	return &View{Blank: NewBlank(), Message: slices.Clone(message), Origin: origin, Family: family}
 }
 
 func (v *View) decoded() *wire.Span {
-	v.once.Do(func() {
-		v.span = new(wire.Span)
-		_ = v.span.Decode(v.Message) // Recovery checks the spans that this process did not write.
-	})
-	return v.span
+	// Recovery checks the spans that this process did not write.
+	v.once.Do(func() { _ = v.span.Decode(v.Message) })
+	return &v.span
 }
 
 func (v *View) lists() *wire.Span {

@@ -1,0 +1,10 @@
+//go:build purego || !amd64
+
+package wire
+
+import "go.opentelemetry.io/otel/attribute"
+
+// AppendUsualAttributes takes no attribute in this build, so the caller appends each by itself.
+func AppendUsualAttributes(b []byte, _ []attribute.KeyValue, _ *KeyFilter, _, _ int) (size, taken int) {
+	return len(b), 0
+}
