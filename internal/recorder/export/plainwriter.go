@@ -30,7 +30,7 @@ type template struct {
 	*record.Type
 	// isPlain says that each field is one attribute, with a key that no other has.
 	isPlain, isAsync bool
-	keys             []string
+	keys             []wire.Key
 	scope            string
 	// These are encoded, for a marker that has its type's name and category.
 	spanHead, eventName, spanLabels, eventLabels []byte
@@ -64,9 +64,9 @@ func (w *plainWriter) newTemplate(definition *record.Type) *template {
 	for i, storage := range t.Storage {
 		field := t.Schema.Fields[i]
 		isOneAttribute := storage != record.StoreEntity && field.Format != marker.FormatTime
-		isOwnKey := !fields.IsDescribing(attribute.Key(field.Key)) && !slices.Contains(t.keys, field.Key)
+		isOwnKey := !fields.IsDescribing(attribute.Key(field.Key)) && !slices.Contains(t.keys, wire.NewKey(field.Key))
 		t.isPlain = t.isPlain && isOneAttribute && isOwnKey && wire.IsShortKey(field.Key)
-		t.keys = append(t.keys, field.Key)
+		t.keys = append(t.keys, wire.NewKey(field.Key))
 		size += len(field.Key)
 	}
 	t.isPlain = t.isPlain && size <= maxTemplateBytes
@@ -142,36 +142,42 @@ func (w *plainWriter) appendAttributes(out []byte, tag wire.Tag, t *template, la
 		out = t.appendLabels(out, tag, string(w.parts.Category), string(w.parts.Subcategory))
 	}
 	if c.thread != 0 {
-		out = wire.AppendIntAttribute(out, tag, marker.KeyThreadID, c.thread)
+		out = threadKey.AppendInt(out, tag, c.thread)
 	}
+	start := len(out)
+	out, atEnd := t.appendFields(out, tag, w.parts.Fields, nil)
+	if len(atEnd) > 0 {
+		out, _ = t.appendFields(out[:start], tag, w.parts.Fields, atEnd)
+	}
+	return out
+}
 
-	atStart, atEnd := w.parts.Fields, w.parts.Fields
-	for i := range t.keys {
-		_, _, atEnd = record.CutField(t.Storage[i], atEnd)
-	}
+var threadKey = wire.NewKey(marker.KeyThreadID)
+
+// appendFields appends one set of fields, and returns what follows the set. A field that is
+// not zero in atEnd, if there is such a second set, replaces that of the first.
+func (t *template) appendFields(out []byte, tag wire.Tag, set, atEnd []byte) (_, rest []byte) {
 	for i, key := range t.keys {
 		storage := t.Storage[i]
-		number, text, rest := record.CutField(storage, atStart)
-		atStart = rest
-		if len(atEnd) > 0 {
+		number, text, rest := record.CutField(storage, set)
+		set = rest
+		if atEnd != nil {
 			endNumber, endText, rest := record.CutField(storage, atEnd)
 			atEnd = rest
 			if endNumber != 0 || len(endText) > 0 {
 				number, text = endNumber, endText
 			}
 		}
-		out = appendField(out, tag, key, storage, number, text)
+		switch {
+		case storage == record.StoreInt:
+			out = key.AppendInt(out, tag, int64(number))
+		case storage == record.StoreString && wire.IsASCII(text):
+			out = key.AppendText(out, tag, text)
+		default:
+			value := fields.Portable(record.FieldValue(storage, number, text))
+			kv := attribute.KeyValue{Key: attribute.Key(t.Schema.Fields[i].Key), Value: value}
+			out = wire.AppendAttribute(out, tag, &kv, wire.NoLimits)
+		}
 	}
-	return out
-}
-
-func appendField(out []byte, tag wire.Tag, key string, storage byte, number uint64, text []byte) []byte {
-	switch {
-	case storage == record.StoreInt:
-		return wire.AppendIntAttribute(out, tag, key, int64(number))
-	case storage == record.StoreString && wire.IsASCII(text):
-		return wire.AppendTextAttribute(out, tag, key, text)
-	}
-	kv := attribute.KeyValue{Key: attribute.Key(key), Value: fields.Portable(record.FieldValue(storage, number, text))}
-	return wire.AppendAttribute(out, tag, &kv, wire.NoLimits)
+	return out, set
 }

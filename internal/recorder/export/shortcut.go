@@ -1,6 +1,7 @@
 package export
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -25,8 +26,8 @@ type shortcut struct {
 	last *brood
 	// queue has the broods in the order in which they began. Some may have been emptied.
 	queue []*brood
-	// size is the memory of the broods in the queue.
-	size int
+	// size is the memory of the broods in the queue, and instants counts theirs.
+	size, instants int
 }
 
 // A brood is the markers that were recorded under one span.
@@ -57,6 +58,8 @@ type child struct {
 const (
 	// childSize is about the memory of a child.
 	childSize = 72
+	// likelyChildren bounds the room that a brood begins with.
+	likelyChildren = 16
 	// Past maxShortcutBytes, the oldest broods are decided early.
 	maxShortcutBytes = 16 << 20
 	// maxBroodBytes keeps the events of one span far under what the mapper puts on one.
@@ -98,6 +101,7 @@ func (s *shortcut) add(m record.Marker, id uint64, at ring.Position) bool {
 	b.children = append(b.children, c)
 	if c.isInstant {
 		b.instants++
+		s.instants++
 	}
 	b.lastAt = s.markers.now
 	b.size += childSize + len(m)
@@ -118,6 +122,10 @@ func (s *shortcut) broodOf(parent record.IDs) *brood {
 		}
 		b = broods.Get().(*brood)
 		b.parent, b.firstAt = parent, s.markers.now
+		if s.last != nil { // Requests are much alike, so this saves growing step by step.
+			b.children = slices.Grow(b.children, min(len(s.last.children), likelyChildren))
+			b.records = slices.Grow(b.records, min(len(s.last.records), likelyChildren*128))
+		}
 		s.byParent[parent] = b
 		s.queue = append(s.queue, b)
 	}
@@ -145,12 +153,16 @@ func (s *shortcut) empty(b *brood) {
 	delete(s.byParent, b.parent)
 	s.last = nil
 	s.size -= b.size
+	s.instants -= b.instants
 	b.children, b.records, b.instants, b.size = b.children[:0], b.records[:0], 0, 0
 }
 
 // addEvents gives a span that has ended the instants under it that lie in no interval, or
 // else hands them to the mapper.
 func (s *shortcut) addEvents(to *span, ids record.IDs, room int) {
+	if s.instants == 0 {
+		return
+	}
 	b := s.byParent[ids]
 	if b == nil || b.instants == 0 {
 		return
@@ -159,6 +171,7 @@ func (s *shortcut) addEvents(to *span, ids record.IDs, room int) {
 		s.handOver(ids)
 		return
 	}
+	s.instants -= len(s.writer.loose)
 	s.writer.takeLooseInstants(to, b)
 	if len(b.children) == 0 {
 		s.empty(b)
