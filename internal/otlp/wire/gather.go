@@ -33,6 +33,8 @@ type Gatherer struct {
 	recent [4]*scopeGroup
 	// lookups counts those that recent could not answer.
 	lookups int
+	// spareRuns is the memory of the last request's recent groups.
+	spareRuns [4][]run
 }
 
 type resourceGroup struct {
@@ -82,7 +84,8 @@ func (g *Gatherer) group(origin Origin) *scopeGroup {
 	resource := g.resourceGroup(origin.Resource)
 	scope := resource.byScope[origin.Scope]
 	if scope == nil {
-		scope = &scopeGroup{Origin: origin}
+		spare := &g.spareRuns[g.lookups%len(g.recent)]
+		scope, *spare = &scopeGroup{Origin: origin, runs: *spare}, nil
 		resource.byScope[origin.Scope] = scope
 		resource.scopes = append(resource.scopes, scope)
 		g.overhead += maxHead + len(origin.Scope)
@@ -179,7 +182,15 @@ func (g *Gatherer) AppendRequest(dst []byte) []byte {
 }
 
 // Reset empties the gatherer.
-func (g *Gatherer) Reset() { *g = Gatherer{spans: g.spans[:0]} }
+func (g *Gatherer) Reset() {
+	empty := Gatherer{spans: g.spans[:0]}
+	for i, group := range g.recent {
+		if group != nil && !slices.Contains(g.recent[:i], group) {
+			empty.spareRuns[i] = group.runs[:0]
+		}
+	}
+	*g = empty
+}
 
 func appendHeadOf(b []byte, tag Tag, size int) []byte {
 	return binary.AppendUvarint(append(b, byte(tag)), uint64(size))

@@ -47,7 +47,7 @@ func newDestination(e *Export, index int, target Target) *destination {
 	d.outbox = newOutbox(newCaller(&e.config, target), d.reader, func(err error) { e.handle(d.named(err)) })
 	d.account.acknowledge = d.acknowledge
 	d.account.isForfeit = func(r *request) bool { return !e.config.Blocking && e.config.Buffer.HasRecycled(r.records) }
-	d.packer = packer{outbox: d.outbox, account: &d.account}
+	d.packer = newPacker(d.outbox, &d.account)
 	d.markers.init(d)
 	return d
 }
@@ -71,6 +71,7 @@ func (d *destination) run() {
 			d.outbox.noteAllPut(f.watch)
 		case <-ticker.C:
 			d.pass(due)
+			d.packer.trim()
 		case <-d.reader.Due():
 			d.pass(due)
 		case <-d.export.stop:

@@ -125,7 +125,7 @@ func (c *courier) send(file *claimedFile) (err error) {
 	damaged := len(damage)
 	run := replay.Index(runs[0], func(string) { damaged++ })
 
-	packer := packer{outbox: c.destination.outbox, account: &shipment.account}
+	packer := newPacker(c.destination.outbox, &shipment.account)
 	result, err := owed.Map(run, c.optionsFor(file, shipment.column), func(s *owed.Span) error {
 		next := span{Origin: s.Origin, message: s.Message, eventScopes: s.EventScopes}
 		next.records, next.counts = s.Records, s.Counts

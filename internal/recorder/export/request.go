@@ -2,7 +2,7 @@ package export
 
 import (
 	"slices"
-	"sync"
+	"time"
 
 	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/recorder/export/sdkspan"
@@ -48,7 +48,9 @@ type tally struct {
 // A request is spans of one resource.
 type request struct {
 	account *account
-	spans   wire.Gatherer
+	// spares takes the request when it is freed. It is nil for a part of a request.
+	spares chan<- *request
+	spans  wire.Gatherer
 	// tallies has an entry for each span, and unfinished for some, by their order.
 	tallies    []tally
 	unfinished map[int]*unfinishedInterval
@@ -68,19 +70,22 @@ type request struct {
 	takenBefore uint64
 }
 
-var requests = sync.Pool{New: func() any { return new(request) }}
+// maxSpares is how many requests a packer keeps for their memory: one to fill, one that
+// waits, and two in flight. A sync.Pool would lose them to the collections between two passes.
+const maxSpares = 4
 
-func newRequest(a *account) *request {
-	r := requests.Get().(*request)
-	r.account = a
-	return r
-}
+// sparesLast is how long a packer with nothing to do keeps them.
+const sparesLast = time.Minute
 
 // free gives up the request's memory.
 func (r *request) free() {
+	spares := r.spares
 	r.spans.Reset()
 	*r = request{spans: r.spans, tallies: r.tallies[:0], records: r.records[:0]}
-	requests.Put(r)
+	select {
+	case spares <- r:
+	default:
+	}
 }
 
 func (r *request) len() int { return len(r.tallies) }
@@ -140,7 +145,7 @@ func (r *request) split(n int) []*request {
 	return parts
 }
 
-// emptyPart is not from the pool, where each may hold far more memory than its size says.
+// emptyPart is no spare, since each of those may hold far more memory than its size says.
 func (r *request) emptyPart() *request {
 	return &request{
 		account: r.account, number: r.number,
@@ -159,6 +164,29 @@ type packer struct {
 	account *account
 	// filling is nil between requests.
 	filling *request
+	// spares are requests that have been freed. begunAt is when the last was begun.
+	spares  chan *request
+	begunAt time.Time
+}
+
+func newPacker(o *outbox, a *account) packer {
+	return packer{outbox: o, account: a, spares: make(chan *request, maxSpares)}
+}
+
+func (p *packer) beginRequest() {
+	select {
+	case p.filling = <-p.spares:
+	default:
+		p.filling = new(request)
+	}
+	p.filling.account, p.filling.spares, p.begunAt = p.account, p.spares, time.Now()
+}
+
+// trim gives up a spare if no request has been begun for a while.
+func (p *packer) trim() {
+	if len(p.spares) > 0 && time.Since(p.begunAt) > sparesLast {
+		<-p.spares
+	}
 }
 
 // add copies a span. It may wait for the outbox.
@@ -167,7 +195,7 @@ func (p *packer) add(s *span) {
 		p.endRequest()
 	}
 	if p.filling == nil {
-		p.filling = newRequest(p.account)
+		p.beginRequest()
 	}
 	p.filling.add(s)
 }
