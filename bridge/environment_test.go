@@ -67,7 +67,7 @@ func TestOnlyASettingThatIsNotValidIsReported(t *testing.T) {
 			reported := func(value string) bool {
 				t.Setenv(name, value)
 				newRecorder(t, bridge.WithOTLP(new(recordertest.Backend)))
-				return strings.Contains(handled.take(), name+" ")
+				return strings.Contains(handled.Take(), name+" ")
 			}
 			for _, value := range append(values.good, "") {
 				equal(t, "reported "+value, reported(value), false)

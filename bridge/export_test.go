@@ -161,7 +161,7 @@ func TestPastTheLimitASpanLosesTheFieldAndAMarkerIsCounted(t *testing.T) {
 	keptAndDropped := fmt.Sprint(s.Attributes().AsRaw(), s.DroppedAttributesCount(), s.DroppedEventsCount())
 	equal(t, "kept and dropped", keptAndDropped, "map[small:1] 1 1")
 	equal(t, "markers", rec.Stats().Markers, bridge.Counts{Recorded: 2, Dropped: 2})
-	if got := handled.take(); strings.Count(got, "WithBufferSize") != 1 {
+	if got := handled.Take(); strings.Count(got, "WithBufferSize") != 1 {
 		t.Errorf("reported %q, want the limit once", got)
 	}
 }
@@ -291,7 +291,7 @@ func TestADeadBackendNeitherBlocksNorGrowsAndTheLossIsTold(t *testing.T) {
 	equal(t, "Shutdown gave up", errors.Is(rec.Shutdown(ctx), context.DeadlineExceeded), true)
 	var reported string
 	eventually(t, "the report of all spans as lost", func() bool {
-		reported += handled.take()
+		reported += handled.Take()
 		return strings.Contains(reported, "lost 110001 spans")
 	})
 	if n := strings.Count(reported, "\n"); n > 3 {

@@ -141,7 +141,7 @@ func TestAHungSpanCausesOneSnapshot(t *testing.T) {
 	rec := newRecorder(t, bridge.WithSnapshotOnHang(5*time.Millisecond, dir))
 	rec.TracerProvider().Tracer("test").Start(t.Context(), "hung\x1b")
 	var reported string
-	eventually(t, "the report", func() bool { reported = handled.take(); return reported != "" })
+	eventually(t, "the report", func() bool { reported = handled.Take(); return reported != "" })
 	time.Sleep(50 * time.Millisecond)
 	must(t, rec.Shutdown(t.Context()))
 	file := filepath.Base(onlyFile(t, dir))

@@ -237,7 +237,7 @@ func TestSpansThatAProcessorExportedAreNotOwedAfterACleanExit(t *testing.T) {
 			owed := recovered(t, dir)
 			equal(t, "spans owed", len(spantest.Named(owed, "work")), c.owed)
 			one(t, owed, "marker")
-			equal(t, "warnings", strings.Count(handled.take(), "markers are recorded and not exported"), c.warns)
+			equal(t, "warnings", strings.Count(handled.Take(), "markers are recorded and not exported"), c.warns)
 			equal(t, "markers lost", int(rec.Stats().Markers.Lost()), c.warns)
 		})
 	}

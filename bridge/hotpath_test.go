@@ -135,7 +135,8 @@ func TestAnIntervalThatIsBegunWithBothTimesKeepsItsEnd(t *testing.T) {
 }
 
 func TestAWaitInAQueueIsNobodysParent(t *testing.T) {
-	for _, option := range []bridge.MarkerOption{bridge.In(marker.Queue), bridge.In(marker.Queue.Sub("io")), bridge.Async()} {
+	options := []bridge.MarkerOption{bridge.In(marker.Queue), bridge.In(marker.Queue.Sub("io")), bridge.Async()}
+	for _, option := range options {
 		var b recordertest.Backend
 		rec := newRecorder(t, bridge.WithOTLP(&b))
 		ctx, span := rec.TracerProvider().Tracer("test").Start(t.Context(), "batch")
@@ -148,7 +149,9 @@ func TestAWaitInAQueueIsNobodysParent(t *testing.T) {
 		}
 		span.End()
 		must(t, rec.Shutdown(t.Context()))
-		want := []string{"batch", "batch > job", "batch > job", "batch > wait", "batch > wait", "job", "job", "wait", "wait"}
+		want := []string{
+			"batch", "batch > job", "batch > job", "batch > wait", "batch > wait", "job", "job", "wait", "wait",
+		}
 		equal(t, "exported", outline(b.Spans()), want)
 		equal(t, "in a snapshot", outline(snapshot(t, rec)), want)
 	}

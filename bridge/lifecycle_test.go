@@ -198,7 +198,7 @@ func TestShutdownWaitsForASnapshotOfAHangOnlyAsLongAsItsContext(t *testing.T) {
 	<-h.entered
 	equal(t, "Shutdown gave up", errors.Is(rec.Shutdown(soon(t)), context.DeadlineExceeded), true)
 	close(h.release)
-	eventually(t, "the snapshot", func() bool { return strings.Contains(handled.take(), "hung") })
+	eventually(t, "the snapshot", func() bool { return strings.Contains(handled.Take(), "hung") })
 }
 
 func TestAnExporterThatIgnoresItsContextHoldsUpNoCall(t *testing.T) {

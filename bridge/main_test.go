@@ -2,10 +2,8 @@ package bridge_test
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -39,26 +37,7 @@ var unsampledRemote = trace.NewSpanContext(trace.SpanContextConfig{
 })
 
 // handled has what was given to otel.Handle.
-var handled errorLog
-
-type errorLog struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (l *errorLog) Handle(err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	fmt.Fprintln(&l.text, err)
-}
-
-// take returns the errors since the last call.
-func (l *errorLog) take() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	defer l.text.Reset()
-	return l.text.String()
-}
+var handled recordertest.ErrorLog
 
 type queryFields struct {
 	Text  string `marker:"db.query.text,label"`
@@ -75,7 +54,7 @@ var (
 // newRecorder returns a small recorder that is the default one until the test ends.
 func newRecorder(tb testing.TB, options ...bridge.Option) *bridge.Recorder {
 	tb.Helper()
-	handled.take()
+	handled.Take()
 	rec, err := bridge.New(append([]bridge.Option{bridge.WithBufferSize(1 << 20)}, options...)...)
 	if err != nil {
 		tb.Fatal(err)

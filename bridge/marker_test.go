@@ -295,7 +295,7 @@ func TestDefineNamesWhatItCannotRecord(t *testing.T) {
 	}
 	rec := newRecorder(t)
 	broken := bridge.Define[bad]("bad", marker.Other)
-	reported := handled.take()
+	reported := handled.Take()
 	for _, want := range []string{
 		`"bad"`,
 		`field Twice: another field has the key "n"`,

@@ -16,6 +16,7 @@ const (
 	Network
 	IO
 	Cache
+	// Queue is for waits. In a recorder, nothing nests in one by its time alone.
 	Queue
 	Lock
 	Log

@@ -31,7 +31,8 @@ type workload struct {
 }
 
 // statement has 124 bytes.
-var statement = "SELECT id, name, price, stock FROM items WHERE shop = ? AND id IN (?" + strings.Repeat(", ?", 18) + ");"
+var statement = "SELECT id, name, price, stock FROM items WHERE shop = ? AND id IN (?" +
+	strings.Repeat(", ?", 18) + ");"
 
 type userKey struct{}
 

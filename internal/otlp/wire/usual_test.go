@@ -16,7 +16,8 @@ import (
 // drawText has every length near those at which the encoding or the copying changes, and
 // sometimes one byte that is not ASCII.
 func drawText(t *rapid.T) string {
-	length := rapid.OneOf(rapid.IntRange(0, 40), rapid.IntRange(90, 135), rapid.IntRange(15990, 16400)).Draw(t, "length")
+	lengths := rapid.OneOf(rapid.IntRange(0, 40), rapid.IntRange(90, 135), rapid.IntRange(15990, 16400))
+	length := lengths.Draw(t, "length")
 	text := make([]byte, length)
 	seed := rapid.IntRange(0, 3).Draw(t, "seed")
 	for i := range text {

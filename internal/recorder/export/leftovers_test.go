@@ -248,7 +248,8 @@ func TestAProcessorMayFlushOverALeftover(t *testing.T) {
 		rec.TracerProvider().RegisterSpanProcessor(flusher{tracetest.NewSpanRecorder(), rec.TracerProvider()})
 		began := time.Now()
 		must(t, rec.ForceFlush(t.Context()))
-		equal(t, "sent, and the wait", []any{names(s.Spans()), time.Since(began)}, []any{leftByKilledRun, 0 * time.Second})
+		equal(t, "sent", names(s.Spans()), leftByKilledRun)
+		equal(t, "the wait", time.Since(began), 0)
 	})
 }
 
@@ -279,10 +280,10 @@ func TestPruningTakesAFileThatMayOweLastAndSaysSo(t *testing.T) {
 		equal(t, "sent at last", names(nextRun(t, dir)), leftByKilledRun)
 
 		dir = killedRun(t)
-		handled.take()
+		handled.Take()
 		for range 2 {
 			nextRun(t, dir, service("billing", "1"), bridge.WithDirBudget(0))
 		}
-		equal(t, "it was told", strings.Contains(handled.take(), "may not have been sent"), true)
+		equal(t, "it was told", strings.Contains(handled.Take(), "may not have been sent"), true)
 	})
 }

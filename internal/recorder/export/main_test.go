@@ -2,11 +2,9 @@ package export_test
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -33,26 +31,7 @@ func TestMain(m *testing.M) {
 }
 
 // handled has what was given to otel.Handle.
-var handled errorLog
-
-type errorLog struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (l *errorLog) Handle(err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	fmt.Fprintln(&l.text, err)
-}
-
-// take returns the errors since the last call.
-func (l *errorLog) take() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	defer l.text.Reset()
-	return l.text.String()
-}
+var handled recordertest.ErrorLog
 
 func must(t *testing.T, err error) {
 	t.Helper()

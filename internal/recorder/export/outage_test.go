@@ -309,10 +309,10 @@ func TestShutdownEndsInTimeWithFinalCounts(t *testing.T) {
 					ctx, cancel = context.WithTimeout(ctx, c.deadline)
 					defer cancel()
 				}
-				handled.take()
+				handled.Take()
 				began := time.Now()
 				err := rec.Shutdown(ctx)
-				took, final, told := time.Since(began), rec.Stats(), handled.take()
+				took, final, told := time.Since(began), rec.Stats(), handled.Take()
 				isCounted := final.Spans.Lost() == 5000 && strings.Contains(told, "lost 5000 spans")
 				if err == nil || took > c.within || !isCounted {
 					t.Errorf("after %v: %+v, %v; told %q", took, final.Spans, err, told)
@@ -422,7 +422,7 @@ func TestABackendsWarningIsReportedAndFailsNothing(t *testing.T) {
 	spansOf(rec, "request", 1, 100)
 	must(t, rec.Shutdown(t.Context()))
 	equal(t, "spans", rec.Stats().Spans, bridge.Counts{Recorded: 1, Exported: 1})
-	for deadline := time.Now().Add(time.Minute); !strings.Contains(handled.take(), "closes in May"); {
+	for deadline := time.Now().Add(time.Minute); !strings.Contains(handled.Take(), "closes in May"); {
 		if time.Sleep(time.Millisecond); time.Now().After(deadline) {
 			t.Fatal("the warning was not reported")
 		}

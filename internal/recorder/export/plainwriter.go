@@ -115,7 +115,7 @@ func (w *plainWriter) addInterval(s *span, b *brood, c *child, parent trace.Span
 		out = mapper.AppendSpanHead(out, string(w.parts.Name), tracepb.Span_SPAN_KIND_INTERNAL)
 	}
 	out = w.appendAttributes(out, wire.SpanAttribute, t, t.spanLabels, c)
-	s.more = append(out, byte(wire.SpanStatus), 0)
+	s.more = wire.AppendBytes(out, wire.SpanStatus, "")
 	s.Scope = t.scope
 }
 

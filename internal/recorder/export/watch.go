@@ -95,8 +95,8 @@ func (o *outbox) hasRequestsFor(w *watch) bool {
 }
 
 func (o *outbox) hasHopeless() bool {
-	q := &o.suspects
-	return slices.ContainsFunc(q.waiting, (*request).isHopeless) || slices.ContainsFunc(q.inFlight, (*request).isHopeless)
+	q, isHopeless := &o.suspects, (*request).isHopeless
+	return slices.ContainsFunc(q.waiting, isHopeless) || slices.ContainsFunc(q.inFlight, isHopeless)
 }
 
 // reviewWatches ends the watches that are over. The caller holds o.mu.

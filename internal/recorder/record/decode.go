@@ -164,7 +164,8 @@ func (r *reader) fields(dst []attribute.KeyValue, t *Type, atEnd bool) []attribu
 			e, known := r.d.entity(int64(number))
 			dst, r.incomplete = e.AppendAttributes(dst, field.Key), r.incomplete || !known
 		default:
-			dst = append(dst, attribute.KeyValue{Key: attribute.Key(field.Key), Value: FieldValue(storage, number, text)})
+			value := FieldValue(storage, number, text)
+			dst = append(dst, attribute.KeyValue{Key: attribute.Key(field.Key), Value: value})
 		}
 	}
 	return dst

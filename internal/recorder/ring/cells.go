@@ -191,3 +191,17 @@ func (o *openRegion) release(s *Slot) {
 	s.visibleLen = 0
 	s.heapRoom = 0
 }
+
+// slots returns each slot that has cells, once.
+func (o *openRegion) slots() (all []*Slot) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	seen := map[*Slot]bool{}
+	for _, s := range o.owners {
+		if s != nil && !seen[s] {
+			seen[s] = true
+			all = append(all, s)
+		}
+	}
+	return all
+}

@@ -2,7 +2,6 @@ package ring
 
 import (
 	"runtime"
-	"slices"
 	"sync"
 )
 
@@ -127,16 +126,7 @@ func (b *Buffer) VisitOpen(visit func(payload []byte)) {
 
 // visibleSlots yields each slot with a visible record, locked.
 func (b *Buffer) visibleSlots(yield func(*Slot) bool) {
-	b.open.mu.Lock()
-	owners := slices.Clone(b.open.owners)
-	b.open.mu.Unlock()
-
-	seen := map[*Slot]bool{}
-	for _, s := range owners {
-		if s == nil || seen[s] {
-			continue
-		}
-		seen[s] = true
+	for _, s := range b.open.slots() {
 		s.Lock()
 		goesOn := s.visibleLen == 0 || yield(s)
 		s.Unlock()

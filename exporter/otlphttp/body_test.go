@@ -1,0 +1,118 @@
+package otlphttp_test
+
+import (
+	"compress/gzip"
+	"context"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"runtime"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/spanmark/spanmark/bridge"
+	"github.com/spanmark/spanmark/exporter/otlphttp"
+	"github.com/spanmark/spanmark/internal/recorder/proc"
+)
+
+// recorderTo returns a function that exports some spans of 1 kB each.
+func recorderTo(t *testing.T, backend http.Handler, options ...otlptracehttp.Option) func(spans int) error {
+	server := httptest.NewServer(backend)
+	t.Cleanup(server.Close)
+	client := otlphttp.NewClient(append(options, otlptracehttp.WithEndpointURL(server.URL+"/old"))...)
+	rec, err := bridge.New(bridge.WithExportInterval(1<<62), bridge.WithOTLP(client))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = rec.Shutdown(context.Background()) })
+	tracer := rec.TracerProvider().Tracer("test")
+	large := trace.WithAttributes(attribute.String("text", strings.Repeat("x", 900)))
+	return func(spans int) error {
+		for range spans {
+			_, span := tracer.Start(t.Context(), "request", large)
+			span.End()
+		}
+		return rec.ForceFlush(t.Context())
+	}
+}
+
+// countingBackend redirects each request once, and takes none without spans.
+func countingBackend(t *testing.T, spans *atomic.Int64) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("/old", http.RedirectHandler("/new", http.StatusTemporaryRedirect))
+	mux.HandleFunc("/new", func(_ http.ResponseWriter, r *http.Request) {
+		body := io.Reader(r.Body)
+		if r.Header.Get("Content-Encoding") == "gzip" {
+			body, _ = gzip.NewReader(body)
+		}
+		data, _ := io.ReadAll(body)
+		batch, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(data)
+		if err != nil || batch.SpanCount() == 0 {
+			t.Errorf("a request of %d bytes has no spans: %v", len(data), err)
+			return
+		}
+		spans.Add(int64(batch.SpanCount()))
+	})
+	return mux
+}
+
+// Requests that are no larger than an earlier one take another way through the client.
+func TestSmallerAndLargerRequestsAllArriveWhole(t *testing.T) {
+	compressions := []otlptracehttp.Compression{otlptracehttp.NoCompression, otlptracehttp.GzipCompression}
+	for _, compression := range compressions {
+		var arrived atomic.Int64
+		export := recorderTo(t, countingBackend(t, &arrived), otlptracehttp.WithCompression(compression))
+		for _, spans := range []int{5, 5, 1, 9, 7} {
+			if err := export(spans); err != nil || arrived.Swap(0) != int64(spans) {
+				t.Errorf("with compression %v, %d spans did not arrive: %v", compression, spans, err)
+			}
+		}
+	}
+}
+
+func TestTheClientsLimitOnARequestHolds(t *testing.T) {
+	const limit = 3_500
+	export := recorderTo(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if r.ContentLength > limit {
+			t.Errorf("a request has %d bytes", r.ContentLength)
+		}
+	}), otlptracehttp.WithMaxRequestSize(limit))
+	for _, spans := range []int{3, 2, 8, 8} {
+		if err := export(spans); err != nil {
+			t.Errorf("exporting %d spans: %v", spans, err)
+		}
+	}
+}
+
+func TestAnExportAllocatesFarLessThanItSendsEvenAfterCollections(t *testing.T) {
+	if proc.Race {
+		t.Skip("the race detector makes sync.Pool drop values at random")
+	}
+	export := recorderTo(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+	}))
+	allocated := func(spans int) uint64 {
+		var before, after runtime.MemStats
+		runtime.GC()
+		runtime.GC()
+		runtime.ReadMemStats(&before)
+		if err := export(spans); err != nil {
+			t.Fatal(err)
+		}
+		runtime.ReadMemStats(&after)
+		return after.TotalAlloc - before.TotalAlloc
+	}
+	// The least of some rounds leaves out what new connections and growing buffers take.
+	least := func(spans int) int { return int(min(allocated(spans), allocated(spans), allocated(spans))) }
+	allocated(750)
+	// Making a span takes about 100 bytes, and a copy of it would take 1,000.
+	if each := (least(700) - least(100)) / 600; each > 400 {
+		t.Errorf("each further span of 1 kB allocated %d bytes", each)
+	}
+}

@@ -1,0 +1,28 @@
+package recordertest
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+)
+
+// An ErrorLog is an error handler that keeps what it is given.
+type ErrorLog struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+// Handle implements otel.ErrorHandler.
+func (l *ErrorLog) Handle(err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	fmt.Fprintln(&l.text, err)
+}
+
+// Take returns the errors since the last call, a line each.
+func (l *ErrorLog) Take() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	defer l.text.Reset()
+	return l.text.String()
+}
