@@ -169,17 +169,6 @@ func WithBlocking() Option { return func(c *config) { c.export.Blocking = true }
 // than 128 KiB counts as that. One span or marker can take about a fifth of it.
 func WithBufferSize(bytes int) Option { return func(c *config) { c.bufferSize = bytes } }
 
-// WithDir makes the buffer a new mapped file in dir, which holds the latest
-// spans and markers however the process ends. The next run sends what this one has
-// not: see [WithoutRecovery]. Processes can share dir.
-func WithDir(dir string) Option { return func(c *config) { c.dir = dir } }
-
-// WithDirBudget bounds the recordings that ended processes have left in the
-// folders of [WithDir] and [WithSnapshotOnHang]. Before a file is added, the
-// oldest are removed until the rest fit, but never the newest, and last those that may not
-// have been sent. The default is 256 MiB.
-func WithDirBudget(bytes int64) Option { return func(c *config) { c.dirBudget = bytes } }
-
 // WithSpanProcessor is the SDK's option. A processor sees spans, not markers,
 // and each span is decoded for it. What it edits is what is stored and exported.
 func WithSpanProcessor(p sdktrace.SpanProcessor) Option {

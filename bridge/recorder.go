@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -87,42 +86,6 @@ func New(options ...Option) (*Recorder, error) {
 	r.watch()
 	r.offerAsDefault()
 	return r, nil
-}
-
-func (r *Recorder) openBuffer() error {
-	c := &r.config
-	layout := ring.Config{
-		Size: c.bufferSize, Destinations: len(c.export.Targets), Flight: c.export.Flight, Block: c.export.Blocking,
-		Service: c.service, Flags: c.flags(),
-	}
-	if c.dir == "" {
-		r.buffer = ring.New(layout)
-		return nil
-	}
-	r.prune(c.dir)
-	file, err := rundir.Create(c.dir, c.bufferSize)
-	if err != nil {
-		return fmt.Errorf("creating the buffer in %s: %w", c.dir, err)
-	}
-	layout.Mapped = file.Memory
-	r.buffer, r.file = ring.New(layout), file
-	// A span can be ended at any time after Shutdown, so only the collector
-	// knows when the memory is no longer written to.
-	runtime.AddCleanup(r.buffer, func(f *rundir.File) { _ = f.Memory.Unmap() }, file)
-	return nil
-}
-
-func (r *Recorder) prune(dir string) {
-	if err := rundir.Prune(dir, r.config.dirBudget); err != nil {
-		otel.Handle(fmt.Errorf("spanmark: pruning old recordings: %w", err))
-	}
-}
-
-func (r *Recorder) releaseFile() error {
-	if r.file == nil {
-		return nil
-	}
-	return r.file.Release()
 }
 
 // define adds a definition to the buffer, and to the dictionary that the

@@ -61,6 +61,7 @@ func (r *Recorder) openSlot(now clock.Reading) *slot {
 	o.Lock()
 	o.epoch, o.counts, o.status = now.Epoch, record.SpanCounts{}, codes.Unset
 	o.isOverLimit, o.starting, o.settledSize = false, false, 0
+	o.Since = now.Monotonic
 	o.index.Reset()
 	return o
 }

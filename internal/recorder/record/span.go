@@ -30,6 +30,7 @@ const (
 	flagLocalRoot   = 1 << 0
 	flagHandedOn    = 1 << 1
 	flagUnprocessed = 1 << 2
+	flagMirrored    = 1 << 3
 )
 
 // IDs are a span's trace id and span id.
@@ -150,6 +151,12 @@ func (s Span) SetUnprocessed() { s[spanFlags] |= flagUnprocessed }
 
 // Unprocessed reports whether [Span.SetUnprocessed] was called.
 func (s Span) Unprocessed() bool { return s[spanFlags]&flagUnprocessed != 0 }
+
+// SetMirrored notes that the span is a copy of another provider's, which exports it when it ends.
+func (s Span) SetMirrored() { s[spanFlags] |= flagMirrored }
+
+// Mirrored reports whether [Span.SetMirrored] was called.
+func (s Span) Mirrored() bool { return s[spanFlags]&flagMirrored != 0 }
 
 // Head returns the part of the record that has a fixed size. Fields of a Span message
 // may be appended to a copy of it.

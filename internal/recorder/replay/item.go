@@ -33,8 +33,12 @@ func (item *Item) Sampled() bool {
 }
 
 // IsForBackend reports whether an item is one to send, if it has not been: one that was
-// sampled or kept, one that never ended, or one in the trace of such a one.
+// sampled or kept, one that never ended, or one in the trace of such a one. A span that
+// another provider has ended is that provider's to send.
 func (r *Run) IsForBackend(item *Item) bool {
+	if s, ok := record.AsSpan(item.Payload); ok && s.Mirrored() {
+		return item.Unfinished
+	}
 	_, traceID, _ := record.Describe(item.Payload)
 	return item.Unfinished || item.Sampled() || r.openTraces[traceID]
 }

@@ -28,6 +28,8 @@ const (
 	KindCells
 	// KindOpen holds the open records of a snapshot.
 	KindOpen
+	// KindCrash comes before the report of a crash: see [Crash].
+	KindCrash
 )
 
 // The offsets of a block header's fields. The fields before atUsed never change,

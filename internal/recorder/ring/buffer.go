@@ -201,5 +201,5 @@ func (b *Buffer) Written() Counts {
 // Close releases the writers that wait for a reader. From then on they overwrite.
 func (b *Buffer) Close() {
 	close(b.closed)
-	b.Publish()
+	b.SetFlags(Closed)
 }

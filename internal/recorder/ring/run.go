@@ -15,6 +15,8 @@ type Run struct {
 	Definitions [][]byte
 	// Open are the records of the open region. They have no class.
 	Open []Record
+	// Crash is nil unless the recorder had asked the runtime for a report.
+	Crash *Crash
 
 	// chunks are those that have records, in the order in which they were begun.
 	chunks []recordList

@@ -107,6 +107,10 @@ func (s *scanner) readBlock(at, end int) int {
 		return end
 	}
 
+	if IsCrashHead(rest) {
+		return s.readCrash(at, end)
+	}
+
 	extent := int64(le.Uint32(rest[atExtent:]))
 	used := int64(le.Uint32(rest[atUsed:]))
 	ackBytes := int64(le.Uint32(rest[atAckBytes:]))
@@ -198,7 +202,7 @@ func (s *scanner) readBody(at int, body []byte, acks ackBitmaps, whole bool) {
 			run.chunks = append(run.chunks, records)
 		}
 	default:
-		s.report(at, "a kind of block from 1 to 6", fmt.Sprint(uint8(kind)))
+		s.report(at, "a kind of block from 1 to 7", fmt.Sprint(uint8(kind)))
 	}
 	if read < len(body) && whole {
 		s.report(bodyAt+read, "a record", fmt.Sprintf("%d bytes that are none", len(body)-read))

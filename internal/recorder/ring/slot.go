@@ -35,6 +35,8 @@ type Slot struct {
 	// quarter of the cells at most, so that they crowd out no hung span. It must
 	// not change while the slot has cells.
 	Lasting bool
+	// Since orders records by age. It is set when a record begins.
+	Since int64
 
 	// cells are the indexes of the slot's cells, in the order of the record's bytes.
 	cells []uint32

@@ -76,6 +76,8 @@ const (
 	Settled
 	// Flushed says that the span processors were shut down without an error.
 	Flushed
+	// Closed says that the recorder was shut down.
+	Closed
 )
 
 // A Delivery is what the ring's acknowledgements do not show of one destination.

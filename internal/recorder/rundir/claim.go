@@ -39,6 +39,7 @@ type Claim struct {
 
 	file    *os.File
 	lock    *flock.Flock
+	size    int64
 	modTime time.Time
 }
 
@@ -95,16 +96,22 @@ func NewClaim(path string) (_ *Claim, err error) {
 	if err != nil {
 		return nil, err
 	}
-	// A file that is larger than its first run has others after it.
-	if run.Version != ring.Version || !run.Mapped || uint64(info.Size()) > run.Status.Size {
+	if run.Version != ring.Version || !run.Mapped || hasLaterRun(c.file, int64(run.Status.Size)) {
 		return nil, ErrNoLedger
 	}
-	c.Ledger, c.Status, c.modTime = ring.NewLedger(c.file), run.Status, info.ModTime()
+	c.Ledger, c.Status, c.size, c.modTime = ring.NewLedger(c.file), run.Status, info.Size(), info.ModTime()
 	return c, nil
 }
 
+// hasLaterRun reports whether anything but the report of a crash follows the first run.
+func hasLaterRun(f *os.File, firstSize int64) bool {
+	next := make([]byte, ring.CrashHeadSize)
+	n, _ := f.ReadAt(next, firstSize) // Most files end there.
+	return n > 0 && !ring.IsCrashHead(next[:n])
+}
+
 // Content returns a reader of the recording.
-func (c *Claim) Content() io.Reader { return contentOf(c.file, int64(c.Status.Size)) }
+func (c *Claim) Content() io.Reader { return contentOf(c.file, c.size) }
 
 // Release ends the claim. The file gets its time back, by which it is pruned and by
 // which a Collector knows it.

@@ -34,6 +34,7 @@ func NewPath(dir, kind string) (string, error) {
 
 // A File is a mapped file, which counts as live until [File.Release].
 type File struct {
+	Path   string
 	Memory mmap.MMap
 	lock   *flock.Flock
 }
@@ -48,7 +49,7 @@ func Create(dir string, size int) (_ *File, err error) {
 	if err != nil {
 		return nil, err
 	}
-	file := &File{lock: flock.New(path, flock.SetFlag(os.O_RDWR))}
+	file := &File{Path: path, lock: flock.New(path, flock.SetFlag(os.O_RDWR))}
 	defer func() {
 		if err = errors.Join(err, f.Close()); err != nil {
 			err = errors.Join(err, file.Release(), os.Remove(path))

@@ -1,0 +1,58 @@
+package bridge
+
+import (
+	"fmt"
+	"runtime"
+
+	"go.opentelemetry.io/otel"
+
+	"github.com/spanmark/spanmark/internal/recorder/ring"
+	"github.com/spanmark/spanmark/internal/recorder/rundir"
+)
+
+// WithDir makes the buffer a new mapped file in dir, which holds the latest
+// spans and markers however the process ends. The next run sends what this one has
+// not: see [WithoutRecovery]. Processes can share dir.
+func WithDir(dir string) Option { return func(c *config) { c.dir = dir } }
+
+// WithDirBudget bounds the recordings that ended processes have left in the
+// folders of [WithDir] and [WithSnapshotOnHang]. Before a file is added, the
+// oldest are removed until the rest fit, but never the newest, and last those that may not
+// have been sent. The default is 256 MiB.
+func WithDirBudget(bytes int64) Option { return func(c *config) { c.dirBudget = bytes } }
+
+func (r *Recorder) openBuffer() error {
+	c := &r.config
+	layout := ring.Config{
+		Size: c.bufferSize, Destinations: len(c.export.Targets), Flight: c.export.Flight, Block: c.export.Blocking,
+		Service: c.service, Flags: c.flags(),
+	}
+	if c.dir == "" {
+		r.buffer = ring.New(layout)
+		return nil
+	}
+	r.prune(c.dir)
+	file, err := rundir.Create(c.dir, c.bufferSize)
+	if err != nil {
+		return fmt.Errorf("creating the buffer in %s: %w", c.dir, err)
+	}
+	layout.Mapped = file.Memory
+	r.buffer, r.file = ring.New(layout), file
+	// A span can be ended at any time after Shutdown, so only the collector
+	// knows when the memory is no longer written to.
+	runtime.AddCleanup(r.buffer, func(f *rundir.File) { _ = f.Memory.Unmap() }, file)
+	return nil
+}
+
+func (r *Recorder) prune(dir string) {
+	if err := rundir.Prune(dir, r.config.dirBudget); err != nil {
+		otel.Handle(fmt.Errorf("spanmark: pruning old recordings: %w", err))
+	}
+}
+
+func (r *Recorder) releaseFile() error {
+	if r.file == nil {
+		return nil
+	}
+	return r.file.Release()
+}
