@@ -27,10 +27,11 @@ type config struct {
 	dirBudget  int64
 	export     export.Config
 	flight     *FlightMode
-	hang       *hangTrigger
+	hang       *hangConfig
+	longSpans  []string
 	meters     metric.MeterProvider
 
-	withoutRecovery bool
+	withoutRecovery, reportsCrash bool
 	// service stands for the resource, as it was before its redaction.
 	service uint64
 	// filter has the patterns in redacted, and is nil if there are none.
@@ -86,7 +87,7 @@ func newConfig(options []Option) (config, error) {
 	switch {
 	case c.bufferSize <= 0 || c.bufferSize > ring.MaxSize:
 		return c, fmt.Errorf("WithBufferSize(%d): the size must be positive and under 2 GiB", c.bufferSize)
-	case c.hang != nil && (c.hang.after <= 0 || c.hang.dir == ""):
+	case c.hang != nil && !c.hang.isFromEnvironment && (c.hang.after <= 0 || c.hang.dir == ""):
 		return c, errors.New("WithSnapshotOnHang needs a positive duration and a folder")
 	}
 	c.bufferSize = max(c.bufferSize, ring.MinSize)

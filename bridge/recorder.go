@@ -74,6 +74,7 @@ func New(options ...Option) (*Recorder, error) {
 	}
 	r.provider.init(r)
 	r.define(record.DefineResource(c.resource))
+	r.prepareForCrash()
 	if c.exports() {
 		c.export.Buffer, c.export.Dictionary, c.export.Resource = r.buffer, r.dictionary, c.resource
 		c.export.Unprocessed, c.export.Leftovers = &r.unprocessed, r.leftovers()

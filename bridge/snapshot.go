@@ -23,6 +23,9 @@ type Selection struct {
 	Last time.Duration
 	// Trace leaves out all other traces, and markers that have none.
 	Trace trace.TraceID
+	// Stacks gives each open span the stack of its goroutine. That stops the program for
+	// as long as it takes to list all goroutines.
+	Stacks bool
 }
 
 // SnapshotOf is [Recorder.Snapshot] for part of the buffer.
@@ -36,7 +39,11 @@ func (r *Recorder) SnapshotOf(w io.Writer, part Selection) error {
 		}
 		return payload
 	}}
-	if part != (Selection{}) {
+	if part.Stacks {
+		stacks := r.takeStands(part.Trace).records()
+		selection.Definitions = func() [][]byte { return append(r.dictionary.Entities(), stacks...) }
+	}
+	if part.Last != 0 || part.Trace.IsValid() {
 		since := clock.Now().Unix() - int64(part.Last)
 		selection.Keep = func(payload []byte, open bool) bool {
 			last, traceID, ok := record.Describe(payload)

@@ -35,6 +35,8 @@ type start struct {
 	spanoption.Start
 	// fromSampler are the attributes that the sampler adds.
 	fromSampler []attribute.KeyValue
+	// isForced says that the span is sampled without asking.
+	isForced bool
 }
 
 // Start implements [trace.Tracer].
@@ -44,10 +46,13 @@ func (t *tracer) Start(
 	if ctx == nil {
 		ctx = context.Background()
 	}
-	r, c := t.recorder, &t.recorder.config
 	var begin start
-	begin.Read(options, c.samplerReadsAttributes)
+	begin.Read(options, t.recorder.config.samplerReadsAttributes)
+	return t.start(ctx, name, &begin)
+}
 
+func (t *tracer) start(ctx context.Context, name string, begin *start) (context.Context, trace.Span) {
+	r, c := t.recorder, &t.recorder.config
 	s := &span{tracer: t}
 	processors := r.provider.processors()
 	own, other := spanIn(ctx)
@@ -60,12 +65,12 @@ func (t *tracer) Start(
 	s.inherit(own, other, &begin.SpanHead)
 
 	switch {
-	case !s.decide(ctx, name, &begin) && c.flight == nil:
+	case !s.decide(ctx, name, begin) && c.flight == nil:
 		s.identify(nil)
 	case len(processors) == 0:
-		s.open(name, &begin).show()
+		s.open(name, begin).show()
 	default:
-		o := s.open(name, &begin)
+		o := s.open(name, begin)
 		o.starting = true
 		o.show()
 		s.announce(ctx, processors, own, other)
@@ -112,14 +117,16 @@ func (s *span) decide(ctx context.Context, name string, begin *start) bool {
 	}
 
 	decision := sdktrace.RecordAndSample
-	if c.sampler != nil {
+	switch {
+	case begin.isForced:
+	case c.sampler != nil:
 		result := c.sampler.ShouldSample(sdktrace.SamplingParameters{
 			ParentContext: ctx, TraceID: s.ids.Trace, Name: name,
 			Kind: begin.Config.SpanKind(), Attributes: begin.Config.Attributes(), Links: begin.Config.Links(),
 		})
 		decision, begin.fromSampler = result.Decision, result.Attributes
 		s.setState(result.Tracestate)
-	} else if hasTrace && begin.Parent != (trace.SpanID{}) && !begin.ParentFlags.IsSampled() {
+	case hasTrace && begin.Parent != (trace.SpanID{}) && !begin.ParentFlags.IsSampled():
 		decision = sdktrace.Drop
 	}
 	s.flags = begin.ParentFlags.WithSampled(decision == sdktrace.RecordAndSample)

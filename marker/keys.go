@@ -51,3 +51,29 @@ const KeyKept = "spanmark.kept"
 // KeyWithheld is true on a span that was sent from a recording without its attribute
 // values and its status message, since the program might have hidden those.
 const KeyWithheld = "spanmark.withheld"
+
+// Attributes that say, beside [KeyStack], where the goroutine of an unfinished span stood.
+const (
+	// KeyGoroutineState is "running", "runnable", "syscall", "waiting" or "exited".
+	KeyGoroutineState = "goroutine.state"
+	// KeyWaitReason is the runtime's word for a wait, such as "chan receive".
+	KeyWaitReason = "goroutine.wait_reason"
+	// KeyStackAge is how many nanoseconds before the span's end the stack was taken.
+	KeyStackAge = "spanmark.stack_age_ns"
+
+	// EventGoroutine names an event for goroutines that the span's own had started.
+	// KeyGoroutineCount says how many of them stood in one place.
+	EventGoroutine    = "goroutine"
+	KeyGoroutineCount = "goroutine.count"
+)
+
+// KeyCrash is true on the span whose last exception ended its process.
+const KeyCrash = "spanmark.crash"
+
+// Attributes of a span named "hang", which tells of its parent while that is still open.
+const (
+	// KeyHungName is the parent's name.
+	KeyHungName = "spanmark.hang.name"
+	// KeyHungFor is how many nanoseconds the parent had been open.
+	KeyHungFor = "spanmark.hang.open_ns"
+)

@@ -5,8 +5,8 @@
 //
 // The paths below the prefix are recording, for a .spanmark file, and profile,
 // for the Firefox Profiler. Both take the parameters seconds, for what ended in
-// the last so many or is still open, and trace, for one trace by its id. So this
-// opens a running program's last minute:
+// the last so many or is still open; trace, for one trace by its id; and stacks=1,
+// for the stack of each open span. So this opens a running program's last minute:
 //
 //	spanmark view 'http://localhost:6060/debug/spanmark/recording?seconds=60'
 //
@@ -49,6 +49,7 @@ const index = `<!doctype html>
 <li><a href="profile">profile</a>, for the Firefox Profiler
 </ul>
 <p>Add <code>?seconds=30</code> for the last 30 seconds, or <code>?trace=ID</code> for one trace.
+<code>?stacks=1</code> gives each open span the stack of its goroutine.
 `
 
 // Handler returns a handler for rec's snapshots or, if rec is nil, for those of
@@ -133,6 +134,11 @@ func selection(query url.Values) (part bridge.Selection, err error) {
 	if query.Has("trace") {
 		if part.Trace, err = trace.TraceIDFromHex(query.Get("trace")); err != nil {
 			return part, fmt.Errorf("trace is %q, want 32 lower-case hex digits", query.Get("trace"))
+		}
+	}
+	if query.Has("stacks") {
+		if part.Stacks, err = strconv.ParseBool(query.Get("stacks")); err != nil {
+			return part, fmt.Errorf("stacks is %q, want 1 or 0", query.Get("stacks"))
 		}
 	}
 	return part, nil

@@ -1,5 +1,5 @@
-// Crash starts a service, lets it deadlock in the middle of a request, and kills
-// it. The recording that the service leaves shows the request, and where it hung:
+// Crash starts a service, in which one request keeps a lock while sixty queue behind it, and
+// kills it. The recording that the service leaves shows the holder and the waiters:
 //
 //	go run ./examples/crash
 package main
@@ -26,8 +26,8 @@ func main() {
 	if err := runAndKill(*dir); err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println("The service hung, and was killed. This shows the request that never ended:")
-	fmt.Println("  go run ./cmd/spanmark show --slowest 1", *dir)
+	fmt.Println("The service hung, and was killed. This shows where its requests stood:")
+	fmt.Println("  go run ./cmd/spanmark report", *dir)
 }
 
 // runAndKill plays the watchdog: it kills the service when it stops reporting.
@@ -46,7 +46,7 @@ func runAndKill(dir string) error {
 		return err
 	}
 	watchdog := time.AfterFunc(time.Minute, func() { _ = cmd.Process.Kill() })
-	for lines := bufio.NewScanner(output); lines.Scan(); watchdog.Reset(time.Second) {
+	for lines := bufio.NewScanner(output); lines.Scan(); watchdog.Reset(2 * time.Second) {
 		fmt.Println(lines.Text())
 	}
 	if err := cmd.Wait(); watchdog.Stop() {

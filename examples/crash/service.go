@@ -13,48 +13,52 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/bridge"
-	"github.com/spanmark/spanmark/marker"
 )
 
-type lockFields struct {
-	Account string `marker:"account,label"`
-}
+// ledger is held by one transfer at a time.
+var ledger sync.Mutex
 
-var lockWait = bridge.Define[lockFields]("lock account", marker.Lock)
-
-type account struct {
-	sync.Mutex
-	name string
-}
+// audit takes the large transfers. The bug is that nobody reads from it.
+var audit = make(chan int)
 
 // serve never returns, and never calls Shutdown.
 func serve(ctx context.Context, dir string) error {
-	bank := resource.NewSchemaless(semconv.ServiceName("bank"))
-	rec, err := bridge.New(bridge.WithDir(dir), bridge.WithResource(bank))
+	rec, err := bridge.New(
+		bridge.WithResource(resource.NewSchemaless(semconv.ServiceName("bank"))),
+		bridge.WithDir(dir),
+		bridge.WithCrashReport(),
+		bridge.WithSnapshotOnHang(500*time.Millisecond, dir),
+	)
 	if err != nil {
 		return err
 	}
 	otel.SetTracerProvider(rec.TracerProvider())
 
-	checking, savings := &account{name: "checking"}, &account{name: "savings"}
-	for i, pair := range [][2]*account{{checking, savings}, {savings, checking}, {savings, savings}} {
-		fmt.Printf("transfer %d: from %s to %s\n", i+1, pair[0].name, pair[1].name)
-		transfer(ctx, pair[0], pair[1])
+	for _, amount := range []int{20, 35} {
+		transfer(ctx, amount)
 	}
-	return nil
+	go transfer(ctx, 50_000)
+	time.Sleep(50 * time.Millisecond)
+	for amount := range 60 {
+		go transfer(ctx, 1+amount)
+	}
+	select {}
 }
 
-// transfer has a bug: it locks an account twice if that is at both ends.
-func transfer(ctx context.Context, from, to *account) {
-	accounts := trace.WithAttributes(attribute.String("from", from.name), attribute.String("to", to.name))
-	ctx, span := otel.Tracer("bank").Start(ctx, "transfer", accounts)
+func transfer(ctx context.Context, amount int) {
+	ctx, span := otel.Tracer("bank").Start(ctx, "transfer", trace.WithAttributes(attribute.Int("amount", amount)))
 	defer span.End()
-	for _, a := range []*account{from, to} {
-		waiting := lockWait.Begin(ctx, lockFields{a.name}, bridge.StackHere())
-		a.Lock()
-		waiting.End()
-		defer a.Unlock()
+	writeLedger(ctx, amount)
+	fmt.Println("transferred", amount)
+}
+
+func writeLedger(ctx context.Context, amount int) {
+	_, span := otel.Tracer("bank").Start(ctx, "write ledger")
+	defer span.End()
+	ledger.Lock()
+	defer ledger.Unlock()
+	if amount > 10_000 {
+		audit <- amount
 	}
-	defer bridge.Begin(ctx, "write ledger").End()
 	time.Sleep(5 * time.Millisecond)
 }

@@ -108,7 +108,7 @@ func (r *Reader) ReadFile(f *File, yield func(otlpdata.Batch) error) (Summary, e
 		err = s.readOwed(r.opt.Owed, opt)
 	case f.Format.Name == Recording && !r.opt.Alone:
 		r.history.repeats = 0
-		err = recording.ReadNew(f, s, r.history)
+		err = recording.ReadNew(f, f.Options, s, r.history)
 		sum.Repeats += r.history.repeats
 	default:
 		err = f.Format.read(f, f.Options, s)

@@ -34,8 +34,10 @@ func summarize(f *input.File) (*Recording, error) {
 	if r.Runs, err = recording.Summarize(bytes.NewReader(content)); err != nil {
 		return nil, fmt.Errorf("%s: %w", f.Name, err)
 	}
-	if isFile := !f.Options.ModTime.IsZero(); isFile {
-		r.Live, _ = recording.Live(f.Options.Name) // Where locks do not work, nobody holds one.
+	if r.Live = recording.IsLiveFile(f.Options); r.Live {
+		for i := range r.Runs {
+			r.Runs[i].End = ""
+		}
 	}
 	return r, nil
 }
@@ -60,6 +62,9 @@ func (r *Recording) rows(p *page) {
 		}
 		p.row("run", "%s: %s, version %d, last written %s",
 			run.Run, kind, run.Version, run.LastTime.UTC().Format(time.RFC3339Nano))
+		if run.End != "" {
+			p.row("end", "%s", run.End)
+		}
 		p.row("holds", "%s", strings.Join([]string{
 			count(run.Chunks, "chunk"), count(run.Spans, "span"), count(run.Markers, "marker"),
 			count(run.OpenSpans, "open span"), count(run.OpenIntervals, "open interval"),

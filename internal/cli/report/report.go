@@ -27,6 +27,8 @@ type Report struct {
 	Operations    []Operation   `json:"operations"`
 	SlowestTraces []Trace       `json:"slowest_traces"`
 	Unfinished    []Unfinished  `json:"unfinished"`
+	Standstills   []Standstill  `json:"standstills"`
+	Crashes       []Crash       `json:"crashes"`
 	SlowPhases    []SlowPhase   `json:"slow_phases"`
 	Functions     []Function    `json:"functions"`
 	ClassLoaders  []ClassLoader `json:"class_loaders"`
@@ -66,6 +68,8 @@ func New(t *spantree.Tree, verdicts []slowphase.Verdict, opt Options) *Report {
 		},
 		Operations:    operations(t, tracks < len(traces)),
 		SlowestTraces: describe(first(traces, opt.Traces)),
+		Standstills:   standstills(t),
+		Crashes:       crashes(t),
 		SlowPhases:    slowPhases(verdicts),
 		Functions:     functions(t),
 		ClassLoaders:  classLoaders(t),

@@ -21,12 +21,13 @@ type writer struct {
 func (r *Report) WriteText(p *page.Page, top int) error {
 	w := writer{r, p, top}
 	w.summary()
+	w.crashes()
+	w.standstills()
 	w.operations()
 	w.slowPhases()
 	w.functions()
 	w.classLoaders()
 	w.slowestTraces()
-	w.unfinished()
 	return p.Flush()
 }
 
@@ -50,6 +51,14 @@ func (w writer) summary() {
 
 // section writes a table that shows some of all its rows, unless it has none.
 func (w writer) section(title, order string, t *page.Table, shown, all int) {
+	if shown > 0 {
+		w.heading(title, order, shown, all)
+		w.page.Table(t)
+	}
+}
+
+// heading begins a section that shows some of all its entries, unless it has none.
+func (w writer) heading(title, order string, shown, all int) {
 	if shown == 0 {
 		return
 	}
@@ -58,7 +67,6 @@ func (w writer) section(title, order string, t *page.Table, shown, all int) {
 	}
 	w.page.Line()
 	w.page.Flow(" · ", page.Bold.Text(title), page.Dim.Text(order))
-	w.page.Table(t)
 }
 
 func serviceColumn(spare int) page.Column {
@@ -269,29 +277,4 @@ func (w writer) slowestTraces() {
 		title += " and tracks"
 	}
 	w.section(title, "draw one with show --trace", t, len(w.SlowestTraces), w.Summary.Traces+w.Summary.Tracks)
-}
-
-func (w writer) unfinished() {
-	t := &page.Table{Columns: []page.Column{
-		{Title: "TRACE", Name: 32},
-		serviceColumn(1),
-		{Title: "SPAN", Name: 13},
-		{Title: "STARTED", Spare: 2},
-		{Title: "OPEN FOR"},
-	}}
-	for _, s := range w.Unfinished {
-		style := page.Plain
-		if s.Innermost {
-			style = page.Yellow
-		}
-		t.Add(
-			0,
-			page.Plain.Text(w.shortID(s.TraceID)),
-			w.service(s.Service),
-			style.Text(s.Name.Name),
-			page.Plain.Text(s.Start.Format("15:04:05.000")),
-			duration(s.Duration),
-		)
-	}
-	w.section("Unfinished spans", "innermost first", t, len(w.Unfinished), w.Summary.Unfinished)
 }

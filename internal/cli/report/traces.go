@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"encoding/binary"
 	"encoding/hex"
 	"math/bits"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	"github.com/spanmark/spanmark/internal/cli/termpage"
-	"github.com/spanmark/spanmark/marker"
 )
 
 // A Trace is one trace, under the name of its first root.
@@ -71,38 +69,6 @@ func bottleneck(trace spantree.Trace) *Bottleneck {
 	}
 	top.CriticalShare = termpage.Share(top.Critical, whole)
 	return &top
-}
-
-// An Unfinished is a span whose end was not seen.
-type Unfinished struct {
-	TraceID string `json:"trace_id"`
-	SpanID  string `json:"span_id"`
-	Name
-	Start time.Time `json:"start"`
-	// Duration runs to the last time known.
-	Duration time.Duration `json:"duration_ns"`
-	// Innermost says that none of its children is unfinished: the work stood here.
-	Innermost bool `json:"innermost"`
-}
-
-// unfinished lists the innermost spans first, and then by duration.
-func unfinished(t *spantree.Tree, limit int) (list []Unfinished, count int) {
-	open := func(s spantree.Span) bool { return s.Flag(marker.KeyUnfinished) }
-	for s := range t.Spans() {
-		if !open(s) {
-			continue
-		}
-		row := Unfinished{traceID(s), spanID(s), nameOf(s), timeOf(s.Interval().Start), s.Duration(), true}
-		for child := range s.Children() {
-			row.Innermost = row.Innermost && !open(child)
-		}
-		list = append(list, row)
-	}
-	rank := map[bool]int{false: 1}
-	slices.SortStableFunc(list, func(a, b Unfinished) int {
-		return cmp.Or(rank[a.Innermost]-rank[b.Innermost], cmp.Compare(b.Duration, a.Duration))
-	})
-	return first(list, limit), len(list)
 }
 
 // idDigits returns how many hex digits tell the traces apart. Some tracers begin

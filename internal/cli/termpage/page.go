@@ -169,3 +169,22 @@ func (p *Page) Flow(sep string, items ...Text) {
 
 // Flush ends the page, and returns the first error in writing it.
 func (p *Page) Flush() error { return p.w.Flush() }
+
+// Wrap writes text after an indent, on as many lines as its words need.
+func (p *Page) Wrap(indent string, style Style, text string) {
+	var line Text
+	for word := range strings.FieldsSeq(text) {
+		next := style.Text(" " + word)
+		if len(line) > 0 && line.Width()+next.Width() <= p.width {
+			line[0].text += next[0].text
+			continue
+		}
+		if len(line) > 0 {
+			p.Line(line)
+		}
+		line = style.Text(indent + word)
+	}
+	if len(line) > 0 {
+		p.Line(line)
+	}
+}

@@ -24,16 +24,20 @@ const Ended = math.MaxInt64
 
 // ReadNew is [Read] without what the history holds to be a repeat. Give it the
 // recordings of a process in a row, and the latest first: see [Identify].
-func ReadNew(r io.Reader, sink format.Sink, history History) error {
+func ReadNew(r io.Reader, opt format.Options, sink format.Sink, history History) error {
 	runs, err := Load(r, sink.Warn)
 	if err != nil {
 		return err
 	}
+	isLive := IsLiveFile(opt)
 	for _, run := range runs {
 		if history != nil {
 			history.Begin(run.ID)
 		}
 		NoteLoss(run, sink.Warn)
+		if !isLive {
+			NoteEnd(run, sink.Warn)
+		}
 		if err := yield(run, sink, history); err != nil {
 			return err
 		}

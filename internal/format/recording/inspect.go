@@ -23,6 +23,8 @@ type Summary struct {
 	// Mapped tells a process's own buffer from a snapshot.
 	Mapped   bool      `json:"mapped"`
 	LastTime time.Time `json:"last_time"`
+	// End is as from [EndOf].
+	End string `json:"end,omitempty"`
 
 	Chunks        int `json:"chunks"`
 	Definitions   int `json:"definitions"`
@@ -79,7 +81,7 @@ func summarize(r *replay.Run) Summary {
 	overwritten := r.Status.Overwritten(0).Plus(r.Partial)
 	s := Summary{
 		Run: fmt.Sprintf("%016x", r.ID), Version: r.Version, Mapped: r.Mapped, LastTime: time.Unix(0, r.Last).UTC(),
-		Chunks: r.Chunks(), Definitions: len(r.Definitions),
+		Chunks: r.Chunks(), Definitions: len(r.Definitions), End: EndOf(r),
 		OverwrittenSpans: overwritten.Spans, OverwrittenMarkers: overwritten.Markers,
 		DroppedSpans: r.Status.Dropped.Spans, DroppedMarkers: r.Status.Dropped.Markers,
 		Hidden: r.Status.Hidden, Undefined: r.Status.Undefined, OwnCode: r.Status.HadOwnCode(),

@@ -25,9 +25,17 @@ func Detect(head []byte) bool {
 // Live reports whether a process still writes to the recording at path.
 func Live(path string) (bool, error) { return rundir.Live(path) }
 
+// IsLiveFile is [Live] for an input, which may be no file. Where locks do not work, nobody holds one.
+func IsLiveFile(opt format.Options) (isLive bool) {
+	if isFile := !opt.ModTime.IsZero(); isFile {
+		isLive, _ = Live(opt.Name)
+	}
+	return isLive
+}
+
 // Read yields a recording's markers and spans. Those that had not ended last
 // until the last time known, and are flagged.
-func Read(r io.Reader, _ format.Options, sink format.Sink) error { return ReadNew(r, sink, nil) }
+func Read(r io.Reader, opt format.Options, sink format.Sink) error { return ReadNew(r, opt, sink, nil) }
 
 // Load returns the runs of a recording. warn is told of damage, then and later.
 func Load(r io.Reader, warn func(format.Warning)) ([]*replay.Run, error) {

@@ -33,12 +33,14 @@ const (
 
 	// KindKept is a copy of an unsampled span or marker: see [Entry].
 	KindKept
+	// KindStacks says where some goroutines stood: see [Stacks].
+	KindStacks
 )
 
 var kindNames = [...]string{
 	"empty", "span",
 	"instant", "interval", "start", "end", "begin", "finish",
-	"resource", "scope", "type", "symbol", "entity", "kept",
+	"resource", "scope", "type", "symbol", "entity", "kept", "stacks",
 }
 
 func (k Kind) String() string {

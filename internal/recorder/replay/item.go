@@ -1,6 +1,8 @@
 package replay
 
 import (
+	"slices"
+
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/spanmark/spanmark/internal/otlp/wire"
@@ -51,12 +53,15 @@ func (r *Run) VisitMarkers(visit func(*Item)) {
 	})
 }
 
-// VisitSpans visits the spans that ended, and then those that did not.
+// VisitSpans visits the spans that ended, then those that did not, and then that of a crash.
 func (r *Run) VisitSpans(visit func(*Item)) {
 	r.visitItems(r.openSpans, visit, func(payload []byte) bool {
 		_, ok := record.AsSpan(payload)
 		return ok
 	})
+	if r.Death != nil && r.Death.own.Payload != nil {
+		visit(&r.Death.own)
+	}
 }
 
 func (r *Run) visitItems(open []Item, visit func(*Item), wanted func(payload []byte) bool) {
@@ -82,6 +87,7 @@ func (r *Run) Marker(item *Item, out *marker.Marker) bool {
 	if item.Unfinished {
 		out.Phase, out.End = marker.Interval, max(r.Last, out.Start)
 		out.Fields = append(out.Fields, attribute.Bool(marker.KeyUnfinished, true))
+		r.addStand(item.Payload, out)
 	}
 	return true
 }
@@ -92,6 +98,10 @@ func (r *Run) Marker(item *Item, out *marker.Marker) bool {
 func (r *Run) Span(item *Item) (record.Span, wire.Origin) {
 	s := record.Span(item.Payload)
 	if item.Unfinished {
+		s = r.appendStand(slices.Clip(s))
+		if r.Death != nil && r.Death.culprit == s.IDs() {
+			s = r.Death.appendTo(s, max(r.Last, s.Start()))
+		}
 		s, _ = new(record.Settler).Append(nil, s, record.Unlimited)
 		s.SetEnd(max(r.Last, s.Start()))
 		s = wire.AppendFlag(s, marker.KeyUnfinished)

@@ -20,6 +20,8 @@ type Run struct {
 	Last int64
 	// Partial counts the records that lack a fragment.
 	Partial ring.Counts
+	// Death is nil unless the process left the report of a crash.
+	Death *Death
 
 	reportDamage func(message string)
 	// openSpans and openMarkers are those that never ended, once each.
@@ -28,13 +30,15 @@ type Run struct {
 	openTraces map[trace.TraceID]bool
 	// copied has the places of the records that flight mode wrote again.
 	copied map[record.Place]bool
+	// sightings has the latest of each goroutine that was seen.
+	sightings map[int64]sighting
 }
 
 // Index indexes a run. reportDamage is told, then and later, of records that cannot be read.
 func Index(scanned *ring.Run, reportDamage func(message string)) *Run {
 	r := &Run{
 		Run: scanned, Dictionary: record.NewDictionary(), reportDamage: reportDamage,
-		openTraces: map[trace.TraceID]bool{}, copied: map[record.Place]bool{},
+		openTraces: map[trace.TraceID]bool{}, copied: map[record.Place]bool{}, sightings: map[int64]sighting{},
 	}
 	for _, payload := range r.Definitions {
 		r.define(payload)
@@ -55,6 +59,7 @@ func Index(scanned *ring.Run, reportDamage func(message string)) *Run {
 			r.openTraces[traceID] = true
 		}
 	}
+	r.readCrash()
 	return r
 }
 
@@ -146,7 +151,11 @@ func (r *Run) settleLast() {
 }
 
 func (r *Run) define(payload []byte) {
-	if err := r.Dictionary.Add(payload); err != nil {
+	add := r.Dictionary.Add
+	if record.KindOf(payload) == record.KindStacks {
+		add = r.noteStacks
+	}
+	if err := add(payload); err != nil {
 		r.ReportUnreadable(payload, err)
 	}
 }

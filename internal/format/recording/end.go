@@ -1,0 +1,36 @@
+package recording
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/recorder/replay"
+	"github.com/spanmark/spanmark/internal/recorder/ring"
+	"github.com/spanmark/spanmark/internal/recorder/traceback"
+)
+
+// EndOf says how the process of a run ended, given that it has. It returns "" if that was by
+// Shutdown, or if the recording cannot tell.
+func EndOf(run *replay.Run) string {
+	at := time.Unix(0, run.Last).UTC().Format("2006-01-02 15:04:05.0 UTC")
+	switch death := run.Death; {
+	case death != nil && len(death.Stack) > 0:
+		place := traceback.Place(traceback.OwnFrame(death.Stack))
+		return fmt.Sprintf("the process crashed at %s in %s: %v", at, place, death)
+	case death != nil:
+		return fmt.Sprintf("the process crashed at %s: %v", at, death)
+	case !run.Mapped || run.Version == 1 || run.Status.Time == 0 || run.Status.Flags&ring.Closed != 0:
+		return ""
+	case run.Crash != nil:
+		return fmt.Sprintf("the process was killed at %s, or exited without Shutdown", at)
+	}
+	return fmt.Sprintf("the process was killed at %s, or exited without Shutdown, or crashed without WithCrashReport", at)
+}
+
+// NoteEnd passes on what [EndOf] says.
+func NoteEnd(run *replay.Run, warn func(format.Warning)) {
+	if end := EndOf(run); end != "" {
+		warn(format.Note(end))
+	}
+}
