@@ -148,7 +148,11 @@ func TestAHungSpanCausesOneSnapshot(t *testing.T) {
 	if !strings.Contains(reported, `"hung\x1b"`) || !strings.Contains(reported, file) {
 		t.Errorf("reported %q", reported)
 	}
-	equal(t, "spans", outline(inputtest.Spans(t, dir)), []string{"hung\x1b (unfinished)"})
+	spans := inputtest.Spans(t, dir)
+	hung := one(t, spans, "hung\x1b")
+	equal(t, "it is unfinished", hung.Attr(marker.KeyUnfinished), "true")
+	equal(t, "the hang's parent", one(t, spans, "hang").ParentSpanID(), hung.SpanID())
+	equal(t, "spans", len(spans), 2)
 }
 
 func flightRecorder(

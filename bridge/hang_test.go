@@ -85,7 +85,8 @@ func TestAHangThatWasNotSampledIsSentInFlightMode(t *testing.T) {
 		_, step := rec.TracerProvider().Tracer("test").Start(ctx, "step")
 		step.End()
 		time.Sleep(2 * time.Minute)
-		equal(t, "sent", outline(backend.Spans()), []string{"hang", "step"})
+		sent := backend.Spans()
+		equal(t, "the parents", one(t, sent, "hang").ParentSpanID(), one(t, sent, "step").ParentSpanID())
 	})
 }
 

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -9,7 +10,6 @@ import (
 	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/spanmark/spanmark/internal/mapper/fields"
 	"github.com/spanmark/spanmark/internal/otlp/redact"
 	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/recorder/record"
@@ -42,7 +42,7 @@ func (r *Run) readCrash() {
 	if r.Crash == nil || len(r.Crash.Report) == 0 {
 		return
 	}
-	dump := traceback.Parse(string(r.Crash.Report))
+	dump := traceback.Parse(strings.ToValidUTF8(string(r.Crash.Report), "\uFFFD"))
 	cause := dump.Cause()
 	r.Death = &Death{Type: cause.Type, Message: cause.Message}
 	if r.Crash.Hides&ring.HidesMessage != 0 {
@@ -147,9 +147,9 @@ func (r *Run) crashSpan(parent record.Span) record.Span {
 
 // appendTo appends an exception, a status and a flag to a span.
 func (d *Death) appendTo(span record.Span, unixNano int64) record.Span {
-	attrs := []attribute.KeyValue{semconv.ExceptionType(d.Type), semconv.ExceptionMessage(fields.ValidText(d.Message))}
+	attrs := []attribute.KeyValue{semconv.ExceptionType(d.Type), semconv.ExceptionMessage(d.Message)}
 	if len(d.Stack) > 0 {
-		attrs = append(attrs, semconv.ExceptionStacktrace(fields.ValidText(d.Stack.String())))
+		attrs = append(attrs, semconv.ExceptionStacktrace(d.Stack.String()))
 	}
 	span = wire.AppendEvent(span, semconv.ExceptionEventName, unixNano, attrs, noLimits)
 	// The status has no message, which a redaction of exception.message would not reach.
