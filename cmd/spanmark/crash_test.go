@@ -81,7 +81,7 @@ func die(ctx context.Context, tracer trace.Tracer, way string) {
 		}
 	case "overflow":
 		debug.SetMaxStack(1 << 16)
-		descend(0)
+		os.Exit(descend(0))
 	case "wait":
 		fmt.Println("ready")
 	}
@@ -192,7 +192,8 @@ func TestAReportNamesTheLineThatCrashed(t *testing.T) {
 			wantText(t, crashes, want.message, want.span, lineOf(t, way))
 			wantQueue(t, dir)
 			wantText(t, spanmark(t, "", "inspect", dir).stdout, want.message, lineOf(t, way))
-			wantText(t, spanmark(t, "", "show", "--errors", dir).stdout, want.message[strings.Index(want.message, ": ")+2:][:14])
+			_, message, _ := strings.Cut(want.message, ": ")
+			wantText(t, spanmark(t, "", "show", "--errors", dir).stdout, message[:14])
 		})
 	}
 }

@@ -13,18 +13,18 @@ import (
 
 // These sections are lines and no tables, since a column would cut a message or a place short.
 
-func (p Place) String() string { return traceback.Place(marker.Frame(p)) }
+func (p Place) inWords() string { return traceback.Place(marker.Frame(p)) }
 
-func (s Stand) String() string {
+func (s Stand) describe() string {
 	switch {
 	case s.Function == "" && s.State == "exited":
 		return "its goroutine has exited"
 	case s.Function == "":
 		return s.State
 	case s.State == "":
-		return "in " + s.Place.String()
+		return "in " + s.inWords()
 	}
-	return s.State + " in " + s.Place.String()
+	return s.State + " in " + s.inWords()
 }
 
 func (w writer) crashes() {
@@ -34,7 +34,7 @@ func (w writer) crashes() {
 		message, _, _ := strings.Cut(c.Message, "\n")
 		w.page.Wrap("", page.Red, fmt.Sprintf("%s: %.500s", c.Type, message))
 		if c.Function != "" {
-			w.page.Wrap("  ", page.Bold, "in "+c.Place.String())
+			w.page.Wrap("  ", page.Bold, "in "+c.inWords())
 		}
 		about := []string{w.pathTo(c.Root, c.Name), c.Time.Format(time.TimeOnly), "trace " + w.shortID(c.TraceID)}
 		w.page.Wrap("  ", page.Dim, strings.Join(about, " · "))
@@ -55,13 +55,13 @@ func (w writer) standstills() {
 		w.page.Flow(" · ",
 			page.Yellow.Textf("%s × %s", termtext.Number(s.Count), w.pathTo(s.Root, s.Name)),
 			page.Plain.Text(open+page.Duration(s.Duration)), page.Dim.Text("trace "+w.shortID(s.TraceID)))
-		where := s.Stand.String()
+		where := s.describe()
 		if s.StackAge >= time.Second {
 			where += " (seen " + page.Duration(s.StackAge) + " before the end)"
 		}
 		w.page.Wrap("  ", page.Bold, where)
 		for _, started := range first(s.Started, maxStartedShown) {
-			w.page.Wrap("  ", page.Plain, "started "+termtext.Count(started.Count, "goroutine")+": "+started.Stand.String())
+			w.page.Wrap("  ", page.Plain, "started "+termtext.Count(started.Count, "goroutine")+": "+started.describe())
 		}
 	}
 }

@@ -22,10 +22,12 @@ func EndOf(run *replay.Run) string {
 		return fmt.Sprintf("the process crashed at %s: %v", at, death)
 	case !run.Mapped || run.Version == 1 || run.Status.Time == 0 || run.Status.Flags&ring.Closed != 0:
 		return ""
-	case run.Crash != nil:
-		return fmt.Sprintf("the process was killed at %s, or exited without Shutdown", at)
 	}
-	return fmt.Sprintf("the process was killed at %s, or exited without Shutdown, or crashed without WithCrashReport", at)
+	killed := fmt.Sprintf("the process was killed at %s, or exited without Shutdown", at)
+	if run.Crash == nil {
+		return killed + ", or crashed without WithCrashReport"
+	}
+	return killed
 }
 
 // NoteEnd passes on what [EndOf] says.

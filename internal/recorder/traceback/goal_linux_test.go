@@ -51,6 +51,7 @@ func BenchmarkGoalRecorderStacks(*testing.B) {
 			}))
 		}},
 	)
+	pause, all := r.Cost("pause")/1e6, r.Cost("all")/1e6
 	cpubench.Figure("The stacks of 10,000 goroutines",
-		fmt.Sprintf("the program stops for %.0f ms; %.0f ms of CPU time in all", r.Cost("pause")/1e6, r.Cost("all")/1e6))
+		fmt.Sprintf("the program stops for %.0f ms; %.0f ms of CPU time in all", pause, all))
 }
