@@ -72,7 +72,7 @@ func TestAnswersBadRequestsAsText(t *testing.T) {
 	url, _ := serve(t)
 	for page, want := range map[string]int{
 		"recording?seconds=-1": 400, "recording?seconds=1m": 400,
-		"recording?seconds=NaN": 400, "recording?seconds=": 400,
+		"recording?stacks=maybe": 400, "recording?seconds=NaN": 400, "recording?seconds=": 400,
 		"profile?trace=<script>": 400, "heap": 404,
 	} {
 		resp, err := http.Get(url + page)
@@ -83,6 +83,23 @@ func TestAnswersBadRequestsAsText(t *testing.T) {
 		_ = resp.Body.Close()
 		if kind := resp.Header.Get("Content-Type"); resp.StatusCode != want || !strings.HasPrefix(kind, "text/plain") {
 			t.Errorf("%s: status %d, %s: %s; want %d as plain text", page, resp.StatusCode, kind, body, want)
+		}
+	}
+}
+
+func TestStacksAreServedOnRequest(t *testing.T) {
+	url, _ := serve(t)
+	for query, want := range map[string]int{"": 0, "?stacks=1": 2} {
+		for _, page := range []string{"recording", "profile"} {
+			withStack := 0
+			for _, s := range inputtest.Spans(t, url+page+query) {
+				if strings.Contains(s.Attr("code.stacktrace"), t.Name()) {
+					withStack++
+				}
+			}
+			if withStack != want {
+				t.Errorf("%s%s: %d spans have this test's stack, want %d", page, query, withStack, want)
+			}
 		}
 	}
 }

@@ -19,12 +19,14 @@ import (
 	"testing"
 	"time"
 
+	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/internal/cli/report"
 	"github.com/spanmark/spanmark/internal/testkit/recordertest"
+	"github.com/spanmark/spanmark/marker"
 )
 
 // The tests here let real processes die. A line that a report must name ends in a comment.
@@ -239,5 +241,27 @@ func TestARunThatLivesOrWasShutDownIsNotSaidToBeKilled(t *testing.T) {
 			t.Error(got.stderr)
 		}
 		_ = rec.Shutdown(t.Context())
+	}
+}
+
+func TestTheNextRunSendsACrashOnce(t *testing.T) {
+	for way, span := range map[string]string{"panic": "checkout", "deferred": "crash"} {
+		dir := recordingsOf(t, way, nil)
+		for run, want := range [][]string{{span}, nil} {
+			backend := new(recordertest.Backend)
+			rec, err := bridge.New(bridge.WithDir(dir), bridge.WithBufferSize(1<<20), bridge.WithOTLP(backend))
+			if err != nil || rec.Shutdown(t.Context()) != nil {
+				t.Fatal("the next run failed:", err)
+			}
+			var got []string
+			for _, s := range backend.Spans() {
+				if s.Attr(marker.KeyCrash) == "true" && s.Status().Code() == ptrace.StatusCodeError {
+					got = append(got, s.Name())
+				}
+			}
+			if !slices.Equal(got, want) {
+				t.Errorf("%s: run %d sent the crash on %q, want %q", way, 2+run, got, want)
+			}
+		}
 	}
 }

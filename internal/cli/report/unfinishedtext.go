@@ -61,7 +61,8 @@ func (w writer) standstills() {
 		}
 		w.page.Wrap("  ", page.Bold, where)
 		for _, started := range first(s.Started, maxStartedShown) {
-			w.page.Wrap("  ", page.Plain, "started "+termtext.Count(started.Count, "goroutine")+": "+started.describe())
+			goroutines := termtext.Count(started.Count, "goroutine")
+			w.page.Wrap("  ", page.Plain, "started "+goroutines+": "+started.describe())
 		}
 	}
 }
