@@ -23,7 +23,8 @@ func (a *app) instrumentCommand() *cobra.Command {
 		Short: "Build, run or test Go code with function tracing",
 		Long: `Runs a go command with every function of the chosen packages traced. No file of
 yours is edited. Each run of the program leaves a recording, which has the totals
-of all calls, and each call that lasted at least the threshold.`,
+of all calls, and each call that lasted at least the threshold. Under go test, each
+test is a span, and one that hangs shows as unfinished, with its stack.`,
 		Example: `  spanmark instrument -- go run .
   spanmark instrument --pkg ./parser/... --threshold 1ms -- go test ./...
   spanmark report ` + defaultRecordings,

@@ -5,6 +5,7 @@
 // It starts a recorder whose buffer is a file in $SPANMARK_DIR, or else in
 // spanmark-recordings, and has package functrace write to it.
 // $SPANMARK_THRESHOLD overrides the threshold that the program was built with.
+// In a test binary, each test is a span of that recorder: see [Test].
 package auto
 
 import (
@@ -14,10 +15,12 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel/sdk/resource"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 
 	"github.com/spanmark/spanmark/bridge"
@@ -52,16 +55,31 @@ func start() error {
 	process, _ = resource.Merge(process, resource.Environment()) // Without a schema there is no conflict.
 	// The program's own recorder, if it makes one, is to be the default.
 	defer bridge.SetDefault(bridge.Default())
-	recorder, err := bridge.New(bridge.WithResource(process),
-		bridge.WithDir(cmp.Or(os.Getenv("SPANMARK_DIR"), dir, "spanmark-recordings")), bridge.WithDirBudget(dirBudget))
+	recorder, err := bridge.New(
+		bridge.WithResource(process),
+		bridge.WithDir(cmp.Or(os.Getenv("SPANMARK_DIR"), dir, "spanmark-recordings")),
+		bridge.WithDirBudget(dirBudget),
+		bridge.WithCrashReport(),
+		// The environment's sampler and limits are meant for the program's spans, not for those of tests.
+		bridge.WithSampler(sdktrace.AlwaysSample()),
+		bridge.WithRawSpanLimits(sdktrace.SpanLimits{
+			AttributeValueLengthLimit: -1, AttributeCountLimit: -1, EventCountLimit: -1, LinkCountLimit: -1,
+			AttributePerEventCountLimit: -1, AttributePerLinkCountLimit: -1,
+		}),
+	)
 	if err != nil {
 		return err
 	}
+	// WithCrashReport has a panic print every goroutine, but the program's output is to stay as
+	// it was. SIGQUIT and the timeout of go test list every goroutine anyway.
+	debug.SetTraceback(os.Getenv("GOTRACEBACK"))
+	testTracer = recorder.TracerProvider().Tracer("go test")
 	functrace.Start(recorder)
 	panicwatch.On.Store(true)
 	go func() {
 		for range time.Tick(flushPeriod) {
 			functrace.Flush()
+			noteTestStacks()
 		}
 	}()
 	atExit(func() {

@@ -85,33 +85,41 @@ func (c *Command) Prepare(ctx context.Context, opt Options) (*Build, error) {
 // writeOverlay returns the path of the file that lists the copies.
 func (b *Build) writeOverlay(packages []listed, scratch string) (string, error) {
 	replace := map[string]string{}
+	// A package is listed again with its tests, and its external tests share its folder.
+	folders := map[string]bool{}
 	for _, p := range packages {
-		before := b.Functions
 		for _, path := range p.sources() {
 			source, err := os.ReadFile(path)
 			if err != nil {
 				return "", err
 			}
-			spliced, functions := splice(source, p.qualifier())
+			spliced, functions := p.splice(path, source)
 			if functions == 0 || replace[path] != "" {
 				continue
 			}
 			b.Functions += functions
+			folders[p.Dir] = true
 			replace[path] = filepath.Join(scratch, strconv.Itoa(len(replace))+"_"+filepath.Base(path))
 			if err := os.WriteFile(replace[path], spliced, 0o600); err != nil {
 				return "", err
 			}
 		}
-		if b.Functions > before {
-			b.Packages++
-		}
 	}
+	b.Packages = len(folders)
 	text, err := json.Marshal(struct{ Replace map[string]string }{replace})
 	if err != nil {
 		return "", err
 	}
 	path := filepath.Join(scratch, "overlay.json")
 	return path, os.WriteFile(path, text, 0o600)
+}
+
+// splice returns the copy of one of the package's files, and how many functions it changed.
+func (p listed) splice(path string, source []byte) ([]byte, int) {
+	if strings.HasSuffix(path, "_test.go") {
+		return spliceTests(source)
+	}
+	return splice(source, p.qualifier())
 }
 
 // linkerFlags builds the options in, and lets package auto reach the runtime's

@@ -121,3 +121,33 @@ func TestParseRefusesByName(t *testing.T) {
 		}
 	}
 }
+
+func TestSpliceTestsOpensASpanInEachTestsFunction(t *testing.T) {
+	for source, want := range map[string]string{
+		"func TestA(t *testing.T) {}": "func TestA(t *testing.T) {_spanmark.Test(t);}",
+
+		"func TestA(*testing.T) {}": "func TestA(_spanmarkParam *testing.T) {_spanmark.Test(_spanmarkParam);}",
+
+		"var f = func(u *testing.T) { u.Parallel() }": "var f = func(u *testing.T) { _spanmark.Parallel(u) }",
+		"func TestA(t *testing.T) {a(); t.\nParallel()}": "func TestA(t *testing.T) {_spanmark.Test(t);a(); " +
+			"_spanmark.\nParallel(t)}",
+		"func TestA(t *testing.T) {{ t.Parallel() }}":  "func TestA(t *testing.T) {_spanmark.Test(t);{ t.Parallel() }}",
+		"func h(n int, t *testing.T) { t.Parallel() }": "func h(n int, t *testing.T) { _spanmark.Parallel(t) }",
+
+		"func fuzzTarget(t *testing.T, b []byte) {}":    "",
+		"func helper(t *testing.T) int { return 0 }":    "",
+		"func helper(_ *testing.T, n int) {}":           "",
+		"func BenchmarkA(b *testing.B) {}\nfunc F() {}": "",
+		"func TestA(t *testing.T) {":                    "",
+	} {
+		const imports = "\nimport \"testing\"\n"
+		spliced, n := spliceTests([]byte("package p" + imports + source))
+		_, got, _ := strings.Cut(string(spliced), imports)
+		if n == 0 {
+			got = "" // The file is not replaced.
+		}
+		if got != want {
+			t.Errorf("%s:\n got %s\nwant %s", source, got, want)
+		}
+	}
+}

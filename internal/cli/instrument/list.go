@@ -76,10 +76,10 @@ func (p listed) qualifier() string {
 	return p.path()
 }
 
-// sources leaves out tests, and the main that go test generates elsewhere.
+// sources leaves out the main that go test generates elsewhere.
 func (p listed) sources() (paths []string) {
 	for _, name := range slices.Concat(p.GoFiles, p.CgoFiles) {
-		if !strings.HasSuffix(name, "_test.go") && !filepath.IsAbs(name) {
+		if !filepath.IsAbs(name) {
 			paths = append(paths, filepath.Join(p.Dir, name))
 		}
 	}

@@ -35,17 +35,27 @@ type edit struct {
 	text    string
 }
 
-// splice returns a Go file in which each function starts by entering itself, and
-// how many there are. A file that does not parse has none, and is left for the
+// newSplicer returns nil for a file that does not parse, which is left for the
 // compiler to explain.
-func splice(source []byte, qualifier string) ([]byte, int) {
+func newSplicer(source []byte) *splicer {
 	file, err := parser.ParseFile(token.NewFileSet(), "", source, parser.ParseComments|parser.SkipObjectResolution)
 	if err != nil {
+		return nil
+	}
+	s := &splicer{file: file}
+	s.insert(file.Name.End(), fmt.Sprintf("; import %s %q", autoName, autoPackage))
+	return s
+}
+
+// splice returns a Go file in which each function starts by entering itself, and
+// how many there are.
+func splice(source []byte, qualifier string) ([]byte, int) {
+	s := newSplicer(source)
+	if s == nil {
 		return nil, 0
 	}
-	s := &splicer{file: file, qualifier: qualifier}
-	s.insert(file.Name.End(), fmt.Sprintf("; import %s %q", autoName, autoPackage))
-	for _, decl := range file.Decls {
+	s.qualifier = qualifier
+	for _, decl := range s.file.Decls {
 		switch decl := decl.(type) {
 		case *ast.FuncDecl:
 			s.declaration(decl)
@@ -57,15 +67,20 @@ func splice(source []byte, qualifier string) ([]byte, int) {
 			}
 		}
 	}
+	return s.apply(source), s.functions
+}
+
+// apply returns the source with the edits made.
+func (s *splicer) apply(source []byte) []byte {
 	slices.SortStableFunc(s.edits, func(a, b edit) int { return cmp.Compare(a.at, b.at) })
 	var out []byte
 	done := 0
 	for _, e := range s.edits {
-		offset := int(e.at - file.FileStart)
+		offset := int(e.at - s.file.FileStart)
 		out = append(append(out, source[done:offset]...), e.text...)
 		done = offset + e.replace
 	}
-	return append(out, source[done:]...), s.functions
+	return append(out, source[done:]...)
 }
 
 func (s *splicer) insert(at token.Pos, text string) {

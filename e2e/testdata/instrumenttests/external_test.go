@@ -1,0 +1,7 @@
+package queue_test
+
+import "testing"
+
+func TestPanics(t *testing.T) {
+	t.Run("inside", func(*testing.T) { panic("boom") })
+}
