@@ -59,6 +59,9 @@ type hangWatch struct {
 	handled map[record.IDs]bool
 	// notBefore is the earliest time for the next dump.
 	notBefore time.Time
+	// A span may be slow in one place, and then hang in another. So while one is overdue, its
+	// stack is taken again at refreshAt, with pauses that double since the last one fell due.
+	lastHungAt, refreshAt time.Time
 	// snapshots counts those that each name has caused.
 	snapshots map[string]int
 	// stacks holds the records of the last dump in the open region, where no wrap reaches them.
@@ -90,14 +93,18 @@ func (h *hangWatch) check() {
 	}
 	defer r.chores.leave()
 	hung := h.findHung()
-	if len(hung) == 0 {
-		if len(h.handled) == 0 {
-			h.keepStacks(nil)
-		}
+	began := time.Now()
+	switch {
+	case len(hung) > 0:
+		h.lastHungAt = began
+	case len(h.handled) == 0:
+		h.keepStacks(nil)
+		return
+	case began.Before(h.refreshAt):
 		return
 	}
 
-	began := time.Now()
+	h.refreshAt = began.Add(began.Sub(h.lastHungAt))
 	stands := r.takeStands(trace.TraceID{})
 	h.notBefore = began.Add(max(h.after, 100*time.Since(began)))
 	h.keepStacks(stands.records())

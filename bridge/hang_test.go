@@ -122,3 +122,31 @@ func TestASnapshotHasStacksOnRequestUnlessTheyAreRedacted(t *testing.T) {
 		equal(t, "a stack that is hidden", withStacks(hiding).Attr(marker.KeyStack), "")
 	})
 }
+
+func TestTheStackOfASlowSpanFollowsItToWhereItHangs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rec := newRecorder(t, bridge.WithSnapshotOnHang(time.Minute, t.TempDir()))
+		go func() {
+			rec.TracerProvider().Tracer("test").Start(t.Context(), "job")
+			time.Sleep(10 * time.Minute)
+			helpUntil(t.Context())
+		}()
+		reasonAfter := func(d time.Duration) string {
+			time.Sleep(d)
+			reason, _, _ := strings.Cut(one(t, snapshot(t, rec), "job").Attr(marker.KeyWaitReason), " (")
+			return reason
+		}
+		equal(t, "while it is slow", reasonAfter(5*time.Minute), "sleep")
+		equal(t, "when it hangs", reasonAfter(20*time.Minute), "chan receive")
+	})
+}
+
+func TestTheRecordersGoroutinesAreNotAmongThoseThatASpanStarted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rec := newRecorder(t, bridge.WithDir(t.TempDir()), bridge.WithOTLP(new(recordertest.Backend)))
+		rec.TracerProvider().Tracer("test").Start(t.Context(), "main")
+		synctest.Wait()
+		write := func(w io.Writer) error { return rec.SnapshotOf(w, bridge.Selection{Stacks: true}) }
+		equal(t, "spans", outline(inputtest.Written(t, write)), []string{"main (unfinished)"})
+	})
+}

@@ -71,6 +71,16 @@ func die(ctx context.Context, tracer trace.Tracer, way string) {
 			defer span.End()
 			*nothing = 1 // at: deferred
 		}()
+	case "grandchild":
+		go func() {
+			go func() {
+				_, span := tracer.Start(ctx, "innocent")
+				span.RecordError(os.ErrClosed)
+				span.End()
+				panic(strings.Repeat("long ", 1<<20)) // at: grandchild
+			}()
+			select {}
+		}()
 	case "map":
 		shared := map[int]int{}
 		for range 2 {
@@ -181,10 +191,11 @@ func wantQueue(t *testing.T, input string) {
 
 func TestAReportNamesTheLineThatCrashed(t *testing.T) {
 	for way, want := range map[string]struct{ message, span string }{
-		"panic":    {"panic: the password is hunter2", "checkout ·"},
-		"deferred": {"panic: runtime error: invalid memory address or nil pointer dereference", "checkout › crash"},
-		"map":      {"fatal error: concurrent map writes", "checkout › count"},
-		"overflow": {"fatal error: stack overflow", "checkout ·"},
+		"panic":      {"panic: the password is hunter2", "checkout ·"},
+		"deferred":   {"panic: runtime error: invalid memory address or nil pointer dereference", "checkout › crash"},
+		"grandchild": {"panic: long long long long", "checkout ·"},
+		"map":        {"fatal error: concurrent map writes", "checkout › count"},
+		"overflow":   {"fatal error: stack overflow", "checkout ·"},
 	} {
 		t.Run(way, func(t *testing.T) {
 			dir := recordingsOf(t, way, nil)
@@ -192,6 +203,9 @@ func TestAReportNamesTheLineThatCrashed(t *testing.T) {
 			_, crashes, _ := strings.Cut(got.stdout, "Crashes")
 			crashes, _, _ = strings.Cut(crashes, "Unfinished spans")
 			wantText(t, crashes, want.message, want.span, lineOf(t, way))
+			if size := len(got.stdout + got.stderr); size > 10_000 {
+				t.Errorf("the report has %d bytes", size)
+			}
 			wantQueue(t, dir)
 			wantText(t, spanmark(t, "", "inspect", dir).stdout, want.message, lineOf(t, way))
 			_, message, _ := strings.Cut(want.message, ": ")
@@ -211,6 +225,7 @@ func TestTheStacksOfAHangAreInItsSnapshotAndOutlastAKill(t *testing.T) {
 	spanmark(t, "", "report", dir).want(t, 0, "the process was killed")
 	wantQueue(t, dir)
 	wantQueue(t, filepath.Join(dir, "..", "hangs"))
+	wantText(t, spanmark(t, "", "show", "--slowest", "62", dir).stdout, lineOf(t, "waiter"), lineOf(t, "holder"))
 }
 
 func TestAKillLeavesTheOpenSpans(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"github.com/spanmark/spanmark/internal/analysis/slowphase"
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	page "github.com/spanmark/spanmark/internal/cli/termpage"
+	"github.com/spanmark/spanmark/internal/recorder/traceback"
 	"github.com/spanmark/spanmark/internal/termtext"
 	"github.com/spanmark/spanmark/marker"
 )
@@ -106,7 +107,24 @@ func (d *drawing) notes(r *row) (notes []page.Text) {
 	if t.slow > 0 {
 		notes = append(notes, page.Yellow.Text(some(t.slow, d.worst(r.spans))))
 	}
+	if spans == 1 && t.unfinished == 1 && d.troubleIn(r.spans[0]).unfinished == 1 {
+		notes = append(notes, openCalls(r.spans[0])...)
+	}
 	return notes
+}
+
+// maxOpenCalls bounds the lines that a deep stack takes.
+const maxOpenCalls = 8
+
+// openCalls lists the calls that an unfinished span stands in, from the innermost of the program's own.
+func openCalls(s spantree.Span) (lines []page.Text) {
+	text, _ := s.Attributes().Get(marker.KeyStack)
+	stack := marker.ParseStack(text.Str())
+	stack = stack[max(slices.Index(stack, traceback.OwnFrame(stack)), 0):]
+	for _, frame := range stack[:min(len(stack), maxOpenCalls)] {
+		lines = append(lines, page.Yellow.Text("in "+traceback.Place(frame)))
+	}
+	return lines
 }
 
 // reason returns why the first of the spans that says so failed.

@@ -1,9 +1,9 @@
 package replay
 
 import (
+	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
@@ -35,7 +35,11 @@ type Death struct {
 	own     Item
 }
 
-func (d *Death) String() string { return d.Type + ": " + d.Message }
+// String returns the type, and the start of the message's first line.
+func (d *Death) String() string {
+	line, _, _ := strings.Cut(d.Message, "\n")
+	return fmt.Sprintf("%s: %.500s", d.Type, line)
+}
 
 // readCrash follows the indexing of the records.
 func (r *Run) readCrash() {
@@ -55,22 +59,38 @@ func (r *Run) readCrash() {
 		}
 	}
 
-	var parent record.Span
-	if dead := cause.Goroutine; dead != nil {
-		culprit := r.innermostOpenSpan(dead.ID)
-		if culprit == nil {
-			parent = r.unwoundSpan(dead.ID)
-		}
-		if culprit == nil && parent == nil {
-			culprit = r.innermostOpenSpan(dead.Parent)
-		}
-		if culprit != nil {
-			r.Death.culprit = culprit.IDs()
-			return
-		}
+	var culprit, parent record.Span
+	if cause.Goroutine != nil {
+		culprit, parent = r.blame(&dump, cause.Goroutine)
+	}
+	if culprit != nil {
+		r.Death.culprit = culprit.IDs()
+		return
 	}
 	r.Death.own = Item{Position: r.Crash.Position, Acks: r.Crash.Acks}
 	r.Death.own.Payload = r.crashSpan(parent)
+}
+
+// blame returns the open span to put a death on, or else the ended span to put it under.
+// Both are nil if no span is known to have led to it.
+func (r *Run) blame(dump *traceback.Dump, dead *traceback.Goroutine) (open, ended record.Span) {
+	innermost := r.innermostOpenSpans()
+	if innermost[dead.ID] == nil && slices.ContainsFunc(dead.Stack, isEndOfSpan) {
+		return nil, r.lastEndedSpan(dead.ID)
+	}
+	for _, id := range dump.Lineage(dead) {
+		if innermost[id] != nil {
+			return innermost[id], nil
+		}
+	}
+	return nil, nil
+}
+
+// isEndOfSpan reports whether a frame is a recorder's or the SDK's End. That is on the stack
+// of a crash only if it has recorded the panic, and raised it again.
+func isEndOfSpan(frame marker.Frame) bool {
+	return strings.HasSuffix(frame.Function, "/bridge.(*span).End") ||
+		strings.Contains(frame.Function, "/sdk/trace.(*recordingSpan).End")
 }
 
 // noteLastStands leaves out the goroutines that the report lacks, since it may be cut short.
@@ -88,39 +108,27 @@ func (r *Run) noteLastStands(dump *traceback.Dump) {
 	}
 }
 
-// innermostOpenSpan returns the one that a goroutine started last, or nil.
-func (r *Run) innermostOpenSpan(goroutine int64) (innermost record.Span) {
+// innermostOpenSpans returns the open span that each goroutine started last.
+func (r *Run) innermostOpenSpans() map[int64]record.Span {
+	innermost := map[int64]record.Span{}
 	for _, item := range r.openSpans {
 		s := record.Span(item.Payload)
-		if s.Goroutine() == goroutine && (innermost == nil || s.Start() >= innermost.Start()) {
-			innermost = s
+		if known := innermost[s.Goroutine()]; known == nil || s.Start() >= known.Start() {
+			innermost[s.Goroutine()] = s
 		}
 	}
 	return innermost
 }
 
-// unwinding bounds the time from the end of a span in a deferred call to the process's death.
-// Another deferred call may be a Shutdown.
-const unwinding = int64(30 * time.Second)
-
-// unwoundSpan returns the span that a goroutine ended last, if its End recorded a panic.
-func (r *Run) unwoundSpan(goroutine int64) (last record.Span) {
+// lastEndedSpan returns the one that ended last of those that a goroutine started, or nil.
+func (r *Run) lastEndedSpan(goroutine int64) (last record.Span) {
 	r.Visit(func(rec ring.Record) {
 		s, ok := record.AsSpan(itemOf(rec).Payload)
 		if ok && s.Goroutine() == goroutine && (last == nil || s.End() >= last.End()) {
 			last = s
 		}
 	})
-	if last == nil || last.End() < r.Last-unwinding {
-		return nil
-	}
-	decoded, _ := wire.DecodeSpan(last.Message()) // A malformed one is reported when it is read.
-	for _, event := range decoded.Events {
-		if event.Name == semconv.ExceptionEventName {
-			return last
-		}
-	}
-	return nil
+	return last
 }
 
 // crashSpan returns a span for the death alone, with ids that every reader of the run agrees on.

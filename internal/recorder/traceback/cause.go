@@ -1,6 +1,7 @@
 package traceback
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -15,6 +16,9 @@ type Cause struct {
 	Goroutine *Goroutine
 }
 
+// maxMessage bounds the characters of a message, so that its span fits any request.
+const maxMessage = 4096
+
 // Cause reads the dump as the report of a crash.
 func (d *Dump) Cause() Cause {
 	var first *Goroutine
@@ -24,7 +28,7 @@ func (d *Dump) Cause() Cause {
 	if message, isPanic := strings.CutPrefix(d.Head, "panic: "); isPanic {
 		// A span's End recovers a panic to record it, and panics again.
 		message = strings.ReplaceAll(message, " [recovered, repanicked]", "")
-		return Cause{"panic", message, first}
+		return Cause{"panic", fmt.Sprintf("%.*s", maxMessage, message), first}
 	}
 	firstLine, _, _ := strings.Cut(d.Head, "\n")
 	switch signal, meaning, _ := strings.Cut(firstLine, ": "); {
@@ -61,4 +65,18 @@ func fatalMessage(stack marker.Stack) string {
 		}
 	}
 	return "the runtime wrote its message to standard error"
+}
+
+// Lineage returns the id of a goroutine, that of the one which started it, and so on for as
+// far as the dump tells.
+func (d *Dump) Lineage(g *Goroutine) []int64 {
+	parents := map[int64]int64{}
+	for _, each := range d.Goroutines {
+		parents[each.ID] = each.Parent
+	}
+	ids := []int64{g.ID}
+	for id := g.Parent; id != 0 && len(ids) <= len(parents); id = parents[id] {
+		ids = append(ids, id)
+	}
+	return ids
 }

@@ -20,8 +20,8 @@ type Stand struct {
 	Reason string `json:"reason,omitempty"`
 	// Stack is in the form of [marker.Stack.String].
 	Stack string `json:"stack,omitempty"`
-	// Started are the goroutines that each of them had started, the commonest first. Those
-	// have a Count, and no IDs and no Started of their own.
+	// Started are the goroutines that each of them had started: first those in the program's
+	// own code, and then the commonest. They have a Count, and no IDs and no Started of their own.
 	Started []Stand `json:"started,omitempty"`
 	Count   int     `json:"count,omitempty"`
 }
@@ -39,7 +39,7 @@ func (d *Dump) Stands(wanted map[int64]bool) []Stand {
 			continue
 		}
 		byID[g.ID] = g
-		if !wanted[g.ID] {
+		if !wanted[g.ID] && !g.worksForRecorder() {
 			children[g.Parent] = append(children[g.Parent], g)
 		}
 	}
@@ -73,7 +73,7 @@ func standOf(g *Goroutine) Stand {
 // startedBy visits each goroutine once at most, since each is in one list of children.
 func startedBy(id int64, children map[int64][]*Goroutine) []Stand {
 	var stands []Stand
-	known := map[[3]string]int{}
+	known, rank := map[[3]string]int{}, map[string]int{}
 	for queue := slices.Clone(children[id]); len(queue) > 0; queue = queue[1:] {
 		queue = append(queue, children[queue[0].ID]...)
 		stand := standOf(queue[0])
@@ -83,8 +83,13 @@ func startedBy(id int64, children map[int64][]*Goroutine) []Stand {
 			stands = append(stands, stand)
 		}
 		stands[known[key]].Count++
+		if !slices.ContainsFunc(queue[0].Stack, isOwn) {
+			rank[stand.Stack] = 1
+		}
 	}
-	slices.SortStableFunc(stands, func(a, b Stand) int { return cmp.Compare(b.Count, a.Count) })
+	slices.SortStableFunc(stands, func(a, b Stand) int {
+		return cmp.Or(cmp.Compare(rank[a.Stack], rank[b.Stack]), cmp.Compare(b.Count, a.Count))
+	})
 	return stands[:min(len(stands), maxStarted)]
 }
 
