@@ -55,7 +55,10 @@ func Define[T any](name string, category marker.Category) *Type[T] {
 	t := new(Type[T])
 	plan, err := payload.NewPlan(reflect.TypeFor[T](), reflect.TypeFor[Entity]())
 	schema := &marker.Schema{Type: name, Fields: plan.Fields}
-	err = errors.Join(err, t.define(name, category, plan, schema))
+	if tooMany := t.define(name, category, plan, schema); tooMany != nil {
+		t.number = untyped.number // This also has untyped defined before any such type.
+		err = errors.Join(err, tooMany)
+	}
 	if err != nil {
 		t.err = fmt.Errorf("spanmark: marker type %q: %w", name, err)
 		otel.Handle(t.err)
@@ -64,14 +67,19 @@ func Define[T any](name string, category marker.Category) *Type[T] {
 }
 
 func (t *markerType) define(name string, category marker.Category, plan *payload.Plan, schema *marker.Schema) error {
-	definition := record.Type{Name: name, Schema: schema, Storage: plan.Storage}
+	return t.register(record.Type{Name: name, Schema: schema}, category, plan)
+}
+
+// register completes a definition with a category and a plan, and gives it to every recorder.
+func (t *markerType) register(definition record.Type, category marker.Category, plan *payload.Plan) error {
+	definition.Storage = plan.Storage
 	definition.Category, definition.Subcategory = category.Names()
 	number, ok := registry.addType(definition)
 	if t.category = category; !ok {
 		return errors.New("a process has at most 65,536 marker types; use Named for names that are made at run time")
 	}
 	t.plan, t.number = *plan, number
-	if schema != nil {
+	if schema := definition.Schema; schema != nil {
 		t.scope = instrumentation.Scope{Name: schema.Type, Attributes: attribute.NewSet(mapper.SchemaAttribute(schema))}
 	}
 	return nil

@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"log/slog"
 	"os"
 	"time"
 
 	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
@@ -128,4 +130,31 @@ func ExampleWithRedaction() {
 		log.Fatal(err)
 	}
 	otel.SetTracerProvider(rec.TracerProvider())
+}
+
+func ExampleNewLogHandler() {
+	ctx := context.Background()
+
+	own := slog.NewJSONHandler(os.Stderr, nil)
+	slog.SetDefault(slog.New(bridge.NewLogHandler(own, nil)))
+
+	slog.DebugContext(ctx, "cache miss", "key", "cart:7") // only recorded
+	slog.WarnContext(ctx, "retrying", "attempt", 2)       // also printed, and exported with the span
+}
+
+func ExampleRecorder_SpanProcessor() {
+	ctx, res, exporter := context.Background(), resource.Default(), tracetest.NewInMemoryExporter()
+
+	rec, err := bridge.New(bridge.WithResource(res), bridge.WithDir("/var/lib/shop/spanmark"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	provider := sdktrace.NewTracerProvider(
+		sdktrace.WithResource(res),
+		sdktrace.WithBatcher(exporter),
+		sdktrace.WithSpanProcessor(rec.SpanProcessor()), // after any that hides values
+	)
+	otel.SetTracerProvider(provider)
+
+	_ = provider.Shutdown(ctx) // This shuts the recorder down too.
 }

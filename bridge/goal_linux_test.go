@@ -3,6 +3,8 @@ package bridge_test
 import (
 	"context"
 	"fmt"
+	"io"
+	"log/slog"
 	"sync"
 	"testing"
 	"time"
@@ -56,6 +58,14 @@ func (s subject) intervals(n int) {
 	}
 }
 
+// debugLines logs below the level of the program's own handler.
+func (s subject) debugLines(n int) {
+	logger := slog.New(bridge.NewLogHandler(slog.NewJSONHandler(io.Discard, nil), nil))
+	for i := range n {
+		logger.LogAttrs(s.ctx, slog.LevelDebug, "counted the stock", slog.String("table", "stock"), slog.Int("rows", i))
+	}
+}
+
 var sinceSink time.Duration
 
 func sinceCase() cpubench.Case {
@@ -85,6 +95,7 @@ func BenchmarkGoalRecorderCalls(b *testing.B) {
 		cpubench.PerCall("Instant, four fields, eight layers deep", markers, deep.queries),
 		cpubench.PerCall("Interval, four fields", markers, own.intervals),
 		cpubench.PerCall("Interval, four fields, eight layers deep", markers, deep.intervals),
+		cpubench.PerCall("Debug line through slog, two attributes", markers/5, own.debugLines),
 		cpubench.PerCall("Disabled, no field", 10*markers, func(n int) {
 			for range n {
 				disabledTick.Instant(own.ctx, struct{}{})

@@ -205,6 +205,11 @@ func (r *Recorder) recordHang(hung record.Span, stand *traceback.Stand, unixNano
 		}
 	}()
 	decoded, _ := wire.DecodeSpan(hung.Message()) // This process wrote it.
+	if hung.Mirrored() {
+		// The SDK's processors and exporters may hide these, and do not see the new span.
+		decoded.Attributes = nil
+		decoded.Context = decoded.Context.WithTraceState(trace.TraceState{})
+	}
 	own := []attribute.KeyValue{
 		attribute.String(marker.KeyHungName, decoded.Name),
 		attribute.Int64(marker.KeyHungFor, unixNano-hung.Start()),

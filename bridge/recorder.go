@@ -44,6 +44,8 @@ type Recorder struct {
 	keeps     *rate.Limiter
 	hooks     snapshothook.List
 	oversized rate.Sometimes
+	lines     lineGate
+	mirror    mirror
 
 	// stopped is set when Shutdown begins, and stop closed when its export is over.
 	stopped atomic.Bool

@@ -23,7 +23,7 @@ type Sample struct {
 
 // Marker types that most programs have a use for.
 var (
-	// Log is a line of a log, on the timeline.
+	// Log is a line of a log, on the timeline. For package slog, there is [NewLogHandler].
 	Log = Define[LogLine]("log", marker.Log)
 	// FileIO is an operation on a file.
 	FileIO = Define[FileOperation]("file I/O", marker.IO)

@@ -157,7 +157,7 @@ func (k *keeper) take(r ring.Record) {
 	entry := record.Entry{Payload: r.Payload, Place: record.Place{Sequence: r.Sequence, Offset: r.Offset}}
 	class := ring.Marker
 	if s, isSpan := record.AsSpan(r.Payload); isSpan {
-		if s.Unprocessed() {
+		if s.Unprocessed() || s.Mirrored() { // Another provider decides about a mirrored span.
 			return
 		}
 		class = ring.Span

@@ -51,7 +51,7 @@ func (w *plainWriter) templateOf(m record.Marker) *template {
 const maxTemplateBytes = 2 << 10
 
 func (w *plainWriter) newTemplate(definition *record.Type) *template {
-	if definition == nil || len(definition.Redacted) > 0 {
+	if definition == nil || len(definition.Redacted) > 0 || definition.HasAttributes {
 		return new(template)
 	}
 	t := &template{Type: definition, isPlain: true, isAsync: record.IsQueue(definition.Category)}

@@ -69,6 +69,9 @@ func (d *Dictionary) Decode(m Marker, id uint64, out *marker.Marker) error {
 		out.Fields = override(out.Fields, r.fields(nil, t, true))
 	}
 	t.showRedacted(out.Fields)
+	if t.HasAttributes {
+		out.Fields = r.ownAttributes(out.Fields)
+	}
 	if r.incomplete {
 		out.Fields = append(out.Fields, attribute.Bool(marker.KeyIncomplete, true))
 	}

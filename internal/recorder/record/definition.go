@@ -20,6 +20,9 @@ type Type struct {
 	Schema *marker.Schema `json:"schema,omitempty"`
 	// Storage has one letter for each field of the schema.
 	Storage string `json:"storage,omitempty"`
+	// HasAttributes says that each marker has attributes of its own after its fields:
+	// see [AppendOwnAttribute]. Such markers are instants.
+	HasAttributes bool `json:"attributes,omitempty"`
 	// Redacted has the keys of the attributes whose values were hidden before they
 	// were stored.
 	Redacted []string `json:"redacted,omitempty"`

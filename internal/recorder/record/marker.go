@@ -104,6 +104,9 @@ func (h *MarkerHead) SetParent(ids *IDs, sampled bool) {
 	h.hasParent, h.Unsampled = true, !sampled
 }
 
+// HasParent reports whether [MarkerHead.SetParent] was called.
+func (h *MarkerHead) HasParent() bool { return h.hasParent }
+
 func (k Kind) hasEnd() bool { return k == KindInterval || k >= KindBegin }
 
 // Size returns the number of bytes that Put writes.

@@ -42,7 +42,8 @@ func (r *Run) IsForBackend(item *Item) bool {
 		return item.Unfinished
 	}
 	_, traceID, _ := record.Describe(item.Payload)
-	return item.Unfinished || item.Sampled() || r.openTraces[traceID]
+	isInOpenTrace := traceID.IsValid() && r.openTraces[traceID]
+	return item.Unfinished || item.Sampled() || isInOpenTrace
 }
 
 // VisitMarkers visits the markers that ended, and then those that did not.
