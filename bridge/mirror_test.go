@@ -144,7 +144,7 @@ func sdkChild() {
 	ctx, _ := tracer.Start(context.Background(), "request", withSecret)
 	_, step := tracer.Start(ctx, "step")
 	step.End()
-	newLogger(nil).DebugContext(ctx, "about to hang")
+	newLogger(nil).DebugContext(ctx, "about to hang", "lock", "stock")
 	fmt.Print("!")
 	time.Sleep(time.Minute)
 }
