@@ -191,10 +191,11 @@ func (h *hangWatch) writeSnapshot(name string) error {
 	if err == nil {
 		err = atomicfile.Write(path, 0o600, h.recorder.Snapshot)
 	}
+	hung := fmt.Sprintf("spanmark: span %q has been open for over %v", name, h.after)
 	if err != nil {
-		return fmt.Errorf("spanmark: span %q has been open for over %v, and its snapshot failed: %w", name, h.after, err)
+		return fmt.Errorf("%s, and its snapshot failed: %w", hung, err)
 	}
-	return fmt.Errorf("spanmark: span %q has been open for over %v; wrote %s", name, h.after, path)
+	return fmt.Errorf("%s; wrote %s", hung, path)
 }
 
 // ownTracer is that of the spans that the recorder makes by itself.

@@ -12,6 +12,7 @@ import (
 	"github.com/spanmark/spanmark/internal/recorder/clock"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
+	"github.com/spanmark/spanmark/marker"
 )
 
 // A lineGate keeps log lines from harming the export.
@@ -58,7 +59,7 @@ func (r *Recorder) writeLine(class ring.Class, line record.Marker) {
 	var droppedBefore int64
 	if g.dropped.Load() > 0 {
 		droppedBefore = g.dropped.Swap(0)
-		count := attribute.Int64(keyDroppedLines, droppedBefore)
+		count := attribute.Int64(marker.KeyDroppedLines, droppedBefore)
 		line = record.AppendOwnAttribute(line, &count, wire.NoLimits)
 	}
 	switch {

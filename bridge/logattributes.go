@@ -20,6 +20,9 @@ type attributeList struct {
 	attrs []attribute.KeyValue
 	// isIncomplete says that something was past a limit.
 	isIncomplete bool
+	// replace may be nil. groups are those around the attribute at hand.
+	replace replacer
+	groups  []string
 
 	// dottedKeys has keys that were joined before, so that they take no allocation. If it is
 	// nil, none are remembered.
@@ -41,6 +44,9 @@ func (l *attributeList) add(group string, a slog.Attr, depth int) {
 		l.isIncomplete = true
 		return
 	}
+	if a.Value = a.Value.Resolve(); l.replace != nil && a.Value.Kind() != slog.KindGroup {
+		a = l.replace(l.groups, a)
+	}
 	key := l.join(group, a.Key)
 	value := a.Value.Resolve()
 	if value.Kind() == slog.KindAny {
@@ -48,9 +54,14 @@ func (l *attributeList) add(group string, a slog.Attr, depth int) {
 	}
 	switch {
 	case value.Kind() == slog.KindGroup:
+		outer := len(l.groups)
+		if a.Key != "" {
+			l.groups = append(l.groups, a.Key)
+		}
 		for _, member := range value.Group() {
 			l.add(key, member, depth-1)
 		}
+		l.groups = l.groups[:outer]
 	case value.Kind() == slog.KindTime && value.Time().IsZero(): // It has no Unix time.
 	case a.Key != "": // OTLP has no attribute without a key.
 		l.attrs = append(l.attrs, attribute.KeyValue{Key: attribute.Key(key), Value: attributeValue(value)})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log"
 	"log/slog"
+	"math"
 	"reflect"
 	"slices"
 	"time"
@@ -21,7 +22,12 @@ type LogOptions struct {
 	Level slog.Leveler
 	// ExportLevel is the lowest level that is exported with a sampled span. By default a line
 	// is exported if the next handler takes it, or from [slog.LevelInfo] up if there is none.
+	// But if that is no handler of package slog, it may hide values in a way of its own, and
+	// so by default no line is exported.
 	ExportLevel slog.Leveler
+	// ReplaceAttr edits a line's attributes and message before they are recorded, as in
+	// [slog.HandlerOptions]. The default is that of the next handler, if that is one of slog's.
+	ReplaceAttr func(groups []string, a slog.Attr) slog.Attr
 	// Recorder gets the lines. The default is that of the context's span, or else [Default].
 	Recorder *Recorder
 }
@@ -41,8 +47,9 @@ type LogHandler struct {
 	attrs []attribute.KeyValue
 	// isIncomplete says that WithAttrs was given more than a line can have.
 	isIncomplete bool
-	// group is the dotted name of the open groups.
-	group string
+	// groups are the open ones, and group is their dotted name.
+	groups []string
+	group  string
 }
 
 var _ slog.Handler = (*LogHandler)(nil)
@@ -50,8 +57,7 @@ var _ slog.Handler = (*LogHandler)(nil)
 // NewLogHandler returns a handler that records lines, and gives next those that it is enabled
 // for. Both next and options may be nil.
 //
-// Lines are recorded as they were logged: a ReplaceAttr of next does not apply to them.
-// [WithRedaction] and [slog.LogValuer] do.
+// Put a handler that wraps another to hide values around this one, and not behind it.
 func NewLogHandler(next slog.Handler, options *LogOptions) *LogHandler {
 	h := &LogHandler{next: avoidPackageLog(next)}
 	if options != nil {
@@ -60,8 +66,16 @@ func NewLogHandler(next slog.Handler, options *LogOptions) *LogHandler {
 	if h.options.Level == nil {
 		h.options.Level = slog.LevelDebug
 	}
-	if h.options.ExportLevel == nil && next == nil {
+	replace, isKnown := replacerOf(h.next)
+	if h.options.ReplaceAttr == nil {
+		h.options.ReplaceAttr = replace
+	}
+	switch {
+	case h.options.ExportLevel != nil:
+	case next == nil:
 		h.options.ExportLevel = slog.LevelInfo
+	case !isKnown:
+		h.options.ExportLevel = slog.Level(math.MaxInt)
 	}
 	return h
 }
@@ -130,11 +144,13 @@ func (h *LogHandler) record(ctx context.Context, r *Recorder, line *slog.Record,
 
 	e := lineEncoders.Get().(*lineEncoder)
 	e.reset(h.attrs, h.isIncomplete)
+	e.replace, e.groups = h.options.ReplaceAttr, append(e.groups[:0], h.groups...)
 	line.Attrs(func(a slog.Attr) bool {
 		e.add(h.group, a, maxGroupDepth)
 		return true
 	})
-	encoded := e.encode(r, &head, LogLine{Level: line.Level.String(), Message: line.Message})
+	message := replaceMessage(e.replace, line.Message)
+	encoded := e.encode(r, &head, LogLine{Level: line.Level.String(), Message: message})
 	r.writeLine(markerClass(head.Unsampled), encoded)
 	e.reset(nil, false)
 	lineEncoders.Put(e)
@@ -156,6 +172,7 @@ func (h *LogHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
 	with := *h
 	if markersCompiled {
 		list := attributeList{attrs: slices.Clip(h.attrs), isIncomplete: h.isIncomplete}
+		list.replace, list.groups = h.options.ReplaceAttr, slices.Clip(h.groups)
 		for _, a := range attrs {
 			list.add(h.group, a, maxGroupDepth)
 		}
@@ -173,6 +190,7 @@ func (h *LogHandler) WithGroup(name string) slog.Handler {
 		return h
 	}
 	with := *h
+	with.groups = append(slices.Clip(h.groups), name)
 	with.group = name
 	if h.group != "" {
 		with.group = h.group + "." + name

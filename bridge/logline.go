@@ -34,12 +34,8 @@ var lineEncoders = sync.Pool{New: func() any {
 	return &lineEncoder{attributeList: attributeList{dottedKeys: map[string]string{}}}
 }}
 
-const (
-	// maxLineSize bounds a line's record, but for the attributes that say what was lost.
-	maxLineSize = 64 << 10
-	// keyDroppedLines counts the lines that were dropped since the last that was recorded.
-	keyDroppedLines = "spanmark.dropped_lines"
-)
+// maxLineSize bounds a line's record, but for the attributes that say what was lost.
+const maxLineSize = 64 << 10
 
 // reset begins a line with some attributes.
 func (e *lineEncoder) reset(attrs []attribute.KeyValue, isIncomplete bool) {

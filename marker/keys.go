@@ -77,3 +77,6 @@ const (
 	// KeyHungFor is how many nanoseconds the parent had been open.
 	KeyHungFor = "spanmark.hang.open_ns"
 )
+
+// KeyDroppedLines counts, on a line of a log, those that were dropped since the one before it.
+const KeyDroppedLines = "spanmark.dropped_lines"

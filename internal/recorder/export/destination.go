@@ -49,9 +49,6 @@ func newDestination(e *Export, index int, target Target) *destination {
 	d.account.isForfeit = func(r *request) bool { return !e.config.Blocking && e.config.Buffer.HasRecycled(r.records) }
 	d.packer = newPacker(d.outbox, &d.account)
 	d.markers.init(d)
-	if leftovers := e.config.Leftovers; leftovers != nil && index == 0 { // All destinations share them.
-		leftovers.withholdMirrored()
-	}
 	return d
 }
 

@@ -121,6 +121,7 @@ func Start(c Config) (*Export, error) {
 		go e.keeper.run()
 	}
 	if c.Leftovers != nil {
+		c.Leftovers.withholdMirrored()
 		e.recovery = startRecovery(e)
 	}
 	for _, d := range e.destinations {

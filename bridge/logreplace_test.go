@@ -1,0 +1,58 @@
+//go:build !spanmark_off
+
+package bridge_test
+
+import (
+	"io"
+	"log/slog"
+	"strings"
+	"testing"
+
+	"github.com/spanmark/spanmark/bridge"
+	"github.com/spanmark/spanmark/internal/testkit/recordertest"
+)
+
+// exportedLines logs a line with secrets under a span, and returns what the backend gets of it.
+func exportedLines(t *testing.T, next slog.Handler, options *bridge.LogOptions) (lines []map[string]any) {
+	backend := new(recordertest.Backend)
+	rec := newRecorder(t, bridge.WithOTLP(backend))
+	ctx, span := rec.TracerProvider().Tracer("test").Start(t.Context(), "request")
+	logger := slog.New(bridge.NewLogHandler(next, options)).WithGroup("user").With("token", "secret")
+	logger.InfoContext(ctx, "got secret", slog.Group("card", "number", "secret"), "number", 7)
+	span.End()
+	must(t, rec.Shutdown(t.Context()))
+	for _, event := range one(t, backend.Spans(), "request").Events().All() {
+		line := event.Attributes().AsRaw()
+		for key := range line {
+			if !strings.HasPrefix(key, "user.") && key != "log.message" {
+				delete(line, key)
+			}
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+func hideSecrets(groups []string, a slog.Attr) slog.Attr {
+	switch strings.Join(append(groups[:len(groups):len(groups)], a.Key), "/") {
+	case "user/token":
+		return slog.Attr{}
+	case "user/card/number", slog.MessageKey:
+		return slog.String(a.Key, "***")
+	}
+	return a
+}
+
+type foreignHandler struct{ slog.Handler }
+
+func TestWhatTheProgramsLogHandlerHidesIsNotExported(t *testing.T) {
+	hiding := &slog.HandlerOptions{ReplaceAttr: hideSecrets}
+	want := []map[string]any{{"log.message": "***", "user.card.number": "***", "user.number": int64(7)}}
+	equal(t, "behind JSON", exportedLines(t, slog.NewJSONHandler(io.Discard, hiding), nil), want)
+	equal(t, "behind text", exportedLines(t, slog.NewTextHandler(io.Discard, hiding), nil), want)
+
+	foreign := foreignHandler{slog.NewJSONHandler(io.Discard, hiding)}
+	equal(t, "behind another handler", exportedLines(t, foreign, nil), nil)
+	options := &bridge.LogOptions{ExportLevel: slog.LevelInfo, ReplaceAttr: hideSecrets}
+	equal(t, "behind that, with options", exportedLines(t, foreign, options), want)
+}
