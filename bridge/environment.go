@@ -11,10 +11,13 @@ import (
 
 	"go.opentelemetry.io/otel"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+
+	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
 
-// readEnvironment takes the SDK's settings. The resource and the clients read their own.
+// readEnvironment takes the recorder's settings and the SDK's. The resource and the clients read their own.
 func (c *config) readEnvironment() {
+	c.readOwnSettings()
 	c.export.Period = time.Duration(max(setting("OTEL_BSP_SCHEDULE_DELAY", 1000, 0), 1)) * time.Millisecond
 	timeout := setting("OTEL_BSP_EXPORT_TIMEOUT", sdktrace.DefaultExportTimeout, 0)
 	c.export.Timeout = time.Duration(timeout) * time.Millisecond
@@ -24,6 +27,60 @@ func (c *config) readEnvironment() {
 	if c.sampler, err = samplerFromEnvironment(); err != nil {
 		otel.Handle(fmt.Errorf("spanmark: %w", err))
 	}
+}
+
+// readOwnSettings takes the SPANMARK_* settings. The options come later, and so win.
+func (c *config) readOwnSettings() {
+	c.dir = strings.TrimSpace(os.Getenv("SPANMARK_DIR"))
+	if size, isSet := parsedSetting("SPANMARK_BUFFER_SIZE", parseBufferSize); isSet {
+		c.bufferSize = size
+	}
+	if after, isSet := parsedSetting("SPANMARK_HANG_AFTER", parsePositiveDuration); isSet {
+		c.hang = &hangConfig{after: after, isFromEnvironment: true}
+	}
+	if slow, isSet := parsedSetting("SPANMARK_KEEP_SLOW", parsePositiveDuration); isSet {
+		c.flight = &FlightMode{Slow: slow}
+	}
+	for pattern := range strings.SplitSeq(os.Getenv("SPANMARK_REDACT"), ",") {
+		if pattern = strings.TrimSpace(pattern); pattern != "" {
+			c.redacted = append(c.redacted, pattern)
+		}
+	}
+}
+
+// parsedSetting reports a value that parse refuses, and takes it as unset.
+func parsedSetting[T any](name string, parse func(string) (T, error)) (value T, isSet bool) {
+	text := strings.TrimSpace(os.Getenv(name))
+	if text == "" {
+		return value, false
+	}
+	value, err := parse(text)
+	if err != nil {
+		otel.Handle(fmt.Errorf("spanmark: %s is ignored: %w", name, err))
+	}
+	return value, err == nil
+}
+
+func parsePositiveDuration(text string) (time.Duration, error) {
+	d, err := time.ParseDuration(text)
+	if err != nil || d <= 0 {
+		return 0, errors.New("want a positive length of time with its unit, such as 250ms or 30s")
+	}
+	return d, nil
+}
+
+var bytesPerUnit = map[string]int64{
+	"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30,
+}
+
+func parseBufferSize(text string) (int, error) {
+	unit := strings.TrimLeft(text, "0123456789")
+	count, err := strconv.ParseInt(strings.TrimSuffix(text, unit), 10, 32)
+	size := count * bytesPerUnit[strings.ToLower(unit)]
+	if err != nil || size <= 0 || size > ring.MaxSize {
+		return 0, errors.New("want a size under 2GiB, such as 4194304 or 64MiB")
+	}
+	return int(size), nil
 }
 
 // setting reports a value that is not valid, and takes it as unset.

@@ -12,13 +12,18 @@ import (
 
 // WithDir makes the buffer a new mapped file in dir, which holds the latest
 // spans and markers however the process ends. The next run sends what this one has
-// not: see [WithoutRecovery]. Processes can share dir.
+// not: see [WithoutRecovery]. Processes can share dir. The default is SPANMARK_DIR.
+//
+// If dir has no room or cannot be used, the recorder says so through [otel.Handle],
+// and records in memory.
 func WithDir(dir string) Option { return func(c *config) { c.dir = dir } }
 
 // WithDirBudget bounds the recordings that ended processes have left in the
-// folders of [WithDir] and [WithSnapshotOnHang]. Before a file is added, the
-// oldest are removed until the rest fit, but never the newest, and last those that may not
-// have been sent. The default is 256 MiB.
+// folders of [WithDir] and [WithSnapshotOnHang]. The default is 256 MiB.
+//
+// Before a file is added, the ended ones shrink to what they hold. If they still do not fit,
+// the empty ones are removed, then those that were delivered, then snapshots, and last those
+// that owe spans or hold a crash, which is reported. The newest run and snapshot always stay.
 func WithDirBudget(bytes int64) Option { return func(c *config) { c.dirBudget = bytes } }
 
 func (r *Recorder) openBuffer() error {
@@ -34,7 +39,10 @@ func (r *Recorder) openBuffer() error {
 	r.prune(c.dir)
 	file, err := rundir.Create(c.dir, c.bufferSize)
 	if err != nil {
-		return fmt.Errorf("creating the buffer in %s: %w", c.dir, err)
+		// Tracing must not keep a service from starting.
+		otel.Handle(fmt.Errorf("spanmark: recording in memory, which a crash loses, as %s takes no file: %w", c.dir, err))
+		r.buffer = ring.New(layout)
+		return nil
 	}
 	layout.Mapped = file.Memory
 	r.buffer, r.file = ring.New(layout), file

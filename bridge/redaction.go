@@ -19,6 +19,9 @@ import (
 // In a pattern, * matches any text, and case does not matter, as in the command's
 // --redact. It covers the attributes of spans, events, links, scopes and the resource,
 // the members of maps, and the fields of markers. It can be given more than once.
+//
+// The patterns in SPANMARK_REDACT, with commas between them, are added to these. So neither
+// the program nor its operator can reveal what the other hides.
 func WithRedaction(keys ...string) Option {
 	return func(c *config) { c.redacted = append(c.redacted, keys...) }
 }

@@ -24,8 +24,9 @@ type history struct {
 	// pending has the records of the last recording. They enter the table only if
 	// another of the run follows, since records of one recording may share ids.
 	pending []state
-	// repeats counts the records that were left out.
-	repeats int
+	// leftOut counts the records of the current input that an earlier recording of their
+	// process gave. Snapshots overlap by nature, so that is no loss, and is not told.
+	leftOut int
 }
 
 // A state is a span or a marker of a recording as of a time.
@@ -56,7 +57,7 @@ func (h *history) Begin(run uint64) {
 func (h *history) IsRepeat(ids record.IDs, asOf int64) bool {
 	for _, earlier := range h.times {
 		if earlier >= asOf && h.seen.has(h.identify(state{ids, earlier})) {
-			h.repeats++
+			h.leftOut++
 			return true
 		}
 	}

@@ -103,13 +103,12 @@ func (r *Reader) ReadFile(f *File, yield func(otlpdata.Batch) error) (Summary, e
 	s.mapper = pdatamap.NewFile(pdatamap.FileOptions{FileOptions: opt, HoldSpans: f.Format.lateMarkers}, s.emit)
 
 	readsOwed := f.Format.Name == Recording && r.opt.Owed != nil
+	r.history.leftOut = 0
 	switch {
 	case readsOwed:
 		err = s.readOwed(r.opt.Owed, opt)
 	case f.Format.Name == Recording && !r.opt.Alone:
-		r.history.repeats = 0
 		err = recording.ReadNew(f, f.Options, s, r.history)
-		sum.Repeats += r.history.repeats
 	default:
 		err = f.Format.read(f, f.Options, s)
 	}
@@ -127,7 +126,7 @@ func (r *Reader) ReadFile(f *File, yield func(otlpdata.Batch) error) (Summary, e
 	if !readsOwed {
 		sum.Mapping = s.mapper.Stats()
 	}
-	if err == nil && sum.Spans+sum.Repeats == 0 {
+	if err == nil && sum.Spans+sum.Repeats+r.history.leftOut == 0 {
 		err = fmt.Errorf("%w in this %s%s", ErrNoSpans, f.Format.Title, sum.whyNone())
 	}
 	if s.stopped != nil {

@@ -124,12 +124,18 @@ func (r *recordingReceiver) forgetDeparted(ctx context.Context, found map[string
 }
 
 // progressOf finds the progress of a file that is new under its path. One that
-// was renamed, as rotation does, keeps what it had.
+// was renamed, as rotation does, keeps what it had. So does a recording that a later
+// run has replaced by a shrunk copy.
 func (r *recordingReceiver) progressOf(ctx context.Context, path string, info fs.FileInfo, departed []*file) progress {
 	for _, old := range departed {
 		if os.SameFile(old.info, info) {
 			r.noteStoreError(r.store.save(ctx, path, old.progress))
 			return old.progress
+		}
+	}
+	for _, old := range departed {
+		if old.path == path && isRecording(path) {
+			return old.progress // It counts only if the file still begins with those spans.
 		}
 	}
 	p, err := r.store.load(ctx, path)

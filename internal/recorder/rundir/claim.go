@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -37,10 +38,10 @@ type Claim struct {
 	// Status is the file's, as of the claim.
 	Status ring.Status
 
-	file    *os.File
-	lock    *flock.Flock
-	size    int64
-	modTime time.Time
+	file *os.File
+	lock *flock.Flock
+	// info is the file's, as of the claim.
+	info fs.FileInfo
 }
 
 // ReadStatus returns the status of the recording at path, live or not. It is zero if
@@ -88,8 +89,7 @@ func NewClaim(path string) (_ *Claim, err error) {
 	case !locked:
 		return nil, ErrHeld
 	}
-	info, err := c.file.Stat()
-	if err != nil {
+	if c.info, err = c.statLocked(); err != nil {
 		return nil, err
 	}
 	run, err := readHead(c.file)
@@ -99,8 +99,36 @@ func NewClaim(path string) (_ *Claim, err error) {
 	if run.Version != ring.Version || !run.Mapped || hasLaterRun(c.file, int64(run.Status.Size)) {
 		return nil, ErrNoLedger
 	}
-	c.Ledger, c.Status, c.size, c.modTime = ring.NewLedger(c.file), run.Status, info.Size(), info.ModTime()
+	c.Ledger, c.Status = ring.NewLedger(c.file), run.Status
 	return c, nil
+}
+
+// statLocked describes the file that is open. It fails if the path names another by now: the
+// lock's last holder has put a shrunk copy there, and notes in the old file would be lost.
+func (c *Claim) statLocked() (fs.FileInfo, error) {
+	opened, err := c.file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	// The lock was opened after the file and before this call, so it is on the same file if these two are.
+	named, err := os.Stat(c.file.Name())
+	if err != nil {
+		return nil, err
+	}
+	if !os.SameFile(opened, named) {
+		return nil, ErrHeld
+	}
+	return opened, nil
+}
+
+// Acknowledge is [ring.Ledger.Acknowledge]. It also has the next [Prune] judge the file anew.
+func (c *Claim) Acknowledge(destination int, records []ring.Position, refused ring.Counts) error {
+	if c.Status.Flags&ring.Examined != 0 {
+		if err := c.SetFindings(0); err != nil {
+			return err
+		}
+	}
+	return c.Ledger.Acknowledge(destination, records, refused)
 }
 
 // hasLaterRun reports whether anything but the report of a crash follows the first run.
@@ -111,12 +139,12 @@ func hasLaterRun(f *os.File, firstSize int64) bool {
 }
 
 // Content returns a reader of the recording.
-func (c *Claim) Content() io.Reader { return contentOf(c.file, c.size) }
+func (c *Claim) Content() io.Reader { return contentOf(c.file, c.info.Size()) }
 
 // Release ends the claim. The file gets its time back, by which it is pruned and by
 // which a Collector knows it.
 func (c *Claim) Release() error {
 	err := c.file.Close()
-	_ = os.Chtimes(c.file.Name(), time.Time{}, c.modTime) // Only the file's owner may.
+	_ = os.Chtimes(c.file.Name(), time.Time{}, c.info.ModTime()) // Only the file's owner may.
 	return errors.Join(err, c.lock.Unlock())
 }

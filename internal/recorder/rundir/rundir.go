@@ -1,17 +1,19 @@
 // Package rundir keeps the folder in which processes map their buffers and
 // leave their snapshots. Several processes can share one.
+//
+// A run's file is live while its process holds the lock. After that, whoever has a [Claim]
+// may send the file or shrink it. [Prune] shrinks each ended file once, notes in it what it
+// holds, and removes the files of least worth. [Create] removes some too if the disk is full.
 package rundir
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
+	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -39,8 +41,21 @@ type File struct {
 	lock   *flock.Flock
 }
 
-// Create maps a new file of zeros that only this user can read.
-func Create(dir string, size int) (_ *File, err error) {
+// Create maps a new file of zeros that only this user can read. On a full disk it removes
+// ended files to make room, but none that has a crash or owes spans.
+func Create(dir string, size int) (file *File, err error) {
+	try := func() (err error) {
+		file, err = create(dir, size)
+		return err
+	}
+	if err = try(); isDiskFull(err) {
+		ended, _ := readFolder(dir) // Then there is less to remove.
+		err = ended.makeRoom(err, try)
+	}
+	return file, err
+}
+
+func create(dir string, size int) (_ *File, err error) {
 	path, err := NewPath(dir, "run")
 	if err != nil {
 		return nil, err
@@ -58,17 +73,26 @@ func Create(dir string, size int) (_ *File, err error) {
 	if err := file.lock.Lock(); err != nil {
 		return nil, err
 	}
+	avoidCopyOnWrite(f)
 	// A store to a page that the disk has no room for would kill the process.
 	// Writing every page now makes that an error. The first byte is left out,
 	// as Windows refuses a write to the byte that is locked.
-	zeros := make([]byte, 1<<20)
-	for at := 1; at < size; at += len(zeros) {
-		if _, err := f.WriteAt(zeros[:min(len(zeros), size-at)], int64(at)); err != nil {
-			return nil, fmt.Errorf("reserving %d bytes: %w", size, err)
-		}
+	if _, err := f.Seek(1, io.SeekStart); err != nil {
+		return nil, err
+	}
+	if err := fill(f, zeros(size-1)); err != nil {
+		return nil, fmt.Errorf("reserving %d bytes: %w", size, err)
 	}
 	file.Memory, err = mmap.Map(f, mmap.RDWR, 0)
 	return file, err
+}
+
+func zeros(size int) (pieces ring.Pieces) {
+	piece := make([]byte, 1<<20)
+	for left := size; left > 0; left -= len(piece) {
+		pieces = append(pieces, piece[:min(len(piece), left)])
+	}
+	return pieces
 }
 
 // Release ends the file's life. It stays mapped, for writers that are not done.
@@ -82,80 +106,6 @@ func Live(path string) (bool, error) {
 		return false, err
 	}
 	return !free, lock.Unlock()
-}
-
-// An endedFile is one that no process holds.
-type endedFile struct {
-	fs.FileInfo
-	// mayOwe says that a destination may still lack some of its spans.
-	mayOwe bool
-}
-
-// Prune removes files that are not live, until the rest of them fit the budget: the oldest
-// first, but last those that may owe spans. It spares the newest of each kind, whatever its
-// size. Its error tells of each removed file that may have owed.
-func Prune(dir string, budget int64) error {
-	ended, err := endedFiles(dir)
-	slices.SortFunc(ended, func(a, b endedFile) int {
-		return cmp.Or(b.ModTime().Compare(a.ModTime()), cmp.Compare(b.Name(), a.Name()))
-	})
-	var owing, others []endedFile
-	seen := map[string]bool{}
-	for _, f := range ended {
-		switch kind := ours.FindStringSubmatch(f.Name())[1]; {
-		case !seen[kind]:
-			seen[kind] = true
-			budget -= f.Size()
-		case f.mayOwe:
-			owing = append(owing, f)
-		default:
-			others = append(others, f)
-		}
-	}
-	for _, f := range slices.Concat(owing, others) {
-		if budget -= f.Size(); budget < 0 {
-			err = errors.Join(err, f.remove(dir))
-		}
-	}
-	return err
-}
-
-func (f endedFile) remove(dir string) error {
-	switch err := os.Remove(filepath.Join(dir, f.Name())); {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil
-	case err == nil && f.mayOwe:
-		return fmt.Errorf("removed %s, whose spans may not have been sent; WithDirBudget keeps more", f.Name())
-	default:
-		return err
-	}
-}
-
-func endedFiles(dir string) (ended []endedFile, err error) {
-	entries, err := os.ReadDir(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	for _, entry := range entries {
-		if !entry.Type().IsRegular() || !ours.MatchString(entry.Name()) {
-			continue
-		}
-		// A file that cannot be asked is gone by now, or another user's.
-		path := filepath.Join(dir, entry.Name())
-		if live, err := Live(path); err != nil || live {
-			continue
-		}
-		// An empty one may be about to be locked.
-		if info, err := entry.Info(); err == nil && info.Size() > 0 {
-			ended = append(ended, endedFile{info, mayOwe(path)})
-		}
-	}
-	return ended, err
-}
-
-func mayOwe(path string) bool {
-	status, _ := ReadStatus(path) // A file without one owes nothing that could be sent.
-	return isRun(filepath.Base(path)) && status.Destinations > 0 && status.Flags&ring.Settled == 0
 }
 
 func isRun(name string) bool { return ours.MatchString(name) && strings.HasPrefix(name, "run") }

@@ -1,0 +1,8 @@
+//go:build !linux
+
+package rundir
+
+import "os"
+
+// avoidCopyOnWrite does nothing, since only Linux offers a way.
+func avoidCopyOnWrite(*os.File) {}
