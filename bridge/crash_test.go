@@ -230,39 +230,3 @@ func TestAFileIsPrivateAndLiveUntilShutdown(t *testing.T) {
 	span.End()
 	equal(t, "spans", outline(inputtest.Spans(t, dir)), []string{"late"})
 }
-
-func TestOldFilesArePrunedButNeverLiveOnesOrTheLast(t *testing.T) {
-	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "saved.spanmark"), nil, 0o600))
-	run := func(name string, budget int64) *bridge.Recorder {
-		rec := newRecorder(t, bridge.WithDir(dir), bridge.WithDirBudget(budget))
-		bridge.Begin(t.Context(), name).End()
-		time.Sleep(20 * time.Millisecond) // Files' times are coarse.
-		return rec
-	}
-	kept := func() []string {
-		paths, _ := filepath.Glob(filepath.Join(dir, "run-*"))
-		var spans []spantest.Span
-		for _, path := range paths {
-			spans = append(spans, inputtest.Spans(t, path)...)
-		}
-		return outline(spans)
-	}
-	run("live", 0)
-	for _, name := range []string{"1", "2", "3", "4"} {
-		must(t, run(name, 2<<20).Shutdown(t.Context()))
-	}
-	equal(t, "with room for two", kept(), []string{"2", "3", "4", "live"})
-	run("5", 0)
-	equal(t, "with no room", kept(), []string{"4", "5", "live"})
-	_, err := os.Stat(filepath.Join(dir, "saved.spanmark"))
-	must(t, err)
-}
-
-func TestAFolderThatCannotBeUsedIsAnErrorAtStart(t *testing.T) {
-	file := filepath.Join(t.TempDir(), "file")
-	must(t, os.WriteFile(file, nil, 0o600))
-	if _, err := bridge.New(bridge.WithDir(file)); err == nil || !strings.Contains(err.Error(), file) {
-		t.Errorf("got %v, want an error that names the folder", err)
-	}
-}

@@ -97,3 +97,16 @@ func TestARecordingAndItsExportGiveEachSpanOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestTheOverlapOfOneProcessesRecordingsIsNotToldAsLoss(t *testing.T) {
+	dir := hangTwice(t)
+	// The last adds nothing at all, which is no error either.
+	entries := must(input.Expand([]string{dir, filepath.Join(dir, "a")}))
+	reader := input.NewReader(input.Options{Options: format.DefaultOptions()})
+	for _, entry := range entries {
+		sum, err := reader.Read(t.Context(), entry.Name, func(otlpdata.Batch) error { return nil })
+		if err != nil || len(sum.Losses()) > 0 {
+			t.Errorf("%s: %v, with the losses %q", entry.Name, err, sum.Losses())
+		}
+	}
+}

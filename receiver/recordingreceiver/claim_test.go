@@ -22,6 +22,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/bridge"
+	"github.com/spanmark/spanmark/internal/recorder/rundir"
 	"github.com/spanmark/spanmark/internal/testkit/recordertest"
 	"github.com/spanmark/spanmark/marker"
 )
@@ -128,4 +129,38 @@ func TestTheNextRunAndTheReceiverSendEachSpanOnceBetweenThem(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestARecordingThatALaterRunShrinksIsSentOnce(t *testing.T) {
+	for name, shrinksFirst := range map[string]bool{"before it is sent": true, "after it is sent": false} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				r := newRig(t)
+				r.cfg.Storage = nil
+				r.killedRun(1)
+				if shrinksFirst {
+					require.NoError(t, rundir.Prune(r.dir, 1<<30))
+				}
+				r.start()
+				r.expect("login")
+				require.NoError(t, rundir.Prune(r.dir, 1<<30))
+				r.expect("login")
+				assert.Empty(t, r.warnings())
+			})
+		})
+	}
+}
+
+// A receiver that cannot write to a recording has only its own progress to go by.
+func TestARecordingThatCannotBeClaimedIsNotSentAgainWhenItIsReplaced(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		r.cfg.Storage = nil
+		r.write("run.spanmark", lines("a"))
+		r.start()
+		r.expect("a")
+		r.write(".copy", lines("a")+"\n")
+		require.NoError(t, os.Rename(r.path(".copy"), r.path("run.spanmark")))
+		r.expect("a")
+	})
 }

@@ -125,19 +125,18 @@ func trimBody(b block, used int) Pieces {
 	return Pieces{header, b.body()[:used]}
 }
 
-// cellsInUse returns the number of cells up to the last that is part of a record.
-func cellsInUse(cells []byte) int {
-	inUse := make([]bool, len(cells)/cellSize)
-	for first := range inUse {
-		length := int64(le.Uint32(cells[first*cellSize:]) & maxPayload)
-		followCells(cells, uint32(first), length, inUse)
-	}
-	for index, isInUse := range slices.Backward(inUse) {
-		if isInUse {
-			return index + 1
+// cellsInUse returns the number of cells up to the last that is part of a record. [Scan] must
+// have found each record whole within them.
+func cellsInUse(cells []byte) (count int) {
+	for first := range len(cells) / cellSize {
+		index := first
+		length := int(le.Uint32(cells[first*cellSize:]) & maxPayload)
+		for left := length; left > 0; left -= cellRoom {
+			count = max(count, index+1)
+			index = int(le.Uint32(cells[index*cellSize+atNextCell:]))
 		}
 	}
-	return 0
+	return count
 }
 
 // trimChunk returns the smallest chunk that has the same records and acknowledgements,

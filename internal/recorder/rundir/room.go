@@ -35,9 +35,10 @@ func fill(f *os.File, pieces ring.Pieces) error {
 	return shortWrite{err, int64(pieces.Size()) - written}
 }
 
-// makeRoom follows a try that failed with err. While that is for a full disk, it removes
-// files and tries again. It returns the error of the last try.
-func (f *folder) makeRoom(err error, try func() error) error {
+// makeRoom calls try. While that fails for a full disk, it removes files and tries again. It
+// returns the error of the last try.
+func (f *folder) makeRoom(try func() error) error {
+	err := try()
 	for isDiskFull(err) {
 		short, _ := errors.AsType[shortWrite](err) // Without one, there was no room for an empty file.
 		if !f.free(max(short.missing, 1)) {

@@ -50,7 +50,8 @@ func Create(dir string, size int) (file *File, err error) {
 	}
 	if err = try(); isDiskFull(err) {
 		ended, _ := readFolder(dir) // Then there is less to remove.
-		err = ended.makeRoom(err, try)
+		ended.shrink(func(*endedFile) bool { return true })
+		err = ended.makeRoom(try)
 	}
 	return file, err
 }

@@ -34,7 +34,7 @@ func (f *folder) shrink(isChosen func(*endedFile) bool) {
 	}
 	// Only now is the worth of all known, and so which to remove to make room for a copy.
 	for _, file := range withoutRoom {
-		_ = f.makeRoom(file.examine(), file.examine)
+		_ = f.makeRoom(file.examine)
 	}
 }
 
