@@ -40,7 +40,7 @@ func (r *Recorder) openBuffer() error {
 	file, err := rundir.Create(c.dir, c.bufferSize)
 	if err != nil {
 		// Tracing must not keep a service from starting.
-		otel.Handle(fmt.Errorf("spanmark: recording in memory, which a crash loses, as %s takes no file: %w", c.dir, err))
+		otel.Handle(fmt.Errorf("spanmark: recording in memory, which a crash loses: no file in %s: %w", c.dir, err))
 		r.buffer = ring.New(layout)
 		return nil
 	}

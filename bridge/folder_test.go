@@ -31,7 +31,8 @@ func runOnce(t *testing.T, dir, interval string, options ...bridge.Option) {
 
 func crashIn(t *testing.T, dir string) {
 	t.Helper()
-	if out, _ := recordertest.ChildCommand("panic", dir).CombinedOutput(); !strings.Contains(string(out), "on purpose") {
+	out, _ := recordertest.ChildCommand("panic", dir).CombinedOutput()
+	if !strings.Contains(string(out), "on purpose") {
 		t.Fatalf("the child printed %s", out)
 	}
 }

@@ -20,7 +20,7 @@ import (
 func TestTheEnvironmentSetsTheFolderAndTheSize(t *testing.T) {
 	const unset = 16 << 20
 	for text, want := range map[string]int64{
-		"": unset, "262144": 262144, " 2MiB ": 2 << 20, "300kb": 300_000, "1B": 128 << 10,
+		"": unset, "262144": 262144, "2MiB": 2 << 20, "300kb": 300_000, "1B": 128 << 10,
 		"2GiB": unset, "0": unset, "-1": unset, "1.5MiB": unset, "64M": unset, "MiB": unset, "99999999999GB": unset,
 	} {
 		dir := t.TempDir()

@@ -52,7 +52,7 @@ func Compact(data []byte) Pieces {
 	// A record in a lent chunk can go on in any cell of the open region.
 	keepsAllCells := slices.ContainsFunc(blocks, isLentChunk)
 
-	statusBlock := block(slices.Clone(blocks[0]))
+	statusBlock := slices.Clone(blocks[0])
 	pieces := Pieces{statusBlock}
 	for _, b := range blocks[1:] {
 		switch kind := Kind(b[atKind]); {

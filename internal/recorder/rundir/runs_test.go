@@ -75,8 +75,9 @@ func (r run) content(t *testing.T) []byte {
 	rec, err := bridge.New(options...)
 	must(t, err)
 	tracer := rec.TracerProvider().Tracer("test")
+	filler := trace.WithAttributes(attribute.String("filler", strings.Repeat("x", 100)))
 	for range r.spans {
-		_, span := tracer.Start(t.Context(), "work", trace.WithAttributes(attribute.String("x", strings.Repeat("x", 100))))
+		_, span := tracer.Start(t.Context(), "work", filler)
 		span.End()
 	}
 	if r.hangs {
