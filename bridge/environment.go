@@ -13,6 +13,7 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/spanmark/spanmark/internal/recorder/ring"
+	"github.com/spanmark/spanmark/internal/termtext"
 )
 
 // readEnvironment takes the recorder's settings and the SDK's. The resource and the clients read their own.
@@ -69,15 +70,9 @@ func parsePositiveDuration(text string) (time.Duration, error) {
 	return d, nil
 }
 
-var bytesPerUnit = map[string]int64{
-	"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30,
-}
-
 func parseBufferSize(text string) (int, error) {
-	unit := strings.TrimLeft(text, "0123456789")
-	count, err := strconv.ParseInt(strings.TrimSuffix(text, unit), 10, 32)
-	size := count * bytesPerUnit[strings.ToLower(unit)]
-	if err != nil || size <= 0 || size > ring.MaxSize {
+	size, err := termtext.ParseSize(text)
+	if err != nil || size > ring.MaxSize {
 		return 0, errors.New("want a size under 2GiB, such as 4194304 or 64MiB")
 	}
 	return int(size), nil

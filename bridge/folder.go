@@ -26,7 +26,7 @@ func WithDir(dir string) Option { return func(c *config) { c.dir = dir } }
 // that owe spans or hold a crash, which is reported. The newest run and snapshot always stay.
 func WithDirBudget(bytes int64) Option { return func(c *config) { c.dirBudget = bytes } }
 
-func (r *Recorder) openBuffer() error {
+func (r *Recorder) openBuffer() {
 	c := &r.config
 	layout := ring.Config{
 		Size: c.bufferSize, Destinations: len(c.export.Targets), Flight: c.export.Flight, Block: c.export.Blocking,
@@ -34,7 +34,7 @@ func (r *Recorder) openBuffer() error {
 	}
 	if c.dir == "" {
 		r.buffer = ring.New(layout)
-		return nil
+		return
 	}
 	r.prune(c.dir)
 	file, err := rundir.Create(c.dir, c.bufferSize)
@@ -42,14 +42,13 @@ func (r *Recorder) openBuffer() error {
 		// Tracing must not keep a service from starting.
 		otel.Handle(fmt.Errorf("spanmark: recording in memory, which a crash loses: no file in %s: %w", c.dir, err))
 		r.buffer = ring.New(layout)
-		return nil
+		return
 	}
 	layout.Mapped = file.Memory
 	r.buffer, r.file = ring.New(layout), file
 	// A span can be ended at any time after Shutdown, so only the collector
 	// knows when the memory is no longer written to.
 	runtime.AddCleanup(r.buffer, func(f *rundir.File) { _ = f.Memory.Unmap() }, file)
-	return nil
 }
 
 func (r *Recorder) prune(dir string) {

@@ -31,7 +31,7 @@ import (
 //     name cause three snapshots at most.
 //
 // Taking the stacks stops the program, so it happens at most once in after, and for no
-// more than a hundredth of the time.
+// more than a hundredth of the time. The default for after is SPANMARK_HANG_AFTER.
 func WithSnapshotOnHang(after time.Duration, dir string) Option {
 	return func(c *config) { c.hang = &hangConfig{after: after, dir: dir} }
 }

@@ -166,8 +166,8 @@ func WithMaxExportBatchSize(spans int) Option {
 // then not record to this recorder.
 func WithBlocking() Option { return func(c *config) { c.export.Blocking = true } }
 
-// WithBufferSize sets the size of the buffer. The default is 16 MiB, and less
-// than 128 KiB counts as that. One span or marker can take about a fifth of it.
+// WithBufferSize sets the size of the buffer. The default is SPANMARK_BUFFER_SIZE, or else
+// 16 MiB. Less than 128 KiB counts as that. One span or marker can take about a fifth of it.
 func WithBufferSize(bytes int) Option { return func(c *config) { c.bufferSize = bytes } }
 
 // WithSpanProcessor is the SDK's option. A processor sees spans, not markers,

@@ -59,7 +59,8 @@ type Recorder struct {
 }
 
 // New returns a recorder. With no option it records in memory, and exports
-// nothing. It reads the SDK's OTEL_* settings, which options override.
+// nothing. It reads the SDK's OTEL_* settings and its own SPANMARK_* ones, which
+// options override.
 //
 // If there is no default recorder, the new one becomes it: see [SetDefault].
 func New(options ...Option) (*Recorder, error) {
@@ -71,11 +72,9 @@ func New(options ...Option) (*Recorder, error) {
 		config: c, dictionary: record.NewDictionary(), stop: make(chan struct{}), bubble: proc.Bubble(),
 		keeps: c.flight.limiter(), oversized: rate.Sometimes{Interval: 10 * time.Second},
 	}
-	if err := r.openBuffer(); err != nil {
-		return nil, fmt.Errorf("spanmark: %w", err)
-	}
+	r.openBuffer()
 	r.provider.init(r)
-	r.define(record.DefineResource(c.resource))
+	r.define(record.DefineResource(c.resource, r.countLimits()))
 	r.prepareForCrash()
 	if c.exports() {
 		c.export.Buffer, c.export.Dictionary, c.export.Resource = r.buffer, r.dictionary, c.resource

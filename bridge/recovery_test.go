@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"testing"
 	"time"
 
+	"go.opentelemetry.io/otel/attribute"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/bridge"
@@ -108,4 +111,22 @@ func TestRecoverySendsAPairOfWhichTheCollectorHasOnlyOneHalf(t *testing.T) {
 		pairs += sent
 	}
 	equal(t, "pairs recovered", pairs, 2)
+}
+
+func TestAnOpenSpanIsRecoveredWithinItsLimits(t *testing.T) {
+	dir := t.TempDir()
+	limits := sdktrace.SpanLimits{AttributeValueLengthLimit: -1, EventCountLimit: 1, LinkCountLimit: math.MaxInt}
+	rec := newRecorder(t, bridge.WithDir(dir), bridge.WithRawSpanLimits(limits))
+	_, span := rec.TracerProvider().Tracer("test").Start(t.Context(), "open")
+	span.SetAttributes(attribute.String("user", "ann"))
+	span.AddEvent("first")
+	span.AddEvent("second")
+	span.AddLink(trace.Link{SpanContext: unsampledRemote})
+
+	spans := recovered(t, dir)
+	equal(t, "spans", outline(spans), []string{"open (unfinished) +second"})
+	s := one(t, spans, "open")
+	equal(t, "the attribute", s.Attr("user"), "")
+	counts := []uint32{s.DroppedAttributesCount(), s.DroppedEventsCount(), uint32(s.Links().Len())}
+	equal(t, "dropped attributes, dropped events and links", counts, []uint32{1, 1, 1})
 }

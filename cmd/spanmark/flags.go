@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -163,30 +162,14 @@ func (d duration) Set(s string) (err error) {
 // A size is a flag that takes a positive number of bytes, with a unit or not.
 type size[N int | int64] struct{ n *N }
 
-var units = []struct {
-	suffix string
-	bytes  int64
-}{{"GiB", 1 << 30}, {"MiB", 1 << 20}, {"KiB", 1 << 10}, {"GB", 1e9}, {"MB", 1e6}, {"KB", 1e3}, {"B", 1}, {"", 1}}
-
 func (size[N]) Type() string { return "size" }
 
-func (z size[N]) String() string {
-	n := int64(*z.n)
-	for _, u := range units {
-		if n%u.bytes == 0 {
-			return strconv.FormatInt(n/u.bytes, 10) + u.suffix
-		}
-	}
-	return ""
-}
+func (z size[N]) String() string { return termtext.ExactSize(int64(*z.n)) }
 
 func (z size[N]) Set(s string) error {
-	for _, u := range units {
-		digits, ok := strings.CutSuffix(strings.ToUpper(s), strings.ToUpper(u.suffix))
-		if n, err := strconv.ParseInt(digits, 10, 64); ok && err == nil && n > 0 && n <= math.MaxInt64/u.bytes {
-			*z.n = N(n * u.bytes)
-			return nil
-		}
+	n, err := termtext.ParseSize(s)
+	if err == nil {
+		*z.n = N(n)
 	}
-	return errors.New("want a size such as 4096, 64MiB or 8GB")
+	return err
 }

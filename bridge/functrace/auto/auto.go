@@ -46,7 +46,7 @@ func init() {
 		}
 	}
 	if err := start(); err != nil {
-		fmt.Fprintf(os.Stderr, "%v; no recording is left. Set SPANMARK_DIR to another folder.\n", err)
+		fmt.Fprintf(os.Stderr, "%v; no recording is left\n", err)
 	}
 }
 

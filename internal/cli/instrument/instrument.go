@@ -78,7 +78,8 @@ func (c *Command) Prepare(ctx context.Context, opt Options) (*Build, error) {
 		added = append(added, "-count=1") // A cached result would leave no recording.
 	}
 	b.Cmd = c.command(ctx, c.Verb, slices.Concat(added, c.rest)...)
-	b.Env = append(os.Environ(), "SPANMARK_DIR="+opt.Dir, "SPANMARK_THRESHOLD="+opt.Threshold.String())
+	// The linker has the folder. From the environment, the program's own recorders would take it too.
+	b.Env = append(os.Environ(), "SPANMARK_DIR=", "SPANMARK_THRESHOLD="+opt.Threshold.String())
 	return b, nil
 }
 

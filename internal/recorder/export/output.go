@@ -1,7 +1,6 @@
 package export
 
 import (
-
 	"github.com/spanmark/spanmark/internal/mapper"
 	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/recorder/export/sdkspan"

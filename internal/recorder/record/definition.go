@@ -62,9 +62,9 @@ func jsonDefinition[T Type | symbol | entity](kind Kind, number uint64, content 
 	return append(definition(kind, number), encoded...)
 }
 
-// DefineResource returns the record that defines a run's resource.
-func DefineResource(r *resource.Resource) []byte {
-	return wire.AppendResource(definition(KindResource, 0), r)
+// DefineResource returns the record that defines a run's resource, and the limits of its spans.
+func DefineResource(r *resource.Resource, limits SpanCounts) []byte {
+	return wire.AppendResource(definition(KindResource, limits.pack()), r)
 }
 
 // DefineScope returns the record that defines a scope, with its attribute
@@ -92,4 +92,23 @@ func DefinitionText(payload []byte) string {
 		return fmt.Sprintf("%v %q", KindOf(payload), payload)
 	}
 	return fmt.Sprintf("%v %d %q", KindOf(payload), le.Uint64(payload[1:]), payload[definitionHead:])
+}
+
+// limitBits is the room of a limit in the number of a resource's definition.
+const limitBits = 21
+
+// pack stores each limit plus one, so that zero stands for none. A limit that is too large
+// for its bits counts as none.
+func (limits SpanCounts) pack() (packed uint64) {
+	for i, limit := range []int{limits.Attributes, limits.Events, limits.Links} {
+		if limit >= 0 && limit < 1<<limitBits-1 {
+			packed |= uint64(limit+1) << (i * limitBits)
+		}
+	}
+	return packed
+}
+
+func unpackLimits(packed uint64) SpanCounts {
+	limit := func(i int) int { return int(packed>>(i*limitBits)&(1<<limitBits-1)) - 1 }
+	return SpanCounts{Attributes: limit(0), Events: limit(1), Links: limit(2)}
 }

@@ -45,7 +45,7 @@ func TestTypesFramesAndEntitiesAreDefinedInJSON(t *testing.T) {
 func TestTheResourceIsDefinedInOTLPAndIsEveryMarkersProcess(t *testing.T) {
 	const url = "https://example.com/schema"
 	pid := attribute.Int("process.pid", 7)
-	definition := record.DefineResource(resource.NewWithAttributes(url, pid))
+	definition := record.DefineResource(resource.NewWithAttributes(url, pid), record.Unlimited)
 	equal(t, "head", definition[:9], fromHex("08 0000000000000000"))
 	got := new(tracepb.ResourceSpans)
 	unmarshal(t, definition[9:], got)

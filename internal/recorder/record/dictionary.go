@@ -14,10 +14,12 @@ import (
 type Dictionary struct {
 	mu       sync.RWMutex
 	resource string
-	process  *marker.Process
-	scopes   map[uint32]string
-	types    map[uint16]*Type
-	symbols  map[uint32]marker.Frame
+	// limits are packed as in the resource's definition.
+	limits  uint64
+	process *marker.Process
+	scopes  map[uint32]string
+	types   map[uint16]*Type
+	symbols map[uint32]marker.Frame
 	// A released entity moves from one map to the next, and then is gone.
 	entities [3]map[int64]marker.Entity
 }
@@ -43,6 +45,7 @@ func (d *Dictionary) Add(payload []byte) error {
 	defer d.mu.Unlock()
 	switch KindOf(payload) {
 	case KindResource:
+		d.limits = number
 		return d.setResource(content)
 	case KindScope:
 		d.scopes[uint32(number)] = string(content)
@@ -92,6 +95,13 @@ func (d *Dictionary) setResource(content []byte) error {
 	d.resource = string(content)
 	d.process = &marker.Process{Attributes: r.Attributes, SchemaURL: r.SchemaURL}
 	return nil
+}
+
+// Limits returns those that an open span has yet to be settled to.
+func (d *Dictionary) Limits() SpanCounts {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	return unpackLimits(d.limits)
 }
 
 // Origin returns the resource, and the scope with a number. One that is not defined is empty.

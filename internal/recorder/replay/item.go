@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"slices"
 
 	"go.opentelemetry.io/otel/attribute"
 
@@ -99,7 +98,9 @@ func (r *Run) Marker(item *Item, out *marker.Marker) bool {
 func (r *Run) Span(item *Item) (record.Span, wire.Origin) {
 	s := record.Span(item.Payload)
 	if item.Unfinished {
-		s = r.appendStand(slices.Clip(s))
+		// What is added to the span counts against no limit, and replaces what it has.
+		s, _ = new(record.Settler).Append(nil, s, r.Dictionary.Limits())
+		s = r.appendStand(s)
 		if r.Death != nil && r.Death.culprit == s.IDs() {
 			s = r.Death.appendTo(s, max(r.Last, s.Start()))
 		}
