@@ -8,9 +8,10 @@ import (
 // Stats accounts for what a recorder was given.
 type Stats struct {
 	Spans, Markers Counts
-	// Hidden counts the spans, intervals and entities that the buffer had no
-	// room to show while they were open. Snapshots and crashes miss those, but
-	// they are recorded whole when they end.
+	// Hidden counts the spans, intervals and entities that the buffer had no room for
+	// at some time while they were open. With [WithDir], a crash then would have missed
+	// them. Without it, it counts only those that snapshots miss: as a rule, those that
+	// the program dropped without ending them. Any that ends is recorded whole.
 	Hidden uint64
 }
 

@@ -9,6 +9,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/mapper"
+	"github.com/spanmark/spanmark/internal/recorder/clock"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 	"github.com/spanmark/spanmark/marker"
@@ -27,18 +28,26 @@ type begin struct {
 type startedInterval struct {
 	begin
 	// seenAt is the last Unix time at which the interval was known to be open, and
-	// hiddenThen how many open records had been hidden by then.
-	seenAt     int64
-	hiddenThen uint64
+	// forgottenThen how many open records the buffer had forgotten by then.
+	seenAt        int64
+	forgottenThen uint64
 	// missed counts the searches since, which did not find it open.
 	missed int
 	// unfinished is nil until the mapper stops waiting for the end.
 	unfinished *unfinishedInterval
 }
 
-func (s *startedInterval) noteOpen(status *ring.Status) {
-	s.seenAt, s.hiddenThen, s.missed = status.Time, status.Hidden, 0
+func (s *startedInterval) noteOpen(at moment) {
+	s.seenAt, s.forgottenThen, s.missed = at.unixNano, at.forgotten, 0
 }
+
+// A moment is a time, and how many open records the buffer had forgotten by then.
+type moment struct {
+	unixNano  int64
+	forgotten uint64
+}
+
+func (m *markers) moment() moment { return moment{clock.Now().Unix(), m.config.Buffer.Forgotten()} }
 
 // An unfinishedInterval has been exported without its end. Its span stands for its
 // begin and its finish, which may be read before or after that span is acknowledged.
@@ -103,7 +112,7 @@ func (m *markers) passBegins() {
 			continue
 		}
 		started := &startedInterval{begin: begin{slices.Clone(b.record), b.position}}
-		started.noteOpen(&m.status)
+		started.noteOpen(m.passStart)
 		m.started[id] = started
 		m.pair(marker.Start)
 		m.pass(ticket{counted: m.stream != nil})
@@ -151,15 +160,15 @@ func (m *markers) noteExported(spanID trace.SpanID) *unfinishedInterval {
 }
 
 // endLost ends the intervals whose finish was overwritten or dropped, at the last time
-// that they were known to be open. One that is not open may only be hidden, though, so
+// that they were known to be open. One that is not found may only be forgotten, though, so
 // where that can be, it waits for as long as the mapper does.
 func (m *markers) endLost(mode mode) {
-	status := m.config.Buffer.Status()
+	now := m.moment()
 	for id, s := range m.started {
 		isGone := s.missed > 2 || mode == final && s.missed > 0
-		mayBeHidden := status.Hidden != s.hiddenThen
-		mayWait := status.Time-s.seenAt <= int64(maxOpen) && len(m.started) <= mapper.DefaultOpenIntervals
-		if isGone && (!mayBeHidden || !mayWait) && m.decode(s.record, 0) {
+		mayBeForgotten := now.forgotten != s.forgottenThen
+		mayWait := now.unixNano-s.seenAt <= int64(maxOpen) && len(m.started) <= mapper.DefaultOpenIntervals
+		if isGone && (!mayBeForgotten || !mayWait) && m.decode(s.record, 0) {
 			m.decoded.End = max(s.seenAt, m.decoded.Start)
 			m.decoded.Fields = append(m.decoded.Fields, attribute.Bool(marker.KeyIncomplete, true))
 			m.passEnd(id, nil)

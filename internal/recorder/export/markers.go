@@ -29,9 +29,9 @@ type markers struct {
 	// wait is how long a marker is held for others that it may lie in.
 	wait time.Duration
 
-	// now and status are those at the start of the pass.
-	now    time.Time
-	status ring.Status
+	// now and passStart both stand for the start of the pass.
+	now       time.Time
+	passStart moment
 	// open has the spans that had not ended then.
 	open map[record.IDs]bool
 
@@ -75,7 +75,7 @@ func (m *markers) init(d *destination) {
 }
 
 func (m *markers) beginPass(mode mode) {
-	m.now, m.status = time.Now(), m.config.Buffer.Status()
+	m.now, m.passStart = time.Now(), m.moment()
 	clear(m.open)
 	holdsMarkers := m.stream != nil && m.stream.Stats().Held.Markers > 0
 	if mode != due || len(m.started) > 0 || holdsMarkers {
@@ -85,7 +85,7 @@ func (m *markers) beginPass(mode mode) {
 
 // findOpen notes which spans and which started intervals are open.
 func (m *markers) findOpen() {
-	status := m.config.Buffer.Status()
+	before := m.moment()
 	for _, started := range m.started {
 		started.missed++
 	}
@@ -93,7 +93,7 @@ func (m *markers) findOpen() {
 		if s, ok := record.AsSpan(payload); ok {
 			m.open[s.IDs()] = true
 		} else if interval, ok := record.AsMarker(payload); ok && m.started[interval.ID()] != nil {
-			m.started[interval.ID()].noteOpen(&status)
+			m.started[interval.ID()].noteOpen(before)
 		}
 	})
 }

@@ -120,8 +120,8 @@ func (b *Buffer) AcknowledgeOpen(destination int, matches func(payload []byte) b
 	if b.open.mapped == nil || destination >= MaxTracked {
 		return
 	}
-	for s := range b.visibleSlots {
-		if matches(s.Record) {
+	for s := range b.openSlots {
+		if !s.isHidden && matches(s.Record) {
 			b.open.cell(s.cells[0])[atCellAcks] |= 1 << destination
 		}
 	}

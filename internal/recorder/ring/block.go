@@ -22,7 +22,7 @@ const (
 	KindDictionary
 	// KindDefinitions holds records that others refer to.
 	KindDefinitions
-	// KindChunk holds records of the ring.
+	// KindChunk holds records of the ring, or cells while it is lent.
 	KindChunk
 	// KindCells holds the open region of a mapped file.
 	KindCells

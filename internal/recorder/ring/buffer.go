@@ -44,7 +44,7 @@ type Config struct {
 // concurrently.
 //
 // Each chunk is in exactly one place: in current, shared by a tier's writers, in a
-// tier's queue, or with a writer that is moving it between these.
+// tier's queue, lent to the open region, or with whoever is moving it between these.
 //
 // For each reader, each counted record that was offered is in exactly one state: in
 // the ring and not yet drained, drained, overwritten, or dropped.
@@ -123,7 +123,6 @@ func New(c Config) *Buffer {
 	chunkSize := chunkSizeFor(ringBudget / tiers)
 	ringSize := ringBudget / chunkSize * chunkSize
 
-	b.open.init(cells)
 	if c.Mapped == nil {
 		b.layOutChunks(make([]byte, ringSize), chunkSize, c.Destinations)
 	} else {
@@ -132,6 +131,7 @@ func New(c Config) *Buffer {
 		b.layOutChunks(c.Mapped[ringStart:], chunkSize, c.Destinations)
 		b.Publish()
 	}
+	b.open.init(b, cells)
 	b.largest = min(ringSize/4, maxPayload)
 	if tiers == 1 {
 		b.makeOneTier(c.Destinations)
@@ -201,5 +201,6 @@ func (b *Buffer) Written() Counts {
 // Close releases the writers that wait for a reader. From then on they overwrite.
 func (b *Buffer) Close() {
 	close(b.closed)
+	b.repayLoans()
 	b.SetFlags(Closed)
 }

@@ -48,6 +48,8 @@ type chunk struct {
 	// time, or zero if the chunk is empty.
 	next     *chunk
 	sealedAt int64
+	// loan is nil unless the chunk is lent. openRegion.mu guards it.
+	loan *loan
 
 	// mu guards the block's acknowledgements, and the fields below.
 	mu sync.Mutex
@@ -106,6 +108,19 @@ func (c *chunk) isAwaited() bool {
 		}
 	}
 	return !c.isDrained()
+}
+
+// mayBeAwaited is isAwaited for a chunk that nobody writes to, and whose lock the caller
+// does not hold. It takes one that a reader has locked to be awaited.
+func (c *chunk) mayBeAwaited() bool {
+	if c.sealedAt == 0 {
+		return false
+	}
+	if !c.mu.TryLock() {
+		return true
+	}
+	defer c.mu.Unlock()
+	return c.isAwaited()
 }
 
 // empty begins a new use of the chunk. The caller holds c.mu.

@@ -9,6 +9,7 @@
 //   - The open region holds records that are still growing, each in a [Slot].
 //     A span lives there until it ends and only then enters the ring, whole.
 //     So no wrap can take part of a span, and no copier has to keep up.
+//     When the region is full, it borrows chunks from the ring.
 //   - The ring is a set of chunks. Each P (the Go scheduler's processor) appends
 //     to a chunk of its own while pinned, and commits a record with one atomic
 //     store. A full chunk is sealed and queued. The chunk that was sealed longest
@@ -30,10 +31,11 @@
 //   - A record is a frame, which gives class and length, and a payload.
 //   - A fragment is a part of a record that is too large to be written whole.
 //   - A cell is the unit in which the open region is given to slots.
+//   - A loan is a chunk that the ring has lent to the open region, for cells.
 //   - A tier is the chunks of the sampled records, or those of the unsampled ones.
 //   - A reader drains a record when it copies it, once, to export it.
 //   - A record is acknowledged when a destination has taken it or refused it for good.
 //   - A record is dropped if it never entered the ring, and overwritten if its
 //     chunk was reused before it was drained. An open record is hidden if the open
-//     region has no cells for it.
+//     region has no cells for it, and forgotten if this process no longer finds it.
 package ring

@@ -28,7 +28,8 @@ func (h *heart) rouse() {
 	}
 }
 
-// Beat keeps the status of a mapped file up to date until stop is closed.
+// Beat keeps a mapped file up to date until stop is closed: its status, which of the open
+// records it shows, and which chunks those take.
 func (b *Buffer) Beat(stop <-chan struct{}) {
 	resting := time.NewTicker(restingBeat)
 	defer resting.Stop()
@@ -37,6 +38,8 @@ func (b *Buffer) Beat(stop <-chan struct{}) {
 	for {
 		select {
 		case <-resting.C:
+			b.showHidden()
+			b.repayLoans()
 		case <-b.heart.wake:
 			busy.Reset(busyBeat)
 		case <-busy.C:
@@ -53,10 +56,20 @@ func (b *Buffer) Beat(stop <-chan struct{}) {
 	}
 }
 
-// hasPassingRecord reports whether a record is open that is not [Slot.Lasting].
+// hasPassingRecord reports whether a record may be visible that is not [Slot.Lasting].
 func (b *Buffer) hasPassingRecord() bool {
-	for s := range b.visibleSlots {
-		if !s.Lasting {
+	b.open.mu.Lock()
+	defer b.open.mu.Unlock()
+	for s := range b.open.holders.all {
+		if s.Lasting {
+			continue
+		}
+		if !s.TryLock() {
+			return true
+		}
+		isVisible := s.visibleLen > 0
+		s.Unlock()
+		if isVisible {
 			return true
 		}
 	}

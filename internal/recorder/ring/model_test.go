@@ -11,9 +11,15 @@ import (
 )
 
 // A model is the ring of a single writer, kept plainly: a queue of chunks that loses its oldest. It takes the number
-// and size of the chunks from the buffer, and all else from docs/recording-format.md.
+// and size of the chunks from the buffer, and when one is lent or repaid. All else is from docs/recording-format.md.
 type model struct {
 	maxChunks, chunkRoom, largestWhole, largest int
+
+	// hasIdleReader says that a destination reads nothing, and so awaits every record.
+	hasIdleReader bool
+	lastSequence  uint64
+	// lent counts the chunks that the open region has now, and recalled those that the ring took from it.
+	lent, recalled int
 
 	chunks  []*modelChunk
 	records []*modelRecord // All that were stored and are not wholly overwritten, oldest first.
@@ -26,6 +32,7 @@ type model struct {
 type modelChunk struct {
 	sequence uint64
 	used     int
+	drained  bool
 	// parts has a record once for each of its fragments in the chunk.
 	parts []*modelRecord
 }
@@ -80,18 +87,39 @@ func (m *model) store(r *modelRecord, size int) {
 	c := m.chunks[len(m.chunks)-1]
 	r.sequence, r.offset = c.sequence, uint32(c.used)
 	c.used += 4 + size
+	c.drained = false
 	c.parts = append(c.parts, r)
 }
 
+func (m *model) isFull() bool { return len(m.chunks)+m.lent == m.maxChunks }
+
+func (m *model) awaitsOldest() bool { return m.hasIdleReader || !m.chunks[0].drained }
+
 func (m *model) beginChunk() {
-	next := &modelChunk{sequence: 1}
-	if len(m.chunks) > 0 {
-		next.sequence = m.chunks[len(m.chunks)-1].sequence + 1
+	switch {
+	case !m.isFull():
+	case m.lent > 0 && m.awaitsOldest():
+		m.lent--
+		m.recalled++
+	default:
+		m.loseOldest()
 	}
-	m.chunks = append(m.chunks, next)
-	if len(m.chunks) <= m.maxChunks {
-		return
+	m.lastSequence++
+	m.chunks = append(m.chunks, &modelChunk{sequence: m.lastSequence})
+}
+
+// canLend keeps 8 chunks, which is more than an eighth of the smallest ring.
+func (m *model) canLend() bool { return m.maxChunks-m.lent > 8 && !(m.isFull() && m.awaitsOldest()) }
+
+func (m *model) lend() {
+	if m.isFull() {
+		m.loseOldest()
 	}
+	m.lastSequence++
+	m.lent++
+}
+
+func (m *model) loseOldest() {
 	oldest := m.chunks[0]
 	m.chunks = m.chunks[1:]
 	for _, r := range oldest.parts {
@@ -113,17 +141,6 @@ func (m *model) whole(want func(*modelRecord) bool) []*modelRecord {
 
 func everyRecord(*modelRecord) bool { return true }
 
-// A modelSlot is a slot, and what the model knows of its record.
-type modelSlot struct {
-	slot Slot
-	// record is nil between records.
-	record []byte
-	// missing says that the record is hidden now, and counted that it ever was.
-	missing, counted bool
-}
-
-func (s *modelSlot) cellsNeeded() int { return (len(s.record) + 247) / 248 }
-
 // A trial does the same random steps to a buffer and to its model.
 type trial struct {
 	*testing.T
@@ -139,7 +156,10 @@ type trial struct {
 	payloads    int
 	definitions [][]byte
 	slots       []modelSlot
-	hidden      uint64
+	// records counts the open records that were begun, and hidden those that were ever hidden.
+	records, hidden uint64
+	// shownAgain counts the times that the heartbeat showed a record, and repaid the chunks that it gave back.
+	shownAgain, repaid int
 	// unacknowledged has the drained records that the backend has not answered, overwritten ones too.
 	unacknowledged []drainedRecord
 }
@@ -152,27 +172,33 @@ type drainedRecord struct {
 func TestRandomStepsAgreeWithAPlainModel(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	var lost Counts
-	var hidden uint64
+	var hidden, shownAgain, recalled, repaid int
 	for seed := range uint64(24) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			tr := newTrial(t, seed)
 			steps := []func(){
-				tr.writeBurst, tr.writeBurst, tr.writeBurst, tr.changeSlots, tr.define,
+				tr.writeBurst, tr.writeBurst, tr.writeBurst, tr.define,
+				tr.changeSlots, tr.changeSlots, tr.beat,
 				tr.drain, tr.acknowledge, tr.visit, tr.snapshot, tr.scanFile,
 			}
-			for range 200 {
+			for range 240 {
 				steps[tr.random.IntN(len(steps))]()
-				tr.checkStatus("the buffer", tr.buffer.Status())
+				tr.checkStatus("the buffer", tr.buffer.Status(), tr.file != nil)
 			}
 			tr.drain()
 			if got := tr.buffer.Written(); got != tr.model.written {
 				t.Errorf("written: got %v, want %v", got, tr.model.written)
 			}
-			lost, hidden = lost.Plus(tr.model.overwritten), hidden+tr.hidden
+			lost = lost.Plus(tr.model.overwritten)
+			hidden += int(tr.hidden)
+			shownAgain += tr.shownAgain
+			recalled += tr.model.recalled
+			repaid += tr.repaid
 		})
 	}
-	if !t.Failed() && (lost.Spans == 0 || lost.Markers == 0 || hidden == 0) {
-		t.Errorf("the steps overwrote %v and hid %d, so they test too little", lost, hidden)
+	if !t.Failed() && (lost.Spans == 0 || lost.Markers == 0 || min(hidden, shownAgain, recalled, repaid) == 0) {
+		t.Errorf("the steps overwrote %v, hid %d, showed %d again, recalled %d and repaid %d, so they test too little",
+			lost, hidden, shownAgain, recalled, repaid)
 	}
 }
 
@@ -192,8 +218,9 @@ func newTrial(t *testing.T, seed uint64) *trial {
 	tr.buffer = b
 	tr.model = model{
 		maxChunks: len(b.chunks), chunkRoom: len(b.chunks[0].body), largestWhole: b.largestWhole, largest: b.Largest(),
+		hasIdleReader: destinations > 1,
 	}
-	tr.slots = make([]modelSlot, pick(tr, 3, 30))
+	tr.slots = make([]modelSlot, pick(tr, 3, 30, 120))
 	return tr
 }
 
@@ -224,6 +251,8 @@ func (tr *trial) recordSize() int {
 }
 
 func (tr *trial) writeBurst() {
+	recalledBefore := tr.model.recalled
+	defer func() { tr.checkRecall(tr.model.recalled > recalledBefore) }()
 	for range pick(tr, 1, 5, 20, 100) {
 		class := pick(tr, Note, Marker, Span, Unsampled)
 		payload := tr.payload(tr.recordSize())
@@ -282,6 +311,9 @@ func (tr *trial) drain() {
 			tr.model.overwritten = tr.model.overwritten.Plus(countsOf(r.class))
 		}
 		r.drained = true
+	}
+	for _, c := range tr.model.chunks {
+		c.drained = true
 	}
 
 	// A record that lost a fragment is counted by the end of the drain, or by later calls.
@@ -346,7 +378,7 @@ func (tr *trial) snapshot() {
 	run := tr.scan("a snapshot", file.Bytes())
 	got := collect(func(visit func(Record)) { run.Visit(visit) })
 	tr.checkRecords("a snapshot", got, tr.model.whole(func(r *modelRecord) bool { return keep(r.payload) }), false)
-	tr.checkOpen("a snapshot", payloadsOf(run.Open), keep)
+	tr.checkOpen("a snapshot", payloadsOf(run.Open), func(s *modelSlot) bool { return keep(s.record) })
 }
 
 func (tr *trial) scanFile() {
@@ -358,7 +390,7 @@ func (tr *trial) scanFile() {
 	var broken, wantBroken Counts
 	got := collect(func(visit func(Record)) { broken = run.Visit(visit) })
 	tr.checkRecords("the mapped file", got, tr.model.whole(everyRecord), true)
-	tr.checkOpen("the mapped file", payloadsOf(run.Open), func([]byte) bool { return true })
+	tr.checkOpen("the mapped file", payloadsOf(run.Open), func(s *modelSlot) bool { return !s.missing })
 	for _, r := range tr.model.records {
 		if r.broken && (tr.destination != 0 || !r.acknowledged) {
 			wantBroken = wantBroken.Plus(countsOf(r.class))
@@ -382,12 +414,16 @@ func (tr *trial) scan(what string, file []byte) *Run {
 	if !slices.EqualFunc(run.Definitions, tr.definitions, bytes.Equal) {
 		tr.Fatalf("%s has the definitions %x, want %x", what, run.Definitions, tr.definitions)
 	}
-	tr.checkStatus(what, run.Status)
+	tr.checkStatus(what, run.Status, run.Mapped)
 	return run
 }
 
-func (tr *trial) checkStatus(what string, got Status) {
+func (tr *trial) checkStatus(what string, got Status, isMapped bool) {
 	m := &tr.model
+	var hidden uint64 // The trial drops no slot, so only a file lacks records.
+	if isMapped {
+		hidden = tr.hidden
+	}
 	var unacknowledged Counts
 	for _, r := range m.gone {
 		if !r.acknowledged {
@@ -395,9 +431,9 @@ func (tr *trial) checkStatus(what string, got Status) {
 		}
 	}
 	isRight := got.Overwritten(tr.destination) == unacknowledged && got.Dropped == m.dropped
-	if !isRight || got.Hidden != tr.hidden || got.Undefined != 0 {
+	if !isRight || got.Hidden != hidden || got.Undefined != 0 {
 		tr.Fatalf("%s has %+v, want %v overwritten, %v dropped and %d hidden",
-			what, got, unacknowledged, m.dropped, tr.hidden)
+			what, got, unacknowledged, m.dropped, hidden)
 	}
 	if got := tr.reader.Overwritten(); got != m.overwritten {
 		tr.Fatalf("the reader has missed %v, want %v", got, m.overwritten)
@@ -429,78 +465,5 @@ func (tr *trial) checkRecords(what string, got []Record, want []*modelRecord, wi
 		case g.Acks != wantAcks:
 			tr.Fatalf("%s: the record at %v has the acknowledgements %b", what, g.Position, g.Acks)
 		}
-	}
-}
-
-func (tr *trial) changeSlots() {
-	for range 10 {
-		s := &tr.slots[tr.random.IntN(len(tr.slots))]
-		cellsBefore := s.cellsNeeded()
-		tr.changeSlot(s)
-		tr.findHidden(s, cellsBefore)
-	}
-}
-
-func (tr *trial) changeSlot(s *modelSlot) {
-	s.slot.Lock()
-	defer s.slot.Unlock()
-	size := pick(tr, MinPayload, 100, 248, 249, 700, 1500)
-	switch tr.random.IntN(5) {
-	case 0:
-		tr.buffer.Clear(&s.slot)
-		s.record, s.missing, s.counted = nil, false, false
-	case 1:
-		s.record = tr.payload(size)
-		s.slot.Record = slices.Clone(s.record)
-		tr.buffer.Reshow(&s.slot)
-	default:
-		more := tr.payload(size)
-		s.record = append(s.record, more...)
-		s.slot.Record = append(s.slot.Record, more...)
-		tr.buffer.Show(&s.slot)
-	}
-}
-
-// findHidden learns which records are hidden after a slot has changed. The model leaves that choice to the buffer,
-// but only if the region may be full, or for a record that needs more than a quarter of it.
-func (tr *trial) findHidden(changed *modelSlot, cellsBefore int) {
-	const regionCells = MinSize / 8 / 256
-	var visible [][]byte
-	tr.buffer.VisitOpen(func(payload []byte) { visible = append(visible, slices.Clone(payload)) })
-	mostInUse := max(cellsBefore, keptCells) // A rewritten record has both copies for a moment.
-	for i := range tr.slots {
-		mostInUse += max(tr.slots[i].cellsNeeded(), keptCells)
-	}
-	for i := range tr.slots {
-		s := &tr.slots[i]
-		if s.record == nil {
-			continue
-		}
-		missing := !slices.ContainsFunc(visible, func(payload []byte) bool { return bytes.Equal(payload, s.record) })
-		mustBeMissing := s.cellsNeeded() > regionCells/4 || s.missing && s != changed
-		if missing != mustBeMissing && (mustBeMissing || mostInUse <= regionCells) {
-			tr.Fatalf("an open record of %d bytes: hidden is %t, with at most %d cells in use",
-				len(s.record), missing, mostInUse)
-		}
-		s.missing = missing
-		if missing && !s.counted {
-			s.counted = true
-			tr.hidden++
-		}
-	}
-	tr.checkOpen("VisitOpen", visible, func([]byte) bool { return true })
-}
-
-func (tr *trial) checkOpen(what string, got [][]byte, keep func([]byte) bool) {
-	var want [][]byte
-	for i := range tr.slots {
-		if s := &tr.slots[i]; s.record != nil && !s.missing && keep(s.record) {
-			want = append(want, s.record)
-		}
-	}
-	slices.SortFunc(got, bytes.Compare)
-	slices.SortFunc(want, bytes.Compare)
-	if !slices.EqualFunc(got, want, bytes.Equal) {
-		tr.Fatalf("%s has %d open records, which are not the %d visible ones", what, len(got), len(want))
 	}
 }

@@ -71,6 +71,9 @@ func (b *Buffer) claimChunk(t *tier) *chunk {
 	for retries := 0; ; retries++ {
 		wakeup := *b.writerWakeup.Load()
 		c := b.dequeue(t)
+		if recalled := b.recallInPlaceOf(c, t); recalled != nil {
+			return recalled
+		}
 		switch {
 		case c != nil:
 			if b.lockForReuse(c) {

@@ -30,6 +30,7 @@ func Scan(data []byte) ([]*Run, []Damage, error) {
 	for at := 0; at < len(data) && s.err == nil; {
 		at = s.readBlock(at, len(data))
 	}
+	s.readCells()
 	if missing := s.promisedEnd - int64(len(data)); missing > 0 && len(s.damage) == 0 {
 		s.report(len(data), fmt.Sprintf("%d more bytes", missing), "the end of the file")
 	}
@@ -55,6 +56,8 @@ type scanner struct {
 	runs     []*Run
 	runsByID map[uint64]*Run
 	damage   []Damage
+	// cells are those that have been found and not yet read.
+	cells storedCells
 	// err ends the scan.
 	err error
 	// promisedEnd is where the last status says that the file ends.
@@ -195,8 +198,13 @@ func (s *scanner) readBody(at int, body []byte, acks ackBitmaps, whole bool) {
 	case KindOpen:
 		read = records.each(func(r Record) { run.Open = append(run.Open, Record{Payload: r.Payload}) })
 	case KindCells:
-		run.Open = append(run.Open, s.readCells(bodyAt, body)...)
+		s.readCells() // Any so far are those of another file.
+		s.addCells(run, bodyAt, body, 0)
 	case KindChunk:
+		if start.Sequence&lentBit != 0 {
+			s.addCells(run, bodyAt, body, start.Sequence&^lentBit)
+			break
+		}
 		read = records.each(func(Record) {})
 		if read > 0 {
 			run.chunks = append(run.chunks, records)
@@ -230,42 +238,4 @@ func (s *scanner) readDictionary(at, end int) {
 		}
 		at = s.readBlock(at, end)
 	}
-}
-
-// readCells returns the records in the cells of an open region.
-func (s *scanner) readCells(at int, cells []byte) (records []Record) {
-	seen := make([]bool, len(cells)/cellSize)
-	for first := range seen {
-		cell := cells[first*cellSize:]
-		length := int64(le.Uint32(cell) & maxPayload)
-		if length == 0 {
-			continue
-		}
-		payload := followCells(cells, uint32(first), length, seen)
-		if int64(len(payload)) < length {
-			expected := fmt.Sprintf("an open record of %d bytes", length)
-			s.report(at+first*cellSize, expected, fmt.Sprintf("cells for %d", len(payload)))
-			continue
-		}
-		position := Position{home: uint32(at + first*cellSize)}
-		records = append(records, Record{Payload: payload, Position: position, Acks: Acks(cell[atCellAcks])})
-	}
-	return records
-}
-
-// followCells returns up to length bytes from the chain of cells that starts at
-// an index. It stops short at a cell that does not exist or was seen before, so
-// that no cell is read twice.
-func followCells(cells []byte, index uint32, length int64, seen []bool) (payload []byte) {
-	for int64(len(payload)) < length {
-		if uint64(index) >= uint64(len(seen)) || seen[index] {
-			break
-		}
-		seen[index] = true
-		cell := cells[int(index)*cellSize:][:cellSize]
-		n := min(length-int64(len(payload)), cellRoom)
-		payload = append(payload, cell[cellHeaderSize:][:n]...)
-		index = le.Uint32(cell[atNextCell:])
-	}
-	return payload
 }

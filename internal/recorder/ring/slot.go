@@ -7,7 +7,7 @@ import (
 
 const (
 	// keptCells is how many cells a slot may keep between records.
-	keptCells = 4
+	keptCells = 8
 	// keptCapacity is how many bytes of heap a slot may keep between records.
 	keptCapacity = 2 * keptCells * cellSize
 )
@@ -15,25 +15,27 @@ const (
 // A Slot holds a record that is still growing. Its user holds the lock for
 // every access, and reuses the slot for one record after another.
 //
-// The record itself is on the heap. It is visible, to a snapshot and after a
-// crash, only while the slot has enough cells of the open region. In a mapped
-// file the cells hold a copy of the record. On the heap they are only a budget.
+// The record itself is on the heap. In a mapped file, the slot's cells hold a copy for
+// after a crash. On the heap they are only a budget: the buffer keeps a slot that has
+// cells from being collected, and so shows a record that its user has dropped.
 //
 // Between calls, a slot is in one of three states:
 //
-//   - Idle: it has no record, visibleLen is zero, and it has at most keptCells.
+//   - Idle: it shows no record, visibleLen is zero, and it has at most keptCells, of
+//     which none is borrowed.
 //   - Visible: visibleLen is not zero, and the cells have room for that many bytes.
-//   - Hidden: it has a record but no cells, visibleLen is zero, and wasHidden is set.
-//     The record becomes visible again if a later call finds enough free cells.
+//   - Hidden: it has a record but no cells, visibleLen is zero, and isHidden is set.
+//     [Buffer.VisitOpen] and snapshots find the record until the slot is collected. It
+//     becomes visible again when there is room, or when it is among the oldest.
 //
-// Whenever the slot is unlocked, the region may take its cells for another slot.
+// Whenever the slot is unlocked, the region may take its cells, or give it others.
 type Slot struct {
 	sync.Mutex
 	// Record may only be appended to, or wiped by [Buffer.Wipe], unless [Buffer.Reshow] follows.
 	Record []byte
-	// Lasting marks a record that is expected to stay. Such records get a
-	// quarter of the cells at most, so that they crowd out no hung span. It must
-	// not change while the slot has cells.
+	// Lasting marks a record that is expected to stay. Such records get a quarter of the
+	// region's own cells at most, so that they crowd out no hung span, and are not hidden
+	// for their age. It must not change while the slot has cells.
 	Lasting bool
 	// Since orders records by age. It is set when a record begins.
 	Since int64
@@ -45,9 +47,28 @@ type Slot struct {
 	// heapRoom is the length up to which showing Record needs no work. It is the
 	// room in the cells for a buffer on the heap, and zero for a mapped file.
 	heapRoom int
-	// wasHidden says that this record is counted as hidden. From then on it gets
-	// only free cells, and takes none from other slots.
+	// hasBorrowed says that a cell is in a lent chunk.
+	hasBorrowed bool
+	isHidden    bool
+	// wasHidden says that this record has been counted as hidden.
 	wasHidden bool
+
+	// isHolder says that the slot is in openRegion.holders, between previous and next.
+	// openRegion.mu guards the three.
+	isHolder       bool
+	previous, next *Slot
+}
+
+// cellsLacking returns how many more cells the slot's record takes.
+func (s *Slot) cellsLacking() int { return cellsFor(len(s.Record)) - len(s.cells) }
+
+// detachCells leaves the slot without cells, and returns them. The caller must free them
+// before it unlocks the slot.
+func (s *Slot) detachCells() []uint32 {
+	cells := s.cells
+	s.cells = nil
+	s.hasBorrowed = false
+	return cells
 }
 
 // Show makes the slot's record visible as it is now.
@@ -79,36 +100,39 @@ func (b *Buffer) showSlow(s *Slot) {
 // Reshow is Show for a record that was rewritten. The new copy is whole before
 // the old one goes, so a kill leaves at least one.
 func (b *Buffer) Reshow(s *Slot) {
-	old := Slot{Lasting: s.Lasting, cells: s.cells, visibleLen: s.visibleLen}
-	s.cells = nil
+	oldCells, oldLen := s.detachCells(), s.visibleLen
 	s.visibleLen = 0
 	s.heapRoom = 0
 	b.Show(s)
-	b.Discard(&old)
+	b.open.mu.Lock()
+	defer b.open.mu.Unlock()
+	b.open.freeCells(s, oldCells, oldLen)
 }
 
 // Wipe zeroes a part of the slot's record, in the mapped file too.
 func (b *Buffer) Wipe(s *Slot, start, end int) {
 	clear(s.Record[start:end])
 	if b.open.mapped != nil {
-		b.open.wipe(s, start, min(end, s.visibleLen))
+		b.open.wipe(s.cells, start, min(end, s.visibleLen))
 		runtime.KeepAlive(b) // The file is unmapped when the buffer is collected.
 	}
 }
 
-// Discard takes all cells from a slot, and leaves nothing of its record in them.
+// Discard takes all cells from a slot, and leaves nothing of its record in them. Nobody
+// finds the record any more.
 func (b *Buffer) Discard(s *Slot) {
 	b.open.mu.Lock()
 	defer b.open.mu.Unlock()
 	b.open.release(s)
+	b.open.hidden.remove(s)
 }
 
 // Clear ends the slot's record, and leaves the slot idle.
 func (b *Buffer) Clear(s *Slot) {
-	if len(s.cells) > keptCells {
+	if len(s.cells) > keptCells || s.hasBorrowed || s.isHidden {
 		b.Discard(s)
 	} else if b.open.mapped != nil {
-		b.open.eraseFromCells(s)
+		b.open.erase(s.cells, s.visibleLen)
 		runtime.KeepAlive(b) // The file is unmapped when the buffer is collected.
 	}
 	s.visibleLen = 0
@@ -119,18 +143,19 @@ func (b *Buffer) Clear(s *Slot) {
 	}
 }
 
-// VisitOpen visits each visible open record, with its slot locked.
+// VisitOpen visits each open record, hidden or not, with its slot locked.
 func (b *Buffer) VisitOpen(visit func(payload []byte)) {
-	for s := range b.visibleSlots {
+	for s := range b.openSlots {
 		visit(s.Record)
 	}
 }
 
-// visibleSlots yields each slot with a visible record, locked.
-func (b *Buffer) visibleSlots(yield func(*Slot) bool) {
+// openSlots yields each slot with a visible or hidden record, locked.
+func (b *Buffer) openSlots(yield func(*Slot) bool) {
 	for _, s := range b.open.slots() {
 		s.Lock()
-		goesOn := s.visibleLen == 0 || yield(s)
+		isIdle := s.visibleLen == 0 && !s.isHidden
+		goesOn := isIdle || yield(s)
 		s.Unlock()
 		if !goesOn {
 			return

@@ -66,6 +66,7 @@ func (b *Buffer) Snapshot(w io.Writer, sel Selection) error {
 func (b *Buffer) putSnapshotStatus(mem []byte, size int) {
 	status := b.Status()
 	status.Size = uint64(size)
+	status.Hidden = b.Forgotten()
 	statusBlock := newBlock(mem, KindStatus, b.run, 0)
 	status.put(statusBlock.body(), 1)
 	statusBlock.setUsed(2 * statusSize)

@@ -44,7 +44,9 @@ type Status struct {
 	Recycled Counts
 	// Dropped counts the records that found no room.
 	Dropped Counts
-	// Hidden counts the open records that the open region could not keep.
+	// Hidden counts the open records that the recording was without at some time. For a
+	// mapped file those are all that were hidden. On the heap and in a snapshot they are
+	// only those of [Buffer.Forgotten].
 	Hidden uint64
 	// Undefined counts the definitions that a mapped file had no room for.
 	Undefined uint64
@@ -121,7 +123,10 @@ func (b *Buffer) refreshStatus() *Status {
 	s := &b.status.known
 	s.Time = clock.Now().Unix()
 	s.Dropped = b.dropped.Load()
-	s.Hidden = b.open.hidden.Load()
+	s.Hidden = b.Forgotten()
+	if b.status.mapped != nil {
+		s.Hidden = b.open.hidden.ever.Load()
+	}
 	s.Undefined = b.dictionary.undefined.Load()
 	return s
 }

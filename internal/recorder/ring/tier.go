@@ -21,7 +21,7 @@ type tier struct {
 	// oldest and newest are the ends of the queue of chunks that nobody writes to.
 	// Empty chunks come first, and then full ones in the order in which they were sealed.
 	oldest, newest *chunk
-	// size counts the tier's chunks, in the queue or not.
+	// size counts the tier's chunks, in the queue or not, but for those that are lent.
 	size int
 	// begun counts the chunks that were taken for the tier's records.
 	begun int
@@ -72,6 +72,14 @@ func (t *tier) pushOldest(c *chunk) {
 	t.oldest = c
 }
 
+// popOldest takes the oldest chunk out of the tier. There must be one.
+func (t *tier) popOldest() *chunk {
+	c := t.oldest
+	t.oldest = c.next
+	t.size--
+	return c
+}
+
 func (t *tier) wakeReaders() {
 	for _, r := range t.readers {
 		r.Wake()
@@ -83,15 +91,14 @@ func (b *Buffer) dequeue(t *tier) *chunk {
 	b.queuesMu.Lock()
 	defer b.queuesMu.Unlock()
 	from := b.donorFor(t)
-	c := from.oldest
-	if c == nil {
+	if from.oldest == nil {
 		return nil
 	}
-	from.oldest = c.next
-	from.size--
+	c := from.popOldest()
 	t.size++
 	t.begun++
-	if t.begun%b.chunksPerDue == 0 {
+	// A tier that has lent most of its chunks wraps sooner.
+	if t.begun%min(b.chunksPerDue, max(t.size/2, 1)) == 0 {
 		t.wakeReaders()
 	}
 	return c
@@ -108,28 +115,14 @@ func (b *Buffer) donorFor(t *tier) *tier {
 	case other == t || other.oldest == nil || other.size <= b.reserve:
 		return t
 	// The reader of the unsampled tier writes sampled records, and must not wait for itself.
-	case (other == sampled || b.blocking) && other.oldestIsAwaited():
+	case (other == sampled || b.blocking) && other.oldest.mayBeAwaited():
 		return t
 	case t.oldest == nil || other.oldest.sealedAt < t.oldest.sealedAt:
 		return other
-	case t == sampled && t.oldestIsAwaited():
+	case t == sampled && t.oldest.mayBeAwaited():
 		return other
 	}
 	return t
-}
-
-// oldestIsAwaited takes a chunk that a reader has locked to be awaited. The caller
-// holds Buffer.queuesMu.
-func (t *tier) oldestIsAwaited() bool {
-	c := t.oldest
-	if c.sealedAt == 0 {
-		return false
-	}
-	if !c.mu.TryLock() {
-		return true
-	}
-	defer c.mu.Unlock()
-	return c.isAwaited()
 }
 
 // enqueue puts a chunk that has just been sealed at the end of its tier's queue.
