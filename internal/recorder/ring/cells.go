@@ -42,19 +42,27 @@ func (m *cellMemory) chunkOf(index uint32) *chunk {
 	return &m.chunks[pastBlock/m.cellsPerChunk]
 }
 
+// cell must stay small enough to be inlined, and so does not call chunkOf.
 func (m *cellMemory) cell(index uint32) []byte {
-	if start := int(index) * cellSize; start < len(m.mapped) {
-		return m.mapped[start:][:cellSize]
+	mem, at := m.mapped, int(index)*cellSize
+	if at >= len(mem) {
+		at -= len(mem)
+		perChunk := m.cellsPerChunk * cellSize
+		mem = m.chunks[at/perChunk].body
+		at %= perChunk
 	}
-	c := m.chunkOf(index)
-	return c.body[(index-m.firstCellOf(c))*cellSize:][:cellSize]
+	return mem[at:][:cellSize]
 }
 
 // copyToCells copies what is new in a slot's record to the mapped file. It stores
 // the length last, so that a kill leaves the record as it was.
 func (m *cellMemory) copyToCells(s *Slot) {
-	for at := s.visibleLen; at < len(s.Record); {
-		at += copy(m.cell(s.cells[at/cellRoom])[cellHeaderSize+at%cellRoom:], s.Record[at:])
+	rest := s.Record[min(s.visibleLen, len(s.Record)):]
+	start := cellHeaderSize + s.visibleLen%cellRoom
+	for i := s.visibleLen / cellRoom; len(rest) > 0; i++ {
+		copied := copy(m.cell(s.cells[i])[start:], rest)
+		rest = rest[copied:]
+		start = cellHeaderSize
 	}
 	le.PutUint32(m.cell(s.cells[0]), uint32(len(s.Record)))
 }

@@ -180,16 +180,16 @@ func (h *hiddenSlots) remove(s *Slot) {
 	}
 }
 
-// all yields the slots, and forgets those that were collected.
-func (h *hiddenSlots) all(yield func(*Slot) bool) {
+// alive returns the slots, and forgets those that were collected.
+func (h *hiddenSlots) alive() (slots []*Slot) {
 	for pointer := range h.records {
-		s := pointer.Value()
-		if s == nil {
+		if s := pointer.Value(); s != nil {
+			slots = append(slots, s)
+		} else {
 			h.forget(pointer)
-		} else if !yield(s) {
-			return
 		}
 	}
+	return slots
 }
 
 func (h *hiddenSlots) forget(pointer weak.Pointer[Slot]) {
@@ -199,9 +199,7 @@ func (h *hiddenSlots) forget(pointer weak.Pointer[Slot]) {
 
 // prune forgets the slots that were collected and, near the limit, those of middle age.
 func (h *hiddenSlots) prune() {
-	for range h.all { //nolint:revive // Going through them forgets the collected ones.
-	}
-	if len(h.records) > h.limit*3/4 {
+	if len(h.alive()) > h.limit*3/4 {
 		for _, r := range middleOf(slices.Collect(maps.Values(h.records))) {
 			h.forget(r.slot)
 		}

@@ -109,7 +109,7 @@ func (m *model) beginChunk() {
 }
 
 // canLend keeps 8 chunks, which is more than an eighth of the smallest ring.
-func (m *model) canLend() bool { return m.maxChunks-m.lent > 8 && !(m.isFull() && m.awaitsOldest()) }
+func (m *model) canLend() bool { return m.maxChunks-m.lent > 8 && (!m.isFull() || !m.awaitsOldest()) }
 
 func (m *model) lend() {
 	if m.isFull() {

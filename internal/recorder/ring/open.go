@@ -177,7 +177,7 @@ func (o *openRegion) slots() []*Slot {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	all := slices.AppendSeq(make([]*Slot, 0, o.holders.len), o.holders.all)
-	return slices.AppendSeq(all, o.hidden.all)
+	return append(all, o.hidden.alive()...)
 }
 
 // A slotList has the slots with cells, in the order in which they got them.

@@ -78,7 +78,8 @@ func TestAFullFileKeepsTheOldestHalfAndTheNewest(t *testing.T) {
 	}
 	const newest = 250
 	if len(shown) < 4*ownRecords || oldest < len(shown)/2 || shown[len(shown)-newest] != total-newest {
-		t.Errorf("the file shows %d records, with the first %d, and ends in %v", len(shown), oldest, shown[len(shown)-newest:])
+		t.Errorf("the file shows %d records, with the first %d, and ends in %v",
+			len(shown), oldest, shown[len(shown)-newest:])
 	}
 	if hidden := int(b.Status().Hidden); hidden != total-len(shown) {
 		t.Errorf("%d records are counted as hidden, and %d of %d are shown", hidden, len(shown), total)
@@ -222,7 +223,7 @@ func TestALedgerAcknowledgesOpenRecordsInLentChunks(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	if _, err := file.Write(data); err != nil {
 		t.Fatal(err)
 	}

@@ -54,7 +54,8 @@ func (s *scanner) readCells() {
 			}
 			payload := cells.follow(a.first+uint64(i), length)
 			if len(payload) < length {
-				s.report(at, fmt.Sprintf("an open record of %d bytes", length), fmt.Sprintf("cells for %d", len(payload)))
+				expected := fmt.Sprintf("an open record of %d bytes", length)
+				s.report(at, expected, fmt.Sprintf("cells for %d", len(payload)))
 				continue
 			}
 			record := Record{Payload: payload, Position: Position{home: uint32(at)}, Acks: Acks(cell[atCellAcks])}
