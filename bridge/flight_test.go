@@ -62,6 +62,7 @@ func TestLeakedSpansCostBoundedMemoryAndHideNeitherOldestNorNewest(t *testing.T)
 				hidden = span
 			}
 		}
+		runtime.GC() // The buffer keeps a weak pointer for each span that leaked since the last cycle.
 	})
 	tracer.Start(t.Context(), "newest")
 	spans := snapshot(t, rec)

@@ -99,12 +99,16 @@ func (o *openRegion) hide(s *Slot) {
 func (b *Buffer) showHidden() {
 	o := &b.open
 	o.mu.Lock()
-	records := slices.Collect(maps.Values(o.hidden.records))
+	records := o.hidden.list()
 	o.mu.Unlock()
 	sortByAge(records)
 	for _, r := range records {
 		s := r.slot.Value()
-		if s != nil && !b.showAgain(s) {
+		if s == nil {
+			o.mu.Lock()
+			o.hidden.forget(r.slot)
+			o.mu.Unlock()
+		} else if !b.showAgain(s) {
 			return
 		}
 	}
@@ -140,7 +144,8 @@ func (b *Buffer) showAgain(s *Slot) bool {
 // hiddenSlots has the slots whose record is hidden. It points to them weakly, so a span that
 // the program dropped without ending it is collected. openRegion.mu guards it, but for the counts.
 type hiddenSlots struct {
-	records map[weak.Pointer[Slot]]aged[weak.Pointer[Slot]]
+	// records has each slot's [Slot.Since].
+	records map[weak.Pointer[Slot]]int64
 	// pruneAt is the number of records at which add looks for those that were collected.
 	pruneAt int
 	// limit bounds the records. The collector alone does not: it spares every slot that is
@@ -168,8 +173,7 @@ func (h *hiddenSlots) add(s *Slot) {
 		h.prune()
 	}
 	s.isHidden = true
-	pointer := weak.Make(s)
-	h.records[pointer] = aged[weak.Pointer[Slot]]{pointer, s.Since, 1}
+	h.records[weak.Make(s)] = s.Since
 }
 
 // remove does nothing for a slot that is not hidden. The caller holds its lock.
@@ -192,20 +196,31 @@ func (h *hiddenSlots) alive() (slots []*Slot) {
 	return slots
 }
 
+// list returns the records without looking at their slots.
+func (h *hiddenSlots) list() (records []aged[weak.Pointer[Slot]]) {
+	for pointer, since := range h.records {
+		records = append(records, aged[weak.Pointer[Slot]]{pointer, since, 1})
+	}
+	return records
+}
+
+// forget does nothing for a record that is not there.
 func (h *hiddenSlots) forget(pointer weak.Pointer[Slot]) {
-	delete(h.records, pointer)
-	h.forgotten.Add(1)
+	if _, isThere := h.records[pointer]; isThere {
+		delete(h.records, pointer)
+		h.forgotten.Add(1)
+	}
 }
 
 // prune forgets the slots that were collected and, near the limit, those of middle age.
 func (h *hiddenSlots) prune() {
 	if len(h.alive()) > h.limit*3/4 {
-		for _, r := range middleOf(slices.Collect(maps.Values(h.records))) {
+		for _, r := range middleOf(h.list()) {
 			h.forget(r.slot)
 		}
 	}
 	// A map never shrinks by itself.
-	left := make(map[weak.Pointer[Slot]]aged[weak.Pointer[Slot]], len(h.records))
+	left := make(map[weak.Pointer[Slot]]int64, len(h.records))
 	maps.Copy(left, h.records)
 	h.records = left
 	h.pruneAt = min(max(2*len(left), minPruneAt), h.limit)
