@@ -59,6 +59,9 @@ type hangWatch struct {
 	handled map[record.IDs]bool
 	// notBefore is the earliest time for the next dump.
 	notBefore time.Time
+	// A span may be slow in one place, and then hang in another. So while one is overdue, its
+	// stack is taken again at refreshAt, with pauses that double since the last one fell due.
+	lastHungAt, refreshAt time.Time
 	// snapshots counts those that each name has caused.
 	snapshots map[string]int
 	// stacks holds the records of the last dump in the open region, where no wrap reaches them.
@@ -90,14 +93,18 @@ func (h *hangWatch) check() {
 	}
 	defer r.chores.leave()
 	hung := h.findHung()
-	if len(hung) == 0 {
-		if len(h.handled) == 0 {
-			h.keepStacks(nil)
-		}
+	began := time.Now()
+	switch {
+	case len(hung) > 0:
+		h.lastHungAt = began
+	case len(h.handled) == 0:
+		h.keepStacks(nil)
+		return
+	case began.Before(h.refreshAt):
 		return
 	}
 
-	began := time.Now()
+	h.refreshAt = began.Add(began.Sub(h.lastHungAt))
 	stands := r.takeStands(trace.TraceID{})
 	h.notBefore = began.Add(max(h.after, 100*time.Since(began)))
 	h.keepStacks(stands.records())
@@ -184,10 +191,11 @@ func (h *hangWatch) writeSnapshot(name string) error {
 	if err == nil {
 		err = atomicfile.Write(path, 0o600, h.recorder.Snapshot)
 	}
+	hung := fmt.Sprintf("spanmark: span %q has been open for over %v", name, h.after)
 	if err != nil {
-		return fmt.Errorf("spanmark: span %q has been open for over %v, and its snapshot failed: %w", name, h.after, err)
+		return fmt.Errorf("%s, and its snapshot failed: %w", hung, err)
 	}
-	return fmt.Errorf("spanmark: span %q has been open for over %v; wrote %s", name, h.after, path)
+	return fmt.Errorf("%s; wrote %s", hung, path)
 }
 
 // ownTracer is that of the spans that the recorder makes by itself.
@@ -205,6 +213,11 @@ func (r *Recorder) recordHang(hung record.Span, stand *traceback.Stand, unixNano
 		}
 	}()
 	decoded, _ := wire.DecodeSpan(hung.Message()) // This process wrote it.
+	if hung.Mirrored() {
+		// The SDK's processors and exporters may hide these, and do not see the new span.
+		decoded.Attributes = nil
+		decoded.Context = decoded.Context.WithTraceState(trace.TraceState{})
+	}
 	own := []attribute.KeyValue{
 		attribute.String(marker.KeyHungName, decoded.Name),
 		attribute.Int64(marker.KeyHungFor, unixNano-hung.Start()),

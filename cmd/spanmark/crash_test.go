@@ -19,12 +19,14 @@ import (
 	"testing"
 	"time"
 
+	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/internal/cli/report"
 	"github.com/spanmark/spanmark/internal/testkit/recordertest"
+	"github.com/spanmark/spanmark/marker"
 )
 
 // The tests here let real processes die. A line that a report must name ends in a comment.
@@ -69,6 +71,16 @@ func die(ctx context.Context, tracer trace.Tracer, way string) {
 			defer span.End()
 			*nothing = 1 // at: deferred
 		}()
+	case "grandchild":
+		go func() {
+			go func() {
+				_, span := tracer.Start(ctx, "innocent")
+				span.RecordError(os.ErrClosed)
+				span.End()
+				panic(strings.Repeat("long ", 1<<20)) // at: grandchild
+			}()
+			select {}
+		}()
 	case "map":
 		shared := map[int]int{}
 		for range 2 {
@@ -81,7 +93,7 @@ func die(ctx context.Context, tracer trace.Tracer, way string) {
 		}
 	case "overflow":
 		debug.SetMaxStack(1 << 16)
-		descend(0)
+		os.Exit(descend(0))
 	case "wait":
 		fmt.Println("ready")
 	}
@@ -179,10 +191,11 @@ func wantQueue(t *testing.T, input string) {
 
 func TestAReportNamesTheLineThatCrashed(t *testing.T) {
 	for way, want := range map[string]struct{ message, span string }{
-		"panic":    {"panic: the password is hunter2", "checkout ·"},
-		"deferred": {"panic: runtime error: invalid memory address or nil pointer dereference", "checkout › crash"},
-		"map":      {"fatal error: concurrent map writes", "checkout › count"},
-		"overflow": {"fatal error: stack overflow", "checkout ·"},
+		"panic":      {"panic: the password is hunter2", "checkout ·"},
+		"deferred":   {"panic: runtime error: invalid memory address or nil pointer dereference", "checkout › crash"},
+		"grandchild": {"panic: long long long long", "checkout ·"},
+		"map":        {"fatal error: concurrent map writes", "checkout › count"},
+		"overflow":   {"fatal error: stack overflow", "checkout ·"},
 	} {
 		t.Run(way, func(t *testing.T) {
 			dir := recordingsOf(t, way, nil)
@@ -190,9 +203,13 @@ func TestAReportNamesTheLineThatCrashed(t *testing.T) {
 			_, crashes, _ := strings.Cut(got.stdout, "Crashes")
 			crashes, _, _ = strings.Cut(crashes, "Unfinished spans")
 			wantText(t, crashes, want.message, want.span, lineOf(t, way))
+			if size := len(got.stdout + got.stderr); size > 10_000 {
+				t.Errorf("the report has %d bytes", size)
+			}
 			wantQueue(t, dir)
 			wantText(t, spanmark(t, "", "inspect", dir).stdout, want.message, lineOf(t, way))
-			wantText(t, spanmark(t, "", "show", "--errors", dir).stdout, want.message[strings.Index(want.message, ": ")+2:][:14])
+			_, message, _ := strings.Cut(want.message, ": ")
+			wantText(t, spanmark(t, "", "show", "--errors", dir).stdout, message[:14])
 		})
 	}
 }
@@ -208,6 +225,7 @@ func TestTheStacksOfAHangAreInItsSnapshotAndOutlastAKill(t *testing.T) {
 	spanmark(t, "", "report", dir).want(t, 0, "the process was killed")
 	wantQueue(t, dir)
 	wantQueue(t, filepath.Join(dir, "..", "hangs"))
+	wantText(t, spanmark(t, "", "show", "--slowest", "62", dir).stdout, lineOf(t, "waiter"), lineOf(t, "holder"))
 }
 
 func TestAKillLeavesTheOpenSpans(t *testing.T) {
@@ -238,5 +256,27 @@ func TestARunThatLivesOrWasShutDownIsNotSaidToBeKilled(t *testing.T) {
 			t.Error(got.stderr)
 		}
 		_ = rec.Shutdown(t.Context())
+	}
+}
+
+func TestTheNextRunSendsACrashOnce(t *testing.T) {
+	for way, span := range map[string]string{"panic": "checkout", "deferred": "crash"} {
+		dir := recordingsOf(t, way, nil)
+		for run, want := range [][]string{{span}, nil} {
+			backend := new(recordertest.Backend)
+			rec, err := bridge.New(bridge.WithDir(dir), bridge.WithBufferSize(1<<20), bridge.WithOTLP(backend))
+			if err != nil || rec.Shutdown(t.Context()) != nil {
+				t.Fatal("the next run failed:", err)
+			}
+			var got []string
+			for _, s := range backend.Spans() {
+				if s.Attr(marker.KeyCrash) == "true" && s.Status().Code() == ptrace.StatusCodeError {
+					got = append(got, s.Name())
+				}
+			}
+			if !slices.Equal(got, want) {
+				t.Errorf("%s: run %d sent the crash on %q, want %q", way, 2+run, got, want)
+			}
+		}
 	}
 }
