@@ -244,12 +244,16 @@ func TestALedgerAcknowledgesOpenRecordsInLentChunks(t *testing.T) {
 	}
 }
 
-func TestFilesWithLoansCanBeConcatenatedAndCut(t *testing.T) {
+func TestFilesWithLoansCanBeConcatenatedCompactedAndCut(t *testing.T) {
 	b, file := newMapped(Config{})
 	const open = 3 * ownRecords
 	showAll(b, open)
 	if got := len(openIn(t, slices.Concat(file, file))); got != 2*open {
 		t.Errorf("two copies of a file have %d open records, want %d", got, 2*open)
+	}
+	compact := slices.Concat(Compact(file)...)
+	if got := len(openIn(t, compact)); got != open || len(compact) > len(file)/2 {
+		t.Errorf("a compact file of %d bytes has %d open records, want %d", len(compact), got, open)
 	}
 	runs, damage, _ := Scan(file[:len(file)/3])
 	for _, r := range runs[0].Open {
