@@ -31,7 +31,7 @@ func (r *Recorder) registerMetrics() {
 		return c
 	}
 	recorded := counter("spanmark.recorded", "Spans and markers that the recorder was given.")
-	hidden := counter("spanmark.hidden", "Open spans and intervals that snapshots could not show.")
+	hidden := counter("spanmark.hidden", "Open spans and intervals that the buffer had no room for.")
 	overall := fateCounters{
 		exported: counter("spanmark.exported", "Spans and markers that every destination has taken."),
 		lost:     counter("spanmark.lost", "Spans and markers that this run will not export."),

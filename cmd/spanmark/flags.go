@@ -13,6 +13,7 @@ import (
 	"github.com/spanmark/spanmark/internal/analysis/filter"
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/mapper"
+	"github.com/spanmark/spanmark/internal/termtext"
 )
 
 // readFlags adds the flags that say how to read an input.

@@ -97,7 +97,7 @@ func splitWholeRun(data []byte) (blocks []block, crash []byte) {
 
 // isLentChunk reports whether a block is a chunk that holds cells of the open region.
 func isLentChunk(b block) bool {
-	return Kind(b[atKind]) == KindChunk && b.used() > 0 && le.Uint64(b[atSequence:])>>63 != 0
+	return Kind(b[atKind]) == KindChunk && b.used() > 0 && le.Uint64(b[atSequence:])&lentBit != 0
 }
 
 // setSize changes the size in both copies of the status.
