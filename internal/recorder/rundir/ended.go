@@ -31,7 +31,8 @@ type endedFile struct {
 // A head is what can be known of a run's file without reading its records.
 type head struct {
 	// status is zero if it cannot be read.
-	status ring.Status
+	status  ring.Status
+	version int
 	// isBlank says that the process ended before it wrote anything.
 	isBlank bool
 	// hasReport says that the runtime has reported a crash. awaitsReport says that room is kept for that.
@@ -84,7 +85,7 @@ func (f *endedFile) readHead() error {
 	if err != nil {
 		return err
 	}
-	f.head = head{status: run.Status}
+	f.head = head{status: run.Status, version: run.Version}
 
 	// Without a status, this is the start of the file.
 	after := make([]byte, ring.CrashHeadSize+1)

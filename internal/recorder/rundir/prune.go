@@ -30,6 +30,7 @@ func Prune(dir string, budget int64) error {
 	ended.shrink(func(f *endedFile) bool { return !f.mayYetCrash() })
 	if len(ended.beyond(budget)) > 0 {
 		ended.shrink((*endedFile).mayYetCrash)
+		ended.examineOlderVersions()
 	}
 	for _, file := range ended.beyond(budget) {
 		switch failure := ended.remove(file); {

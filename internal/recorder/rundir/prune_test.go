@@ -1,7 +1,11 @@
 package rundir_test
 
 import (
+	"bytes"
+	"compress/gzip"
 	"fmt"
+	"io"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -116,4 +120,20 @@ func TestWhatAKilledWriterLeftIsRemoved(t *testing.T) {
 	dir := t.TempDir()
 	leave(t, dir, ".spanmark-old.tmp", 100, 2)
 	checkPrune(t, dir, 1<<20, leave(t, dir, ".spanmark-new.tmp", 100, 0))
+}
+
+func TestACrashOfTheFirstReleaseIsWorthAsMuchAsAnother(t *testing.T) {
+	packed, err := os.ReadFile("../../format/recording/testdata/version1-mapped.spanmark.gz")
+	must(t, err)
+	unpacker, err := gzip.NewReader(bytes.NewReader(packed))
+	must(t, err)
+	content, err := io.ReadAll(unpacker)
+	must(t, err)
+
+	h := newHistory(t)
+	crash, owing, snapshot := h.add("run", content), h.run(owingRun), h.snapshot(100)
+	told := h.checkOrderOfRemoval([]string{snapshot, owing, crash}, h.add("run", []byte{0}), h.snapshot(1))
+	if !strings.Contains(told[2], "the recording of a crash") {
+		t.Errorf("told %q", told[2])
+	}
 }

@@ -53,6 +53,7 @@ func (f *folder) makeRoom(try func() error) error {
 // not enough, it removes none and reports false.
 func (f *folder) free(bytes int64) bool {
 	const diskBlock = 4 << 10
+	f.examineOlderVersions()
 	var chosen []*endedFile
 	for _, file := range slices.Backward(f.byWorth()) {
 		if bytes > 0 && file.isExpendable() {

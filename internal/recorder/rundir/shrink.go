@@ -61,30 +61,59 @@ func (f *endedFile) examine() error {
 
 // examineClaimed returns the path of the smaller copy, if it has made one.
 func (f *endedFile) examineClaimed(claim *Claim) (copyPath string, err error) {
-	// A mapping takes no heap, and reads no unused page from the disk.
-	data, err := mmap.Map(claim.file, mmap.RDONLY, 0)
+	err = withContent(claim.file, func(data []byte) (err error) {
+		findings := findingsOf(data)
+		f.status.Flags |= findings // Even if they cannot be stored.
+		switch compacted := ring.Compact(data); {
+		case compacted == nil:
+		case compacted.Size() > len(data)/4*3:
+			err = claim.SetFindings(findings)
+		default:
+			copyPath, err = writeCopy(claim, compacted, findings)
+		}
+		return err
+	})
+	return copyPath, err
+}
+
+// examineOlderVersions finds what the runs of format version 1 hold. Nothing can be noted in
+// those, so they are read only when some file is about to be removed.
+func (f *folder) examineOlderVersions() {
+	for _, run := range f.files {
+		if run.version != 1 || run.has(ring.Examined) {
+			continue
+		}
+		file, err := os.Open(run.path)
+		if err != nil {
+			continue
+		}
+		_ = withContent(file, func(data []byte) error { // One that cannot be read stays unjudged.
+			run.status.Flags |= findingsOf(data)
+			if !run.has(ring.HoldsUnfinished) { // That version does not note a Shutdown.
+				run.status.Flags |= ring.Closed
+			}
+			return nil
+		})
+		_ = file.Close() // It was only read.
+	}
+}
+
+// withContent calls read with a mapping of a file. That takes no heap, and reads no unused
+// page from the disk.
+func withContent(file *os.File, read func([]byte) error) (err error) {
+	data, err := mmap.Map(file, mmap.RDONLY, 0)
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer func() { _ = data.Unmap() }() // It was only read.
 	// A file that is truncated now, or on a failing disk, must not end the program at each start.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if p := recover(); p != nil {
-			err = fmt.Errorf("reading %s: %v", f.path, p)
+			err = fmt.Errorf("reading %s: %v", file.Name(), p)
 		}
 	}()
-
-	findings := findingsOf(data)
-	f.status.Flags |= findings // Even if they cannot be stored.
-	compacted := ring.Compact(data)
-	switch {
-	case compacted == nil:
-		return "", nil
-	case compacted.Size() > len(data)/4*3:
-		return "", claim.SetFindings(findings)
-	}
-	return writeCopy(claim, compacted, findings)
+	return read(data)
 }
 
 // findingsOf returns [ring.Examined] and the flags that go with it.
