@@ -1,7 +1,6 @@
 package replay
 
 import (
-
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/spanmark/spanmark/internal/otlp/wire"
