@@ -2,6 +2,7 @@ package bridge
 
 import (
 	"bytes"
+	"encoding"
 	"encoding/json"
 	"fmt"
 	"log/slog"
@@ -20,6 +21,8 @@ type attributeList struct {
 	attrs []attribute.KeyValue
 	// isIncomplete says that something was past a limit.
 	isIncomplete bool
+	// likeText says that the next handler is slog's text handler.
+	likeText bool
 	// replace may be nil. groups are those around the attribute at hand.
 	replace replacer
 	groups  []string
@@ -50,7 +53,7 @@ func (l *attributeList) add(group string, a slog.Attr, depth int) {
 	key := l.join(group, a.Key)
 	value := a.Value.Resolve()
 	if value.Kind() == slog.KindAny {
-		value = simplify(value)
+		value = l.simplify(value)
 	}
 	switch {
 	case value.Kind() == slog.KindGroup:
@@ -86,21 +89,28 @@ func (l *attributeList) join(group, key string) string {
 }
 
 // simplify turns a value of any type into one that [attributeValue] takes, or into a group.
-// A struct or a map goes by its JSON, so it keeps to itself what its tags say, and a
-// redaction sees its members.
-func simplify(value slog.Value) slog.Value {
-	switch v := value.Any().(type) {
+// It asks the methods that slog's text or JSON handler does, since a type may hide a secret
+// in only those. By its JSON, a struct or a map has members that a redaction sees.
+func (l *attributeList) simplify(value slog.Value) slog.Value {
+	v := value.Any()
+	switch v := v.(type) {
 	case nil, []byte, []string:
 		return value
 	case json.Number:
 		return numberValue(v)
-	case error:
-		return slog.StringValue(errorText(v))
-	case fmt.Stringer, fmt.Formatter:
-		return slog.StringValue(fmt.Sprint(v))
-	default:
-		return fromJSON(throughJSON(v))
 	}
+	_, marshalsText := v.(encoding.TextMarshaler)
+	_, marshalsJSON := v.(json.Marshaler)
+	err, isError := v.(error)
+	switch {
+	case l.likeText && marshalsText: // The wrapper has no other method that package json might ask.
+		return fromJSON(throughJSON(struct{ encoding.TextMarshaler }{v.(encoding.TextMarshaler)}))
+	case l.likeText:
+		return slog.StringValue(fmt.Sprintf("%+v", v))
+	case isError && !marshalsJSON:
+		return slog.StringValue(errorText(err))
+	}
+	return fromJSON(throughJSON(v))
 }
 
 // throughJSON returns what a value's JSON decodes to, or else a text that says why it has none.

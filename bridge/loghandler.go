@@ -4,7 +4,6 @@ import (
 	"context"
 	"log"
 	"log/slog"
-	"math"
 	"reflect"
 	"slices"
 	"time"
@@ -22,11 +21,10 @@ type LogOptions struct {
 	Level slog.Leveler
 	// ExportLevel is the lowest level that is exported with a sampled span. By default a line
 	// is exported if the next handler takes it, or from [slog.LevelInfo] up if there is none.
-	// But if that is no handler of package slog, it may hide values in a way of its own, and
-	// so by default no line is exported.
 	ExportLevel slog.Leveler
 	// ReplaceAttr edits a line's attributes and message before they are recorded, as in
 	// [slog.HandlerOptions]. The default is that of the next handler, if that is one of slog's.
+	// Any other may hide values in a way of its own, so by default they are all recorded as REDACTED.
 	ReplaceAttr func(groups []string, a slog.Attr) slog.Attr
 	// Recorder gets the lines. The default is that of the context's span, or else [Default].
 	Recorder *Recorder
@@ -43,6 +41,8 @@ type LogHandler struct {
 	// next is nil if lines are only recorded.
 	next    slog.Handler
 	options LogOptions
+	// likeText is as in [attributeList].
+	likeText bool
 	// attrs are those of WithAttrs, under their dotted keys.
 	attrs []attribute.KeyValue
 	// isIncomplete says that WithAttrs was given more than a line can have.
@@ -66,17 +66,13 @@ func NewLogHandler(next slog.Handler, options *LogOptions) *LogHandler {
 	if h.options.Level == nil {
 		h.options.Level = slog.LevelDebug
 	}
-	replace, isKnown := replacerOf(h.next)
 	if h.options.ReplaceAttr == nil {
-		h.options.ReplaceAttr = replace
+		h.options.ReplaceAttr = replacerOf(h.next)
 	}
-	switch {
-	case h.options.ExportLevel != nil:
-	case next == nil:
+	if h.options.ExportLevel == nil && next == nil {
 		h.options.ExportLevel = slog.LevelInfo
-	case !isKnown:
-		h.options.ExportLevel = slog.Level(math.MaxInt)
 	}
+	_, h.likeText = h.next.(*slog.TextHandler)
 	return h
 }
 
@@ -145,6 +141,7 @@ func (h *LogHandler) record(ctx context.Context, r *Recorder, line *slog.Record,
 	e := lineEncoders.Get().(*lineEncoder)
 	e.reset(h.attrs, h.isIncomplete)
 	e.replace, e.groups = h.options.ReplaceAttr, append(e.groups[:0], h.groups...)
+	e.likeText = h.likeText
 	line.Attrs(func(a slog.Attr) bool {
 		e.add(h.group, a, maxGroupDepth)
 		return true
@@ -171,7 +168,7 @@ func timeOfLine(logged time.Time) int64 {
 func (h *LogHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
 	with := *h
 	if markersCompiled {
-		list := attributeList{attrs: slices.Clip(h.attrs), isIncomplete: h.isIncomplete}
+		list := attributeList{attrs: slices.Clip(h.attrs), isIncomplete: h.isIncomplete, likeText: h.likeText}
 		list.replace, list.groups = h.options.ReplaceAttr, slices.Clip(h.groups)
 		for _, a := range attrs {
 			list.add(h.group, a, maxGroupDepth)

@@ -126,7 +126,7 @@ func TestALineReachesTheBackendWithTypedAttributes(t *testing.T) {
 		"cart.items": int64(3), "cart.share": 0.5, "cart.gift": true, "cart.wait": int64(1e9),
 		"cart.at": int64(1e9 + 2), "cart.huge": "18446744073709551615", "cart.err": "EOF", "cart.token": "***",
 		"cart.raw": []byte{1}, "cart.ids": []any{int64(4), int64(5)}, "cart.tags": []any{"a"}, "cart.none": nil,
-		"cart.nil error": "<nil>", "cart.pay.by": "card", "cart.month": "May",
+		"cart.nil error": "<nil>", "cart.pay.by": "card", "cart.month": int64(5),
 		"cart.owner.Name": "ann", "cart.owner.Password": "", "cart.owner.Cards": nil,
 	}
 	equal(t, "exported", onlyLine(t, backend.Spans()), want)

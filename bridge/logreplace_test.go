@@ -3,8 +3,10 @@
 package bridge_test
 
 import (
+	"fmt"
 	"io"
 	"log/slog"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -52,7 +54,42 @@ func TestWhatTheProgramsLogHandlerHidesIsNotExported(t *testing.T) {
 	equal(t, "behind text", exportedLines(t, slog.NewTextHandler(io.Discard, hiding), nil), want)
 
 	foreign := foreignHandler{slog.NewJSONHandler(io.Discard, hiding)}
-	equal(t, "behind another handler", exportedLines(t, foreign, nil), nil)
-	options := &bridge.LogOptions{ExportLevel: slog.LevelInfo, ReplaceAttr: hideSecrets}
-	equal(t, "behind that, with options", exportedLines(t, foreign, options), want)
+	withheld := []map[string]any{{
+		"log.message": "got secret", "user.token": "REDACTED", "user.card.number": "REDACTED", "user.number": "REDACTED",
+	}}
+	equal(t, "behind another handler", exportedLines(t, foreign, nil), withheld)
+	equal(t, "behind that, with options", exportedLines(t, foreign, &bridge.LogOptions{ReplaceAttr: hideSecrets}), want)
+}
+
+// Each of these types hides its secret in one method only.
+type (
+	maskedInJSON   string
+	maskedInText   string
+	maskedInString string
+)
+
+func (maskedInJSON) MarshalJSON() ([]byte, error) { return []byte(`"***"`), nil }
+func (s maskedInJSON) String() string             { return string(s) }
+func (maskedInText) MarshalText() ([]byte, error) { return []byte("***"), nil }
+func (s maskedInText) String() string             { return string(s) }
+func (maskedInString) String() string             { return "***" }
+
+func TestALineShowsOfAValueWhatTheProgramsHandlerPrints(t *testing.T) {
+	values := []any{
+		maskedInJSON("secret"), maskedInText("secret"), maskedInString("secret"), []maskedInString{"secret"},
+		struct{ Key maskedInString }{"secret"}, &url.URL{User: url.UserPassword("app", "secret")},
+	}
+	var printed strings.Builder
+	for _, next := range []slog.Handler{slog.NewJSONHandler(&printed, nil), slog.NewTextHandler(&printed, nil)} {
+		for _, value := range values {
+			printed.Reset()
+			rec := newRecorder(t)
+			ctx, _ := rec.TracerProvider().Tracer("test").Start(t.Context(), "request")
+			newLogger(next).InfoContext(ctx, "line", "value", value)
+			recorded := fmt.Sprint(onlyLine(t, snapshot(t, rec)))
+			if strings.Contains(recorded, "secret") != strings.Contains(printed.String(), "secret") {
+				t.Errorf("%T printed %s, and the line has %s", next, printed.String(), recorded)
+			}
+		}
+	}
 }

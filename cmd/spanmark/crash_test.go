@@ -21,11 +21,13 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/otel"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/internal/cli/report"
 	"github.com/spanmark/spanmark/internal/testkit/recordertest"
+	"github.com/spanmark/spanmark/internal/testkit/spantest"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -52,6 +54,9 @@ func doomed() {
 		panic(err)
 	}
 	tracer := rec.TracerProvider().Tracer("shop")
+	if way == "sdk" {
+		tracer = sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(rec.SpanProcessor())).Tracer("shop")
+	}
 	queueUp(tracer)
 	ctx, _ := tracer.Start(context.Background(), "checkout")
 	die(ctx, tracer, way)
@@ -65,7 +70,7 @@ func die(ctx context.Context, tracer trace.Tracer, way string) {
 		go func() {
 			panic("the password is hunter2") // at: panic
 		}()
-	case "deferred":
+	case "deferred", "sdk":
 		go func() {
 			_, span := tracer.Start(ctx, "charge")
 			defer span.End()
@@ -259,24 +264,47 @@ func TestARunThatLivesOrWasShutDownIsNotSaidToBeKilled(t *testing.T) {
 	}
 }
 
+// sentCrashes starts another run in a folder, and describes the crashes that it sends.
+func sentCrashes(t *testing.T, dir string) (crashes []string) {
+	backend := new(recordertest.Backend)
+	rec, err := bridge.New(bridge.WithDir(dir), bridge.WithBufferSize(1<<20), bridge.WithOTLP(backend))
+	if err != nil || rec.Shutdown(t.Context()) != nil {
+		t.Fatal("the next run failed:", err)
+	}
+	for _, s := range backend.Spans() {
+		if s.Attr(marker.KeyCrash) == "true" && s.Status().Code() == ptrace.StatusCodeError {
+			exception := s.Events().At(s.Events().Len() - 1).Attributes()
+			crashes = append(crashes, fmt.Sprintf("%s: %.13s", s.Name(), spantest.Attr(exception, "exception.message")))
+		}
+	}
+	return crashes
+}
+
 func TestTheNextRunSendsACrashOnce(t *testing.T) {
-	for way, span := range map[string]string{"panic": "checkout", "deferred": "crash"} {
+	for way, want := range map[string]string{
+		"panic": "checkout: the password ", "deferred": "crash: runtime error", "sdk": "crash: REDACTED",
+	} {
 		dir := recordingsOf(t, way, nil)
-		for run, want := range [][]string{{span}, nil} {
-			backend := new(recordertest.Backend)
-			rec, err := bridge.New(bridge.WithDir(dir), bridge.WithBufferSize(1<<20), bridge.WithOTLP(backend))
-			if err != nil || rec.Shutdown(t.Context()) != nil {
-				t.Fatal("the next run failed:", err)
-			}
-			var got []string
-			for _, s := range backend.Spans() {
-				if s.Attr(marker.KeyCrash) == "true" && s.Status().Code() == ptrace.StatusCodeError {
-					got = append(got, s.Name())
-				}
-			}
-			if !slices.Equal(got, want) {
-				t.Errorf("%s: run %d sent the crash on %q, want %q", way, 2+run, got, want)
-			}
+		if first, second := sentCrashes(t, dir), sentCrashes(t, dir); fmt.Sprint(first, second) != "["+want+"] []" {
+			t.Errorf("%s: the next runs sent %q and %q, want %q once", way, first, second, want)
+		}
+	}
+}
+
+func TestIdleRunsBesideACrashAreNotMentioned(t *testing.T) {
+	dir := recordingsOf(t, "panic", nil)
+	for range 3 {
+		rec, err := bridge.New(bridge.WithDir(dir), bridge.WithBufferSize(1<<20))
+		if err != nil || rec.Shutdown(t.Context()) != nil {
+			t.Fatal("a later run failed:", err)
+		}
+	}
+	files, _ := filepath.Glob(filepath.Join(dir, "run-*"))
+	for _, inputs := range [][]string{{dir}, files} {
+		got := spanmark(t, "", append([]string{"report"}, inputs...)...).want(t, 0)
+		wantText(t, got.stdout, lineOf(t, "panic"))
+		if strings.Count(got.stderr, "\n") != 1 {
+			t.Errorf("want only the crash to be told: %s", got.stderr)
 		}
 	}
 }

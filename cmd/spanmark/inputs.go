@@ -149,10 +149,12 @@ func (in *inputs) read(ctx context.Context, names []string, yield func(otlpdata.
 	}
 	for _, entry := range entries {
 		sum, err := reader.Read(ctx, entry.Name, choose)
-		if err == nil {
+		switch {
+		case err == nil:
 			in.report(sum)
 			markers += sum.Markers()
-		} else if stopped != nil || ctx.Err() != nil || !in.passOver(entry, sum, err) {
+		case len(entries) > 1 && isIdleRun(sum, err):
+		case stopped != nil || ctx.Err() != nil || !in.passOver(entry, sum, err):
 			return err
 		}
 	}
@@ -165,6 +167,12 @@ func (in *inputs) read(ctx context.Context, names []string, yield func(otlpdata.
 		in.app.warn("--rules changed nothing: rules apply to markers, and the inputs hold only spans")
 	}
 	return nil
+}
+
+// isIdleRun reports whether an input is the recording of a run that recorded nothing, as
+// many in a folder are.
+func isIdleRun(sum input.Summary, err error) bool {
+	return errors.Is(err, input.ErrNoSpans) && sum.Format.Name == input.Recording && !sum.Damaged
 }
 
 func noSpans(folders []string) error {

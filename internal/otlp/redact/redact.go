@@ -31,7 +31,7 @@ func Keys(patterns []string) func(key string) bool {
 func isFlag(key string) bool {
 	switch key {
 	case marker.KeySchema, marker.KeyType, marker.KeySynthetic, marker.KeyUnfinished, marker.KeyStartUnknown,
-		marker.KeyIncomplete, marker.KeyClockEstimated, marker.KeyKept, marker.KeyWithheld:
+		marker.KeyIncomplete, marker.KeyClockEstimated, marker.KeyKept, marker.KeyWithheld, marker.KeyCrash:
 		return true
 	}
 	return false

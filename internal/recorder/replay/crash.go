@@ -150,6 +150,9 @@ func (r *Run) crashSpan(parent record.Span) record.Span {
 	}
 	s := record.StartSpan(nil, &ids, &head)
 	s.SetEnd(head.Start)
+	if parent != nil && parent.Mirrored() { // Its provider may have hidden the panic on the parent.
+		s.SetMirrored()
+	}
 	return r.Death.appendTo(wire.AppendText(s, wire.SpanName, "crash"), head.Start)
 }
 

@@ -37,7 +37,7 @@ func (item *Item) Sampled() bool {
 // another provider has ended is that provider's to send.
 func (r *Run) IsForBackend(item *Item) bool {
 	if s, ok := record.AsSpan(item.Payload); ok && s.Mirrored() {
-		return item.Unfinished
+		return item.Unfinished || r.Death != nil && item == &r.Death.own
 	}
 	_, traceID, _ := record.Describe(item.Payload)
 	isInOpenTrace := traceID.IsValid() && r.openTraces[traceID]

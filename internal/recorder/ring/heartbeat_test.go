@@ -42,3 +42,18 @@ func TestAFileKnowsTheTimeCloselyOnlyWhileARecordIsOpen(t *testing.T) {
 		beatsIn(3*time.Second, 100*time.Millisecond)
 	})
 }
+
+func TestAFileTellsOfHiddenRecordsWithoutABeat(t *testing.T) {
+	file := make([]byte, MinSize)
+	b := New(Config{Size: MinSize, Mapped: file})
+	for b.Status().Hidden == 0 {
+		s := &Slot{Record: make([]byte, 1000)}
+		s.Lock()
+		b.Show(s)
+		s.Unlock()
+	}
+	runs, _, _ := Scan(file)
+	if got, want := runs[0].Status.Hidden, b.Status().Hidden; got != want {
+		t.Errorf("the file tells of %d hidden records, want %d", got, want)
+	}
+}

@@ -83,7 +83,12 @@ func (b *Buffer) Show(s *Slot) {
 // showSlow is apart from Show so that Show can be inlined.
 func (b *Buffer) showSlow(s *Slot) {
 	if len(s.Record) > len(s.cells)*cellRoom {
-		if !b.open.grow(s) {
+		hiddenBefore := b.open.hidden.ever.Load()
+		hasRoom := b.open.grow(s)
+		if b.open.hidden.ever.Load() != hiddenBefore { // The file must tell of what it lacks.
+			b.Publish()
+		}
+		if !hasRoom {
 			return
 		}
 	}

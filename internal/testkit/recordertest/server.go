@@ -110,10 +110,16 @@ func (s *Server) RoundTrip(req *http.Request) (*http.Response, error) {
 	s.requests = append(s.requests, r)
 	s.mu.Unlock()
 
-	select {
-	case <-time.After(r.Reply.Delay):
-	case <-req.Context().Done():
-		return nil, req.Context().Err()
+	// Under the race detector, Go 1.26 can crash if two goroutines of a bubble select at once
+	// on timers that are due already.
+	if r.Reply.Delay > 0 {
+		select {
+		case <-time.After(r.Reply.Delay):
+		case <-req.Context().Done():
+		}
+	}
+	if err := req.Context().Err(); err != nil {
+		return nil, err
 	}
 	s.mu.Lock()
 	r.IsAnswered = true
