@@ -55,7 +55,8 @@ func TestWhatTheProgramsLogHandlerHidesIsNotExported(t *testing.T) {
 
 	foreign := foreignHandler{slog.NewJSONHandler(io.Discard, hiding)}
 	withheld := []map[string]any{{
-		"log.message": "got secret", "user.token": "REDACTED", "user.card.number": "REDACTED", "user.number": "REDACTED",
+		"log.message": "got secret",
+		"user.token":  "REDACTED", "user.card.number": "REDACTED", "user.number": "REDACTED",
 	}}
 	equal(t, "behind another handler", exportedLines(t, foreign, nil), withheld)
 	equal(t, "behind that, with options", exportedLines(t, foreign, &bridge.LogOptions{ReplaceAttr: hideSecrets}), want)
