@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"time"
@@ -16,6 +17,21 @@ import (
 	"github.com/spanmark/spanmark/exporter/otlpgrpc"
 	"github.com/spanmark/spanmark/exporter/otlphttp"
 )
+
+// recordRequest returns how many spans its spans and intervals make.
+func recordRequest(ctx context.Context, rec *bridge.Recorder) int {
+	tracer := rec.TracerProvider().Tracer("shop")
+	ctx, root := tracer.Start(ctx, "request")
+	defer root.End()
+	for range 24 {
+		_, child := tracer.Start(ctx, "query")
+		child.End()
+	}
+	for range 25 {
+		bridge.Begin(ctx, "step").End()
+	}
+	return 50
+}
 
 func TestJaegerHasEverySpanOnceAfterAMinutesOutage(t *testing.T) {
 	t.Parallel()
@@ -38,17 +54,7 @@ func TestJaegerHasEverySpanOnceAfterAMinutesOutage(t *testing.T) {
 	load := func(d time.Duration) {
 		for end := time.Now().Add(d); time.Now().Before(end); time.Sleep(100 * time.Millisecond) {
 			for _, rec := range recorders {
-				tracer := rec.TracerProvider().Tracer("shop")
-				ctx, root := tracer.Start(t.Context(), "request")
-				for range 24 {
-					_, child := tracer.Start(ctx, "query")
-					child.End()
-				}
-				for range 25 {
-					bridge.Begin(ctx, "step").End()
-				}
-				root.End()
-				made += 50
+				made += recordRequest(t.Context(), rec)
 			}
 		}
 	}
