@@ -8,21 +8,25 @@ receivers:
 
 processors:
   memory_limiter: {check_interval: 1s, limit_mib: 2048}
-  marker_map:
+  marker_map: {storage: file_storage}
 
 exporters:
   gecko:
     directory: ${env:PROFILE_DIR:-profiles}
+    storage: file_storage
     group_by: trace
     # Longer than marker_map's wait, so that markers join their trace's file.
     trace_wait: 10s
     rotation: {max_files: 1000, max_total_mib: 1024}
 
 extensions:
+  file_storage:
+    directory: ${env:STATE_DIR:-state}
+    create_directory: true
   health_check: {endpoint: "${env:LISTEN_HOST:-localhost}:13133"}
 
 service:
-  extensions: [health_check]
+  extensions: [health_check, file_storage]
   pipelines:
     traces:
       receivers: [otlp]

@@ -15,6 +15,9 @@ receivers:
 processors:
   memory_limiter: {check_interval: 1s, limit_mib: 2048}
   marker_map:
+    storage: file_storage
+    # A mapper that stops may never come back, and the ends go to the next owner of its partitions.
+    flush_on_shutdown: true
 
 exporters:
   otlp_grpc/jaeger:
@@ -24,15 +27,19 @@ exporters:
     # Batching here, not in a batch processor, lets errors reach the sender.
     # Batches are split by bytes, since gRPC refuses more than 4 MiB for good.
     sending_queue:
+      storage: file_storage
       sizer: bytes
       queue_size: 134217728
       batch: {min_size: 1000000, max_size: 3000000}
 
 extensions:
+  file_storage:
+    directory: ${env:STATE_DIR:-state}
+    create_directory: true
   health_check: {endpoint: "${env:LISTEN_HOST:-localhost}:13133"}
 
 service:
-  extensions: [health_check]
+  extensions: [health_check, file_storage]
   pipelines:
     traces:
       receivers: [kafka]

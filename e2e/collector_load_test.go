@@ -1,12 +1,14 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -14,13 +16,12 @@ import (
 	"github.com/spanmark/spanmark/e2e/internal/collector"
 	"github.com/spanmark/spanmark/e2e/internal/program"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
-	"github.com/spanmark/spanmark/internal/testkit/testenv"
 	"github.com/spanmark/spanmark/marker"
 )
 
 const (
 	loadSenders = 2
-	// loadRounds is how many requests a sender makes in each of the test's three stages.
+	// loadRounds is how many requests a sender makes in a stage of a test.
 	loadRounds = 20
 	// loadJobs is how many jobs begin in one request.
 	loadJobs = 200
@@ -60,49 +61,129 @@ func loadRequest(sender, round int) wireRequest {
 	return r
 }
 
-func TestUnderLoadEveryMarkerSurvivesABackendRestartAndSIGTERM(t *testing.T) {
-	b, profiles := backend.Start(t), t.TempDir()
+// A loadRig is a Collector with jaeger.yaml that can be started again on the same folders.
+type loadRig struct {
+	*testing.T
+	backend         *backend.Backend
+	state, profiles string
+	collector       atomic.Pointer[collector.Collector]
+}
+
+func newLoadRig(t *testing.T) *loadRig {
+	r := &loadRig{T: t, backend: backend.Start(t), state: t.TempDir(), profiles: t.TempDir()}
+	r.start()
+	return r
+}
+
+func (r *loadRig) start(changes ...string) {
 	// On a busy machine, a request that timed out would arrive twice.
 	const patient = "{processors: {marker_map: {max_open: 1h, shutdown_timeout: 1m}}, " +
 		"exporters: {otlp_grpc/jaeger: {timeout: 1m}}}"
-	config := collector.Shipped(t, "jaeger.yaml", patient)
-	c := collector.Start(t, config, "JAEGER_ENDPOINT="+b.GRPC, "PROFILE_DIR="+profiles)
-	stage := func(n int) {
-		var senders sync.WaitGroup
-		for sender := range loadSenders {
-			senders.Go(func() {
-				for round := n * loadRounds; round < (n+1)*loadRounds; round++ {
-					if err := c.Send(loadRequest(sender, round).Traces); err != nil {
-						t.Error(err)
-					}
-				}
-			})
-		}
-		senders.Wait()
-	}
+	config := collector.Shipped(r, "jaeger.yaml", append(changes, patient)...)
+	r.collector.Store(collector.Start(r, config,
+		"JAEGER_ENDPOINT="+r.backend.GRPC, "PROFILE_DIR="+r.profiles, "STATE_DIR="+r.state))
+}
 
-	stage(0)
-	b.WaitSpans(1)
-	b.Stop()
-	stage(1)
-	c.WaitOutput("Will retry the request")
-	b.Restart()
-	// An exporter gives up on the batches that are waiting to be retried at shutdown.
-	program.Eventually(t, func() error {
-		if queued := c.Metric("otelcol_exporter_queue_size"); queued > 0 {
+// send has all senders make their request of a round, and retry until it is acknowledged.
+func (r *loadRig) send(round int) {
+	var senders sync.WaitGroup
+	for sender := range loadSenders {
+		senders.Go(func() {
+			td := loadRequest(sender, round).Traces
+			for r.collector.Load().Send(td) != nil && r.Context().Err() == nil {
+				time.Sleep(50 * time.Millisecond)
+			}
+		})
+	}
+	senders.Wait()
+}
+
+// finish has all that is stored sent and written, open starts too.
+func (r *loadRig) finish() {
+	r.collector.Load().Stop()
+	r.start("processors: {marker_map: {flush_on_shutdown: true}}")
+	r.collector.Load().Stop()
+	// On a busy machine, the queue may not have been read to its end.
+	r.start()
+	program.Eventually(r, func() error {
+		if queued := r.collector.Load().Metric("otelcol_exporter_queue_size"); queued > 0 {
 			return fmt.Errorf("%v bytes are still queued", queued)
 		}
 		return nil
 	})
-	stage(2)
-	c.Stop()
-
-	accountForLoad(t, "the backend", b.Spans())
-	accountForLoad(t, "the profiles", slices.Concat(spansInFiles(t, profiles)...))
+	r.collector.Load().Stop()
 }
 
-// accountForLoad checks that each marker and span that was sent is there exactly once.
-func accountForLoad(t *testing.T, where string, spans []spantest.Span) {
+func TestUnderLoadEveryMarkerArrivesOnceAfterSIGTERMWhileTheBackendIsDown(t *testing.T) {
+	r := newLoadRig(t)
+	round := 0
+	stage := func() {
+		for range loadRounds {
+			r.send(round)
+			round++
+		}
+	}
+
+	stage()
+	r.backend.WaitSpans(loadRounds * loadJobs * loadSenders)
+	r.backend.Stop()
+	stage()
+	r.collector.Load().WaitOutput("Will retry the request")
+	r.collector.Load().Stop()
+	r.backend.Restart()
+	r.start()
+	stage()
+	r.finish()
+
+	for where, spans := range map[string][]spantest.Span{
+		"the backend": r.backend.Spans(), "the profiles": slices.Concat(spansInFiles(t, r.profiles)...),
+	} {
+		if repeats := accountForLoad(t, where, round, spans); repeats > 0 {
+			t.Errorf("in %s, %d are repeats", where, repeats)
+		}
+	}
+}
+
+func TestUnderLoadEveryMarkerSurvivesTwentyKillsAndAnOutage(t *testing.T) {
+	const kills, mostRounds = 20, 300
+	r := newLoadRig(t)
+	var killed atomic.Bool
+	sent := make(chan int, 1)
+	go func() {
+		round := 0
+		for ; round < mostRounds && !killed.Load() && t.Context().Err() == nil; round++ {
+			r.send(round)
+			time.Sleep(150 * time.Millisecond)
+		}
+		sent <- round
+	}()
+
+	random := rand.New(rand.NewPCG(1, 2))
+	for kill := range kills {
+		// Markers wait two seconds, so some runs send none, and others several flushes.
+		time.Sleep(time.Duration(random.Int64N(int64(3500 * time.Millisecond))))
+		r.collector.Load().Kill()
+		switch kill {
+		case 6:
+			r.backend.Stop()
+		case 12:
+			r.backend.Restart()
+		}
+		r.start()
+	}
+	killed.Store(true)
+	rounds := <-sent
+	r.finish()
+
+	t.Logf("%d jobs, each an ordinary span, an interval, an instant and a pair", rounds*loadJobs*loadSenders)
+	t.Logf("repeats in the backend: %d", accountForLoad(t, "the backend", rounds, r.backend.Spans()))
+	inProfiles := slices.Concat(spansInFiles(t, r.profiles)...)
+	t.Logf("repeats in the profiles: %d", accountForLoad(t, "the profiles", rounds, inProfiles))
+}
+
+// accountForLoad checks that each marker and span of so many rounds is there, with
+// each start paired with its end, and nothing else. It returns how many are repeats.
+func accountForLoad(t *testing.T, where string, rounds int, spans []spantest.Span) (repeats int) {
 	t.Helper()
 	seen := map[string]int{}
 	for _, s := range spans {
@@ -120,8 +201,8 @@ func accountForLoad(t *testing.T, where string, spans []spantest.Span) {
 		}
 	}
 
-	const jobs = 3 * loadRounds * loadJobs * loadSenders
-	for j := range loadJob(jobs) {
+	jobs := loadJob(rounds * loadJobs * loadSenders)
+	for j := range jobs {
 		pair := fmt.Sprintf("start.job=%d end.job=%[1]d unfinished=", j)
 		if j.hangs() || j >= jobs-loadJobs*loadSenders {
 			pair = fmt.Sprintf("start.job=%d end.job= unfinished=true", j)
@@ -132,41 +213,40 @@ func accountForLoad(t *testing.T, where string, spans []spantest.Span) {
 			fmt.Sprintf("interval.job=%d end.job= unfinished=", j),
 			fmt.Sprintf("instant.job=%d", j),
 		} {
-			if seen[want] != 1 {
-				t.Fatalf("in %s, %q is there %d times, want once", where, want, seen[want])
+			if seen[want] == 0 {
+				t.Fatalf("in %s, %q is missing", where, want)
 			}
+			repeats += seen[want] - 1
 			delete(seen, want)
 		}
 	}
 	for extra, n := range seen {
 		t.Fatalf("in %s, %q is there %d times, but was never sent", where, extra, n)
 	}
+	return repeats
 }
 
-func TestAStoredQueueOutlastsSIGTERMWhileTheBackendIsDown(t *testing.T) {
-	doc, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "collector.md"))
-	if err != nil {
+func TestProfilesThatCannotBeWrittenCauseNeitherRefusalsNorRepeats(t *testing.T) {
+	b, profiles := backend.Start(t), filepath.Join(t.TempDir(), "profiles")
+	const small = "exporters: {gecko: {max_held_mib: 1, rotation: {max_profile_mib: 1}}}"
+	c := collector.Start(t, collector.Shipped(t, "jaeger.yaml", small), "JAEGER_ENDPOINT="+b.GRPC, "PROFILE_DIR="+profiles)
+	// A file in the folder's place stops root too.
+	if err := errors.Join(os.Remove(profiles), os.WriteFile(profiles, nil, 0o600)); err != nil {
 		t.Fatal(err)
 	}
-	_, storedQueue, _ := strings.Cut(string(doc), "```yaml\n")
-	storedQueue, _, _ = strings.Cut(storedQueue, "```")
-	storage := fmt.Sprintf("extensions: {file_storage: {directory: %q}}", t.TempDir())
-	config := collector.Shipped(t, "jaeger.yaml", storedQueue, storage)
-
-	b := backend.Start(t)
-	b.Stop()
-	c := collector.Start(t, config, "JAEGER_ENDPOINT="+b.GRPC)
-	loadRequest(0, 0).send(t, c.OTLP)
-	c.WaitOutput("Will retry the request")
-	c.Stop()
-
-	b.Restart()
-	c = collector.Start(t, config, "JAEGER_ENDPOINT="+b.GRPC)
-	b.WaitSpans(3 * loadJobs)
-	c.Stop()
-	for _, name := range []string{"request", "step", "fetch"} {
-		if got := len(spantest.Named(b.Spans(), name)); got != loadJobs {
-			t.Errorf("got %d spans named %s, want %d", got, name, loadJobs)
+	const requests, spans = 40, 1000
+	for n := range uint64(requests) {
+		r := newWireRequest()
+		for id := range uint64(spans) {
+			r.span("request", n+1, id+1, 0, 0, time.Second)
 		}
+		r.send(t, c.OTLP)
+	}
+	c.WaitMetric(1, "otelcol_exporter_gecko_spans_dropped")
+	c.WaitMetric(1, "otelcol_exporter_gecko_write_failures")
+	b.WaitSpans(requests * spans)
+	c.Stop()
+	if got := b.Count(); got != requests*spans {
+		t.Errorf("the backend has %d spans, want %d", got, requests*spans)
 	}
 }

@@ -64,7 +64,7 @@ func (s *Stream) AddTraces(td ptrace.Traces, now time.Time) {
 	if spans := request.Spans(); spans.SpanCount() > 0 {
 		s.emit(spans)
 	}
-	request.Commit(now)
+	request.Commit(now, nil)
 	s.batches.Flush()
 }
 

@@ -6,7 +6,6 @@ import (
 	"github.com/open-telemetry/opentelemetry-collector-contrib/exporter/fileexporter"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/exporter/kafkaexporter"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/extension/healthcheckextension"
-	"github.com/open-telemetry/opentelemetry-collector-contrib/extension/storage/filestorage"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/receiver/kafkareceiver"
 	"go.opentelemetry.io/collector/exporter/debugexporter"
 	"go.opentelemetry.io/collector/exporter/otlpexporter"
@@ -46,7 +45,7 @@ func factories() (otelcol.Factories, error) {
 	)
 	extensions, errExtensions := otelcol.MakeFactoryMap(
 		healthcheckextension.NewFactory(),
-		filestorage.NewFactory(),
+		fileStorageFactory(),
 	)
 	return otelcol.Factories{
 		Receivers:  receivers,

@@ -5,6 +5,7 @@
 
 processors:
   slow_phase:
+    storage: file_storage
     budgets:
       - {service: shop, name: search, duration: 50ms}
     phase_wait: ["wait for *"]

@@ -7,6 +7,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
 	"github.com/spanmark/spanmark/internal/collector/bytrace"
+	"github.com/spanmark/spanmark/internal/collector/journal"
 )
 
 // A trigger is what completed a profile, as the metrics name it.
@@ -23,13 +24,23 @@ const (
 // is counted so that a flood of tiny traces also stays within the bound.
 const partOverhead = 256
 
-// sizeOf returns the memory of a part, which is what one request adds to one profile.
-func sizeOf(part bytrace.Request) int64 { return int64(len(part.OTLP)) + partOverhead }
+// A part is what one request adds to one profile.
+type part struct {
+	bytrace.Request
+	// tickets has one for each span, if they are stored.
+	tickets []journal.Ticket
+}
+
+// size returns the part's memory.
+func (p part) size() int64 {
+	return int64(len(p.OTLP)+len(p.tickets)*journal.TicketSize) + partOverhead
+}
 
 // A profile is the spans of one file to come.
 type profile struct {
 	trace   pcommon.TraceID
 	parts   [][]byte
+	tickets []journal.Ticket
 	spans   int
 	size    int64
 	due     time.Time
@@ -63,8 +74,8 @@ func newBacklog(cfg *Config) *backlog {
 	return b
 }
 
-func (b *backlog) add(p bytrace.Request, now time.Time) {
-	size := sizeOf(p)
+func (b *backlog) add(p part, now time.Time) {
+	size := p.size()
 	e := b.byTrace[p.Trace]
 	if e != nil && e.Value.(*profile).size+size > b.maxProfileSize {
 		b.seal(e, bySize)
@@ -80,6 +91,7 @@ func (b *backlog) add(p bytrace.Request, now time.Time) {
 		b.open.MoveToBack(e)
 	}
 	to.parts = append(to.parts, p.OTLP)
+	to.tickets = append(to.tickets, p.tickets...)
 	to.spans += p.Spans
 	to.size += size
 	b.size += size

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"go.opentelemetry.io/collector/component"
+
 	"github.com/spanmark/spanmark/internal/collector/relay"
 	"github.com/spanmark/spanmark/internal/format/geckofile"
 )
@@ -33,6 +35,12 @@ type Config struct {
 	Redact []string `mapstructure:"redact"`
 	// MaxLanes bounds the threads that show one service's concurrent work.
 	MaxLanes int `mapstructure:"max_lanes"`
+
+	// BestEffort makes profiles a by-product of the pipeline. No request waits or is
+	// refused for their sake: the spans that cannot be held are dropped and counted.
+	BestEffort bool `mapstructure:"best_effort"`
+	// Storage names the extension that keeps the held spans across a restart.
+	Storage *component.ID `mapstructure:"storage"`
 
 	Rotation RotationConfig `mapstructure:"rotation"`
 

@@ -243,8 +243,7 @@ func TestRotationKeepsTheNewestFilesAcrossRestarts(t *testing.T) {
 }
 
 func TestRotationBoundsTheSizeOnDiskButKeepsTheNewest(t *testing.T) {
-	f, err := openFolder(t.TempDir(), RotationConfig{MaxTotalMiB: 1})
-	require.NoError(t, err)
+	f := newFolder(t.TempDir(), RotationConfig{MaxTotalMiB: 1})
 	for _, step := range []struct{ kib, wantFiles int }{{512, 1}, {512, 2}, {1, 2}, {511, 3}, {2000, 1}} {
 		path, err := f.write(pcommon.TraceID{}, func(w io.Writer) error {
 			_, err := w.Write(make([]byte, step.kib<<10))

@@ -27,6 +27,7 @@ type folder struct {
 	maxFiles int
 	maxSize  int64
 
+	opened bool
 	files  []file // oldest first
 	size   int64
 	newest time.Time
@@ -38,26 +39,28 @@ type file struct {
 	size int64
 }
 
-// openFolder creates the folder, or takes over the profiles that are in it.
-func openFolder(path string, r RotationConfig) (*folder, error) {
-	if err := os.MkdirAll(path, 0o750); err != nil {
-		return nil, err
+func newFolder(path string, r RotationConfig) *folder {
+	return &folder{path: path, maxFiles: r.MaxFiles, maxSize: int64(r.MaxTotalMiB) * mib}
+}
+
+// open creates the folder, or takes over the profiles that are in it, and checks that it takes files.
+func (f *folder) open() error {
+	if err := os.MkdirAll(f.path, 0o750); err != nil {
+		return err
 	}
-	entries, err := os.ReadDir(path)
+	entries, err := os.ReadDir(f.path)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	// A folder that takes no files should stop the Collector now, before it
-	// accepts spans.
-	probe, err := os.CreateTemp(path, atomicfile.Pattern)
+	probe, err := os.CreateTemp(f.path, atomicfile.Pattern)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if err := errors.Join(probe.Close(), os.Remove(probe.Name())); err != nil {
-		return nil, err
+		return err
 	}
 
-	f := &folder{path: path, maxFiles: r.MaxFiles, maxSize: int64(r.MaxTotalMiB) * mib}
+	f.opened = true
 	for _, entry := range entries {
 		match := profileName.FindStringSubmatch(entry.Name())
 		if match == nil || !entry.Type().IsRegular() {
@@ -69,7 +72,7 @@ func openFolder(path string, r RotationConfig) (*folder, error) {
 			f.keep(info, written)
 		}
 	}
-	return f, nil
+	return nil
 }
 
 func (f *folder) keep(info fs.FileInfo, written time.Time) {
@@ -80,6 +83,11 @@ func (f *folder) keep(info fs.FileInfo, written time.Time) {
 
 // write adds a file, whole or not at all, and returns its path.
 func (f *folder) write(trace pcommon.TraceID, content func(io.Writer) error) (string, error) {
+	if !f.opened {
+		if err := f.open(); err != nil {
+			return "", err
+		}
+	}
 	// Names stay distinct and in order even if the clock stands or steps back.
 	now := time.Now().UTC().Truncate(time.Microsecond)
 	if !now.After(f.newest) {
@@ -110,7 +118,7 @@ const abandonedAfter = 10 * time.Minute
 
 // sweep now and then deletes the hidden files that a kill left half written.
 func (f *folder) sweep() error {
-	if time.Since(f.swept) < abandonedAfter {
+	if !f.opened || time.Since(f.swept) < abandonedAfter {
 		return nil
 	}
 	f.swept = time.Now()

@@ -6,7 +6,6 @@ import (
 	"io"
 	"time"
 
-	"go.opentelemetry.io/collector/component/componentstatus"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 	"go.uber.org/zap"
@@ -16,7 +15,7 @@ import (
 const retryPause = 5 * time.Second
 
 func (e *geckoExporter) writeUntilStopped(ctx context.Context) {
-	for failing := false; ctx.Err() == nil; {
+	for ctx.Err() == nil {
 		if err := e.folder.sweep(); err != nil {
 			e.log.Warn("Cannot delete a half-written profile", zap.Error(err))
 		}
@@ -26,14 +25,13 @@ func (e *geckoExporter) writeUntilStopped(ctx context.Context) {
 		e.mu.Unlock()
 		if p != nil {
 			err := e.write(ctx, p)
-			if failing != (err != nil) {
-				failing = !failing
-				e.reportChange(err)
-			}
+			e.noteWrite(err)
 			if err == nil {
 				continue
 			}
 			pause = retryPause
+		} else {
+			e.status.Set(cannotHold, nil)
 		}
 		select {
 		case <-time.After(pause):
@@ -43,15 +41,12 @@ func (e *geckoExporter) writeUntilStopped(ctx context.Context) {
 	}
 }
 
-// reportChange says that writes have begun to fail, or given nil, to work again.
-func (e *geckoExporter) reportChange(err error) {
+// noteWrite makes the outcome of a write the exporter's status.
+func (e *geckoExporter) noteWrite(err error) {
 	if err != nil {
-		e.log.Error("Cannot write a profile; will keep trying", zap.Error(err))
-		componentstatus.ReportStatus(e.host, componentstatus.NewRecoverableErrorEvent(err))
-		return
+		err = fmt.Errorf("cannot write profiles: %w", err)
 	}
-	e.log.Info("Profiles are written again")
-	componentstatus.ReportStatus(e.host, componentstatus.NewEvent(componentstatus.StatusOK))
+	e.status.Set(cannotWrite, err)
 }
 
 // write writes the backlog's next profile, and on success takes it off.
@@ -65,6 +60,7 @@ func (e *geckoExporter) write(ctx context.Context, p *profile) error {
 		e.metrics.ExporterGeckoProfilesWritten.Add(ctx, 1, label)
 		e.metrics.ExporterGeckoSpansWritten.Add(ctx, int64(p.spans))
 		e.countHeld(ctx, -p.spans, -p.size)
+		e.journal.Done(p.tickets)
 		e.rotate(ctx)
 	}
 
@@ -91,7 +87,7 @@ func (e *geckoExporter) rotate(ctx context.Context) {
 func (e *geckoExporter) flush(ctx context.Context) error {
 	e.writer.Wait()
 	e.backlog.sealDownTo(0, byShutdown)
-	var lost int64
+	var lost, kept int
 	var err error
 	for p := e.backlog.next(); p != nil; p = e.backlog.next() {
 		if err == nil {
@@ -101,14 +97,19 @@ func (e *geckoExporter) flush(ctx context.Context) error {
 			err = e.write(ctx, p)
 		}
 		if err != nil {
-			lost += int64(p.spans)
+			lost += p.spans - len(p.tickets)
+			kept += len(p.tickets)
 			e.countHeld(ctx, -p.spans, -p.size)
 			e.backlog.pop()
 		}
 	}
-	if err == nil {
+	if kept > 0 {
+		e.log.Warn("Spans stay in the storage, and are written when the Collector starts again",
+			zap.Int("spans", kept), zap.Error(err))
+	}
+	if lost == 0 {
 		return nil
 	}
-	e.metrics.ExporterGeckoSpansDropped.Add(ctx, lost)
+	e.metrics.ExporterGeckoSpansDropped.Add(ctx, int64(lost))
 	return fmt.Errorf("%d spans were not written: %w", lost, err)
 }

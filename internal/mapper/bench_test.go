@@ -85,7 +85,7 @@ func BenchmarkStreamOfRequests(b *testing.B) {
 					}
 					td, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(requests[tick])
 					if must(b, err); c.mapped {
-						pdatamap.Begin(s, td).Commit(now)
+						pdatamap.Begin(s, td).Commit(now, nil)
 					} else {
 						encode(td)
 					}

@@ -17,6 +17,9 @@ func (e *engine) hold(a *arrival) {
 		if a.phase == marker.Interval {
 			e.noteDropped(a.self, a.nestKey.parent)
 		}
+		if e.onDrop != nil {
+			e.onDrop(e.taken)
+		}
 		return
 	}
 

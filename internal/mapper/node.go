@@ -149,18 +149,6 @@ type relations struct {
 	delivered bool
 }
 
-// A promise is what the spans that have left expect of a start that was open
-// when they did. Each includes the one before.
-type promise uint8
-
-const (
-	noPromise promise = iota
-	// keepsPlace says that its trace and parent are those in rareRelations.place.
-	keepsPlace
-	// getsWritten says that it has a child or an event for good, so no rule can drop it.
-	getsWritten
-)
-
 type rareRelations struct {
 	links  []marker.Link
 	extras Extras
@@ -182,14 +170,6 @@ func (n *node) rare() *rareRelations {
 		return nil
 	}
 	return n.relations.rare
-}
-
-// promisedPlace returns the trace and the parent that the node has to keep, if any.
-func (n *node) promisedPlace() (spanRef, bool) {
-	if n.relations == nil || n.relations.promise == noPromise {
-		return spanRef{}, false
-	}
-	return n.relations.rare.place, true
 }
 
 // addEvent gives an instant to an interval of the group g.

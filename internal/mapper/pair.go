@@ -142,6 +142,13 @@ func (e *engine) drop(n *node) {
 		e.noteDropped(n.relations.self, n.relations.group.parent)
 	}
 	e.release(n)
+	if e.onDrop == nil {
+		return
+	}
+	e.onDrop(n.number)
+	if n.relations.firstNumber != n.number {
+		e.onDrop(n.relations.firstNumber)
+	}
 }
 
 // hasFieldsOf reports whether an end only repeats its start's fields.

@@ -122,7 +122,7 @@ func (f *flush) place(n *node, top *topLevel) {
 	if n.phase == marker.Start {
 		n.state = placed
 		if n.parent != nil && (n.parent.isLeaving() || n.parent.isSynthetic()) {
-			f.promisePlace(n, g)
+			f.promisePlace(n, g, keepsPlace)
 		}
 	} else {
 		n.state = decided
@@ -237,20 +237,6 @@ func (f *flush) ownTrace(n *node, g *nestGroup) trace.TraceID {
 func (f *flush) addTrace(id trace.TraceID) int32 {
 	f.traces = append(f.traces, id)
 	return int32(len(f.traces) - 1)
-}
-
-// promiseAncestors binds the open starts above a decided node to their places.
-func (f *flush) promiseAncestors(n *node) {
-	for p := n.parent; p != nil && p.phase == marker.Start && p.relations.promise != getsWritten; p = p.parent {
-		f.promisePlace(p, p.relations.group)
-		p.relations.promise = getsWritten
-	}
-}
-
-func (f *flush) promisePlace(start *node, g *nestGroup) {
-	place := spanRef{f.traces[start.trace], start.parentID(g)}
-	start.relations.ensureRare().place = place
-	start.relations.promise = max(start.relations.promise, keepsPlace)
 }
 
 // parentID returns the span id of the parent of a node that has a place in the group g.

@@ -119,8 +119,21 @@ func (r *Request) findLikelyEnds(arriving map[pairKey][]*node) {
 	r.passage.likelyEnds = ends
 }
 
-// Commit has the Stream hold the request's markers, as arriving now.
-func (r *Request) Commit(now time.Time) {
+// HeldEvents returns the numbers of the held instants that became events of ordinary
+// spans. Call it before Commit.
+func (r *Request) HeldEvents() (numbers []int64) {
+	for _, n := range r.passage.events {
+		if !n.relations.uncommitted {
+			numbers = append(numbers, n.number)
+		}
+	}
+	return numbers
+}
+
+// Commit has the Stream hold the request's markers, as arriving now. Unless numbered
+// is nil, it is told each marker's place in the request and its number, before
+// anything is emitted. The number is zero for a repeat, and for an ordinary span's event.
+func (r *Request) Commit(now time.Time, numbered func(place int, number int64)) {
 	e := r.stream.engine
 	e.stats.Malformed += r.malformed
 	r.passage.commit()
@@ -131,7 +144,10 @@ func (r *Request) Commit(now time.Time) {
 		e.identities.prefetch(r.arrivals[i].identity)
 	}
 	for i := range r.arrivals {
-		e.commit(&r.arrivals[i])
+		number := e.commit(&r.arrivals[i])
+		if numbered != nil {
+			numbered(i, number)
+		}
 	}
 	r.stream.noteArrival(now)
 	if cap(r.arrivals) <= maxSpareArrivals {
@@ -141,7 +157,8 @@ func (r *Request) Commit(now time.Time) {
 }
 
 // commit holds a marker of a request, unless it is a repeat or already an event.
-func (e *engine) commit(a *arrival) {
+// It returns the marker's number, or else zero.
+func (e *engine) commit(a *arrival) int64 {
 	isRepeat := e.isRepeat(a)
 	switch {
 	case a.isLeaving():
@@ -154,7 +171,9 @@ func (e *engine) commit(a *arrival) {
 			a.relations.uncommitted = false
 		}
 		e.hold(a)
+		return e.taken
 	}
+	return 0
 }
 
 // Abort leaves the Stream as if the request had never begun.

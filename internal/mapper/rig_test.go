@@ -284,7 +284,7 @@ func (s *streamRig) after(d time.Duration) {
 func (s *streamRig) send(td ptrace.Traces) {
 	request := pdatamap.Begin(s.Stream, td)
 	s.emit(request.Spans())
-	request.Commit(s.now)
+	request.Commit(s.now, nil)
 }
 
 // close also checks that the stream has let go of everything.

@@ -39,6 +39,15 @@ type StreamOptions struct {
 	// IsOpen, if set, says whether an ordinary span has yet to pass. The
 	// instants under such a span wait for it, up to MaxOpen.
 	IsOpen func(trace.TraceID, trace.SpanID) bool
+
+	// These are for a user that stores the held markers, to add them to another
+	// Stream after a restart. Both may be nil, and must not call back.
+
+	// OnDrop is told the number of each marker that a rule drops. Every other
+	// number comes out in [Encoded.Markers] or [Request.HeldEvents].
+	OnDrop func(number int64)
+	// OnPromise is told when the spans that leave come to rely on the place of an open start.
+	OnPromise func(number int64, p Promise)
 }
 
 // A Stream maps input that goes on. It reads no clock: its caller says what
@@ -68,7 +77,7 @@ func NewStream(opt StreamOptions, emit func(*Span)) *Stream {
 		emit(s)
 		return nil
 	})
-	e.isOpen = opt.IsOpen
+	e.isOpen, e.onDrop, e.onPromise = opt.IsOpen, opt.OnDrop, opt.OnPromise
 	e.identities.limit = max(cmp.Or(opt.RepeatWindow, DefaultRepeatWindow), 1)
 	// What else the engine remembers of markers that have left is small beside the cap.
 	entries := int(min(max(opt.MaxBytes>>14, 1000), 16_000))

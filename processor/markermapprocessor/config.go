@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"go.opentelemetry.io/collector/component"
+
 	"github.com/spanmark/spanmark/internal/collector/relay"
 	"github.com/spanmark/spanmark/internal/mapper/rules/ruleyaml"
 )
@@ -18,6 +20,11 @@ type Config struct {
 	// Rules are written as in the command's rules file.
 	Rules []map[string]any `mapstructure:"rules"`
 
+	// Storage names the extension that keeps the held markers across a restart.
+	Storage *component.ID `mapstructure:"storage"`
+	// FlushOnShutdown has shutdown send open intervals as unfinished, as it does without storage.
+	FlushOnShutdown bool `mapstructure:"flush_on_shutdown"`
+
 	// The caps hold for all tenants together.
 	MaxMarkers       int `mapstructure:"max_markers"`
 	MaxOpenIntervals int `mapstructure:"max_open_intervals"`
@@ -25,7 +32,7 @@ type Config struct {
 
 	// RepeatWindow is how many markers of a tenant are remembered, to know a repeat.
 	RepeatWindow int `mapstructure:"repeat_window"`
-	// RetryFor is how long a batch that the next consumer refuses is tried again.
+	// RetryFor is how long a batch that the next consumer refuses is tried again. Zero is no limit.
 	RetryFor time.Duration `mapstructure:"retry_for"`
 	// ShutdownTimeout is how long shutdown tries to deliver what is held.
 	ShutdownTimeout time.Duration `mapstructure:"shutdown_timeout"`
@@ -46,7 +53,7 @@ func (c *Config) Validate() error {
 		relay.Positive("max_open_intervals", c.MaxOpenIntervals),
 		relay.MiB("max_held_mib", c.MaxHeldMiB),
 		relay.Positive("repeat_window", c.RepeatWindow),
-		relay.Period("retry_for", c.RetryFor),
+		relay.PeriodOrNone("retry_for", c.RetryFor),
 		relay.Period("shutdown_timeout", c.ShutdownTimeout),
 		relay.Positive("metadata_cardinality_limit", c.MetadataCardinalityLimit),
 		relay.MetadataKeys(c.MetadataKeys),

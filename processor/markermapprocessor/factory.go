@@ -26,7 +26,6 @@ func defaultConfig() component.Config {
 		MaxOpenIntervals:         mapper.DefaultOpenIntervals,
 		MaxHeldMiB:               mapper.DefaultBytes >> 20,
 		RepeatWindow:             mapper.DefaultRepeatWindow,
-		RetryFor:                 5 * time.Minute,
 		ShutdownTimeout:          10 * time.Second,
 		MetadataCardinalityLimit: 100,
 	}

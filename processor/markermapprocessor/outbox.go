@@ -2,6 +2,7 @@ package markermapprocessor
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"go.opentelemetry.io/collector/consumer/consumererror"
@@ -38,24 +39,27 @@ func (t *tenant) send(ctx context.Context, atShutdown bool) error {
 		t.mu.Unlock()
 
 		err := t.p.next.ConsumeTraces(ctx, b.Traces())
-		expired := time.Since(b.made) >= t.p.config.RetryFor
-		// Once shutdown has run out of time, every batch still gets its one try.
-		outOfTime := atShutdown && ctx.Err() != nil
+		expired := t.p.config.RetryFor > 0 && time.Since(b.made) >= t.p.config.RetryFor
+		// Once shutdown has run out of time, every batch that is not stored still gets its one try.
+		outOfTime := atShutdown && ctx.Err() != nil && t.p.journal == nil
 		givenUp := consumererror.IsPermanent(err) || expired || outOfTime
 		switch {
 		case err == nil:
 			b.markers().addTo(t.p.metrics.ProcessorMarkerMapWritten)
 		case !givenUp:
-			t.p.logger.Warn("The next consumer refused mapped markers; will retry", zap.Error(err))
+			t.p.status.Set(t.Name(), fmt.Errorf("the next consumer refuses mapped markers: %w", err))
 			return err
 		default:
 			t.lose(b, err, atShutdown)
 		}
+		t.p.status.Set(t.Name(), nil)
 
 		t.mu.Lock()
 		t.outbox[0] = batch{}
 		t.outbox = t.outbox[1:]
+		done := t.ledger.take(b.Markers)
 		t.mu.Unlock()
+		t.p.journal.Done(done)
 		t.p.addOutboxBytes(-b.Size())
 	}
 }
@@ -70,9 +74,13 @@ func (t *tenant) lose(b batch, err error, atShutdown bool) {
 	}
 }
 
-// drain sends the outbox at shutdown, retrying until ctx ends.
+// drain sends the outbox at shutdown, retrying until ctx ends. What is stored can wait for the next run.
 func (t *tenant) drain(ctx context.Context) {
 	for t.send(ctx, true) != nil {
+		if t.p.journal != nil && ctx.Err() != nil {
+			t.p.logger.Warn("Markers stay in the storage, and are sent when the Collector starts again")
+			return
+		}
 		select {
 		case <-ctx.Done():
 		case <-time.After(backoff.MinPause):

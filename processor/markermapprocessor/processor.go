@@ -14,6 +14,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.uber.org/zap"
 
+	"github.com/spanmark/spanmark/internal/collector/journal"
 	"github.com/spanmark/spanmark/internal/collector/relay"
 	"github.com/spanmark/spanmark/internal/collector/tenancy"
 	"github.com/spanmark/spanmark/internal/mapper"
@@ -27,12 +28,18 @@ import (
 var errFull = errors.New("marker_map is at max_held_mib, because the next consumer is not taking its spans")
 
 type markerProcessor struct {
+	id      component.ID
 	config  *Config
 	options mapper.StreamOptions
 	next    *relay.Outlet
 	logger  *zap.Logger
 	metrics *metadata.TelemetryBuilder
 	tenants *tenancy.Table[*tenant]
+	status  *relay.Status
+
+	// Start sets these. The journal is nil without storage.
+	host    component.Host
+	journal *journal.Journal
 
 	// The sums over all tenants.
 	held, heldBytes, open, outboxBytes atomic.Int64
@@ -52,9 +59,10 @@ func newProcessor(set processor.Settings, config *Config, next consumer.Traces) 
 		return nil, err
 	}
 	p := &markerProcessor{
-		config: config, logger: set.Logger, metrics: metrics,
+		id: set.ID, config: config, logger: set.Logger, metrics: metrics,
 		next: relay.NewOutlet(next.ConsumeTraces, metrics.ProcessorOutgoingItems),
 	}
+	p.status = relay.NewStatus(p.reportStatus)
 	p.options = mapper.StreamOptions{
 		Rules: rules, Wait: config.Wait, MaxOpen: config.MaxOpen, RepeatWindow: config.RepeatWindow,
 		MaxMarkers: config.MaxMarkers, MaxOpenIntervals: config.MaxOpenIntervals,
@@ -67,6 +75,7 @@ func newProcessor(set processor.Settings, config *Config, next consumer.Traces) 
 		MetadataKeys:     config.MetadataKeys,
 		CardinalityLimit: config.MetadataCardinalityLimit,
 		ShutdownTimeout:  config.ShutdownTimeout,
+		HasStorage:       config.Storage != nil,
 		Outlet:           p.next,
 		WithMetadata:     withMetadata,
 	}, p.newTenant)
@@ -87,9 +96,6 @@ func (p *markerProcessor) full() bool {
 // Capabilities says that the processor changes only copies. That is what lets
 // a receiver try a failed batch again.
 func (*markerProcessor) Capabilities() consumer.Capabilities { return consumer.Capabilities{} }
-
-// Start does nothing: a tenant starts with its first marker.
-func (*markerProcessor) Start(context.Context, component.Host) error { return nil }
 
 func (p *markerProcessor) ConsumeTraces(ctx context.Context, td ptrace.Traces) error {
 	p.metrics.ProcessorIncomingItems.Add(ctx, int64(td.SpanCount()))
@@ -181,8 +187,9 @@ func (p *markerProcessor) keepToCap(total *atomic.Int64, limit int64, part func(
 	}
 }
 
-// Shutdown flushes all that is held, with open intervals flagged as unfinished.
+// Shutdown sends on all that is held, but for what the storage keeps for the next run.
 func (p *markerProcessor) Shutdown(ctx context.Context) error {
 	defer p.metrics.Shutdown()
-	return p.tenants.Shutdown(ctx)
+	err := p.tenants.Shutdown(ctx)
+	return errors.Join(err, p.journal.Close(ctx))
 }

@@ -106,7 +106,7 @@ func TestAFailedFlushIsRetried(t *testing.T) {
 	withRig(t, nil, func(r *rig) {
 		r.answer(errDown)
 		r.send(query)
-		r.wait(4 * time.Minute)
+		r.wait(time.Hour)
 		assert.Positive(r, r.metric("held_size"))
 		r.answer(nil)
 		r.wait(backoff.MaxPause + time.Second)
@@ -118,7 +118,7 @@ func TestAFailedFlushIsRetried(t *testing.T) {
 func TestAFlushThatKeepsFailingIsCountedAsLost(t *testing.T) {
 	lostAfter := map[error]time.Duration{errDown: 6 * time.Minute, consumererror.NewPermanent(errDown): due}
 	for err, after := range lostAfter {
-		withRig(t, nil, func(r *rig) {
+		withRig(t, func(c *Config) { c.RetryFor = 5 * time.Minute }, func(r *rig) {
 			r.answer(err)
 			r.send(query, miss)
 			r.wait(after)

@@ -5,12 +5,15 @@ import (
 	"encoding/binary"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/client"
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/component/componentstatus"
 	"go.opentelemetry.io/collector/component/componenttest"
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/pdata/pcommon"
@@ -20,6 +23,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
+	"github.com/spanmark/spanmark/internal/testkit/storetest"
 	"github.com/spanmark/spanmark/processor/markermapprocessor/internal/metadatatest"
 )
 
@@ -29,11 +33,17 @@ type rig struct {
 	*testing.T
 	processor.Traces
 	telemetry *componenttest.Telemetry
+	config    *Config
+	// store is nil without storage.
+	store *storetest.Store
+	// kills counts the processors that were left behind, and whose spans go nowhere.
+	kills atomic.Int64
 
 	mu sync.Mutex
 	// refuse, if set, says what the consumer answers.
 	refuse   func(context.Context) error
 	accepted []delivery
+	statuses []componentstatus.Status
 }
 
 type delivery struct {
@@ -51,12 +61,11 @@ func withRig(t *testing.T, configure func(*Config), test func(*rig)) {
 			configure(config)
 		}
 		require.NoError(t, config.Validate())
-		r := &rig{T: t, telemetry: componenttest.NewTelemetry()}
-		next, err := consumer.NewTraces(r.consume, consumer.WithCapabilities(consumer.Capabilities{MutatesData: true}))
-		require.NoError(t, err)
-		r.Traces, err = NewFactory().CreateTraces(t.Context(), metadatatest.NewSettings(r.telemetry), config, next)
-		require.NoError(t, err)
-		require.NoError(t, r.Start(t.Context(), componenttest.NewNopHost()))
+		r := &rig{T: t, telemetry: componenttest.NewTelemetry(), config: config}
+		if config.Storage != nil {
+			r.store = storetest.New()
+		}
+		r.start()
 		defer func() {
 			r.answer(nil)
 			require.NoError(t, r.Shutdown(t.Context()))
@@ -64,6 +73,54 @@ func withRig(t *testing.T, configure func(*Config), test func(*rig)) {
 		}()
 		test(r)
 	})
+}
+
+// withStorage has a rig's processor use the rig's store.
+func withStorage(c *Config) { c.Storage = new(component.MustNewID("file_storage")) }
+
+func (r *rig) start() {
+	kills := r.kills.Load()
+	consume := func(ctx context.Context, td ptrace.Traces) error {
+		if r.kills.Load() != kills {
+			return nil
+		}
+		return r.consume(ctx, td)
+	}
+	next, err := consumer.NewTraces(consume, consumer.WithCapabilities(consumer.Capabilities{MutatesData: true}))
+	require.NoError(r, err)
+	r.Traces, err = NewFactory().CreateTraces(r.Context(), metadatatest.NewSettings(r.telemetry), r.config, next)
+	require.NoError(r, err)
+	if r.store == nil {
+		require.NoError(r, r.Start(r.Context(), r))
+		return
+	}
+	p := r.Traces.(*markerProcessor)
+	p.host = r
+	require.NoError(r, p.restore(r.Context(), r.store))
+}
+
+// kill starts a new processor on what the store has at this moment.
+func (r *rig) kill() {
+	synctest.Wait()
+	r.store = r.store.Copy()
+	r.kills.Add(1)
+	require.NoError(r, r.Shutdown(r.Context()))
+	r.start()
+}
+
+// GetExtensions and Report make the rig the processor's host.
+func (*rig) GetExtensions() map[component.ID]component.Component { return nil }
+
+func (r *rig) Report(e *componentstatus.Event) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.statuses = append(r.statuses, e.Status())
+}
+
+func (r *rig) reported() []componentstatus.Status {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.statuses)
 }
 
 // consume empties a batch that it refuses, as a consumer that mutates may.

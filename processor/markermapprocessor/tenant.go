@@ -7,6 +7,7 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/spanmark/spanmark/internal/collector/journal"
 	"github.com/spanmark/spanmark/internal/collector/tenancy"
 	"github.com/spanmark/spanmark/internal/mapper"
 	"github.com/spanmark/spanmark/internal/mapper/pdatamap"
@@ -23,44 +24,92 @@ type tenant struct {
 	stream      *mapper.Stream
 	batches     pdatamap.Batcher
 	outbox      []batch
+	ledger      ledger
 	lastMarkers time.Time
 	// reported is what the metrics say.
 	reported mapper.Stats
-	// enqueued is the size of the batches that the update under way has made.
+	// enqueued is the size of the batches and dropped markers that the update under way has made.
 	enqueued int64
 }
 
 func (p *markerProcessor) newTenant(link *tenancy.Tenant) *tenant {
 	t := &tenant{Tenant: link, p: p, lastMarkers: time.Now()}
 	t.batches.Emit = t.enqueue
-	t.stream = mapper.NewStream(p.options, t.batches.Add)
+	options := p.options
+	if p.journal != nil {
+		t.ledger = ledger{journal: p.journal, byNumber: map[int64]journal.Ticket{}}
+		options.OnDrop, options.OnPromise = t.noteDrop, t.ledger.notePromise
+	}
+	t.stream = mapper.NewStream(options, t.batches.Add)
 	return t
 }
 
-// consume forwards a request's ordinary spans, and only then takes its markers.
+// consume stores a request's markers, forwards its ordinary spans, and only then takes the markers.
 func (t *tenant) consume(ctx context.Context, td ptrace.Traces) error {
 	t.mu.Lock()
 	request := pdatamap.Begin(t.stream, td)
 	t.mu.Unlock()
 
+	var tickets []journal.Ticket
 	var err error
-	if spans := request.Spans(); request.Markers() == 0 || spans.SpanCount() > 0 {
+	if request.Markers() > 0 {
+		tickets, err = t.p.journal.Append(t.Metadata(), td, request.Taken())
+	}
+	if spans := request.Spans(); err == nil && (request.Markers() == 0 || spans.SpanCount() > 0) {
 		err = t.p.next.ConsumeTraces(ctx, spans)
 	}
+	if err != nil {
+		t.update(request.Abort)
+		t.p.journal.Done(tickets)
+		return err
+	}
+	t.commit(request, tickets)
+	return nil
+}
 
-	t.update(func() {
-		if err != nil {
-			request.Abort()
-			return
+// restore takes markers that an earlier run stored.
+func (t *tenant) restore(stored journal.Request) {
+	t.mu.Lock()
+	request := pdatamap.Begin(t.stream, stored.Spans)
+	t.mu.Unlock()
+
+	// A stored span that is no marker would keep its ticket, and so stay in the storage.
+	var tickets []journal.Ticket
+	for i, isMarker := range request.Taken() {
+		if !isMarker {
+			continue
 		}
+		if promise, ok := promiseIn(stored.Notes[i]); ok {
+			request.Keep(len(tickets), promise)
+		}
+		tickets = append(tickets, stored.Tickets[i])
+	}
+	t.commit(request, tickets)
+}
+
+// commit has the stream hold a request's markers. With storage, tickets has one for each.
+func (t *tenant) commit(request *pdatamap.Request, tickets []journal.Ticket) {
+	var done []journal.Ticket
+	numbered := func(place int, number int64) {
+		if number == 0 {
+			done = append(done, tickets[place])
+		} else {
+			t.ledger.byNumber[number] = tickets[place]
+		}
+	}
+	if len(tickets) == 0 {
+		numbered = nil
+	}
+	t.update(func() {
 		forms{events: int64(request.Events())}.addTo(t.p.metrics.ProcessorMarkerMapWritten)
 		now := time.Now()
 		if request.Markers() > 0 {
 			t.lastMarkers = now
 		}
-		request.Commit(now)
+		done = t.ledger.take(request.HeldEvents())
+		request.Commit(now, numbered)
 	})
-	return err
+	t.p.journal.Done(done)
 }
 
 // update changes the stream, and reports what that did.
@@ -97,7 +146,7 @@ func (t *tenant) idle() bool {
 		return false
 	}
 	defer t.mu.Unlock()
-	empty := t.reported.Held.Markers == 0 && len(t.outbox) == 0
+	empty := t.reported.Held.Markers == 0 && len(t.outbox) == 0 && len(t.ledger.dropped) == 0
 	return empty && time.Since(t.lastMarkers) > t.p.config.MaxOpen+tenancy.Tick(t.p.config.Wait)
 }
 
@@ -120,15 +169,45 @@ func (t *tenant) Run() {
 				t.update(func() { more = t.stream.FlushStep(now) })
 				send()
 			}
+			t.forgetDropped(time.Now().Add(-2 * t.p.config.Wait))
 		case <-t.Woken():
 			send()
 		case <-t.Stopping():
-			t.update(t.stream.Close)
+			t.update(t.flushAtShutdown)
 			t.drain(ctx)
+			t.forgetDropped(time.Now())
 			return
 		}
 		if t.Retire(t.idle) {
 			return
 		}
 	}
+}
+
+// flushAtShutdown leaves in the storage the intervals that the next run can still complete.
+func (t *tenant) flushAtShutdown() {
+	if t.p.journal == nil || t.p.config.FlushOnShutdown {
+		t.stream.Close()
+	} else {
+		t.stream.FlushComplete()
+	}
+}
+
+// noteDrop takes a dropped marker from the stream, in a call of update.
+func (t *tenant) noteDrop(number int64) {
+	t.ledger.noteDrop(number)
+	t.enqueued += droppedSize
+}
+
+// forgetDropped removes from the storage what rules dropped by a given time, unless
+// the markers under it may still be in the outbox.
+func (t *tenant) forgetDropped(by time.Time) {
+	t.mu.Lock()
+	var done []journal.Ticket
+	if len(t.outbox) == 0 {
+		done = t.ledger.takeDropped(by)
+	}
+	t.mu.Unlock()
+	t.p.addOutboxBytes(-droppedSize * int64(len(done)))
+	t.p.journal.Done(done)
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"go.opentelemetry.io/collector/component"
+
 	"github.com/spanmark/spanmark/internal/analysis/slowphase"
 	"github.com/spanmark/spanmark/internal/collector/relay"
 )
@@ -31,7 +33,12 @@ type Config struct {
 	// MaxPhases is how many phases of each budget the verdicts' metric tells apart.
 	MaxPhases int `mapstructure:"max_phases"`
 
-	// RetryFor is how long spans that the next consumer refuses are tried again.
+	// Storage names the extension that keeps the held spans across a restart.
+	Storage *component.ID `mapstructure:"storage"`
+	// FlushOnShutdown has shutdown send the traces whose root has not come, as it does without storage.
+	FlushOnShutdown bool `mapstructure:"flush_on_shutdown"`
+
+	// RetryFor is how long spans that the next consumer refuses are tried again. Zero is no limit.
 	RetryFor time.Duration `mapstructure:"retry_for"`
 	// ShutdownTimeout is how long shutdown tries to deliver what is held.
 	ShutdownTimeout time.Duration `mapstructure:"shutdown_timeout"`
@@ -65,7 +72,7 @@ func (c *Config) Validate() error {
 		relay.Period("wait", c.Wait),
 		relay.MiB("max_held_mib", c.MaxHeldMiB),
 		relay.Positive("max_phases", c.MaxPhases),
-		relay.Period("retry_for", c.RetryFor),
+		relay.PeriodOrNone("retry_for", c.RetryFor),
 		relay.Period("shutdown_timeout", c.ShutdownTimeout),
 		relay.MetadataKeys(c.MetadataKeys),
 		relay.Positive("metadata_cardinality_limit", c.MetadataCardinalityLimit),
@@ -98,6 +105,9 @@ func (c *Config) validateBudget(i int) error {
 	}
 	return nil
 }
+
+// keepsAtShutdown reports whether a trace whose root has not come waits for the next run.
+func (c *Config) keepsAtShutdown() bool { return c.Storage != nil && !c.FlushOnShutdown }
 
 func (c *Config) settings() slowphase.Settings {
 	s := slowphase.Settings{KindBy: c.PhaseBy, Exclude: c.PhaseExclude, Waits: c.PhaseWait}

@@ -24,7 +24,6 @@ func defaultConfig() component.Config {
 		MaxHold:                  time.Minute,
 		MaxHeldMiB:               256,
 		MaxPhases:                50,
-		RetryFor:                 5 * time.Minute,
 		ShutdownTimeout:          20 * time.Second,
 		MetadataCardinalityLimit: 100,
 	}

@@ -8,6 +8,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
 	"github.com/spanmark/spanmark/internal/collector/bytrace"
+	"github.com/spanmark/spanmark/internal/collector/journal"
 )
 
 // Why a trace is released, as the metric spells it.
@@ -32,8 +33,10 @@ type hold struct {
 }
 
 type heldTrace struct {
-	id          pcommon.TraceID
-	parts       []*bytrace.Part
+	id    pcommon.TraceID
+	parts []*bytrace.Part
+	// tickets has one for each span, if there is storage.
+	tickets     []journal.Ticket
 	size        int64
 	first, last time.Time
 	// late says that the root has left already.
@@ -102,6 +105,8 @@ func (h *hold) next(now time.Time, c *Config, hurry string) (t *heldTrace, reaso
 		return nil, ""
 	case quiet != nil:
 		t, reason = quiet, hurry
+	case hurry == reasonShutdown && c.keepsAtShutdown():
+		return nil, ""
 	default:
 		t, reason = oldest, hurry
 	}

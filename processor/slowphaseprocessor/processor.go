@@ -17,6 +17,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/analysis/slowphase"
 	"github.com/spanmark/spanmark/internal/collector/bytrace"
+	"github.com/spanmark/spanmark/internal/collector/journal"
 	"github.com/spanmark/spanmark/internal/collector/relay"
 	"github.com/spanmark/spanmark/internal/collector/tenancy"
 	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
@@ -27,6 +28,7 @@ import (
 var errFull = errors.New("slow_phase is at max_held_mib, because spans come faster than the next consumer takes them")
 
 type phaseProcessor struct {
+	id       component.ID
 	config   *Config
 	judge    *slowphase.Judge
 	next     *relay.Outlet
@@ -35,11 +37,16 @@ type phaseProcessor struct {
 	labels   *labels
 	departed *departed
 	tenants  *tenancy.Table[*tenant]
+	status   *relay.Status
 
-	// mu guards size, and what each tenant holds. It is never held during a send.
+	// Start sets these. The journal is nil without storage.
+	host    component.Host
+	journal *journal.Journal
+
+	// mu guards the sizes, and what each tenant holds. It is never held during a send or a write to the storage.
 	mu sync.Mutex
-	// size is the memory that all tenants hold together.
-	size int64
+	// size is the memory that all tenants hold together, and reserved that of the requests being stored.
+	size, reserved int64
 }
 
 var _ processor.Traces = (*phaseProcessor)(nil)
@@ -52,16 +59,18 @@ func newProcessor(set processor.Settings, config *Config, next consumer.Traces) 
 		return nil, err
 	}
 	p := &phaseProcessor{
-		config: config, judge: slowphase.New(config.settings()), logger: set.Logger, metrics: metrics,
+		id: set.ID, config: config, judge: slowphase.New(config.settings()), logger: set.Logger, metrics: metrics,
 		next:   relay.NewOutlet(next.ConsumeTraces, metrics.ProcessorOutgoingItems),
 		labels: newLabels(config), departed: newDeparted(),
 	}
+	p.status = relay.NewStatus(p.reportStatus)
 	p.tenants = tenancy.NewTable(tenancy.Options{
 		Processor:        metadata.Type.String(),
 		Unit:             "spans",
 		MetadataKeys:     config.MetadataKeys,
 		CardinalityLimit: config.MetadataCardinalityLimit,
 		ShutdownTimeout:  config.ShutdownTimeout,
+		HasStorage:       config.Storage != nil,
 		Outlet:           p.next,
 		WithMetadata:     withMetadata,
 	}, p.newTenant)
@@ -75,9 +84,6 @@ func withMetadata(ctx context.Context, values map[string][]string) context.Conte
 // Capabilities says that the processor changes only copies.
 func (*phaseProcessor) Capabilities() consumer.Capabilities { return consumer.Capabilities{} }
 
-// Start does nothing: a tenant starts with its first span.
-func (*phaseProcessor) Start(context.Context, component.Host) error { return nil }
-
 // ConsumeTraces takes all of a request, or none.
 func (p *phaseProcessor) ConsumeTraces(ctx context.Context, td ptrace.Traces) error {
 	p.metrics.ProcessorIncomingItems.Add(ctx, int64(td.SpanCount()))
@@ -90,34 +96,54 @@ func (p *phaseProcessor) ConsumeTraces(ctx context.Context, td ptrace.Traces) er
 	}
 	// At worst, each part begins a trace.
 	size += int64(len(parts)) * traceOverhead
-	err := p.take(client.FromContext(ctx).Metadata, parts, size)
+	err := p.take(client.FromContext(ctx).Metadata, td, parts, size)
 	if err != nil {
 		p.metrics.ProcessorSlowPhaseRefused.Add(ctx, bytrace.Batch(parts).Spans())
 	}
 	return err
 }
 
-// take gives the parts of a request to their tenant, if there is room for size bytes.
-func (p *phaseProcessor) take(md client.Metadata, parts []*bytrace.Part, size int64) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	// During shutdown, the table's refusal says more.
-	if p.size > 0 && p.size+size > p.maxSize() && !p.tenants.Closed() {
-		// The request may be too large to fit until all else has left.
-		p.makeRoom(size)
-		return errFull
-	}
-	t, err := p.tenants.Enter(md.Get)
+// take stores a request and gives its parts to their tenant, if there is room for size bytes.
+func (p *phaseProcessor) take(md client.Metadata, td ptrace.Traces, parts []*bytrace.Part, size int64) error {
+	t, err := p.admit(md, size)
 	if err != nil {
 		return err
 	}
 	defer t.Leave()
-	if t.failing && p.mustGiveWay(t) {
-		return errFull
+	tickets, err := p.journal.Append(t.Metadata(), td, nil)
+	ticketsOf := journal.ByTrace(td, tickets)
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.reserved -= size
+	if err != nil {
+		return err
 	}
-	t.add(parts, time.Now())
+	t.add(parts, ticketsOf, time.Now())
 	p.makeRoom(0)
 	return nil
+}
+
+// admit enters the tenant of a request, and reserves size bytes for it.
+func (p *phaseProcessor) admit(md client.Metadata, size int64) (*tenant, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	// During shutdown, the table's refusal says more.
+	if used := p.size + p.reserved; used > 0 && used+size > p.maxSize() && !p.tenants.Closed() {
+		// The request may be too large to fit until all else has left.
+		p.makeRoom(size)
+		return nil, errFull
+	}
+	t, err := p.tenants.Enter(md.Get)
+	if err != nil {
+		return nil, err
+	}
+	if t.failing && p.mustGiveWay(t) {
+		t.Leave()
+		return nil, errFull
+	}
+	p.reserved += size
+	return t, nil
 }
 
 func (p *phaseProcessor) maxSize() int64 { return int64(p.config.MaxHeldMiB) << 20 }
@@ -148,8 +174,9 @@ func (p *phaseProcessor) makeRoom(size int64) {
 	}
 }
 
-// Shutdown judges and sends on all that is held.
+// Shutdown judges and sends on all that is held, but for what the storage keeps for the next run.
 func (p *phaseProcessor) Shutdown(ctx context.Context) error {
 	defer p.metrics.Shutdown()
-	return p.tenants.Shutdown(ctx)
+	err := p.tenants.Shutdown(ctx)
+	return errors.Join(err, p.journal.Close(ctx))
 }

@@ -196,7 +196,7 @@ func TestAnOutageIsRetriedAndPushesBackOnItsTenantAlone(t *testing.T) {
 }
 
 func TestWhatIsRefusedForGoodIsCountedLost(t *testing.T) {
-	inBubble(t, defaults, func(r *rig) {
+	inBubble(t, func(c *Config) { c.RetryFor = 5 * time.Minute }, func(r *rig) {
 		r.failWith(consumererror.NewPermanent(errDown))
 		r.send(trace(1, request, query))
 		pass(settle)

@@ -1,6 +1,7 @@
 package slowphaseprocessor
 
 import (
+	"fmt"
 	"time"
 
 	"go.opentelemetry.io/collector/consumer/consumererror"
@@ -9,16 +10,18 @@ import (
 
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	"github.com/spanmark/spanmark/internal/collector/bytrace"
+	"github.com/spanmark/spanmark/internal/collector/journal"
 	"github.com/spanmark/spanmark/internal/otlp/backoff"
 )
 
-// release judges the traces and sends them on, or counts them as lost.
-func (t *tenant) release(traces []*heldTrace) {
+// release judges the traces and sends them on, or counts them as lost. It reports
+// false if shutdown has run out of time, and what is unsent stays in the storage.
+func (t *tenant) release(traces []*heldTrace) bool {
 	batches := bytrace.Batches(partsOf(traces))
 	annotate, first := t.judge(batches)
-	deadline := time.Now().Add(t.p.config.RetryFor)
-	for _, batch := range batches {
-		err := t.retry(deadline, func() error {
+	since := time.Now()
+	for i, batch := range batches {
+		err := t.retry(since, func() error {
 			td, err := decodeUnless(first, batch)
 			// A consumer may change what it is given even if it fails, so a second try decodes again.
 			first = nil
@@ -28,12 +31,31 @@ func (t *tenant) release(traces []*heldTrace) {
 			annotate(td)
 			return t.p.next.ConsumeTraces(t.Context(), td)
 		})
-		if err == nil {
+		switch {
+		case err == nil:
 			t.p.metrics.ProcessorSlowPhaseWritten.Add(t.Context(), batch.Spans())
-		} else {
+		case t.p.journal != nil && t.Context().Err() != nil:
+			t.p.logger.Warn("Spans stay in the storage, and are sent when the Collector starts again")
+			t.p.journal.Done(ticketsOfSent(traces, batches[i:]))
+			return false
+		default:
 			t.lose(batch.Spans(), err)
 		}
 	}
+	t.p.journal.Done(ticketsOfSent(traces, nil))
+	return true
+}
+
+// ticketsOfSent returns the tickets of the traces that have no part in the unsent batches.
+func ticketsOfSent(traces []*heldTrace, unsent []bytrace.Batch) (tickets []journal.Ticket) {
+	for _, trace := range traces {
+		// The batches have the traces in order.
+		if len(unsent) > 0 && unsent[0][0].Trace == trace.id {
+			break
+		}
+		tickets = append(tickets, trace.tickets...)
+	}
+	return tickets
 }
 
 // decodeUnless returns the spans of a batch, and decodes them unless they are given.
@@ -74,20 +96,22 @@ func (t *tenant) judge(batches []bytrace.Batch) (annotate func(ptrace.Traces), f
 
 // retry sends until that works or is given up. Once shutdown has run out of
 // time, every batch still gets its one try.
-func (t *tenant) retry(deadline time.Time, send func() error) error {
+func (t *tenant) retry(since time.Time, send func() error) error {
 	var retry backoff.Backoff
 	stopping := t.Stopping() // It is nil once shutdown has been noticed.
 	for {
 		err := send()
 		mayPass := err != nil && !consumererror.IsPermanent(err)
-		again := mayPass && time.Now().Before(deadline) && t.Context().Err() == nil
+		expired := t.p.config.RetryFor > 0 && time.Since(since) >= t.p.config.RetryFor
+		again := mayPass && !expired && t.Context().Err() == nil
 		t.p.mu.Lock()
 		t.failing = again
 		t.p.mu.Unlock()
 		if !again {
+			t.p.status.Set(t.Name(), nil)
 			return err
 		}
-		t.p.logger.Warn("The next consumer refused judged spans; will retry", zap.Error(err))
+		t.p.status.Set(t.Name(), fmt.Errorf("the next consumer refuses judged spans: %w", err))
 		if stopping == nil {
 			retry.Note(nil) // Shutdown has no time for long pauses.
 		}

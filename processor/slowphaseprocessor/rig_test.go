@@ -11,6 +11,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/client"
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/component/componentstatus"
 	"go.opentelemetry.io/collector/component/componenttest"
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/pdata/pcommon"
@@ -36,12 +38,14 @@ type rig struct {
 	*testing.T
 	processor.Traces
 	telemetry *componenttest.Telemetry
+	config    *Config
 
 	mu sync.Mutex
 	// answer, if set, is asked before a tenant's batch is accepted.
 	answer func(ctx context.Context, tenant string) error
 	// got has the accepted batches by their metadata, as tenantOf spells it.
-	got map[string][]ptrace.Traces
+	got      map[string][]ptrace.Traces
+	statuses []componentstatus.Status
 }
 
 // inBubble also checks, after shutdown, that every span and byte is accounted for.
@@ -51,11 +55,8 @@ func inBubble(t *testing.T, change func(*Config), test func(*rig)) {
 		config.Budgets = []BudgetConfig{{Name: "request", Duration: 100 * time.Millisecond}}
 		change(config)
 		require.NoError(t, config.Validate())
-		r := &rig{T: t, telemetry: componenttest.NewTelemetry(), got: map[string][]ptrace.Traces{}}
-		next, err := consumer.NewTraces(r.accept)
-		require.NoError(t, err)
-		r.Traces, err = NewFactory().CreateTraces(t.Context(), metadatatest.NewSettings(r.telemetry), config, next)
-		require.NoError(t, err)
+		r := &rig{T: t, config: config, got: map[string][]ptrace.Traces{}}
+		r.start()
 		defer func() {
 			r.failWith(nil)
 			require.NoError(t, r.Shutdown(t.Context()))
@@ -65,6 +66,25 @@ func inBubble(t *testing.T, change func(*Config), test func(*rig)) {
 		}()
 		test(r)
 	})
+}
+
+// start gives the rig a new processor.
+func (r *rig) start() {
+	next, err := consumer.NewTraces(r.accept)
+	require.NoError(r, err)
+	r.telemetry = componenttest.NewTelemetry()
+	r.Traces, err = NewFactory().CreateTraces(r.Context(), metadatatest.NewSettings(r.telemetry), r.config, next)
+	require.NoError(r, err)
+	r.Traces.(*phaseProcessor).host = r
+}
+
+// GetExtensions and Report make the rig the processor's host.
+func (*rig) GetExtensions() map[component.ID]component.Component { return nil }
+
+func (r *rig) Report(e *componentstatus.Event) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.statuses = append(r.statuses, e.Status())
 }
 
 func defaults(*Config) {}

@@ -3,10 +3,12 @@ package slowphaseprocessor
 import (
 	"time"
 
+	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
 	"github.com/spanmark/spanmark/internal/collector/bytrace"
+	"github.com/spanmark/spanmark/internal/collector/journal"
 	"github.com/spanmark/spanmark/internal/collector/tenancy"
 )
 
@@ -28,8 +30,8 @@ type tenant struct {
 
 func (p *phaseProcessor) newTenant(link *tenancy.Tenant) *tenant { return &tenant{Tenant: link, p: p} }
 
-// add takes the parts of a request. The caller holds the processor's mutex.
-func (t *tenant) add(parts []*bytrace.Part, now time.Time) {
+// add takes the parts of a request, with its tickets. The caller holds the processor's mutex.
+func (t *tenant) add(parts []*bytrace.Part, tickets map[pcommon.TraceID][]journal.Ticket, now time.Time) {
 	var size int64
 	for _, p := range parts {
 		trace := t.hold.traces[p.Trace]
@@ -41,6 +43,11 @@ func (t *tenant) add(parts []*bytrace.Part, now time.Time) {
 		t.hold.add(trace, p, now)
 		size += p.Hold()
 	}
+	for id, ofTrace := range tickets {
+		trace := t.hold.traces[id]
+		trace.tickets = append(trace.tickets, ofTrace...)
+		size += int64(len(ofTrace)) * journal.TicketSize
+	}
 	spans := bytrace.Batch(parts).Spans()
 	t.p.metrics.ProcessorSlowPhaseReceived.Add(t.Context(), spans)
 	t.account(spans, size)
@@ -51,7 +58,10 @@ func (t *tenant) free(traces []*heldTrace) {
 	t.p.mu.Lock()
 	defer t.p.mu.Unlock()
 	var spans int64
-	size := int64(len(traces)) * traceOverhead
+	var size int64
+	for _, trace := range traces {
+		size += traceOverhead + int64(len(trace.tickets))*journal.TicketSize
+	}
 	for p := range partsOf(traces) {
 		spans += int64(p.Spans)
 		size += p.Release()
@@ -66,21 +76,28 @@ func (t *tenant) account(spans, size int64) {
 	t.p.metrics.ProcessorSlowPhaseHeldSize.Add(t.Context(), size)
 }
 
-// Run releases traces as they fall due, until the tenant holds none.
+// Run releases traces as they fall due, until the tenant holds none or the rest stay in the storage.
 func (t *tenant) Run() {
 	ticker := time.NewTicker(tenancy.Tick(t.p.config.Wait))
 	defer ticker.Stop()
-	for !t.retireIfEmpty() {
+	for stopping := false; !t.retireIfEmpty(); {
 		traces := t.takeDue()
 		if len(traces) > 0 {
-			t.release(traces)
+			goOn := t.release(traces)
 			t.free(traces)
+			if !goOn {
+				return
+			}
 			continue
+		}
+		if stopping {
+			return
 		}
 		select {
 		case <-ticker.C:
 		case <-t.Woken():
 		case <-t.Stopping():
+			stopping = true
 		}
 	}
 }

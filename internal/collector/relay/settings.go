@@ -24,6 +24,14 @@ func Period(key string, value time.Duration) error {
 	return Positive(key, value)
 }
 
+// PeriodOrNone checks a duration for which zero stands for no limit.
+func PeriodOrNone(key string, value time.Duration) error {
+	if value == 0 {
+		return nil
+	}
+	return Period(key, value)
+}
+
 // MiB checks a size, which may have been given in bytes by mistake.
 func MiB(key string, value int) error {
 	const most = 1 << 20

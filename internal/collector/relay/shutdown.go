@@ -42,6 +42,8 @@ type Outlet struct {
 	ctx      context.Context
 	cancel   context.CancelFunc
 	closed   atomic.Bool
+	// lastTaken is when next last accepted spans, in Unix nanoseconds.
+	lastTaken atomic.Int64
 }
 
 // NewOutlet returns an Outlet that adds the spans that next accepts to outgoing.
@@ -64,8 +66,22 @@ func (o *Outlet) ConsumeTraces(ctx context.Context, td ptrace.Traces) error {
 	err := o.next(ctx, td)
 	if err == nil {
 		o.outgoing.Add(ctx, int64(spans))
+		o.lastTaken.Store(time.Now().UnixNano())
 	}
 	return err
+}
+
+// Linger gives an exporter's queue on disk the time to pick up the last spans: a
+// second, and as long again as the flush that began at the given time. Such a queue
+// is no longer read once its exporter shuts down, which follows at once on the
+// processor's shutdown, so the spans would wait for a next run that may never come.
+func (o *Outlet) Linger(flushBegan time.Time) {
+	lastTaken := time.Unix(0, o.lastTaken.Load())
+	until := lastTaken.Add(time.Second + max(lastTaken.Sub(flushBegan), 0))
+	select {
+	case <-time.After(time.Until(until)):
+	case <-o.ctx.Done():
+	}
 }
 
 // Close runs flush as [Finish] does, and then lets no more through, since the

@@ -17,6 +17,7 @@ package tenancy
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -43,6 +44,9 @@ type Options struct {
 	MetadataKeys     []string
 	CardinalityLimit int
 	ShutdownTimeout  time.Duration
+
+	// HasStorage says that the setting storage is given, and so probably for the exporter's queue too.
+	HasStorage bool
 
 	// Outlet is the way to the next consumer. The table closes it at shutdown.
 	Outlet *relay.Outlet
@@ -112,6 +116,21 @@ func (t *Table[W]) Enter(metadata Metadata) (worker W, err error) {
 	return e.worker, nil
 }
 
+// Restore is [Table.Enter] for a request that an earlier run stored with its
+// [Tenant.Metadata]. It was acknowledged, so no limit refuses it. Call it only before shutdown.
+func (t *Table[W]) Restore(stored map[string][]string) W {
+	metadata := func(key string) []string { return stored[strings.ToLower(key)] }
+	name := nameOf(t.options.MetadataKeys, metadata)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	e, found := t.entries[name]
+	if !found {
+		e = t.start(name, keptMetadata(t.options.MetadataKeys, metadata))
+	}
+	e.tenant.enter()
+	return e.worker
+}
+
 // EnterExisting is [Table.Enter] for a request that is no reason to start a
 // tenant. It reports false if the tenant is not there, or shutdown has begun.
 func (t *Table[W]) EnterExisting(metadata Metadata) (worker W, ok bool) {
@@ -129,11 +148,12 @@ func (t *Table[W]) EnterExisting(metadata Metadata) (worker W, ok bool) {
 // start adds a tenant and starts its goroutine. The caller holds t.mu.
 func (t *Table[W]) start(name string, metadata map[string][]string) entry[W] {
 	tenant := &Tenant{
-		table:  &t.shared,
-		name:   name,
-		ctx:    t.options.WithMetadata(t.options.Outlet.Context(), metadata),
-		wake:   make(chan struct{}, 1),
-		remove: func() { delete(t.entries, name) },
+		table:    &t.shared,
+		name:     name,
+		metadata: metadata,
+		ctx:      t.options.WithMetadata(t.options.Outlet.Context(), metadata),
+		wake:     make(chan struct{}, 1),
+		remove:   func() { delete(t.entries, name) },
 	}
 	e := entry[W]{tenant, t.newWorker(tenant)}
 	t.entries[name] = e
@@ -175,9 +195,13 @@ func (t *Table[W]) Shutdown(ctx context.Context) error {
 }
 
 func (t *Table[W]) stopWorkers() error {
+	began := time.Now()
 	t.requests.Wait()
 	close(t.stopping)
 	t.workers.Wait()
+	if t.options.HasStorage {
+		t.options.Outlet.Linger(began)
+	}
 	lost := t.lostAtShutdown.Load()
 	if lost == 0 {
 		return nil

@@ -3,15 +3,17 @@ package tenancy
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 )
 
 // A Tenant is a worker's link to its [Table].
 type Tenant struct {
-	table *shared
-	name  string
-	ctx   context.Context
-	wake  chan struct{}
+	table    *shared
+	name     string
+	metadata map[string][]string
+	ctx      context.Context
+	wake     chan struct{}
 
 	// The table's mutex guards the rest.
 	requests int    // Those between Enter and Leave.
@@ -33,7 +35,7 @@ func keptMetadata(keys []string, metadata Metadata) map[string][]string {
 	kept := map[string][]string{}
 	for _, key := range keys {
 		if values := metadata(key); len(values) > 0 {
-			kept[key] = values
+			kept[strings.ToLower(key)] = values
 		}
 	}
 	return kept
@@ -41,6 +43,9 @@ func keptMetadata(keys []string, metadata Metadata) map[string][]string {
 
 // Name tells the tenant from all others. A tenant that retires and comes back has the same name.
 func (t *Tenant) Name() string { return t.name }
+
+// Metadata returns what the tenant's requests agree in. The caller must not change it.
+func (t *Tenant) Metadata() map[string][]string { return t.metadata }
 
 // Context is for the worker's sends. It carries the tenant's metadata and nothing
 // else of its requests, and ends when shutdown has run out of time.

@@ -17,10 +17,14 @@ type Batch struct {
 	Request []byte
 	// Spans and Events count what markers became.
 	Spans, Events int64
+	// Markers has their numbers, as [mapper.Encoded.Markers] does.
+	Markers []int64
 }
 
 // Size returns the memory that the batch takes, with a little for keeping it in a queue.
-func (b *Batch) Size() int64 { return int64(cap(b.Request) + cap(b.Request)/32 + 128) }
+func (b *Batch) Size() int64 {
+	return int64(cap(b.Request) + cap(b.Request)/32 + 8*cap(b.Markers) + 128)
+}
 
 // Traces returns the batch as pdata, anew each time.
 func (b *Batch) Traces() ptrace.Traces { return Decode(b.Request) }
@@ -44,6 +48,7 @@ func (b *Batcher) Add(span *mapper.Span) {
 		b.spans = gatherers.Get().(*wire.Gatherer)
 	}
 	span.AddTo(b.spans)
+	b.next.Markers = append(b.next.Markers, span.Markers...)
 	b.next.Events += int64(span.Events)
 	if !span.Synthetic {
 		b.next.Spans++

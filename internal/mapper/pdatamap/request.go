@@ -14,22 +14,22 @@ import (
 type Request struct {
 	*mapper.Request
 	spans ptrace.Traces
+	taken []bool
 }
 
 // Begin starts to take a batch of ordinary spans and marker spans. It does not
 // change td, so a request that is aborted can be tried again as it is.
 func Begin(s *mapper.Stream, td ptrace.Traces) *Request {
 	r := &Request{Request: s.Begin(), spans: td}
-	var taken []bool
 	if otlpdata.HasMarkers(td) {
 		reader := markerReader{origins: r.Origins(), add: r.Add, addMalformed: r.AddMalformed}
-		taken = reader.read(td)
+		r.taken = reader.read(td)
 	}
 	switch {
-	case r.Markers() > 0 && r.Markers() == len(taken):
+	case r.Markers() > 0 && r.Markers() == len(r.taken):
 		r.spans = ptrace.NewTraces()
 	case r.Markers() > 0 || holdsUnder(s, td):
-		r.spans = copyOrdinary(td, taken)
+		r.spans = copyOrdinary(td, r.taken)
 		addEvents(r.spans, r.Pass)
 	}
 	return r
@@ -48,3 +48,7 @@ func holdsUnder(s *mapper.Stream, td ptrace.Traces) bool {
 // Spans returns the ordinary spans, with the events that they have gained. It is
 // the batch itself if that has nothing to do with markers.
 func (r *Request) Spans() ptrace.Traces { return r.spans }
+
+// Taken says for each span of the batch whether it is one of the request's markers.
+// It may be nil if none is.
+func (r *Request) Taken() []bool { return r.taken }

@@ -1,0 +1,235 @@
+// Package journal keeps on disk the spans that a component has acknowledged and
+// not yet passed on, so that it can take them up again after a kill.
+//
+// A component stores each request with [Journal.Append] before it answers, and gets
+// a [Ticket] for each span. It hands a ticket back with [Journal.Done] once the next
+// consumer has the span. When it starts, [Journal.Replay] gives it the spans whose
+// tickets are still out. So a kill loses nothing, and repeats only what was passed
+// on and not yet marked as done.
+//
+// A request lies in a numbered slot, which is used again once all its spans are
+// done. The store has these keys:
+//
+//	head       JSON: the version of this layout, and the number of slots
+//	request/N  the request in slot N as OTLP protobuf, where spans that are done may be empty
+//	state/N    JSON: the request's place in the order, its metadata, and its pending spans
+//
+// A nil *Journal stores nothing, and gives out no tickets.
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/spanmark/spanmark/internal/collector/relay"
+	"github.com/spanmark/spanmark/internal/otlp/backoff"
+)
+
+// A Journal is safe for concurrent use.
+type Journal struct {
+	store  Store
+	status *relay.Status
+
+	// mu guards the rest and all entries, and is held while the store is written.
+	mu sync.Mutex
+	// slots is how many slots there are, and free lists those without a request.
+	slots int
+	free  []int
+	// lastOrder is the order of the latest request.
+	lastOrder int64
+	// changed lists the entries whose state in the store is out of date.
+	changed []*entry
+	// retry saves them after a failure.
+	retry  *time.Timer
+	closed bool
+}
+
+// A Ticket stands for one stored span.
+type Ticket struct {
+	entry *entry
+	// span is the span's place in its request.
+	span int
+}
+
+// TicketSize is the memory that a ticket takes.
+const TicketSize = 16
+
+var errClosed = errors.New("the storage is closed")
+
+// The causes of a bad [relay.Status].
+const (
+	cannotAppend = "storage: append"
+	cannotSave   = "storage: save"
+)
+
+// New returns a journal that tells status when the store fails. Call [Journal.Replay] first.
+func New(store Store, status *relay.Status) *Journal {
+	return &Journal{store: store, status: status}
+}
+
+// Append stores spans of td, and returns their tickets in order. wanted says for
+// each span of td whether it is stored; nil stands for all. The error is one that may pass.
+func (j *Journal) Append(metadata map[string][]string, td ptrace.Traces, wanted []bool) ([]Ticket, error) {
+	if j == nil {
+		return nil, nil
+	}
+	e, tickets := newEntry(metadata, td.SpanCount(), wanted)
+	if len(tickets) == 0 {
+		return nil, nil
+	}
+	request, _ := (&ptrace.ProtoMarshaler{}).MarshalTraces(td) // It has no way to fail.
+	if slices.Contains(wanted, false) {
+		request = e.withoutDone(request)
+	}
+
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	err := j.insert(e, request)
+	if err != nil {
+		err = fmt.Errorf("cannot write to the storage: %w", err)
+		tickets = nil
+	}
+	j.status.Set(cannotAppend, err)
+	return tickets, err
+}
+
+// insert gives an entry a slot, and stores it.
+func (j *Journal) insert(e *entry, request []byte) error {
+	if j.closed {
+		return errClosed
+	}
+	var changes []Change
+	if len(j.free) == 0 {
+		e.slot = j.slots
+		changes = append(changes, headChange(j.slots+1))
+	} else {
+		e.slot = j.free[len(j.free)-1]
+	}
+	e.Order = j.lastOrder + 1
+	changes = append(changes, Change{requestKey(e.slot), request}, e.stateChange())
+	if err := j.store.Write(context.Background(), changes); err != nil {
+		return err
+	}
+	j.lastOrder++
+	if len(j.free) == 0 {
+		j.slots++
+	} else {
+		j.free = j.free[:len(j.free)-1]
+	}
+	return nil
+}
+
+// Note has a span's replay bring a few bytes along. They reach the store with the next [Journal.Done].
+func (j *Journal) Note(t Ticket, note []byte) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if t.entry.setNote(t.span, note) {
+		j.markChanged(t.entry)
+	}
+}
+
+// Done removes spans from the store, all or none. If the store fails, the journal keeps trying.
+func (j *Journal) Done(tickets []Ticket) {
+	if len(tickets) == 0 {
+		return
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, t := range tickets {
+		if t.entry.finish(t.span) {
+			j.markChanged(t.entry)
+		}
+	}
+	j.saveOrRetry()
+}
+
+func (j *Journal) markChanged(e *entry) {
+	if !e.changed {
+		e.changed = true
+		j.changed = append(j.changed, e)
+	}
+}
+
+// saveOrRetry is called with j.mu held.
+func (j *Journal) saveOrRetry() {
+	if j.closed {
+		return
+	}
+	err := j.save()
+	j.status.Set(cannotSave, err)
+	if err == nil || j.retry != nil {
+		return
+	}
+	j.retry = time.AfterFunc(backoff.MaxPause, func() {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		j.retry = nil
+		j.saveOrRetry()
+	})
+}
+
+// save brings the store up to date. The caller holds j.mu.
+func (j *Journal) save() error {
+	if len(j.changed) == 0 {
+		return nil
+	}
+	var changes []Change
+	for _, e := range j.changed {
+		if e.pending == 0 {
+			changes = append(changes, Change{Key: requestKey(e.slot)}, Change{Key: stateKey(e.slot)})
+		} else {
+			changes = append(changes, e.stateChange())
+		}
+	}
+	if err := j.store.Write(context.Background(), changes); err != nil {
+		return fmt.Errorf("cannot note in the storage what was passed on, which a restart would repeat: %w", err)
+	}
+	for _, e := range j.changed {
+		e.changed = false
+		if e.pending == 0 {
+			j.free = append(j.free, e.slot)
+		} else if e.isSparse() {
+			j.compact(e)
+		}
+	}
+	clear(j.changed)
+	j.changed = j.changed[:0]
+	return nil
+}
+
+// compact frees the room of an entry's spans that are done. It only saves room, so it may fail.
+func (j *Journal) compact(e *entry) {
+	ctx := context.Background()
+	request, err := j.store.Get(ctx, requestKey(e.slot))
+	if err != nil {
+		return
+	}
+	if j.store.Write(ctx, []Change{{requestKey(e.slot), e.withoutDone(request)}}) == nil {
+		e.stored = e.pending
+	}
+}
+
+// Close saves and closes the store, within the bounds of [relay.Finish]. A second call does nothing.
+func (j *Journal) Close(ctx context.Context) error {
+	if j == nil {
+		return nil
+	}
+	return relay.Finish(ctx, func() error {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		if j.closed {
+			return nil
+		}
+		j.closed = true
+		if j.retry != nil {
+			j.retry.Stop()
+		}
+		return errors.Join(j.save(), j.store.Close(ctx))
+	})
+}

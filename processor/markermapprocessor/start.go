@@ -1,0 +1,49 @@
+package markermapprocessor
+
+import (
+	"context"
+
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/component/componentstatus"
+	"go.opentelemetry.io/collector/extension/xextension/storage"
+	"go.uber.org/zap"
+
+	"github.com/spanmark/spanmark/internal/collector/journal"
+)
+
+// Start takes up the markers that an earlier run left in the storage. Any other
+// tenant starts with its first marker.
+func (p *markerProcessor) Start(ctx context.Context, host component.Host) error {
+	p.host = host
+	if p.config.Storage == nil {
+		return nil
+	}
+	store, err := journal.Connect[storage.Client](ctx, host.GetExtensions(), *p.config.Storage,
+		component.KindProcessor, p.id, storage.SetOperation, storage.DeleteOperation)
+	if err != nil {
+		return err
+	}
+	return p.restore(ctx, store)
+}
+
+func (p *markerProcessor) restore(ctx context.Context, store journal.Store) error {
+	p.journal = journal.New(store, p.status)
+	return p.journal.Replay(ctx, func(stored journal.Request) {
+		t := p.tenants.Restore(stored.Metadata)
+		defer t.Leave()
+		t.restore(stored)
+		p.keepToCaps()
+	}, func(err error) {
+		p.logger.Error("Stored markers are damaged, and stay in the storage", zap.Error(err))
+	})
+}
+
+func (p *markerProcessor) reportStatus(err error) {
+	if err == nil {
+		p.logger.Info("Markers are taken and passed on again")
+		componentstatus.ReportStatus(p.host, componentstatus.NewEvent(componentstatus.StatusOK))
+		return
+	}
+	p.logger.Warn("Cannot take or pass on markers; will retry", zap.Error(err))
+	componentstatus.ReportStatus(p.host, componentstatus.NewRecoverableErrorEvent(err))
+}
