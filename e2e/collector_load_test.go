@@ -229,7 +229,8 @@ func accountForLoad(t *testing.T, where string, rounds int, spans []spantest.Spa
 func TestProfilesThatCannotBeWrittenCauseNeitherRefusalsNorRepeats(t *testing.T) {
 	b, profiles := backend.Start(t), filepath.Join(t.TempDir(), "profiles")
 	const small = "exporters: {gecko: {max_held_mib: 1, rotation: {max_profile_mib: 1}}}"
-	c := collector.Start(t, collector.Shipped(t, "jaeger.yaml", small), "JAEGER_ENDPOINT="+b.GRPC, "PROFILE_DIR="+profiles)
+	config := collector.Shipped(t, "jaeger.yaml", small)
+	c := collector.Start(t, config, "JAEGER_ENDPOINT="+b.GRPC, "PROFILE_DIR="+profiles)
 	// A file in the folder's place stops root too.
 	if err := errors.Join(os.Remove(profiles), os.WriteFile(profiles, nil, 0o600)); err != nil {
 		t.Fatal(err)

@@ -70,7 +70,7 @@ func (r wireRequest) send(t *testing.T, to program.OTLP) {
 // spansInFiles reads back the profiles that the exporter gecko wrote, one list a file.
 func spansInFiles(t *testing.T, folder string) (files [][]spantest.Span) {
 	t.Helper()
-	paths, err := filepath.Glob(filepath.Join(folder, "*"))
+	paths, err := filepath.Glob(filepath.Join(folder, "[^.]*")) // A kill can leave a hidden, half-written one.
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -31,12 +31,12 @@ const (
 // markerMapCollector starts a Collector on one core that exports to a server
 // that discards. It does not compress, which would cost more than all the rest
 // and so hide the processor's share.
-func markerMapCollector(tb testing.TB, processors, settings string) *collector.Collector {
+func markerMapCollector(tb testing.TB, processors, settings string, changes ...string) *collector.Collector {
 	sink := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 	}))
 	tb.Cleanup(sink.Close)
-	return collector.Start(tb, fmt.Sprintf(`
+	config := fmt.Sprintf(`
 processors:
   marker_map: {%s}
 exporters:
@@ -51,8 +51,18 @@ exporters:
 service:
   pipelines:
     traces: {receivers: [otlp], processors: [%s], exporters: [otlp_http]}
-`, settings, sink.URL, processors), "GOMAXPROCS=1")
+`, settings, sink.URL, processors)
+	return collector.Start(tb, collector.Merged(config, changes...), "GOMAXPROCS=1")
 }
+
+// These changes put on disk what the shipped configurations do.
+const (
+	markersOnDisk = `
+processors: {marker_map: {storage: file_storage}}
+extensions: {file_storage: {directory: .}}
+service: {extensions: [file_storage]}`
+	queueOnDisk = "exporters: {otlp_http: {sending_queue: {storage: file_storage}}}"
+)
 
 // markerMapLoad makes requests of spans with five attributes, in traces of eight.
 type markerMapLoad struct {
@@ -191,21 +201,25 @@ func BenchmarkGoalMarkerMapOrdinarySpans(b *testing.B) {
 
 // BenchmarkGoalMarkerMapMarkers compares the CPU time that a Collector with
 // marker_map, at its default settings, takes to receive, map and export markers
-// with the time that one without takes to forward the same spans unmarked.
+// with the time that one without takes to forward the same spans unmarked. It also
+// compares that Collector with those that have its markers, and its queue too, on disk.
 func BenchmarkGoalMarkerMapMarkers(b *testing.B) {
 	const rounds, requests = 7, 400
 	const spans = requests * markerMapBatch
 	mapping, plain := markerMapCollector(b, "marker_map", ""), markerMapCollector(b, "", "")
+	storing := markerMapCollector(b, "marker_map", "", markersOnDisk)
+	asShipped := markerMapCollector(b, "marker_map", "", markersOnDisk, queueOnDisk)
 	load := newMarkerMapLoad()
 	run := func(c *collector.Collector, steps [8]markerMapStep, out int, parentless bool) func() float64 {
 		return func() float64 {
 			load.parentless = parentless
 			sent, before := c.Metric("otelcol_exporter_sent_spans"), markerMapCPU(b, c)
 			for range requests {
-				markerMapSend(b, c, load.request(steps, c == mapping))
+				markerMapSend(b, c, load.request(steps, c != plain))
 			}
 			// Asking for a metric takes CPU time too, so ask only when it is due.
-			if time.Sleep(300 * time.Millisecond); c == mapping {
+			time.Sleep(300 * time.Millisecond)
+			if c != plain {
 				time.Sleep(2500 * time.Millisecond)
 			}
 			c.WaitMetric(sent+float64(out), "otelcol_exporter_sent_spans")
@@ -217,10 +231,20 @@ func BenchmarkGoalMarkerMapMarkers(b *testing.B) {
 		cpubench.Case{Name: "intervals", Run: run(mapping, markerMapIntervals, spans, false)},
 		cpubench.Case{Name: "all phases", Run: run(mapping, markerMapMixed, spans/2, false)},
 		cpubench.Case{Name: "one thread", Run: run(mapping, markerMapMixed, spans/2, true)},
+		cpubench.Case{Name: "intervals, storage", Run: run(storing, markerMapIntervals, spans, false)},
+		cpubench.Case{Name: "all phases, storage", Run: run(storing, markerMapMixed, spans/2, false)},
+		cpubench.Case{Name: "intervals, storage and queue", Run: run(asShipped, markerMapIntervals, spans, false)},
+		cpubench.Case{Name: "all phases, storage and queue", Run: run(asShipped, markerMapMixed, spans/2, false)},
 	)
 	for _, name := range []string{"intervals", "all phases", "one thread"} {
 		cpubench.AtLeast("markers mapped / plain spans forwarded, a core: "+name, results.Ratio("plain", name), 0.5,
 			fmt.Sprintf("%.0f and %.0f a second", 1e9/results.Cost(name), 1e9/results.Cost("plain")))
+	}
+	for _, work := range []string{"intervals", "all phases"} {
+		for _, name := range []string{work + ", storage", work + ", storage and queue"} {
+			cpubench.AtLeast("markers mapped, on disk / in memory: "+name, results.Ratio(work, name), 0.6,
+				fmt.Sprintf("%.0f and %.0f a second", 1e9/results.Cost(name), 1e9/results.Cost(work)))
+		}
 	}
 }
 

@@ -102,7 +102,8 @@ func runQueue(t *testing.T, d *disk, up bool, offer ...string) (got []string) {
 	queue := exporterhelper.NewDefaultQueueConfig()
 	queue.StorageID, queue.NumConsumers = &diskID, 2
 	queue.Batch = configoptional.None[exporterhelper.BatchConfig]()
-	e, err := exporterhelper.NewTraces(t.Context(), exportertest.NewNopSettings(exportertest.NopType), &struct{}{}, send,
+	settings := exportertest.NewNopSettings(exportertest.NopType)
+	e, err := exporterhelper.NewTraces(t.Context(), settings, &struct{}{}, send,
 		exporterhelper.WithQueue(configoptional.Some(queue)),
 		exporterhelper.WithRetry(configretry.NewDefaultBackOffConfig()))
 	if err != nil {

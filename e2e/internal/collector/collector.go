@@ -58,7 +58,12 @@ func Shipped(tb testing.TB, name string, changes ...string) string {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	return strings.Join(append([]string{string(text)}, changes...), separator)
+	return Merged(string(text), changes...)
+}
+
+// Merged returns a configuration with changes merged over it. All are YAML.
+func Merged(config string, changes ...string) string {
+	return strings.Join(append([]string{config}, changes...), separator)
 }
 
 // separator divides YAML documents, which the Collector takes one to a flag.

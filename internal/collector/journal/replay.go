@@ -88,7 +88,8 @@ func (j *Journal) loadHead(ctx context.Context) (head, error) {
 		return h, fmt.Errorf("%s: %w", headKey, err)
 	}
 	if h.Version != version {
-		return h, fmt.Errorf("it has version %d, and this release reads %d; run the release that wrote it", h.Version, version)
+		return h, fmt.Errorf("it has version %d, and this release reads %d; run the one that wrote it",
+			h.Version, version)
 	}
 	return h, nil
 }
