@@ -21,7 +21,7 @@ exporters:
       storage: file_storage
       sizer: bytes
       queue_size: 134217728
-      batch: {min_size: 1000000, max_size: 3000000}
+      batch: {min_size: 1000000, max_size: 4190000}
   gecko:
     directory: ${env:PROFILE_DIR:-profiles}
     storage: file_storage

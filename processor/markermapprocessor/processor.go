@@ -99,13 +99,20 @@ func (*markerProcessor) Capabilities() consumer.Capabilities { return consumer.C
 
 func (p *markerProcessor) ConsumeTraces(ctx context.Context, td ptrace.Traces) error {
 	p.metrics.ProcessorIncomingItems.Add(ctx, int64(td.SpanCount()))
-	if otlpdata.HasMarkers(td) {
+	hasMarkers := otlpdata.HasMarkers(td)
+	// What nests too deep cannot be decoded again. An exporter's queue on disk would drop it in silence.
+	if hasMarkers || p.journal != nil {
+		if err := otlpdata.CheckNesting(td); err != nil {
+			return consumererror.NewPermanent(err)
+		}
+	}
+	if hasMarkers {
 		return p.consumeMarkers(ctx, td)
 	}
 	return p.consumeOrdinary(ctx, td)
 }
 
-// consumeOrdinary passes on a request without markers, which is never refused.
+// consumeOrdinary passes on a request without markers, which needs no room.
 // Its tenant sees it first, since held markers may belong to its spans.
 func (p *markerProcessor) consumeOrdinary(ctx context.Context, td ptrace.Traces) error {
 	if p.held.Load() == 0 {
@@ -124,9 +131,6 @@ func (p *markerProcessor) consumeOrdinary(ctx context.Context, td ptrace.Traces)
 }
 
 func (p *markerProcessor) consumeMarkers(ctx context.Context, td ptrace.Traces) error {
-	if err := otlpdata.CheckNesting(td); err != nil {
-		return consumererror.NewPermanent(err)
-	}
 	t, err := p.admit(client.FromContext(ctx).Metadata)
 	if err != nil {
 		p.metrics.ProcessorMarkerMapRefused.Add(ctx, countMarkers(td))

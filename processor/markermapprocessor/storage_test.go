@@ -229,3 +229,15 @@ func TestAStorageThatIsNotThereStopsTheStart(t *testing.T) {
 		"storage: file_storage is not a storage extension listed in service::extensions")
 	assert.NoError(t, p.Shutdown(t.Context()))
 }
+
+func TestWithStorageOrdinarySpansThatNoQueueCouldReadBackAreRefused(t *testing.T) {
+	withRig(t, withStorage, func(r *rig) {
+		td := traces(request)
+		attrs := spantest.Spans(td)[0].Attributes()
+		for range 40 {
+			attrs = attrs.PutEmptyMap("in")
+		}
+		assert.True(r, consumererror.IsPermanent(r.ConsumeTraces(r.Context(), td)))
+		assert.Empty(r, r.names())
+	})
+}
