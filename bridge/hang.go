@@ -12,7 +12,6 @@ import (
 	"go.opentelemetry.io/otel/sdk/instrumentation"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/spanmark/spanmark/internal/atomicfile"
 	"github.com/spanmark/spanmark/internal/glob"
 	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/recorder/clock"
@@ -187,10 +186,7 @@ func (h *hangWatch) nameForSnapshot(hung []record.Span) (first string, isDue boo
 // writeSnapshot returns what to tell the program.
 func (h *hangWatch) writeSnapshot(name string) error {
 	h.recorder.prune(h.dir)
-	path, err := rundir.NewPath(h.dir, "hang")
-	if err == nil {
-		err = atomicfile.Write(path, 0o600, h.recorder.Snapshot)
-	}
+	path, err := rundir.WriteSnapshot(h.dir, h.recorder.Snapshot)
 	hung := fmt.Sprintf("spanmark: span %q has been open for over %v", name, h.after)
 	if err != nil {
 		return fmt.Errorf("%s, and its snapshot failed: %w", hung, err)

@@ -37,19 +37,27 @@ func Write(path string, perm fs.FileMode, write func(io.Writer) error) error {
 		return errors.Join(fill(f, write), f.Close())
 	}
 	if replacing {
-		perm = old.Mode().Perm()
+		return WriteWithMode(path, old.Mode().Perm(), write)
 	}
+	return writeAndRename(path, perm, func(f *os.File) error { return fill(f, write) })
+}
 
+// WriteWithMode is [Write] for a regular file that gets just perm, whatever the umask.
+func WriteWithMode(path string, perm fs.FileMode, write func(io.Writer) error) error {
+	return writeAndRename(path, perm, func(f *os.File) error {
+		_ = f.Chmod(perm) // Undoes the umask, on file systems that have permissions.
+		return fill(f, write)
+	})
+}
+
+func writeAndRename(path string, perm fs.FileMode, write func(*os.File) error) error {
 	temp := filepath.Join(filepath.Dir(path), strings.Replace(Pattern, "*", rand.Text(), 1))
 	f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
 	if err != nil {
 		return blame(err, temp, path)
 	}
 	defer func() { _, _ = f.Close(), os.Remove(temp) }() // Both fail harmlessly after the rename.
-	if replacing {
-		_ = f.Chmod(perm) // Undoes the umask, on file systems that have permissions.
-	}
-	if err := fill(f, write); err != nil {
+	if err := write(f); err != nil {
 		return blame(err, temp, path)
 	}
 	if err := errors.Join(f.Sync(), f.Close()); err != nil {

@@ -20,6 +20,7 @@ import (
 	"github.com/edsrzf/mmap-go"
 	"github.com/gofrs/flock"
 
+	"github.com/spanmark/spanmark/internal/atomicfile"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
 
@@ -31,7 +32,16 @@ var ours = regexp.MustCompile(`^(run|hang)-\d{8}T\d{6}Z-\d+-[0-9a-f]{8}\.spanmar
 func NewPath(dir, kind string) (string, error) {
 	now := time.Now().UTC().Format("20060102T150405Z")
 	name := fmt.Sprintf("%s-%s-%d-%08x.spanmark", kind, now, os.Getpid(), rand.Uint32())
-	return filepath.Join(dir, name), os.MkdirAll(dir, 0o700)
+	return filepath.Join(dir, name), makeFolder(dir)
+}
+
+// WriteSnapshot adds a file of the kind "hang" to dir, and returns its path.
+func WriteSnapshot(dir string, write func(io.Writer) error) (string, error) {
+	path, err := NewPath(dir, "hang")
+	if err != nil {
+		return "", err
+	}
+	return path, atomicfile.WriteWithMode(path, fileMode(dir), write)
 }
 
 // A File is a mapped file, which counts as live until [File.Release].
@@ -41,8 +51,8 @@ type File struct {
 	lock   *flock.Flock
 }
 
-// Create maps a new file of zeros that only this user can read. On a full disk it removes
-// ended files to make room, but none that has a crash or owes spans.
+// Create maps a new file of zeros that only this user can read, and the group of a shared
+// folder. On a full disk it removes ended files to make room, but none that has a crash or owes spans.
 func Create(dir string, size int) (file *File, err error) {
 	try := func() (err error) {
 		file, err = create(dir, size)
@@ -61,7 +71,7 @@ func create(dir string, size int) (_ *File, err error) {
 	if err != nil {
 		return nil, err
 	}
-	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, privateFile)
 	if err != nil {
 		return nil, err
 	}
@@ -71,6 +81,7 @@ func create(dir string, size int) (_ *File, err error) {
 			err = errors.Join(err, file.Release(), os.Remove(path))
 		}
 	}()
+	_ = f.Chmod(fileMode(dir)) // Some file systems have no permissions.
 	if err := file.lock.Lock(); err != nil {
 		return nil, err
 	}
