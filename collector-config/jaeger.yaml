@@ -25,7 +25,9 @@ exporters:
     directory: ${env:PROFILE_DIR:-profiles}
 
 extensions:
-  health_check: {endpoint: "${env:LISTEN_HOST:-localhost}:13133"}
+  health_check:
+    endpoint: ${env:LISTEN_HOST:-localhost}:13133
+    component_health: {include_recoverable_errors: true, include_permanent_errors: true}
 
 service:
   extensions: [health_check]

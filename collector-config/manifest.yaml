@@ -2,6 +2,9 @@
 # Add your own, and run this from the top of the repository:
 #
 #   go tool -modfile tools/builder/go.mod builder --config collector-config/manifest.yaml
+#
+# For its health check to show a component's error, run what that builds with
+# --feature-gates=extension.healthcheck.useComponentStatus
 
 dist:
   name: spanmark-collector
@@ -32,6 +35,9 @@ exporters:
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/exporter/fileexporter v0.165.0
 
 extensions:
+  - gomod: github.com/spanmark/spanmark/receiver/recordingreceiver v0.0.0
+    import: github.com/spanmark/spanmark/receiver/recordingreceiver/receiptextension
+    path: ./receiver/recordingreceiver
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/extension/healthcheckextension v0.165.0
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/extension/storage/filestorage v0.165.0
 

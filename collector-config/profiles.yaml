@@ -19,7 +19,9 @@ exporters:
     rotation: {max_files: 1000, max_total_mib: 1024}
 
 extensions:
-  health_check: {endpoint: "${env:LISTEN_HOST:-localhost}:13133"}
+  health_check:
+    endpoint: ${env:LISTEN_HOST:-localhost}:13133
+    component_health: {include_recoverable_errors: true, include_permanent_errors: true}
 
 service:
   extensions: [health_check]

@@ -23,7 +23,9 @@ exporters:
     retry_on_failure: {enabled: false}
 
 extensions:
-  health_check: {endpoint: "${env:LISTEN_HOST:-localhost}:13133"}
+  health_check:
+    endpoint: ${env:LISTEN_HOST:-localhost}:13133
+    component_health: {include_recoverable_errors: true, include_permanent_errors: true}
 
 service:
   extensions: [health_check]

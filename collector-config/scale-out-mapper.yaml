@@ -29,7 +29,9 @@ exporters:
       batch: {min_size: 1000000, max_size: 3000000}
 
 extensions:
-  health_check: {endpoint: "${env:LISTEN_HOST:-localhost}:13133"}
+  health_check:
+    endpoint: ${env:LISTEN_HOST:-localhost}:13133
+    component_health: {include_recoverable_errors: true, include_permanent_errors: true}
 
 service:
   extensions: [health_check]

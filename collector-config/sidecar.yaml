@@ -1,12 +1,13 @@
 # Sends what crashed processes left in their recordings to Jaeger.
 # RECORDING_DIR is the folder that the program gives to bridge.WithDir.
-# Only their owner can read recordings, so run this as the same user.
+# Run this as the program's user, or in a group that shares the folder (docs/folder.md).
 
 receivers:
   recording:
     directories: ["${env:RECORDING_DIR:-recordings}"]
     # A hang snapshot is of a process that runs on, and sends those spans itself.
-    exclude: ["hang-*"]
+    # Only root can list a volume's lost+found.
+    exclude: ["hang-*", "lost+found"]
     storage: file_storage
 
 exporters:
@@ -18,15 +19,20 @@ exporters:
     sending_queue: {enabled: false}
     retry_on_failure: {enabled: false}
     timeout: 30s
+    # This tells the receiver whether Jaeger took every span of a batch.
+    middlewares: [{id: delivery_receipt}]
 
 extensions:
-  health_check: {endpoint: "${env:LISTEN_HOST:-localhost}:13133"}
+  health_check:
+    endpoint: ${env:LISTEN_HOST:-localhost}:13133
+    component_health: {include_recoverable_errors: true, include_permanent_errors: true}
   file_storage:
     directory: ${env:STATE_DIR:-state}
     create_directory: true
+  delivery_receipt:
 
 service:
-  extensions: [health_check, file_storage]
+  extensions: [health_check, file_storage, delivery_receipt]
   pipelines:
     traces:
       receivers: [recording]

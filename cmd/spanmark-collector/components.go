@@ -21,6 +21,7 @@ import (
 	"github.com/spanmark/spanmark/processor/markermapprocessor"
 	"github.com/spanmark/spanmark/processor/slowphaseprocessor"
 	"github.com/spanmark/spanmark/receiver/recordingreceiver"
+	"github.com/spanmark/spanmark/receiver/recordingreceiver/receiptextension"
 )
 
 // factories lists the same components as collector-config/manifest.yaml.
@@ -45,6 +46,7 @@ func factories() (otelcol.Factories, error) {
 		debugexporter.NewFactory(),
 	)
 	extensions, errExtensions := otelcol.MakeFactoryMap(
+		receiptextension.NewFactory(),
 		healthcheckextension.NewFactory(),
 		filestorage.NewFactory(),
 	)

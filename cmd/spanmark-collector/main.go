@@ -9,6 +9,7 @@
 package main
 
 import (
+	"log"
 	"os"
 	"runtime/debug"
 
@@ -17,10 +18,18 @@ import (
 	"go.opentelemetry.io/collector/confmap/provider/envprovider"
 	"go.opentelemetry.io/collector/confmap/provider/fileprovider"
 	"go.opentelemetry.io/collector/confmap/provider/yamlprovider"
+	"go.opentelemetry.io/collector/featuregate"
 	"go.opentelemetry.io/collector/otelcol"
 )
 
+// statusGate has health_check go by the status of the components. The flag
+// --feature-gates is read later, so it can turn the gate off again.
+const statusGate = "extension.healthcheck.useComponentStatus"
+
 func main() {
+	if err := featuregate.GlobalRegistry().Set(statusGate, true); err != nil {
+		log.Fatal(err)
+	}
 	if otelcol.NewCommand(settings()).Execute() != nil {
 		os.Exit(1) // The command has printed the error.
 	}

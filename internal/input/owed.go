@@ -16,7 +16,15 @@ type OwedOptions struct {
 	Reveal bool
 	// Yielded, if set, is told of the records that each batch stood for once it has
 	// been yielded, and at last of those that no batch stands for.
-	Yielded func([]ring.Position) error
+	Yielded func([]OwedRecord) error
+}
+
+// An OwedRecord is a record, with the ids of the span that stands for it. They are zero if
+// no span does.
+type OwedRecord struct {
+	Position ring.Position
+	Trace    [16]byte
+	Span     [8]byte
 }
 
 // owedBatchBytes is the size at which a batch of owed spans ends.
@@ -27,7 +35,7 @@ type owedBatch struct {
 	sink    *sink
 	opt     *OwedOptions
 	spans   wire.Gatherer
-	records []ring.Position
+	records []OwedRecord
 	request []byte
 }
 
@@ -42,6 +50,7 @@ func (s *sink) readOwed(opt *OwedOptions, mapping mapper.FileOptions) error {
 		recording.NoteLoss(run, s.Warn)
 		withhold := run.Status.HadOwnCode() && !opt.Reveal
 		s.sum.Withheld = s.sum.Withheld || withhold
+		s.sum.Unconfirmed = s.sum.Unconfirmed || run.Mapped && hasUnconfirmed(&run.Status)
 		result, err := owed.Map(run, owed.Options{Mapping: mapping, Withhold: withhold}, b.add)
 		s.sum.Mapping = result.Mapping
 		if err != nil {
@@ -50,9 +59,24 @@ func (s *sink) readOwed(opt *OwedOptions, mapping mapper.FileOptions) error {
 		if err := b.end(); err != nil {
 			return err
 		}
-		b.records = result.Dropped
+		b.addRecords(result.Dropped, nil)
 	}
 	return b.end()
+}
+
+func hasUnconfirmed(status *ring.Status) bool {
+	return status.Flags&ring.Unconfirmed != 0 || status.Deliveries[0].Refused.Total() > 0
+}
+
+// addRecords adds the records that an encoded span stands for.
+func (b *owedBatch) addRecords(records []ring.Position, span []byte) {
+	if b.opt.Yielded == nil {
+		return
+	}
+	outline := wire.OutlineOf(span)
+	for _, position := range records {
+		b.records = append(b.records, OwedRecord{position, outline.Trace, outline.ID})
+	}
 }
 
 func (b *owedBatch) add(span *owed.Span) error {
@@ -60,7 +84,7 @@ func (b *owedBatch) add(span *owed.Span) error {
 	for _, scope := range span.EventScopes {
 		b.spans.AddScope(wire.Origin{Resource: span.Resource, Scope: scope})
 	}
-	b.records = append(b.records, span.Records...)
+	b.addRecords(span.Records, span.Message)
 	if b.spans.Size() < owedBatchBytes {
 		return nil
 	}
@@ -76,7 +100,7 @@ func (b *owedBatch) end() error {
 	}
 	records := b.records
 	b.records = nil
-	if b.opt.Yielded == nil || len(records) == 0 {
+	if len(records) == 0 {
 		return nil
 	}
 	return b.opt.Yielded(records)

@@ -31,6 +31,9 @@ type Summary struct {
 	Damaged bool
 	// Withheld says that values were withheld: see [OwedOptions.Reveal].
 	Withheld bool
+	// Unconfirmed says that [OwedOptions] left out records which were acknowledged, but
+	// which the backend refused or is not known to have.
+	Unconfirmed bool
 
 	timeless, nameless int
 }

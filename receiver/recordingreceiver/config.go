@@ -32,8 +32,11 @@ type Config struct {
 	Storage *component.ID `mapstructure:"storage"`
 	// MaxBatchBytes bounds a batch as protobuf. A larger span goes alone.
 	MaxBatchBytes int `mapstructure:"max_batch_bytes"`
-	// DeleteAfterSend deletes a file that was intact once all of it is accepted.
+	// DeleteAfterSend deletes a file that was intact once the backend is known to have
+	// all of it, which takes the extension delivery_receipt.
 	DeleteAfterSend bool `mapstructure:"delete_after_send"`
+	// ShutdownTimeout bounds the last pass, which sends what is left at shutdown.
+	ShutdownTimeout time.Duration `mapstructure:"shutdown_timeout"`
 
 	// RevealAttributes sends the attribute values and status messages of a recording even
 	// if its program had processors or exporters of its own, which might have hidden them.
@@ -81,6 +84,7 @@ func (c *Config) Validate() error {
 	errs := []error{
 		relay.Period("poll_interval", c.PollInterval),
 		relay.Period("settle", c.Settle),
+		relay.Period("shutdown_timeout", c.ShutdownTimeout),
 		relay.Positive("max_batch_bytes", c.MaxBatchBytes),
 		relay.Positive("limits::max_bytes", c.Limits.MaxBytes),
 		relay.Positive("limits::max_expansion", c.Limits.MaxExpansion),

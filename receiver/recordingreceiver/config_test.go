@@ -44,6 +44,7 @@ func TestEverySettingIsRead(t *testing.T) {
 	assert.Equal(t, time.Minute, cfg.Settle)
 	assert.Equal(t, component.MustNewIDWithName("file_storage", "state"), *cfg.Storage)
 	assert.Equal(t, 500, cfg.MaxBatchBytes)
+	assert.Equal(t, 3*time.Second, cfg.ShutdownTimeout)
 	assert.True(t, cfg.DeleteAfterSend)
 	options, err := cfg.inputOptions()
 	require.NoError(t, err)
@@ -68,6 +69,7 @@ func TestABadSettingIsNamed(t *testing.T) {
 		"exclude_with_folder":        `exclude[0]: "old/*.json"`,
 		"poll_interval_without_unit": "poll_interval: 5ns",
 		"bad_settle":                 "settle: 0s",
+		"bad_shutdown_timeout":       "shutdown_timeout: 0s",
 		"bad_max_batch_bytes":        "max_batch_bytes: 0",
 		"bad_limit":                  "limits::max_depth: 0",
 		"bad_rule":                   "kind",

@@ -2,50 +2,151 @@ package recordingreceiver
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"time"
 
 	"go.opentelemetry.io/collector/consumer/consumererror"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.uber.org/zap"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/spanmark/spanmark/internal/otlp/backoff"
 	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/marker"
+	"github.com/spanmark/spanmark/receiver/recordingreceiver/internal/receipt"
 )
 
-// deliver offers a batch until the pipeline takes it, refuses it for good, or
-// ctx ends. The file is the queue, so there is never a need to give up.
-func (r *recordingReceiver) deliver(ctx context.Context, f *file, td ptrace.Traces) (dropped int, err error) {
-	spans := td.SpanCount()
+const (
+	// patience is how long a turn waits for a pipeline that fails. After that, each batch
+	// gets one try, so that one which always fails does not hold up the others.
+	patience = 30 * time.Second
+	// maxFailures is how many batches in a row may fail so. Then the fault is not theirs,
+	// and the turn is over.
+	maxFailures = 3
+)
+
+var errTurnOver = errors.New("the file's turn is over")
+
+// A turn is one reading of a file, in which its batches are offered to the pipeline.
+// A batch is taken, or else it stays owed: because it was refused, which may be its own
+// fault, or because it failed, which is the pipeline's or the backend's.
+type turn struct {
+	r *recordingReceiver
+	f *file
+	// isDue says that it is time to offer again what earlier turns left owed.
+	isDue bool
+	// isSettled says that the file has been unchanged for the setting settle.
+	isSettled bool
+
+	// taken and refused count spans.
+	taken, refused int
+	hasFailed      bool
+	failuresInARow int
+	// patienceEnds is zero until the first failure.
+	patienceEnds time.Time
+}
+
+// A delivery is what became of a batch.
+type delivery struct {
+	// isTaken says that the batch is not to be offered again. The rest is zero without it.
+	isTaken bool
+	// isConfirmed says that every backend is known to have every span.
+	isConfirmed bool
+	// rejected counts the spans that a backend left out, without saying which.
+	rejected int
+}
+
+func (t *turn) isOver(ctx context.Context) bool {
+	return ctx.Err() != nil || t.failuresInARow >= maxFailures
+}
+
+// deliver offers a batch until the pipeline takes or refuses it, or patience ends.
+func (t *turn) deliver(ctx context.Context, td ptrace.Traces) delivery {
 	var retry backoff.Backoff
-	var logged string // The error that was logged last.
-	for {
-		// The pipeline owns what it is given, even if it then fails.
-		offered := ptrace.NewTraces()
-		td.CopyTo(offered)
-		op := r.report.StartTracesOp(ctx)
-		err := r.next.ConsumeTraces(op, offered)
-		r.report.EndTracesOp(op, "file", spans, err)
-		switch {
-		case err == nil:
-			r.metrics.ReceiverRecordingSpansUnfinished.Add(ctx, countUnfinished(td))
-			return 0, nil
-		case ctx.Err() != nil:
-			return 0, ctx.Err()
-		case consumererror.IsPermanent(err):
-			r.log.Error("The pipeline refused spans for good",
-				zap.String("path", f.path), zap.Int("spans", spans), zap.Error(err))
-			r.metrics.ReceiverRecordingSpansDropped.Add(ctx, int64(spans))
-			return spans, nil
+	for !t.isOver(ctx) {
+		d, err := t.offer(ctx, td)
+		if err == nil {
+			t.noteTaken(ctx, td, d)
+			return d
 		}
-		if logged != err.Error() {
-			logged = err.Error()
-			r.log.Warn("The pipeline refused spans; will try again", zap.String("path", f.path), zap.Error(err))
+		if ctx.Err() != nil {
+			break
+		}
+		t.r.noteRefusal(t.f, err)
+		if mayBlameSpans(err) {
+			t.refused += td.SpanCount()
+			return delivery{}
 		}
 		retry.Note(err)
-		if !sleep(ctx, retry.Left()) {
-			return 0, ctx.Err()
+		if !t.wait(retry.Left()) {
+			break
 		}
 	}
+	t.hasFailed = true
+	t.failuresInARow++
+	return delivery{}
+}
+
+// wait reports whether it has waited. It does not if patience has ended, or shutdown has begun.
+func (t *turn) wait(pause time.Duration) bool {
+	if t.patienceEnds.IsZero() {
+		t.patienceEnds = time.Now().Add(patience)
+	}
+	return time.Now().Before(t.patienceEnds) && sleep(t.r.running, pause)
+}
+
+// offer gives a batch to the pipeline once.
+func (t *turn) offer(ctx context.Context, td ptrace.Traces) (delivery, error) {
+	r, spans := t.r, td.SpanCount()
+	// The pipeline owns what it is given, even if it then fails.
+	offered := ptrace.NewTraces()
+	td.CopyTo(offered)
+	answers := receipt.New(td)
+
+	op := r.report.StartTracesOp(ctx)
+	err := r.next.ConsumeTraces(receipt.NewContext(op, answers), offered)
+	r.report.EndTracesOp(op, "file", spans, err)
+	if err != nil {
+		return delivery{}, err
+	}
+
+	rejected, reason := answers.Rejected()
+	if rejected == spans { // Then another try repeats nothing.
+		return delivery{}, consumererror.NewPermanent(fmt.Errorf("the backend rejected every span: %q", reason))
+	}
+	if rejected > 0 {
+		r.log.Error("The backend rejected some spans, and does not say which; the file stays",
+			zap.String("path", t.f.path), zap.Int("spans", rejected), zap.String("reason", reason))
+		return delivery{isTaken: true, rejected: rejected}, nil
+	}
+	isConfirmed := r.exporters > 0 && answers.Confirmations() >= r.exporters
+	return delivery{isTaken: true, isConfirmed: isConfirmed}, nil
+}
+
+func (t *turn) noteTaken(ctx context.Context, td ptrace.Traces, d delivery) {
+	t.failuresInARow = 0
+	t.taken += td.SpanCount() - d.rejected
+	t.f.progress.Dropped += d.rejected
+	if !d.isConfirmed {
+		t.f.progress.Unconfirmed = true
+	}
+	t.r.metrics.ReceiverRecordingSpansUnfinished.Add(ctx, countUnfinished(td))
+	if d.rejected > 0 {
+		t.r.metrics.ReceiverRecordingSpansDropped.Add(ctx, int64(d.rejected))
+	}
+}
+
+// mayBlameSpans reports whether an error could be about what a batch holds. The exporters
+// also call it permanent when the credential or the address is wrong. otlp_http gives 401,
+// 403 and 404 as gRPC's codes.
+func mayBlameSpans(err error) bool {
+	switch status.Code(err) {
+	case codes.Unauthenticated, codes.PermissionDenied, codes.Unimplemented, codes.NotFound:
+		return false
+	}
+	return consumererror.IsPermanent(err)
 }
 
 func countUnfinished(td ptrace.Traces) (n int64) {

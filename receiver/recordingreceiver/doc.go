@@ -6,5 +6,6 @@
 //
 // One goroutine does all the work. It scans the folders, reads each file that
 // has stopped changing, and after every batch that the pipeline accepts notes
-// how far it has come.
+// how far it has come. A batch that is not accepted stays owed, and its file gets
+// another turn later. Shutdown makes a last pass.
 package recordingreceiver

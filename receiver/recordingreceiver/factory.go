@@ -19,10 +19,11 @@ func NewFactory() receiver.Factory {
 
 func defaultConfig() component.Config {
 	return &Config{
-		PollInterval:  time.Second,
-		Settle:        5 * time.Second,
-		MaxBatchBytes: 3_000_000,
-		Limits:        defaultLimits(),
+		PollInterval:    time.Second,
+		Settle:          5 * time.Second,
+		MaxBatchBytes:   3_000_000,
+		ShutdownTimeout: 10 * time.Second,
+		Limits:          defaultLimits(),
 	}
 }
 

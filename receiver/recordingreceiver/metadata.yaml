@@ -13,7 +13,7 @@ attributes:
   outcome:
     description: How reading the file ended.
     type: string
-    enum: [sent, damaged, failed]
+    enum: [sent, damaged, refused, failed]
   state:
     description: Why the file is not read yet.
     type: string
@@ -38,7 +38,7 @@ telemetry:
     receiver_recording_spans_dropped:
       enabled: true
       stability: alpha
-      description: Spans that the pipeline refused for good.
+      description: Spans that were refused as bad, or that a backend rejected. Their files stay.
       unit: "{span}"
       sum: {value_type: int, monotonic: true}
     receiver_recording_spans_unfinished:

@@ -10,6 +10,7 @@ import (
 	"hash"
 	"io/fs"
 	"os"
+	"slices"
 
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/extension/xextension/storage"
@@ -27,14 +28,48 @@ func stampOf(info fs.FileInfo) stamp { return stamp{info.Size(), info.ModTime().
 // progress is how much of a file the pipeline has taken. It counts spans, not
 // bytes, since most formats can be read only from their start.
 type progress struct {
-	// Spans is how many were taken, and Digest stands for them. They are
-	// skipped only if the file still begins with just those.
+	// Spans is how many were offered, and Digest stands for them. The rest of the
+	// progress counts only if the file still begins with just those.
 	Spans  int    `json:"spans"`
 	Digest []byte `json:"digest"`
-	// Dropped is how many of them it refused for good.
+	// Owed has those of them that the pipeline did not take, in order.
+	Owed []spanRange `json:"owed,omitempty"`
+	// Dropped is how many of the others a backend rejected. Which they are is not known.
 	Dropped int `json:"dropped,omitzero"`
-	// Done is the state in which the file was read to its end, if it was.
+	// Unconfirmed says that some were taken which a backend is not known to have.
+	Unconfirmed bool `json:"unconfirmed,omitzero"`
+	// Done is the state in which all of the file was taken, if it was.
 	Done stamp `json:"done,omitzero"`
+}
+
+// A spanRange is the spans of a file whose numbers are From or more, and less than To.
+type spanRange struct {
+	From int `json:"from"`
+	To   int `json:"to"`
+}
+
+func (r spanRange) isEmpty() bool { return r.From >= r.To }
+
+// owedIn returns the parts of a batch that are owed.
+func (p *progress) owedIn(batch spanRange) (parts []spanRange) {
+	for _, owed := range p.Owed {
+		part := spanRange{From: max(owed.From, batch.From), To: min(owed.To, batch.To)}
+		if !part.isEmpty() {
+			parts = append(parts, part)
+		}
+	}
+	return parts
+}
+
+// noteTaken takes spans off what is owed.
+func (p *progress) noteTaken(taken spanRange) {
+	var rest []spanRange
+	for _, owed := range p.Owed {
+		before := spanRange{From: owed.From, To: min(owed.To, taken.From)}
+		after := spanRange{From: max(owed.From, taken.To), To: owed.To}
+		rest = append(rest, before, after)
+	}
+	p.Owed = slices.DeleteFunc(rest, spanRange.isEmpty)
 }
 
 // A tally follows the spans of one reading of a file.
@@ -59,7 +94,7 @@ func (t *tally) add(s ptrace.Span) {
 func (t *tally) digest() []byte { return t.hash.Sum(nil) }
 
 // storedVersion is that of the progress that is saved. Each has a file in testdata.
-const storedVersion = 1
+const storedVersion = 2
 
 type storedProgress struct {
 	Version int `json:"version"`
@@ -90,12 +125,25 @@ func (s store) load(ctx context.Context, path string) (progress, error) {
 	if err := json.Unmarshal(data, &stored); err != nil {
 		return progress{}, err
 	}
-	if stored.Version != storedVersion {
-		return progress{}, fmt.Errorf(
-			"the progress of %s has version %d, and this release reads %d; the file is sent again",
-			path, stored.Version, storedVersion)
+	switch stored.Version {
+	case 1:
+		return fromVersion1(stored.progress), nil
+	case storedVersion:
+		return stored.progress, nil
 	}
-	return stored.progress, nil
+	return progress{}, fmt.Errorf(
+		"the progress of %s has version %d, and this release reads up to %d; the file is sent again",
+		path, stored.Version, storedVersion)
+}
+
+// fromVersion1 converts progress that knew of no confirmation, and that counted the spans
+// of a refused batch as dropped. If those are all, as with a wrong credential, they are sent.
+func fromVersion1(p progress) progress {
+	if p.Dropped > 0 && p.Dropped >= p.Spans {
+		return progress{}
+	}
+	p.Unconfirmed = p.Spans > 0
+	return p
 }
 
 func (s store) save(ctx context.Context, path string, p progress) error {

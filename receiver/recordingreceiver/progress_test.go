@@ -30,6 +30,31 @@ func TestProgressOfEveryVersionIsResumed(t *testing.T) {
 	}
 }
 
+func TestTheOwedSpansOfVersion2AreSent(t *testing.T) {
+	inRig(t, func(t *testing.T, r *rig) {
+		r.write("grown", lines("a", "b", "c"))
+		owing := strings.Replace(string(storedProgressOf(t, 2)), `"dropped":1`, `"owed":[{"from":1,"to":2}]`, 1)
+		r.storage.values[r.path("grown")] = []byte(owing)
+		r.start()
+		r.expect("b", "c")
+	})
+}
+
+func TestVersion1ConfirmsNothingAndAFileThatItDroppedWholeIsSent(t *testing.T) {
+	inRig(t, func(t *testing.T, r *rig) {
+		r.cfg.DeleteAfterSend = true
+		for name, dropped := range map[string]string{"1-taken": `"dropped":0`, "2-dropped": `"dropped":2`} {
+			r.write(name, lines("a", "b"))
+			stored := strings.Replace(string(storedProgressOf(t, 1)), `"dropped":1`, dropped, 1)
+			r.storage.values[r.path(name)] = []byte(stored)
+		}
+		r.start()
+		r.expect("a", "b")
+		assert.FileExists(t, r.path("1-taken"))
+		assert.NoFileExists(t, r.path("2-dropped"))
+	})
+}
+
 func TestProgressOfALaterReleaseIsNamedAndLosesNothing(t *testing.T) {
 	inRig(t, func(t *testing.T, r *rig) {
 		r.write("grown", lines("a", "b", "c"))

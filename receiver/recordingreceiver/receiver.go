@@ -19,6 +19,7 @@ import (
 	"github.com/spanmark/spanmark/internal/format/recording"
 	"github.com/spanmark/spanmark/internal/input"
 	"github.com/spanmark/spanmark/receiver/recordingreceiver/internal/metadata"
+	"github.com/spanmark/spanmark/receiver/recordingreceiver/internal/receipt"
 )
 
 type recordingReceiver struct {
@@ -30,8 +31,13 @@ type recordingReceiver struct {
 	report  *receiverhelper.ObsReport
 	metrics *metadata.TelemetryBuilder
 
+	// running ends with stop, when shutdown begins. deadline is set before that.
+	running context.Context
 	stop    context.CancelFunc
-	watcher sync.WaitGroup
+	// deadline is when shutdown calls cancelSending, which ends the last pass.
+	deadline      time.Time
+	cancelSending context.CancelFunc
+	watcher       sync.WaitGroup
 
 	// After Start, the rest belongs to the watcher.
 	host        component.Host
@@ -39,9 +45,11 @@ type recordingReceiver struct {
 	directories []string // absolute
 	// unreadable has the folders that the last scan could not list.
 	unreadable map[string]error
-	// degraded says that the status reported last was an error.
-	degraded bool
+	// reported is the fault in the status that was reported last, or "".
+	reported string
 	files    map[string]*file
+	// exporters is how many have to confirm a batch. If it is 0, none can be confirmed.
+	exporters int
 }
 
 func newReceiver(set receiver.Settings, cfg *Config, next consumer.Traces) (*recordingReceiver, error) {
@@ -82,11 +90,19 @@ func (r *recordingReceiver) Start(ctx context.Context, host component.Host) (err
 	}
 	r.noteStoreError(r.store.prune(ctx))
 	r.host = host
-	ctx, r.stop = context.WithCancel(context.Background())
+	for _, extension := range host.GetExtensions() {
+		if issuer, ok := extension.(receipt.Issuer); ok {
+			r.exporters = issuer.CountExporters(r.id)
+		}
+	}
+
+	ctx, r.cancelSending = context.WithCancel(context.Background())
+	r.running, r.stop = context.WithCancel(context.Background())
 	r.watcher.Go(func() {
-		for ok := true; ok; ok = sleep(ctx, r.cfg.PollInterval) {
+		for ok := true; ok; ok = sleep(r.running, r.cfg.PollInterval) {
 			r.poll(ctx)
 		}
+		r.lastPass(ctx)
 	})
 	return nil
 }
@@ -96,37 +112,63 @@ func (r *recordingReceiver) Shutdown(ctx context.Context) error {
 	if r.stop == nil {
 		return nil
 	}
+	limit, cancel := context.WithTimeout(ctx, r.cfg.ShutdownTimeout)
+	defer cancel()
+	context.AfterFunc(limit, r.cancelSending)
+	r.deadline, _ = limit.Deadline()
 	r.stop()
 	r.stop = nil
-	return relay.Finish(ctx, func() error {
+	return relay.Finish(limit, func() error {
 		r.watcher.Wait()
 		return r.store.Close(ctx)
 	})
 }
 
+// heldFiles are those that a scan has to wait for.
+type heldFiles struct {
+	settling []*file
+	live     int
+}
+
 // poll sends every file that is ready.
-func (r *recordingReceiver) poll(ctx context.Context) {
-	var settling, live int64
-	for _, f := range r.scan(ctx) {
+func (r *recordingReceiver) poll(ctx context.Context) (held heldFiles) {
+	pending := r.scan(ctx)
+	r.reportStatus()
+	for _, f := range pending {
 		if ctx.Err() != nil {
-			return
+			return held
 		}
-		held, err := isLive(f.path)
+		live, err := isLive(f.path)
 		switch {
-		case held:
-			live++
-		// Sending the files before this one may have taken long, so look again.
-		case time.Since(f.quietSince) < r.cfg.Settle || f.changed():
-			settling++
 		case err != nil:
 			r.fail(ctx, f, err)
+		case live:
+			f.readFault, f.refusal, f.retry.hasFailed = nil, nil, false
+			held.live++
+		case !r.isReady(f):
+			held.settling = append(held.settling, f)
 		default:
-			r.ship(ctx, f)
+			if isHeld := r.ship(ctx, f); isHeld {
+				held.live++
+			}
 		}
 	}
-	r.recordHeld(ctx, "settling", settling)
-	r.recordHeld(ctx, "live", live)
+	r.reportStatus()
+	r.recordHeld(ctx, "settling", int64(len(held.settling)))
+	r.recordHeld(ctx, "live", int64(held.live))
+	return held
 }
+
+// isReady reports whether a file that is not live can be read. The last pass has no time to
+// let a recording settle, and goes by its lock alone.
+func (r *recordingReceiver) isReady(f *file) bool {
+	if f.changed() { // Sending the files before this one may have taken long.
+		return false
+	}
+	return r.isSettled(f) || r.isStopping() && isRecording(f.path)
+}
+
+func (r *recordingReceiver) isSettled(f *file) bool { return time.Since(f.quietSince) >= r.cfg.Settle }
 
 func (r *recordingReceiver) recordHeld(ctx context.Context, state string, files int64) {
 	r.metrics.ReceiverRecordingFilesHeld.Record(ctx, files, metric.WithAttributes(attribute.String("state", state)))

@@ -25,6 +25,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 	"github.com/spanmark/spanmark/receiver/recordingreceiver/internal/metadatatest"
+	"github.com/spanmark/spanmark/receiver/recordingreceiver/internal/receipt"
 )
 
 // A rig is a receiver with a folder, a storage and a pipeline, all of which
@@ -42,12 +43,17 @@ type rig struct {
 	mu       sync.Mutex
 	accepted []ptrace.Traces
 	statuses []componentstatus.Status
+	fault    error
 	// refuse, if set, decides on each batch. It is told how many were accepted.
 	refuse func(accepted int) error
+	// answer, if set, takes the place of confirm for a batch that is not refused.
+	answer func(context.Context, ptrace.Traces) error
+	// exporters is how many the receiver has to hear from.
+	exporters int
 }
 
 func newRig(t *testing.T) *rig {
-	r := &rig{t: t, dir: t.TempDir(), cfg: defaultConfig().(*Config)}
+	r := &rig{t: t, dir: t.TempDir(), cfg: defaultConfig().(*Config), exporters: 1}
 	r.storage = &memoryStorage{values: map[string][]byte{}}
 	r.cfg.Directories, r.cfg.Storage = []string{r.dir}, &storageID
 	t.Cleanup(r.stop)
@@ -81,7 +87,37 @@ func (r *rig) restart() {
 
 // GetExtensions makes the rig the receiver's host.
 func (r *rig) GetExtensions() map[component.ID]component.Component {
-	return map[component.ID]component.Component{storageID: r.storage}
+	return map[component.ID]component.Component{
+		storageID:                               r.storage,
+		component.MustNewID("delivery_receipt"): fixedIssuer{exporters: r.exporters},
+	}
+}
+
+type fixedIssuer struct {
+	component.Component
+	exporters int
+}
+
+func (i fixedIssuer) CountExporters(component.ID) int { return i.exporters }
+
+// confirm has one more exporter note that its backend has the spans.
+func confirm(ctx context.Context, td ptrace.Traces) error {
+	request, err := new(ptrace.ProtoMarshaler).MarshalTraces(td)
+	receipt.FromContext(ctx).NoteTaken(receipt.NewExporter(), request)
+	return err
+}
+
+func (r *rig) setAnswer(answer func(context.Context, ptrace.Traces) error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.answer = answer
+}
+
+// health returns the error in the receiver's status.
+func (r *rig) health() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.fault
 }
 
 // Report takes the receiver's status.
@@ -89,9 +125,10 @@ func (r *rig) Report(e *componentstatus.Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.statuses = append(r.statuses, e.Status())
+	r.fault = e.Err()
 }
 
-func (r *rig) consume(_ context.Context, td ptrace.Traces) error {
+func (r *rig) consume(ctx context.Context, td ptrace.Traces) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	mine := ptrace.NewTraces()
@@ -100,6 +137,13 @@ func (r *rig) consume(_ context.Context, td ptrace.Traces) error {
 		if err := r.refuse(len(r.accepted)); err != nil {
 			return err
 		}
+	}
+	answer := confirm
+	if r.answer != nil {
+		answer = r.answer
+	}
+	if err := answer(ctx, mine); err != nil {
+		return err
 	}
 	r.accepted = append(r.accepted, mine)
 	return nil

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"go.opentelemetry.io/collector/component/componentstatus"
 	"go.uber.org/zap"
 )
 
@@ -27,12 +26,21 @@ type file struct {
 	failed stamp
 	// lastError keeps a fault that lasts from being logged again and again.
 	lastError string
+	retry     retry
+	// readFault is the file system's error, and refusal the pipeline's, while they last.
+	readFault, refusal error
 }
 
-// pending says that the file is in a state that was not yet dealt with.
-func (f *file) pending() bool {
+// isUnsent says that the file is in a state that was not yet dealt with.
+func (f *file) isUnsent() bool {
 	now := stampOf(f.info)
 	return now.Size > 0 && now != f.progress.Done && now != f.failed
+}
+
+// pending says that the file is to have a turn.
+func (f *file) pending() bool {
+	isPaused := stampOf(f.info) == f.retry.tried && time.Now().Before(f.retry.due)
+	return f.isUnsent() && !isPaused
 }
 
 // scan brings r.files up to date, and returns the pending ones, oldest first.
@@ -78,31 +86,15 @@ func (r *recordingReceiver) list(dir string, found map[string]fs.FileInfo, unrea
 		path := filepath.Join(dir, entry.Name())
 		if entry.IsDir() {
 			r.list(path, found, unreadable)
-		} else if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+			continue
+		}
+		switch info, err := os.Stat(path); {
+		case errors.Is(err, fs.ErrPermission): // The folder can be read, but not searched.
+			unreadable[dir] = err
+		case err == nil && info.Mode().IsRegular():
 			found[path] = info
 		}
 	}
-}
-
-// noteUnreadable logs each folder once, and reports a change of status. A folder
-// that does not exist yet is no fault.
-func (r *recordingReceiver) noteUnreadable(unreadable map[string]error) {
-	var fault error
-	for dir, err := range unreadable {
-		if r.unreadable[dir] == nil {
-			r.log.Warn("Cannot list a folder; will keep trying", zap.Error(err))
-		}
-		if !errors.Is(err, fs.ErrNotExist) {
-			fault = err
-		}
-	}
-	switch {
-	case fault != nil && !r.degraded:
-		componentstatus.ReportStatus(r.host, componentstatus.NewRecoverableErrorEvent(fault))
-	case fault == nil && r.degraded:
-		componentstatus.ReportStatus(r.host, componentstatus.NewEvent(componentstatus.StatusOK))
-	}
-	r.unreadable, r.degraded = unreadable, fault != nil
 }
 
 // forgetDeparted forgets and returns the files that were deleted, moved or

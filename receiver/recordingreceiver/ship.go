@@ -4,59 +4,72 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"os"
-	"syscall"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
-	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/metric"
 	"go.uber.org/zap"
 
 	"github.com/spanmark/spanmark/internal/cli/output"
 	"github.com/spanmark/spanmark/internal/input"
 	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
+	"github.com/spanmark/spanmark/internal/recorder/rundir"
 )
 
-// ship sends the spans of a file that the pipeline has not yet taken.
-func (r *recordingReceiver) ship(ctx context.Context, f *file) {
-	if r.shipClaimed(ctx, f) {
-		return
+// ship gives a file a turn, unless another process has claimed it.
+func (r *recordingReceiver) ship(ctx context.Context, f *file) (isHeld bool) {
+	t := &turn{r: r, f: f, isDue: !time.Now().Before(f.retry.due), isSettled: r.isSettled(f)}
+	var sum input.Summary
+	claim, err := claimOf(f.path)
+	switch {
+	case errors.Is(err, rundir.ErrHeld):
+		return true
+	case err == nil:
+		t.isDue = true // A claimed file does not tell what was offered before from what is new.
+		sum, err = t.sendClaimed(ctx, claim)
+	default:
+		sum, err = t.sendCounted(ctx)
 	}
-	before, err := r.verifiedProgress(ctx, f)
-	if err != nil {
-		r.fail(ctx, f, err)
-		return
+	t.conclude(ctx, sum, err)
+	return false
+}
+
+// sendCounted sends the spans of a file that the pipeline has not yet taken, by the file's
+// progress, and stores that after each batch.
+func (t *turn) sendCounted(ctx context.Context) (input.Summary, error) {
+	r, f := t.r, t.f
+	if err := r.verifyProgress(ctx, f); err != nil {
+		return input.Summary{}, err
 	}
-	t := newTally()
-	sum, err := r.read(ctx, f, func(td ptrace.Traces) error {
-		removeSpans(td, func(s ptrace.Span) bool {
-			t.add(s)
-			return t.spans <= before.Spans
-		})
-		if td.SpanCount() == 0 {
+	read := newTally()
+	return r.read(ctx, f, func(td ptrace.Traces) error {
+		batch := spanRange{From: read.spans, To: read.spans + td.SpanCount()}
+		for s := range otlpdata.Spans(td) {
+			read.add(s)
+		}
+		// Each of these goes alone, so that a bad span does not take others with it.
+		for _, owed := range f.progress.owedIn(batch) {
+			if !t.isDue || t.isOver(ctx) {
+				break
+			}
+			if d := t.deliver(ctx, cut(td, batch, owed)); d.isTaken {
+				f.progress.noteTaken(owed)
+				r.noteStoreError(r.store.save(ctx, f.path, f.progress))
+			}
+		}
+		if t.isOver(ctx) {
+			return errTurnOver
+		}
+		fresh := spanRange{From: max(batch.From, f.progress.Spans), To: batch.To}
+		if fresh.isEmpty() {
 			return nil
 		}
-		dropped, err := r.deliver(ctx, f, td)
-		if err != nil {
-			return err
+		if d := t.deliver(ctx, cut(td, batch, fresh)); !d.isTaken {
+			f.progress.Owed = append(f.progress.Owed, fresh)
 		}
-		before.Dropped += dropped
-		f.progress = progress{Spans: t.spans, Digest: t.digest(), Dropped: before.Dropped}
+		f.progress.Spans, f.progress.Digest = read.spans, read.digest()
 		r.noteStoreError(r.store.save(ctx, f.path, f.progress))
 		return nil
 	})
-	r.conclude(ctx, f, sum, sum.Spans-before.Spans, err)
-}
-
-// conclude follows the reading of a file, which ended with err.
-func (r *recordingReceiver) conclude(ctx context.Context, f *file, sum input.Summary, sent int, err error) {
-	allAcknowledged := errors.Is(err, input.ErrNoSpans) && sum.Format.Name == input.Recording && !sum.Damaged
-	if err != nil && !allAcknowledged {
-		r.fail(ctx, f, err)
-		return
-	}
-	r.finish(ctx, f, sum, sent)
 }
 
 func (r *recordingReceiver) read(
@@ -76,16 +89,22 @@ func (r *recordingReceiver) inRequests(source output.Source, yield func(ptrace.T
 		// The pipeline encodes with pdata, so that is how a batch is measured.
 		return source(otlpdata.Decoding(func(td ptrace.Traces) error { return add(otlpdata.Decoded(td)) }))
 	}
-	return output.Requests(remeasured, r.cfg.MaxBatchBytes)(otlpdata.Decoding(yield))
+	return output.Requests(remeasured, r.cfg.MaxBatchBytes)(otlpdata.Decoding(func(td ptrace.Traces) error {
+		if td.SpanCount() == 0 {
+			return nil
+		}
+		return yield(td)
+	}))
 }
 
 var errFarEnough = errors.New("read far enough")
 
-// verifiedProgress returns the file's progress if the file still begins with
-// the spans that were taken, and otherwise none.
-func (r *recordingReceiver) verifiedProgress(ctx context.Context, f *file) (progress, error) {
+// verifyProgress forgets a file's progress unless the file still begins with the spans
+// that were offered.
+func (r *recordingReceiver) verifyProgress(ctx context.Context, f *file) error {
 	if f.progress.Spans == 0 {
-		return progress{}, nil
+		f.progress = progress{}
+		return nil
 	}
 	t := newTally()
 	_, err := r.read(ctx, f, func(td ptrace.Traces) error {
@@ -99,73 +118,36 @@ func (r *recordingReceiver) verifiedProgress(ctx context.Context, f *file) (prog
 	})
 	switch {
 	case bytes.Equal(t.digest(), f.progress.Digest):
-		return f.progress, nil
+		f.progress.Done = stamp{}
+		return nil
 	case err != nil && !errors.Is(err, errFarEnough) && !errors.Is(err, input.ErrNoSpans):
-		return progress{}, err
+		return err
 	}
 	r.log.Info("A file no longer begins with the spans that were sent; sending all of it", zap.String("path", f.path))
-	return progress{}, nil
+	f.progress = progress{}
+	return nil
 }
 
-func (r *recordingReceiver) finish(ctx context.Context, f *file, sum input.Summary, sent int) {
-	f.progress.Done, f.lastError = stampOf(f.info), ""
-	r.noteStoreError(r.store.save(ctx, f.path, f.progress))
-
-	log := r.log.With(zap.String("path", f.path), zap.String("format", sum.Format.Name), zap.Int("spans", sent))
-	if losses := sum.Losses(); len(losses) > 0 {
-		log = log.With(zap.Strings("left_out", losses))
+// cut returns a part of the spans of td, which are the file's spans in the range whole.
+// Empty scopes stay, since they may hold the schemas of events.
+func cut(td ptrace.Traces, whole, part spanRange) ptrace.Traces {
+	if part == whole {
+		return td
 	}
-	if sum.Withheld {
-		log = log.With(zap.String("withheld", "attribute values and status messages; see reveal_attributes"))
+	kept := ptrace.NewTraces()
+	td.CopyTo(kept)
+	index := whole.From - 1
+	isOutside := func(ptrace.Span) bool {
+		index++
+		return index < part.From || index >= part.To
 	}
-	if len(sum.Warnings) > 0 {
-		log = log.With(zap.Stringers("warnings", sum.Warnings))
-	}
-	if sum.Damaged {
-		log.Warn("Sent what is intact of a damaged file")
-		r.countFile(ctx, "damaged")
-		return
-	}
-	log.Info("Sent a file")
-	if r.cfg.DeleteAfterSend && f.progress.Dropped == 0 && !f.changed() {
-		if err := os.Remove(f.path); err != nil {
-			log.Warn("Cannot delete a file that was sent", zap.Error(err))
-		}
-	}
-	r.countFile(ctx, "sent")
-}
-
-// fail sets a file aside until it changes. A fault of the file system, such as
-// a missing permission, may pass without that, so then it is tried again.
-func (r *recordingReceiver) fail(ctx context.Context, f *file, err error) {
-	if ctx.Err() != nil || isGone(f.path) {
-		return
-	}
-	if _, transient := errors.AsType[syscall.Errno](err); transient {
-		f.quietSince = time.Now()
-	} else {
-		f.failed = stampOf(f.info)
-	}
-	if f.lastError != err.Error() {
-		f.lastError = err.Error()
-		r.log.Warn("Cannot read a file", zap.String("path", f.path), zap.Error(err))
-		r.countFile(ctx, "failed")
-	}
-}
-
-func (r *recordingReceiver) countFile(ctx context.Context, outcome string) {
-	r.metrics.ReceiverRecordingFilesRead.Add(ctx, 1, metric.WithAttributes(attribute.String("outcome", outcome)))
-}
-
-// removeSpans also removes the resources that it leaves without spans. Empty
-// scopes stay, since they may hold the schemas of events.
-func removeSpans(td ptrace.Traces, remove func(ptrace.Span) bool) {
-	td.ResourceSpans().RemoveIf(func(rs ptrace.ResourceSpans) bool {
+	kept.ResourceSpans().RemoveIf(func(rs ptrace.ResourceSpans) bool {
 		left := 0
 		for _, ss := range rs.ScopeSpans().All() {
-			ss.Spans().RemoveIf(remove)
+			ss.Spans().RemoveIf(isOutside)
 			left += ss.Spans().Len()
 		}
 		return left == 0
 	})
+	return kept
 }

@@ -80,6 +80,9 @@ const (
 	Flushed
 	// Closed says that the recorder was shut down.
 	Closed
+	// Unconfirmed says that a Collector acknowledged records without knowing that the
+	// backend has them.
+	Unconfirmed
 )
 
 // A Delivery is what the ring's acknowledgements do not show of one destination.

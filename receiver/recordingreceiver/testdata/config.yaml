@@ -7,6 +7,7 @@ recording/all:
   settle: 1m
   storage: file_storage/state
   delete_after_send: true
+  shutdown_timeout: 3s
   reveal_attributes: true
   max_batch_bytes: 500
   keep_all: true
@@ -23,6 +24,7 @@ recording/bad_exclude: {directories: [r], exclude: ["[a"]}
 recording/exclude_with_folder: {directories: [r], exclude: ["old/*.json"]}
 recording/poll_interval_without_unit: {directories: [r], poll_interval: 5}
 recording/bad_settle: {directories: [r], settle: 0s}
+recording/bad_shutdown_timeout: {directories: [r], shutdown_timeout: 0s}
 recording/bad_max_batch_bytes: {directories: [r], max_batch_bytes: 0}
 recording/bad_limit: {directories: [r], limits: {max_depth: 0}}
 recording/bad_rule: {directories: [r], rules: [{id: r, kind: sideways}]}

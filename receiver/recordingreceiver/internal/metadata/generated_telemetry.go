@@ -75,7 +75,7 @@ func NewTelemetryBuilder(settings component.TelemetrySettings, options ...Teleme
 	errs = errors.Join(errs, err)
 	builder.ReceiverRecordingSpansDropped, err = builder.meter.Int64Counter(
 		"otelcol_receiver_recording_spans_dropped",
-		metric.WithDescription("Spans that the pipeline refused for good. [Alpha]"),
+		metric.WithDescription("Spans that were refused as bad, or that a backend rejected. Their files stay. [Alpha]"),
 		metric.WithUnit("{span}"),
 	)
 	errs = errors.Join(errs, err)

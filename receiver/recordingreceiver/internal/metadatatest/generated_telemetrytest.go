@@ -54,7 +54,7 @@ func AssertEqualReceiverRecordingFilesRead(t *testing.T, tt *componenttest.Telem
 func AssertEqualReceiverRecordingSpansDropped(t *testing.T, tt *componenttest.Telemetry, dps []metricdata.DataPoint[int64], opts ...metricdatatest.Option) {
 	want := metricdata.Metrics{
 		Name:        "otelcol_receiver_recording_spans_dropped",
-		Description: "Spans that the pipeline refused for good. [Alpha]",
+		Description: "Spans that were refused as bad, or that a backend rejected. Their files stay. [Alpha]",
 		Unit:        "{span}",
 		Data: metricdata.Sum[int64]{
 			Temporality: metricdata.CumulativeTemporality,
