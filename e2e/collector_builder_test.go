@@ -39,4 +39,12 @@ func TestTheOfficialBuilderBuildsTheManifest(t *testing.T) {
 	if files := spansInFiles(t, profiles); len(files) != 1 || len(files[0]) != 1 || files[0][0].Name() != "load" {
 		t.Errorf("got %v, want one profile of one span", files)
 	}
+
+	// With the flag that the manifest names, its health check shows a fault.
+	sidecar := exec.Command(built, "--feature-gates=extension.healthcheck.useComponentStatus",
+		"--config", filepath.Join(testenv.Root(), "collector-config", "sidecar.yaml"))
+	sidecar.Dir = t.TempDir()
+	sidecar.Env = append(sidecar.Environ(), "JAEGER_ENDPOINT="+program.FreeAddr(t))
+	blockFolder(t, filepath.Join(sidecar.Dir, "recordings"))
+	waitUnhealthy(t, collector.StartCommand(t, sidecar), "cannot list a folder")
 }

@@ -2,10 +2,12 @@ package e2e
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -21,18 +23,23 @@ import (
 
 const eagerSidecar = "receivers: {recording: {poll_interval: 20ms, settle: 20ms}}"
 
+// The program doomed delivers some spans itself, and leaves the others in its recording.
+const doomedDelivers, doomedLeaves = 100, 42
+
+func startDoomed(t *testing.T, service, recordings string, b *backend.Backend) *program.Process {
+	t.Helper()
+	cmd := exec.Command(program.Build(t, "e2e/internal/doomed"), recordings)
+	cmd.Env = append(cmd.Environ(), "OTEL_SERVICE_NAME="+service, "OTEL_EXPORTER_OTLP_ENDPOINT="+b.URL())
+	p := program.Start(t, cmd)
+	p.WaitOutput("waiting")
+	return p
+}
+
 func TestTheSidecarSendsWhatAKilledProcessLeft(t *testing.T) {
 	b, recordings, state := backend.Start(t), t.TempDir(), t.TempDir()
 	startSidecar := func() *collector.Collector {
 		config := collector.Shipped(t, "sidecar.yaml", eagerSidecar)
 		return collector.Start(t, config, "RECORDING_DIR="+recordings, "STATE_DIR="+state, "JAEGER_ENDPOINT="+b.GRPC)
-	}
-	startProcess := func(service string) *program.Process {
-		cmd := exec.Command(program.Build(t, "e2e/internal/doomed"), recordings)
-		cmd.Env = append(cmd.Environ(), "OTEL_SERVICE_NAME="+service, "OTEL_EXPORTER_OTLP_ENDPOINT="+b.URL())
-		p := program.Start(t, cmd)
-		p.WaitOutput("waiting")
-		return p
 	}
 	expect := func(when string, dead ...string) {
 		t.Helper()
@@ -49,7 +56,7 @@ func TestTheSidecarSendsWhatAKilledProcessLeft(t *testing.T) {
 	}
 	const filesRead = "otelcol_receiver_recording_files_read"
 
-	one, two := startProcess("one"), startProcess("two")
+	one, two := startDoomed(t, "one", recordings, b), startDoomed(t, "two", recordings, b)
 	sidecar := startSidecar()
 	sidecar.WaitMetric(2, "otelcol_receiver_recording_files_held", `state="live"`)
 	expect("while both run")
@@ -71,6 +78,51 @@ func TestTheSidecarSendsWhatAKilledProcessLeft(t *testing.T) {
 	expect("after the sidecar's restart", "one", "two")
 }
 
+func TestTheSidecarMakesALastPass(t *testing.T) {
+	// Only the last pass can find the recording ended, and it has time to spare.
+	const patient = "receivers: {recording: {poll_interval: 1h, settle: 1h, shutdown_timeout: 1m}}"
+	for name, endsFirst := range map[string]bool{"the program ends first": true, "the signal comes first": false} {
+		t.Run(name, func(t *testing.T) {
+			b, recordings := backend.Start(t), t.TempDir()
+			config := collector.Shipped(t, "sidecar.yaml", patient)
+			sidecar := collector.Start(t, config, "RECORDING_DIR="+recordings, "JAEGER_ENDPOINT="+b.GRPC)
+			doomed := startDoomed(t, "shop", recordings, b)
+			if endsFirst {
+				doomed.Kill()
+			}
+			process, err := os.FindProcess(sidecar.Pid())
+			if err != nil {
+				t.Fatal(err)
+			}
+			if err := process.Signal(syscall.SIGTERM); err != nil {
+				t.Fatal(err)
+			}
+			sidecar.WaitOutput("Making a last pass")
+			doomed.Kill()
+			if state := sidecar.Wait(); !state.Success() || b.Count() != doomedDelivers+doomedLeaves {
+				t.Errorf("the sidecar ended with %v, and the backend has %d spans", state, b.Count())
+			}
+		})
+	}
+}
+
+func TestTheSidecarStopsThoughTheBackendHangs(t *testing.T) {
+	silent, err := net.Listen("tcp", "127.0.0.1:0") // It never accepts.
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = silent.Close() }()
+	recordings := t.TempDir()
+	startDoomed(t, "shop", recordings, backend.Start(t)).Kill()
+
+	config := collector.Shipped(t, "sidecar.yaml", eagerSidecar,
+		"receivers: {recording: {shutdown_timeout: 2s}}",
+		"exporters: {otlp_grpc/jaeger: {timeout: 1h, wait_for_ready: true}}")
+	sidecar := collector.Start(t, config, "RECORDING_DIR="+recordings, "JAEGER_ENDPOINT="+silent.Addr().String())
+	sidecar.Stop()
+	sidecar.WaitOutput("Stopping before a file was sent")
+}
+
 func TestTheSidecarPassesOverASpanThatNoRequestCanHold(t *testing.T) {
 	request := newWireRequest()
 	for i, size := range []int{2e6, 2e6, 5e6, 2e6} {
@@ -88,7 +140,7 @@ func TestTheSidecarPassesOverASpanThatNoRequestCanHold(t *testing.T) {
 
 	config := collector.Shipped(t, "sidecar.yaml", eagerSidecar)
 	sidecar := collector.Start(t, config, "RECORDING_DIR="+folder, "JAEGER_ENDPOINT="+b.GRPC)
-	sidecar.WaitMetric(1, "otelcol_receiver_recording_files_read")
+	sidecar.WaitMetric(1, "otelcol_receiver_recording_spans_dropped")
 	var got string
 	for _, s := range b.Spans() {
 		got += s.Name()

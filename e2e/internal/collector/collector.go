@@ -75,6 +75,18 @@ func Start(tb testing.TB, config string, env ...string) *Collector {
 // StartBinary is [Start] for another build of the Collector.
 func StartBinary(tb testing.TB, binary, config string, env ...string) *Collector {
 	tb.Helper()
+	cmd := exec.Command(binary)
+	for document := range strings.SplitSeq(config, separator) {
+		cmd.Args = append(cmd.Args, "--config", "yaml:"+document)
+	}
+	cmd.Dir = tb.TempDir()
+	cmd.Env = append(cmd.Environ(), env...)
+	return StartCommand(tb, cmd)
+}
+
+// StartCommand is [Start] for a whole command line, to which it adds the free ports.
+func StartCommand(tb testing.TB, cmd *exec.Cmd) *Collector {
+	tb.Helper()
 	health, metrics := program.FreeAddr(tb), program.FreeAddr(tb)
 	c := &Collector{
 		OTLP:    program.FreeOTLP(tb),
@@ -86,13 +98,8 @@ func StartBinary(tb testing.TB, binary, config string, env ...string) *Collector
 	if err != nil {
 		tb.Fatal(err)
 	}
-	cmd := exec.Command(binary)
 	addresses := fmt.Sprintf(listeners, c.GRPC, c.HTTP, health, host, port)
-	for _, document := range append(strings.Split(config, separator), addresses) {
-		cmd.Args = append(cmd.Args, "--config", "yaml:"+document)
-	}
-	cmd.Dir = tb.TempDir()
-	cmd.Env = append(cmd.Environ(), env...)
+	cmd.Args = append(cmd.Args, "--config", "yaml:"+addresses)
 	c.Process = program.Start(tb, cmd)
 	c.WaitOutput("Everything is ready")
 	return c

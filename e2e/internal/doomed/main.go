@@ -1,5 +1,5 @@
-// Doomed records to the folder that its argument names, delivers some spans,
-// leaves others undelivered or open, and then waits to be killed.
+// Doomed records to the folder that its argument or else SPANMARK_DIR names, delivers some
+// spans, leaves others undelivered or open, and then waits to be killed.
 package main
 
 import (
@@ -14,11 +14,11 @@ import (
 )
 
 func main() {
-	rec, err := bridge.New(
-		bridge.WithDir(os.Args[1]),
-		bridge.WithOTLP(otlphttp.NewClient()),
-		bridge.WithExportInterval(time.Hour),
-	)
+	options := []bridge.Option{bridge.WithOTLP(otlphttp.NewClient()), bridge.WithExportInterval(time.Hour)}
+	if len(os.Args) > 1 {
+		options = append(options, bridge.WithDir(os.Args[1]))
+	}
+	rec, err := bridge.New(options...)
 	if err != nil {
 		log.Fatal(err)
 	}
