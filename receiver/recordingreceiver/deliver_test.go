@@ -117,7 +117,9 @@ func TestAFileIsSentOnceTheRefusalEnds(t *testing.T) {
 
 func TestABatchThatIsNeverTakenHoldsUpNothingAndRepeatsNothing(t *testing.T) {
 	for name, refusal := range map[string]error{
-		"bad": permanent(codes.InvalidArgument), "forbidden": permanent(codes.PermissionDenied), "failing": errBackendDown,
+		"bad":       permanent(codes.InvalidArgument),
+		"forbidden": permanent(codes.PermissionDenied),
+		"failing":   errBackendDown,
 	} {
 		t.Run(name, func(t *testing.T) {
 			withEachKindOfFile(t, []string{"a", "poison", "b"}, func(t *testing.T, r *rig) {
@@ -163,7 +165,7 @@ func TestABadBatchIsOfferedEverMoreRarelyAndCountedOnce(t *testing.T) {
 }
 
 func TestABadSpanDoesNotTakeLaterLinesWithIt(t *testing.T) {
-	inRig(t, func(t *testing.T, r *rig) {
+	inRig(t, func(_ *testing.T, r *rig) {
 		r.setAnswer(refusing("poison", permanent(codes.InvalidArgument)))
 		r.write("log", lines("poison", "a"))
 		r.start()

@@ -99,7 +99,7 @@ func TestTheLastPassIsBoundedAndLosesNothing(t *testing.T) {
 }
 
 func TestTheLastPassGetsPastAFileThatFails(t *testing.T) {
-	inRig(t, func(t *testing.T, r *rig) {
+	inRig(t, func(_ *testing.T, r *rig) {
 		r.setAnswer(refusing("poison", errBackendDown))
 		r.write("old", lines("poison"))
 		r.start()
