@@ -70,7 +70,7 @@ func (r wireRequest) send(t *testing.T, to program.OTLP) {
 // spansInFiles reads back the profiles that the exporter gecko wrote, one list a file.
 func spansInFiles(t *testing.T, folder string) (files [][]spantest.Span) {
 	t.Helper()
-	paths, err := filepath.Glob(filepath.Join(folder, "*"))
+	paths, err := filepath.Glob(filepath.Join(folder, "[^.]*")) // A kill can leave a hidden, half-written one.
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -93,9 +93,7 @@ func TestAStartAndAnEndInSeparateRequestsBecomeOneSpan(t *testing.T) {
 	j, profiles := jaeger.Start(t), t.TempDir()
 	config := collector.Shipped(t, "jaeger.yaml", holdUntilShutdown)
 	c := collector.Start(t, config, "JAEGER_ENDPOINT="+j.GRPC, "PROFILE_DIR="+profiles)
-	if _, err := program.Get(c.Health); err != nil {
-		t.Error(err)
-	}
+	waitHealthy(t, c)
 
 	cases := []struct {
 		name             string

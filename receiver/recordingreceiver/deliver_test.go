@@ -101,7 +101,7 @@ func TestAFileIsSentOnceTheRefusalEnds(t *testing.T) {
 					}
 					r.setRefuse(nil)
 					if restarts {
-						r.fault = nil
+						r.fault = nil // The Collector starts a component with the status OK.
 						r.start()
 					} else if code == codes.InvalidArgument || code == codes.Unknown {
 						pass(15 * time.Minute) // The pause has grown with the outage.
@@ -198,8 +198,9 @@ func TestABatchThatIsRejectedWholeStaysOwed(t *testing.T) {
 		assert.ErrorContains(t, r.health(), "over quota")
 		assert.Equal(t, 1, r.filesLeft())
 
-		r.setAnswer(nil)
-		r.accepted = nil
+		r.mu.Lock()
+		r.answer, r.accepted = nil, nil
+		r.mu.Unlock()
 		pass(time.Minute)
 		r.expect("a", "b")
 		assert.Zero(t, r.filesLeft())
