@@ -36,7 +36,9 @@ extensions:
   file_storage:
     directory: ${env:STATE_DIR:-state}
     create_directory: true
-  health_check: {endpoint: "${env:LISTEN_HOST:-localhost}:13133"}
+  health_check:
+    endpoint: ${env:LISTEN_HOST:-localhost}:13133
+    component_health: {include_recoverable_errors: true, include_permanent_errors: true}
 
 service:
   extensions: [health_check, file_storage]

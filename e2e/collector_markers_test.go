@@ -93,9 +93,7 @@ func TestAStartAndAnEndInSeparateRequestsBecomeOneSpan(t *testing.T) {
 	j, profiles := jaeger.Start(t), t.TempDir()
 	config := collector.Shipped(t, "jaeger.yaml", holdUntilShutdown)
 	c := collector.Start(t, config, "JAEGER_ENDPOINT="+j.GRPC, "PROFILE_DIR="+profiles)
-	if _, err := program.Get(c.Health); err != nil {
-		t.Error(err)
-	}
+	waitHealthy(t, c)
 
 	cases := []struct {
 		name             string
