@@ -1,6 +1,7 @@
 // Markers with nothing but the OpenTelemetry API. A marker is a span that has
 // the attribute marker.phase; the Collector's marker_map does the rest.
 
+import { createHash, randomBytes } from "node:crypto";
 import { threadId } from "node:worker_threads";
 import type { Attributes, Context, HrTime, Tracer } from "@opentelemetry/api";
 
@@ -13,6 +14,25 @@ export function now(): HrTime {
   const nanoseconds = origin + process.hrtime.bigint();
   return [Number(nanoseconds / 1_000_000_000n), Number(nanoseconds % 1_000_000_000n)];
 }
+
+/** What the marker that is being sent pairs or nests by. Undefined while any other span starts. */
+let route: string | undefined;
+/** Spreads the same thread id or key of different processes over the mappers. */
+const salt: Buffer = randomBytes(16);
+
+/** Gives markers under no span one trace id if they may pair or nest, so that they reach one mapper. */
+export const routingIdGenerator = {
+  generateTraceId(): string {
+    if (route === undefined) {
+      return randomBytes(16).toString("hex");
+    }
+    const digest = createHash("sha256").update(salt).update(route).digest();
+    return Buffer.from("spanmark").toString("hex") + digest.toString("hex", 0, 8);
+  },
+  generateSpanId(): string {
+    return randomBytes(8).toString("hex");
+  },
+};
 
 /** Sends the markers of one category. Each goes under the span of its context, if that has one. */
 export class Markers {
@@ -55,6 +75,13 @@ export class Markers {
       "marker.category": this.#category,
       "thread.id": threadId,
     };
-    this.#tracer.startSpan(name, { startTime, attributes }, context).end(phase === "interval" ? now() : startTime);
+    const endTime = phase === "interval" ? now() : startTime;
+    const key = attributes["marker.key"];
+    route = key === undefined ? `thread ${threadId}` : `pair ${name} ${key}`;
+    try {
+      this.#tracer.startSpan(name, { startTime, attributes }, context).end(endTime);
+    } finally {
+      route = undefined;
+    }
   }
 }
