@@ -18,7 +18,7 @@ test:
 	go test -C bridge/instrumentationtest $(TESTFLAGS) -tags purego
 	go test $(TESTFLAGS) -tags spanmark_off -run CompiledAway ./bridge
 
-e2e: tools
+e2e: tools $(TOOLS)/kafka
 	cd e2e && go test $(TESTFLAGS) -count=1 -timeout 45m ./...
 
 lint: $(TOOLS)/bin/golangci-lint
@@ -63,6 +63,12 @@ $(TOOLS)/profiler-cli/node_modules/.bin/profiler-cli: | tools/profiler-cli/packa
 	mkdir -p $(TOOLS)/profiler-cli
 	cp tools/profiler-cli/package.json $(TOOLS)/profiler-cli/
 	npm install --no-audit --no-fund --prefix $(TOOLS)/profiler-cli
+
+# The folder gets its name only once it has every jar, and is made anew when the pin changes.
+$(TOOLS)/kafka: tools/kafka/pom.xml
+	rm -rf $@ $@.partial
+	mvn -B -q -f $< dependency:copy-dependencies -DoutputDirectory=$@.partial
+	mv $@.partial $@
 
 # The JFR tests use each of these that is there, besides the JDK on PATH.
 jdks: $(addprefix $(TOOLS)/jdk,11 21 25)

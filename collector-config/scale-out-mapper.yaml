@@ -6,7 +6,15 @@ receivers:
     brokers: ["${env:KAFKA_BROKER:-localhost:9092}"]
     traces: {topics: ["${env:KAFKA_TOPIC:-spanmark}"]}
     group_id: spanmark-mappers
+    # A mapper that has an id of its own, and restarts within session_timeout,
+    # keeps its partitions. The starts that it stored then meet their ends.
+    group_instance_id: ${env:MAPPER_ID:-}
+    # A stop during a rebalance can take this long, so it is below the 30 s that
+    # Kubernetes allows for one.
+    session_timeout: 20s
     initial_offset: earliest
+    # What a killed mapper had read since its last commit is read again.
+    autocommit: {interval: 200ms}
     # An offset moves on only once the pipeline has taken its message, or can
     # never take it.
     message_marking: {after: true, on_error: false, on_permanent_error: true}

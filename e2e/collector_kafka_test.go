@@ -1,221 +1,251 @@
 package e2e
 
 import (
-	"encoding/binary"
-	"errors"
+	"crypto/rand"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kfake"
-	"github.com/twmb/franz-go/pkg/kgo"
-	"go.opentelemetry.io/collector/pdata/ptrace"
-	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/e2e/internal/backend"
 	"github.com/spanmark/spanmark/e2e/internal/collector"
-	"github.com/spanmark/spanmark/e2e/internal/program"
+	"github.com/spanmark/spanmark/e2e/internal/kafka"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 	"github.com/spanmark/spanmark/internal/testkit/tracegen"
 	"github.com/spanmark/spanmark/marker"
-	"github.com/spanmark/spanmark/markermap"
 )
 
-const (
-	kafkaPartitions = 8
-	kafkaJobs       = 200
-)
+// A scaleOut is the shipped gateway and a backend, around a topic of their own.
+// Its test adds the mappers.
+type scaleOut struct {
+	t       *testing.T
+	topic   kafka.Topic
+	gateway *collector.Collector
+	backend *backend.Backend
+	// env leads the shipped configurations to the topic.
+	env []string
+}
 
-// kafkaRequests returns jobs of each kind that must stay together on the way:
-// markers under a span, markers on a thread, and a pair that crosses threads.
-// The starts, the middles, the ends and the ordinary spans go in separate requests.
-func kafkaRequests() []ptrace.Traces {
-	process := &marker.Process{Attributes: []attribute.KeyValue{attribute.String("service.name", "shop")}}
-	starts, middles, ends := markermap.NewEncoder(), markermap.NewEncoder(), markermap.NewEncoder()
-	spans := newWireRequest()
-	for job := range int64(kafkaJobs) {
-		at := wireEpoch.UnixNano() + job*1e6
-		var under marker.Marker
-		binary.BigEndian.PutUint64(under.Trace[8:], uint64(job+1))
-		under.Parent = trace.SpanID{7: 1}
-		spans.span("request", uint64(job+1), 1, 0, 0, 1e9)
+func startScaleOut(t *testing.T, broker *kafka.Broker) *scaleOut {
+	t.Helper()
+	s := startScaleOutWithoutTopic(t, broker)
+	s.topic.Create()
+	return s
+}
 
-		for _, base := range []marker.Marker{under, {}} {
-			add := func(to *markermap.Encoder, phase marker.Phase, name string, from, until, thread int64, key string) {
-				m := base
-				m.Name, m.Phase, m.Start, m.End, m.Key, m.Async = name, phase, at+from, at+until, key, key != ""
-				m.Process, m.Thread.ID, m.Fields = process, thread, []attribute.KeyValue{attribute.Int64("job", job)}
-				to.Add(&m)
-			}
-			thread := 1 + job%16
-			add(starts, marker.Start, "task", 0, 0, thread, "")
-			add(starts, marker.Start, "fetch", 950e3, 950e3, thread, fmt.Sprint(job))
-			add(middles, marker.Interval, "step", 100e3, 500e3, thread, "")
-			add(middles, marker.Instant, "tick", 200e3, 200e3, thread, "")
-			add(ends, marker.End, "task", 900e3, 900e3, thread, "")
-			add(ends, marker.End, "fetch", 990e3, 990e3, thread+1, fmt.Sprint(job))
-		}
+func startScaleOutWithoutTopic(t *testing.T, broker *kafka.Broker) *scaleOut {
+	t.Helper()
+	s := &scaleOut{t: t, topic: broker.NameTopic(t), backend: backend.Start(t)}
+	s.env = []string{"KAFKA_BROKER=" + broker.Addr, "KAFKA_TOPIC=" + s.topic.Name, "JAEGER_ENDPOINT=" + s.backend.GRPC}
+	s.gateway = collector.Start(t, collector.Shipped(t, "scale-out-gateway.yaml"), s.env...)
+	return s
+}
+
+// A kafkaMapper runs the shipped mapper, and keeps its id and its state across restarts.
+type kafkaMapper struct {
+	*collector.Collector
+	of        *scaleOut
+	id, state string
+}
+
+// startMapper starts a mapper with changes to its configuration. Its MAPPER_ID may be empty.
+func (s *scaleOut) startMapper(id string, changes ...string) *kafkaMapper {
+	s.t.Helper()
+	m := &kafkaMapper{of: s, id: id, state: s.t.TempDir()}
+	m.start(changes...)
+	return m
+}
+
+func (m *kafkaMapper) start(changes ...string) {
+	t := m.of.t
+	t.Helper()
+	ownGroup := fmt.Sprintf("receivers: {kafka: {group_id: %s}}", m.of.topic.Name)
+	// An idle group learns of a rebalance at its next heartbeat, which is seconds away by default.
+	const quickRebalance = "receivers: {kafka: {heartbeat_interval: 300ms}}"
+	config := collector.Shipped(t, "scale-out-mapper.yaml", append([]string{ownGroup, quickRebalance}, changes...)...)
+	env := append([]string{"STATE_DIR=" + m.state}, m.of.env...)
+	if m.id != "" {
+		env = append(env, "MAPPER_ID="+m.id)
 	}
-	return []ptrace.Traces{starts.Take(), middles.Take(), ends.Take(), spans.Traces}
+	m.Collector = collector.Start(t, config, env...)
 }
 
-// A kafkaBroker is franz-go's broker that runs inside the test.
-type kafkaBroker struct {
-	t     *testing.T
-	admin *kadm.Client
-	// env leads the shipped configurations to it.
-	env string
-}
-
-const kafkaGroup = "spanmark-mappers"
-
-func startKafka(t *testing.T) kafkaBroker {
-	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(kafkaPartitions, "spanmark"))
-	if err != nil {
-		t.Fatal(err)
+func TestScaleOutOnKafka(t *testing.T) {
+	broker := kafka.Start(t)
+	for _, tc := range []struct {
+		name string
+		test func(*testing.T, *kafka.Broker)
+	}{
+		{"two mappers give the same spans as one", testTwoMappersGiveTheSameSpansAsOne},
+		{"a pair that spans two mappers comes out flagged", testAPairThatSpansTwoMappers},
+		{"a pair outlasts a restart of its mapper", testAPairOutlastsARestart},
+		{"senders are refused until the topic exists", testSendersAreRefusedUntilTheTopicExists},
+		{"a large trace arrives or is refused", testALargeTraceArrivesOrIsRefused},
+		{"a message that is not OTLP holds nothing up", testAMessageThatIsNotOTLP},
+	} {
+		t.Run(tc.name, func(t *testing.T) { tc.test(t, broker) })
 	}
-	t.Cleanup(cluster.Close)
-	client, err := kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...))
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(client.Close)
-	return kafkaBroker{t, kadm.NewClient(client), "KAFKA_BROKER=" + cluster.ListenAddrs()[0]}
 }
 
-func (k kafkaBroker) startMapper(to *backend.Backend) *collector.Collector {
-	config := collector.Shipped(k.t, "scale-out-mapper.yaml", holdUntilShutdown)
-	return collector.Start(k.t, config, k.env, "JAEGER_ENDPOINT="+to.GRPC)
-}
-
-// waitForMappers waits until n mappers have equal shares of the partitions.
-func (k kafkaBroker) waitForMappers(n int) {
-	program.Eventually(k.t, func() error {
-		groups, err := k.admin.DescribeGroups(k.t.Context(), kafkaGroup)
-		if err != nil {
-			return err
-		}
-		group, served := groups[kafkaGroup], 0
-		for _, m := range group.Members {
-			a, ok := m.Assigned.AsConsumer()
-			if ok && len(a.Topics) == 1 && len(a.Topics[0].Partitions) == kafkaPartitions/n {
-				served++
-			}
-		}
-		if group.State != "Stable" || served != n {
-			return fmt.Errorf("the group is %s, and %d of %d mappers have their share", group.State, served, n)
-		}
-		return nil
-	})
-}
-
-// waitForCommit waits until the mappers have committed every message.
-func (k kafkaBroker) waitForCommit() {
-	program.Eventually(k.t, func() (err error) {
-		ends, errEnds := k.admin.ListEndOffsets(k.t.Context(), "spanmark")
-		commits, errCommits := k.admin.FetchOffsets(k.t.Context(), kafkaGroup)
-		ends.Each(func(end kadm.ListedOffset) {
-			if commit, _ := commits.Lookup(end.Topic, end.Partition); end.Offset > max(commit.At, 0) {
-				err = fmt.Errorf("partition %d is committed to %d of %d", end.Partition, commit.At, end.Offset)
-			}
-		})
-		return errors.Join(err, errEnds, errCommits)
-	})
-}
-
-func TestTwoMappersBehindKafkaGiveTheSameSpansAsOne(t *testing.T) {
-	requests := kafkaRequests()
+func testTwoMappersGiveTheSameSpansAsOne(t *testing.T, broker *kafka.Broker) {
+	const jobs = 200
 	sendAll := func(to *collector.Collector) {
-		for _, td := range requests {
+		for _, td := range kafkaRequests(0, jobs) {
 			if err := to.Send(td); err != nil {
 				t.Fatal(err)
 			}
 		}
 	}
-
-	alone := backend.Start(t)
-	single := collector.Start(t, collector.Shipped(t, "jaeger.yaml", holdUntilShutdown), "JAEGER_ENDPOINT="+alone.GRPC)
-	sendAll(single)
-	single.Stop()
-
-	kafka := startKafka(t)
-	var mappers [2]*collector.Collector
-	var backends [2]*backend.Backend
-	for i := range mappers {
-		backends[i] = backend.Start(t)
-		mappers[i] = kafka.startMapper(backends[i])
+	mapWith := func(n int) *scaleOut {
+		s := startScaleOut(t, broker)
+		var mappers []*kafkaMapper
+		for range n {
+			mappers = append(mappers, s.startMapper("", holdUntilShutdown))
+		}
+		s.topic.WaitConsumers(n)
+		sendAll(s.gateway)
+		s.topic.WaitCommitted()
+		for i, m := range mappers {
+			if got := m.Metric("otelcol_receiver_accepted_spans"); got < jobs*kafkaJobParts/5 {
+				t.Errorf("mapper %d of %d read only %v spans and markers", i, n, got)
+			}
+			m.Stop()
+		}
+		return s
 	}
-	kafka.waitForMappers(len(mappers))
-	gateway := collector.Start(t, collector.Shipped(t, "scale-out-gateway.yaml"), kafka.env)
-	sendAll(gateway)
-	kafka.waitForCommit()
-	gateway.Stop()
-	for _, m := range mappers {
-		m.Stop()
-	}
+	one, two := mapWith(1).backend, mapWith(2).backend
 
-	together := append(backends[0].Batches(), backends[1].Batches()...)
-	spans := spantest.Spans(together...)
-	if want := kafkaJobs * 7; len(spans) != want || alone.Count() != want {
-		t.Errorf("two mappers gave %d spans and one gave %d, want %d", len(spans), alone.Count(), want)
+	if want := jobs * kafkaJobSpans; two.Count() != want || one.Count() != want {
+		t.Errorf("two mappers gave %d spans and one gave %d, want %d", two.Count(), one.Count(), want)
 	}
-	for i, b := range backends {
-		if b.Count() < len(spans)/5 {
-			t.Errorf("mapper %d gave only %d of %d spans", i, b.Count(), len(spans))
+	for _, s := range two.Spans() {
+		if halfOf(s) != "" || s.Name() == "step" && s.Events().Len() != 1 {
+			t.Fatalf("%s was mapped apart from the other markers of its job: %v", s.Name(), s.Attributes().AsRaw())
 		}
 	}
-	for _, s := range spans {
-		incomplete := s.Attr(marker.KeyUnfinished)+s.Attr(marker.KeyStartUnknown) != ""
-		if incomplete || s.Name() == "step" && s.Events().Len() != 1 {
-			t.Fatalf("%s of job %s was mapped apart from its other markers: %v",
-				s.Name(), s.Attr("job"), s.Attributes().AsRaw())
-		}
-	}
-	if diff := cmp.Diff(tracegen.Canonical(t, alone.Batches()...), tracegen.Canonical(t, together...)); diff != "" {
+	if diff := cmp.Diff(tracegen.Canonical(t, one.Batches()...), tracegen.Canonical(t, two.Batches()...)); diff != "" {
 		t.Errorf("spans (-one mapper +two):\n%.4000s", diff)
 	}
 }
 
-func TestAPairThatSpansTwoMappersComesOutFlagged(t *testing.T) {
-	for _, tc := range []struct {
-		how  string
-		end  func(*collector.Collector)
-		want []string
-	}{
-		{"stopped", func(c *collector.Collector) { c.Stop() }, []string{marker.KeyUnfinished, marker.KeyStartUnknown}},
-		{"killed", func(c *collector.Collector) { c.Kill() }, []string{marker.KeyStartUnknown}},
-	} {
-		t.Run(tc.how, func(t *testing.T) {
-			t.Parallel() // Most of the time goes on waiting for the group.
-			kafka, b := startKafka(t), backend.Start(t)
-			gateway := collector.Start(t, collector.Shipped(t, "scale-out-gateway.yaml"), kafka.env)
-			start, end := newWireRequest(), newWireRequest()
-			start.marker("start", "load", 1, 2, 1, 0, 0)
-			end.marker("end", "load", 1, 3, 1, time.Second, time.Second)
-
-			first := kafka.startMapper(b)
-			start.send(t, gateway.OTLP)
-			kafka.waitForCommit()
-			tc.end(first)
-			end.send(t, gateway.OTLP)
-			second := kafka.startMapper(b)
-			kafka.waitForCommit()
-			second.Stop()
-
-			var got []string
-			for _, s := range b.Spans() {
-				for _, flag := range []string{marker.KeyUnfinished, marker.KeyStartUnknown} {
-					if s.Attr(flag) == "true" {
-						got = append(got, flag)
-					}
-				}
-			}
-			if diff := cmp.Diff(tc.want, got); diff != "" || b.Count() != len(tc.want) {
-				t.Errorf("got %d spans; flags (-want +got):\n%s", b.Count(), diff)
-			}
-		})
+// halfOf returns the flag of a span that is half a pair, or else "".
+func halfOf(s spantest.Span) string {
+	for _, flag := range []string{marker.KeyUnfinished, marker.KeyStartUnknown} {
+		if s.Attr(flag) != "" {
+			return flag
+		}
 	}
+	return ""
+}
+
+// sendHalves sends a start or an end for each of n pairs, in traces of their own, and waits for the commit.
+func (s *scaleOut) sendHalves(phase string, n uint64) {
+	s.t.Helper()
+	id, at := uint64(2), time.Duration(0)
+	if phase == "end" {
+		id, at = 3, time.Second
+	}
+	request := newWireRequest()
+	for trace := range n {
+		request.marker(phase, "load", trace+1, id, 1, at, at)
+	}
+	request.send(s.t, s.gateway.OTLP)
+	s.topic.WaitCommitted()
+}
+
+func testAPairThatSpansTwoMappers(t *testing.T, broker *kafka.Broker) {
+	s := startScaleOut(t, broker)
+	first := s.startMapper("")
+	s.sendHalves("start", 1)
+	first.Stop()
+	second := s.startMapper("")
+	s.sendHalves("end", 1)
+	second.Stop()
+
+	var got []string
+	for _, span := range s.backend.Spans() {
+		got = append(got, halfOf(span))
+	}
+	if diff := cmp.Diff([]string{marker.KeyUnfinished, marker.KeyStartUnknown}, got); diff != "" {
+		t.Errorf("flags (-want +got):\n%s", diff)
+	}
+}
+
+func testAPairOutlastsARestart(t *testing.T, broker *kafka.Broker) {
+	const pairs = 64 // Enough for every partition.
+	const keepAtStop = "processors: {marker_map: {flush_on_shutdown: false}}"
+	s := startScaleOut(t, broker)
+	killed, stopped := s.startMapper("0"), s.startMapper("1", keepAtStop)
+	s.topic.WaitConsumers(2)
+	s.sendHalves("start", pairs)
+
+	killed.Kill()
+	stopped.Stop()
+	// The first to come back would get every partition, if the group did not know them both.
+	stopped.start()
+	killed.start()
+	s.sendHalves("end", pairs)
+	killed.Stop()
+	stopped.Stop()
+
+	for _, span := range s.backend.Spans() {
+		if half := halfOf(span); half != "" {
+			t.Fatalf("a span of trace %s has %s", span.TraceID(), half)
+		}
+	}
+	if got := s.backend.Count(); got != pairs {
+		t.Errorf("got %d spans, want %d", got, pairs)
+	}
+}
+
+func testSendersAreRefusedUntilTheTopicExists(t *testing.T, broker *kafka.Broker) {
+	s := startScaleOutWithoutTopic(t, broker)
+	s.startMapper("")
+	request := newWireRequest()
+	request.span("request", 1, 1, 0, 0, time.Second)
+	if err := s.gateway.Send(request.Traces); err == nil || !isRetried(err) {
+		t.Fatalf("without a topic, got %v, want an error that senders retry", err)
+	}
+
+	s.topic.Create()
+	s.sendWithRetries(request.Traces)
+	s.backend.WaitSpans(1)
+}
+
+func testALargeTraceArrivesOrIsRefused(t *testing.T, broker *kafka.Broker) {
+	s := startScaleOut(t, broker)
+	s.startMapper("")
+	traceOf := func(megabytes uint64) wireRequest {
+		request := newWireRequest()
+		for id := range megabytes {
+			noise := request.span("upload", megabytes, id+1, 0, 0, time.Second).Attributes().PutEmptyBytes("noise")
+			noise.FromRaw(incompressible(1e6))
+		}
+		return request
+	}
+
+	if err := s.gateway.Send(traceOf(9).Traces); err == nil || !strings.Contains(err.Error(), "MESSAGE_TOO_LARGE") {
+		t.Errorf("9 MB of one trace: got %v, want an error that names the cause", err)
+	}
+	traceOf(7).send(t, s.gateway.OTLP)
+	s.backend.WaitSpans(7)
+}
+
+func incompressible(n int) []byte {
+	noise := make([]byte, n)
+	_, _ = rand.Read(noise) // It never fails.
+	return noise
+}
+
+func testAMessageThatIsNotOTLP(t *testing.T, broker *kafka.Broker) {
+	s := startScaleOut(t, broker)
+	s.topic.Produce("any", "not OTLP")
+	m := s.startMapper("")
+	const pairs = 64 // Enough for every partition.
+	s.sendHalves("start", pairs)
+	s.sendHalves("end", pairs)
+	s.backend.WaitSpans(pairs)
+	m.WaitMetric(1, "otelcol_kafka_receiver_unmarshal_failed_spans")
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"testing"
+	"time"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 )
@@ -26,12 +27,15 @@ func FreeOTLP(tb testing.TB) OTLP {
 func (o OTLP) URL() string { return "http://" + o.HTTP }
 
 // Send posts traces in one request. Any status but 200 is an error.
-func (o OTLP) Send(td ptrace.Traces) error {
+func (o OTLP) Send(td ptrace.Traces) error { return o.SendWithin(patience, td) }
+
+// SendWithin is [OTLP.Send] for a sender that waits only so long for the answer.
+func (o OTLP) SendWithin(timeout time.Duration, td ptrace.Traces) error {
 	body, err := new(ptrace.ProtoMarshaler).MarshalTraces(td)
 	if err != nil {
 		return err
 	}
-	client := &http.Client{Timeout: patience}
+	client := &http.Client{Timeout: timeout}
 	resp, err := client.Post(o.URL()+"/v1/traces", "application/x-protobuf", bytes.NewReader(body))
 	if err != nil {
 		return err

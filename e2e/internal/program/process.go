@@ -103,14 +103,20 @@ func (p *Process) Wait() *os.ProcessState {
 	return p.cmd.ProcessState
 }
 
-// Stop sends SIGTERM, and ends the test unless the process then exits with
-// success. The state that it returns has the CPU time and memory used.
-func (p *Process) Stop() *os.ProcessState {
+// Terminate sends SIGTERM, and waits for the process to exit.
+func (p *Process) Terminate() *os.ProcessState {
 	p.tb.Helper()
 	if err := p.cmd.Process.Signal(syscall.SIGTERM); err != nil {
 		p.tb.Fatalf("stopping %s: %v", p.name, err)
 	}
-	state := p.Wait()
+	return p.Wait()
+}
+
+// Stop sends SIGTERM, and ends the test unless the process then exits with
+// success. The state that it returns has the CPU time and memory used.
+func (p *Process) Stop() *os.ProcessState {
+	p.tb.Helper()
+	state := p.Terminate()
 	if !state.Success() {
 		p.tb.Fatalf("%s after SIGTERM: %v", p.name, state)
 	}
