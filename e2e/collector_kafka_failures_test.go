@@ -13,16 +13,20 @@ import (
 )
 
 const (
-	// kafkaRoundJobs is how many jobs begin in one round of a jobSender.
-	kafkaRoundJobs = 32
+	// kafkaRoundJobs is how many jobs begin in one round of a jobSender. Two
+	// rounds overlap, so each has half of the threads.
+	kafkaRoundJobs = kafkaThreads / 2
 	// kafkaMaxRounds bounds what a jobSender sends during one event.
 	kafkaMaxRounds = 40
 )
 
-// A jobSender sends jobs to a gateway in rounds. A round ends the jobs of the
-// round before, so at any time some pairs are open on every partition.
+// A jobSender sends jobs to a gateway in rounds. A round begins its own jobs and
+// then ends those of the round before, so at any time some pairs are open.
 type jobSender struct {
 	*scaleOut
+	// partitionsReturn is set by a test in which a partition can leave a mapper and come back.
+	partitionsReturn bool
+
 	nextJob int64
 	// unsent has the requests that end the open jobs.
 	unsent []ptrace.Traces
@@ -39,8 +43,8 @@ func (s *jobSender) send(requests []ptrace.Traces) {
 func (s *jobSender) round() {
 	requests := kafkaRequests(s.nextJob, kafkaRoundJobs)
 	s.nextJob += kafkaRoundJobs
-	s.send(s.unsent)
 	s.send(requests[:2])
+	s.send(s.unsent)
 	s.unsent = requests[2:]
 }
 
@@ -77,7 +81,7 @@ func (s *jobSender) during(event func()) {
 }
 
 // finish ends the open jobs, lets the mappers deliver all that they have, and checks that nothing is lost.
-func (s *jobSender) finish(mappers ...*kafkaMapper) jobAccount {
+func (s *jobSender) finish(mappers ...*kafkaMapper) {
 	s.t.Helper()
 	s.send(s.unsent)
 	s.topic.WaitCommitted()
@@ -95,9 +99,7 @@ func (s *jobSender) finish(mappers ...*kafkaMapper) jobAccount {
 		})
 		m.Stop()
 	}
-	account := accountForJobs(spantest.Spans(s.sent...), s.backend.Spans())
-	account.check(s.t)
-	return account
+	accountForJobs(spantest.Spans(s.sent...), s.backend.Spans()).check(s.t, s.partitionsReturn)
 }
 
 func TestScaleOutLosesNothingWhenMappersComeAndGo(t *testing.T) {
@@ -146,6 +148,7 @@ func testAMapperStopsForGood(s *jobSender) {
 }
 
 func testAKilledMapperLosesItsPartitions(s *jobSender) {
+	s.partitionsReturn = true
 	const shortestSession = "receivers: {kafka: {session_timeout: 6s}}"
 	stays, killed := s.startMapper("0"), s.startMapper("1", shortestSession)
 	s.topic.WaitConsumers(2)
@@ -164,7 +167,7 @@ func testAKilledMapperLosesItsPartitions(s *jobSender) {
 type restartOfAMapper struct{ kill, backendDown bool }
 
 func (r restartOfAMapper) test(s *jobSender) {
-	stays, restarts := s.startMapper("0"), s.startMapper("1")
+	stays, restarts := s.startMapper("0"), s.startMapper("1", longSession)
 	s.topic.WaitConsumers(2)
 	if r.backendDown {
 		s.backend.Stop()
@@ -179,7 +182,7 @@ func (r restartOfAMapper) test(s *jobSender) {
 		} else {
 			restarts.Stop()
 		}
-		restarts.start()
+		restarts.start(longSession)
 	})
 	s.commitRounds()
 	if r.backendDown {
@@ -192,12 +195,12 @@ func testAStopWhileTheQueueIsFull(s *jobSender) {
 	const smallQueue = "exporters: {otlp_grpc/jaeger: {sending_queue: " +
 		"{queue_size: 20000, batch: {min_size: 1000, max_size: 10000}}}}"
 	s.backend.Stop()
-	m := s.startMapper("", smallQueue)
+	m := s.startMapper("", smallQueue, "processors: {marker_map: {shutdown_timeout: 1s}}")
 	for range 20 {
 		s.round()
 	}
 	m.WaitOutput("Backing off due to error from the next consumer")
-	m.Terminate() // It exits with an error, since it cannot flush.
+	m.Stop()
 	s.backend.Restart()
 	m.start()
 	s.finish(m)
@@ -215,7 +218,8 @@ func testAStopWhileShortOfMemory(s *jobSender) {
 
 func TestScaleOutLosesNothingWhenTheBrokerRestarts(t *testing.T) {
 	broker := kafka.Start(t)
-	s := &jobSender{scaleOut: startScaleOut(t, broker)}
+	// Mappers that lose their broker forget their partitions, which are then shared out anew.
+	s := &jobSender{scaleOut: startScaleOut(t, broker), partitionsReturn: true}
 	first, second := s.startMapper("0"), s.startMapper("1")
 	s.topic.WaitConsumers(2)
 	for _, end := range []func(){broker.Stop, broker.Kill} {

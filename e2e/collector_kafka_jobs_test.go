@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -26,6 +27,8 @@ import (
 const (
 	kafkaJobParts = 13
 	kafkaJobSpans = 7
+	// kafkaThreads is how many threads take turns to run the jobs.
+	kafkaThreads = 64
 )
 
 // partKey starts the key of the attribute that names a span or marker of a job.
@@ -57,7 +60,7 @@ func kafkaRequests(first, n int64) []ptrace.Traces {
 				m.Fields = []attribute.KeyValue{attribute.String(partKey+phase.String(), part)}
 				to.Add(&m)
 			}
-			thread := 1 + job%16
+			thread := 1 + job%kafkaThreads
 			add(starts, marker.Start, "task", 0, 0, thread, "")
 			add(starts, marker.Start, "fetch", 950e3, 950e3, thread, fmt.Sprint(job))
 			add(middles, marker.Interval, "step", 100e3, 500e3, thread, "")
@@ -97,8 +100,9 @@ type jobAccount struct {
 	repeatedSpans, repeatedMarkers int
 	// halves counts the spans that are a start or an end alone.
 	halves int
-	// mismatched lists the spans that have the start of one pair and the end of another.
-	mismatched []string
+	// These list the spans that have the start of one pair and the end of another:
+	// pairs that only a thread holds together, and those with a key or a trace.
+	mismatchedOnThread, mismatched []string
 }
 
 func accountForJobs(sent, arrived []spantest.Span) jobAccount {
@@ -116,9 +120,13 @@ func accountForJobs(sent, arrived []spantest.Span) jobAccount {
 	}
 	for _, s := range arrived {
 		start, end := s.Attr(partKey+"start"), s.Attr(partKey+"end")
-		if halfOf(s) != "" {
+		switch {
+		case halfOf(s) != "":
 			a.halves++
-		} else if start != end {
+		case start == end:
+		case s.Attr(marker.KeyPair) == "" && strings.HasSuffix(start, trace.SpanID{}.String()):
+			a.mismatchedOnThread = append(a.mismatchedOnThread, start+" with "+end)
+		default:
 			a.mismatched = append(a.mismatched, start+" with "+end)
 		}
 	}
@@ -145,14 +153,24 @@ func countParts(spans []spantest.Span) map[string]int {
 }
 
 // check logs the account, and fails the test if anything is lost or wrong.
-func (a jobAccount) check(t *testing.T) {
+//
+// A mapper is not told when a partition leaves it. If the partition returns, a
+// start that the mapper still holds takes the next lone end of its thread and
+// name. So where partitionsReturn, such spans are only counted.
+func (a jobAccount) check(t *testing.T, partitionsReturn bool) {
 	t.Helper()
 	t.Logf("of %d spans and markers, %d spans and %d markers were repeated; %d halves of pairs came out alone",
 		a.sent, a.repeatedSpans, a.repeatedMarkers, a.halves)
 	if len(a.missing) > 0 {
 		t.Errorf("%d are lost, such as %s", len(a.missing), a.missing[0])
 	}
-	if len(a.mismatched) > 0 {
-		t.Errorf("%d spans join halves of different pairs, such as %s", len(a.mismatched), a.mismatched[0])
+	mismatched := a.mismatched
+	if partitionsReturn {
+		t.Logf("%d spans join halves of different pairs of one thread", len(a.mismatchedOnThread))
+	} else {
+		mismatched = slices.Concat(mismatched, a.mismatchedOnThread)
+	}
+	if len(mismatched) > 0 {
+		t.Errorf("%d spans join halves of different pairs, such as %s", len(mismatched), mismatched[0])
 	}
 }

@@ -72,6 +72,9 @@ func (m *kafkaMapper) start(changes ...string) {
 	m.Collector = collector.Start(t, config, env...)
 }
 
+// longSession keeps a mapper in its group, however long a busy machine takes to restart it.
+const longSession = "receivers: {kafka: {session_timeout: 5m}}"
+
 func TestScaleOutOnKafka(t *testing.T) {
 	broker := kafka.Start(t)
 	for _, tc := range []struct {
@@ -98,24 +101,24 @@ func testTwoMappersGiveTheSameSpansAsOne(t *testing.T, broker *kafka.Broker) {
 			}
 		}
 	}
-	mapWith := func(n int) *scaleOut {
-		s := startScaleOut(t, broker)
-		var mappers []*kafkaMapper
-		for range n {
-			mappers = append(mappers, s.startMapper("", holdUntilShutdown))
+
+	one := backend.Start(t)
+	single := collector.Start(t, collector.Shipped(t, "jaeger.yaml", holdUntilShutdown), "JAEGER_ENDPOINT="+one.GRPC)
+	sendAll(single)
+	single.Stop()
+
+	cluster := startScaleOut(t, broker)
+	mappers := []*kafkaMapper{cluster.startMapper("", holdUntilShutdown), cluster.startMapper("", holdUntilShutdown)}
+	cluster.topic.WaitConsumers(len(mappers))
+	sendAll(cluster.gateway)
+	cluster.topic.WaitCommitted()
+	for i, m := range mappers {
+		if got := m.Metric("otelcol_receiver_accepted_spans"); got < jobs*kafkaJobParts/5 {
+			t.Errorf("mapper %d read only %v spans and markers", i, got)
 		}
-		s.topic.WaitConsumers(n)
-		sendAll(s.gateway)
-		s.topic.WaitCommitted()
-		for i, m := range mappers {
-			if got := m.Metric("otelcol_receiver_accepted_spans"); got < jobs*kafkaJobParts/5 {
-				t.Errorf("mapper %d of %d read only %v spans and markers", i, n, got)
-			}
-			m.Stop()
-		}
-		return s
+		m.Stop()
 	}
-	one, two := mapWith(1).backend, mapWith(2).backend
+	two := cluster.backend
 
 	if want := jobs * kafkaJobSpans; two.Count() != want || one.Count() != want {
 		t.Errorf("two mappers gave %d spans and one gave %d, want %d", two.Count(), one.Count(), want)
@@ -160,12 +163,12 @@ func testAPairThatSpansTwoMappers(t *testing.T, broker *kafka.Broker) {
 	first := s.startMapper("")
 	s.sendHalves("start", 1)
 	first.Stop()
-	second := s.startMapper("")
+	s.backend.WaitSpans(1)
+	s.startMapper("")
 	s.sendHalves("end", 1)
-	second.Stop()
 
 	var got []string
-	for _, span := range s.backend.Spans() {
+	for _, span := range s.backend.WaitSpans(2) {
 		got = append(got, halfOf(span))
 	}
 	if diff := cmp.Diff([]string{marker.KeyUnfinished, marker.KeyStartUnknown}, got); diff != "" {
@@ -177,7 +180,7 @@ func testAPairOutlastsARestart(t *testing.T, broker *kafka.Broker) {
 	const pairs = 64 // Enough for every partition.
 	const keepAtStop = "processors: {marker_map: {flush_on_shutdown: false}}"
 	s := startScaleOut(t, broker)
-	killed, stopped := s.startMapper("0"), s.startMapper("1", keepAtStop)
+	killed, stopped := s.startMapper("0", longSession), s.startMapper("1", longSession, keepAtStop)
 	s.topic.WaitConsumers(2)
 	s.sendHalves("start", pairs)
 
@@ -187,8 +190,7 @@ func testAPairOutlastsARestart(t *testing.T, broker *kafka.Broker) {
 	stopped.start()
 	killed.start()
 	s.sendHalves("end", pairs)
-	killed.Stop()
-	stopped.Stop()
+	s.backend.WaitSpans(pairs)
 
 	for _, span := range s.backend.Spans() {
 		if half := halfOf(span); half != "" {
