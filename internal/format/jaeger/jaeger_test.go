@@ -87,6 +87,16 @@ func TestTagsLogsAndReferences(t *testing.T) {
 	}
 }
 
+func TestALoneFollowsFromIsTheParentAndALink(t *testing.T) {
+	lone := strings.Replace(trace, `{"refType":"CHILD_OF","traceID":"abc","spanID":"1"}`,
+		`{"refType":"FOLLOWS_FROM","traceID":"abc","spanID":"1"}`, 1)
+	spans, _ := read(t, lone)
+	child := spans[1]
+	if child.Links().Len() != 2 || child.ParentSpanID() != child.Links().At(1).SpanID() {
+		t.Errorf("the parent is %q, beside %d links", child.ParentSpanID(), child.Links().Len())
+	}
+}
+
 func TestDamageCostsOnlyItsSpan(t *testing.T) {
 	for want, data := range map[string]string{
 		`line 11: span id "xyz"`: strings.Replace(trace, `"spanID":"2"`, `"spanID":"xyz"`, 1),

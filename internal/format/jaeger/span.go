@@ -135,7 +135,8 @@ func (r *reader) references() []reference {
 }
 
 // relate makes the first CHILD_OF within the trace the parent, and every other
-// reference a link.
+// reference a link. With no such CHILD_OF, the first FOLLOWS_FROM within the trace
+// is the parent, as in Jaeger. It stays a link too, which says how the two relate.
 func relate(s ptrace.Span, references []reference) {
 	for _, ref := range references {
 		if ref.trace.IsEmpty() {
@@ -148,6 +149,11 @@ func relate(s ptrace.Span, references []reference) {
 		link := s.Links().AppendEmpty()
 		link.SetTraceID(ref.trace)
 		link.SetSpanID(ref.span)
+	}
+	for _, link := range s.Links().All() {
+		if s.ParentSpanID().IsEmpty() && link.TraceID() == s.TraceID() {
+			s.SetParentSpanID(link.SpanID())
+		}
 	}
 }
 
