@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/spanmark/spanmark/internal/mapper/rules"
+	"github.com/spanmark/spanmark/internal/otlp/pattern"
 )
 
 // A node is a part of a rules file, with the path that an error names it by.
@@ -130,7 +131,7 @@ func oneOf[T any](dst **T, values map[string]T) func(node) error {
 	}
 }
 
-func patternList(dst *rules.Patterns, parse func(string) (rules.Pattern, error)) func(node) error {
+func patternList(dst *rules.Patterns, parse func(string) (pattern.Pattern, error)) func(node) error {
 	return func(n node) error {
 		return n.texts(func(text string) error {
 			p, err := parse(text)

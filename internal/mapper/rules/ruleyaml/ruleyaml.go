@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/spanmark/spanmark/internal/mapper/rules"
+	"github.com/spanmark/spanmark/internal/otlp/pattern"
 )
 
 // Parse reads a YAML file that holds a list of rules, by itself or under the
@@ -96,11 +97,11 @@ func readRule(r *rules.Rule, n node) error {
 		"match":          func(n node) error { return readMatch(&r.Match, n) },
 		"drop":           action(oneOf(&r.Drop, booleans)),
 		"rename_fields":  action(func(n node) error { return readRenames(r, n) }),
-		"redact":         action(patternList(&r.Redact, rules.ParsePattern)),
-		"strip_url":      action(patternList(&r.StripURL, rules.ParsePattern)),
+		"redact":         action(patternList(&r.Redact, pattern.Parse)),
+		"strip_url":      action(patternList(&r.StripURL, pattern.Parse)),
 		"set":            action(func(n node) error { return readAssignments(r, n) }),
 		"name":           action(templateList(&r.Name)),
-		"drop_fields":    action(patternList(&r.DropFields, rules.ParsePattern)),
+		"drop_fields":    action(patternList(&r.DropFields, pattern.Parse)),
 		"kind":           action(oneOf(&r.Kind, kinds)),
 		"status":         action(oneOf(&r.Status, statuses)),
 		"status_message": action(templateList(&r.StatusMessage)),
@@ -115,18 +116,18 @@ func readRule(r *rules.Rule, n node) error {
 
 func readMatch(m *rules.Match, n node) error {
 	return n.keys(map[string]func(node) error{
-		"name":         patternList(&m.Name, rules.ParsePattern),
-		"category":     patternList(&m.Category, rules.ParsePattern),
-		"subcategory":  patternList(&m.Subcategory, rules.ParsePattern),
-		"type":         patternList(&m.Type, rules.ParsePattern),
+		"name":         patternList(&m.Name, pattern.Parse),
+		"category":     patternList(&m.Category, pattern.Parse),
+		"subcategory":  patternList(&m.Subcategory, pattern.Parse),
+		"type":         patternList(&m.Type, pattern.Parse),
 		"phase":        oneOf(&m.Instant, phases),
 		"shorter_than": duration(&m.ShorterThan),
 		"at_least":     duration(&m.AtLeast),
-		"without":      patternList(&m.Without, rules.ParsePattern),
+		"without":      patternList(&m.Without, pattern.Parse),
 		"fields": func(n node) error {
 			return n.entries(func(key string, value node) error {
 				field := rules.FieldMatch{Key: key}
-				err := patternList(&field.Value, rules.ParseValuePattern)(value)
+				err := patternList(&field.Value, pattern.ParseValue)(value)
 				m.Fields = append(m.Fields, field)
 				return err
 			})
