@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spanmark/spanmark/internal/analysis/explain"
 	"github.com/spanmark/spanmark/internal/analysis/slowphase"
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	"github.com/spanmark/spanmark/internal/cli/termpage"
@@ -35,6 +36,13 @@ func (ans *answers) judged(cmd *cobra.Command, names []string) (*spantree.Tree, 
 		return nil, nil, err
 	}
 	return tree, ans.budgets.judge(tree).WithRecorded(tree), nil
+}
+
+// indexLinks returns an index that is filled as the inputs are read.
+func (ans *answers) indexLinks() *explain.LinkIndex {
+	links := new(explain.LinkIndex)
+	ans.observe = links.Add
+	return links
 }
 
 // output is standard output until Ctrl-C.

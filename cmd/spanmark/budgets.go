@@ -61,8 +61,15 @@ func (out *outputs) annotateByBudgets(cmd *cobra.Command) {
 			}
 		}
 		if len(b.Budgets)+len(b.Exclude) > 0 {
-			out.annotate = func(tree *spantree.Tree) func(ptrace.Traces) { return b.judge(tree).Annotator() }
+			out.annotate = b.annotator
 		}
 		return nil
 	}
+}
+
+func (b *budgets) annotator(tree *spantree.Tree) func(ptrace.Traces) {
+	if hosts := len(tree.Shifts()); hosts > 0 {
+		b.app.say("the verdicts allow for clock skew on %s; spans keep their times", termtext.Count(hosts, "host"))
+	}
+	return b.judge(tree).Annotator()
 }

@@ -34,6 +34,8 @@ func (in *inputs) readFlags(cmd *cobra.Command) {
 			}
 			return nil
 		})
+		flags.BoolVar(&in.keepSkew, "no-skew-correction", false,
+			"analyse and draw spans at their own times, even if a host's clock is off")
 		flags.BoolVar(&in.strict, "strict", false, "exit with 1 if an input is partly damaged")
 	})
 	group(cmd, "Limit", func() {
@@ -68,7 +70,21 @@ func (in *inputs) filterFlags(cmd *cobra.Command) {
 			moment(&f.Since))
 		flags.Func("until", "keep traces that run at or before this `time`", moment(&f.Until))
 		flags.Var(duration{&f.MinDuration}, "min-duration", "keep traces that last at least this long, such as 250ms")
-		flags.BoolVar(&f.Errors, "errors", false, "keep traces in which a span failed")
+		flags.Func("max-duration", "keep traces that last at most this `duration`", func(s string) error {
+			if err := (duration{&f.MaxDuration}).Set(s); err != nil || f.MaxDuration > 0 {
+				return err
+			}
+			return errors.New("want a length of time above zero")
+		})
+		flags.Func("span", "keep traces with a span of this `name` or id; * matches any text (repeatable)", f.Spans.Add)
+		const whereUsage = "keep traces with such an attribute on a span, event or resource; " +
+			"in `KEY=VALUE`, * matches any text, ! excludes, and >=500 compares (repeatable)"
+		flags.Func("where", whereUsage, func(s string) error {
+			condition, err := filter.ParseCondition(s)
+			f.Where = append(f.Where, condition)
+			return err
+		})
+		flags.BoolVar(&f.Errors, "errors", false, "keep traces in which a span failed; failed requests rank first")
 		flags.Var(count[int]{&f.Slowest}, "slowest", "keep the n longest of the traces that are left")
 	})
 }

@@ -27,6 +27,10 @@ type inputs struct {
 	ruleFiles []string
 	strict    bool
 	filter    filter.Filter
+	keepSkew  bool
+
+	// observe, if set, is given each batch before the filters are.
+	observe func(ptrace.Traces)
 
 	// annotate, if set, is given the tree of all spans, and returns a function
 	// that may change each batch on its way out of [inputs.source].
@@ -80,7 +84,7 @@ func (in *inputs) tree(ctx context.Context, names []string) (*spantree.Tree, err
 	if err != nil || len(traces) == len(tree.Traces()) {
 		return tree, err
 	}
-	var kept spantree.Builder
+	kept := spantree.Builder{KeepSkew: in.keepSkew}
 	for td := range filter.Batches(traces) {
 		kept.Add(td)
 	}
@@ -89,7 +93,7 @@ func (in *inputs) tree(ctx context.Context, names []string) (*spantree.Tree, err
 
 // hold returns the tree of all spans, and those of its traces that the filters keep.
 func (in *inputs) hold(ctx context.Context, names []string) (*spantree.Tree, []spantree.Trace, error) {
-	var all spantree.Builder
+	all := spantree.Builder{KeepSkew: in.keepSkew}
 	err := in.read(ctx, names, otlpdata.Decoding(func(td ptrace.Traces) error {
 		all.Add(td)
 		return nil
@@ -105,8 +109,13 @@ func (in *inputs) hold(ctx context.Context, names []string) (*spantree.Tree, []s
 	return tree, traces, nil
 }
 
-// noMatch lists the services if the user named none of them.
+// noMatch names a key that no attribute has, or lists the services if the user named none of them.
 func (in *inputs) noMatch(tree *spantree.Tree) error {
+	for _, condition := range in.filter.Where {
+		if !tree.HasKey(condition.Key) {
+			return fmt.Errorf("%w; no attribute has the key %q", errNoMatch, condition.Key)
+		}
+	}
 	var services []string
 	for _, r := range tree.Resources() {
 		services = append(services, r.Service)
@@ -140,7 +149,7 @@ func (in *inputs) read(ctx context.Context, names []string, yield func(otlpdata.
 	)
 	choose := func(b otlpdata.Batch) error {
 		found = true
-		b, stopped = in.filter.Batch(b)
+		b, stopped = in.wanted(b)
 		if stopped == nil && b.SpanCount() > 0 {
 			matched = true
 			stopped = yield(b)
@@ -167,6 +176,22 @@ func (in *inputs) read(ctx context.Context, names []string, yield func(otlpdata.
 		in.app.warn("--rules changed nothing: rules apply to markers, and the inputs hold only spans")
 	}
 	return nil
+}
+
+// wanted shows a batch to in.observe, and returns its spans that have a wanted trace id.
+func (in *inputs) wanted(b otlpdata.Batch) (otlpdata.Batch, error) {
+	if in.observe == nil {
+		return in.filter.Batch(b)
+	}
+	td, err := b.Traces()
+	if err != nil {
+		return b, err
+	}
+	in.observe(td)
+	if len(in.filter.IDs) == 0 {
+		return otlpdata.Decoded(td), nil
+	}
+	return in.filter.Batch(b)
 }
 
 // isIdleRun reports whether an input is the recording of a run that recorded nothing, as

@@ -78,7 +78,11 @@ func (out *outputs) write(ctx context.Context, w io.Writer, kind output.Kind, na
 		return err
 	}
 	w = watched{ctx, w, func(n int) { wrote(n) }}
-	return kind.Write(w, read, gecko.WithMaxLanes(out.maxLanes), gecko.WithTitle(title(names)))
+	options := []gecko.Option{gecko.WithMaxLanes(out.maxLanes), gecko.WithTitle(title(names))}
+	if out.keepSkew {
+		options = append(options, gecko.WithoutSkewCorrection())
+	}
+	return kind.Write(w, read, options...)
 }
 
 // title names a profile. People share those, so it leaves out folders and hosts.

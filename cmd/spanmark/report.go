@@ -15,10 +15,12 @@ func (a *app) reportCommand() *cobra.Command {
 		Use:   "report IN...",
 		Short: "Say where the time went",
 		Long: `Report gives the count, errors, total and self time, percentiles and share of the
-critical path for each service and span name, then the slowest traces and the
-unfinished spans. Where the input has them, it adds the phases to blame for spans
-over budget, functions with their callers, and class loaders.`,
+critical path for each service and span name, then the errors by where they began,
+the slowest traces and the unfinished spans. Where the input has them, it adds the
+phases to blame for spans over budget, functions with their callers, and class
+loaders.`,
 		Example: `  spanmark report traces.jsonl
+  spanmark report --by db.query.text --where http.route=/checkout traces.jsonl
   spanmark report --budget 'GET /checkout=250ms' recordings/
   spanmark report --symbols ./server xray-log.server.a1B2c3
   spanmark report --json traces.jsonl | jq '.operations[0]'`,
@@ -28,6 +30,7 @@ over budget, functions with their callers, and class loaders.`,
 	asJSON := flags.Bool("json", false, "print one JSON object, with every row of the tables")
 	all := flags.Bool("all", false, "list every row, trace and unfinished span")
 	flags.Var(count[int]{&top}, "top", "most rows in a table")
+	by := flags.String("by", "", "group the spans by the attribute with this `key`, in place of service and name")
 
 	cmd.RunE = func(cmd *cobra.Command, names []string) (err error) {
 		if *all && flags.Changed("top") {
@@ -36,14 +39,20 @@ over budget, functions with their callers, and class loaders.`,
 		if ans.options.Rules, err = ruleyaml.Parse([]byte(keepCalls)); err != nil {
 			return err
 		}
+		opt := report.Options{Traces: 5, Unfinished: top, FailedFirst: ans.filter.Errors, By: *by}
+		if *asJSON {
+			opt.Links = ans.indexLinks()
+		}
 		tree, verdicts, err := ans.judged(cmd, names)
 		if err != nil {
 			return err
 		}
-		opt := report.Options{Traces: 5, Unfinished: top}
+		if *by != "" && !tree.HasKey(*by) {
+			a.warn("--by: no attribute has the key %q; show --details lists the keys", *by)
+		}
 		switch {
 		case *all:
-			opt, top = report.Options{}, 0
+			opt.Traces, opt.Unfinished, top = 0, 0, 0
 		case flags.Changed("top"):
 			opt.Traces = top
 		case ans.filter.Slowest > 0:

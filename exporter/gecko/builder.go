@@ -38,6 +38,7 @@ func NewBuilder(options ...Option) *Builder {
 		o(&b.config)
 	}
 	b.spans.Redact = redact.Keys(b.config.redact)
+	b.spans.KeepSkew = b.config.keepSkew
 	return b
 }
 

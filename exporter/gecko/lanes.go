@@ -59,7 +59,7 @@ type openSpans []spantree.Span
 // parentLane returns the lane of the span's parent if the span fits there.
 func (p *profile) parentLane(s spantree.Span, open []openSpans) int {
 	parent, ok := s.Parent()
-	if !ok || s.Interval().End > parent.Interval().End {
+	if !ok || s.Detached() || s.Interval().End > parent.Interval().End {
 		return none
 	}
 	at := p.places[parent.Index()]
@@ -101,7 +101,7 @@ func (p *profile) sampleLane(proc *process, l lane) {
 		}
 		for child := range s.Children() {
 			ran, where := child.Interval(), p.places[child.Index()]
-			if ran.Start == ran.End {
+			if ran.Start == ran.End || child.Detached() {
 				continue
 			}
 			here := where.process == at.process && where.lane == at.lane

@@ -84,7 +84,7 @@ func (w *markerWriter) writeTimes(spans []int32) {
 		w.phases = append(w.phases, marker.Interval)
 		for e := range s.Events() {
 			w.next()
-			w.millis(w.drawnAt(e.Time) - w.zero)
+			w.millis(w.drawnAt(s, e) - w.zero)
 			w.phases = append(w.phases, marker.Instant)
 		}
 	}
@@ -102,9 +102,9 @@ func (w *markerWriter) writeTimes(spans []int32) {
 	w.close()
 }
 
-// drawnAt moves a time into the profile, outside which the viewer shows nothing.
-func (p *profile) drawnAt(t pcommon.Timestamp) int64 {
-	return max(int64(min(t, pcommon.Timestamp(p.whole.End))), p.whole.Start)
+// drawnAt moves an event into the profile, outside which the viewer shows nothing.
+func (p *profile) drawnAt(s spantree.Span, e spantree.Event) int64 {
+	return max(min(s.TimeOf(e), p.whole.End), p.whole.Start)
 }
 
 // exact reports whether a time can be read back from where it is drawn.
@@ -134,6 +134,9 @@ func (w *markerWriter) writeSpan(s spantree.Span) (graphed bool) {
 	}
 	if start, end := s.Timestamps(); !w.exact(start, s.Interval().Start) || !w.exact(end, s.Interval().End) {
 		w.writeExactTimes(start, end)
+	}
+	if shift := s.Shift(); shift != 0 {
+		w.optionalText(`,"clockShift":`, shift.String())
 	}
 	w.writeLinks(s)
 	w.writeIDs(s)
@@ -176,7 +179,7 @@ func (w *markerWriter) writeEvent(s spantree.Span, e spantree.Event) (graphed bo
 	}
 	graphed = w.writeAttributes(e.Attributes, typ)
 	w.optionalCount(`,"droppedAttributes":`, e.DroppedAttributes)
-	if !w.exact(e.Time, w.drawnAt(e.Time)) {
+	if !w.exact(e.Time, w.drawnAt(s, e)) {
 		w.writeExactTimes(e.Time, e.Time)
 	}
 	w.endMarker(s.ID())

@@ -43,6 +43,9 @@ func (p *profile) meta() *geckofile.Meta {
 	if m.SelectedThreads == nil {
 		m.SelectedThreads = []int{0}
 	}
+	if shifts := p.tree.Shifts(); len(shifts) > 0 {
+		m.Sections = append(m.Sections, skewSection(shifts))
+	}
 	for _, r := range p.tree.Resources() {
 		m.Sections = append(m.Sections, resourceSection(r))
 	}
@@ -50,6 +53,19 @@ func (p *profile) meta() *geckofile.Meta {
 		m.Sections = append(m.Sections, scopeSection(s))
 	}
 	return m
+}
+
+// skewSection tells the person at the viewer which clocks were corrected.
+func skewSection(shifts []spantree.Shift) geckofile.Section {
+	section := geckofile.Section{Label: "Clock skew", Kind: geckofile.KindNote}
+	for _, shift := range shifts {
+		text := "Spans are shifted by " + shift.Least.String()
+		if shift.Most != shift.Least {
+			text += " to " + shift.Most.String()
+		}
+		section.Entries = appendEntry(section.Entries, shift.Host, text, geckofile.HoldsString)
+	}
+	return section
 }
 
 func resourceSection(r *spantree.Resource) geckofile.Section {

@@ -18,6 +18,7 @@ type config struct {
 	redact   []string
 	maxLanes int
 	plain    bool
+	keepSkew bool
 
 	// Where a large profile loses detail. Only tests change them.
 	maxDetailedSpans, maxSteps int
@@ -42,6 +43,11 @@ func WithMaxLanes(n int) Option {
 
 // WithoutCompression writes plain JSON in place of gzip.
 func WithoutCompression() Option { return func(c *config) { c.plain = true } }
+
+// WithoutSkewCorrection draws every span at its own times. By default the spans of a
+// host whose clock is off are shifted to fit their callers. Either way the profile
+// reads back with the times as given.
+func WithoutSkewCorrection() Option { return func(c *config) { c.keepSkew = true } }
 
 // WithRedaction replaces by "REDACTED" the value of each attribute whose key
 // matches one of the patterns: on resources, scopes, spans, events and links,

@@ -34,6 +34,7 @@ var (
 		{Key: "traceId", Label: "Trace ID", Format: textFormat},
 		spanIDField,
 		{Key: "parentId", Label: "Parent ID", Format: textFormat},
+		{Key: "clockShift", Label: "Shifted for clock skew", Format: textFormat},
 		{Key: "traceState", Label: "Trace state", Format: textFormat},
 		{Key: "links", Label: "Links", Format: jsontext.Value(`{"type":"table","columns":[` +
 			`{"label":"Trace ID"},{"label":"Span ID"},{"label":"Attributes"},` +

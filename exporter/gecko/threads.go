@@ -2,8 +2,6 @@ package gecko
 
 import (
 	"strconv"
-
-	"github.com/spanmark/spanmark/internal/analysis/spantree"
 )
 
 // A thread is one track of the viewer. The first thread of a process holds all
@@ -26,12 +24,8 @@ const overviewPID = 0
 func (p *profile) threads() []thread {
 	var hidden []thread
 	threads := []thread{
-		{name: "All spans", processName: "All services", pid: overviewPID, sample: func() {
-			p.sampleSelfTime(spantree.Span.Interval)
-		}},
-		{name: "Critical path", processName: "All services", pid: overviewPID, rank: 1, sample: func() {
-			p.sampleSelfTime(spantree.Span.Critical)
-		}},
+		{name: "All spans", processName: "All services", pid: overviewPID, sample: p.sampleSelfTime},
+		{name: "Critical path", processName: "All services", pid: overviewPID, rank: 1, sample: p.sampleCriticalPath},
 	}
 	for i, proc := range p.processes {
 		for rank, l := range proc.lanes {
@@ -57,10 +51,17 @@ func (p *profile) threads() []thread {
 	return append(threads, hidden...)
 }
 
-// sampleSelfTime samples the self time that each span has within its window.
-func (p *profile) sampleSelfTime(window func(spantree.Span) spantree.Interval) {
+func (p *profile) sampleSelfTime() {
 	for s := range p.tree.Spans() {
-		for segment := range s.SelfSegmentsWithin(window(s)) {
+		for segment := range s.SelfSegmentsWithin(s.Interval()) {
+			p.samples.add(segment, p.places[s.Index()].stack)
+		}
+	}
+}
+
+func (p *profile) sampleCriticalPath() {
+	for s := range p.tree.Spans() {
+		for segment := range s.CriticalSegments() {
 			p.samples.add(segment, p.places[s.Index()].stack)
 		}
 	}

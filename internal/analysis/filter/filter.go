@@ -23,16 +23,23 @@ type Filter struct {
 	Services []string
 	// Since and Until bound a stretch of time that a trace must touch.
 	Since, Until Time
-	MinDuration  time.Duration
-	Errors       bool
-	// Slowest, if positive, keeps that many of the traces that are left.
+	// MinDuration and, if positive, MaxDuration bound the time from a trace's first
+	// start to its last end.
+	MinDuration, MaxDuration time.Duration
+	// Some span has to be among Spans, and some span has to meet each of Where.
+	Spans  SpanChoice
+	Where  []Condition
+	Errors bool
+	// Slowest, if positive, keeps that many of the traces that are left. With Errors,
+	// it takes the requests that failed first.
 	Slowest int
 }
 
 // NeedsTree reports whether the filter has conditions that [Filter.Batch]
 // cannot decide.
 func (f *Filter) NeedsTree() bool {
-	return len(f.Services) > 0 || f.Since.set || f.Until.set || f.MinDuration > 0 || f.Errors || f.Slowest > 0
+	return len(f.Services) > 0 || f.Since.set || f.Until.set || f.MinDuration > 0 || f.MaxDuration > 0 ||
+		len(f.Spans.names) > 0 || len(f.Where) > 0 || f.Errors || f.Slowest > 0
 }
 
 // Batch returns b without the spans whose trace id is not wanted.
@@ -93,26 +100,44 @@ func (f *Filter) Traces(tree *spantree.Tree) []spantree.Trace {
 	whole := tree.Interval()
 	var kept []spantree.Trace
 	for _, t := range tree.Traces() {
-		during := t.Interval()
-		if f.wantsID(t.ID()) && during.Duration() >= f.MinDuration &&
-			(!f.Since.set || during.End >= f.Since.within(whole)) &&
-			(!f.Until.set || during.Start <= f.Until.within(whole)) && f.wantsSpans(t) {
+		if f.wantsID(t.ID()) && f.wantsTimes(t.Interval(), whole) && f.wantsSpans(t) {
 			kept = append(kept, t)
 		}
 	}
 	if f.Slowest > 0 && len(kept) > f.Slowest {
-		kept = spantree.BySlowness(kept)[:f.Slowest]
+		kept = spantree.BySlowness(kept)
+		if f.Errors {
+			spantree.FailedFirst(kept)
+		}
+		kept = kept[:f.Slowest]
 		spantree.ByStart(kept)
 	}
 	return kept
 }
 
+func (f *Filter) wantsTimes(during, whole spantree.Interval) bool {
+	return during.Duration() >= f.MinDuration &&
+		(f.MaxDuration == 0 || during.Duration() <= f.MaxDuration) &&
+		(!f.Since.set || during.End >= f.Since.within(whole)) &&
+		(!f.Until.set || during.Start <= f.Until.within(whole))
+}
+
 func (f *Filter) wantsSpans(t spantree.Trace) bool {
-	service, failed := len(f.Services) == 0, !f.Errors
+	for _, condition := range f.Where {
+		if !anySpan(t, condition.metBy) {
+			return false
+		}
+	}
+	inService := func(s spantree.Span) bool { return slices.Contains(f.Services, s.Service()) }
+	failed := func(s spantree.Span) bool { return s.Status() == ptrace.StatusCodeError }
+	return anySpan(t, f.Spans.Has) &&
+		(len(f.Services) == 0 || anySpan(t, inService)) &&
+		(!f.Errors || anySpan(t, failed))
+}
+
+func anySpan(t spantree.Trace, meets func(spantree.Span) bool) bool {
 	for s := range t.Spans() {
-		service = service || slices.Contains(f.Services, s.Service())
-		failed = failed || s.Status() == ptrace.StatusCodeError
-		if service && failed {
+		if meets(s) {
 			return true
 		}
 	}

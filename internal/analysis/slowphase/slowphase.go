@@ -1,9 +1,10 @@
 // Package slowphase names the phase to blame for a span that ran over its
 // budget.
 //
-// The phases of a span are the spans below it, each clipped to its ancestors.
-// Their self times add up by kind, whatever their parents, and the largest sum
-// is the verdict. The span's own self time competes as [Unattributed].
+// The phases of a span are the spans below it, each for the time in which the span
+// could be waiting for it; see [spantree.Descent]. Their self times add up by kind,
+// whatever their parents, and the largest sum is the verdict. The span's own self
+// time competes as [Unattributed].
 //
 // Firefox's collections have phases without start times, which are attributes.
 // They are judged in the same way, from those attributes alone.
@@ -141,7 +142,7 @@ func (j *Judge) Judge(t *spantree.Tree) Result {
 		for n < len(over) && over[n].Span.Index() <= outer.Index()+outer.Descendants() {
 			n++
 		}
-		r.judgeNest(t, over[:n])
+		r.judgeNest(over[:n])
 		over = over[n:]
 	}
 	return r
@@ -158,8 +159,13 @@ func (j *Judge) overrun(s spantree.Span, matched []int) (v Verdict, over bool) {
 }
 
 // judgeNest takes a span that ran over, and those below it that did.
-func (r *Result) judgeNest(t *spantree.Tree, nest []Verdict) {
-	w := walker{Judge: r.judge, tree: t, done: map[int]*tally{}, beside: map[int]task{}}
+func (r *Result) judgeNest(nest []Verdict) {
+	w := walker{
+		Judge:   r.judge,
+		descent: spantree.NewDescent(nest[0].Span),
+		done:    map[int]*tally{},
+		beside:  map[int]task{},
+	}
 	allowed, first := stepsPerSpan*nest[0].Span.Descendants(), len(r.Verdicts)
 	for i, v := range slices.Backward(nest) {
 		if gc, ok := collectionOf(v.Span); ok {

@@ -65,6 +65,12 @@ func TestVerdicts(t *testing.T) {
 			},
 			want: []Blame{{Phase: "query", Time: 80}},
 		},
+		"background work gets only the time that no other child covers": {
+			spans: []tracegen.Span{
+				request, span("audit", 2, 1, 3, 900), span("write", 3, 2, 4, 800), span("query", 4, 1, 5, 98),
+			},
+			want: []Blame{{Phase: "query", Time: 93}},
+		},
 		"the same operation outside is not added": {
 			spans: []tracegen.Span{
 				span("job", 9, 0, 0, 900), span("query", 8, 9, 0, 900), span("request", 1, 9, 0, 100),
@@ -126,18 +132,29 @@ func TestVerdicts(t *testing.T) {
 }
 
 // byInstants is the definition: at each instant of top, every span that runs
-// with all its ancestors and none of its children gets that instant.
+// with all its ancestors and none of its children gets that instant. A child that
+// outlives its parent counts only if no other child runs.
 func byInstants(spans []tracegen.Span, top tracegen.Span) Blame {
 	sums := map[string]time.Duration{}
 	var visit func(s tracegen.Span, at int64)
 	visit = func(s tracegen.Span, at int64) {
-		leaf := true
+		var inside, outliving []tracegen.Span
 		for _, child := range spans {
-			if child.Parent == s.ID && child.Start <= at && at < child.End {
-				leaf = false
-				visit(child, at)
+			switch {
+			case child.Parent != s.ID || child.Start > at || at >= child.End:
+			case child.End > s.End:
+				outliving = append(outliving, child)
+			default:
+				inside = append(inside, child)
 			}
 		}
+		if len(inside) == 0 {
+			inside = outliving
+		}
+		for _, child := range inside {
+			visit(child, at)
+		}
+		leaf := len(inside) == 0
 		if leaf && s == top {
 			sums[Unattributed]++
 		} else if leaf {

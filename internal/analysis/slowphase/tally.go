@@ -71,14 +71,12 @@ func (t *tally) absorb(other *tally) {
 // A walker judges spans that lie inside one another, those below before those above.
 type walker struct {
 	*Judge
-	tree *spantree.Tree
+	descent *spantree.Descent
 	// done has, by a judged span's index, the tally of the spans below it.
 	done map[int]*tally
 	// beside has, by a wait's index, the longest sibling that ran during it.
 	beside map[int]task
-	// windows has the clipped interval of each span on the way down.
-	windows []spantree.Interval
-	// steps counts the spans looked at.
+	// steps counts the children looked at.
 	steps int
 }
 
@@ -103,41 +101,34 @@ func (w *walker) blame(s spantree.Span) Blame {
 
 func (w *walker) tallyBelow(top spantree.Span) *tally {
 	t := new(tally)
-	w.windows = append(w.windows[:0], top.Interval())
-	for i, last := top.Index()+1, top.Index()+top.Descendants(); i <= last; i++ {
-		s := w.tree.Span(i)
-		w.steps++
-		level := s.Depth() - top.Depth()
-		window := s.Interval().Clip(w.windows[level-1])
-		w.windows = append(w.windows[:level], window)
-		if !w.count(t, s, window) {
-			i += s.Descendants()
-		}
-	}
+	w.descent.Walk(top, func(s spantree.Span, window spantree.Window) bool { return w.count(t, s, window) })
 	return t
 }
 
 // count adds the part of s in window, and reports whether the spans below it
 // are still to be counted.
-func (w *walker) count(t *tally, s spantree.Span, window spantree.Interval) bool {
-	if window.Duration() == 0 {
+func (w *walker) count(t *tally, s spantree.Span, window spantree.Window) bool {
+	awaited := window.Duration()
+	if awaited == 0 {
 		return false
 	}
 	phase := sum{kind: w.kindOf(s)}
 	waits := w.waits(phase.kind)
-	if waits {
-		phase.time, phase.wait = window.Duration(), task{s, window.Duration()}
-		for child := range s.Children() {
-			w.steps++
-			phase.task = longer(phase.task, task{child, child.Interval().Clip(window).Duration()})
+	for child := range s.Children() {
+		w.steps++
+		if waits && !child.Detached() {
+			phase.task = longer(phase.task, task{child, window.Overlap(child.Interval())})
 		}
+	}
+	if waits {
+		phase.time, phase.wait = awaited, task{s, awaited}
 	} else {
-		phase.time = s.SelfTimeWithin(window)
+		phase.time = window.SelfTime(s)
 	}
 	if !w.excluded(phase.kind) {
 		t.add(phase)
 	}
-	if below := w.done[s.Index()]; below != nil && !waits && window == s.Interval() {
+	if below := w.done[s.Index()]; below != nil && !waits && awaited == s.Duration() {
 		t.absorb(below)
 		delete(w.done, s.Index())
 		return false
@@ -164,7 +155,8 @@ func (w *walker) longestBeside(wait spantree.Span) task {
 	}
 	parent, _ := wait.Parent()
 	for s := range parent.Children() {
-		if s.Interval().Clip(wait.Interval()).Duration() > 0 && !w.waits(w.kindOf(s)) {
+		ranBeside := s.Interval().Clip(wait.Interval()).Duration() > 0
+		if ranBeside && !s.Detached() && !w.waits(w.kindOf(s)) {
 			longest = longer(longest, task{s, s.Interval().Clip(parent.Interval()).Duration()})
 		}
 	}

@@ -24,7 +24,7 @@ func (b *Builder) Build() *Tree {
 	groups := b.groupByTrace(spanCounts)
 	b.sortByStart(groups, starts)
 
-	var l linker
+	l := linker{tree: t, linksWithin: b.linksWithin, keepSkew: b.KeepSkew}
 	for _, spans := range groups {
 		traceIndex := spans[0].traceIndex
 		trace := Trace{tree: t, id: t.traceIDs[traceIndex], from: int32(len(t.nodes))}
@@ -32,8 +32,35 @@ func (b *Builder) Build() *Tree {
 		trace.to = int32(len(t.nodes))
 		t.traces = append(t.traces, trace)
 	}
-	t.markCriticalPath()
+	if len(t.shifts) > 0 {
+		t.sortTracesAgain()
+	}
+	t.markCriticalPaths()
 	return t
+}
+
+// sortTracesAgain restores the order by start, which correcting a clock can upset.
+func (t *Tree) sortTracesAgain() {
+	compare := func(a, b Trace) int { return cmp.Compare(t.nodes[a.from].Start, t.nodes[b.from].Start) }
+	if slices.IsSortedFunc(t.traces, compare) {
+		return
+	}
+	slices.SortStableFunc(t.traces, compare)
+	sorted := make([]node, 0, len(t.nodes))
+	for i := range t.traces {
+		trace := &t.traces[i]
+		distance := int32(len(sorted)) - trace.from
+		for _, n := range t.nodes[trace.from:trace.to] {
+			n.subtreeEnd += distance
+			if n.parent != none {
+				n.parent += distance
+			}
+			sorted = append(sorted, n)
+		}
+		trace.from += distance
+		trace.to += distance
+	}
+	t.nodes = sorted
 }
 
 // unknownTime stands for the start of a span or a trace that has no times at all.

@@ -14,6 +14,9 @@ type Builder struct {
 	// values are replaced by [redact.Text], wherever they occur.
 	Redact func(key string) bool
 
+	// KeepSkew turns off the correction of clocks that disagree.
+	KeepSkew bool
+
 	// pages holds the spans in the order in which they were added. Every page but
 	// the last has spansPerPage spans. A single slice would copy them all as it grew.
 	pages     [][]storedSpan
@@ -26,6 +29,10 @@ type Builder struct {
 	traceIDs internTable[pcommon.TraceID]
 
 	// The first Add sets the fields from here on.
+
+	// linksWithin has the indexes of the traces in which a span links to a span of
+	// the same trace. Only their links need to be read to find parents.
+	linksWithin map[int32]bool
 
 	keys       *keyTable
 	keysByName map[string]*keyEntry
@@ -76,6 +83,7 @@ func (b *Builder) Add(td ptrace.Traces) {
 }
 
 func (b *Builder) initTables() {
+	b.linksWithin = map[int32]bool{}
 	b.keys = &keyTable{}
 	b.keysByName = map[string]*keyEntry{}
 	b.lastKey = &keyEntry{}
@@ -91,6 +99,12 @@ func (b *Builder) addSpan(s ptrace.Span, resource *Resource, scope *Scope) {
 		b.pages = append(b.pages, make([]storedSpan, 0, capacity))
 	}
 	b.scratch = b.appendBody(b.scratch[:0], s)
+	traceIndex := b.traceIDs.intern(s.TraceID())
+	for _, link := range s.Links().All() {
+		if link.TraceID() == s.TraceID() {
+			b.linksWithin[traceIndex] = true
+		}
+	}
 	page := &b.pages[len(b.pages)-1]
 	*page = append(*page, storedSpan{
 		start:      s.StartTimestamp(),
@@ -100,7 +114,7 @@ func (b *Builder) addSpan(s ptrace.Span, resource *Resource, scope *Scope) {
 		body:       b.arena.add(b.scratch),
 		resource:   resource,
 		scope:      scope,
-		traceIndex: b.traceIDs.intern(s.TraceID()),
+		traceIndex: traceIndex,
 		nameIndex:  b.names.intern(s.Name()),
 		kind:       s.Kind(),
 		status:     s.Status().Code(),

@@ -16,8 +16,18 @@
 //     end either, at the start of its trace.
 //   - The part of a child that lies outside its parent counts for the child alone.
 //   - A span that is the same as another in every field is dropped.
-//   - If different spans share an id, a child belongs to the last of them that
-//     started no later than the child, or else to the first of them.
+//   - If different spans share an id, and are no client and server, a child belongs
+//     to the last of them that started no later than the child, or else to the first.
+//
+// # The corrected view
+//
+//   - Spans of a host whose clock is off are shifted (skew.go).
+//   - A server span with its client's id is the client's child, and has the children.
+//   - No parent waits for a consumer, or for a child that follows from it. Such a
+//     child is [Span.Detached].
+//   - A child that outlives its parent is waited for only while no child runs that
+//     ends inside the parent (descent.go).
+//   - Work after the root is no part of [Trace.Duration].
 //
 // # How a tree is made
 //

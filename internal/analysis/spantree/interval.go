@@ -8,6 +8,9 @@ import (
 // An Interval is a stretch of time in Unix nanoseconds. End is never before Start.
 type Interval struct{ Start, End int64 }
 
+// allTime holds every interval.
+var allTime = Interval{0, math.MaxInt64}
+
 // Duration returns the interval's length.
 func (i Interval) Duration() time.Duration { return time.Duration(i.End - i.Start) }
 
@@ -24,7 +27,8 @@ func (i Interval) Clip(window Interval) Interval {
 // duration if the sum would overflow. A few spans with wrong times can cause that.
 func Add(a, b time.Duration) time.Duration { return a + min(b, math.MaxInt64-a) }
 
-// Interval returns when the span ran. It is not clipped to the parent.
+// Interval returns when the span ran, by the corrected clock. It is not clipped
+// to the parent.
 func (s Span) Interval() Interval { return s.node().Interval }
 
 // Duration returns the length of [Span.Interval].

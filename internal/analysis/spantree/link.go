@@ -5,18 +5,27 @@ import (
 	"slices"
 	"sort"
 	"strings"
+
+	"go.opentelemetry.io/collector/pdata/ptrace"
 )
 
 // A linker turns the spans of one trace at a time into nodes:
 //
 //  1. Sort the spans by id, and drop the exact duplicates.
-//  2. Find each span's parent by binary search.
+//  2. Find each span's parent by binary search. Shared ids and links within the
+//     trace can change that (relations.go).
 //  3. Cut every cycle of parents, which leaves a forest.
 //  4. Chain the children of each span, and the roots, in order of time.
 //  5. Walk the chains depth first, and append a node for each span.
+//  6. If clocks disagree, shift the spans (skew.go) and repeat steps 4 and 5.
 //
-// The zero value is ready. A linker reuses its memory from trace to trace.
+// A linker reuses its memory from trace to trace.
 type linker struct {
+	tree        *Tree
+	linksWithin map[int32]bool // As in the Builder.
+	keepSkew    bool
+	hosts       hostTable
+
 	spans  []linkedSpan // In the order of compareStored.
 	byTime []int32      // Every index into spans. Step 4 sorts them by time.
 }
@@ -33,6 +42,8 @@ type linkedSpan struct {
 	visitedFrom int32 // Set by step 3: the span whose walk to its root first came here.
 
 	nodeIndex int32 // Set by step 5: an index into Tree.nodes.
+
+	detached, shifted bool // As in a node.
 }
 
 // appendTrace appends the nodes of one trace. It overwrites the slice of spans.
@@ -42,20 +53,43 @@ func (l *linker) appendTrace(nodes []node, spans []*storedSpan, traceStart int64
 
 	l.spans = slices.Grow(l.spans[:0], len(spans))
 	l.byTime = l.byTime[:0]
+	var sharesIDs, consumes, mayBeSkewed bool
 	for i, s := range spans {
+		parent := findParent(spans, s)
 		l.spans = append(l.spans, linkedSpan{
 			stored:      s,
 			interval:    s.repairedInterval(traceStart),
-			parent:      findParent(spans, s),
+			parent:      parent,
 			firstChild:  none,
 			visitedFrom: none,
 		})
 		l.byTime = append(l.byTime, int32(i))
+
+		// Most traces need none of the steps that these three call for.
+		sharesIDs = sharesIDs || i > 0 && spans[i-1].id == s.id
+		consumes = consumes || s.kind == ptrace.SpanKindConsumer
+		mayBeSkewed = mayBeSkewed || parent != none && looksSkewed(spans[parent], s)
+	}
+	if sharesIDs {
+		l.joinSharedIDs()
+	}
+	if l.linksWithin[spans[0].traceIndex] {
+		l.followLinks(spans)
+	}
+	l.cutCycles()
+	if consumes {
+		l.detachConsumers()
 	}
 
-	l.cutCycles()
-	firstRoot := l.chainSiblings()
-	return l.appendDepthFirst(nodes, firstRoot)
+	from := len(nodes)
+	nodes = l.appendDepthFirst(nodes, l.chainSiblings())
+	if l.keepSkew || !mayBeSkewed && !sharesIDs {
+		return nodes
+	}
+	if l.correctSkew(nodes, from) {
+		nodes = l.appendDepthFirst(nodes[:from], l.chainSiblings())
+	}
+	return nodes
 }
 
 // compareStored orders the spans of a trace by id, and then by start. It goes on
@@ -166,7 +200,7 @@ func (l *linker) appendDepthFirst(nodes []node, firstRoot int32) []node {
 	current := firstRoot
 	for current != none {
 		s := &l.spans[current]
-		n := node{stored: s.stored, Interval: s.interval, parent: none}
+		n := node{stored: s.stored, Interval: s.interval, parent: none, detached: s.detached, shifted: s.shifted}
 		if s.parent != none {
 			n.parent = l.spans[s.parent].nodeIndex
 			n.depth = nodes[n.parent].depth + 1

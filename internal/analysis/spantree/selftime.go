@@ -6,7 +6,8 @@ import (
 )
 
 // SelfSegmentsWithin yields, in order, the parts of window in which the span ran
-// and none of its children did. No part is empty, and no two parts touch.
+// and none of its children did, other than detached ones. No part is empty, and
+// no two parts touch.
 func (s Span) SelfSegmentsWithin(window Interval) iter.Seq[Interval] {
 	return func(yield func(Interval) bool) {
 		// The cursor sweeps over the children, which are in order of start. All time
@@ -19,6 +20,9 @@ func (s Span) SelfSegmentsWithin(window Interval) iter.Seq[Interval] {
 			child := nodes[i].Interval
 			if child.Start >= end {
 				break
+			}
+			if nodes[i].detached {
+				continue
 			}
 			if child.isEmpty() {
 				continue // It would split a segment into two that touch.
@@ -34,7 +38,7 @@ func (s Span) SelfSegmentsWithin(window Interval) iter.Seq[Interval] {
 	}
 }
 
-// SelfTime returns how long the span ran while none of its children did. A call
+// SelfTime returns how long the span ran while it waited for no child. A call
 // takes time in proportion to the number of children.
 func (s Span) SelfTime() time.Duration { return s.SelfTimeWithin(s.Interval()) }
 

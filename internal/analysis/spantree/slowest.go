@@ -23,22 +23,21 @@ const (
 )
 
 func (t Trace) kind() traceKind {
+	if !t.Root().Flag(marker.KeySynthetic) {
+		return requestTrace
+	}
 	for s := range t.Spans() {
-		if s.Flag(marker.KeySynthetic) {
-			continue
+		if !s.Flag(marker.KeySynthetic) {
+			return trackTrace
 		}
-		if s == t.Root() {
-			return requestTrace
-		}
-		return trackTrace
 	}
 	return eventsOnlyTrace
 }
 
-// BySlowness returns the traces by duration, the longest first. Traces with a
-// synthetic root follow all others.
+// BySlowness returns the traces by [Trace.Duration], the longest first. Traces
+// with a synthetic root follow all others.
 func BySlowness(traces []Trace) []Trace {
-	// The kind and the duration each take a walk over the trace, so find them once.
+	// The kind and the duration can each take a walk over the trace, so find them once.
 	type rankedTrace struct {
 		trace    Trace
 		kind     traceKind
@@ -46,7 +45,7 @@ func BySlowness(traces []Trace) []Trace {
 	}
 	ranked := make([]rankedTrace, len(traces))
 	for i, t := range traces {
-		ranked[i] = rankedTrace{trace: t, kind: t.kind(), duration: t.Interval().Duration()}
+		ranked[i] = rankedTrace{trace: t, kind: t.kind(), duration: t.Duration()}
 	}
 	slices.SortStableFunc(ranked, func(a, b rankedTrace) int {
 		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(b.duration, a.duration))
@@ -56,6 +55,21 @@ func BySlowness(traces []Trace) []Trace {
 		sorted[i] = ranked[i].trace
 	}
 	return sorted
+}
+
+// FailedFirst moves the traces that [Trace.Failed] to the front, and otherwise
+// keeps their order.
+func FailedFirst(traces []Trace) {
+	var others []Trace
+	failed := traces[:0]
+	for _, t := range traces {
+		if t.Failed() {
+			failed = append(failed, t)
+		} else {
+			others = append(others, t)
+		}
+	}
+	copy(traces[len(failed):], others)
 }
 
 // ByStart sorts traces of one tree in place, into the order of [Tree.Traces].

@@ -34,6 +34,10 @@ func (s Span) Children() iter.Seq[Span] {
 // tree's order.
 func (s Span) Descendants() int { return int(s.node().subtreeEnd - s.index - 1) }
 
+// Detached reports whether nothing waits for the span: it consumes a message, or
+// follows from its parent. A root is detached if another root stands for the trace.
+func (s Span) Detached() bool { return s.node().detached }
+
 // Depth returns how many ancestors the span has.
 func (s Span) Depth() int { return int(s.node().depth) }
 
@@ -68,8 +72,10 @@ func (s Span) Scope() *Scope { return s.stored().scope }
 func (s Span) Timestamps() (start, end pcommon.Timestamp) { return s.stored().start, s.stored().end }
 
 // decoderAt returns a decoder that stands at the start of a part of the span's body.
-func (s Span) decoderAt(part bodyPart) decoder {
-	d := decoder{s.node().stored.body, s.tree.keys}
+func (s Span) decoderAt(part bodyPart) decoder { return s.stored().decoderAt(part, s.tree.keys) }
+
+func (s *storedSpan) decoderAt(part bodyPart, keys *keyTable) decoder {
+	d := decoder{s.body, keys}
 	for range part {
 		d.block() // Skip an earlier part.
 	}
@@ -77,20 +83,50 @@ func (s Span) decoderAt(part bodyPart) decoder {
 }
 
 // Attributes returns the span's attributes.
-func (s Span) Attributes() Attributes {
-	d := s.decoderAt(attributesPart)
+func (s Span) Attributes() Attributes { return s.stored().attributes(s.tree.keys) }
+
+func (s *storedSpan) attributes(keys *keyTable) Attributes {
+	d := s.decoderAt(attributesPart, keys)
 	return d.attributes()
 }
 
+// Values yields what the span says under a key: in its own attributes, then in
+// those of its events, and last in those of its resource.
+func (s Span) Values(key string) iter.Seq[Value] {
+	return func(yield func(Value) bool) {
+		if v, ok := s.Attributes().Get(key); ok && !yield(v) {
+			return
+		}
+		for e := range s.Events() {
+			if v, ok := e.Attributes.Get(key); ok && !yield(v) {
+				return
+			}
+		}
+		if v, ok := s.Resource().Attributes.Get(key); ok {
+			yield(v)
+		}
+	}
+}
+
+// Value returns the first of [Span.Values], or false if there is none.
+func (s Span) Value(key string) (Value, bool) {
+	for v := range s.Values(key) {
+		return v, true
+	}
+	return Value{}, false
+}
+
 // Flag reports whether the span has the attribute, with the value true.
-func (s Span) Flag(key string) bool {
-	v, _ := s.Attributes().Get(key)
+func (s Span) Flag(key string) bool { return s.stored().flag(key, s.tree.keys) }
+
+func (s *storedSpan) flag(key string, keys *keyTable) bool {
+	v, _ := s.attributes(keys).Get(key)
 	return v.Bool()
 }
 
 // An Event is an event of a span.
 type Event struct {
-	Time              pcommon.Timestamp
+	Time              pcommon.Timestamp // As given. Analysis uses [Span.TimeOf].
 	Name              string
 	Attributes        Attributes
 	DroppedAttributes uint32
@@ -120,9 +156,11 @@ type Link struct {
 }
 
 // Links yields the span's links in their given order.
-func (s Span) Links() iter.Seq[Link] {
+func (s Span) Links() iter.Seq[Link] { return s.stored().links(s.tree.keys) }
+
+func (s *storedSpan) links(keys *keyTable) iter.Seq[Link] {
 	return func(yield func(Link) bool) {
-		body := s.decoderAt(linksPart)
+		body := s.decoderAt(linksPart, keys)
 		links := decoder{body.block(), body.keys}
 		for links.unread != "" {
 			if !yield(links.link()) {

@@ -1,7 +1,9 @@
 package spantree_test
 
 import (
+	"iter"
 	"slices"
+	"sort"
 	"strconv"
 	"testing"
 	"time"
@@ -57,8 +59,8 @@ func TestShapes(t *testing.T) {
 			[]row{{"root", 0, 70, 70}, {"early", 1, 20, 10}, {"late", 1, 60, 10}, {"after", 1, 10, 0}},
 		},
 		"a missing parent and a self-parent make roots": {
-			spans{span("orphan", 1, 9, 0, 10), span("self", 2, 2, 5, 10)},
-			[]row{{"orphan", 0, 10, 10}, {"self", 0, 5, 5}},
+			spans{span("orphan", 1, 9, 0, 10), span("self", 2, 2, 5, 15)},
+			[]row{{"orphan", 0, 10, 5}, {"self", 0, 10, 10}},
 		},
 		"a cycle is cut above its earliest span": {
 			spans{span("c", 1, 3, 20, 30), span("a", 2, 1, 0, 50), span("b", 3, 2, 10, 40), span("tail", 4, 1, 22, 24)},
@@ -101,42 +103,75 @@ func drawSpans(t *rapid.T) []tracegen.Span {
 	spans := make([]tracegen.Span, rapid.IntRange(1, 14).Draw(t, "spans"))
 	for i := range spans {
 		parent := rapid.Uint64Range(0, uint64(i)).Draw(t, "parent")
-		spans[i] = span(strconv.Itoa(i), uint64(i+1), parent, moment.Draw(t, "start"), moment.Draw(t, "end"))
+		start, end := moment.Draw(t, "start"), moment.Draw(t, "end")
+		if parent > 0 && rapid.Bool().Draw(t, "ends near its parent") {
+			end = min(max(spans[parent-1].End+rapid.Int64Range(-9, 3).Draw(t, "overhang"), 0), horizon)
+		}
+		spans[i] = span(strconv.Itoa(i), uint64(i+1), parent, start, end)
 	}
 	return spans
 }
 
-// modelTimes returns each span's self time and critical time, by looking at each
-// nanosecond by itself.
-func modelTimes(spans []tracegen.Span) (self, critical []time.Duration) {
-	self = make([]time.Duration, len(spans))
-	critical = make([]time.Duration, len(spans))
+// A model looks at each nanosecond of a forest by itself.
+type model struct {
+	spans []tracegen.Span
+	// consumers has the ids of the spans that no parent waits for.
+	consumers map[uint64]bool
+}
+
+func (m model) times() (self, critical []time.Duration) {
+	self = make([]time.Duration, len(m.spans))
+	critical = make([]time.Duration, len(m.spans))
 	for now := range int64(horizon) {
-		for i, s := range spans {
-			if s.Start > now || now >= s.End {
-				continue
-			}
-			if awaited(spans, i, now) < 0 {
+		for i, s := range m.spans {
+			if s.Start <= now && now < s.End && m.awaited(s, now) < 0 {
 				self[i]++
 			}
-			if s.Parent == 0 {
-				deepest := i
-				for awaited(spans, deepest, now) >= 0 {
-					deepest = awaited(spans, deepest, now)
-				}
-				critical[deepest]++
-			}
 		}
+		deepest := m.awaited(tracegen.Span{End: horizon}, now)
+		if deepest < 0 {
+			continue
+		}
+		for m.awaited(m.spans[deepest], now) >= 0 {
+			deepest = m.awaited(m.spans[deepest], now)
+		}
+		critical[deepest]++
 	}
 	return self, critical
 }
 
+// awaited returns the index of the running child that the parent waits for, or -1.
+func (m model) awaited(parent tracegen.Span, now int64) int {
+	for _, outliving := range []bool{false, true} {
+		best := -1
+		for i, s := range m.spans {
+			runs := s.Parent == parent.ID && s.Start <= now && now < s.End
+			if !runs || s.End > parent.End != outliving || m.consumers[s.ID] && s.Parent != 0 {
+				continue
+			}
+			if best < 0 || s.End > m.spans[best].End || s.End == m.spans[best].End && s.Start < m.spans[best].Start {
+				best = i
+			}
+		}
+		if best >= 0 {
+			return best
+		}
+	}
+	return -1
+}
+
 func TestTimesMatchTheirDefinitions(t *testing.T) {
 	tracegen.Check(t, func(t *rapid.T) {
-		spans := drawSpans(t)
-		self, critical := modelTimes(spans)
-		shuffled := rapid.Permutation(spans).Draw(t, "order")
-		for s := range build(tracegen.Trace(shuffled...)).Spans() {
+		m := model{drawSpans(t), map[uint64]bool{}}
+		td := tracegen.Trace(rapid.Permutation(m.spans).Draw(t, "order")...)
+		for _, s := range spantest.Spans(td) {
+			if rapid.IntRange(0, 9).Draw(t, "consumer") == 9 {
+				s.SetKind(ptrace.SpanKindConsumer)
+				m.consumers[uint64(s.SpanID()[7])] = true
+			}
+		}
+		self, critical := m.times()
+		for s := range build(td).Spans() {
 			i, _ := strconv.Atoi(s.Name())
 			if s.SelfTime() != self[i] || s.CriticalTime() != critical[i] {
 				t.Fatalf("span %d has self %d and critical %d, want %d and %d",
@@ -144,20 +179,6 @@ func TestTimesMatchTheirDefinitions(t *testing.T) {
 			}
 		}
 	})
-}
-
-// awaited returns the running child that ends last, or -1.
-func awaited(spans []tracegen.Span, parent int, now int64) int {
-	best := -1
-	for i, s := range spans {
-		if s.Parent != spans[parent].ID || s.Start > now || now >= s.End {
-			continue
-		}
-		if best < 0 || s.End > spans[best].End || s.End == spans[best].End && s.Start < spans[best].Start {
-			best = i
-		}
-	}
-	return best
 }
 
 func TestHostileSpansComeBackUnchanged(t *testing.T) {
@@ -171,16 +192,54 @@ func TestHostileSpansComeBackUnchanged(t *testing.T) {
 		if tree.Len() != len(want) {
 			t.Fatalf("%d spans, want %d", tree.Len(), len(want))
 		}
-		for root := range tree.Roots() {
-			var sum time.Duration
-			for i := range 1 + root.Descendants() {
-				sum += tree.Span(root.Index() + i).CriticalTime()
-			}
-			if sum != root.Duration() {
-				t.Fatalf("the critical path takes %v of a root of %v", sum, root.Duration())
-			}
+		for _, trace := range tree.Traces() {
+			checkCriticalPath(t, trace)
 		}
 	})
+}
+
+// checkCriticalPath checks that the critical segments do not overlap, and add up to the trace's time.
+func checkCriticalPath(t interface{ Fatalf(string, ...any) }, trace spantree.Trace) {
+	var segments []spantree.Interval
+	var sum time.Duration
+	for s := range trace.Spans() {
+		segments = slices.AppendSeq(segments, s.CriticalSegments())
+		sum += s.CriticalTime()
+	}
+	if sum != trace.Duration() || sum > trace.Interval().Duration() || sum < trace.Root().Duration() {
+		t.Fatalf("the critical path takes %v of a trace of %v", sum, trace.Duration())
+	}
+	sort.Slice(segments, func(i, j int) bool { return segments[i].Start < segments[j].Start })
+	for i := 1; i < len(segments); i++ {
+		if segments[i].Start < segments[i-1].End {
+			t.Fatalf("the critical segments %v and %v overlap", segments[i-1], segments[i])
+		}
+	}
+}
+
+// Each level of this chain outlives the one above, and loses 1 ns to a child inside that.
+func TestADeepChainOfBackgroundWork(t *testing.T) {
+	const n = 50_000
+	var spans []tracegen.Span
+	for i := range int64(n) {
+		id := uint64(2*i + 1)
+		spans = append(spans,
+			span("level", id, max(id, 2)-2, 0, 2*n+i),
+			span("inside", id+1, id, 2*i, 2*i+1))
+	}
+	tree := build(tracegen.Trace(spans...))
+	checkCriticalPath(t, tree.Traces()[0])
+	for s := range tree.Spans() {
+		var want time.Duration
+		if s.Name() == "inside" {
+			want = 1
+		} else if s.Depth() == n-1 {
+			want = n
+		}
+		if s.CriticalTime() != want {
+			t.Fatalf("%s at depth %d has %v, want %v", s.Name(), s.Depth(), s.CriticalTime(), want)
+		}
+	}
 }
 
 func TestDeepAndWideTrees(t *testing.T) {
@@ -249,5 +308,25 @@ func TestMissingTimesDoNotReachBackTo1970(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
+	}
+}
+
+// BenchmarkBuild makes the tree of a million spans, in one trace and in many.
+func BenchmarkBuild(b *testing.B) {
+	const n = 1_000_000
+	shop := []ptrace.Traces{tracegen.Shop()}
+	for name, batches := range map[string]iter.Seq[ptrace.Traces]{
+		"requests": tracegen.Repeat(shop, n),
+		"random":   func(yield func(ptrace.Traces) bool) { yield(tracegen.Trace(tracegen.Random(n, 1)...)) },
+	} {
+		b.Run(name, func(b *testing.B) {
+			var builder spantree.Builder
+			for td := range batches {
+				builder.Add(td)
+			}
+			for b.Loop() {
+				builder.Build()
+			}
+		})
 	}
 }

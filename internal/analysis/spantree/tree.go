@@ -2,6 +2,7 @@ package spantree
 
 import (
 	"iter"
+	"slices"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 )
@@ -13,6 +14,11 @@ import (
 type Tree struct {
 	nodes  []node  // One for each span, in the tree's order.
 	traces []Trace // In order. Their ranges of nodes adjoin, and cover all nodes.
+
+	// interrupted has, by index, the critical segments of the nodes that are so marked.
+	interrupted map[int32][]Interval
+	// shifts has what was done to the clocks of each trace that needed correcting.
+	shifts map[pcommon.TraceID][]Shift
 
 	resources []*Resource // By Resource.Index.
 	scopes    []*Scope    // By Scope.Index.
@@ -35,14 +41,20 @@ type Tree struct {
 //   - Its next sibling, if it has any, is at subtreeEnd, and starts no earlier.
 type node struct {
 	stored *storedSpan
-	// Interval is the span's repaired times. It may reach outside the parent's.
+	// Interval is the span's repaired and corrected times. It may reach outside the parent's.
 	Interval
 	// critical is empty, or lies within both Interval and the parent's critical
-	// interval. The critical intervals of siblings under a parent do not overlap.
+	// interval. The critical intervals of two siblings overlap only if just one of
+	// them outlives the parent. The time that they share is then the other's.
 	critical   Interval
 	parent     int32 // An index into Tree.nodes, or none for a root.
 	subtreeEnd int32
 	depth      int32 // 0 for a root.
+
+	// These three are independent.
+	detached    bool // See [Span.Detached].
+	shifted     bool // Interval is corrected for the clock of the span's host.
+	interrupted bool // Part of critical belongs to other spans; see Tree.interrupted.
 }
 
 // none stands in place of an index where there is no such span.
@@ -62,6 +74,9 @@ func (t *Tree) Roots() iter.Seq[Span] { return t.siblingsInRange(0, int32(len(t.
 
 // Traces returns the traces by first start. The caller must not change the slice.
 func (t *Tree) Traces() []Trace { return t.traces }
+
+// HasKey reports whether any attribute, of a span or of anything else, has the key.
+func (t *Tree) HasKey(key string) bool { return t.keys != nil && slices.Contains(t.keys.names, key) }
 
 // Interval returns the time from the first start to the last end.
 func (t *Tree) Interval() Interval { return boundsOf(t.nodes) }
@@ -101,29 +116,3 @@ func boundsOf(nodes []node) Interval {
 	}
 	return bounds
 }
-
-// A Trace is the spans that share a trace id. It has at least one root.
-type Trace struct {
-	tree     *Tree
-	id       pcommon.TraceID
-	from, to int32 // The trace's nodes are tree.nodes[from:to].
-}
-
-// ID returns the trace id.
-func (t Trace) ID() pcommon.TraceID { return t.id }
-
-// Len returns the number of spans.
-func (t Trace) Len() int { return int(t.to - t.from) }
-
-// Spans yields the spans, in the tree's order.
-func (t Trace) Spans() iter.Seq[Span] { return t.tree.spansInRange(t.from, t.to) }
-
-// Roots yields the spans that have no parent in the tree, by start.
-func (t Trace) Roots() iter.Seq[Span] { return t.tree.siblingsInRange(t.from, t.to) }
-
-// Root returns the root that starts first.
-func (t Trace) Root() Span { return Span{t.tree, t.from} }
-
-// Interval returns the time from the first start to the last end. It looks at
-// every span of the trace.
-func (t Trace) Interval() Interval { return boundsOf(t.tree.nodes[t.from:t.to]) }

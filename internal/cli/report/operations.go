@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"time"
 
@@ -16,6 +17,11 @@ import (
 // none, since their own time is that of an idle thread.
 type Operation struct {
 	Name
+	Figures
+}
+
+// Figures sum up some spans.
+type Figures struct {
 	Count  int           `json:"count"`
 	Errors int           `json:"errors"`
 	Total  time.Duration `json:"total_ns"`
@@ -31,40 +37,61 @@ type Operation struct {
 	durations []time.Duration
 }
 
-// operations keeps what runs in the background off the critical path, if there
-// are requests for that to be about.
-func operations(t *spantree.Tree, hasRequests bool) []Operation {
-	var table rows[Name, Operation]
-	var critical time.Duration
-	waitedFor := true
-	for s := range t.Spans() {
-		if s.Depth() == 0 {
-			waitedFor = !hasRequests || !isBackground(s)
+func operations(t *spantree.Tree, hasRequests bool) (list []Operation) {
+	for name, figures := range sumUp(t, hasRequests, nameOf) {
+		list = append(list, Operation{name, *figures})
+	}
+	slices.SortFunc(list, func(a, b Operation) int { return cmp.Or(a.rank(b.Figures), a.compare(b.Name)) })
+	return list
+}
+
+// criticalTimes yields each span with its critical time. It keeps what runs in the
+// background off the critical path, if there are requests for that to be about.
+func criticalTimes(t *spantree.Tree, hasRequests bool) iter.Seq2[spantree.Span, time.Duration] {
+	return func(yield func(spantree.Span, time.Duration) bool) {
+		waitedFor := true
+		for s := range t.Spans() {
+			if s.Depth() == 0 {
+				waitedFor = !hasRequests || !isBackground(s)
+			}
+			var onPath time.Duration
+			if waitedFor {
+				onPath = s.CriticalTime()
+			}
+			if !yield(s, onPath) {
+				return
+			}
 		}
+	}
+}
+
+// rank orders figures by critical time and then by self time, the largest first.
+func (f Figures) rank(other Figures) int {
+	return cmp.Or(cmp.Compare(other.Critical, f.Critical), cmp.Compare(other.Self, f.Self))
+}
+
+// sumUp returns the figures of the spans under each key.
+func sumUp[K comparable](t *spantree.Tree, hasRequests bool, keyOf func(spantree.Span) K) map[K]*Figures {
+	var table rows[K, Figures]
+	var critical time.Duration
+	for s, onPath := range criticalTimes(t, hasRequests) {
 		if synthetic(s) {
 			continue
 		}
-		var onPath time.Duration
-		if waitedFor {
-			onPath = s.CriticalTime()
-		}
-		op := table.at(nameOf(s))
-		op.Name = nameOf(s)
-		op.Count++
-		op.Errors += errorsIn(s)
-		op.Total = spantree.Add(op.Total, s.Duration())
-		op.Self = spantree.Add(op.Self, s.SelfTime())
-		op.Critical, critical = spantree.Add(op.Critical, onPath), spantree.Add(critical, onPath)
-		op.durations = append(op.durations, s.Duration())
+		f := table.at(keyOf(s))
+		f.Count++
+		f.Errors += errorsIn(s)
+		f.Total = spantree.Add(f.Total, s.Duration())
+		f.Self = spantree.Add(f.Self, s.SelfTime())
+		f.Critical, critical = spantree.Add(f.Critical, onPath), spantree.Add(critical, onPath)
+		f.durations = append(f.durations, s.Duration())
 	}
-	for _, op := range table.all {
-		slices.Sort(op.durations)
-		op.P50, op.P95, op.P99, op.Max = op.percentile(50), op.percentile(95), op.percentile(99), op.percentile(100)
-		op.CriticalShare, op.durations = termpage.Share(op.Critical, critical), nil
+	for _, f := range table.all {
+		slices.Sort(f.durations)
+		f.P50, f.P95, f.P99, f.Max = f.percentile(50), f.percentile(95), f.percentile(99), f.percentile(100)
+		f.CriticalShare, f.durations = termpage.Share(f.Critical, critical), nil
 	}
-	return table.ranked(func(a, b *Operation) int {
-		return cmp.Or(cmp.Compare(b.Critical, a.Critical), cmp.Compare(b.Self, a.Self), a.compare(b.Name))
-	})
+	return table.index
 }
 
 // isBackground reports whether a root stands for a timeline on which none of
@@ -78,8 +105,8 @@ func isBackground(root spantree.Span) bool {
 }
 
 // percentile goes by nearest rank, so it is the duration of a real span.
-func (op *Operation) percentile(p int) time.Duration {
-	return op.durations[(len(op.durations)*p+99)/100-1]
+func (f *Figures) percentile(p int) time.Duration {
+	return f.durations[(len(f.durations)*p+99)/100-1]
 }
 
 func errorsIn(s spantree.Span) int {

@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 
+	"github.com/spanmark/spanmark/internal/analysis/explain"
 	"github.com/spanmark/spanmark/internal/analysis/slowphase"
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	"github.com/spanmark/spanmark/internal/termtext"
@@ -32,7 +33,11 @@ type Report struct {
 	SlowPhases    []SlowPhase   `json:"slow_phases"`
 	Functions     []Function    `json:"functions"`
 	ClassLoaders  []ClassLoader `json:"class_loaders"`
+	Failures      []Failure     `json:"errors"`
+	Groups        []Group       `json:"groups"`
+	ClockShifts   []ClockShift  `json:"clock_shifts"`
 
+	options  Options
 	idDigits int
 }
 
@@ -49,15 +54,26 @@ type Summary struct {
 	Duration   time.Duration `json:"duration_ns"`
 }
 
-// Options limit the lists that can be as long as the input. Zero means no limit.
+// Options say what a report holds.
 type Options struct {
+	// Traces and Unfinished limit the lists that can be as long as the input. Zero means no limit.
 	Traces, Unfinished int
+	// FailedFirst lists the requests that failed before the other traces.
+	FailedFirst bool
+	// By, if set, is the attribute by whose values the spans are grouped.
+	By string
+	// Links, if set, knows the traces of the whole input.
+	Links *explain.LinkIndex
 }
 
 // New analyses t, on whose spans the verdicts were given.
 func New(t *spantree.Tree, verdicts []slowphase.Verdict, opt Options) *Report {
 	traces := t.Slowest()
 	when, tracks := t.Interval(), spantree.CountTracks(traces)
+	if opt.FailedFirst {
+		spantree.FailedFirst(traces)
+	}
+	hasRequests := tracks < len(traces)
 	r := &Report{
 		Summary: Summary{
 			Spans:    t.Len(),
@@ -66,14 +82,20 @@ func New(t *spantree.Tree, verdicts []slowphase.Verdict, opt Options) *Report {
 			Start:    timeOf(when.Start),
 			Duration: when.Duration(),
 		},
-		Operations:    operations(t, tracks < len(traces)),
-		SlowestTraces: describe(first(traces, opt.Traces)),
+		Operations:    operations(t, hasRequests),
+		SlowestTraces: describe(first(traces, opt.Traces), opt.Links),
 		Standstills:   standstills(t),
 		Crashes:       crashes(t),
 		SlowPhases:    slowPhases(verdicts),
 		Functions:     functions(t),
 		ClassLoaders:  classLoaders(t),
+		Failures:      failures(t),
+		ClockShifts:   clockShifts(t),
+		options:       opt,
 		idDigits:      idDigits(t),
+	}
+	if opt.By != "" {
+		r.Groups = groups(t, opt.By, hasRequests)
 	}
 	r.Unfinished, r.Summary.Unfinished = unfinished(t, opt.Unfinished)
 	services := map[string]bool{}
@@ -87,7 +109,7 @@ func New(t *spantree.Tree, verdicts []slowphase.Verdict, opt Options) *Report {
 
 // WriteJSON writes the report as one JSON object.
 func (r *Report) WriteJSON(w io.Writer) error {
-	b, err := json.Marshal(r,
+	b, err := json.Marshal(r, json.Deterministic(true),
 		jsonv1.FormatDurationAsNano(true), jsontext.AllowInvalidUTF8(true), jsontext.WithIndent("  "))
 	if err != nil {
 		return err

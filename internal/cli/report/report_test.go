@@ -31,7 +31,7 @@ func of(td ptrace.Traces, budgets ...slowphase.Budget) *Report {
 
 func check[T any](t *testing.T, want, got T) {
 	t.Helper()
-	ignore := cmpopts.IgnoreUnexported(Operation{}, Function{})
+	ignore := cmpopts.IgnoreUnexported(Figures{}, Function{})
 	if diff := cmp.Diff(want, got, ignore, cmpopts.EquateEmpty()); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
@@ -113,32 +113,32 @@ func TestOperations(t *testing.T) {
 	// The three roots last 400 ms together.
 	check(t, []Operation{
 		{
-			Name{"payments", "charge card"}, 2, 1,
-			160 * ms, 160 * ms, 40 * ms, 120 * ms, 120 * ms, 120 * ms, 160 * ms, 0.4, nil,
+			Name{"payments", "charge card"},
+			Figures{2, 1, 160 * ms, 160 * ms, 40 * ms, 120 * ms, 120 * ms, 120 * ms, 160 * ms, 0.4, nil},
 		},
 		{
-			Name{"inventory", "lock table"}, 1, 0,
-			110 * ms, 110 * ms, 110 * ms, 110 * ms, 110 * ms, 110 * ms, 110 * ms, 0.275, nil,
+			Name{"inventory", "lock table"},
+			Figures{1, 0, 110 * ms, 110 * ms, 110 * ms, 110 * ms, 110 * ms, 110 * ms, 110 * ms, 0.275, nil},
 		},
 		{
-			Name{"inventory", "SELECT stock"}, 5, 0,
-			80 * ms, 80 * ms, 10 * ms, 30 * ms, 30 * ms, 30 * ms, 80 * ms, 0.2, nil,
+			Name{"inventory", "SELECT stock"},
+			Figures{5, 0, 80 * ms, 80 * ms, 10 * ms, 30 * ms, 30 * ms, 30 * ms, 80 * ms, 0.2, nil},
 		},
 		{
-			Name{"frontend", "POST /checkout"}, 2, 1,
-			250 * ms, 30 * ms, 50 * ms, 200 * ms, 200 * ms, 200 * ms, 30 * ms, 0.075, nil,
+			Name{"frontend", "POST /checkout"},
+			Figures{2, 1, 250 * ms, 30 * ms, 50 * ms, 200 * ms, 200 * ms, 200 * ms, 30 * ms, 0.075, nil},
 		},
 		{
-			Name{"inventory", "export"}, 1, 0,
-			150 * ms, 10 * ms, 150 * ms, 150 * ms, 150 * ms, 150 * ms, 10 * ms, 0.025, nil,
+			Name{"inventory", "export"},
+			Figures{1, 0, 150 * ms, 10 * ms, 150 * ms, 150 * ms, 150 * ms, 150 * ms, 10 * ms, 0.025, nil},
 		},
 		{
-			Name{"inventory", "shop.InventoryService/ReserveItems"}, 1, 0,
-			60 * ms, 10 * ms, 60 * ms, 60 * ms, 60 * ms, 60 * ms, 10 * ms, 0.025, nil,
+			Name{"inventory", "shop.InventoryService/ReserveItems"},
+			Figures{1, 0, 60 * ms, 10 * ms, 60 * ms, 60 * ms, 60 * ms, 60 * ms, 10 * ms, 0.025, nil},
 		},
 		{
-			Name{"fraud", "注文を確認"}, 1, 0,
-			40 * ms, 40 * ms, 40 * ms, 40 * ms, 40 * ms, 40 * ms, 0, 0, nil,
+			Name{"fraud", "注文を確認"},
+			Figures{1, 0, 40 * ms, 40 * ms, 40 * ms, 40 * ms, 40 * ms, 40 * ms, 0, 0, nil},
 		},
 	}, of(tracegen.Shop()).Operations)
 }

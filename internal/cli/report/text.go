@@ -23,7 +23,13 @@ func (r *Report) WriteText(p *page.Page, top int) error {
 	w.summary()
 	w.crashes()
 	w.standstills()
-	w.operations()
+	w.clockShifts()
+	if r.options.By == "" {
+		w.operations()
+	} else {
+		w.groups()
+	}
+	w.failures()
 	w.slowPhases()
 	w.functions()
 	w.classLoaders()
@@ -105,38 +111,6 @@ func errorCount(n int) page.Text {
 		return page.Dim.Text("-")
 	}
 	return page.Red.Text(termtext.Number(n))
-}
-
-func (w writer) operations() {
-	t := &page.Table{Columns: []page.Column{
-		serviceColumn(3),
-		{Title: "SPAN", Name: 13},
-		{Title: "COUNT"},
-		{Title: "ERR", Spare: 1},
-		{Title: "TOTAL", Spare: 4},
-		{Title: "SELF"},
-		{Title: "P50", Spare: 5},
-		{Title: "P95", Spare: 6},
-		{Title: "P99", Spare: 2},
-		{Title: "CRIT", Bar: true},
-	}}
-	shown := first(w.Operations, w.top)
-	for _, op := range shown {
-		t.Add(
-			page.Share(op.Critical, shown[0].Critical),
-			w.service(op.Service),
-			page.Plain.Text(op.Name.Name),
-			number(op.Count),
-			errorCount(op.Errors),
-			duration(op.Total),
-			duration(op.Self),
-			duration(op.P50),
-			duration(op.P95),
-			duration(op.P99),
-			page.Bold.Text(page.Percent(op.CriticalShare)),
-		)
-	}
-	w.section("Where the time went", "by share of the critical path", t, len(shown), len(w.Operations))
 }
 
 func (w writer) slowPhases() {
@@ -248,33 +222,49 @@ func (w writer) classLoaders() {
 func (w writer) slowestTraces() {
 	t := &page.Table{Columns: []page.Column{
 		{Title: "TRACE", Name: 32},
-		serviceColumn(4),
+		serviceColumn(5),
 		{Title: "ROOT", Name: 13},
-		{Title: "SPANS", Spare: 3},
+		{Title: "SPANS", Spare: 4},
 		{Title: "ERR", Spare: 1},
 		{Title: "TIME", Bar: true},
-		{Title: "MOSTLY IN", Name: 16, Spare: 2},
+		{Title: "MOSTLY IN", Name: 16, Spare: 3},
+		{Title: "AFTER THE ROOT", Name: 20, Spare: 2},
 	}}
+	var longest time.Duration
 	for _, trace := range w.SlowestTraces {
-		var mostly page.Text
+		longest = max(longest, trace.Duration)
+	}
+	for _, trace := range w.SlowestTraces {
+		var mostly, after page.Text
+		if late := trace.AfterRoot; late != nil && page.WorthTelling(late.Duration, trace.Duration) {
+			after = slices.Concat(page.Dim.Text(page.Offset(late.Duration)+" "), page.Plain.Text(late.Name.Name))
+		}
+		errors := errorCount(trace.Errors)
+		if trace.Failed {
+			errors = slices.Concat(page.Red.Text("✗ "), errors)
+		}
 		if b := trace.Bottleneck; b != nil {
 			share := page.Dim.Text(page.Percent(b.CriticalShare)).Right(5)
 			mostly = slices.Concat(share, page.Space(1), page.Plain.Text(b.Name.Name))
 		}
 		t.Add(
-			page.Share(trace.Duration, w.SlowestTraces[0].Duration),
+			page.Share(trace.Duration, longest),
 			page.Plain.Text(w.shortID(trace.TraceID)),
 			w.service(trace.Service),
 			page.Plain.Text(trace.Name.Name),
 			number(trace.Spans),
-			errorCount(trace.Errors),
+			errors,
 			page.Bold.Text(page.Duration(trace.Duration)),
 			mostly,
+			after,
 		)
 	}
 	title := "Slowest traces"
 	if w.Summary.Tracks > 0 {
 		title += " and tracks"
+	}
+	if w.options.FailedFirst {
+		title += ", failed requests first"
 	}
 	w.section(title, "draw one with show --trace", t, len(w.SlowestTraces), w.Summary.Traces+w.Summary.Tracks)
 }

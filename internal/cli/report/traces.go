@@ -7,20 +7,26 @@ import (
 	"slices"
 	"time"
 
+	"github.com/spanmark/spanmark/internal/analysis/explain"
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	"github.com/spanmark/spanmark/internal/cli/termpage"
 )
 
-// A Trace is one trace, under the name of its first root.
+// A Trace is one trace, under the name of its root.
 type Trace struct {
 	TraceID string `json:"trace_id"`
 	Name
-	Start    time.Time     `json:"start"`
+	Start time.Time `json:"start"`
+	// Duration is the root's, and so the length of the critical path.
 	Duration time.Duration `json:"duration_ns"`
 	Spans    int           `json:"spans"`
 	Errors   int           `json:"errors"`
+	// Failed says that the root did.
+	Failed bool `json:"failed"`
 	// Bottleneck is the operation with the most of the trace's critical path.
-	Bottleneck *Bottleneck `json:"bottleneck"`
+	Bottleneck   *Bottleneck   `json:"bottleneck"`
+	AfterRoot    *AfterRoot    `json:"after_root"`
+	LinkedTraces []LinkedTrace `json:"linked_traces"`
 }
 
 // A Bottleneck is an operation's part in the critical path of one trace.
@@ -28,19 +34,47 @@ type Bottleneck struct {
 	Name
 	Critical      time.Duration `json:"critical_ns"`
 	CriticalShare float64       `json:"critical_share"`
+	// SpanID and Clues are of the operation's span with the most critical time.
+	SpanID string `json:"span_id"`
+	Clues
 }
 
-func describe(traces []spantree.Trace) []Trace {
+// AfterRoot is the time from the root's end to the last end, and the operation
+// with the most self time in it.
+type AfterRoot struct {
+	Duration time.Duration `json:"duration_ns"`
+	Name
+	Self time.Duration `json:"self_ns"`
+}
+
+// A LinkedTrace is another trace that a trace links to, or that links to it.
+type LinkedTrace struct {
+	TraceID string `json:"trace_id"`
+	// Name is that of its root, if it is in the input.
+	Name
+	InInput  bool `json:"in_input"`
+	Incoming bool `json:"incoming"`
+}
+
+func describe(traces []spantree.Trace, links *explain.LinkIndex) []Trace {
 	var list []Trace
 	for _, trace := range traces {
-		when := trace.Interval()
 		row := Trace{
 			TraceID:    traceID(trace.Root()),
 			Name:       nameOf(trace.Root()),
-			Start:      timeOf(when.Start),
-			Duration:   when.Duration(),
+			Start:      timeOf(trace.Interval().Start),
+			Duration:   trace.Duration(),
 			Spans:      trace.Len(),
+			Failed:     trace.Failed(),
 			Bottleneck: bottleneck(trace),
+		}
+		if late, found := explain.AfterRoot(trace); found {
+			row.AfterRoot = &AfterRoot{trace.AfterRoot().Duration(), nameOf(late.Span), late.Time}
+		}
+		for _, other := range links.Linked(trace) {
+			name := Name{other.Service, other.Name}
+			linked := LinkedTrace{other.ID.String(), name, other.InInput, other.Incoming}
+			row.LinkedTraces = append(row.LinkedTraces, linked)
 		}
 		for s := range trace.Spans() {
 			row.Errors += errorsIn(s)
@@ -51,24 +85,17 @@ func describe(traces []spantree.Trace) []Trace {
 }
 
 func bottleneck(trace spantree.Trace) *Bottleneck {
-	sums := map[Name]time.Duration{}
-	var top Bottleneck
-	var whole time.Duration
-	for s := range trace.Spans() {
-		onPath := s.CriticalTime()
-		if whole = spantree.Add(whole, onPath); onPath == 0 || synthetic(s) {
-			continue
-		}
-		name := nameOf(s)
-		if sums[name] = spantree.Add(sums[name], onPath); sums[name] > top.Critical {
-			top.Name, top.Critical = name, sums[name]
-		}
-	}
-	if top.Critical == 0 {
+	top, found := explain.Bottleneck(trace)
+	if !found {
 		return nil
 	}
-	top.CriticalShare = termpage.Share(top.Critical, whole)
-	return &top
+	return &Bottleneck{
+		Name:          nameOf(top.Span),
+		Critical:      top.Time,
+		CriticalShare: termpage.Share(top.Time, trace.Duration()),
+		SpanID:        spanID(top.Span),
+		Clues:         cluesOf(top.Span, explain.Question{Slow: true}),
+	}
 }
 
 // idDigits returns how many hex digits tell the traces apart. Some tracers begin

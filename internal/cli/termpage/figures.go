@@ -49,6 +49,35 @@ func Duration(d time.Duration) string {
 	return strconv.FormatFloat(n, 'f', decimals, 64) + unit
 }
 
+// Offset returns a distance in time with its sign, such as +1.50ms.
+func Offset(d time.Duration) string {
+	if d < 0 {
+		return "-" + Duration(-d)
+	}
+	return "+" + Duration(d)
+}
+
+// Shift words the least and the most that was added to some times, such as "200ms earlier".
+func Shift(least, most time.Duration) string {
+	direction := " later"
+	switch {
+	case least < 0 && most > 0:
+		return "from " + Duration(-least) + " earlier to " + Duration(most) + " later"
+	case least < 0:
+		least, most, direction = -most, -least, " earlier"
+	}
+	if Duration(least) == Duration(most) {
+		return Duration(most) + direction
+	}
+	return Duration(least) + " to " + Duration(most) + direction
+}
+
+// WorthTelling reports whether the work after a trace's root is more than a span that
+// ended a moment late: whether it lasts a hundredth of the trace's time.
+func WorthTelling(afterRoot, trace time.Duration) bool {
+	return afterRoot > 0 && afterRoot >= trace/100
+}
+
 // Percent returns a share of one as a percentage. Only zero is shown as 0%.
 func Percent(share float64) string {
 	switch {

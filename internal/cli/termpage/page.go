@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/mattn/go-runewidth"
 
@@ -152,20 +153,27 @@ func (p *Page) Line(parts ...Text) {
 
 // Flow writes the items with sep between them, on as many lines as they need.
 func (p *Page) Flow(sep string, items ...Text) {
-	var line Text
-	for _, item := range items {
-		switch {
-		case len(line) == 0:
-		case line.Width()+cells.StringWidth(sep)+item.Width() > p.width:
-			p.Line(line)
-			line = nil
-		default:
-			line = append(line, Dim.Text(sep)...)
-		}
-		line = append(line, item...)
+	for _, line := range Pack(p.width, sep, items...) {
+		p.Line(line)
 	}
-	p.Line(line)
 }
+
+// Pack puts the items on lines of a width, with sep between them. An item that is
+// wider than that gets a line of its own.
+func Pack(width int, sep string, items ...Text) (lines []Text) {
+	for _, item := range items {
+		last := len(lines) - 1
+		if last >= 0 && lines[last].Width()+cells.StringWidth(sep)+item.Width() <= width {
+			lines[last] = slices.Concat(lines[last], Dim.Text(sep), item)
+		} else {
+			lines = append(lines, item)
+		}
+	}
+	return lines
+}
+
+// OneLine returns text with each run of spaces and line breaks as one space.
+func OneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 // Flush ends the page, and returns the first error in writing it.
 func (p *Page) Flush() error { return p.w.Flush() }
@@ -187,4 +195,41 @@ func (p *Page) Wrap(indent string, style Style, text string) {
 	if len(line) > 0 {
 		p.Line(line)
 	}
+}
+
+// Fold writes all of text after an indent, with its own line breaks. A line that is too
+// long goes on below, indented further.
+func (p *Page) Fold(indent int, style Style, text string) {
+	const hanging = 4
+	for line := range strings.Lines(text) {
+		line = strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    ")
+		line = termtext.Escape(line)
+		for margin := indent; ; margin = indent + hanging {
+			head := headOf(line, p.width-margin)
+			p.Line(Space(margin), Text{{head, style}})
+			line = line[len(head):]
+			if line == "" {
+				break
+			}
+		}
+	}
+}
+
+// headOf returns as much of the start of s as fits a width, but at least one character.
+// It ends after a space if that costs less than half of it.
+func headOf(s string, width int) string {
+	// No more is measured than can fit, so that a long text takes linear time.
+	const mostBytesPerCell = 8
+	end := min(len(s), mostBytesPerCell*width)
+	for end < len(s) && !utf8.RuneStart(s[end]) {
+		end++
+	}
+	head := cells.Truncate(s[:end], width, "")
+	if head == "" {
+		return s[:end]
+	}
+	if space := strings.LastIndexByte(head, ' '); len(head) < len(s) && space > len(head)/2 {
+		return head[:space+1]
+	}
+	return head
 }

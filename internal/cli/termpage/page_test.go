@@ -47,3 +47,31 @@ func TestStylesShowOnlyInColor(t *testing.T) {
 		}
 	}
 }
+
+func TestFoldLosesNothing(t *testing.T) {
+	text := "a\x1b[2J " + strings.Repeat("注文 ", 2000) + strings.Repeat("x", 100) + "\n\tnext"
+	var out strings.Builder
+	p := New(&out, MinWidth, false)
+	p.Fold(2, Plain, text)
+	if err := p.Flush(); err != nil {
+		t.Fatal(err)
+	}
+	got := out.String()
+	if strings.Count(got, "注文") < 1900 || strings.Count(got, "文") != 2000 || strings.Count(got, "xx") < 49 ||
+		strings.ContainsAny(got, "…\x1b") || !strings.HasSuffix(got, "\n      next\n") {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestShift(t *testing.T) {
+	const ms = time.Millisecond
+	for want, shift := range map[string][2]time.Duration{
+		"200ms later":                         {200 * ms, 200*ms + 1},
+		"198ms to 202ms earlier":              {-202 * ms, -198 * ms},
+		"from 5.00ms earlier to 3.00ms later": {-5 * ms, 3 * ms},
+	} {
+		if got := Shift(shift[0], shift[1]); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

@@ -46,12 +46,10 @@ func (d *drawing) bar(r *row) (bar page.Text) {
 		if s.Status() == ptrace.StatusCodeError {
 			failed.add(s.Interval())
 		}
-		if !r.rest {
-			for part := range s.CriticalSegments() {
-				onPath.add(part)
-			}
-		} else if s.Critical().Duration() > 0 {
-			onPath.add(s.Critical())
+	}
+	for s := range d.spansOf(r) {
+		for part := range s.CriticalSegments() {
+			onPath.add(part)
 		}
 	}
 	var run strings.Builder

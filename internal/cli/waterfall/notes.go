@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
@@ -20,6 +19,7 @@ const (
 	failedMark     = "✗"
 	slowMark       = "▲"
 	unfinishedMark = "»"
+	detachedMark   = "(async)"
 )
 
 // A trouble counts spans that deserve a look.
@@ -83,32 +83,32 @@ func (t trouble) mark() page.Text {
 	return page.Space(1)
 }
 
-// notes returns the lines below a row that say what its mark cannot.
-func (d *drawing) notes(r *row) (notes []page.Text) {
-	spans, t := d.count(r)
-	some := func(n int, what string) string {
-		if spans == 1 {
-			return what
-		}
-		return termtext.Number(n) + " " + what
+// countOf words how many of a row's spans something is true of.
+func countOf(n, spans int, what string) string {
+	if spans == 1 {
+		return what
 	}
+	return termtext.Number(n) + " " + what
+}
+
+// notes returns the lines below a row that say what its mark cannot.
+func (d *drawing) notes(r *row, width int) (notes []page.Text) {
+	spans, t := d.count(r)
+	toldOfBottleneck := false
 	if t.failed > 0 {
-		note := some(t.failed, "failed")
-		if why := reason(r.spans); why != "" {
-			note += ": " + why
-		}
-		if note != "failed" {
-			notes = append(notes, page.Red.Text(note))
-		}
+		notes, toldOfBottleneck = d.failureNotes(r, spans, width)
 	}
 	if t.unfinished > 0 && (spans > 1 || t.failed > 0) {
-		notes = append(notes, page.Yellow.Text(some(t.unfinished, "unfinished")))
+		notes = append(notes, page.Yellow.Text(countOf(t.unfinished, spans, "unfinished")))
 	}
 	if t.slow > 0 {
-		notes = append(notes, page.Yellow.Text(some(t.slow, d.worst(r.spans))))
+		notes = append(notes, page.Yellow.Text(countOf(t.slow, spans, d.worst(r.spans))))
 	}
 	if spans == 1 && t.unfinished == 1 && d.troubleIn(r.spans[0]).unfinished == 1 {
 		notes = append(notes, openCalls(r.spans[0])...)
+	}
+	if !toldOfBottleneck {
+		notes = append(notes, d.bottleneckNotes(r, width)...)
 	}
 	return notes
 }
@@ -125,28 +125,6 @@ func openCalls(s spantree.Span) (lines []page.Text) {
 		lines = append(lines, page.Yellow.Text("in "+traceback.Place(frame)))
 	}
 	return lines
-}
-
-// reason returns why the first of the spans that says so failed.
-func reason(spans []spantree.Span) string {
-	for _, s := range spans {
-		if s.Status() != ptrace.StatusCodeError {
-			continue
-		}
-		var thrown string
-		for e := range s.Events() {
-			message, _ := e.Attributes.Get("exception.message")
-			thrown = cmp.Or(message.Str(), thrown)
-		}
-		why := cmp.Or(s.Details().StatusMessage, thrown)
-		if !strings.Contains(why, thrown) {
-			why += " (" + thrown + ")"
-		}
-		if why != "" {
-			return why
-		}
-	}
-	return ""
 }
 
 // worst words the verdict on the span that is furthest over its budget.

@@ -3,6 +3,7 @@ package waterfall
 import (
 	"cmp"
 	"container/heap"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -54,6 +55,50 @@ func newRow(spans []spantree.Span) *row {
 	return r
 }
 
+// spansOf yields every span that the row stands for.
+func (d *drawing) spansOf(r *row) iter.Seq[spantree.Span] {
+	return func(yield func(spantree.Span) bool) {
+		for _, s := range r.spans {
+			for i := s.Index(); i <= r.lastIndex(s); i++ {
+				if !yield(d.tree.Span(i)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// has reports whether the row stands for a span.
+func (r *row) has(wanted spantree.Span) bool {
+	return slices.ContainsFunc(r.spans, func(s spantree.Span) bool {
+		return s.Index() <= wanted.Index() && wanted.Index() <= r.lastIndex(s)
+	})
+}
+
+// lastIndex returns the index of the last span that s, one of the row's, stands for.
+func (r *row) lastIndex(s spantree.Span) int {
+	if r.rest {
+		return s.Index() + s.Descendants()
+	}
+	return s.Index()
+}
+
+// sumCriticalTime makes running sums, so that any subtree's time is a difference.
+func (d *drawing) sumCriticalTime() {
+	var sum time.Duration
+	d.criticalSums = append(d.criticalSums[:0], sum)
+	for s := range d.trace.Spans() {
+		sum += s.CriticalTime()
+		d.criticalSums = append(d.criticalSums, sum)
+	}
+}
+
+// criticalIn returns the critical time of s and the spans below it.
+func (d *drawing) criticalIn(s spantree.Span) time.Duration {
+	i := s.Index() - d.first
+	return d.criticalSums[i+s.Descendants()+1] - d.criticalSums[i]
+}
+
 // choose returns a row above the trace's roots. It shows the weightiest row
 // whose parent is shown, again and again, until the rows are used up.
 func (d *drawing) choose() *row {
@@ -100,7 +145,7 @@ func (d *drawing) weigh(r *row) float64 {
 	weight := float64(r.time)
 	troubled := false
 	for _, s := range r.tops() {
-		weight += float64(s.Critical().Duration())
+		weight += float64(d.criticalIn(s))
 		troubled = troubled || d.troubleIn(s) != trouble{}
 	}
 	if troubled {
@@ -119,7 +164,10 @@ func (r *row) tops() []spantree.Span {
 
 // A likeness is what repeats share. Client spans are often all named alike, so
 // it includes the other services that a span calls.
-type likeness struct{ service, name, calls string }
+type likeness struct {
+	service, name, calls string
+	detached             bool
+}
 
 func likenessOf(s spantree.Span) likeness {
 	var calls []string
@@ -129,7 +177,7 @@ func likenessOf(s spantree.Span) likeness {
 		}
 	}
 	slices.Sort(calls)
-	return likeness{s.Service(), s.Name(), strings.Join(slices.Compact(calls), "\x00")}
+	return likeness{s.Service(), s.Name(), strings.Join(slices.Compact(calls), "\x00"), s.Detached()}
 }
 
 // fold makes rows of siblings or, below a fold, of cousins.

@@ -7,10 +7,12 @@ package waterfall
 
 import (
 	"encoding/hex"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/spanmark/spanmark/internal/analysis/explain"
 	"github.com/spanmark/spanmark/internal/analysis/slowphase"
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	page "github.com/spanmark/spanmark/internal/cli/termpage"
@@ -26,22 +28,39 @@ type Options struct {
 	Rows int
 	// Unfold gives each span a row of its own.
 	Unfold bool
+	// FailedFirst chooses and draws the requests that failed before the other traces.
+	FailedFirst bool
+	// Details, if set, chooses the spans of which everything is written below their trace.
+	Details func(spantree.Span) bool
+	// Links, if set, knows the traces of the whole input.
+	Links *explain.LinkIndex
 }
 
 // Write draws the traces of t by start, with the verdicts on their spans.
 func Write(p *page.Page, t *spantree.Tree, verdicts []slowphase.Verdict, opt Options) error {
-	traces, all := t.Traces(), t.Traces()
+	all := slices.Clone(t.Traces())
+	traces := all
 	if opt.Traces > 0 {
 		all = t.Slowest()
+		if opt.FailedFirst {
+			spantree.FailedFirst(all)
+		}
 		traces = all[:min(opt.Traces, len(all))]
 		spantree.ByStart(traces)
 	}
-	d := drawing{Options: opt, page: p, verdicts: make(map[spantree.Span]*slowphase.Verdict, len(verdicts))}
+	if opt.FailedFirst {
+		spantree.FailedFirst(traces)
+	}
+	d := drawing{Options: opt, page: p, tree: t, verdicts: make(map[spantree.Span]*slowphase.Verdict, len(verdicts))}
 	for i, v := range verdicts {
 		d.verdicts[v.Span] = &verdicts[i]
 	}
 	for _, trace := range traces {
 		d.draw(trace)
+		d.linkedTraces()
+		if opt.Details != nil {
+			d.details()
+		}
 		p.Line()
 		if err := p.Flush(); err != nil {
 			return err
@@ -50,8 +69,11 @@ func Write(p *page.Page, t *spantree.Tree, verdicts []slowphase.Verdict, opt Opt
 	d.legend()
 	if len(traces) < len(all) {
 		tracks := spantree.CountTracks(all)
-		p.Flow(" · ", page.Dim.Textf("The slowest %d of %s", len(traces), page.Traces(len(all)-tracks, tracks)),
-			page.Dim.Text("choose with --trace, --slowest or --all"))
+		chosen := fmt.Sprintf("The slowest %d of %s", len(traces), page.Traces(len(all)-tracks, tracks))
+		if opt.FailedFirst {
+			chosen += ", failed requests first"
+		}
+		p.Flow(" · ", page.Dim.Text(chosen), page.Dim.Text("choose with --trace, --slowest or --all"))
 	}
 	return p.Flush()
 }
@@ -59,10 +81,11 @@ func Write(p *page.Page, t *spantree.Tree, verdicts []slowphase.Verdict, opt Opt
 type drawing struct {
 	Options
 	page     *page.Page
+	tree     *spantree.Tree
 	verdicts map[spantree.Span]*slowphase.Verdict
-	// seen and folded say what the legend must explain.
-	seen   trouble
-	folded bool
+	// These say what the legend must explain.
+	seen             trouble
+	folded, detached bool
 
 	// The rest is of the trace being drawn.
 	trace    spantree.Trace
@@ -70,6 +93,12 @@ type drawing struct {
 	first    int
 	sums     []trouble
 	barWidth int
+	// criticalSums has the critical time before each span, and at last of all.
+	criticalSums []time.Duration
+	// origins has the spans in which an error began.
+	origins       map[spantree.Span]bool
+	bottleneck    explain.Culprit
+	hasBottleneck bool
 }
 
 // A line is a row in its place in the tree.
@@ -84,7 +113,14 @@ func (d *drawing) draw(trace spantree.Trace) {
 	const timeWidth, gaps = 7, 4
 	d.trace, d.when = trace, trace.Interval()
 	d.countTrouble()
+	d.sumCriticalTime()
+	d.bottleneck, d.hasBottleneck = explain.Bottleneck(trace)
+	d.origins = map[spantree.Span]bool{}
+	for _, failure := range explain.Failures(trace) {
+		d.origins[failure.Span] = true
+	}
 	d.heading()
+	d.clockShifts()
 
 	room := d.page.Width() - timeWidth - gaps
 	lines := d.lines(room / 2)
@@ -100,9 +136,10 @@ func (d *drawing) draw(trace spantree.Trace) {
 		branch := page.Dim.Text(l.branch)
 		d.page.Line(t.mark(), page.Space(1), branch, l.label.Left(labelWidth-branch.Width()),
 			page.Plain.Text(page.Duration(l.time)).Right(timeWidth), page.Space(2), d.bar(l.row))
-		for _, note := range d.notes(l.row) {
-			trunk := page.Dim.Text("  " + l.trunk)
-			d.page.Line(trunk, note.Cut(d.page.Width()-trunk.Width()))
+		trunk := page.Dim.Text("  " + l.trunk)
+		noteWidth := d.page.Width() - trunk.Width()
+		for _, note := range d.notes(l.row, noteWidth) {
+			d.page.Line(trunk, note.Cut(noteWidth))
 		}
 	}
 }
@@ -112,9 +149,12 @@ func (d *drawing) heading() {
 	d.seen = d.seen.plus(t, 1)
 	items := []page.Text{
 		page.Bold.Text("Trace " + hex.EncodeToString(id[:])),
-		page.Bold.Text(page.Duration(d.when.Duration())),
-		page.Plain.Text(termtext.Count(d.trace.Len(), "span")),
+		page.Bold.Text(page.Duration(d.trace.Duration())),
 	}
+	if after := d.trace.AfterRoot().Duration(); page.WorthTelling(after, d.trace.Duration()) {
+		items = append(items, page.Plain.Text(page.Offset(after)+" after the root"))
+	}
+	items = append(items, page.Plain.Text(termtext.Count(d.trace.Len(), "span")))
 	if t.failed > 0 {
 		items = append(items, page.Red.Text(termtext.Count(t.failed, "error")))
 	}
@@ -126,6 +166,21 @@ func (d *drawing) heading() {
 		items = append(items, when)
 	}
 	d.page.Flow(" · ", items...)
+}
+
+// maxShifts is how many hosts with a wrong clock are named without --details.
+const maxShifts = 5
+
+func (d *drawing) clockShifts() {
+	shifts := d.trace.Shifts()
+	for i, s := range shifts {
+		if i == maxShifts && d.Details == nil {
+			d.page.Wrap("", page.Yellow, "Clock skew on "+termtext.Count(len(shifts)-i, "more host"))
+			return
+		}
+		spans := termtext.Count(s.Spans, "span")
+		d.page.Wrap("", page.Yellow, "Clock skew on "+s.Host+": "+spans+" shifted "+page.Shift(s.Least, s.Most))
+	}
 }
 
 // lines lists the chosen rows, parents first. A branch is at most half of
@@ -186,7 +241,11 @@ func (d *drawing) label(r *row) (label page.Text) {
 	if r.nested {
 		remarks = append(remarks, "nested")
 	}
-	if !hasParent && !s.ParentID().IsEmpty() && s.Index() != d.first {
+	if hasParent && s.Detached() {
+		d.detached = true
+		remarks = append(remarks, detachedMark)
+	}
+	if !hasParent && !s.ParentID().IsEmpty() && s != d.trace.Root() {
 		remarks = append(remarks, "(no parent)")
 	}
 	if len(r.spans) == 1 && s.Flag(marker.KeyIncomplete) {
@@ -200,16 +259,17 @@ func (d *drawing) label(r *row) (label page.Text) {
 
 func (d *drawing) legend() {
 	var items []page.Text
-	explain := func(needed bool, sign page.Text, meaning string) {
+	add := func(needed bool, sign page.Text, meaning string) {
 		if needed {
 			items = append(items, append(sign, page.Dim.Text(" "+meaning)...))
 		}
 	}
-	explain(true, page.Cyan.Text(critical), "critical path")
-	explain(true, page.Plain.Text(running), "waiting, or off the path")
-	explain(d.folded, page.Cyan.Text("×n"), "folded")
-	explain(d.seen.failed > 0, page.Red.Text(failedMark), "failed")
-	explain(d.seen.unfinished > 0, page.Yellow.Text(unfinishedMark), "unfinished")
-	explain(d.seen.slow > 0, page.Yellow.Text(slowMark), "over budget")
+	add(true, page.Cyan.Text(critical), "critical path")
+	add(true, page.Plain.Text(running), "waiting, or off the path")
+	add(d.folded, page.Cyan.Text("×n"), "folded")
+	add(d.detached, page.Cyan.Text(detachedMark), "not waited for")
+	add(d.seen.failed > 0, page.Red.Text(failedMark), "failed")
+	add(d.seen.unfinished > 0, page.Yellow.Text(unfinishedMark), "unfinished")
+	add(d.seen.slow > 0, page.Yellow.Text(slowMark), "over budget")
 	d.page.Flow("   ", items...)
 }

@@ -137,6 +137,16 @@ func TestABriefErrorOutweighsLongerSpans(t *testing.T) {
 	wantParts(t, text, "✗ │ └ culprit", "failed: disk full", "49 more spans")
 }
 
+func TestHiddenSpansStillTellWhy(t *testing.T) {
+	text := pagetest.Write(t, 100, drawer(tracegen.Table(`
+		1 0 s - 0 100 request
+		2 1 s - 0 100 outer
+		3 2 s - 0 100 inner
+		4 3 s - 0  90 query | db.query.text=SELECT 1
+		5 3 s - 90 95 save  | failed disk full | file=a.txt`), Options{Rows: 2}))
+	wantParts(t, text, "4 more spans", "1 failed: disk full · save, span", "file=a.txt", "db.query.text=SELECT 1")
+}
+
 func TestOnlyTheSlowestTracesAreDrawn(t *testing.T) {
 	text := pagetest.Write(t, 120, drawer(tracegen.Shop(), Options{Traces: 2}))
 	wantParts(t, text, "Trace a1", "Trace c3", "The slowest 2 of 3 traces")
@@ -148,6 +158,9 @@ func TestOnlyTheSlowestTracesAreDrawn(t *testing.T) {
 func TestHostileTracesFitAnyPage(t *testing.T) {
 	tracegen.Check(t, func(t *rapid.T) {
 		opt := Options{Rows: rapid.IntRange(0, 5).Draw(t, "rows"), Unfold: rapid.Bool().Draw(t, "unfold")}
+		if rapid.Bool().Draw(t, "details") {
+			opt.Details = func(spantree.Span) bool { return true }
+		}
 		width := rapid.IntRange(termpage.MinWidth, 200).Draw(t, "width")
 		pagetest.Write(t, width, drawer(tracegen.Hostile(t), opt, slowphase.Budget{Name: "*", Limit: 1}))
 	})

@@ -110,6 +110,7 @@ type Section struct {
 const (
 	KindResource = "resource"
 	KindScope    = "scope"
+	KindNote     = "note" // It is for people, and is not read back.
 )
 
 // An Entry is one line of a section.

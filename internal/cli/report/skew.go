@@ -1,0 +1,37 @@
+package report
+
+import (
+	"time"
+
+	"github.com/spanmark/spanmark/internal/analysis/spantree"
+	page "github.com/spanmark/spanmark/internal/cli/termpage"
+	"github.com/spanmark/spanmark/internal/termtext"
+)
+
+// A ClockShift says what was added to the times of a host whose clock is off.
+type ClockShift struct {
+	Host   string        `json:"host"`
+	Least  time.Duration `json:"min_shift_ns"`
+	Most   time.Duration `json:"max_shift_ns"`
+	Spans  int           `json:"spans"`
+	Traces int           `json:"traces"`
+}
+
+func clockShifts(t *spantree.Tree) (list []ClockShift) {
+	for _, shift := range t.Shifts() {
+		list = append(list, ClockShift(shift))
+	}
+	return list
+}
+
+// maxShiftsShown keeps a large cluster's hosts from pushing the answer off the screen.
+const maxShiftsShown = 5
+
+func (w writer) clockShifts() {
+	shown := first(w.ClockShifts, min(w.top, maxShiftsShown))
+	w.heading("Clock skew", "corrected here; --no-skew-correction keeps the times", len(shown), len(w.ClockShifts))
+	for _, s := range shown {
+		spans := termtext.Count(s.Spans, "span") + " in " + termtext.Count(s.Traces, "trace")
+		w.page.Wrap("", page.Yellow, s.Host+": "+spans+" shifted "+page.Shift(s.Least, s.Most))
+	}
+}
