@@ -70,6 +70,29 @@ func selfTimesByThread(p *geckotest.Profile) map[string]times {
 	return got
 }
 
+func TestTheProfileShowsTheCorrectedView(t *testing.T) {
+	const ms = time.Millisecond
+	td := tracegen.Table(`
+		1 0 shop@a server     0 100 order
+		2 1 shop@a consumer   3  50 consume
+		3 1 shop@a client    10  90 call
+		4 3 bank@b server   215 285 pay | at 220 locked
+		5 1 shop@a internal   5 400 audit`)
+	want := times{
+		"shop!order":                        5 * ms,
+		"shop!order > shop!audit":           15 * ms,
+		"shop!order > shop!call":            10 * ms,
+		"shop!order > shop!call > bank!pay": 70 * ms,
+	}
+	if diff := cmp.Diff(want, selfTimesByThread(load(t, td))["Critical path"]); diff != "" {
+		t.Error(diff)
+	}
+	kept := selfTimesByThread(load(t, td, gecko.WithoutSkewCorrection()))["Critical path"]
+	if got := kept["shop!order > shop!call"]; got != 80*ms {
+		t.Errorf("without the correction, the call has %v", got)
+	}
+}
+
 func TestEachThreadWeighsItsSpans(t *testing.T) {
 	const ms = time.Millisecond
 	want := map[string]times{

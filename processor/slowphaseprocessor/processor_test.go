@@ -41,6 +41,21 @@ func TestATraceIsJudgedWholeWhicheverPartComesFirst(t *testing.T) {
 	}
 }
 
+func TestAVerdictAllowsForClockSkewAndConsumers(t *testing.T) {
+	inBubble(t, defaults, func(r *rig) {
+		td := tracegen.Table(`
+			1 0 web@a  server     0 150 request
+			2 1 jobs@a consumer   1 149 consume
+			3 1 web@a  client    10 140 call
+			4 3 db@b   server   515 635 query`)
+		want := spantest.Named(spantest.Spans(td), "query")[0].StartTimestamp()
+		r.send(td)
+		pass(settle)
+		assert.Contains(r, r.lines(""), "request query 0.12")
+		assert.Equal(r, want, spantest.Named(spantest.Spans(r.batches("")...), "query")[0].StartTimestamp())
+	})
+}
+
 func TestPhasesWaitForASlowRoot(t *testing.T) {
 	inBubble(t, defaults, func(r *rig) {
 		r.send(trace(1, query))

@@ -33,6 +33,12 @@ func TestWhereFailuresBegan(t *testing.T) {
 			3 2 web client 5  85 call | failed refused`,
 			"call: refused!",
 		},
+		"through a proxy that marks nothing": {`
+			1 0 web   client 0 100 call  | failed
+			2 1 proxy server 5  90 relay | http.status_code=502
+			3 2 api   server 9  85 serve | failed disk full`,
+			"serve: disk full!",
+		},
 		"but not through a call that succeeded": {`
 			1 0 web server 0 100 root | failed | http.response.status_code=500
 			2 1 web client 0  90 call
@@ -90,7 +96,7 @@ func TestMessages(t *testing.T) {
 		"failed | at 1 error; message=broken pipe":                       "broken pipe",
 		"failed | error=true | http.status_code=503":                     "HTTP 503",
 		"failed | http.response.status_code=200 | error.type=timeout":    "timeout",
-		"failed | rpc.grpc.status_code=14":                               "gRPC status 14",
+		"failed | rpc.grpc.status_code=14":                               "gRPC UNAVAILABLE",
 	} {
 		if got := explain.Message(firstTrace("1 0 web - 0 10 op | " + extras).Root()); got != want {
 			t.Errorf("%s: got %q, want %q", extras, got, want)

@@ -3,7 +3,6 @@ package explain
 import (
 	"slices"
 	"strings"
-	"time"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
@@ -62,9 +61,7 @@ func (f *failureFinder) examine(s spantree.Span) {
 	}
 	child, hasChild := f.failingChild(s, words)
 	if !failed(s) {
-		// Few programs mark their inner spans. A call that ends well, though, has succeeded.
-		isInner := s.Kind() == ptrace.SpanKindInternal || s.Kind() == ptrace.SpanKindUnspecified
-		if hasChild && isInner && s.Status() != ptrace.StatusCodeOk {
+		if hasChild && mayPassOn(s) {
 			f.causes[s] = f.causes[child]
 		}
 		return
@@ -77,14 +74,20 @@ func (f *failureFinder) examine(s spantree.Span) {
 	f.found = append(f.found, Failure{Span: s, Message: Message(s)})
 }
 
+// mayPassOn reports whether a span that is not marked as failed may still have passed an
+// error up. Few programs mark their inner spans, and some proxies mark none.
+func mayPassOn(s spantree.Span) bool {
+	if s.Kind() == ptrace.SpanKindInternal || s.Kind() == ptrace.SpanKindUnspecified {
+		return s.Status() != ptrace.StatusCodeOk
+	}
+	return httpStatus(s.Attributes()) >= 500
+}
+
 // quotes reports whether words hold the message of the error that a child handed up.
 func (f *failureFinder) quotes(words string, child spantree.Span) bool {
 	message := f.found[f.causes[child]].Message
 	return message != "" && strings.Contains(words, message)
 }
-
-// lateEnd is how long after its client a server may end, and still have answered it.
-const lateEnd = time.Millisecond
 
 // failingChild returns the last child that handed s an error, which no retry made good.
 // The words are what s says of its own failure.
@@ -92,8 +95,7 @@ func (f *failureFinder) failingChild(s spantree.Span, words string) (last spantr
 	var failing []spantree.Span
 	for child := range s.Children() {
 		_, hasCause := f.causes[child]
-		endsInTime := time.Duration(child.Interval().End-s.Interval().End) <= lateEnd
-		if hasCause && endsInTime && !child.Detached() {
+		if hasCause && !child.Outlives() && !child.Detached() {
 			failing = append(failing, child)
 		}
 	}

@@ -3,6 +3,7 @@ package explain
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
@@ -15,13 +16,26 @@ func Message(s spantree.Span) string {
 		return words
 	}
 	attributes := s.Attributes()
-	if code := firstText(attributes, "http.response.status_code", "http.status_code"); code >= "400" {
-		return "HTTP " + code
+	if code := httpStatus(attributes); code >= 400 {
+		return "HTTP " + strconv.Itoa(code)
 	}
-	if code := firstText(attributes, "rpc.grpc.status_code"); code != "" && code != "0" {
-		return "gRPC status " + code
+	if code, _ := strconv.Atoi(firstText(attributes, "rpc.grpc.status_code")); code > 0 && code < len(grpcCodes) {
+		return "gRPC " + grpcCodes[code]
 	}
 	return firstText(attributes, "error.type", "rpc.response.status_code")
+}
+
+// grpcCodes names gRPC's status codes, by number.
+var grpcCodes = []string{
+	"OK", "CANCELLED", "UNKNOWN", "INVALID_ARGUMENT", "DEADLINE_EXCEEDED", "NOT_FOUND", "ALREADY_EXISTS",
+	"PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "FAILED_PRECONDITION", "ABORTED", "OUT_OF_RANGE", "UNIMPLEMENTED",
+	"INTERNAL", "UNAVAILABLE", "DATA_LOSS", "UNAUTHENTICATED",
+}
+
+// httpStatus returns the code of an HTTP answer, or 0. Some tracers write it as text.
+func httpStatus(attributes spantree.Attributes) int {
+	code, _ := strconv.Atoi(firstText(attributes, "http.response.status_code", "http.status_code"))
+	return code
 }
 
 // wordsOf returns a span's status message, with what it last threw or logged as an error.

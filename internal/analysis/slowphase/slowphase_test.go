@@ -142,7 +142,7 @@ func byInstants(spans []tracegen.Span, top tracegen.Span) Blame {
 		for _, child := range spans {
 			switch {
 			case child.Parent != s.ID || child.Start > at || at >= child.End:
-			case child.End > s.End:
+			case child.End-s.End > (child.End-child.Start)/10:
 				outliving = append(outliving, child)
 			default:
 				inside = append(inside, child)
@@ -179,7 +179,7 @@ func TestNestedVerdictsMatchTheDefinition(t *testing.T) {
 		for i := range rapid.IntRange(1, 20).Draw(t, "spans") {
 			parent := spans[i-rapid.IntRange(0, i).Draw(t, "parent")]
 			start := parent.Start + rapid.Int64Range(-1, 8).Draw(t, "start")
-			end := max(start, parent.End-rapid.Int64Range(-1, 8).Draw(t, "end"))
+			end := max(start, parent.End-rapid.Int64Range(-8, 8).Draw(t, "end"))
 			name := rapid.SampledFrom([]string{"a", "b", "c"}).Draw(t, "name")
 			spans = append(spans, span(name, uint64(i+2), parent.ID, start, end))
 		}

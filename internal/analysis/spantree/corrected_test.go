@@ -124,6 +124,12 @@ var correctedViews = map[string]struct{ spans, critical, shifts string }{
 		2 1 api@b server 80 100.5 serve`,
 		"call 80, .serve 20", "",
 	},
+	"nor does it make background work": {`
+		1 0 web -      0 100     root
+		2 1 web -      1  99     filter
+		3 1 web client 2 100.002 call`,
+		"root 1, .filter 1, .call 98", "",
+	},
 	"a client that gave up is clipped": {`
 		1 0 web@a client  0 100 call
 		2 1 api@b server 10 500 serve
@@ -343,8 +349,8 @@ func TestASkewedTraceAnalysesAsTheTrueOne(t *testing.T) {
 			critical[s.Name()] = s.CriticalTime()
 		}
 		for s := range skewed.Spans() {
-			// Each call above a span may keep a slight overhang, of up to a millisecond.
-			allowed := time.Duration(s.Depth()/2+1) * time.Millisecond
+			// Each call above a span may keep a slight overhang, of a millisecond or 1%.
+			allowed := time.Duration(s.Depth()/2+1) * max(time.Millisecond, truth.Interval().Duration()/100)
 			if miss := s.CriticalTime() - critical[s.Name()]; miss.Abs() > allowed {
 				t.Fatalf("span %s is off by %v after %s", s.Name(), miss, shiftsOf(skewed))
 			}

@@ -55,7 +55,7 @@ func (t *Tree) markCriticalPaths() {
 	var inside, outliving []*node
 	for i := range int32(len(t.nodes)) {
 		n := &t.nodes[i]
-		if n.critical.isEmpty() {
+		if n.critical.isEmpty() || n.subtreeEnd == i+1 {
 			continue
 		}
 		inside, outliving = inside[:0], outliving[:0]
@@ -69,8 +69,11 @@ func (t *Tree) markCriticalPaths() {
 			}
 		}
 		divideCritical(n.critical, inside)
+		if len(outliving) == 0 {
+			continue
+		}
 		divideCritical(n.critical, outliving)
-		if len(inside) > 0 && len(outliving) > 0 && i >= contestedUntil {
+		if len(inside) > 0 && i >= contestedUntil {
 			contested = append(contested, Span{t, i})
 			contestedUntil = n.subtreeEnd
 		}
@@ -79,8 +82,6 @@ func (t *Tree) markCriticalPaths() {
 		t.settleContest(top)
 	}
 }
-
-func (n *node) outlives(parent *node) bool { return n.End > parent.End }
 
 // settleContest takes from the spans below top the critical time that they lose to
 // a child which ends inside its parent.

@@ -34,6 +34,24 @@ func (s Span) Interval() Interval { return s.node().Interval }
 // Duration returns the length of [Span.Interval].
 func (s Span) Duration() time.Duration { return s.node().Duration() }
 
+// slightOverhang returns how far a span may stick out of its parent and still count
+// as inside: a server ends its span just after it has answered, and some tracers round
+// times to milliseconds. It is a millisecond, but from 1% to 10% of the span.
+func slightOverhang(span Interval) int64 {
+	length := span.Duration()
+	return int64(min(max(time.Millisecond, length/100), length/10))
+}
+
+func (n *node) outlives(parent *node) bool {
+	return n.End > parent.End && n.End-parent.End > slightOverhang(n.Interval)
+}
+
+// Outlives reports whether the span ends more than slightly after its parent.
+func (s Span) Outlives() bool {
+	parent, hasParent := s.Parent()
+	return hasParent && s.node().outlives(parent.node())
+}
+
 // year2000 is in Unix nanoseconds. If a span starts at 0 and ends after year2000,
 // its start is missing. If it ends earlier, its clock counts from 0.
 const year2000 = 946_684_800e9

@@ -111,16 +111,11 @@ func (c *corrector) findCalls(hosts *hostTable) (skewed bool) {
 	return skewed
 }
 
-// maxOverhang is how far a span may stick out of its parent with no clock being
-// wrong: a server ends its span just after it has answered, and some tracers round
-// times to milliseconds.
-const maxOverhang = time.Millisecond
-
 // offsetsThatFit returns how far a child can be moved to lie inside its parent. A
-// slight overhang counts as inside, if it is at most a tenth of the child.
+// slight overhang counts as inside.
 func offsetsThatFit(child, parent Interval) offsetRange {
 	fits := offsetRange{parent.Start - child.Start, parent.End - child.End}
-	slight := int64(min(maxOverhang, child.Duration()/10))
+	slight := slightOverhang(child)
 	if fits.least <= slight && fits.most >= -slight {
 		return offsetRange{min(fits.least, 0), max(fits.most, 0)}
 	}

@@ -105,7 +105,7 @@ func drawSpans(t *rapid.T) []tracegen.Span {
 		parent := rapid.Uint64Range(0, uint64(i)).Draw(t, "parent")
 		start, end := moment.Draw(t, "start"), moment.Draw(t, "end")
 		if parent > 0 && rapid.Bool().Draw(t, "ends near its parent") {
-			end = min(max(spans[parent-1].End+rapid.Int64Range(-9, 3).Draw(t, "overhang"), 0), horizon)
+			end = min(max(spans[parent-1].End+rapid.Int64Range(-9, 9).Draw(t, "overhang"), 0), horizon)
 		}
 		spans[i] = span(strconv.Itoa(i), uint64(i+1), parent, start, end)
 	}
@@ -146,7 +146,8 @@ func (m model) awaited(parent tracegen.Span, now int64) int {
 		best := -1
 		for i, s := range m.spans {
 			runs := s.Parent == parent.ID && s.Start <= now && now < s.End
-			if !runs || s.End > parent.End != outliving || m.consumers[s.ID] && s.Parent != 0 {
+			outlives := s.End-parent.End > (s.End-s.Start)/10
+			if !runs || outlives != outliving || m.consumers[s.ID] && s.Parent != 0 {
 				continue
 			}
 			if best < 0 || s.End > m.spans[best].End || s.End == m.spans[best].End && s.Start < m.spans[best].Start {
@@ -219,13 +220,15 @@ func checkCriticalPath(t interface{ Fatalf(string, ...any) }, trace spantree.Tra
 
 // Each level of this chain outlives the one above, and loses 1 ns to a child inside that.
 func TestADeepChainOfBackgroundWork(t *testing.T) {
-	const n = 50_000
+	const n, first = 1000, 100_000_000
 	var spans []tracegen.Span
+	end := int64(first)
 	for i := range int64(n) {
 		id := uint64(2*i + 1)
 		spans = append(spans,
-			span("level", id, max(id, 2)-2, 0, 2*n+i),
+			span("level", id, max(id, 2)-2, 0, end),
 			span("inside", id+1, id, 2*i, 2*i+1))
+		end += end / 50
 	}
 	tree := build(tracegen.Trace(spans...))
 	checkCriticalPath(t, tree.Traces()[0])
@@ -234,7 +237,7 @@ func TestADeepChainOfBackgroundWork(t *testing.T) {
 		if s.Name() == "inside" {
 			want = 1
 		} else if s.Depth() == n-1 {
-			want = n
+			want = first - n
 		}
 		if s.CriticalTime() != want {
 			t.Fatalf("%s at depth %d has %v, want %v", s.Name(), s.Depth(), s.CriticalTime(), want)

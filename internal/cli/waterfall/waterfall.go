@@ -162,7 +162,7 @@ func (d *drawing) heading() {
 		items = append(items, page.Yellow.Text(termtext.Number(t.unfinished)+" unfinished"))
 	}
 	when := page.Dim.Text(time.Unix(0, d.when.Start).UTC().Format("2006-01-02 15:04:05.000 UTC"))
-	if d.page.Width() >= 110 {
+	if d.page.Width() >= 110 || d.Details != nil {
 		items = append(items, when)
 	}
 	d.page.Flow(" · ", items...)
