@@ -95,6 +95,9 @@ func TestALoneFollowsFromIsTheParentAndALink(t *testing.T) {
 	if child.Links().Len() != 2 || child.ParentSpanID() != child.Links().At(1).SpanID() {
 		t.Errorf("the parent is %q, beside %d links", child.ParentSpanID(), child.Links().Len())
 	}
+	if got := child.Links().At(1).Attributes().AsRaw()["opentracing.ref_type"]; got != "follows_from" {
+		t.Errorf("the link's type is %v", got)
+	}
 }
 
 func TestDamageCostsOnlyItsSpan(t *testing.T) {

@@ -136,7 +136,7 @@ func (r *reader) references() []reference {
 
 // relate makes the first CHILD_OF within the trace the parent, and every other
 // reference a link. With no such CHILD_OF, the first FOLLOWS_FROM within the trace
-// is the parent, as in Jaeger. It stays a link too, which says how the two relate.
+// is the parent, as in Jaeger. It stays a link too, with OpenTelemetry's mark for that.
 func relate(s ptrace.Span, references []reference) {
 	for _, ref := range references {
 		if ref.trace.IsEmpty() {
@@ -153,6 +153,7 @@ func relate(s ptrace.Span, references []reference) {
 	for _, link := range s.Links().All() {
 		if s.ParentSpanID().IsEmpty() && link.TraceID() == s.TraceID() {
 			s.SetParentSpanID(link.SpanID())
+			link.Attributes().PutStr("opentracing.ref_type", "follows_from")
 		}
 	}
 }
