@@ -205,9 +205,9 @@ var correctedViews = map[string]struct{ spans, critical, shifts string }{
 		5 1 web - 60  98 second`,
 		"root 3, .audit 12, ..write 12, .first 35, .second 38", "",
 	},
-	"a link to the parent is FOLLOWS_FROM": {`
+	"a marked link to the parent is FOLLOWS_FROM": {`
 		1 0 web -  0 30 publish
-		2 1 web - 10 20 follow | link 1 1`,
+		2 1 web - 10 20 follow | link 1 1 opentracing.ref_type=follows_from`,
 		"publish 30, .follow 0", "",
 	},
 	"a span with only a link hangs under its target": {`
@@ -215,10 +215,10 @@ var correctedViews = map[string]struct{ spans, critical, shifts string }{
 		2 0 worker -        10 90 consume | link 1 1`,
 		"publish 30, .consume 0", "",
 	},
-	"a link to a sibling changes nothing": {`
+	"a plain link to the parent or a sibling changes nothing": {`
 		1 0 web -  0 30 root
 		2 1 web -  0 10 first
-		3 1 web - 10 20 second | link 1 2`,
+		3 1 web - 10 20 second | link 1 1 | link 1 2`,
 		"root 10, .first 10, .second 10", "",
 	},
 	"a consumer that is a root, or on a track, has a path": {`

@@ -95,8 +95,8 @@ func (l *linker) lastStarted(candidates []int32, child *linkedSpan) int32 {
 }
 
 // followLinks detaches the spans that follow from another span of their trace.
-// OTLP spells OpenTracing's FOLLOWS_FROM as a link to the parent. As in Jaeger, a
-// span with no parent id hangs under the earlier span that it links to.
+// OTLP spells OpenTracing's FOLLOWS_FROM as a marked link to the parent. As in Jaeger,
+// a span with no parent id follows from the earlier span that it links to.
 func (l *linker) followLinks(sorted []*storedSpan) {
 	traceID := l.tree.traceIDs[sorted[0].traceIndex]
 	for i := range l.spans {
@@ -106,16 +106,16 @@ func (l *linker) followLinks(sorted []*storedSpan) {
 			if link.TraceID != traceID || target == s.stored.id {
 				continue
 			}
-			if s.stored.parentID == 0 && s.parent == none {
-				found := findParent(sorted, &storedSpan{parentID: target, start: s.stored.start})
-				if found != none && sorted[found].start <= s.stored.start {
-					s.parent = found
-				}
+			refType, _ := link.Attributes.Get("opentracing.ref_type")
+			if target == s.stored.parentID && refType.Str() == "follows_from" {
+				s.detached = true
 			}
-			if s.parent != none && sorted[s.parent].id == target {
-				refType, _ := link.Attributes.Get("opentracing.ref_type")
-				s.detached = refType.Str() != "child_of"
-				break
+			if s.stored.parentID != 0 || s.parent != none {
+				continue
+			}
+			found := findParent(sorted, &storedSpan{parentID: target, start: s.stored.start})
+			if found != none && sorted[found].start <= s.stored.start {
+				s.parent, s.detached = found, true
 			}
 		}
 	}

@@ -61,7 +61,8 @@ func (w writer) groups() {
 		cells := append(g.cells(value), page.Bold.Text(page.Percent(g.InclusiveShare)))
 		t.Add(page.Share(g.Inclusive, largest), cells...)
 	}
-	w.section("Where the time went", "by share of the critical path, with the spans below", t, len(shown), len(w.Groups))
+	const order = "by share of the critical path, with the spans below"
+	w.section("Where the time went", order, t, len(shown), len(w.Groups))
 }
 
 func (w writer) failures() {

@@ -20,7 +20,7 @@ import (
 //	failed [MESSAGE]
 //	KEY=VALUE                    an attribute: a whole number, true, or else text
 //	resource KEY=VALUE
-//	link TRACE SPAN
+//	link TRACE SPAN [KEY=VALUE]
 //	at TIME NAME[; KEY=VALUE]... an event
 func Table(text string) ptrace.Traces {
 	td := ptrace.NewTraces()
@@ -67,10 +67,13 @@ func addExtra(resource pcommon.Resource, s ptrace.Span, extra string) {
 	case "resource":
 		put(resource.Attributes(), rest)
 	case "link":
-		trace, span, _ := strings.Cut(rest, " ")
+		words := strings.Fields(rest)
 		link := s.Links().AppendEmpty()
-		link.SetTraceID(TraceID(byte(number(trace))))
-		link.SetSpanID(spanID(uint64(number(span))))
+		link.SetTraceID(TraceID(byte(number(words[0]))))
+		link.SetSpanID(spanID(uint64(number(words[1]))))
+		for _, attribute := range words[2:] {
+			put(link.Attributes(), attribute)
+		}
 	case "at":
 		parts := strings.Split(rest, "; ")
 		at, name, _ := strings.Cut(parts[0], " ")
