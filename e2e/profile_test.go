@@ -154,6 +154,18 @@ func TestProfileOfHotROD(t *testing.T) {
 	}
 }
 
+func TestProfileCorrectsClockSkew(t *testing.T) {
+	skewed := tracegen.Table(`
+		1 0 shop@a client   0 100 call
+		2 1 bank@b server 210 290 pay | at 220 locked`)
+	input := writeOTLPFrames(t, slices.Values([]ptrace.Traces{skewed}))
+	critical := profilercli.Load(t, convertToProfile(t, input)).SelfTimes("Critical path")
+	want := map[string]time.Duration{"shop!call": 20 * time.Millisecond, "shop!call > bank!pay": 80 * time.Millisecond}
+	if !maps.Equal(critical, want) {
+		t.Errorf("the critical path is %v, want %v", critical, want)
+	}
+}
+
 func TestProfileOfOneTraceWith100000Spans(t *testing.T) {
 	td := tracegen.Trace(tracegen.Random(100_000, 1)...)
 	viewer := profilercli.Load(t, convertToProfile(t, writeOTLPFrames(t, slices.Values([]ptrace.Traces{td}))))
