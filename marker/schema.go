@@ -40,6 +40,9 @@ const (
 	FormatURL          Format = "url"
 	FormatFilePath     Format = "file-path"
 	FormatEntity       Format = "entity" // see [Entity.AppendAttributes]
+
+	// FormatSanitizedString is text that the Firefox Profiler removes when a profile is shared.
+	FormatSanitizedString Format = "sanitized-string"
 )
 
 // A Graph is a way to draw a numeric field as a track.

@@ -19,9 +19,9 @@ The name of OUT chooses the format, unless --to does:
 
   otlp-json    .jsonl, .ndjson, .otlp.json
   otlp-proto   .binpb, .pb, .proto, .protobuf, .otlp
-  gecko        any other: a profile, gzipped unless the name ends in .json
+  gecko        .json, .json.gz or no extension: a profile, gzipped unless the name ends in .json
 
-A further .gz or .zst compresses OTLP.`,
+A further .gz or .zst compresses OTLP. A name such as x.svg is refused.`,
 		Example: `  spanmark convert traces.jsonl -o profile.json.gz
   spanmark convert firefox.json.gz server.jfr -o spans.jsonl
   spanmark convert traces/ --slowest 5 --redact 'http.request.header.*' -o slow.json.gz

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/analysis/filter"
 	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/input"
 	"github.com/spanmark/spanmark/internal/mapper"
 	"github.com/spanmark/spanmark/internal/termtext"
 )
@@ -20,12 +21,16 @@ import (
 func (in *inputs) readFlags(cmd *cobra.Command) {
 	opt, flags := &in.options, cmd.Flags()
 	opt.Options = format.DefaultOptions()
+	opt.MaxItems, opt.MaxSearchTraces = format.DefaultMaxItems, input.DefaultMaxSearchTraces
 	opt.MaxMarkers, opt.MaxOpenIntervals = mapper.DefaultFileMarkers, mapper.DefaultFileOpenIntervals
 
 	group(cmd, "Input", func() {
 		flags.StringArrayVar(&in.ruleFiles, "rules", nil, "add the mapping rules in this YAML `file` (repeatable)")
 		flags.BoolVar(&opt.KeepAll, "keep-all", false,
 			"keep what the default rules drop or redact, private data included")
+		// It is parsed later: an error here would print the value.
+		flags.StringArrayVarP(&in.headers, "header", "H", nil,
+			"send this `'Name: value'` to the origin of the inputs that are URLs (repeatable)")
 		flags.StringVar(&opt.Symbols, "symbols", "", "name XRay functions from this binary or map `file`")
 		const startUsage = "when a source without a wall clock began, as an RFC 3339 `time`"
 		flags.Func("start", startUsage, func(s string) (err error) {
@@ -42,8 +47,12 @@ func (in *inputs) readFlags(cmd *cobra.Command) {
 			"most times that decompression may enlarge an input")
 		flags.Var(size[int64]{&opt.MaxRecordBytes}, format.SettingMaxRecordBytes, "largest record")
 		flags.Var(count[int]{&opt.MaxDepth}, format.SettingMaxDepth, "deepest nesting")
+		flags.Var(count[int]{&opt.MaxItems}, format.SettingMaxItems,
+			"most attributes, events, links and values in one record, and most empty ones in an input")
 		flags.Var(count[int]{&opt.MaxMarkers}, "max-markers", "most markers held from one input")
 		flags.Var(count[int]{&opt.MaxOpenIntervals}, "max-open-intervals", "most starts that wait for their end")
+		flags.Var(count[int]{&opt.MaxSearchTraces}, format.SettingMaxSearchTraces,
+			"most traces fetched for one Tempo search")
 	})
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	"github.com/spanmark/spanmark/internal/cli/output"
 	"github.com/spanmark/spanmark/internal/input"
+	"github.com/spanmark/spanmark/internal/mapper/rules"
 	"github.com/spanmark/spanmark/internal/mapper/rules/ruleyaml"
 	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/internal/termtext"
@@ -25,8 +27,13 @@ type inputs struct {
 	app       *app
 	options   input.Options
 	ruleFiles []string
+	headers   []string
 	strict    bool
 	filter    filter.Filter
+	redact    []string
+
+	// ownRules has the rules of each of ruleFiles.
+	ownRules []rules.List
 
 	// annotate, if set, is given the tree of all spans, and returns a function
 	// that may change each batch on its way out of [inputs.source].
@@ -40,6 +47,9 @@ func (a *app) newInputs(cmd *cobra.Command) *inputs {
 	in := &inputs{app: a}
 	in.readFlags(cmd)
 	in.filterFlags(cmd)
+	cmd.Flags().StringSliceVar(&in.redact, "redact", nil,
+		"hide the values of attributes with this `key`, and their copies; * matches any text "+
+			"(repeatable, or with commas)")
 	return in
 }
 
@@ -74,8 +84,26 @@ func (in *inputs) source(ctx context.Context, names []string) output.Source {
 	}
 }
 
-// tree returns the tree of the spans that the filters keep.
+// redacted returns src without what --redact hides.
+func (in *inputs) redacted(ctx context.Context, src output.Source) output.Source {
+	hidden := output.Redact(src, in.redact, func(pattern string) {
+		in.app.warn("--redact %q hid nothing: no attribute has such a key", pattern)
+	})
+	return func(yield func(otlpdata.Batch) error) error {
+		return hidden(func(b otlpdata.Batch) error { return cmp.Or(yield(b), ctx.Err()) })
+	}
+}
+
+// tree returns the tree of the spans that the filters keep, redacted.
 func (in *inputs) tree(ctx context.Context, names []string) (*spantree.Tree, error) {
+	if len(in.redact) > 0 {
+		var kept spantree.Builder
+		err := in.redacted(ctx, in.source(ctx, names))(otlpdata.Decoding(func(td ptrace.Traces) error {
+			kept.Add(td)
+			return nil
+		}))
+		return kept.Build(), err
+	}
 	tree, traces, err := in.hold(ctx, names)
 	if err != nil || len(traces) == len(tree.Traces()) {
 		return tree, err
@@ -163,10 +191,23 @@ func (in *inputs) read(ctx context.Context, names []string, yield func(otlpdata.
 		return noSpans(names)
 	case !matched:
 		return errNoMatch
-	case markers == 0 && len(in.ruleFiles) > 0:
-		in.app.warn("--rules changed nothing: rules apply to markers, and the inputs hold only spans")
 	}
+	in.warnOfIdleRules(markers)
 	return nil
+}
+
+// warnOfIdleRules follows the reading of all inputs, which held so many markers.
+func (in *inputs) warnOfIdleRules(markers int64) {
+	if markers == 0 && len(in.ruleFiles) > 0 {
+		in.app.warn("--rules changed nothing: rules apply to markers, and the inputs hold only spans; " +
+			"--redact hides values in spans too")
+		return
+	}
+	for i, list := range in.ownRules {
+		for _, sentence := range list.Idle() {
+			in.app.warn("%s: %s", in.ruleFiles[i], sentence)
+		}
+	}
 }
 
 // isIdleRun reports whether an input is the recording of a run that recorded nothing, as
@@ -184,16 +225,23 @@ func (in *inputs) prepare(names []string) ([]input.Entry, error) {
 	if i := slices.Index(names, "-"); i >= 0 && slices.Contains(names[i+1:], "-") {
 		return nil, usagef("standard input can be read only once")
 	}
+	header, err := parseHeader(in.headers, names)
+	if err != nil {
+		return nil, err
+	}
+	in.options.Header = header
 	for _, name := range in.ruleFiles {
 		text, err := os.ReadFile(name)
 		if err != nil {
 			return nil, fmt.Errorf("--rules: %w", err)
 		}
-		rules, err := ruleyaml.Parse(text)
+		list, err := ruleyaml.Parse(text)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		in.options.Rules = append(in.options.Rules, rules...)
+		list.Watch()
+		in.ownRules = append(in.ownRules, list)
+		in.options.Rules = append(in.options.Rules, list...)
 	}
 	entries, err := input.Expand(names)
 	if err != nil {

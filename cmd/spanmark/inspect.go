@@ -48,11 +48,14 @@ func (ins *inspector) all(ctx context.Context, names []string) error {
 		return err
 	}
 	defer ins.app.stopProgress()
-	found := false
+	found, markers := false, int64(0)
 	for _, entry := range entries {
 		report, err := ins.read(ctx, entry.Name)
 		if report != nil {
 			found = true
+			if report.Markers != nil {
+				markers += report.Markers.Total
+			}
 			if err := ins.write(report); err != nil {
 				return err
 			}
@@ -64,6 +67,7 @@ func (ins *inspector) all(ctx context.Context, names []string) error {
 	if !found {
 		return noSpans(names)
 	}
+	ins.warnOfIdleRules(markers)
 	return nil
 }
 

@@ -22,14 +22,11 @@ import (
 // and view.
 type outputs struct {
 	*inputs
-	redact   []string
 	maxLanes int
 }
 
 func (a *app) newOutputs(cmd *cobra.Command) *outputs {
 	out := &outputs{inputs: a.newInputs(cmd), maxLanes: gecko.DefaultMaxLanes}
-	cmd.Flags().StringSliceVar(&out.redact, "redact", nil,
-		"hide the values of attributes with this `key`; * matches any text (repeatable, or with commas)")
 	out.annotateByBudgets(cmd)
 	return out
 }
@@ -41,9 +38,7 @@ func (out *outputs) profileFlags(cmd *cobra.Command) {
 
 // source is that of the inputs, redacted.
 func (out *outputs) source(ctx context.Context, names []string) output.Source {
-	return output.Redact(out.inputs.source(ctx, names), out.redact, func(pattern string) {
-		out.app.warn("--redact %q hid nothing: no attribute has such a key", pattern)
-	})
+	return out.redacted(ctx, out.inputs.source(ctx, names))
 }
 
 // writeFile writes the inputs to path, whole or not at all.

@@ -20,7 +20,8 @@ func (a *app) sendCommand() *cobra.Command {
 		Long: `Send delivers the spans of its inputs over OTLP.
 
 It honours the OTEL_EXPORTER_OTLP_* variables: the endpoint, protocol, headers,
-certificates, compression and timeout. Flags win over them.`,
+certificates, compression and timeout. Flags win over them. --header is for an
+input that is a URL, and is never sent to the endpoint.`,
 		Example: `  spanmark send profile.json.gz
   spanmark send recordings/ --endpoint http://localhost:4317 --protocol grpc
   OTEL_EXPORTER_OTLP_HEADERS=api-key=KEY spanmark send --errors traces.jsonl --endpoint https://otlp.example.com`,

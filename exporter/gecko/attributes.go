@@ -145,7 +145,7 @@ func (w *markerWriter) suits(f typedField, v spantree.Value) bool {
 		return isIntWithin(v, 0, geckofile.MaxExactNanos)
 	case marker.FormatTime:
 		return isIntWithin(v, w.zero, geckofile.MaxExactNanos)
-	case marker.FormatURL, marker.FormatFilePath:
+	case marker.FormatURL, marker.FormatFilePath, marker.FormatSanitizedString:
 		return text
 	case marker.FormatString:
 		return text || number || v.Type() == pcommon.ValueTypeBool && !f.graph

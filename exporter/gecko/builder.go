@@ -12,13 +12,16 @@ package gecko
 
 import (
 	"bufio"
+	"cmp"
 	"io"
 
 	"github.com/klauspost/compress/gzip"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/internal/otlp/redact"
+	"github.com/spanmark/spanmark/internal/otlp/scrub"
 )
 
 // A Builder collects spans in memory, in less than their size as OTLP, and
@@ -27,6 +30,10 @@ import (
 type Builder struct {
 	config config
 	spans  spantree.Builder
+	// scrubber holds the spans in place of spans, if values are to be hidden.
+	scrubber *scrub.Scrubber
+	// err is why some spans could not be given to the scrubber.
+	err error
 }
 
 var _ io.WriterTo = (*Builder)(nil)
@@ -37,24 +44,55 @@ func NewBuilder(options ...Option) *Builder {
 	for _, o := range options {
 		o(&b.config)
 	}
-	b.spans.Redact = redact.Keys(b.config.redact)
+	if hidden := redact.NewFilter(b.config.redact); hidden != nil {
+		b.scrubber = scrub.New(func(key []byte) bool { return hidden.Hides(string(key)) })
+	}
 	return b
 }
 
 // Add copies the spans of td. It neither changes td nor keeps it. A trace may
 // be spread over batches, in any order.
-func (b *Builder) Add(td ptrace.Traces) { b.spans.Add(td) }
+func (b *Builder) Add(td ptrace.Traces) {
+	if b.scrubber == nil {
+		b.spans.Add(td)
+		return
+	}
+	if b.err = cmp.Or(b.err, otlpdata.CheckNesting(td)); b.err != nil {
+		return
+	}
+	var request []byte
+	request, b.err = new(ptrace.ProtoMarshaler).MarshalTraces(td)
+	b.scrubber.Add(request)
+}
+
+// tree returns the tree of the spans added so far.
+func (b *Builder) tree() (*spantree.Tree, error) {
+	if b.scrubber == nil {
+		return b.spans.Build(), nil
+	}
+	var scrubbed spantree.Builder
+	err := b.scrubber.Each(func(request []byte) error {
+		td, err := otlpdata.Decode(request)
+		scrubbed.Add(td)
+		return err
+	})
+	return scrubbed.Build(), cmp.Or(b.err, err)
+}
 
 // WriteTo writes a profile of all spans added so far, and returns how many
 // bytes w took. A span that was added twice appears once.
 func (b *Builder) WriteTo(w io.Writer) (int64, error) {
+	tree, err := b.tree()
+	if err != nil {
+		return 0, err
+	}
 	counted := &countingWriter{w: w}
-	p := newProfile(b.spans.Build(), b.config.withDefaults())
+	p := newProfile(tree, b.config.withDefaults())
 	if b.config.plain {
 		err := p.write(counted)
 		return counted.n, err
 	}
-	err := writeZipped(counted, p)
+	err = writeZipped(counted, p)
 	return counted.n, err
 }
 

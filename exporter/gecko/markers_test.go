@@ -266,3 +266,29 @@ func TestABuilderGoesOnAfterWriting(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestRedactionHidesCopiesInOtherBatches(t *testing.T) {
+	caller := tracegen.Trace(span("shop", "call", 1, 0, 0, 2))
+	named(caller, "call").Status().SetMessage("GET /reset/k3y9 failed")
+	request := tracegen.Trace(span("shop", "GET /reset/k3y9", 2, 1, 0, 1))
+	s := named(request, "GET /reset/k3y9")
+	s.Attributes().PutStr("url.full", "https://shop.test/reset/k3y9")
+	s.Events().AppendEmpty().SetName("retry /reset/k3y9")
+	b := gecko.NewBuilder(gecko.WithRedaction("url.*"), gecko.WithoutCompression())
+	b.Add(caller)
+	b.Add(request)
+	for range 2 {
+		var profile bytes.Buffer
+		if _, err := b.WriteTo(&profile); err != nil || bytes.Contains(profile.Bytes(), []byte("k3y9")) {
+			t.Errorf("the secret is in the profile, or %v", err)
+		}
+		for _, want := range []string{`"GET REDACTED failed"`, `"GET REDACTED"`, `"retry REDACTED"`} {
+			if !bytes.Contains(profile.Bytes(), []byte(want)) {
+				t.Errorf("the profile lacks %s", want)
+			}
+		}
+	}
+	if s.Name() != "GET /reset/k3y9" {
+		t.Errorf("the caller's span was renamed to %q", s.Name())
+	}
+}

@@ -47,9 +47,10 @@ func WithoutCompression() Option { return func(c *config) { c.plain = true } }
 // matches one of the patterns: on resources, scopes, spans, events and links,
 // and inside maps. In a pattern, * matches any text, and case does not matter.
 //
-// Names and status messages are not attributes, and stay. So do marker.schema,
-// marker.type and the flags that begin with "spanmark.", which say how to draw
-// a span.
+// Copies of such a value, and of its parts if it is a URL, are replaced too: in
+// the names of spans and events, in status messages and in other attributes.
+// marker.schema, marker.type and the flags that begin with "spanmark." stay, since
+// they say how to draw a span.
 func WithRedaction(patterns ...string) Option {
 	return func(c *config) { c.redact = append(c.redact, patterns...) }
 }

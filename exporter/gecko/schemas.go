@@ -11,6 +11,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	"github.com/spanmark/spanmark/internal/format/geckofile"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -97,7 +98,8 @@ func newMarkerTypes(tree *spantree.Tree) markerTypes {
 		typ, seen := byText[text.Str()]
 		// Spans with a schema that cannot be read are shown as any other.
 		var schema marker.Schema
-		if !seen && json.Unmarshal([]byte(text.Str()), &schema) == nil && schema.Type != "" {
+		isNew := !seen && len(text.Str()) <= wire.MaxParsedText
+		if isNew && json.Unmarshal([]byte(text.Str()), &schema) == nil && schema.Type != "" {
 			typ = t.add(schema, spanFields)
 		}
 		byText[text.Str()], t.byScope[scope.Index] = typ, typ
@@ -153,7 +155,8 @@ func (t *markerType) addField(shown *geckofile.Schema, f marker.Field, key strin
 	field := typedField{index: len(shown.Fields), opening: "," + quote(key) + ":", format: f.Format}
 	field.graph = f.Graph == marker.GraphLine || f.Graph == marker.GraphFilled || f.Graph == marker.GraphBar
 	switch f.Format {
-	case marker.FormatURL, marker.FormatFilePath, marker.FormatInteger, marker.FormatDecimal, marker.FormatDuration,
+	case marker.FormatURL, marker.FormatFilePath, marker.FormatSanitizedString:
+	case marker.FormatInteger, marker.FormatDecimal, marker.FormatDuration,
 		marker.FormatMilliseconds, marker.FormatSeconds, marker.FormatTime, marker.FormatBytes, marker.FormatPercentage:
 	default:
 		field.format = marker.FormatString

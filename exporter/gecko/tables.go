@@ -3,6 +3,7 @@ package gecko
 import (
 	"slices"
 
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -76,7 +77,7 @@ func (t *tables) codeStack(text string) stackIndex {
 		return index
 	}
 	index = none
-	for _, f := range slices.Backward(marker.ParseStack(text)) {
+	for _, f := range slices.Backward(marker.ParseStack(text[:min(len(text), wire.MaxParsedText)])) {
 		fn, line := function{t.strings.add(f.Function), none, none}, int32(none)
 		if f.File != "" {
 			fn.source = t.sources.add(t.strings.add(f.File))

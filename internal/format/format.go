@@ -45,6 +45,11 @@ func Damaged(offset int64, message string) Warning {
 	return Warning{Offset: offset, Damage: true, Message: message}
 }
 
+// Missing returns a warning that the input lacks something, at no particular byte.
+func Missing(message string) Warning {
+	return Warning{Offset: -1, Damage: true, Message: message}
+}
+
 // Note returns a warning about an input that is intact.
 func Note(message string) Warning {
 	return Warning{Offset: -1, Message: message}

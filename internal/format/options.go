@@ -31,6 +31,9 @@ type Limits struct {
 	MaxRecordBytes int64
 	// MaxDepth bounds the nesting of JSON and of attribute values.
 	MaxDepth int
+	// MaxItems bounds the elements of the lists in one record, and the empty ones in
+	// all of an input. Zero means [DefaultMaxItems].
+	MaxItems int
 }
 
 // The names of the limits, as [LimitError.Setting] has them.
@@ -39,9 +42,11 @@ const (
 	SettingMaxExpansion   = "max-expansion"
 	SettingMaxRecordBytes = "max-record-bytes"
 	SettingMaxDepth       = "max-depth"
+	SettingMaxItems       = "max-items"
 
 	SettingMaxMarkers       = "max-markers"
 	SettingMaxOpenIntervals = "max-open-intervals"
+	SettingMaxSearchTraces  = "max-search-traces"
 )
 
 const (

@@ -18,6 +18,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/format/recording"
+	"github.com/spanmark/spanmark/internal/input/backend"
 	"github.com/spanmark/spanmark/internal/mapper"
 	"github.com/spanmark/spanmark/internal/mapper/pdatamap"
 	"github.com/spanmark/spanmark/internal/mapper/rules"
@@ -45,6 +46,11 @@ type Options struct {
 	KeepAll bool
 	// MaxMarkers and MaxOpenIntervals bound the mapper. Zero means its default.
 	MaxMarkers, MaxOpenIntervals int
+
+	// Header is sent with each request for a URL, but not after a redirect to another origin.
+	Header backend.Header
+	// MaxSearchTraces bounds the traces that are fetched for one search. Zero means its default.
+	MaxSearchTraces int
 
 	// Owed, if set, narrows recordings.
 	Owed *OwedOptions
@@ -127,7 +133,7 @@ func (r *Reader) ReadFile(f *File, yield func(otlpdata.Batch) error) (Summary, e
 		sum.Mapping = s.mapper.Stats()
 	}
 	if err == nil && sum.Spans+sum.Repeats+r.history.leftOut == 0 {
-		err = fmt.Errorf("%w in this %s%s", ErrNoSpans, f.Format.Title, sum.whyNone())
+		err = fmt.Errorf("%w in this %s%s", ErrNoSpans, f.Format.Title, sum.whyNone(defaultRules))
 	}
 	if s.stopped != nil {
 		return sum, s.stopped
@@ -153,7 +159,10 @@ type sink struct {
 
 var _ format.RequestSink = (*sink)(nil)
 
-func (s *sink) Warn(w format.Warning) { s.sum.warn(w) }
+func (s *sink) Warn(w format.Warning) {
+	w.Message = s.reader.opt.Header.Hide(w.Message)
+	s.sum.warn(w)
+}
 
 func (s *sink) Marker(m *marker.Marker) error {
 	s.mapping = true

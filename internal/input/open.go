@@ -3,12 +3,12 @@ package input
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"net/http"
 	"net/url"
 	"os"
 	"slices"
@@ -18,6 +18,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/input/backend"
 )
 
 // headBytes is how much of an input tells its format.
@@ -40,7 +41,7 @@ type File struct {
 	read int64
 	// fault is why the reading ended, unless at the end or at damage.
 	fault error
-	// damage is where the compression broke off.
+	// damage is where the compression broke off, or says that a server's answer is not whole.
 	damage *format.Warning
 }
 
@@ -65,7 +66,7 @@ func (f *File) open(name string, opt Options) error {
 		raw = interruptible(opt.Stdin)
 	case IsURL(name):
 		f.Options.Name = f.Name
-		raw, err = get(f.ctx, name)
+		raw, err = f.fetch(name, opt.Header)
 	default:
 		raw, err = f.openFile(name)
 	}
@@ -89,8 +90,16 @@ func (f *File) open(name string, opt Options) error {
 	if f.fault != nil {
 		return f.fault
 	}
+	if backend.DetectSearch(head) {
+		return f.openSearch(name, opt)
+	}
 	if f.Format, err = detect(head); err != nil && f.damage != nil {
 		return errors.New(f.damage.String())
+	}
+	if err != nil && !opt.Header.IsEmpty() {
+		// The error quotes the head, in which a server may have repeated the header.
+		_, hidden := detect([]byte(opt.Header.Hide(string(head))))
+		return cmp.Or(hidden, ErrUnknownFormat)
 	}
 	return err
 }
@@ -166,24 +175,4 @@ func interruptible(r io.Reader) io.ReadCloser {
 		pw.CloseWithError(err)
 	}()
 	return pr
-}
-
-func get(ctx context.Context, address string) (io.ReadCloser, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-	if err != nil {
-		return nil, errors.Unwrap(err)
-	}
-	// Asking for gzip keeps the client from unpacking it, out of the limits' sight.
-	req.Header.Set("Accept-Encoding", "gzip")
-	req.Close = true
-	resp, err := http.DefaultClient.Do(req)
-	if err != nil {
-		return nil, errors.Unwrap(err) // Without the URL, which blame adds.
-	}
-	if resp.StatusCode != http.StatusOK {
-		defer func() { _ = resp.Body.Close() }()
-		why, _ := io.ReadAll(io.LimitReader(resp.Body, 200))
-		return nil, fmt.Errorf("the server answered %s: %q", resp.Status, strings.TrimSpace(string(why)))
-	}
-	return resp.Body, nil
 }

@@ -33,7 +33,7 @@ type owedBatch struct {
 
 // readOwed reads a recording through package owed, which has a mapper of its own.
 func (s *sink) readOwed(opt *OwedOptions, mapping mapper.FileOptions) error {
-	runs, err := recording.Load(s.file, s.Warn)
+	runs, err := recording.Load(s.file, s.file.Options.Limits, s.Warn)
 	if err != nil {
 		return err
 	}

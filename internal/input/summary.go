@@ -8,6 +8,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/mapper"
+	"github.com/spanmark/spanmark/internal/mapper/rules"
 	"github.com/spanmark/spanmark/internal/termtext"
 )
 
@@ -67,12 +68,16 @@ func (s *Summary) warn(w format.Warning) {
 }
 
 // whyNone explains that there are no spans, as the end of a sentence.
-func (s *Summary) whyNone() string {
+func (s *Summary) whyNone(defaultRules rules.List) string {
 	if i := slices.IndexFunc(s.Warnings, func(w format.Warning) bool { return w.Damage }); i >= 0 {
-		return ": " + s.Warnings[i].String()
+		damage := ": " + s.Warnings[i].String()
+		if s.Mapping.Dropped > 0 {
+			return damage + "; of the rest, " + s.allDropped(defaultRules)
+		}
+		return damage
 	}
 	if s.Mapping.Dropped > 0 {
-		return ": the rules dropped every marker"
+		return ": " + s.allDropped(defaultRules)
 	}
 	why, separator := "", ": "
 	for _, w := range s.Warnings {
@@ -81,6 +86,21 @@ func (s *Summary) whyNone() string {
 	return why
 }
 
+// allDropped says which rules dropped every marker, and whether --keep-all would help.
+func (s *Summary) allDropped(defaultRules rules.List) string {
+	which := "the rules dropped every marker" + byRule(s.Mapping.Rules, dropped)
+	isDefaultDrop := func(r mapper.RuleStats) bool {
+		hasID := func(rule rules.Rule) bool { return rule.ID == r.ID && rule.Drop != nil }
+		return r.Dropped > 0 && slices.ContainsFunc(defaultRules, hasID)
+	}
+	if slices.ContainsFunc(s.Mapping.Rules, isDefaultDrop) {
+		return which + "; --keep-all keeps what the default rules drop"
+	}
+	return which + "; change your own rules, since --keep-all turns off only the default ones"
+}
+
+func dropped(r mapper.RuleStats) int64 { return r.Dropped }
+
 // Losses says, a sentence each, what was read and then left out or changed.
 func (s *Summary) Losses() []string {
 	var notes []string
@@ -88,7 +108,7 @@ func (s *Summary) Losses() []string {
 	if m.Dropped > 0 {
 		notes = append(notes, fmt.Sprintf("rules kept %s and dropped %s%s",
 			termtext.Count(m.Spans+m.Events, "marker"), termtext.Count(m.Dropped, "marker"),
-			byRule(m.Rules, func(r mapper.RuleStats) int64 { return r.Dropped })))
+			byRule(m.Rules, dropped)))
 	}
 	if list := byRule(m.Rules, func(r mapper.RuleStats) int64 { return r.Redacted }); list != "" {
 		notes = append(notes, "rules removed private data"+list)
@@ -119,19 +139,19 @@ func (s *Summary) Markers() int64 {
 }
 
 // byRule lists the rules with the highest counts, in brackets.
-func byRule(rules []mapper.RuleStats, count func(mapper.RuleStats) int64) string {
+func byRule(all []mapper.RuleStats, count func(mapper.RuleStats) int64) string {
 	const most = 4
-	rules = slices.DeleteFunc(slices.Clone(rules), func(r mapper.RuleStats) bool { return count(r) == 0 })
-	if len(rules) == 0 {
+	counted := slices.DeleteFunc(slices.Clone(all), func(r mapper.RuleStats) bool { return count(r) == 0 })
+	if len(counted) == 0 {
 		return ""
 	}
-	slices.SortStableFunc(rules, func(a, b mapper.RuleStats) int { return cmp.Compare(count(b), count(a)) })
+	slices.SortStableFunc(counted, func(a, b mapper.RuleStats) int { return cmp.Compare(count(b), count(a)) })
 	var parts []string
-	for _, r := range rules[:min(len(rules), most)] {
+	for _, r := range counted[:min(len(counted), most)] {
 		parts = append(parts, r.ID+" "+termtext.Number(count(r)))
 	}
-	if len(rules) > most {
-		parts = append(parts, termtext.Count(len(rules)-most, "more rule"))
+	if len(counted) > most {
+		parts = append(parts, termtext.Count(len(counted)-most, "more rule"))
 	}
 	return " (" + strings.Join(parts, ", ") + ")"
 }

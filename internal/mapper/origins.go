@@ -178,7 +178,7 @@ func isSchema(kv attribute.KeyValue) bool { return kv.Key == marker.KeySchema }
 // parseSchema returns nil for text that is no schema.
 func parseSchema(text string) *marker.Schema {
 	schema := new(marker.Schema)
-	if json.Unmarshal([]byte(text), schema) != nil {
+	if len(text) > wire.MaxParsedText || json.Unmarshal([]byte(text), schema) != nil {
 		return nil
 	}
 	return schema

@@ -60,6 +60,8 @@ type LimitsConfig struct {
 	MaxDepth         int   `mapstructure:"max_depth"`
 	MaxMarkers       int   `mapstructure:"max_markers"`
 	MaxOpenIntervals int   `mapstructure:"max_open_intervals"`
+	// MaxItems has the command's default if it is zero.
+	MaxItems int `mapstructure:"max_items"`
 
 	_ struct{} // Prevents unkeyed literals.
 }
@@ -88,6 +90,7 @@ func (c *Config) Validate() error {
 		relay.Positive("limits::max_depth", c.Limits.MaxDepth),
 		relay.Positive("limits::max_markers", c.Limits.MaxMarkers),
 		relay.Positive("limits::max_open_intervals", c.Limits.MaxOpenIntervals),
+		relay.Positive("limits::max_items", format.Limits{MaxItems: c.Limits.MaxItems}.ItemLimit()),
 		relay.NoneEmpty("directories", c.Directories),
 	}
 	if len(c.Directories) == 0 {
@@ -123,5 +126,6 @@ func (c *Config) inputOptions() (input.Options, error) {
 	opt.Symbols = c.Symbols
 	opt.MaxBytes, opt.MaxExpansion = c.Limits.MaxBytes, c.Limits.MaxExpansion
 	opt.MaxRecordBytes, opt.MaxDepth = c.Limits.MaxRecordBytes, c.Limits.MaxDepth
+	opt.MaxItems = c.Limits.MaxItems
 	return opt, err
 }

@@ -10,10 +10,6 @@ import (
 // A Builder collects spans. The zero value is ready. It must not be copied
 // once used, and is not safe for concurrent use.
 type Builder struct {
-	// Redact, if set before the first Add, chooses by key the attributes whose
-	// values are replaced by [redact.Text], wherever they occur.
-	Redact func(key string) bool
-
 	// pages holds the spans in the order in which they were added. Every page but
 	// the last has spansPerPage spans. A single slice would copy them all as it grew.
 	pages     [][]storedSpan

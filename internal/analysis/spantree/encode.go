@@ -6,8 +6,6 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
-
-	"github.com/spanmark/spanmark/internal/otlp/redact"
 )
 
 // This file encodes the parts of a span that analysis does not need, and resources
@@ -97,19 +95,12 @@ func (b *Builder) appendScope(dst []byte, ss ptrace.ScopeSpans) []byte {
 	return appendText(dst, scope.Version())
 }
 
-// appendAttributes is where [Builder.Redact] takes effect: every attribute, at
-// any depth, is encoded here.
 func (b *Builder) appendAttributes(dst []byte, attributes pcommon.Map) []byte {
 	dst, contentStart := openBlock(dst)
 	for name, value := range attributes.All() {
 		key := b.internKey(name)
 		dst = appendUint32(dst, key.index)
-		if key.redacted {
-			dst = append(dst, byte(pcommon.ValueTypeStr))
-			dst = appendText(dst, redact.Text)
-		} else {
-			dst = b.appendValue(dst, value)
-		}
+		dst = b.appendValue(dst, value)
 	}
 	closeBlock(dst, contentStart)
 	return dst

@@ -33,9 +33,8 @@ type keyTable struct{ names []string }
 
 // A keyEntry is what a Builder knows of one attribute key.
 type keyEntry struct {
-	name     string
-	index    uint32 // An index into keyTable.names.
-	redacted bool   // What Builder.Redact said of the name.
+	name  string
+	index uint32 // An index into keyTable.names.
 	// next is the key that last followed this one, or nil. Similar spans list their
 	// keys in the same order, so to try next first saves most map lookups.
 	next *keyEntry
@@ -57,9 +56,8 @@ func (b *Builder) internKey(name string) *keyEntry {
 
 func (b *Builder) addKey(name string) *keyEntry {
 	entry := &keyEntry{
-		name:     name,
-		index:    uint32(len(b.keys.names)),
-		redacted: b.Redact != nil && b.Redact(name),
+		name:  name,
+		index: uint32(len(b.keys.names)),
 	}
 	b.keys.names = append(b.keys.names, name)
 	b.keysByName[name] = entry

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/format/recording"
 	"github.com/spanmark/spanmark/internal/input"
 	"github.com/spanmark/spanmark/internal/termtext"
@@ -19,6 +20,7 @@ type Recording struct {
 	Runs []recording.Summary `json:"runs"`
 
 	content []byte
+	limits  format.Limits
 }
 
 // summarize returns nil for an input of another format.
@@ -30,8 +32,8 @@ func summarize(f *input.File) (*Recording, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Recording{content: content}
-	if r.Runs, err = recording.Summarize(bytes.NewReader(content)); err != nil {
+	r := &Recording{content: content, limits: f.Options.Limits}
+	if r.Runs, err = recording.Summarize(bytes.NewReader(content), r.limits); err != nil {
 		return nil, fmt.Errorf("%s: %w", f.Name, err)
 	}
 	if r.Live = recording.IsLiveFile(f.Options); r.Live {
@@ -44,7 +46,7 @@ func summarize(f *input.File) (*Recording, error) {
 
 // WriteRecords writes a line for each record.
 func (r *Recording) WriteRecords(w io.Writer) error {
-	return recording.Dump(w, bytes.NewReader(r.content))
+	return recording.Dump(w, bytes.NewReader(r.content), r.limits)
 }
 
 func (r *Recording) rows(p *page) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/internal/otlp/redact"
+	"github.com/spanmark/spanmark/internal/otlp/scrub"
 	"github.com/spanmark/spanmark/internal/otlp/wire"
 )
 
@@ -28,9 +29,9 @@ func rewritten(src Source, edit wire.Editor) Source {
 	}
 }
 
-// Redact returns src with the values of some attributes hidden. The patterns,
-// of which there may be none, are those of [redact.Keys]. Once all is read,
-// idle is given each pattern that hid nothing.
+// Redact returns src with the values of some attributes hidden, and their copies too. The
+// patterns, of which there may be none, are those of [redact.Keys]. If there are any, it
+// yields nothing until all is read. Then idle is given each pattern that hid nothing.
 func Redact(src Source, patterns []string, idle func(pattern string)) Source {
 	matches := redact.Keys(patterns)
 	if matches == nil {
@@ -38,9 +39,14 @@ func Redact(src Source, patterns []string, idle func(pattern string)) Source {
 	}
 	return func(yield func(otlpdata.Batch) error) error {
 		r := redactor{matches: matches, unused: slices.Clone(patterns), verdicts: map[string]bool{}}
-		err := rewritten(src, redact.Editor(r.hides))(func(b otlpdata.Batch) error {
+		scrubber := scrub.New(r.hides)
+		var spanCounts []int
+		err := src(func(b otlpdata.Batch) error {
+			request, err := b.Request()
+			scrubber.Add(request)
+			spanCounts = append(spanCounts, b.SpanCount())
 			clear(r.verdicts)
-			return yield(b)
+			return err
 		})
 		if err != nil {
 			return err
@@ -48,7 +54,11 @@ func Redact(src Source, patterns []string, idle func(pattern string)) Source {
 		for _, pattern := range r.unused {
 			idle(pattern)
 		}
-		return nil
+		return scrubber.Each(func(request []byte) error {
+			spans := spanCounts[0]
+			spanCounts = spanCounts[1:]
+			return yield(otlpdata.Encoded(request, spans))
+		})
 	}
 }
 

@@ -55,8 +55,11 @@ func Choose(name, format string) (Kind, error) {
 		k.Format = OTLPJSON
 	case slices.Contains([]string{".binpb", ".pb", ".proto", ".protobuf", ".otlp"}, ext):
 		k.Format = OTLPProto
-	default:
+	case isProfileName(ext):
 		k.Format = Gecko
+	default:
+		return k, fmt.Errorf("cannot write a %s file; end the name in .json.gz for a profile, "+
+			"in .jsonl or .binpb for OTLP, or choose a format with --to", ext)
 	}
 	switch {
 	case !slices.Contains(Formats, k.Format):
@@ -67,6 +70,13 @@ func Choose(name, format string) (Kind, error) {
 		k.Compression = ".gz"
 	}
 	return k, nil
+}
+
+// isProfileName reports whether an extension suits a profile, or names no type of file at
+// all, as the end of a date or a version does.
+func isProfileName(ext string) bool {
+	startsWithLetter := len(ext) > 1 && 'a' <= ext[1] && ext[1] <= 'z'
+	return !startsWithLetter || slices.Contains([]string{".json", ".profile", ".gecko", ".out", ".tmp"}, ext)
 }
 
 // Binary reports whether the output would garble a terminal.

@@ -59,6 +59,10 @@ func (t *timeline) emit(sink format.Sink) error {
 			}
 			t.fill(&m, tr, e)
 			m.Stack = stacks.text(e.payload.stack)
+			t.spelled += int64(len(m.Name) + len(m.Category) + stacks.takeSpelled())
+			if err := t.limits.CheckCopies("names and stacks", t.size, t.spelled); err != nil {
+				return err
+			}
 			if err := sink.Marker(&m); err != nil {
 				return err
 			}
@@ -138,6 +142,7 @@ func (t *timeline) appendField(dst []attribute.KeyValue, tr *track, typ *markerT
 		f.value = math.Round(f.value * 1e3)
 	case stringIndex, flowID, terminatingFlowID:
 		if text, ok := at(tr.strings, f.value); ok {
+			t.spelled += int64(len(text))
 			return append(dst, key.String(text))
 		}
 	}

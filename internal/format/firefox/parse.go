@@ -35,6 +35,8 @@ type parser struct {
 	// cells and rowEnds are room for the rows of a raw table.
 	cells   column
 	rowEnds []int
+	// compositeValues counts those in the arrays and objects of all payloads.
+	compositeValues int
 }
 
 // A document is a processed profile, or one process of a raw profile.
@@ -91,11 +93,11 @@ func (p *parser) document(doc *document) {
 				p.tableOf(&doc.shared, key)
 			}
 		case "threads":
-			for range p.json.Array() {
+			for range p.json.Records() {
 				p.thread(doc)
 			}
 		case "processes":
-			for range p.json.Array() {
+			for range p.json.Records() {
 				p.subprocesses++
 				p.document(&document{ordinal: p.subprocesses})
 			}

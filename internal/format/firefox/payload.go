@@ -58,6 +58,9 @@ func (p *parser) rejoinExtensionText() (typ word) {
 
 // field reads the value of the key p.path. Nulls are left out.
 func (p *parser) field() {
+	if p.json.CountItem() != nil {
+		return
+	}
 	var f field
 	switch kind := p.json.Kind(); {
 	case kind == jsontext.KindNumber:
@@ -91,6 +94,9 @@ func (p *parser) field() {
 
 // composite reads any value. The decoder's limit on depth bounds its recursion.
 func (p *parser) composite() attribute.Value {
+	// All are held, as one table.
+	p.compositeValues++
+	p.json.Stop(p.limits.CheckRows(p.compositeValues))
 	switch p.json.Kind() {
 	case jsontext.KindBeginArray:
 		var items []attribute.Value
@@ -102,6 +108,9 @@ func (p *parser) composite() attribute.Value {
 		var members []attribute.KeyValue
 		for key := range p.json.Object() {
 			name := attribute.Key(key)
+			if p.json.CountItem() != nil {
+				break
+			}
 			members = append(members, attribute.KeyValue{Key: name, Value: p.composite()})
 		}
 		return attribute.MapValue(members...)

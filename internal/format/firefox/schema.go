@@ -88,6 +88,7 @@ var formats = map[string]struct {
 	"percentage":          {marker.FormatPercentage, fractional},
 	"url":                 {marker.FormatURL, plain},
 	"file-path":           {marker.FormatFilePath, plain},
+	"sanitized-string":    {marker.FormatSanitizedString, plain},
 	"unique-string":       {marker.FormatString, stringIndex},
 	"flow-id":             {marker.FormatString, flowID},
 	"terminating-flow-id": {marker.FormatString, terminatingFlowID},

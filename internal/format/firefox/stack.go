@@ -25,6 +25,8 @@ type stackWriter struct {
 	frameOf                column
 	stackTexts, frameTexts []string
 	buf                    []byte
+	// spelled is the size of the texts that were made since takeSpelled.
+	spelled int
 }
 
 func newStackWriter(t tables) *stackWriter {
@@ -42,8 +44,16 @@ func (w *stackWriter) text(stack float64) string {
 	}
 	if w.stackTexts[i] == "" {
 		w.stackTexts[i] = w.spell(i)
+		w.spelled += len(w.stackTexts[i])
 	}
 	return w.stackTexts[i]
+}
+
+// takeSpelled returns how many bytes of text the writer has made since the last call.
+func (w *stackWriter) takeSpelled() int {
+	spelled := w.spelled
+	w.spelled = 0
+	return spelled
 }
 
 func (w *stackWriter) spell(stack int) string {
@@ -77,6 +87,7 @@ func (w *stackWriter) frameText(frame float64) string {
 	}
 	if w.frameTexts[i] == "" {
 		w.frameTexts[i] = marker.Stack{w.frame(frame)}.String()
+		w.spelled += len(w.frameTexts[i])
 	}
 	return w.frameTexts[i]
 }

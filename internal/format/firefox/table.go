@@ -53,7 +53,7 @@ func (p *parser) table(names ...string) table {
 			}
 		case name == "data" || slices.Contains(names, name):
 			var col column
-			for range p.json.Array() {
+			for range p.json.Rows() {
 				if kind := p.json.Kind(); kind != jsontext.KindBeginArray {
 					col = push(col, p.cell(kind))
 					continue
@@ -86,7 +86,7 @@ func (p *parser) skipTable() {
 			p.json.Skip()
 			continue
 		}
-		for range p.json.Array() {
+		for range p.json.Rows() {
 			p.json.Skip()
 		}
 	}

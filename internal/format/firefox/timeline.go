@@ -35,6 +35,10 @@ type timeline struct {
 	// origin is the Unix nanosecond from which events count.
 	origin int64
 	lastID uint64
+
+	limits format.Limits
+	// size is that of the profile, and spelled the bytes of text that its indexes have stood for.
+	size, spelled int64
 }
 
 // A track is a thread with its events, in the order in which they ended.
@@ -82,6 +86,7 @@ var noPayload = payload{stack: math.NaN()}
 func newTimeline(p *parser, opt format.Options, sink format.Sink) *timeline {
 	t := &timeline{
 		payloadStore: &p.payloadStore, types: p.markerTypes(), private: p.private, gcKeys: map[gcKeyOf]gcKey{},
+		limits: opt.Limits, size: p.json.Offset(),
 	}
 	start := p.root.startTime
 	dated := start > 0 && start < maxMillis // Profiles that other tools write may not be.
@@ -170,7 +175,7 @@ func (tr *track) readRows(payloads []*payload) (bad int) {
 	names, categories, data := m["name"], m["category"], m["data"]
 	starts, ends, phases := m["startTime"], m["endTime"], m["phase"]
 	tr.markers = nil
-	tr.events = make([]event, 0, len(names))
+	tr.events = make([]event, 0, min(len(names), len(phases)))
 	for i := range names {
 		row := float64(i)
 		name, named := index(names[i], len(tr.strings))

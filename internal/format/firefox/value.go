@@ -25,7 +25,7 @@ func (p *parser) text() string {
 
 func (p *parser) texts() []string {
 	list := []string{}
-	for range p.json.Array() {
+	for range p.json.Rows() {
 		list = push(list, p.text())
 	}
 	return list

@@ -60,9 +60,10 @@ func appendQuoted(dst []byte, s string) []byte {
 }
 
 // ParseLiteral stores a literal's value in dst, which is empty. It calls
-// checkDepth before each level of nesting, and stops at its error.
-func ParseLiteral(dst pcommon.Value, text string, checkDepth func(int) error) error {
-	p := parser{rest: text, checkDepth: checkDepth}
+// checkDepth before each level of nesting and countItem before each element of a
+// list or a map, and stops at an error of either.
+func ParseLiteral(dst pcommon.Value, text string, checkDepth func(int) error, countItem func() error) error {
+	p := parser{rest: text, checkDepth: checkDepth, countItem: countItem}
 	if err := p.value(dst, 0); err != nil {
 		return err
 	}
@@ -75,6 +76,7 @@ func ParseLiteral(dst pcommon.Value, text string, checkDepth func(int) error) er
 type parser struct {
 	rest       string
 	checkDepth func(int) error
+	countItem  func() error
 }
 
 func (p *parser) unexpected() error { return fmt.Errorf("not a value: %.20q", p.rest) }
@@ -114,6 +116,9 @@ func (p *parser) list(closer string, depth int, item func() error) error {
 	for first := true; !p.skip(closer); first = false {
 		if !first && !p.skip(", ") {
 			return p.unexpected()
+		}
+		if err := p.countItem(); err != nil {
+			return err
 		}
 		if err := item(); err != nil {
 			return err

@@ -41,6 +41,8 @@ var literals = map[string]any{
 
 var checkDepth = format.Limits{MaxDepth: 3}.CheckDepth
 
+func anyNumber() error { return nil }
+
 // spanAttributes returns what fill makes, in the form that the writer has.
 func spanAttributes(fill func(pcommon.Map)) spantree.Attributes {
 	td := ptrace.NewTraces()
@@ -75,7 +77,7 @@ func TestALiteralShowsItsType(t *testing.T) {
 func TestALiteralReadsBackWithItsType(t *testing.T) {
 	for text, want := range literals {
 		got := pcommon.NewValueEmpty()
-		if err := geckofile.ParseLiteral(got, text, checkDepth); err != nil {
+		if err := geckofile.ParseLiteral(got, text, checkDepth, anyNumber); err != nil {
 			t.Errorf("%s: %v", text, err)
 		}
 		if diff := cmp.Diff(want, got.AsRaw(), cmpopts.EquateNaNs()); diff != "" {
@@ -94,7 +96,7 @@ func TestAMapKeepsItsOrderAndItsRepeatedKeys(t *testing.T) {
 	const text = `{"z": 1, "a": 2, "z": 3}`
 	attrs := spanAttributes(func(m pcommon.Map) {
 		value := pcommon.NewValueEmpty()
-		if err := geckofile.ParseLiteral(value, text, checkDepth); err != nil {
+		if err := geckofile.ParseLiteral(value, text, checkDepth, anyNumber); err != nil {
 			t.Fatal(err)
 		}
 		value.Map().MoveTo(m)
@@ -108,7 +110,7 @@ func TestABrokenLiteralIsRefused(t *testing.T) {
 	for _, text := range []string{
 		``, `word`, `0xabc`, `"open`, `"a" "b"`, `1]`, `[1`, `[1,2]`, `[1, ]`, `{a: 1}`, `{"a" 1}`, `{"a": 1`,
 	} {
-		err := geckofile.ParseLiteral(pcommon.NewValueEmpty(), text, checkDepth)
+		err := geckofile.ParseLiteral(pcommon.NewValueEmpty(), text, checkDepth, anyNumber)
 		if err == nil || !strings.HasPrefix(err.Error(), "not a value: ") {
 			t.Errorf("%s: got %v, want a refusal", text, err)
 		}
@@ -121,7 +123,7 @@ func TestALiteralNestsNoDeeperThanTheLimit(t *testing.T) {
 		`[{"a": [{}]}]`:              true,
 		strings.Repeat("[", 100_000): true,
 	} {
-		err := geckofile.ParseLiteral(pcommon.NewValueEmpty(), text, checkDepth)
+		err := geckofile.ParseLiteral(pcommon.NewValueEmpty(), text, checkDepth, anyNumber)
 		if _, refused := errors.AsType[*format.LimitError](err); refused != want || (err != nil) != want {
 			t.Errorf("%.20s: got %v", text, err)
 		}

@@ -18,7 +18,8 @@ func Detect(head []byte) bool {
 	has := func(keys ...string) bool { return jsonstream.HasKey(head, keys...) }
 	return has("traceID", "spanID") && has("operationName", "spans", "processes") ||
 		has("processes") && has("serviceName") ||
-		has("data") && has("total") && has("limit") && has("errors")
+		has("data") && has("total") && has("limit") && has("errors") ||
+		has("data") && has("errors") && has("msg") && has("code", "traceID")
 }
 
 // Read reads traces in Jaeger's JSON.
@@ -50,7 +51,7 @@ type reader struct {
 // envelope reads a trace, a list of them, or a response with either as its data.
 func (r *reader) envelope() {
 	if r.d.Kind() == '[' {
-		for range r.d.Array() {
+		for range r.d.Records() {
 			r.envelope()
 		}
 		return
@@ -66,11 +67,13 @@ func (r *reader) envelope() {
 			r.envelope()
 		case "spans":
 			known = true
-			for range r.d.Array() {
+			for range r.d.Records() {
 				if s, ok := r.span(); ok {
 					spans = append(spans, s)
 				}
 			}
+		case "errors":
+			r.errors()
 		case "processes":
 			for id := range r.d.Object() {
 				key := string(id)

@@ -56,6 +56,8 @@ func (r *reader) span() (span, bool) {
 			for range r.d.Array() {
 				r.log(s.Events().AppendEmpty())
 			}
+		case "warnings":
+			r.warnings()
 		case "processID":
 			out.processID = r.d.Str()
 		case "process":

@@ -181,7 +181,11 @@ func (d *decoder) stack(t *class, id uint64) stack {
 func (d *decoder) frames(list member) string {
 	const punctuation = len("\n\t:65535\n")
 	frames, size := d.scratch[:0], 0
-	for range list.value.count() {
+	count := list.value.count()
+	if !d.passes(d.limits.CheckItems(count)) {
+		return ""
+	}
+	for range count {
 		var called method
 		var line int64
 		for m := range members(&list.value, list.class) {

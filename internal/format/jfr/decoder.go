@@ -33,6 +33,8 @@ type decoder struct {
 
 	out     marker.Marker
 	scratch marker.Stack
+	// items counts the elements of the arrays of the current event.
+	items int
 }
 
 func newDecoder(f *file, c *chunk) *decoder {
@@ -50,6 +52,7 @@ func (d *decoder) event(c cursor, typ uint64) (*marker.Marker, *plan) {
 		p = d.newPlan(d.types.classes[typ])
 		d.plans[typ] = p
 	}
+	d.items = 0
 	m := &d.out
 	*m = marker.Marker{
 		Name: p.name, Category: p.category, Subcategory: p.subcategory, Schema: p.schema,
@@ -94,7 +97,8 @@ func (d *decoder) appendField(dst []attribute.KeyValue, c *cursor, n *node) []at
 		return d.appendValue(dst, c, n)
 	}
 	count := c.count()
-	if !d.build(count * attributeSize) {
+	d.items += count
+	if !d.passes(d.limits.CheckItems(d.items)) || !d.build(count*attributeSize) {
 		c.fail()
 		return dst
 	}

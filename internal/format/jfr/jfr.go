@@ -60,6 +60,8 @@ type file struct {
 	noted map[string]bool
 	// built counts the bytes that references have expanded to.
 	built int64
+	// emptyElements counts the elements of metadata that say nothing.
+	emptyElements int
 }
 
 func (f *file) index() []*chunk {
@@ -103,6 +105,14 @@ func (f *file) build(n int) bool {
 	f.built += int64(n)
 	if err := f.limits.CheckSize(int64(len(f.data)), f.built); err != nil && f.err == nil {
 		f.err = fmt.Errorf("unpacking stacks and constants: %w", err)
+	}
+	return f.err == nil
+}
+
+// passes takes the result of a limit's check, and reports whether the reading goes on.
+func (f *file) passes(err error) bool {
+	if f.err == nil {
+		f.err = err
 	}
 	return f.err == nil
 }

@@ -104,6 +104,29 @@ func skipElement(c *cursor, names, depth int) {
 	}
 }
 
+// admitsMetadata reports whether valid metadata, after its header, is within the limit on items.
+func (f *file) admitsMetadata(c cursor) bool {
+	items := c.count()
+	for range items {
+		c.skipString()
+	}
+	// Elements follow each other in the bytes, each before its children.
+	for left := 1; left > 0; left-- {
+		c.varint() // name
+		attributes := c.count()
+		for range 2 * attributes {
+			c.varint()
+		}
+		children := c.count()
+		left += children
+		items += attributes + children
+		if attributes+children == 0 {
+			f.emptyElements++
+		}
+	}
+	return f.passes(f.limits.CheckItems(items)) && f.passes(f.limits.CheckEmptyItems(f.emptyElements))
+}
+
 // readElement reads what skipElement has found valid.
 func readElement(c *cursor, names []string) element {
 	e := element{name: names[c.varint()]}
@@ -119,8 +142,8 @@ func readElement(c *cursor, names []string) element {
 }
 
 // metadataAt returns the metadata at an offset, or nil if there is none that is valid.
-func (c *chunk) metadataAt(at int, before *metadata) *metadata {
-	if at < headerSize {
+func (f *file) metadataAt(c *chunk, at int, before *metadata) *metadata {
+	if at < headerSize || f.err != nil {
 		return nil
 	}
 	body, typ, _ := c.frame(at)
@@ -131,6 +154,9 @@ func (c *chunk) metadataAt(at int, before *metadata) *metadata {
 	raw := body.b[body.at:]
 	if before != nil && bytes.Equal(raw, before.raw) {
 		return before
+	}
+	if !f.admitsMetadata(body) {
+		return nil
 	}
 	names := make([]string, body.count())
 	for i := range names {

@@ -12,9 +12,9 @@ const maxRereads = 32
 // findMetadata returns the metadata that the header points to or, in a damaged
 // chunk, the last that is whole: each flush that brings new types writes all of
 // them again.
-func (c *chunk) findMetadata(before *metadata) *metadata {
+func (f *file) findMetadata(c *chunk, before *metadata) *metadata {
 	at := int(min(be.Uint64(c.data[atMetadata:]), uint64(len(c.data))))
-	if m := c.metadataAt(at, before); m != nil {
+	if m := f.metadataAt(c, at, before); m != nil || f.err != nil {
 		return m
 	}
 	var last *metadata
@@ -27,7 +27,7 @@ func (c *chunk) findMetadata(before *metadata) *metadata {
 			patience -= body.at - at
 			continue
 		}
-		last, at = cmp.Or(c.metadataAt(at, before), last), next-1
+		last, at = cmp.Or(f.metadataAt(c, at, before), last), next-1
 	}
 	return last
 }
@@ -37,8 +37,11 @@ func (c *chunk) findMetadata(before *metadata) *metadata {
 func (f *file) describe(chunks []*chunk) []*chunk {
 	var first, nearest *metadata
 	for _, c := range chunks {
-		c.types = c.findMetadata(nearest)
+		c.types = f.findMetadata(c, nearest)
 		first, nearest = cmp.Or(first, c.types), cmp.Or(c.types, nearest)
+	}
+	if f.err != nil {
+		return nil
 	}
 	nearest = first
 	for _, c := range chunks {

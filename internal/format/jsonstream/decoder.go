@@ -17,6 +17,7 @@ type Decoder struct {
 	err error
 	// scratch holds the last string that had escapes.
 	scratch []byte
+	counts  counts
 
 	// src and sink are set for records, and nil for a document.
 	src  *source
@@ -68,9 +69,11 @@ func (d *Decoder) token() {
 	if d.err != nil {
 		return
 	}
-	d.err = d.limits.CheckDepth(d.dec.StackDepth())
-	if d.err != nil && !d.isDocument() {
-		d.src.err = d.err // Past a limit, nothing more is delivered.
+	switch depth := d.dec.StackDepth(); {
+	case depth == 0:
+		d.endValue()
+	case depth > d.limits.MaxDepth:
+		d.refuse(d.limits.CheckDepth(depth))
 	}
 }
 
@@ -133,7 +136,10 @@ func (d *Decoder) Object() iter.Seq[[]byte] {
 		if !d.enter('{', "an object") {
 			return
 		}
-		for d.more() {
+		for members := 1; d.more(); members++ {
+			if members > mostNamedMembers && d.CountItem() != nil {
+				return
+			}
 			name := d.scalar()
 			if d.err != nil || !yield(name) {
 				return
@@ -143,14 +149,21 @@ func (d *Decoder) Object() iter.Seq[[]byte] {
 }
 
 // Array runs its loop once for each element, on the terms of [Decoder.Object].
+// The elements count as items of the current record: see [Decoder.Records].
 func (d *Decoder) Array() func(func() bool) {
 	return func(yield func() bool) {
 		if !d.enter('[', "an array") {
 			return
 		}
-		for d.more() {
+		for elements := 1; d.more() && d.CountItem() == nil; elements++ {
+			start, kind := d.dec.InputOffset(), d.Kind()
 			if !yield() {
 				return
+			}
+			if kind == jsontext.KindBeginObject {
+				d.noteSize(start, leastObjectBytes)
+			} else if elements > usualElements {
+				d.noteSize(start, leastElementBytes)
 			}
 		}
 	}

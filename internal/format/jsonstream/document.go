@@ -1,6 +1,7 @@
 package jsonstream
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"strings"
@@ -10,12 +11,28 @@ import (
 	"github.com/spanmark/spanmark/internal/format"
 )
 
-// NewDocument returns a decoder for the one value that r holds. Of the limits,
-// only the depth applies. A [bytes.Buffer] is read in place.
+// NewDocument returns a decoder for the one value that r holds. A
+// [bytes.Buffer] is read in place.
 func NewDocument(r io.Reader, limits format.Limits) *Decoder {
 	d := &Decoder{limits: limits}
+	if _, inPlace := r.(*bytes.Buffer); !inPlace {
+		r = boundedReader{r, d}
+	}
 	d.reset(r)
 	return d
+}
+
+// A boundedReader ends a document once the decoder holds more of it than a record's size.
+type boundedReader struct {
+	r io.Reader
+	d *Decoder
+}
+
+func (b boundedReader) Read(p []byte) (int, error) {
+	if err := b.d.limits.CheckRecord(int64(len(b.d.Unread()))); err != nil {
+		return 0, err
+	}
+	return b.r.Read(p)
 }
 
 // Err returns what ended a document early, or nil. Broken JSON gives a
@@ -23,6 +40,9 @@ func NewDocument(r io.Reader, limits format.Limits) *Decoder {
 func (d *Decoder) Err() error {
 	if errors.Is(d.err, io.EOF) {
 		return &jsontext.SyntacticError{ByteOffset: d.Offset(), Err: io.ErrUnexpectedEOF}
+	}
+	if limit, ok := errors.AsType[*format.LimitError](d.err); ok {
+		return limit
 	}
 	// In a value that is taken whole, only the library's own, higher limit on
 	// depth stops the reading. The user should still hear of the one with a flag.

@@ -24,7 +24,7 @@ func (r *reader) readJSON(src io.Reader, warnings format.Sink) error {
 func (t transcoder) envelope() {
 	switch t.d.Kind() {
 	case '[':
-		for range t.d.Array() {
+		for range t.d.Records() {
 			t.envelope()
 		}
 	case '{':
@@ -40,6 +40,7 @@ func (t transcoder) object() {
 		body         int // Where the body of the ResourceSpans starts, once it is open.
 		members      int
 		known, spans bool
+		said         answer
 	)
 	for name := range t.d.Object() {
 		members++
@@ -49,9 +50,12 @@ func (t transcoder) object() {
 			}
 			spans = spans || f.Repeated
 			t.field(f)
-		} else if t.member(name, body == 0) {
+		} else if !said.read(t.d, name) && t.member(name, body == 0) {
 			known = true
 		}
+	}
+	if said.warn(t.sink, known) {
+		known = true
 	}
 	if spans {
 		t.buf = wire.Close(t.buf, body)
@@ -92,6 +96,12 @@ func (t transcoder) member(name []byte, mayNest bool) bool {
 func (t transcoder) field(f *wire.Member) bool {
 	if !f.Repeated {
 		return t.value(f)
+	}
+	if f.Message == wire.SpanMessage || f.Message == wire.ScopeSpansMessage {
+		for range t.d.Records() {
+			t.value(f)
+		}
+		return true
 	}
 	for range t.d.Array() {
 		t.value(f)

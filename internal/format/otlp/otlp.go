@@ -15,6 +15,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/format/jsonstream"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/termtext"
 )
 
@@ -26,7 +27,8 @@ func DetectJSON(head []byte) bool {
 	return jsonstream.HasKey(head,
 		"resourceSpans", "resource_spans", "scopeSpans", "scope_spans", "batches",
 		"instrumentationLibrarySpans", "instrumentation_library_spans",
-		"resourceMetrics", "resource_metrics", "resourceLogs", "resource_logs")
+		"resourceMetrics", "resource_metrics", "resourceLogs", "resource_logs") ||
+		isAnswerWithoutSpans(head)
 }
 
 // DetectProto reports whether head starts a protobuf request.
@@ -60,6 +62,8 @@ type reader struct {
 
 	// buf holds the ResourceSpans being read, as a request.
 	buf []byte
+	// items counts what has been read, before it is decoded.
+	items wire.Items
 
 	// batch has what is not yet handed on, and encoded the request that it was decoded from.
 	batch   ptrace.Traces
@@ -69,7 +73,8 @@ type reader struct {
 }
 
 func newReader(opt format.Options, sink format.Sink) *reader {
-	return &reader{limits: opt.Limits, sink: sink, batch: ptrace.NewTraces()}
+	items := wire.Items{MaxEmpty: opt.ItemLimit()}
+	return &reader{limits: opt.Limits, sink: sink, batch: ptrace.NewTraces(), items: items}
 }
 
 func (r *reader) damagef(offset int64, message string, args ...any) {

@@ -9,7 +9,7 @@ import (
 )
 
 // A splitter reads a ResourceSpans that is large or damaged, as requests that
-// each hold its resource, one scope and some spans.
+// each hold its resource, and some of its scopes or some spans of one.
 type splitter struct {
 	*reader
 	// resource and scope are the encoded fields of the two enclosing messages,
@@ -18,11 +18,17 @@ type splitter struct {
 	request         []byte
 	lost            int
 	broken, tooDeep bool
+
+	// waiting are small ScopeSpans, of waitingBytes in all, that are to share a request.
+	waiting      [][]byte
+	waitingBytes int
+	// size is that of the ResourceSpans, and copied what its resource has been decoded to.
+	size, copied int64
 }
 
 // split reads what it can of a ResourceSpans. If it is cut, the user knows.
 func (r *reader) split(body []byte, offset int64, cut bool) error {
-	s := splitter{reader: r}
+	s := splitter{reader: r, size: int64(len(body))}
 	s.resource = s.header(body)
 	children := wire.GroupOldItem
 	if wire.Has(body, wire.GroupItem) {
@@ -35,10 +41,13 @@ func (r *reader) split(body []byte, offset int64, cut bool) error {
 			if f.Tag != children || wire.Has(f.Content, wire.GroupItem) != withSpans {
 				continue
 			}
-			if err := s.scopeSpans(f.Content); err != nil {
+			if err := s.addScope(f.Content); err != nil {
 				return err
 			}
 		}
+	}
+	if err := s.flushScopes(); err != nil {
+		return err
 	}
 	var why string
 	if s.tooDeep {
@@ -66,6 +75,51 @@ func (s *splitter) header(body []byte) []byte {
 		}
 	}
 	return header
+}
+
+// addScope takes a ScopeSpans. Small ones share a request, or each would repeat the resource.
+func (s *splitter) addScope(body []byte) error {
+	if len(body) >= batchBytes {
+		if err := s.flushScopes(); err != nil {
+			return err
+		}
+		return s.scopeSpans(body)
+	}
+	s.header(body) // It notes fields that do not belong.
+	s.waiting = append(s.waiting, body)
+	s.waitingBytes += 1 + len(body)
+	if s.waitingBytes < batchBytes+len(s.resource) {
+		return nil
+	}
+	return s.flushScopes()
+}
+
+// flushScopes adds the waiting scopes: together or, if one is damaged, each by itself.
+func (s *splitter) flushScopes() error {
+	scopes := s.waiting
+	s.waiting, s.waitingBytes = s.waiting[:0], 0
+	if len(scopes) == 0 {
+		return nil
+	}
+	request, start := wire.Open(s.request[:0], wire.RequestItem)
+	request = append(request, s.resource...)
+	for _, scope := range scopes {
+		request = wire.AppendBytes(request, wire.GroupItem, scope)
+	}
+	s.request = wire.Close(request, start)
+	if ok, err := s.unmarshal(s.request); ok {
+		return err
+	}
+	for _, scope := range scopes {
+		s.copied += format.DecodedPerByte * int64(len(s.resource))
+		if err := s.limits.CheckCopies("a resource", s.size, s.copied); err != nil {
+			return err
+		}
+		if err := s.scopeSpans(scope); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *splitter) scopeSpans(body []byte) error {
@@ -116,8 +170,8 @@ func (s *splitter) spans(spans [][]byte) error {
 
 func (s *splitter) decodes(resource, scope []byte, spans [][]byte) bool {
 	s.wrap(resource, scope, spans)
-	_, err := unmarshaler.UnmarshalTraces(s.request)
-	return err == nil
+	_, ok := s.decode(s.request)
+	return ok
 }
 
 // wrap makes s.request of the fields of a resource and of a scope, and of spans.

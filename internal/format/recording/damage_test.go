@@ -190,6 +190,6 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		data = unseal(data)
 		survives(t, data)
-		must(t, recording.Dump(io.Discard, bytes.NewReader(data)))
+		must(t, recording.Dump(io.Discard, bytes.NewReader(data), format.Limits{}))
 	})
 }

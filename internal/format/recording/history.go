@@ -25,7 +25,7 @@ const Ended = math.MaxInt64
 // ReadNew is [Read] without what the history holds to be a repeat. Give it the
 // recordings of a process in a row, and the latest first: see [Identify].
 func ReadNew(r io.Reader, opt format.Options, sink format.Sink, history History) error {
-	runs, err := Load(r, sink.Warn)
+	runs, err := Load(r, opt.Limits, sink.Warn)
 	if err != nil {
 		return err
 	}

@@ -68,8 +68,8 @@ type Counts struct {
 }
 
 // Summarize describes each run of a recording. [Read] reports the damage.
-func Summarize(r io.Reader) ([]Summary, error) {
-	runs, err := Load(r, func(format.Warning) {})
+func Summarize(r io.Reader, limits format.Limits) ([]Summary, error) {
+	runs, err := Load(r, limits, func(format.Warning) {})
 	summaries := make([]Summary, len(runs))
 	for i, run := range runs {
 		summaries[i] = summarize(run)
@@ -113,8 +113,8 @@ func (s *Summary) counter(ended, open *int) func(*replay.Item) {
 }
 
 // Dump writes a line for each record of a recording, with its text quoted.
-func Dump(w io.Writer, r io.Reader) error {
-	runs, err := Load(r, func(format.Warning) {})
+func Dump(w io.Writer, r io.Reader, limits format.Limits) error {
+	runs, err := Load(r, limits, func(format.Warning) {})
 	if err != nil {
 		return err
 	}

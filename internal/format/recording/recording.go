@@ -38,7 +38,7 @@ func IsLiveFile(opt format.Options) (isLive bool) {
 func Read(r io.Reader, opt format.Options, sink format.Sink) error { return ReadNew(r, opt, sink, nil) }
 
 // Load returns the runs of a recording. warn is told of damage, then and later.
-func Load(r io.Reader, warn func(format.Warning)) ([]*replay.Run, error) {
+func Load(r io.Reader, limits format.Limits, warn func(format.Warning)) ([]*replay.Run, error) {
 	data, err := io.ReadAll(r)
 	if err != nil {
 		return nil, err
@@ -52,8 +52,11 @@ func Load(r io.Reader, warn func(format.Warning)) ([]*replay.Run, error) {
 	}
 	reportDamage := func(message string) { warn(format.Warning{Offset: -1, Damage: true, Message: message}) }
 	runs := make([]*replay.Run, len(scanned))
+	counter := itemCounter{limits: limits}
 	for i, s := range scanned {
-		runs[i] = replay.Index(s, reportDamage)
+		if runs[i], err = counter.index(s, reportDamage); err != nil {
+			return nil, err
+		}
 	}
 	return runs, nil
 }

@@ -21,6 +21,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/bridge"
+	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/format/recording"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 	"github.com/spanmark/spanmark/internal/testkit/inputtest"
@@ -184,7 +185,7 @@ func stored(tb testing.TB, name string) []byte {
 }
 
 func TestSummaryAndDump(t *testing.T) {
-	summaries, err := recording.Summarize(bytes.NewReader(stored(t, "mapped")))
+	summaries, err := recording.Summarize(bytes.NewReader(stored(t, "mapped")), format.Limits{})
 	must(t, err)
 	s := summaries[0]
 	got := fmt.Sprint(len(summaries), s.Mapped, s.Spans, s.Markers, s.OpenSpans, s.OpenIntervals)
@@ -192,7 +193,7 @@ func TestSummaryAndDump(t *testing.T) {
 		t.Errorf("got %+v", summaries)
 	}
 	var dump strings.Builder
-	must(t, recording.Dump(&dump, bytes.NewReader(stored(t, "snapshot"))))
+	must(t, recording.Dump(&dump, bytes.NewReader(stored(t, "snapshot")), format.Limits{}))
 	for _, want := range []string{
 		`open         span "open"`, `finish "sample"`, `"count"="9"`, `start "keyed"`,
 		`key="k"`, `dictionary   symbol`, `event="own"`,

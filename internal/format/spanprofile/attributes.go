@@ -52,7 +52,7 @@ func (m *meta) copyAttributes(dst pcommon.Map, d *data) error {
 func (m *meta) copyValue(dst pcommon.Value, c cell) error {
 	switch {
 	case c.literal:
-		return geckofile.ParseLiteral(dst, c.text, m.limits.CheckDepth)
+		return geckofile.ParseLiteral(dst, c.text, m.limits.CheckDepth, m.countItem)
 	case c.kind == '"':
 		dst.SetStr(c.text)
 		return nil

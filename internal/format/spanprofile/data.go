@@ -58,7 +58,7 @@ func (m *meta) copyLink(dst ptrace.SpanLink, row []scalar) error {
 	traceID, traceErr := parseTraceID(row[0].text)
 	spanID, spanErr := parseSpanID(row[1].text)
 	attrs := pcommon.NewValueEmpty()
-	if err := geckofile.ParseLiteral(attrs, row[2].text, m.limits.CheckDepth); err != nil {
+	if err := geckofile.ParseLiteral(attrs, row[2].text, m.limits.CheckDepth, m.countItem); err != nil {
 		return err
 	}
 	if attrs.Type() != pcommon.ValueTypeMap {

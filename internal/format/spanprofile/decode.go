@@ -31,7 +31,9 @@ func decodeMeta(d *jsonstream.Decoder) *geckofile.Meta {
 		case "markerSchema":
 			m.Schemas = decodeList(d, decodeSchema)
 		case "extra":
-			m.Sections = decodeList(d, decodeSection)
+			for range d.Records() {
+				m.Sections = append(m.Sections, decodeSection(d))
+			}
 		default:
 			d.Skip()
 		}
@@ -217,6 +219,13 @@ func decodeRow(d *jsonstream.Decoder) []scalar {
 		row = append(row, decodeScalar(d))
 	}
 	return row
+}
+
+func decodeTimes(d *jsonstream.Decoder) (column []float64) {
+	for range d.Rows() {
+		column = append(column, decodeMillis(d))
+	}
+	return column
 }
 
 // decodeMillis returns NaN for anything but a number.

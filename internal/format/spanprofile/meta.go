@@ -17,15 +17,16 @@ import (
 type meta struct {
 	zero      int64 // Unix nanoseconds.
 	limits    format.Limits
+	countItem func() error                 // It counts an element of a literal.
 	fields    map[string][]geckofile.Field // By marker type.
 	resources []ptrace.ResourceSpans
 	scopes    []ptrace.ScopeSpans
 	types     map[string]int // The scopes that hold schemas, by name.
 }
 
-func newMeta(from *geckofile.Meta, limits format.Limits) (*meta, error) {
+func newMeta(from *geckofile.Meta, limits format.Limits, countItem func() error) (*meta, error) {
 	m := &meta{
-		zero: from.StartTime * 1e6, limits: limits,
+		zero: from.StartTime * 1e6, limits: limits, countItem: countItem,
 		fields: map[string][]geckofile.Field{}, types: map[string]int{},
 	}
 	for _, s := range from.Schemas {
@@ -86,7 +87,7 @@ func (m *meta) readEntries(dst ptrace.ScopeSpans, entries []geckofile.Entry) err
 	}
 	return fill(dst.Scope().Attributes(), keys, func(i int, v pcommon.Value) error {
 		if attrs[i].Holds == geckofile.HoldsLiteral {
-			return geckofile.ParseLiteral(v, attrs[i].Value, m.limits.CheckDepth)
+			return geckofile.ParseLiteral(v, attrs[i].Value, m.limits.CheckDepth, m.countItem)
 		}
 		v.SetStr(attrs[i].Value)
 		return nil

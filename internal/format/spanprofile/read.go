@@ -48,6 +48,8 @@ type reader struct {
 
 	meta  *meta // Nil until it is read.
 	table markerTable
+	// copied is the memory that the copies of resources and scopes have taken, in all batches.
+	copied int64
 }
 
 func (r *reader) readProfile() {
@@ -61,7 +63,7 @@ func (r *reader) readProfile() {
 			r.json.Damagef("threads are left out: no meta that can be read comes before them")
 			r.json.Skip()
 		default:
-			for range r.json.Array() {
+			for range r.json.Records() {
 				r.readThread()
 			}
 		}
@@ -76,7 +78,7 @@ func (r *reader) readMeta() {
 		r.json.Stop(errors.New("the profile names spanmark as its origin, but has no meta.spanmarkLayout"))
 	default:
 		var err error
-		r.meta, err = newMeta(m, r.limits)
+		r.meta, err = newMeta(m, r.limits, r.json.CountItem)
 		r.report("the meta", err)
 	}
 }

@@ -44,11 +44,11 @@ const exactRow = -1
 func (r *reader) readColumn(name string) {
 	switch name {
 	case "startTime":
-		r.table.starts = decodeList(r.json, decodeMillis)
+		r.table.starts = decodeTimes(r.json)
 	case "endTime":
-		r.table.ends = decodeList(r.json, decodeMillis)
+		r.table.ends = decodeTimes(r.json)
 	case "data":
-		for range r.json.Array() {
+		for range r.json.Records() {
 			r.readMarker()
 		}
 		r.table.open = r.table.open && r.json.Failed()
@@ -108,7 +108,7 @@ func (r *reader) addEvent(d *data, row int) error {
 	s := &t.pending[len(t.pending)-1]
 	event.MoveTo(s.Events().AppendEmpty())
 	s.eventRows = append(s.eventRows, row)
-	return nil
+	return r.limits.CheckItems(len(s.eventRows))
 }
 
 func (r *reader) finishTable() {
@@ -131,12 +131,25 @@ func (r *reader) flush() {
 				message := fmt.Sprintf("the span %.40q is left out: its times are missing", s.Name())
 				r.sink.Warn(format.Damaged(s.offset, message))
 			}
+			if err := r.checkCopies(b); err != nil {
+				r.json.Deliver(func() error { return err })
+				return
+			}
 		}
+		r.copied += b.copied
 		if len(b.spans) > 0 {
 			r.json.Deliver(func() error { return r.sink.Traces(b.traces) })
 		}
 	}
 	r.table.pending = nil
+}
+
+// checkCopies bounds the copies of resources and scopes, which a profile holds once.
+func (r *reader) checkCopies(b *batch) error {
+	if err := r.limits.CheckCopies("resources and scopes", r.json.Offset(), r.copied+b.copied); err != nil {
+		return err
+	}
+	return r.limits.CheckRecord(b.copied)
 }
 
 func (r *reader) setTimes(s pendingSpan) (ok bool) {
@@ -165,7 +178,11 @@ type batch struct {
 	traces    ptrace.Traces
 	resources map[int]ptrace.ResourceSpans
 	spans     map[origin]ptrace.SpanSlice
+	// copied estimates the memory of the batch's resources and scopes.
+	copied int64
 }
+
+var sizer ptrace.ProtoMarshaler
 
 func newBatch(m *meta) *batch {
 	return &batch{
@@ -197,9 +214,11 @@ func (b *batch) spansOf(o origin) ptrace.SpanSlice {
 		rs = b.traces.ResourceSpans().AppendEmpty()
 		b.meta.resources[o.resource].CopyTo(rs)
 		b.resources[o.resource] = rs
+		b.copied += format.DecodedPerByte * int64(sizer.ResourceSpansSize(rs))
 	}
 	ss := rs.ScopeSpans().AppendEmpty()
 	b.meta.scopes[o.scope].CopyTo(ss)
 	b.spans[o] = ss.Spans()
+	b.copied += format.DecodedPerByte * int64(sizer.ScopeSpansSize(ss))
 	return ss.Spans()
 }

@@ -31,7 +31,7 @@ func Read(src io.Reader, opt format.Options, sink format.Sink) error {
 			r.span()
 			return
 		}
-		for range d.Array() {
+		for range d.Records() {
 			r.span()
 		}
 	})

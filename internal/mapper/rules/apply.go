@@ -46,6 +46,8 @@ type Draft struct {
 
 	// redactions is the memory of the last verdict.
 	redactions []int
+	// secrets is the memory for the values that a rule redacts.
+	secrets *redact.Secrets
 }
 
 // A Verdict is what the rules took from one marker. It names rules by their
@@ -65,6 +67,7 @@ func (d *Draft) Apply(duration time.Duration) Verdict {
 		if !d.hasNameFor(step) || !rule.Match.matches(d, duration) {
 			continue
 		}
+		rule.use.noteMatch()
 		if rule.Drop != nil && *rule.Drop != verdict.Dropped {
 			verdict.Dropped, verdict.DroppedBy = *rule.Drop, step.index
 		}
@@ -110,8 +113,9 @@ func (m *Match) matches(d *Draft, duration time.Duration) bool {
 // apply returns the number of fields that it removed or changed for privacy.
 func (r *Rule) apply(d *Draft) (redactions int) {
 	d.renameFields(r.Rename)
-	redactions += d.rewrite(r.Redact, redactValue)
-	redactions += d.rewrite(r.StripURL, stripURLValue)
+	r.use.noteFields(d)
+	redactions += d.redact(r.Redact)
+	redactions += d.rewrite(r.StripURL, d.stripURLs)
 	for _, a := range r.Set {
 		if a.Template == nil {
 			d.set(a.KeyValue)
@@ -125,6 +129,7 @@ func (r *Rule) apply(d *Draft) (redactions int) {
 	if message, ok := expandFirst(r.StatusMessage, d); ok {
 		d.StatusMessage = message
 	}
+	r.use.noteFields(d)
 	redactions += d.dropFields(r.DropFields)
 	if r.Kind != nil {
 		d.Kind = *r.Kind
@@ -199,7 +204,7 @@ func (d *Draft) rewrite(keys Patterns, change func(attribute.Value) attribute.Va
 		return 0
 	}
 	for i := range d.Fields {
-		if keys.covers(d.Fields[i].Key) && d.rewriteField(&d.Fields[i].Value, change) {
+		if keys.covers(d.Fields[i].Key) && rewriteField(&d.Fields[i].Value, change) {
 			changed++
 		}
 	}
@@ -220,27 +225,29 @@ func (d *Draft) rewrite(keys Patterns, change func(attribute.Value) attribute.Va
 }
 
 // rewriteField reports whether the change made a difference.
-func (d *Draft) rewriteField(v *attribute.Value, change func(attribute.Value) attribute.Value) bool {
+func rewriteField(v *attribute.Value, change func(attribute.Value) attribute.Value) bool {
 	changed := change(*v)
-	if changed == *v {
-		return false
-	}
-	before, after := v.String(), changed.String()
-	if before == after {
+	if changed == *v || changed.String() == v.String() {
 		return false
 	}
 	*v = changed
-	// An earlier rule may have copied the value into the name or status.
-	if before != "" {
-		d.StatusMessage = strings.ReplaceAll(d.StatusMessage, before, after)
-		if d.isRenamed() {
-			d.Name = strings.ReplaceAll(d.Name, before, after)
-		}
-	}
 	return true
 }
 
-func redactValue(attribute.Value) attribute.Value { return attribute.StringValue(redact.Text) }
+// stripURLs returns a value without the private parts of its URLs. It strips the name and
+// the status too, where an earlier rule copied the value there.
+func (d *Draft) stripURLs(v attribute.Value) attribute.Value {
+	stripped := stripURLValue(v)
+	if stripped == v {
+		return v
+	}
+	before, after := v.String(), stripped.String()
+	d.StatusMessage = strings.ReplaceAll(d.StatusMessage, before, after)
+	if d.isRenamed() {
+		d.Name = strings.ReplaceAll(d.Name, before, after)
+	}
+	return stripped
+}
 
 func stripURLValue(v attribute.Value) attribute.Value {
 	return fields.MapLeaves(v, func(leaf attribute.Value) attribute.Value {

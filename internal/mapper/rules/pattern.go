@@ -14,6 +14,8 @@ import (
 
 // A Pattern is a glob or, on a field's value, a comparison with a number.
 type Pattern struct {
+	// text is a glob as it was written.
+	text string
 	glob glob.Pattern
 	// operator is empty for a glob.
 	operator string
@@ -42,7 +44,7 @@ func ParseValuePattern(text string) (Pattern, error) {
 
 // ParsePattern reads a pattern for a name or a key. Any text is one.
 func ParsePattern(text string) (Pattern, error) {
-	var p Pattern
+	p := Pattern{text: text}
 	text, p.excludes = strings.CutPrefix(text, "!")
 	var part strings.Builder
 	for i := 0; i < len(text); i++ {

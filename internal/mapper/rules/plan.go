@@ -19,6 +19,8 @@ type Plan struct {
 	lastKeep int
 	// dropsAll is the verdict on every marker with these labels, if that is a drop.
 	dropsAll Verdict
+	// dropperUse is the use of the rule that gives that verdict.
+	dropperUse *use
 }
 
 // A step is a rule that may apply.
@@ -50,9 +52,9 @@ func (list List) Plan(labels Labels) Plan {
 		case rule.Drop == nil:
 		case !*rule.Drop:
 			plan.lastKeep = i
-			plan.dropsAll = Verdict{}
+			plan.dropsAll, plan.dropperUse = Verdict{}, nil
 		case matchesAll && !plan.dropsAll.Dropped:
-			plan.dropsAll = Verdict{Dropped: true, DroppedBy: i}
+			plan.dropsAll, plan.dropperUse = Verdict{Dropped: true, DroppedBy: i}, rule.use
 		}
 	}
 	return plan
@@ -71,7 +73,11 @@ func (m *Match) needsOnlyLabels() bool {
 func (p *Plan) Empty() bool { return len(p.steps) == 0 }
 
 // DropsAll returns the verdict that drops every marker of the plan, if there is one.
-func (p *Plan) DropsAll() (Verdict, bool) { return p.dropsAll, p.dropsAll.Dropped }
+// It is called for a marker, in place of [Draft.Apply].
+func (p *Plan) DropsAll() (Verdict, bool) {
+	p.dropperUse.noteMatch()
+	return p.dropsAll, p.dropsAll.Dropped
+}
 
 // Schema returns a schema that describes the fields as the rules rename them. It
 // is the given one if they rename none.

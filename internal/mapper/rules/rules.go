@@ -37,6 +37,9 @@ type Rule struct {
 	Status        *tracepb.Status_StatusCode
 	Async         *bool
 	PerThread     *bool
+
+	// use is nil unless the rule is watched: see [List.Watch].
+	use *use
 }
 
 // A Match is the conditions of a rule. A marker has to meet all that are not zero.

@@ -24,7 +24,7 @@ func Editor(hides func(key []byte) bool) wire.Editor {
 }
 
 var (
-	hideAllButFlags = Editor(func(key []byte) bool { return !isFlag(string(key)) })
+	hideAllButFlags = Editor(func(key []byte) bool { return !IsFlag(string(key)) })
 
 	statusMessage  = wire.SpanMessage.Member(wire.SpanStatus).Message.Member(wire.StatusMessage)
 	spanTraceState = wire.SpanMessage.Member(wire.SpanTraceState)
@@ -49,5 +49,5 @@ var WithholdOfResource = Editor(func(encoded []byte) bool {
 			return false
 		}
 	}
-	return !isFlag(key)
+	return !IsFlag(key)
 })

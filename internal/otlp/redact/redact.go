@@ -24,11 +24,11 @@ func Keys(patterns []string) func(key string) bool {
 		folded[i] = strings.ToUpper(strings.TrimSpace(p))
 	}
 	matches := glob.Any(folded...)
-	return func(key string) bool { return !isFlag(key) && matches(strings.ToUpper(key)) }
+	return func(key string) bool { return !IsFlag(key) && matches(strings.ToUpper(key)) }
 }
 
-// isFlag reports whether a key is one of spanmark's that say how to take a span.
-func isFlag(key string) bool {
+// IsFlag reports whether a key is one of spanmark's that say how to take a span.
+func IsFlag(key string) bool {
 	switch key {
 	case marker.KeySchema, marker.KeyType, marker.KeySynthetic, marker.KeyUnfinished, marker.KeyStartUnknown,
 		marker.KeyIncomplete, marker.KeyClockEstimated, marker.KeyKept, marker.KeyWithheld, marker.KeyCrash:

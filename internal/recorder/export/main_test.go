@@ -15,6 +15,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/bridge"
+	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/format/recording"
 	"github.com/spanmark/spanmark/internal/testkit/recordertest"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
@@ -120,7 +121,7 @@ func summaries(t *testing.T, dir string) (all []recording.Summary) {
 	for _, path := range paths {
 		f, err := os.Open(path)
 		must(t, err)
-		runs, err := recording.Summarize(f)
+		runs, err := recording.Summarize(f, format.Limits{})
 		must(t, err)
 		must(t, f.Close())
 		all = append(all, runs...)

@@ -208,7 +208,7 @@ func suits(value, format any) bool {
 	name, _ := format.(string)
 	switch value.(type) {
 	case string:
-		return name == "string" || name == "url" || name == "file-path"
+		return name == "string" || name == "url" || name == "file-path" || name == "sanitized-string"
 	case float64:
 		return name == "string" || slices.Contains(numeric, name)
 	case bool:
