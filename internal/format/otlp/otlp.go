@@ -62,7 +62,7 @@ type reader struct {
 
 	// buf holds the ResourceSpans being read, as a request.
 	buf []byte
-	// items counts what has been read, before it is decoded.
+	// items counts the requests that may break the limit on items.
 	items wire.Items
 
 	// batch has what is not yet handed on, and encoded the request that it was decoded from.

@@ -76,9 +76,6 @@ func (r *reader) readRequest(src *bufio.Reader, offset int64) error {
 		}
 		if len(r.buf) < want {
 			r.damagef(offset, "the request is cut short: a message of %d bytes has only %d", size, len(r.buf)-head)
-			if err := r.checkItems(r.buf); err != nil {
-				return err
-			}
 			return r.split(r.buf[head:], offset, true)
 		}
 		if err := r.add(r.buf, offset); err != nil {
@@ -111,9 +108,6 @@ func readUpTo(b []byte, src io.Reader, n int) ([]byte, error) {
 func (r *reader) add(request []byte, offset int64) error {
 	_, _, head := wire.Head(request)
 	body, emptyBefore := request[head:], r.items.Empty
-	if err := r.checkItems(request); err != nil {
-		return err
-	}
 	if r.limits.MaxDepth < wire.MaxDepth {
 		if err := r.limits.CheckDepth(depth(request)); err != nil {
 			return err
@@ -131,35 +125,15 @@ func (r *reader) add(request []byte, offset int64) error {
 	return r.split(body, offset, false)
 }
 
-// checkItems returns the limit that a request would break if it were decoded.
-func (r *reader) checkItems(request []byte) error {
-	r.items.Add(wire.RequestMessage, request)
-	return r.limits.CheckEncoded(r.items)
-}
-
-// decode reports whether a request is well formed. pdata takes some fields that are not,
-// and so would decode items that were never counted. In a small request those are few.
-func (r *reader) decode(request []byte) (ptrace.Traces, bool) {
-	if r.items.Uncounted > 0 && len(request) > batchBytes {
-		var own wire.Items
-		own.Add(wire.RequestMessage, request)
-		if own.Uncounted > 0 {
-			return ptrace.Traces{}, false
-		}
-	}
-	td, err := unmarshaler.UnmarshalTraces(request)
-	return td, err == nil
-}
-
 // depth returns the nesting of a request, counting no further than just past
 // wire.MaxDepth.
 func depth(request []byte) int { return wire.RequestMessage.Depth(request, wire.MaxDepth+1) }
 
-// unmarshal adds a request to the batch, and reports whether it is well formed.
+// unmarshal adds a request to the batch. It reports false, and no error, if that is malformed.
 func (r *reader) unmarshal(request []byte) (bool, error) {
-	td, ok := r.decode(request)
-	if !ok {
-		return false, nil
+	td, ok, err := r.decodeWithinLimit(request)
+	if !ok || err != nil {
+		return err != nil, err
 	}
 	td.ResourceSpans().MoveAndAppendTo(r.batch.ResourceSpans())
 	r.encoded = append(r.encoded, request...)
