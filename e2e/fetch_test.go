@@ -24,8 +24,8 @@ func TestTracesAreReadFromJaegersAddresses(t *testing.T) {
 	j := jaeger.Start(t)
 	spanmark := program.Build(t, "cmd/spanmark")
 	send := exec.Command(spanmark, "send", "-", "--endpoint", j.URL())
-	send.Stdin = strings.NewReader(`{"resource":{"attributes":[{"key":"service.name","value":{"stringValue":"shop"}}]},` +
-		`"scopeSpans":[{"spans":[` + strings.Join(spans, ",") + `]}]}`)
+	const resource = `"resource":{"attributes":[{"key":"service.name","value":{"stringValue":"shop"}}]}`
+	send.Stdin = strings.NewReader(`{` + resource + `,"scopeSpans":[{"spans":[` + strings.Join(spans, ",") + `]}]}`)
 	program.Run(t, send)
 	j.WaitSpans(len(spans))
 
@@ -42,7 +42,8 @@ func TestTracesAreReadFromJaegersAddresses(t *testing.T) {
 	defer gateway.Close()
 
 	const (
-		search   = "/search?end=1770000000000000&limit=20&lookback=custom&maxDuration&minDuration&start=1750000000000000"
+		search = "/search?end=1770000000000000&limit=20&lookback=custom&maxDuration&minDuration" +
+			"&start=1750000000000000"
 		searchV3 = "/api/v3/traces?query.service_name=shop&query.start_time_min=2025-01-01T00:00:00Z" +
 			"&query.start_time_max=2026-01-01T00:00:00Z&query.num_traces=20"
 	)
