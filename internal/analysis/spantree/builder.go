@@ -10,10 +10,6 @@ import (
 // A Builder collects spans. The zero value is ready. It must not be copied
 // once used, and is not safe for concurrent use.
 type Builder struct {
-	// Redact, if set before the first Add, chooses by key the attributes whose
-	// values are replaced by [redact.Text], wherever they occur.
-	Redact func(key string) bool
-
 	// KeepSkew turns off the correction of clocks that disagree.
 	KeepSkew bool
 

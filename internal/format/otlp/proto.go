@@ -107,7 +107,7 @@ func readUpTo(b []byte, src io.Reader, n int) ([]byte, error) {
 // add takes a request of one ResourceSpans.
 func (r *reader) add(request []byte, offset int64) error {
 	_, _, head := wire.Head(request)
-	body := request[head:]
+	body, emptyBefore := request[head:], r.items.Empty
 	if r.limits.MaxDepth < wire.MaxDepth {
 		if err := r.limits.CheckDepth(depth(request)); err != nil {
 			return err
@@ -118,6 +118,7 @@ func (r *reader) add(request []byte, offset int64) error {
 			return err
 		}
 		if r.skipOtherSignal(request) {
+			r.items.Empty = emptyBefore // Taken for a span, a log record seems to have empty items.
 			return nil
 		}
 	}
@@ -128,11 +129,11 @@ func (r *reader) add(request []byte, offset int64) error {
 // wire.MaxDepth.
 func depth(request []byte) int { return wire.RequestMessage.Depth(request, wire.MaxDepth+1) }
 
-// unmarshal adds a request to the batch, and reports whether it is well formed.
+// unmarshal adds a request to the batch. It reports false, and no error, if that is malformed.
 func (r *reader) unmarshal(request []byte) (bool, error) {
-	td, err := unmarshaler.UnmarshalTraces(request)
-	if err != nil {
-		return false, nil
+	td, ok, err := r.decodeWithinLimit(request)
+	if !ok || err != nil {
+		return err != nil, err
 	}
 	td.ResourceSpans().MoveAndAppendTo(r.batch.ResourceSpans())
 	r.encoded = append(r.encoded, request...)

@@ -16,6 +16,8 @@ import (
 
 // A Pattern is a glob or, on a field's value, a comparison with a number.
 type Pattern struct {
+	// text is a glob as it was written.
+	text string
 	glob glob.Pattern
 	// operator is empty for a glob.
 	operator string
@@ -44,7 +46,7 @@ func ParseValue(text string) (Pattern, error) {
 
 // Parse reads a pattern for a name or a key. Any text is one.
 func Parse(text string) (Pattern, error) {
-	var p Pattern
+	p := Pattern{text: text}
 	text, p.excludes = strings.CutPrefix(text, "!")
 	var part strings.Builder
 	for i := 0; i < len(text); i++ {
@@ -78,6 +80,12 @@ func (p Pattern) matches(v attribute.Value) bool {
 	sign := "<=>"[order+1]
 	return strings.IndexByte(p.operator, sign) >= 0
 }
+
+// Text returns a glob as it was written.
+func (p Pattern) Text() string { return p.text }
+
+// Excludes reports whether the pattern was written with a leading "!".
+func (p Pattern) Excludes() bool { return p.excludes }
 
 // Compares reports whether the pattern is a comparison with a number.
 func (p Pattern) Compares() bool { return p.operator != "" }
