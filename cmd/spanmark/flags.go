@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/analysis/filter"
 	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/input"
 	"github.com/spanmark/spanmark/internal/mapper"
 	"github.com/spanmark/spanmark/internal/termtext"
 )
@@ -23,6 +25,15 @@ func (in *inputs) readFlags(cmd *cobra.Command) {
 	opt.MaxMarkers, opt.MaxOpenIntervals = mapper.DefaultFileMarkers, mapper.DefaultFileOpenIntervals
 
 	group(cmd, "Input", func() {
+		formats := input.FormatNames()
+		flags.Func("from", "read inputs only as this `format`: "+strings.Join(formats, ", "), func(s string) error {
+			if !slices.Contains(formats, s) {
+				return errors.New("want one of " + strings.Join(formats, ", "))
+			}
+			opt.From = s
+			return nil
+		})
+		choices(cmd, "from", formats)
 		flags.StringArrayVar(&in.ruleFiles, "rules", nil, "add the mapping rules in this YAML `file` (repeatable)")
 		flags.BoolVar(&opt.KeepAll, "keep-all", false,
 			"keep what the default rules drop or redact, private data included")

@@ -304,8 +304,9 @@ func TestACleanInputGetsNoWarning(t *testing.T) {
 func TestInspect(t *testing.T) {
 	const hostile = "\x1b[2J\u009b"
 	in := line(t, 1, 3, func(s spantest.Span) { s.Resource.Resource().Attributes().PutStr("service.name", hostile) })
-	text := spanmark(t, in+"junk", "inspect", "-").want(t, 0).stdout
-	for _, part := range []string{"OTLP JSON", "3 spans in 1 trace", `\x1b[2J\u009b: 3 spans`, "line 2: skipped text"} {
+	const cut = `{"resourceSp`
+	text := spanmark(t, in+cut, "inspect", "-").want(t, 0).stdout
+	for _, part := range []string{"OTLP JSON", "3 spans in 1 trace", `\x1b[2J\u009b: 3 spans`, "line 2: skipped the"} {
 		if !strings.Contains(text, part) {
 			t.Errorf("the report lacks %q:\n%s", part, text)
 		}
@@ -317,7 +318,7 @@ func TestInspect(t *testing.T) {
 		Warnings     []struct{ Offset int }
 	}
 	var got report
-	asJSON := spanmark(t, in+"junk", "inspect", "--json", "-").want(t, 0).stdout
+	asJSON := spanmark(t, in+cut, "inspect", "--json", "-").want(t, 0).stdout
 	if err := json.Unmarshal([]byte(asJSON), &got); err != nil {
 		t.Fatal(err)
 	}

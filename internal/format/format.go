@@ -38,6 +38,9 @@ type Warning struct {
 	// Damage says that part of the input could not be read.
 	Damage  bool
 	Message string
+	// Kind, if set, is the same for all warnings of one fault. The user gets the
+	// first of them, with their number.
+	Kind string
 }
 
 // Damaged returns a warning that the input cannot be read at offset.
@@ -48,6 +51,19 @@ func Damaged(offset int64, message string) Warning {
 // Note returns a warning about an input that is intact.
 func Note(message string) Warning {
 	return Warning{Offset: -1, Message: message}
+}
+
+// UnknownField returns a note that a field was left out, since the format has no such field.
+func UnknownField(name string) Warning {
+	w := Note("ignored the unknown field " + name)
+	w.Kind = w.Message
+	return w
+}
+
+// OfKind returns w as a warning of the given kind.
+func (w Warning) OfKind(kind string) Warning {
+	w.Kind = kind
+	return w
 }
 
 func (w Warning) String() string {

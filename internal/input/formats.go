@@ -3,9 +3,11 @@ package input
 import (
 	"archive/tar"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/spanmark/spanmark/internal/format"
@@ -15,6 +17,7 @@ import (
 	"github.com/spanmark/spanmark/internal/format/jfr"
 	"github.com/spanmark/spanmark/internal/format/jsonstream"
 	"github.com/spanmark/spanmark/internal/format/otlp"
+	"github.com/spanmark/spanmark/internal/format/pyconsole"
 	"github.com/spanmark/spanmark/internal/format/recording"
 	"github.com/spanmark/spanmark/internal/format/spanprofile"
 	"github.com/spanmark/spanmark/internal/format/stdouttrace"
@@ -30,6 +33,9 @@ type Format struct {
 
 	detect func(head []byte) bool
 	read   func(io.Reader, format.Options, format.Sink) error
+	// json is set if the format's records can lie among other output. Then read
+	// is set for each input, by [File.findRecords].
+	json *jsonstream.Format
 	// lateMarkers says that a span's markers may come after it.
 	lateMarkers bool
 	// onlyMarkers says that every span comes from the mapper, which repeats
@@ -54,9 +60,46 @@ var formats = []Format{
 		detect: spanprofile.Detect, read: spanprofile.Read,
 	},
 	{Name: "firefox", Title: "Firefox profile", detect: firefox.Detect, read: firefox.Read, onlyMarkers: true},
-	{Name: "otlp-json", Title: "OTLP JSON file", detect: otlp.DetectJSON, read: otlp.ReadJSON},
-	{Name: "stdouttrace", Title: "stdouttrace output", detect: stdouttrace.Detect, read: stdouttrace.Read},
-	{Name: "jaeger", Title: "Jaeger JSON file", detect: jaeger.Detect, read: jaeger.Read},
+	{Name: "otlp-json", Title: "OTLP JSON file", detect: otlp.DetectJSON, json: &otlp.JSON},
+	{Name: "stdouttrace", Title: "stdouttrace output", detect: stdouttrace.Detect, json: &stdouttrace.Format},
+	{Name: "jaeger", Title: "Jaeger JSON file", detect: jaeger.Detect, json: &jaeger.Format},
+	{Name: "python", Title: "output of Python's console exporter", detect: pyconsole.Detect, json: &pyconsole.Format},
+}
+
+// FormatNames returns the names of the formats.
+func FormatNames() []string {
+	var names []string
+	for _, f := range formats {
+		names = append(names, f.Name)
+	}
+	return names
+}
+
+// chooseFormat sets the format of a file that starts with head. If from is set, it names the format.
+func (f *File) chooseFormat(head []byte, from string) error {
+	guess, err := detect(head)
+	if i := slices.IndexFunc(formats, func(f Format) bool { return f.Name == from }); i >= 0 {
+		return f.assume(head, formats[i], guess, err)
+	}
+	if err == nil && guess.json == nil || err != nil && !mayBeLog(head) {
+		f.Format = guess
+		return err
+	}
+	return f.findRecords(head, guess, err, "")
+}
+
+// assume sets the format that the user has named. The guess and its error are those of [detect].
+func (f *File) assume(head []byte, named, guess Format, guessErr error) error {
+	switch {
+	case errors.Is(guessErr, ErrEmpty):
+		return guessErr
+	case named.json != nil && guess.read != nil && guess.Name != "firefox":
+		return fmt.Errorf("%w: --from says %s, but it starts as %s does", ErrNoSpans, named.Name, guess.Name)
+	case named.json != nil:
+		return f.findRecords(head, named, nil, named.Name)
+	}
+	f.Format = named
+	return nil
 }
 
 const unpackIt = "unpack it, and name the folder"
@@ -92,8 +135,8 @@ func describe(head []byte) string {
 		return "it is Zipkin JSON; a Collector's zipkin receiver turns that into OTLP"
 	case has("traceEvents") || has("ph") && has("pid", "ts"):
 		return "it holds Chrome trace events, which the Firefox Profiler opens by itself"
-	case has("context") && has("trace_id") && has("span_id"):
-		return "it is the output of Python's console exporter; use an OTLP exporter"
+	case has("Segments") && has("Document") || has("trace_id") && has("subsegments"):
+		return "it is AWS X-Ray's JSON; use an OTLP exporter, or a Collector's awsxray receiver for the segments"
 	case isPprof(head):
 		return "it is a pprof profile, which go tool pprof opens"
 	case bytes.HasPrefix(head, []byte("\x7fELF")):

@@ -39,6 +39,9 @@ type Options struct {
 	// Options.Name and Options.ModTime are set for each input.
 	format.Options
 
+	// From, if set, is one of [FormatNames]. Inputs are then read as that format only.
+	From string
+
 	// Rules apply after the default rules of each source.
 	Rules rules.List
 	// KeepAll turns off the dropping that the default rules do.
@@ -122,6 +125,7 @@ func (r *Reader) ReadFile(f *File, yield func(otlpdata.Batch) error) (Summary, e
 		err = s.mapper.Finish()
 	}
 	sum.noteGaps()
+	sum.addCounts()
 	sum.Bytes = f.read
 	if !readsOwed {
 		sum.Mapping = s.mapper.Stats()
@@ -166,6 +170,7 @@ func (s *sink) Traces(td ptrace.Traces) error { return s.Request(nil, td) }
 func (s *sink) Request(request []byte, td ptrace.Traces) error {
 	s.mapping = s.mapping || otlpdata.HasMarkers(td)
 	if s.mapping {
+		s.sum.noteUnknownFields(request)
 		return asLimit(s.mapper.AddTraces(td))
 	}
 	return s.emit(otlpdata.Both(request, td))

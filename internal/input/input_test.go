@@ -124,7 +124,6 @@ func TestErrorsNameTheFileAndTheCause(t *testing.T) {
 		{gzipped("")[:5], nil, "gzip data is cut short"},
 		{`[{"traceId":"1","id":"2","timestamp":3}]`, input.ErrUnknownFormat, "Zipkin"},
 		{`{"traceEvents":[]}`, input.ErrUnknownFormat, "Chrome"},
-		{`{"name":"a","context":{"trace_id":"0x1","span_id":"0x2"}}`, input.ErrUnknownFormat, "Python"},
 		{profile.String(), input.ErrUnknownFormat, "pprof"},
 		{"\xdc\xdfJSLB\x01\x00", nil, "JSLB"},
 		{"<!DOCTYPE html><html>", input.ErrUnknownFormat, "web page"},

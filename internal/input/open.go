@@ -89,7 +89,11 @@ func (f *File) open(name string, opt Options) error {
 	if f.fault != nil {
 		return f.fault
 	}
-	if f.Format, err = detect(head); err != nil && f.damage != nil {
+	err = f.chooseFormat(head, opt.From)
+	if f.fault != nil {
+		return f.fault
+	}
+	if err != nil && f.damage != nil {
 		return errors.New(f.damage.String())
 	}
 	return err

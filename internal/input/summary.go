@@ -33,6 +33,9 @@ type Summary struct {
 	Withheld bool
 
 	timeless, nameless int
+	// kinds has the kinds of fault that Warnings has one of, and kindNotes counts those that are no damage.
+	kinds     map[string]*faultKind
+	kindNotes int
 }
 
 func (s *Summary) count(span surveyed) {
@@ -52,18 +55,6 @@ func (s *Summary) noteGaps() {
 	if s.nameless > 0 {
 		s.warn(format.Note("kept " + termtext.Count(s.nameless, "span") + " with no trace id or no span id"))
 	}
-}
-
-const maxWarnings = 100
-
-func (s *Summary) warn(w format.Warning) {
-	// Notes are few, and come last: damage must not crowd them out.
-	if len(s.Warnings) < maxWarnings || !w.Damage && len(s.Warnings) < 2*maxWarnings {
-		s.Warnings = append(s.Warnings, w)
-	} else {
-		s.Omitted++
-	}
-	s.Damaged = s.Damaged || w.Damage
 }
 
 // whyNone explains that there are no spans, as the end of a sentence.

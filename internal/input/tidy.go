@@ -28,6 +28,7 @@ func (t *tidier) batch(b otlpdata.Batch, sum *Summary) (otlpdata.Batch, error) {
 	}
 	t.survey.request(request)
 	if t.survey.irregular {
+		sum.noteUnknownFields(request)
 		request, err = regular(b)
 		if err != nil {
 			return b, err

@@ -94,7 +94,7 @@ func Read(f *input.File, opt input.Options) (*Report, error) {
 		Damaged: sum.Damaged, OmittedWarnings: sum.Omitted,
 	}
 	for _, w := range sum.Warnings {
-		r.Warnings = append(r.Warnings, Warning(w))
+		r.Warnings = append(r.Warnings, Warning{Offset: w.Offset, Damage: w.Damage, Message: w.Message})
 	}
 	r.count(spans.Build())
 	return r, err

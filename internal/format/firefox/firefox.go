@@ -71,6 +71,7 @@ func Detect(head []byte) bool {
 // yields the threads that lie before the damage.
 func Read(r io.Reader, opt format.Options, sink format.Sink) error {
 	p := parser{json: jsonstream.NewDocument(r, opt.Limits), limits: opt.Limits, payloadStore: newPayloadStore()}
+	p.json.WarnTo(sink)
 	p.profile()
 	if p.json.Failed() {
 		if err := p.salvage(sink); err != nil {

@@ -355,14 +355,33 @@ func TestPayloadsThatTheViewerTreatsByType(t *testing.T) {
 	}
 }
 
-func TestInvalidMarkersAreCounted(t *testing.T) {
+func TestAValueThatIsNotUnderstoodIsNamed(t *testing.T) {
 	whole := read(t, fixture(t, rawFixture))
-	rows := []string{`[99, 0, 5, 3, 0]`, `[3, 0, 5, 4, 0]`, `[3, 0, null, 3, 0]`, `[3, 0, 1e300, 3, 0]`, `[]`}
-	for _, row := range rows {
+	for row, want := range map[string]string{
+		`[3, 0, 5, 3, 99]`:                          "no valid category",
+		`[3, 0, 5, 3, "DOM"]`:                       `"\"DOM\"", which is of another kind or too large, in markers.data`,
+		`[3, 0, 5, 3, 0, {"size": 1e999}]`:          "in data.size",
+		`[3, 0, 5, 3, 0, {"innerWindowID": "7"}]`:   "in data.innerWindowID",
+		`[3, 0, 5, 3, 0, {"isPrivateBrowsing": 1}]`: "in data.isPrivateBrowsing",
+	} {
+		sink := read(t, edited(t, rawFixture, `[3, 0, 5, 3, 0]`, row))
+		w := sink.Warnings
+		if len(sink.Markers) != len(whole.Markers) || len(w) != 1 || !strings.Contains(w[0].Message, want) {
+			t.Errorf("%s: got %d of %d markers, and %v; want %q", row, len(sink.Markers), len(whole.Markers), w, want)
+		}
+	}
+}
+
+func TestInvalidMarkersAreNamed(t *testing.T) {
+	whole := read(t, fixture(t, rawFixture))
+	for row, field := range map[string]string{
+		`[99, 0, 5, 3, 0]`: "name", `[3, 0, 5, 4, 0]`: "phase", `[3, 0, null, 3, 0]`: "endTime",
+		`[3, 0, 1e300, 3, 0]`: "endTime", `[3, null, 5, 1, 0]`: "startTime", `[]`: "name",
+	} {
 		sink := read(t, edited(t, rawFixture, `[3, 0, 5, 3, 0]`, row))
 		w := sink.Warnings
 		if len(sink.Markers) != len(whole.Markers)-1 || len(w) != 1 || !w[0].Damage ||
-			!strings.HasSuffix(w[0].Message, "left out: 1") {
+			!strings.HasSuffix(w[0].Message, "no valid "+field+", and is left out") {
 			t.Errorf("%s: got %d of %d markers, and %v", row, len(sink.Markers), len(whole.Markers), w)
 		}
 	}

@@ -32,6 +32,8 @@ type parser struct {
 	private map[float64]bool
 	// stackOpening is the text of the last raw stack, up to its index.
 	stackOpening []byte
+	// inMarkers says that the table being read has only numbers, payloads and nulls.
+	inMarkers bool
 	// cells and rowEnds are room for the rows of a raw table.
 	cells   column
 	rowEnds []int
@@ -114,7 +116,7 @@ func (p *parser) meta(doc *document) {
 		case "preprocessedProfileVersion":
 			processed = p.json.Number()
 		case "startTime":
-			doc.startTime = p.json.Number()
+			doc.startTime = p.number()
 		case "importedFrom":
 			if p.text() == geckofile.Origin {
 				p.json.Stop(errOwnProfile)
@@ -164,7 +166,7 @@ func (p *parser) pages() {
 		for key := range p.json.Object() {
 			switch string(key) {
 			case "innerWindowID":
-				window = p.json.Number()
+				window = p.number()
 			case "isPrivateBrowsing":
 				private = p.flag()
 			default:
@@ -179,7 +181,7 @@ func (p *parser) pages() {
 
 func (p *parser) thread(doc *document) {
 	if p.json.Kind() != jsontext.KindBeginObject {
-		p.json.Skip()
+		p.misfit(p.json.Raw())
 		return
 	}
 	t := &thread{doc: doc, offset: p.json.Offset()}
@@ -200,7 +202,9 @@ func (p *parser) thread(doc *document) {
 		case "isPrivateBrowsing":
 			t.private = p.flag()
 		case "markers":
+			p.inMarkers = true
 			t.markers = p.table("name", "startTime", "endTime", "phase", "category", "data")
+			p.inMarkers = false
 		case "samples":
 			p.skipTable()
 		default:

@@ -21,7 +21,7 @@ func (p *parser) payload() int {
 		case string(p.path) == "type" && p.json.Kind() == jsontext.KindString:
 			pl.typ = p.intern(p.json.Text())
 		case string(p.path) == "innerWindowID":
-			pl.window = p.json.Number()
+			pl.window = p.number()
 		case string(p.path) == "isPrivateBrowsing":
 			pl.private = p.flag()
 		case string(p.path) == "stack" && p.json.Kind() == jsontext.KindBeginObject:
@@ -61,7 +61,7 @@ func (p *parser) field() {
 	var f field
 	switch kind := p.json.Kind(); {
 	case kind == jsontext.KindNumber:
-		f.value = p.json.Number()
+		f.value = p.number()
 		if math.IsNaN(f.value) {
 			return
 		}
@@ -110,7 +110,7 @@ func (p *parser) composite() attribute.Value {
 	case jsontext.KindTrue, jsontext.KindFalse:
 		return attribute.BoolValue(p.flag())
 	default:
-		if n := p.json.Number(); !math.IsNaN(n) {
+		if n := p.number(); !math.IsNaN(n) {
 			return numberValue(n)
 		}
 		return attribute.Value{}

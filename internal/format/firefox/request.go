@@ -37,6 +37,9 @@ var (
 var requestTimes = set("startTime", "endTime", "domainLookupStart", "domainLookupEnd", "connectStart", "tcpConnectEnd",
 	"secureConnectionStart", "connectEnd", "requestStart", "responseStart", "responseEnd")
 
+// isRequestTime reports whether a field has become one of those. One that is no number stays a field.
+func isRequestTime(key string, f field) bool { return f.kind == numberField && requestTimes[key] }
+
 // A request is one process's record of a channel.
 type request struct {
 	*event
@@ -207,7 +210,7 @@ func (t *timeline) fillRequest(m *marker.Marker, e *event) {
 	}
 	for _, f := range e.payload.fields {
 		// Sanitizing leaves empty URLs.
-		if key := t.words[f.key]; !requestTimes[key] && (f.kind != stringField || f.from != f.to) {
+		if key := t.words[f.key]; !isRequestTime(key, f) && (f.kind != stringField || f.from != f.to) {
 			m.Fields = append(m.Fields, attribute.KeyValue{Key: attribute.Key(key), Value: t.valueOf(f)})
 		}
 	}

@@ -49,11 +49,17 @@ func (p *parser) schema() schema {
 	return s
 }
 
+// textMembers reads the members of an object that are strings. The others say
+// how to draw a value, and hold none.
 func (p *parser) textMembers() map[string]string {
 	m := map[string]string{}
 	for key := range p.json.Object() {
 		name := string(key)
-		m[name] = p.text()
+		if p.json.Kind() == '"' {
+			m[name] = p.text()
+		} else {
+			p.json.Skip()
+		}
 	}
 	return m
 }

@@ -97,6 +97,9 @@ func (p *parser) cell(kind jsontext.Kind) float64 {
 	if kind == jsontext.KindBeginObject {
 		return float64(p.payload())
 	}
+	if p.inMarkers {
+		return p.number()
+	}
 	return p.json.Number()
 }
 

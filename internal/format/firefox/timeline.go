@@ -105,10 +105,7 @@ func newTimeline(p *parser, opt format.Options, sink format.Sink) *timeline {
 				sink.Warn(format.Damaged(th.offset, fmt.Sprintf(undated, th.name)))
 			}
 		}
-		if bad := tr.readRows(p.payloads); bad > 0 {
-			const invalid = "thread %q: markers without a valid name, phase or time are left out: %d"
-			sink.Warn(format.Damaged(th.offset, fmt.Sprintf(invalid, th.name, bad)))
-		}
+		tr.readRows(p.payloads, sink)
 		if n := len(tr.events); n > 0 {
 			last = max(last, tr.events[n-1].end)
 			t.tracks = append(t.tracks, tr)
@@ -164,8 +161,12 @@ func describeProcesses(threads []*thread, product string, estimated bool) map[st
 	return processes
 }
 
-// readRows turns the marker table into events, and returns how many rows it could not.
-func (tr *track) readRows(payloads []*payload) (bad int) {
+// readRows turns the marker table into events, and warns of the cells that it cannot use.
+func (tr *track) readRows(payloads []*payload, sink format.Sink) {
+	invalid := func(field, result string) {
+		message := fmt.Sprintf("thread %q: a marker has no valid %s, and %s", tr.name, field, result)
+		sink.Warn(format.Damaged(tr.offset, message).OfKind(field))
+	}
 	m := tr.markers
 	names, categories, data := m["name"], m["category"], m["data"]
 	starts, ends, phases := m["startTime"], m["endTime"], m["phase"]
@@ -188,20 +189,38 @@ func (tr *track) readRows(payloads []*payload) (bad int) {
 		var started, ended bool
 		e.start, started = tr.nanos(start)
 		e.end, ended = tr.nanos(end)
-		if !named || !phased || !started || !ended {
-			bad++
+		if field := firstInvalid(e.phase, named, phased, started, ended); field != "" {
+			invalid(field, "is left out")
 			continue
 		}
 		if c, ok := index(categories.at(row), len(tr.doc.categories)); ok {
 			e.category = int32(c)
+		} else if !math.IsNaN(categories.at(row)) && len(tr.doc.categories) > 0 {
+			invalid("category", "gets none")
 		}
 		if p, ok := at(payloads, data.at(row)); ok {
 			e.payload, e.typ = p, p.typ
+		} else if !math.IsNaN(data.at(row)) {
+			invalid("data", "gets no fields")
 		}
 		tr.events = append(tr.events, e)
 	}
 	slices.SortStableFunc(tr.events, func(a, b event) int { return cmp.Compare(a.end, b.end) })
-	return bad
+}
+
+// firstInvalid names the first column whose cell keeps a marker from being read, if any does.
+func firstInvalid(phase marker.Phase, named, phased, started, ended bool) string {
+	switch {
+	case !named:
+		return "name"
+	case !phased:
+		return "phase"
+	case !started && phase != marker.End:
+		return "startTime"
+	case !ended:
+		return "endTime"
+	}
+	return ""
 }
 
 // nanos converts one of the thread's times. It shifts before it rounds, as

@@ -16,6 +16,10 @@ const (
 	keyReclaimed  = "go.sweep.reclaimed"
 	keySweepCount = "go.sweep.count"
 	keySweepTime  = "go.sweep.duration"
+
+	// These are the parser's names for a sweep's attributes.
+	bytesSwept     = "bytes swept"
+	bytesReclaimed = "bytes reclaimed"
 )
 
 var (
@@ -82,6 +86,7 @@ func (c *converter) endRange(e exptrace.Event) {
 	m := &c.markers[c.ranges[r]]
 	delete(c.ranges, r)
 	m.Phase, m.End = marker.Interval, int64(e.Time())
+	m.Fields = appendUnknown(m.Fields, e.RangeAttributes())
 	switch m.Schema {
 	case sweepSchema:
 		c.sweeps.add(m, e.RangeAttributes())
@@ -89,6 +94,16 @@ func (c *converter) endRange(e exptrace.Event) {
 		// A cycle finishes the sweeping of the one before as it starts.
 		c.sumSweeps()
 	}
+}
+
+// appendUnknown appends, as text, the attributes that a later Go may give a range.
+func appendUnknown(dst []attribute.KeyValue, attrs []exptrace.RangeAttribute) []attribute.KeyValue {
+	for _, a := range attrs {
+		if a.Name != bytesSwept && a.Name != bytesReclaimed {
+			dst = append(dst, attribute.String(a.Name, a.Value.String()))
+		}
+	}
+	return dst
 }
 
 // sweeps adds up the sweeps since the last mark phase.
@@ -107,10 +122,10 @@ func (s *sweeps) add(m *marker.Marker, attrs []exptrace.RangeAttribute) {
 	s.duration += m.End - m.Start
 	for _, a := range attrs {
 		switch a.Name {
-		case "bytes swept":
+		case bytesSwept:
 			s.swept += int64(a.Value.Uint64())
 			m.Fields = append(m.Fields, attribute.Int64(keySwept, int64(a.Value.Uint64())))
-		case "bytes reclaimed":
+		case bytesReclaimed:
 			s.reclaimed += int64(a.Value.Uint64())
 			m.Fields = append(m.Fields, attribute.Int64(keyReclaimed, int64(a.Value.Uint64())))
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/format/jsonstream"
+	"github.com/spanmark/spanmark/internal/format/logscan"
 	"github.com/spanmark/spanmark/internal/termtext"
 )
 
@@ -21,16 +22,36 @@ func Detect(head []byte) bool {
 		has("data") && has("total") && has("limit") && has("errors")
 }
 
+// Format is Jaeger's JSON: a trace, an answer of the API, or a span as Jaeger's stores hold it.
+var Format = jsonstream.Format{
+	Form: logscan.Form{
+		Signatures: []string{
+			"spans.traceID", "spans.operationName", "traceID spans.", "spans. processes.",
+			"data.traceID data.spans", "data.spans data.processes", "data.traceID data.processes",
+			"data total limit errors", "data errors.code errors.msg",
+			"spanID operationName startTime duration",
+		},
+		Telltales: []string{"processID", "refType", "processes", "serviceName"},
+	},
+	NewReader: func(_ format.Options, sink format.Sink) jsonstream.RecordReader {
+		return &reader{batch: format.Batcher{Sink: sink}}
+	},
+}
+
 // Read reads traces in Jaeger's JSON.
 func Read(src io.Reader, opt format.Options, sink format.Sink) error {
-	r := reader{batch: format.Batcher{Sink: sink}}
-	err := jsonstream.Read(src, opt.Limits, sink, func(d *jsonstream.Decoder) {
-		r.d = d
-		r.envelope()
-	})
-	if err != nil {
-		return err
-	}
+	return Format.Read(src, opt, sink)
+}
+
+// Record implements [jsonstream.RecordReader].
+func (r *reader) Record(d *jsonstream.Decoder) {
+	r.d = d
+	r.envelope()
+}
+
+// Finish implements [jsonstream.RecordReader].
+func (r *reader) Finish() error {
+	sink := r.batch.Sink
 	if r.clamped > 0 {
 		spans := termtext.Count(r.clamped, "span")
 		sink.Warn(format.Note("set the duration of " + spans + " to zero: it was negative or near 2^64"))
@@ -59,6 +80,7 @@ func (r *reader) envelope() {
 	var spans []span
 	processes := map[string]pcommon.Map{}
 	known := r.d.Kind() != '{'
+	var lone *draft // The object itself, if it turns out to be a span.
 	for name := range r.d.Object() {
 		switch string(name) {
 		case "data":
@@ -77,7 +99,13 @@ func (r *reader) envelope() {
 				processes[key] = r.process()
 			}
 		default:
-			r.d.Skip()
+			lone = r.loneMember(lone, name)
+		}
+	}
+	if !known && lone != nil && lone.named {
+		known = true
+		if s, ok := r.complete(lone); ok {
+			spans = append(spans, s)
 		}
 	}
 	if !known && !r.d.Failed() {
@@ -92,6 +120,9 @@ func (r *reader) add(spans []span, processes map[string]pcommon.Map) error {
 		if !ok {
 			process = s.process
 		}
+		if !ok && s.processID != "" && process.Len() == 0 && !r.d.Failed() {
+			r.d.Damagef("a span's processID %.40q names no process, so its service is unknown", s.processID)
+		}
 		if err := r.batch.Add(process, s.scope); err != nil {
 			return err
 		}
@@ -100,17 +131,20 @@ func (r *reader) add(spans []span, processes map[string]pcommon.Map) error {
 }
 
 func (r *reader) process() pcommon.Map {
-	attrs, service := pcommon.NewMap(), ""
+	attrs, fields, service := pcommon.NewMap(), pcommon.NewMap(), ""
 	for name := range r.d.Object() {
 		switch string(name) {
 		case "serviceName":
 			service = r.d.Str()
 		case "tags":
 			r.tags(attrs)
+		case "tag":
+			r.d.Map(fields)
 		default:
-			r.d.Skip()
+			r.d.SkipUnknown()
 		}
 	}
+	addFields(attrs, fields)
 	// The second is what Jaeger puts for none.
 	if service != "" && service != "OTLPResourceNoServiceName" {
 		attrs.PutStr(string(semconv.ServiceNameKey), service)

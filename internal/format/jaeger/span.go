@@ -2,6 +2,7 @@ package jaeger
 
 import (
 	"math"
+	"strings"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -22,62 +23,109 @@ type reference struct {
 	span    pcommon.SpanID
 }
 
-func (r *reader) span() (span, bool) {
+// A draft is a span whose members are being read.
+type draft struct {
+	span
+	self, parent reference
+	references   []reference
+	duration     int64
+	// fields are the tags that Elasticsearch keeps as an object.
+	fields pcommon.Map
+	// named says that the span has an operationName, and bad that it has an id that cannot be read.
+	named, bad bool
+}
+
+func newDraft() draft {
 	out := span{scope: ptrace.NewScopeSpans(), process: pcommon.NewMap()}
-	s := out.scope.Spans().AppendEmpty()
-	var (
-		self, parent reference
-		references   []reference
-		duration     int64
-		ok           = r.d.Kind() == '{'
-	)
+	out.scope.Spans().AppendEmpty()
+	return draft{span: out, fields: pcommon.NewMap()}
+}
+
+func (r *reader) span() (span, bool) {
+	d := newDraft()
+	d.bad = r.d.Kind() != '{'
 	for name := range r.d.Object() {
-		switch string(name) {
-		case "traceID":
-			ok = r.d.HexID(self.trace[:], "trace id") && ok
-		case "spanID":
-			ok = r.d.HexID(self.span[:], "span id") && ok
-		case "parentSpanID":
-			ok = r.d.HexID(parent.span[:], "span id") && ok
-		case "operationName":
-			s.SetName(r.d.Str())
-		case "references":
-			references = r.references()
-		case "startTime":
-			s.SetStartTimestamp(r.time())
-		case "duration":
-			duration = r.nanoseconds()
-		case "flags":
-			const sampled = 1
-			s.SetFlags(uint32(r.d.Uint() & sampled))
-		case "tags":
-			r.tags(s.Attributes())
-		case "logs":
-			for range r.d.Array() {
-				r.log(s.Events().AppendEmpty())
-			}
-		case "processID":
-			out.processID = r.d.Str()
-		case "process":
-			out.process = r.process()
-		default:
-			r.d.Skip()
+		if !r.member(&d, name) {
+			r.d.SkipUnknown()
 		}
 	}
-	if !ok || r.d.Failed() {
+	return r.complete(&d)
+}
+
+// loneMember reads a member of an object that is no trace so far. It adds the
+// member to d, which it makes if need be, if spans have such a member.
+func (r *reader) loneMember(d *draft, name []byte) *draft {
+	if d == nil {
+		d = new(newDraft())
+	}
+	if !r.member(d, name) {
+		r.d.Skip()
+	}
+	return d
+}
+
+// member reads a member of a span. It reports false, and reads nothing, if spans have no such member.
+func (r *reader) member(d *draft, name []byte) bool {
+	s := d.scope.Spans().At(0)
+	switch string(name) {
+	case "traceID":
+		d.bad = !r.d.HexID(d.self.trace[:], "trace id") || d.bad
+	case "spanID":
+		d.bad = !r.d.HexID(d.self.span[:], "span id") || d.bad
+	case "parentSpanID":
+		d.bad = !r.d.HexID(d.parent.span[:], "span id") || d.bad
+	case "operationName":
+		d.named = true
+		s.SetName(r.d.Str())
+	case "references":
+		d.references = r.references()
+	case "startTime":
+		s.SetStartTimestamp(r.time())
+	case "duration":
+		d.duration = r.nanoseconds()
+	case "flags":
+		const sampled = 1
+		s.SetFlags(uint32(r.d.Uint() & sampled))
+	case "tags":
+		r.tags(s.Attributes())
+	case "tag":
+		r.d.Map(d.fields)
+	case "logs":
+		for range r.d.Array() {
+			r.log(s.Events().AppendEmpty())
+		}
+	case "processID":
+		d.processID = r.d.Str()
+	case "process":
+		d.process = r.process()
+	case "warnings", "startTimeMillis", "relativeStartTime", "depth", "hasChildren", "childSpanIds",
+		"childSpanCount", "subsidiarilyReferencedBy":
+		r.d.Skip() // Jaeger's stores and its UI derive these.
+	default:
+		return false
+	}
+	return true
+}
+
+// complete makes a span of a draft whose members are all read.
+func (r *reader) complete(d *draft) (span, bool) {
+	if d.bad || r.d.Failed() {
 		return span{}, false
 	}
-	if duration < 0 || duration > math.MaxInt64-int64(s.StartTimestamp()) {
-		duration = 0
+	s := d.scope.Spans().At(0)
+	if d.duration < 0 || d.duration > math.MaxInt64-int64(s.StartTimestamp()) {
+		d.duration = 0
 		r.clamped++
 	}
-	s.SetEndTimestamp(s.StartTimestamp() + pcommon.Timestamp(duration))
-	s.SetTraceID(self.trace)
-	s.SetSpanID(self.span)
-	s.SetParentSpanID(parent.span)
-	relate(s, references)
-	liftTags(s, out.scope.Scope())
-	return out, true
+	s.SetEndTimestamp(s.StartTimestamp() + pcommon.Timestamp(d.duration))
+	s.SetTraceID(d.self.trace)
+	s.SetSpanID(d.self.span)
+	s.SetParentSpanID(d.parent.span)
+	relate(s, d.references)
+	addFields(s.Attributes(), d.fields)
+	liftTags(s, d.scope.Scope())
+	r.noteUnlifted(s.Attributes())
+	return d.span, true
 }
 
 // nanoseconds reads a count of microseconds. It is negative if out of range:
@@ -90,7 +138,8 @@ func (r *reader) nanoseconds() int64 {
 	if n, ok := jsonstream.ParseInt(text); ok && n >= 0 && n <= math.MaxInt64/1000 {
 		return n * 1000
 	}
-	n, ok := jsonstream.Whole(text, 1000)
+	// Grafana computes the number from milliseconds, as a float.
+	n, ok := jsonstream.Rounded(text, 1000)
 	if !ok {
 		r.d.Damagef("%.40q is not a number of microseconds", text)
 		return 0
@@ -113,18 +162,20 @@ func (r *reader) time() pcommon.Timestamp {
 func (r *reader) references() []reference {
 	var all []reference
 	for range r.d.Array() {
-		var ref reference
+		ref := reference{childOf: true} // Protobuf's JSON leaves out the default type.
 		ok := true
 		for name := range r.d.Object() {
 			switch string(name) {
 			case "refType":
-				ref.childOf = string(r.d.Text()) == "CHILD_OF"
+				ref.childOf = r.refType() == "CHILD_OF"
 			case "traceID":
 				ok = r.d.HexID(ref.trace[:], "trace id") && ok
 			case "spanID":
 				ok = r.d.HexID(ref.span[:], "span id") && ok
+			case "span":
+				r.d.Skip() // The UI adds a copy of the span referred to.
 			default:
-				r.d.Skip()
+				r.d.SkipUnknown()
 			}
 		}
 		if ok && !ref.span.IsEmpty() {
@@ -132,6 +183,19 @@ func (r *reader) references() []reference {
 		}
 	}
 	return all
+}
+
+// refType reads the type of a reference, and spells it as Jaeger's API does.
+func (r *reader) refType() string {
+	text := r.d.Str()
+	switch strings.ToUpper(text) {
+	case "CHILD_OF", "0", "":
+		return "CHILD_OF"
+	case "FOLLOWS_FROM", "1":
+		return "FOLLOWS_FROM"
+	}
+	r.d.Damagef("the type %.40q is unknown, so the reference is a link", text)
+	return text
 }
 
 // relate makes the first CHILD_OF within the trace the parent, and every other
@@ -159,7 +223,7 @@ func (r *reader) log(e ptrace.SpanEvent) {
 		case "fields":
 			r.tags(e.Attributes())
 		default:
-			r.d.Skip()
+			r.d.SkipUnknown()
 		}
 	}
 	e.SetName(take(e.Attributes(), "event"))

@@ -3,6 +3,7 @@ package jfr
 import (
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -66,8 +67,13 @@ func (d *decoder) event(c cursor, typ uint64) (*marker.Marker, *plan) {
 	for i := range p.nodes {
 		switch n := &p.nodes[i]; n.role {
 		case roleOwnThread:
-			m.Thread = d.thread(n.field.class, c.varint())
+			id := c.varint()
+			m.Thread = d.thread(n.field.class, id)
+			if m.Thread == noThread {
+				d.checkConstant(n, id)
+			}
 		case roleOwnStack:
+			// A sound recording names some stacks that it lacks, which the JDK reads as null.
 			s := d.stack(n.field.class, c.varint())
 			m.Stack = s.text
 			if s.truncated {
@@ -127,6 +133,9 @@ func (d *decoder) appendValue(dst []attribute.KeyValue, c *cursor, n *node) []at
 	} else if len(attrs) > entityAttributes {
 		d.build(len(attrs) * attributeSize) // The sink copies them for each event.
 	}
+	if len(attrs) == 0 {
+		d.checkConstant(n, id)
+	}
 	return append(dst, attrs...)
 }
 
@@ -167,6 +176,14 @@ func (d *decoder) expand(n *node, id uint64) []attribute.KeyValue {
 		return []attribute.KeyValue{n.key.String(d.stack(t, id).text)}
 	}
 	return d.appendInline(nil, &entry, n)
+}
+
+// checkConstant notes a field that names a constant which its chunk lacks. The id 0 is null.
+func (d *decoder) checkConstant(n *node, id uint64) {
+	if _, ok := d.pools[n.field.class][id]; !ok && id != 0 {
+		message := "left out the field " + n.field.name + " where it names a constant that the recording lacks"
+		d.sink.Warn(format.Note(message).OfKind(message))
+	}
 }
 
 // constant returns a cursor at a constant's value.

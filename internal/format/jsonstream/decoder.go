@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/format/logscan"
 )
 
 // A Decoder reads the parts of one JSON value.
@@ -18,15 +19,20 @@ type Decoder struct {
 	// scratch holds the last string that had escapes.
 	scratch []byte
 
-	// src and sink are set for records, and nil for a document.
-	src  *source
+	// src is set for records, and nil for a document.
+	src *source
+	// found is the record being read, unless that comes straight from src.
+	found *logscan.Record
+	// sink takes the warnings. A document may have none.
 	sink format.Sink
+	// hugeNames says that the current top-level value has a very long path to a field.
+	hugeNames bool
 }
 
 // reset starts afresh on r. Programs write text as they find it, lone surrogates
 // included, and some write a key twice.
 func (d *Decoder) reset(r io.Reader) {
-	d.err = nil
+	d.err, d.found, d.hugeNames = nil, nil, false
 	d.dec.Reset(r, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 }
 
@@ -44,8 +50,11 @@ func (d *Decoder) Failed() bool { return d.err != nil }
 
 // Offset returns the position after what was read last.
 func (d *Decoder) Offset() int64 {
-	if d.isDocument() {
+	switch {
+	case d.isDocument():
 		return d.dec.InputOffset()
+	case d.found != nil:
+		return d.found.Offset
 	}
 	return d.src.offset()
 }

@@ -1,16 +1,15 @@
 // Package jsonstream reads JSON a part at a time, for every reader of a JSON
 // format. There are two ways to get a [Decoder]:
 //
-//   - [Read] is for records, as trace files hold them: one value or many, pretty
-//     or one a line, perhaps with cut lines and other text among them. It reports
-//     damage to a sink, and after broken syntax resumes at the next line that
-//     starts with a brace.
-//   - [NewDocument] is for a single value, such as a profile. It reports nothing,
-//     and broken syntax ends it. The caller asks [Decoder.Err] what went wrong.
+//   - A [Scanner] is for records, as trace files and logs hold them: one value or
+//     many, pretty or one a line, perhaps with cut lines and other text among
+//     them. It reports damage to a sink, and goes on after broken syntax.
+//   - [NewDocument] is for a single value, such as a profile. Broken syntax ends
+//     it, and the caller asks [Decoder.Err] what went wrong.
 //
 // A Decoder's reads have no error results. A value of the wrong kind is skipped
-// and reads as zero. After broken syntax [Decoder.Failed] is true, every read
-// gives zero and every loop ends.
+// with a warning that names its field, and reads as zero. After broken syntax
+// [Decoder.Failed] is true, every read gives zero and every loop ends.
 package jsonstream
 
 import "bytes"

@@ -80,17 +80,35 @@ func ParseInt(text []byte) (int64, bool) {
 
 // Whole returns a number times scale, exactly, if that is a whole number.
 func Whole(text []byte, scale int64) (*big.Int, bool) {
+	r, ok := scaled(text, scale)
+	if !ok || !r.IsInt() {
+		return nil, false
+	}
+	return r.Num(), true
+}
+
+// Rounded returns the whole number that is nearest to a number times scale.
+func Rounded(text []byte, scale int64) (*big.Int, bool) {
+	r, ok := scaled(text, scale)
+	if !ok {
+		return nil, false
+	}
+	r.Add(r, big.NewRat(1, 2))
+	return new(big.Int).Div(r.Num(), r.Denom()), true
+}
+
+func scaled(text []byte, scale int64) (*big.Rat, bool) {
 	// A float bounds the exponent before any digits are computed.
 	f, err := strconv.ParseFloat(string(text), 64)
 	if err != nil || len(text) > 64 {
 		return nil, false
 	}
 	if f == 0 {
-		return new(big.Int), true
+		return new(big.Rat), true
 	}
 	r, ok := new(big.Rat).SetString(string(text))
-	if !ok || !r.Mul(r, big.NewRat(scale, 1)).IsInt() {
+	if !ok {
 		return nil, false
 	}
-	return r.Num(), true
+	return r.Mul(r, big.NewRat(scale, 1)), true
 }

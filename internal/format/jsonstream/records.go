@@ -1,79 +1,49 @@
 package jsonstream
 
 import (
-	"errors"
-	"fmt"
 	"io"
-	"regexp"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/format/logscan"
 )
 
-// Read calls value for each top-level value of r. It must consume the value.
-func Read(r io.Reader, limits format.Limits, sink format.Sink, value func(*Decoder)) error {
-	d := &Decoder{limits: limits, sink: sink}
-	d.src = newSource(r, limits, &d.dec)
-	for {
-		d.reset(d.src)
-		for d.err == nil {
-			d.record(value)
-		}
-		_, broken := errors.AsType[*jsontext.SyntacticError](d.err)
-		switch {
-		case d.src.err != nil:
-			return d.src.err
-		case broken || errors.Is(d.err, errNoRecord):
-			d.Damagef("%s", d.describe())
-		case errors.Is(d.err, io.EOF):
-			return nil
-		default:
-			return d.err
-		}
-		if !d.src.resume() {
-			return d.src.err
-		}
-	}
+// A Format is a JSON format of spans, whose records may lie among other output.
+type Format struct {
+	logscan.Form
+	// NewReader returns a reader for the records of one input.
+	NewReader func(format.Options, format.Sink) RecordReader
 }
 
-var errNoRecord = errors.New("skipped text that is not a JSON object")
-
-// record reads one top-level value.
-func (d *Decoder) record(value func(*Decoder)) {
-	switch d.Kind() {
-	case '{', '[':
-		_, line := d.src.nextToken()
-		value(d)
-		if d.err == nil {
-			d.src.oneALine = d.src.line() == line
-		}
-	case 'n':
-		d.token()
-	default:
-		if !errors.Is(d.err, io.EOF) {
-			d.err = errNoRecord
-		}
-	}
+// A RecordReader reads the records of one format.
+type RecordReader interface {
+	// Record consumes an object or an array.
+	Record(*Decoder)
+	// Finish hands on what is held, after the last record.
+	Finish() error
 }
 
-// nonFinite matches what Python's json module and printf write for such a number.
-var nonFinite = regexp.MustCompile(`^(?i)[-+]?(nan|inf|infinity)\b`)
+// Read reads the records of this format in src.
+func (f Format) Read(src io.Reader, opt format.Options, sink format.Sink) error {
+	return f.read(src, opt, sink, f.Form)
+}
 
-// describe words the failure for a warning.
-func (d *Decoder) describe() string {
-	if errors.Is(d.err, io.ErrUnexpectedEOF) {
-		return "the JSON is cut short"
+// ReadAny reads each value in src as a record of this format, whatever it looks like.
+func (f Format) ReadAny(src io.Reader, opt format.Options, sink format.Sink) error {
+	return f.read(src, opt, sink)
+}
+
+func (f Format) read(src io.Reader, opt format.Options, sink format.Sink, forms ...logscan.Form) error {
+	r := f.NewReader(opt, sink)
+	if err := Read(src, opt.Limits, sink, r.Record, forms...); err != nil {
+		return err
 	}
-	syntax, ok := errors.AsType[*jsontext.SyntacticError](d.err)
-	if !ok {
-		return d.err.Error()
-	}
-	if word := nonFinite.Find(d.src.upcoming(len("-Infinity,"))); word != nil {
-		const advice = `put it in quotes, as OTLP does with "NaN", "Infinity" and "-Infinity"`
-		return fmt.Sprintf("broken JSON: it has no bare %s; %s", word, advice)
-	}
-	return fmt.Sprintf("broken JSON: %v", syntax.Err)
+	return r.Finish()
+}
+
+// Read calls value for each record of r that has one of the forms, on the terms
+// of [NewScanner]. It must consume the record.
+func Read(r io.Reader, limits format.Limits, sink format.Sink, value func(*Decoder), forms ...logscan.Form) error {
+	return NewScanner(r, limits, forms...).Read(sink, func(d *Decoder, _ int) { value(d) })
 }
 
 // Deliver calls send, which hands on what was intact of a record that may have
@@ -83,17 +53,4 @@ func (d *Decoder) Deliver(send func() error) {
 		d.src.err = send()
 		d.Stop(d.src.err)
 	}
-}
-
-// Damagef warns that what was read last cannot be used. In a document it does
-// nothing.
-func (d *Decoder) Damagef(message string, args ...any) {
-	if d.isDocument() {
-		return
-	}
-	offset, line := d.src.offset(), d.src.line()
-	if d.Failed() && !errors.Is(d.err, io.ErrUnexpectedEOF) {
-		offset, line = d.src.nextToken()
-	}
-	d.sink.Warn(format.Damaged(offset, fmt.Sprintf("line %d: ", line)+fmt.Sprintf(message, args...)))
 }

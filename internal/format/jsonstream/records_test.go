@@ -80,9 +80,9 @@ func TestReadingResumesAtTheRecordAfterTheDamage(t *testing.T) {
 	const first, last = "{\"id\":1}\n", "\n{\"id\":3}\n" // The damaged line starts at byte 9.
 	for line, warning := range map[string]string{
 		`{"a":[1,`:    "byte 16: line 2: the JSON is cut short", // After the last whole token.
-		`starting up`: "byte 9: line 2: skipped text that is not a JSON object",
+		`starting up`: "skipped 1 line of other output",
 		`{"a":?}`:     "byte 14: line 2: broken JSON: invalid character '?' at start of value",
-		`{"id":[2]}`:  "byte 18: line 2: found an object or an array where a string or a number belongs",
+		`{"id":[2]}`:  "byte 18: line 2: found an object or an array where a string or a number belongs, in id",
 		`[{"id":2}]`:  "byte 19: line 2: found another kind of value where an object belongs",
 	} {
 		wantRecords(t, first+line+last, result{IDs: []string{"1", "3"}, Warnings: []string{warning}})

@@ -46,15 +46,16 @@ func (d *Decoder) scalar() []byte {
 func (d *Decoder) Str() string { return string(d.Text()) }
 
 // HexID reads into id, which is zero, a hexadecimal id that may lack its
-// leading zeros. It warns of anything else, calling it what.
+// leading zeros, or follow "0x". It warns of anything else, calling it what.
 func (d *Decoder) HexID(id []byte, what string) bool {
 	text := d.Text()
-	if len(text) <= 2*len(id) {
-		digits := append(bytes.Repeat([]byte("0"), 2*len(id)-len(text)), text...)
+	if digits := bytes.TrimPrefix(text, []byte("0x")); len(digits) <= 2*len(id) {
+		digits = append(bytes.Repeat([]byte("0"), 2*len(id)-len(digits)), digits...)
 		if _, err := hex.Decode(id, digits); err == nil {
 			return true
 		}
 	}
+	clear(id)
 	d.Damagef("%s %.40q is not a number of up to %d hex digits", what, text, 2*len(id))
 	return false
 }

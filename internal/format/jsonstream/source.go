@@ -1,15 +1,16 @@
 package jsonstream
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/format/logscan"
 )
 
 const space = " \t\r\n"
@@ -19,89 +20,125 @@ const readSize = 8 << 10
 
 var newline = []byte("\n")
 
-// A source feeds a decoder, and never reads across the start of a line that
-// opens with a brace. So when a record is broken, the next is still unread.
+// A source feeds a decoder one record straight from the input. It looks at each
+// line that is not indented before it hands that over. So when a record is cut,
+// the next is still unread, and other output can come between a record's lines.
 type source struct {
-	r      *bufio.Reader
+	*window
 	limits format.Limits
 	dec    *jsontext.Decoder
+	finder *logscan.Finder
 	// err ends the reading for good.
 	err error
-	// oneALine says that the last value took one line.
+	// oneALine says that the last record took one line.
 	oneALine bool
 
-	read, lines int64 // The bytes and newlines taken from r.
-	last        byte  // The last byte taken.
-	lastSolid   byte  // The last that was not white space.
+	progress
 }
 
-func newSource(r io.Reader, limits format.Limits, dec *jsontext.Decoder) *source {
-	return &source{r: bufio.NewReaderSize(r, 32<<10), limits: limits, dec: dec}
+// progress is what a source knows of the record that it is in.
+type progress struct {
+	// floor is the offset of the record, or of the end of the last line of other output in it.
+	floor int64
+	// end is the position after the last byte handed over.
+	end logscan.Position
+	// last is that byte, and lastSolid the last that was not white space.
+	last, lastSolid byte
+	indented        bool
 }
+
+// begin starts a record at the window's position.
+func (s *source) begin() { s.progress = progress{floor: s.taken, end: s.position()} }
 
 func (s *source) Read(p []byte) (int, error) {
 	s.err = s.limits.CheckRecord(int64(len(s.dec.UnreadBuffer())))
 	if s.err != nil {
 		return 0, s.err
 	}
-	next := s.peek(min(len(p), readSize))
-	if len(next) == 0 || s.atRecord(next) && s.dec.StackDepth() > 0 && !s.mayContinue() {
+	if s.last == '\n' && !s.passOtherOutput() {
 		return 0, io.EOF
 	}
-	n := copy(p, next)
-	s.take(next)
-	return n, nil
-}
-
-// mayContinue reports whether a brace that opens a line can be part of the
-// value before it.
-func (s *source) mayContinue() bool {
-	return !s.oneALine && (s.lastSolid == '[' || s.lastSolid == ',' || s.lastSolid == ':')
-}
-
-func (s *source) atRecord(next []byte) bool { return s.last == '\n' && next[0] == '{' }
-
-// peek returns up to n bytes, which end before the next record.
-func (s *source) peek(n int) []byte {
-	if _, err := s.r.Peek(1); err != nil {
-		if !errors.Is(err, io.EOF) {
-			s.err = err
-		}
-		return nil
+	next := s.peek(1)
+	if len(next) == 0 {
+		s.noteEnd()
+		return 0, io.EOF
 	}
-	next, _ := s.r.Peek(min(n, s.r.Buffered()))
-	if i := bytes.Index(next, []byte("\n{")); i >= 0 {
-		return next[:i+1]
-	}
-	return next
-}
-
-func (s *source) take(b []byte) {
-	s.read += int64(len(b))
-	s.lines += int64(bytes.Count(b, newline))
-	s.last = b[len(b)-1]
-	if solid := bytes.TrimRight(b, space); len(solid) > 0 {
+	next = s.untilMargin(next[:min(len(next), len(p), readSize)])
+	s.take(copy(p, next))
+	s.end, s.last = s.position(), next[len(next)-1]
+	if solid := bytes.TrimRight(next, space); len(solid) > 0 {
 		s.lastSolid = solid[len(solid)-1]
 	}
-	_, _ = s.r.Discard(len(b)) // They are buffered.
+	return len(next), nil
 }
 
-// resume skips to the next record, and reports whether there is one.
-func (s *source) resume() bool {
-	for {
-		next := s.peek(s.r.Size())
-		if len(next) == 0 || s.atRecord(next) {
-			return len(next) > 0
-		}
-		s.take(next)
+// noteEnd keeps the error with which the input ended, if it did not just end.
+func (s *source) noteEnd() {
+	if s.err == nil && !errors.Is(s.window.err, io.EOF) {
+		s.err = s.window.err
 	}
 }
 
-func (s *source) offset() int64 { return s.read - int64(len(s.dec.UnreadBuffer())) }
+// untilMargin returns text up to the first line that is not indented.
+func (s *source) untilMargin(text []byte) []byte {
+	for at := 0; ; {
+		i := bytes.IndexByte(text[at:], '\n')
+		if i < 0 {
+			return text
+		}
+		at += i + 1
+		if at == len(text) || !isIndent(text[at]) {
+			return text[:at]
+		}
+		s.indented = true
+	}
+}
+
+func isIndent(c byte) bool { return c == ' ' || c == '\t' }
+
+// passOtherOutput gives the finder the lines of other output that come next, and
+// reports whether the record goes on after them.
+func (s *source) passOtherOutput() bool {
+	for {
+		next := s.peek(lookAhead)
+		if len(next) == 0 || strings.IndexByte(space, next[0]) >= 0 {
+			s.indented = s.indented || len(next) > 0 && isIndent(next[0])
+			return true
+		}
+		line, after, whole := bytes.Cut(next, newline)
+		after = bytes.TrimLeft(after, space)
+		valueMayFollow := strings.IndexByte("[,:", s.lastSolid) >= 0
+		isLastValue := valueMayFollow && len(after) > 0 && strings.IndexByte(",]}", after[0]) >= 0
+		isPretty := s.indented || s.lastSolid == '{'
+		if !whole || !isPretty || isLastValue || logscan.LooksLikePart(line) {
+			if next[0] == '{' {
+				return valueMayFollow && !s.oneALine
+			}
+			return isPretty || isLastValue || !s.oneALine || logscan.LooksLikePart(line)
+		}
+		s.finder.Line(line, s.position())
+		s.take(len(line) + 1)
+		s.floor = s.taken
+		if s.finder.Ready() || s.finder.Waiting() {
+			return false
+		}
+	}
+}
+
+// finish gives back to the window what the decoder has not used.
+func (s *source) finish(broken bool) {
+	s.giveBack(min(len(s.dec.UnreadBuffer()), int(s.taken-s.floor)))
+	if broken {
+		resume := logscan.ResumeAt(s.buf, s.at)
+		s.giveBack(min(s.at-resume, max(int(s.taken-s.floor)-1, 0)))
+	}
+}
+
+func (s *source) offset() int64 { return s.end.Offset - int64(len(s.dec.UnreadBuffer())) }
 
 // line returns the line of the last token.
 func (s *source) line() int64 {
-	return 1 + s.lines - int64(bytes.Count(s.dec.UnreadBuffer(), newline))
+	return s.end.Line - int64(bytes.Count(s.dec.UnreadBuffer(), newline))
 }
 
 // unread splits what the decoder holds at the start of its next token.
@@ -122,5 +159,6 @@ func (s *source) upcoming(n int) []byte {
 	if len(rest) >= n {
 		return rest[:n]
 	}
-	return slices.Concat(rest, s.peek(n))
+	next := s.peek(n)
+	return slices.Concat(rest, next[:min(n, len(next))])
 }

@@ -1,6 +1,7 @@
 package otlp
 
 import (
+	"fmt"
 	"io"
 
 	"github.com/spanmark/spanmark/internal/format"
@@ -15,10 +16,14 @@ type transcoder struct {
 }
 
 func (r *reader) readJSON(src io.Reader, warnings format.Sink) error {
-	return jsonstream.Read(src, r.limits, warnings, func(d *jsonstream.Decoder) {
-		transcoder{r, d}.envelope()
-	})
+	return jsonstream.Read(src, r.limits, warnings, r.Record)
 }
+
+// Record implements [jsonstream.RecordReader].
+func (r *reader) Record(d *jsonstream.Decoder) { transcoder{r, d}.envelope() }
+
+// Finish implements [jsonstream.RecordReader].
+func (r *reader) Finish() error { return r.finish(nil) }
 
 // envelope reads a request, or whatever programs put around or in place of one.
 func (t transcoder) envelope() {
@@ -30,7 +35,7 @@ func (t transcoder) envelope() {
 	case '{':
 		t.object()
 	default:
-		t.d.Skip()
+		t.d.SkipUnknown()
 	}
 }
 
@@ -40,6 +45,7 @@ func (t transcoder) object() {
 		body         int // Where the body of the ResourceSpans starts, once it is open.
 		members      int
 		known, spans bool
+		unknown      string // The last member that belongs nowhere.
 	)
 	for name := range t.d.Object() {
 		members++
@@ -49,9 +55,16 @@ func (t transcoder) object() {
 			}
 			spans = spans || f.Repeated
 			t.field(f)
-		} else if t.member(name, body == 0) {
-			known = true
+			continue
 		}
+		if t.member(name, body == 0) {
+			known = true
+			continue
+		}
+		unknown = t.stray(name)
+	}
+	if body != 0 && !known && unknown != "" {
+		t.sink.Warn(format.UnknownField("resourceSpans." + unknown))
 	}
 	if spans {
 		t.buf = wire.Close(t.buf, body)
@@ -61,7 +74,18 @@ func (t transcoder) object() {
 	}
 }
 
-// member reads a member of an envelope, and reports whether it belongs in one.
+// stray passes over a member that belongs in no envelope, and returns its name.
+func (t transcoder) stray(name []byte) string {
+	text := fmt.Sprintf("%.40s", name)
+	t.d.Skip()
+	if spells([]byte(text), "endTimeUnixNano") {
+		t.d.Damagef("left out a span that is in no list of scopeSpans")
+	}
+	return text
+}
+
+// member reads a member of an envelope. It reports false, and reads nothing, if
+// the member does not belong in one.
 func (t transcoder) member(name []byte, mayNest bool) bool {
 	is := func(names ...string) bool {
 		for _, want := range names {
@@ -71,7 +95,6 @@ func (t transcoder) member(name []byte, mayNest bool) bool {
 		}
 		return false
 	}
-	known := true
 	switch {
 	case mayNest && is("resourceSpans", "batches", "result", "trace"):
 		t.envelope()
@@ -81,10 +104,10 @@ func (t transcoder) member(name []byte, mayNest bool) bool {
 	case is("resourceLogs", "scopeLogs"):
 		t.logs++
 	default:
-		known = false
+		return false
 	}
 	t.d.Skip()
-	return known
+	return true
 }
 
 // field transcodes a member's value, and reports whether the message that
@@ -114,7 +137,7 @@ func (t transcoder) value(f *wire.Member) bool {
 	t.buf, body = wire.Open(t.buf, f.Tag)
 	for name := range t.d.Object() {
 		if inner := named(f.Message, name); inner == nil {
-			t.d.Skip()
+			t.unknown(f.Message, name)
 		} else if !t.field(inner) {
 			sound = false
 		}

@@ -38,8 +38,7 @@ func DetectFramed(head []byte) bool { return startsFrame(head) && !startsRequest
 
 // ReadJSON reads OTLP JSON.
 func ReadJSON(src io.Reader, opt format.Options, sink format.Sink) error {
-	r := newReader(opt, sink)
-	return r.finish(r.readJSON(src, sink))
+	return JSON.Read(src, opt, sink)
 }
 
 // ReadProto reads a protobuf request, or several that are concatenated.

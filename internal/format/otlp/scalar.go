@@ -26,12 +26,16 @@ func (t transcoder) scalar(f *wire.Member) bool {
 	case wire.KindSpanID:
 		return t.id(f, "span id", 8)
 	case wire.KindTime, wire.KindFlags:
-		t.number(f, t.d.Uint())
+		t.number(f, t.uint())
 	case wire.KindCount:
 		t.number(f, min(t.d.Uint(), math.MaxUint32))
 	case wire.KindEnum:
 		t.enum(f)
 	default:
+		if f.Kind == wire.KindInt && t.d.Kind() == '{' {
+			t.longValue(f)
+			break
+		}
 		// An attribute's value that is not of its type survives as a string.
 		if text := t.d.Text(); !t.attribute(f, text) {
 			t.buf = wire.AppendBytes(t.buf, wire.ValueString, text)
@@ -102,6 +106,12 @@ func (t transcoder) id(f *wire.Member, what string, size int) bool {
 	} else if b, err := decodeBase64(text); err == nil && len(b) == size {
 		t.buf = wire.AppendBytes(t.buf, f.Tag, b)
 		return true
+	} else if err == nil && len(b) == 2*size {
+		// A program took the hex digits for the id's bytes.
+		if _, err := hex.Decode(id, b); err == nil {
+			t.buf = wire.AppendBytes(t.buf, f.Tag, id)
+			return true
+		}
 	}
 	if len(bytes.Trim(text, "0123456789abcdefABCDEF")) == 0 {
 		t.d.Damagef("%s %.40q has %d hex digits, want %d", what, text, len(text), 2*size)

@@ -40,7 +40,16 @@ func (m *meta) copySpan(dst ptrace.Span, d *data) error {
 			return err
 		}
 	}
-	return cmp.Or(m.copyAttributes(dst.Attributes(), d), traceErr, spanErr, parentErr, kindErr, statusErr)
+	return cmp.Or(m.copyAttributes(dst.Attributes(), d), inField("traceId", traceErr), inField("spanId", spanErr),
+		inField("parentId", parentErr), inField("kind", kindErr), inField("status", statusErr))
+}
+
+// inField puts the name of a field before an error, unless that is nil.
+func inField(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", name, err)
 }
 
 func (m *meta) copyEvent(dst ptrace.SpanEvent, d *data) error {
@@ -72,7 +81,7 @@ func (m *meta) copyLink(dst ptrace.SpanLink, row []scalar) error {
 	dst.TraceState().FromRaw(row[3].text)
 	dst.SetFlags(flags)
 	dst.SetDroppedAttributesCount(dropped)
-	return cmp.Or(traceErr, spanErr, flagsErr, droppedErr)
+	return inField("links", cmp.Or(traceErr, spanErr, flagsErr, droppedErr))
 }
 
 // times returns the exact times, or zeros if the marker's own times are exact.
@@ -106,5 +115,8 @@ func parseEnum(text string, names []string) (int32, error) {
 		return int32(i), nil
 	}
 	n, err := strconv.ParseInt(text, 10, 32)
-	return int32(n), err
+	if err != nil {
+		return 0, fmt.Errorf("%.40q is unknown", text)
+	}
+	return int32(n), nil
 }

@@ -139,6 +139,9 @@ func decodeData(d *jsonstream.Decoder) *data {
 			m.slots = decodeList(d, decodeCount)
 		case "exactTimes":
 			m.exactTimes = decodeList(d, (*jsonstream.Decoder).Uint)
+			if len(m.exactTimes) != 2 && !d.Failed() {
+				d.Damagef("want a start and an end, so the marker's own times are taken")
+			}
 		case "attributes":
 			m.rows = decodeList(d, decodeRow)
 		case "links":

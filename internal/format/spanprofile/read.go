@@ -6,7 +6,9 @@ package spanprofile
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
+	"regexp"
 
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/format/geckofile"
@@ -99,6 +101,10 @@ func (r *reader) report(what string, err error) {
 	if _, limit := errors.AsType[*format.LimitError](err); limit {
 		r.json.Stop(err)
 	} else if err != nil {
-		r.json.Damagef("%s is left out: %v", what, err)
+		message := fmt.Sprintf("%s is left out: %v", what, err)
+		r.json.DamageOfKind(particulars.ReplaceAllString(message, ""), message)
 	}
 }
+
+// particulars matches what differs between the messages of one kind of fault.
+var particulars = regexp.MustCompile(`"(\\.|[^"])*"|\d+`)

@@ -128,8 +128,9 @@ func (r *reader) flush() {
 			if r.setTimes(s) {
 				b.add(s)
 			} else {
-				message := fmt.Sprintf("the span %.40q is left out: its times are missing", s.Name())
-				r.sink.Warn(format.Damaged(s.offset, message))
+				message := fmt.Sprintf("the span %.40q is left out: its times are missing from startTime or endTime",
+					s.Name())
+				r.sink.Warn(format.Damaged(s.offset, message).OfKind("missing times"))
 			}
 		}
 		if len(b.spans) > 0 {

@@ -3,6 +3,7 @@ package stdouttrace
 import (
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
 	"github.com/spanmark/spanmark/internal/format/jsonstream"
@@ -16,11 +17,13 @@ type node struct {
 	text, key, typ string
 	items          []node
 	value          *node
+	// kind is that of the JSON value.
+	kind jsontext.Kind
 }
 
 func (r *reader) node() node {
-	var n node
-	switch r.d.Kind() {
+	n := node{kind: r.d.Kind()}
+	switch n.kind {
 	case '[':
 		for range r.d.Array() {
 			n.items = append(n.items, r.node())
@@ -35,7 +38,7 @@ func (r *reader) node() node {
 			case "Value":
 				n.value = new(r.node())
 			default:
-				r.d.Skip()
+				r.d.SkipUnknown()
 			}
 		}
 	default:
@@ -44,42 +47,82 @@ func (r *reader) node() node {
 	return n
 }
 
-func (r *reader) attributes(attrs pcommon.Map) { put(attrs, r.node().items) }
+func (r *reader) attributes(attrs pcommon.Map) {
+	if r.d.Kind() == '{' {
+		r.d.Map(attrs) // Some releases print an empty set as {}.
+		return
+	}
+	var pairs []node
+	for range r.d.Array() {
+		pairs = append(pairs, r.node())
+	}
+	if !r.d.Failed() {
+		r.put(attrs, pairs)
+	}
+}
 
-func put(attrs pcommon.Map, pairs []node) {
+func (r *reader) put(attrs pcommon.Map, pairs []node) {
 	keys := make([]string, len(pairs))
 	for i, pair := range pairs {
 		keys[i] = pair.key
+		if pair.kind != '{' {
+			r.d.Damagef("found another kind of value where a Key and its Value belong")
+		}
 	}
 	attrconv.Fill(attrs, keys, func(i int, v pcommon.Value) {
 		if pairs[i].value != nil {
-			setTyped(v, *pairs[i].value)
+			r.setTyped(v, *pairs[i].value)
 		}
 	})
 }
 
-func setTyped(v pcommon.Value, n node) {
-	if n.value != nil {
-		set(v, n.typ, *n.value)
+// setTyped stores an object of Type and Value. Any other value stands for itself.
+func (r *reader) setTyped(v pcommon.Value, n node) {
+	switch {
+	case n.kind != '{':
+		r.setUntyped(v, n)
+	case n.value != nil:
+		r.set(v, n.typ, *n.value)
 	}
 }
 
-func set(v pcommon.Value, typ string, n node) {
-	switch typ {
-	case "EMPTY", "INVALID":
-	case "MAP":
-		put(v.SetEmptyMap(), n.items)
-	case "SLICE":
+func (r *reader) set(v pcommon.Value, typ string, n node) {
+	isList := n.kind == '[' || n.kind == 'n'
+	switch {
+	case typ == "EMPTY" || typ == "INVALID":
+	case typ == "MAP" && isList:
+		r.put(v.SetEmptyMap(), n.items)
+	case typ == "SLICE" && isList:
 		items := v.SetEmptySlice()
 		for _, item := range n.items {
-			setTyped(items.AppendEmpty(), item)
+			r.setTyped(items.AppendEmpty(), item)
 		}
-	case "BOOLSLICE", "INT64SLICE", "FLOAT64SLICE", "STRINGSLICE":
+	case strings.HasSuffix(typ, "SLICE") && typ != "BYTESLICE" && isList:
 		items := v.SetEmptySlice()
 		for _, item := range n.items {
-			jsonstream.SetTyped(items.AppendEmpty(), strings.TrimSuffix(typ, "SLICE"), item.text)
+			r.set(items.AppendEmpty(), strings.TrimSuffix(typ, "SLICE"), item)
 		}
+	case n.kind == '[' || n.kind == '{':
+		r.setUntyped(v, n) // Such as the ARRAY of early releases.
 	default:
 		jsonstream.SetTyped(v, typ, n.text)
+	}
+}
+
+// setUntyped stores a value with the type that JSON gives it.
+func (r *reader) setUntyped(v pcommon.Value, n node) {
+	switch n.kind {
+	case 'n':
+	case '{':
+		r.d.Damagef("left out an attribute's value: it is an object, and its Type is none that holds one")
+	case '[':
+		items := v.SetEmptySlice()
+		for _, item := range n.items {
+			r.setTyped(items.AppendEmpty(), item)
+		}
+	case '"':
+		v.SetStr(n.text)
+	default:
+		jsonstream.SetTyped(v, jsonstream.TypeOf(n.text), n.text)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"io"
 	"math"
 	"strings"
-	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/format/jsonstream"
+	"github.com/spanmark/spanmark/internal/format/logscan"
 	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/termtext"
 )
@@ -22,24 +22,40 @@ func Detect(head []byte) bool {
 	return jsonstream.HasKey(head, "SpanContext") && jsonstream.HasKey(head, "TraceID")
 }
 
-// Read reads spans, which follow one another or are in an array.
+// Format is the exporter's output: spans that follow one another or are in an array.
+var Format = jsonstream.Format{
+	Form: logscan.Form{
+		Signatures: []string{"SpanContext.SpanID Parent.", "SpanContext.SpanID StartTime"},
+		Telltales: []string{
+			"SpanKind", "DroppedLinks", "ChildSpanCount", "InstrumentationScope", "InstrumentationLibrary",
+		},
+	},
+	NewReader: func(_ format.Options, sink format.Sink) jsonstream.RecordReader {
+		return &reader{batch: format.Batcher{Sink: sink}}
+	},
+}
+
+// Read reads the exporter's output.
 func Read(src io.Reader, opt format.Options, sink format.Sink) error {
-	r := reader{batch: format.Batcher{Sink: sink}}
-	err := jsonstream.Read(src, opt.Limits, sink, func(d *jsonstream.Decoder) {
-		r.d = d
-		if d.Kind() == '{' {
-			r.span()
-			return
-		}
-		for range d.Array() {
-			r.span()
-		}
-	})
-	if err != nil {
-		return err
+	return Format.Read(src, opt, sink)
+}
+
+// Record implements [jsonstream.RecordReader].
+func (r *reader) Record(d *jsonstream.Decoder) {
+	r.d = d
+	if d.Kind() == '{' {
+		r.span()
+		return
 	}
+	for range d.Array() {
+		r.span()
+	}
+}
+
+// Finish implements [jsonstream.RecordReader].
+func (r *reader) Finish() error {
 	if r.foreign > 0 {
-		sink.Warn(format.Note("skipped " + termtext.Count(r.foreign, "record") + " of JSON other than spans"))
+		r.batch.Sink.Warn(format.Note("skipped " + termtext.Count(r.foreign, "record") + " of JSON other than spans"))
 	}
 	return r.batch.Flush()
 }
@@ -47,7 +63,7 @@ func Read(src io.Reader, opt format.Options, sink format.Sink) error {
 type reader struct {
 	d     *jsonstream.Decoder
 	batch format.Batcher
-	// foreign counts the logs and metrics that share the standard output.
+	// foreign counts the objects in an array of spans that are none.
 	foreign int
 }
 
@@ -66,12 +82,12 @@ func (r *reader) span() {
 		case "SpanKind":
 			s.SetKind(ptrace.SpanKind(min(r.d.Uint(), math.MaxInt32)))
 		case "StartTime":
-			s.SetStartTimestamp(r.time())
+			s.SetStartTimestamp(r.d.Time())
 		case "EndTime":
-			s.SetEndTimestamp(r.time())
+			s.SetEndTimestamp(r.d.Time())
 		case "Attributes":
 			r.attributes(s.Attributes())
-		case "Events":
+		case "Events", "MessageEvents":
 			for range r.d.Array() {
 				r.event(s.Events().AppendEmpty())
 			}
@@ -81,11 +97,11 @@ func (r *reader) span() {
 			}
 		case "Status":
 			r.status(s.Status())
-		case "DroppedAttributes":
+		case "DroppedAttributes", "DroppedAttributeCount":
 			s.SetDroppedAttributesCount(r.count())
-		case "DroppedEvents":
+		case "DroppedEvents", "DroppedMessageEventCount":
 			s.SetDroppedEventsCount(r.count())
-		case "DroppedLinks":
+		case "DroppedLinks", "DroppedLinkCount":
 			s.SetDroppedLinksCount(r.count())
 		case "Resource":
 			r.attributes(resource)
@@ -95,8 +111,10 @@ func (r *reader) span() {
 			} else {
 				r.d.Skip()
 			}
-		default:
+		case "ChildSpanCount":
 			r.d.Skip()
+		default:
+			r.oldMember(s, &parent, name)
 		}
 	}
 	switch {
@@ -113,6 +131,28 @@ func (r *reader) span() {
 	}
 }
 
+// oldMember reads a member that spans had before release 1.0 of the SDK.
+func (r *reader) oldMember(s ptrace.Span, parent *spanContext, name []byte) {
+	switch string(name) {
+	case "ParentSpanID":
+		parent.bad = !r.d.HexID(parent.span[:], "span id")
+	case "HasRemoteParent":
+		parent.remote = string(r.d.Text()) == "true"
+	case "StatusMessage":
+		s.Status().SetMessage(r.d.Str())
+	case "StatusCode":
+		code := r.d.Str()
+		if code == "2" {
+			// At first the codes were gRPC's, where this is an error. Later it was Ok.
+			r.d.Damagef("the status code 2 can mean Ok or Error, and is left unset")
+			return
+		}
+		r.setCode(s.Status(), code)
+	default:
+		r.d.SkipUnknown()
+	}
+}
+
 type spanContext struct {
 	trace                pcommon.TraceID
 	span                 pcommon.SpanID
@@ -124,42 +164,29 @@ type spanContext struct {
 func (r *reader) context() spanContext {
 	c := spanContext{present: true}
 	for name := range r.d.Object() {
-		switch string(name) {
-		case "TraceID":
-			c.bad = !r.d.HexID(c.trace[:], "trace id") || c.bad
-		case "SpanID":
-			c.bad = !r.d.HexID(c.span[:], "span id") || c.bad
-		case "TraceFlags":
-			r.d.HexID(c.flags[:], "trace flags")
-		case "TraceState":
-			c.state = r.d.Str()
-		case "Remote":
-			c.remote = string(r.d.Text()) == "true"
-		default:
-			r.d.Skip()
-		}
+		r.contextMember(&c, name)
 	}
 	return c
 }
 
-func (r *reader) count() uint32 { return uint32(min(r.d.Uint(), math.MaxUint32)) }
-
-// time reads a time. Go's zero time, which WithoutTimestamps prints, is 0.
-func (r *reader) time() pcommon.Timestamp {
-	text := r.d.Str()
-	t, err := time.Parse(time.RFC3339Nano, strings.Replace(text, " ", "T", 1))
-	if err != nil && text != "" {
-		r.d.Damagef("%.40q is not a time in RFC 3339", text)
+func (r *reader) contextMember(c *spanContext, name []byte) {
+	switch string(name) {
+	case "TraceID":
+		c.bad = !r.d.HexID(c.trace[:], "trace id") || c.bad
+	case "SpanID":
+		c.bad = !r.d.HexID(c.span[:], "span id") || c.bad
+	case "TraceFlags":
+		r.d.HexID(c.flags[:], "trace flags")
+	case "TraceState":
+		c.state = r.d.Str()
+	case "Remote":
+		c.remote = string(r.d.Text()) == "true"
+	default:
+		r.d.SkipUnknown()
 	}
-	if t.IsZero() {
-		return 0
-	}
-	if t.Unix() < 0 || t.After(time.Unix(0, math.MaxInt64)) {
-		r.d.Damagef("%.40q lies outside the years 1970 to 2262", text)
-		return 0
-	}
-	return pcommon.NewTimestampFromTime(t)
 }
+
+func (r *reader) count() uint32 { return uint32(min(r.d.Uint(), math.MaxUint32)) }
 
 func (r *reader) event(e ptrace.SpanEvent) {
 	for name := range r.d.Object() {
@@ -167,13 +194,13 @@ func (r *reader) event(e ptrace.SpanEvent) {
 		case "Name":
 			e.SetName(r.d.Str())
 		case "Time":
-			e.SetTimestamp(r.time())
+			e.SetTimestamp(r.d.Time())
 		case "Attributes":
 			r.attributes(e.Attributes())
 		case "DroppedAttributeCount":
 			e.SetDroppedAttributesCount(r.count())
 		default:
-			r.d.Skip()
+			r.d.SkipUnknown()
 		}
 	}
 }
@@ -190,8 +217,12 @@ func (r *reader) link(links ptrace.SpanLinkSlice) {
 		case "DroppedAttributeCount":
 			link.SetDroppedAttributesCount(r.count())
 		default:
-			r.d.Skip()
+			r.contextMember(&to, name) // Before release 1.0, a link had these itself.
+			to.present = to.present || !to.span.IsEmpty()
 		}
+	}
+	if !to.present && !r.d.Failed() {
+		r.d.Damagef("left out a link without a SpanContext")
 	}
 	if to.present && !to.bad {
 		link.SetTraceID(to.trace)
@@ -206,18 +237,25 @@ func (r *reader) status(status ptrace.Status) {
 	for name := range r.d.Object() {
 		switch string(name) {
 		case "Code":
-			// The Go API numbers the codes otherwise than OTLP.
-			switch string(r.d.Text()) {
-			case "Error", "1":
-				status.SetCode(ptrace.StatusCodeError)
-			case "Ok", "2":
-				status.SetCode(ptrace.StatusCodeOk)
-			}
+			r.setCode(status, r.d.Str())
 		case "Description":
 			status.SetMessage(r.d.Str())
 		default:
-			r.d.Skip()
+			r.d.SkipUnknown()
 		}
+	}
+}
+
+// setCode takes a code by its name, or by its number in the Go API, which is not OTLP's.
+func (r *reader) setCode(status ptrace.Status, code string) {
+	switch strings.ToLower(code) {
+	case "unset", "0", "":
+	case "error", "1":
+		status.SetCode(ptrace.StatusCodeError)
+	case "ok", "2":
+		status.SetCode(ptrace.StatusCodeOk)
+	default:
+		r.d.Damagef("the status code %.40q is unknown", code)
 	}
 }
 
@@ -233,7 +271,7 @@ func (r *reader) scope(ss ptrace.ScopeSpans) {
 		case "Attributes":
 			r.attributes(ss.Scope().Attributes())
 		default:
-			r.d.Skip()
+			r.d.SkipUnknown()
 		}
 	}
 }

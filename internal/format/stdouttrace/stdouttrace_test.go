@@ -100,8 +100,8 @@ func TestReadsWhatTheSDKPrints(t *testing.T) {
 func TestSkipsTheProgramsOtherOutput(t *testing.T) {
 	span := printed(t, "\t")
 	spans, warnings := read(t, "listening on :8080\n"+span+`{"level":"INFO"}`+"\n[GIN] 200 /pay\n"+span)
-	if len(spans) != 2 || len(warnings) != 3 {
-		t.Errorf("got %d spans and %q, want 2 and a warning for each other line", len(spans), warnings)
+	if len(spans) != 2 || len(warnings) != 1 || warnings[0] != format.Note("skipped 3 lines of other output") {
+		t.Errorf("got %d spans and %q, want 2 and one count of the other lines", len(spans), warnings)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/termtext"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -46,7 +47,7 @@ type calls struct {
 	// err is the sink's first error, after which nothing more is yielded.
 	err error
 
-	unnamed, backwards int
+	unnamed, backwards, strayArguments int
 
 	out   marker.Marker
 	stack []frame
@@ -101,6 +102,8 @@ func (c *calls) add(r *record) {
 	if r.kind == kindArgument && c.entered {
 		top := &c.stack[len(c.stack)-1]
 		top.arguments = append(top.arguments, int64(r.argument))
+	} else if r.kind == kindArgument {
+		c.strayArguments++
 	}
 	if !r.kind.timed() {
 		return
@@ -246,6 +249,10 @@ func (c *calls) warn(symbolsPath string) {
 		const unnamed = "%s has no name for %d of the log's %d functions; check that it is of the build " +
 			"that wrote the log, not stripped, and, if a map, made with --symbolize"
 		c.sink.Warn(format.Note(fmt.Sprintf(unnamed, symbolsPath, c.unnamed, len(c.functions))))
+	}
+	if c.strayArguments > 0 {
+		values := termtext.Count(c.strayArguments, "value")
+		c.sink.Warn(format.Note("left out " + values + " of " + keyArgument + " that no entry of a function comes before"))
 	}
 	if c.backwards > 0 {
 		const backwards = "the clock ran backwards: %d records were given the time of the record before"

@@ -1,0 +1,283 @@
+package input_test
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/input"
+)
+
+// A transport makes of the nth line that a program printed what a user finds in a file.
+type transport func(n int, line string) string
+
+func stamp(n int) string { return fmt.Sprintf("2023-11-14T22:13:%02d.%dZ", n%60, 7+n*n*13) }
+
+func quote(s string) string { return string(must(json.Marshal(s))) }
+
+func prefixed(prefix string) transport {
+	return func(_ int, line string) string { return prefix + line }
+}
+
+func dockerLine(n int, text string) string {
+	return `{"log":` + quote(text) + `,"stream":"stdout","time":"` + stamp(n) + `"}`
+}
+
+func criLine(n int, line string) string { return stamp(n) + " stdout F " + line }
+
+// inPieces splits a line of JSON as a container runtime splits a long one.
+func inPieces(piece, last transport) transport {
+	return func(n int, line string) string {
+		const size = 7
+		var lines string
+		for ; len(line) > size && strings.ContainsAny(line, `{"`); line = line[size:] {
+			lines += piece(n, line[:size]) + "\n"
+		}
+		return lines + last(n, line)
+	}
+}
+
+var transports = map[string]transport{
+	"plain":              prefixed(""),
+	"CRLF":               func(_ int, line string) string { return line + "\r" },
+	"Compose":            prefixed("shop-1  | "),
+	"Compose in colour":  prefixed("\x1b[36mshop-1  | \x1b[0m"),
+	"kubectl --prefix":   prefixed("[pod/shop-7d9f8-x2x9z/shop] "),
+	"grep":               prefixed("shop.log:"),
+	"prefix with quotes": prefixed(`app="shop" {worker} `),
+	"kubectl timestamps": func(n int, line string) string { return stamp(n) + " " + line },
+	"cat -n":             func(n int, line string) string { return fmt.Sprintf("%6d\t%s", n+1, line) },
+	"dmesg":              func(n int, line string) string { return fmt.Sprintf("[%9.3f] %s", float64(n)*1.7, line) },
+	"syslog": func(n int, line string) string {
+		return fmt.Sprintf("Nov 14 22:13:%02d host shop[81]: %s", n%60, strings.ReplaceAll(line, "\t", "#011"))
+	},
+	"CRI":       criLine,
+	"json-file": func(n int, line string) string { return dockerLine(n, line+"\n") },
+	"JSON logger": func(n int, line string) string {
+		return fmt.Sprintf(`{"level":"info","insertId":"x%d","jsonPayload":{"anyName":%s}}`, n, quote(line))
+	},
+	"JSON logger in CRI in Compose": func(n int, line string) string {
+		return "node-1 | " + criLine(n, `{"msg":`+quote(line)+`}`)
+	},
+	"JSON logger in json-file": func(n int, line string) string { return dockerLine(n, `{"msg":`+quote(line)+"}\n") },
+	"CRI in pieces":            inPieces(func(n int, s string) string { return stamp(n) + " stdout P " + s }, criLine),
+	"json-file in pieces":      inPieces(dockerLine, func(n int, s string) string { return dockerLine(n, s+"\n") }),
+}
+
+func carry(through transport, lines ...string) string {
+	var b strings.Builder
+	for n, line := range strings.Split(strings.Join(lines, "\n"), "\n") {
+		b.WriteString(through(n, line) + "\n")
+	}
+	return b.String()
+}
+
+// eachLayout runs test for each format, on one line and pretty, through each transport.
+func eachLayout(t *testing.T, test func(t *testing.T, format string, through transport, records []string)) {
+	for name, through := range transports {
+		for format, records := range carts {
+			t.Run(name+"/"+format, func(t *testing.T) {
+				test(t, format, through, records)
+				test(t, format, through, []string{pretty(records[0]), pretty(records[1])})
+			})
+		}
+	}
+}
+
+func TestSpansAreFoundInAnyLog(t *testing.T) {
+	eachLayout(t, func(t *testing.T, format string, through transport, records []string) {
+		log := carry(through, "listening", "[GIN] 200", "INFO exporter - "+records[0], "ready", records[1])
+		if _, sum := wantCart(t, log, "skipped 3 lines of other output"); sum.Format.Name != format {
+			t.Errorf("the format is %s", sum.Format.Name)
+		}
+		wantCart(t, carry(through, records...), "")
+		wantCart(t, carry(through, "loading... "+records[0]+" and "+records[1]+" done"), "")
+		wantCart(t, carry(through, "["+records[0]+", "+records[1]+"]"), "")
+	})
+}
+
+func TestACutOrBrokenRecordInALogIsDamage(t *testing.T) {
+	eachLayout(t, func(t *testing.T, _ string, through transport, records []string) {
+		bad, good := records[0], records[1]
+		middle := len(bad) / 2
+		for name, lines := range map[string][]string{
+			"cut":             {bad[:middle], "restarting", good},
+			"cut at the end":  {good, bad[:middle]},
+			"cut early":       {good, bad[:strings.Index(bad, ":")+1], "restarting"},
+			"cut and run on":  {bad[:strings.Index(bad, "SELECT")+2] + good},
+			"start lost":      {bad[middle:], good},
+			"broken":          {"starting", strings.Replace(bad, `"SELECT cart"`, `oops`, 1), good},
+			"glued to output": {"starting", strings.Replace(bad, `cart",`, "cart\",\nnoise \"x\": 1,", 1), good},
+		} {
+			log := carry(through, lines...)
+			spans, sum, err := readText(t, log, "")
+			if got := describeSpans(spans); err != nil || !sum.Damaged || !slices.Contains(got, cartSpans[0]) {
+				t.Errorf("%s: got %q, %v and %q from\n%.600s", name, got, err, sum.Warnings, log)
+			}
+		}
+	})
+}
+
+func TestOtherOutputMayInterruptAPrettyRecord(t *testing.T) {
+	for _, name := range []string{"plain", "Compose", "kubectl timestamps", "json-file"} {
+		for _, records := range carts {
+			lines := strings.Split(pretty(records[0]), "\n")
+			for at := 1; at < len(lines); at++ {
+				for _, other := range []string{"2023/11/14 cache miss", `{"level":"warn"}`} {
+					interrupted := slices.Concat(lines[:at], []string{other}, lines[at:], records[1:])
+					wantCart(t, carry(transports[name], interrupted...), "skipped 1 line of other output")
+				}
+			}
+		}
+	}
+}
+
+func TestTheLinesOfSeveralWritersMayInterleave(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	shipped := func(pod string) transport {
+		return func(_ int, line string) string {
+			return `{"log":` + quote(line+"\n") + `,"kubernetes":{"pod_name":"` + pod + `"}}`
+		}
+	}
+	timed := func(name string) transport {
+		return func(n int, line string) string { return name + " | " + stamp(n) + " " + line }
+	}
+	for _, writers := range [][2]transport{
+		{prefixed("shop-1  | "), prefixed("shop-2  | ")},
+		{prefixed("shop-1 "), prefixed("shop-10 ")},
+		{prefixed("shop "), prefixed("shop-db ")},
+		{prefixed("[0] "), prefixed("[1] ")},
+		{prefixed("0|shop | "), prefixed("1|shop | ")},
+		{timed("shop-1"), timed("shop-2")},
+		{shipped("a"), shipped("b")},
+		{transports["CRI in pieces"], func(n int, line string) string { return stamp(n) + " stderr F " + line }},
+	} {
+		// Records of one format would mix into valid JSON. Those of two need a reader each.
+		for _, records := range [][2]string{{goCart[0], goCart[1]}, {pythonCart[0], otlpCart[1]}} {
+			for range 20 {
+				var queues [2][]string
+				for i, through := range writers {
+					queues[i] = slices.Collect(strings.Lines(carry(through, "up", pretty(records[i]))))
+				}
+				var log strings.Builder
+				for len(queues[0])+len(queues[1]) > 0 {
+					if q := &queues[random.IntN(2)]; len(*q) > 0 {
+						log.WriteString((*q)[0])
+						*q = (*q)[1:]
+					}
+				}
+				wantCart(t, log.String(), "skipped 2 lines of other output")
+			}
+		}
+	}
+}
+
+func TestARecordMayBeWrappedWhole(t *testing.T) {
+	for _, wrap := range []func(string) string{
+		func(r string) string { return `{"level":"info","span":` + r + `,"took":3}` },
+		func(r string) string { return `{"message":` + quote("exported "+pretty(r)) + `}` },
+		func(r string) string { return pretty(`{"events":[{"message":` + quote(r) + `}]}`) },
+		func(r string) string { return `{"message":"` + r + `"}` },
+		func(r string) string { return `level=info msg=` + quote(r) + ` took=3` },
+		func(r string) string { return `level=info msg=` + quote(pretty(r)) },
+		func(r string) string { return `1700000000,"` + strings.ReplaceAll(r, `"`, `""`) + `",shop` },
+	} {
+		for _, records := range carts {
+			wantCart(t, wrap(records[0])+"\n"+wrap(records[1]), "")
+		}
+	}
+}
+
+func TestOrdinaryLinesAreCountedOnce(t *testing.T) {
+	ordinary := []string{
+		`{"level":"info","traceID":"cafe","spanID":"a1","operationName":"GetCart","spans":2}`,
+		`{"msg":"exported","resourceSpans":3,"batches":[1],"data":{"a":1}}`,
+		`{"name":"shop","context":{"trace_id":"cafe","span_id":"a1"},"msg":"hello"}`,
+		`{"traceId":"cafe","id":"1","timestamp":3}`,
+		`{"level":"warn","msg":"cut sho`,
+		`{"level":"info","body":"{\"cart\":[1,"}`,
+		"config: {", "  port: 8080,", "}",
+		"func main() {", "[1 2 3] {a b} map[x:{}]", "null pointer", "42", `"quoted"`, "\x00\xff\x1b[",
+	}
+	for _, records := range carts {
+		for at := range len(ordinary) + 1 {
+			lines := slices.Concat(ordinary[:at], records[:1], ordinary[at:], records[1:])
+			wantCart(t, strings.Join(lines, "\n"), fmt.Sprintf("skipped %d lines of other output", len(ordinary)))
+		}
+	}
+}
+
+func TestSpansAreFoundAfterAnyAmountOfOutput(t *testing.T) {
+	const lines = 20_000
+	noise := strings.Repeat("starting a component\n"+`{"msg":"started"}`+"\n", lines/2)
+	log := noise + goCart[0] + "\n" + noise + "shop | " + goCart[1]
+	wantCart(t, log, "skipped 40,000 lines of other output")
+	wantCart(t, gzipped(log), "skipped 40,000 lines of other output")
+}
+
+func TestDockersTimesInsideALongLineAreRemoved(t *testing.T) {
+	const piece, time = 16 << 10, "2023-11-14T22:13:21.000000001Z "
+	long := strings.Repeat("x", 3*piece)
+	var log string
+	for part := range slices.Chunk([]byte(strings.Replace(goCart[0], `"demo"`, quote(long), 1)), piece) {
+		log += time + string(part)
+	}
+	spans, _ := wantCart(t, log+"\n"+time+goCart[1], "")
+	if got := spans[0].Scope.Scope().Name(); got != long {
+		t.Errorf("the long text has %d bytes, want %d", len(got), len(long))
+	}
+}
+
+func TestOnlyWhatMayBeARecordIsHeld(t *testing.T) {
+	const limit = 64 << 10
+	long := strings.Repeat("x", 4*limit)
+	for log, refused := range map[string]bool{
+		long + goCart[0]:              false,
+		`shop | {"a":"` + long + `"}`: true,
+		"shop | {\n" + strings.Repeat(`shop | "a": 1,`+"\n", limit):      true,
+		strings.Repeat(stamp(1)+" stdout P {and more of it\n", limit/10): true,
+	} {
+		opt := options()
+		opt.MaxRecordBytes, opt.Stdin = limit, io.MultiReader(strings.NewReader(log), strings.NewReader("\n"))
+		_, _, err := readNamed(t.Context(), opt, "-")
+		if _, isLimit := errors.AsType[*format.LimitError](err); isLimit != refused || !refused && err != nil {
+			t.Errorf("%.30q: got %v", log, err)
+		}
+	}
+}
+
+func TestFromSettlesADoubt(t *testing.T) {
+	// The first line is how a Firefox profile starts.
+	log := `{"threads":["main"]}` + "\n" + strings.Join(goCart, "\n") + "\n" + pythonCart[0]
+	spans, sum, err := readText(t, log, "stdouttrace")
+	const notes = "skipped 1 line of other output|skipped 1 record of the format python, as --from names another"
+	if err != nil || !slices.Equal(describeSpans(spans), cartSpans) || messages(sum) != notes {
+		t.Errorf("got %q, %q and %v", describeSpans(spans), sum.Warnings, err)
+	}
+	_, _, err = readText(t, goCart[0], "jaeger")
+	if !errors.Is(err, input.ErrNoSpans) || !strings.Contains(err.Error(), "1 record of the format stdouttrace") {
+		t.Errorf("got %v", err)
+	}
+	for _, name := range input.FormatNames() {
+		if _, _, err := readText(t, "hello\n", name); err == nil {
+			t.Errorf("as %s, text without spans is no error", name)
+		}
+	}
+}
+
+func FuzzLog(f *testing.F) {
+	for _, through := range transports {
+		f.Add(carry(through, "up", pretty(jaegerCart[1]), goCart[0]))
+	}
+	f.Fuzz(func(t *testing.T, log string) {
+		if spans, sum, err := readText(t, log, ""); err == nil && len(spans) != sum.Spans {
+			t.Errorf("got %d spans, and a count of %d", len(spans), sum.Spans)
+		}
+	})
+}
