@@ -145,6 +145,14 @@ func TestTheLinesOfSeveralWritersMayInterleave(t *testing.T) {
 			return `{"log":` + quote(line+"\n") + `,"kubernetes":{"pod_name":"` + pod + `"}}`
 		}
 	}
+	withLogger := func(name string) transport {
+		return func(_ int, line string) string {
+			if line == "{" {
+				return name + "INFO exporter - {"
+			}
+			return name + line
+		}
+	}
 	timed := func(name string) transport {
 		return func(n int, line string) string { return name + " | " + stamp(n) + " " + line }
 	}
@@ -152,6 +160,7 @@ func TestTheLinesOfSeveralWritersMayInterleave(t *testing.T) {
 		{prefixed("shop-1  | "), prefixed("shop-2  | ")},
 		{prefixed("shop-1 "), prefixed("shop-10 ")},
 		{prefixed("shop "), prefixed("shop-db ")},
+		{withLogger("shop-1 "), withLogger("shop-10 ")},
 		{prefixed("[0] "), prefixed("[1] ")},
 		{prefixed("0|shop | "), prefixed("1|shop | ")},
 		{timed("shop-1"), timed("shop-2")},

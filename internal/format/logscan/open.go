@@ -29,6 +29,8 @@ type value struct {
 	// settled the label, any start of it will do.
 	label   string
 	settled bool
+	// inWord says, for each length of an unsettled label, that it would split a word of the prefix.
+	inWord []bool
 	// indent is that of the second line.
 	indent int
 }
@@ -39,9 +41,22 @@ type match struct {
 	shared int
 }
 
+// rank is higher for a longer match, and of two as long for that of a whole label.
+func (m match) rank() int {
+	if m.shared == len(m.value.label) {
+		return 2*m.shared + 1
+	}
+	return 2 * m.shared
+}
+
 // keepOpen holds a value that starts at an index of its line, and does not end on it.
 func (f *Finder) keepOpen(v value, start int) {
-	v.label = labelOf(v.text[:start])
+	f.label.set(v.text[:start])
+	v.label = string(f.label.text)
+	v.inWord = make([]bool, len(v.label)+1)
+	for n := range v.inWord {
+		v.inWord[n] = splitsWord(v.text, f.label.after(n))
+	}
 	// Members of JSON before the brace are no prefix, though the next line may have the same.
 	if before, _, found := strings.Cut(v.label, `":`); found {
 		v.label = before[:max(strings.LastIndexByte(before, '"'), 0)]
@@ -147,11 +162,12 @@ func (f *Finder) match(l line) []match {
 			// The JSON on this line may start as the rest of the first line's prefix did.
 			shared = len(strings.TrimRight(v.label[:shared], `"{[`))
 		}
-		if (!v.settled || shared == len(v.label)) && !splitsWord(l.text, f.label.after(shared)) {
+		fits := shared == len(v.label) || !v.settled && !v.inWord[shared]
+		if fits && !splitsWord(l.text, f.label.after(shared)) {
 			f.matches = append(f.matches, match{v, shared})
 		}
 	}
-	slices.SortStableFunc(f.matches, func(a, b match) int { return b.shared - a.shared })
+	slices.SortStableFunc(f.matches, func(a, b match) int { return b.rank() - a.rank() })
 	return f.matches
 }
 
