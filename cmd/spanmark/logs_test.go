@@ -5,7 +5,8 @@ import "testing"
 func TestOtherOutputIsNoDamage(t *testing.T) {
 	log := "listening\n" + "shop-1  | " + line(t, 1, 3) + `{"level":"info"}` + "\n"
 	spanmark(t, log, "report", "-", "--strict").want(t, 0, "skipped 2 lines of other output")
-	spanmark(t, log+"shop-1  | "+line(t, 2, 3)[:100], "report", "-", "--strict").want(t, 1, "line 4: the JSON is cut short")
+	cut := "shop-1  | " + line(t, 2, 3)[:100]
+	spanmark(t, log+cut, "report", "-", "--strict").want(t, 1, "line 4: the JSON is cut short")
 }
 
 func TestFromNamesTheFormat(t *testing.T) {

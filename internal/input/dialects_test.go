@@ -34,7 +34,8 @@ func TestOTLPAsGosEncodingJSONWritesIt(t *testing.T) {
 func TestOTLPWithNumbersInTwoHalves(t *testing.T) {
 	pairs := []string{`"name"`, `"attributes":[{"key":"n","value":{"intValue":{"low":-2,"high":-1}}}],"name"`}
 	for _, n := range []int64{1700000000000000000, 1700000000010000000, 1700000000070000000, 1700000000100000000} {
-		pairs = append(pairs, fmt.Sprintf(`"%d"`, n), fmt.Sprintf(`{"low":%d,"high":%d,"unsigned":true}`, int32(n), n>>32))
+		halves := fmt.Sprintf(`{"low":%d,"high":%d,"unsigned":true}`, int32(n), n>>32)
+		pairs = append(pairs, fmt.Sprintf(`"%d"`, n), halves)
 	}
 	if spans, _ := wantCart(t, edit(otlpCart, pairs...), ""); spans[0].Attr("n") != "-2" {
 		t.Errorf("got %v", spans[0].Attributes().AsRaw())
@@ -74,9 +75,14 @@ func TestStdouttraceBeforeItsFirstRelease(t *testing.T) {
 	}
 }
 
+func TestAZoneMayLackItsColon(t *testing.T) {
+	wantCart(t, edit(goCart, "T22:", "T23:", `Z"`, `+0100"`), "")
+}
+
 func TestJaegerAsGrafanaWritesIt(t *testing.T) {
 	spans, _ := wantCart(t, edit(jaegerCart, ":60000", ":59999.99999999999", ":100000", ":100000.00000000001",
-		`{"key":"error","type":"bool","value":true}`, `{"key":"otel.status_code","value":2},{"key":"ids","value":[1]}`), "")
+		`{"key":"error","type":"bool","value":true}`,
+		`{"key":"otel.status_code","value":2},{"key":"ids","value":[1]}`), "")
 	if s := spans[0]; s.EndTimestamp()-s.StartTimestamp() != 60_000_000 || s.Attr("ids") != "[1]" {
 		t.Errorf("got %d ns and %v", s.EndTimestamp()-s.StartTimestamp(), s.Attributes().AsRaw())
 	}
@@ -103,11 +109,11 @@ func TestJaegerAsElasticsearchHoldsIt(t *testing.T) {
 
 func TestPrintoutsAreRefusedWithTheExporterToUse(t *testing.T) {
 	for text, want := range map[string][2]string{
-		"{\n  traceId: 'cafe',\n  parentSpanContext: undefined,\n  id: 'a1'\n}": {"JavaScript", "exporter-trace-otlp"},
-		"Activity.TraceId:   cafe\nActivity.SpanId:    a1":                      {".NET", "AddOtlpExporter"},
-		"#<struct OpenTelemetry::SDK::Trace::SpanData\n name=\"GET\">":          {"Ruby", "opentelemetry-exporter-otlp"},
-		"2023-11-14\tinfo\tResourceSpans #0\nSpan #0":                           {"debug exporter", "file exporter"},
-		"INFO LoggingSpanExporter - 'GET' : cafe a1 SERVER [tracer: demo:]":     {"Java", "logging-otlp"},
+		"{\n  traceId: 'cafe',\n  parentSpanContext: undefined\n}":     {"JavaScript", "exporter-trace-otlp"},
+		"Activity.TraceId:   cafe\nActivity.SpanId:    a1":             {".NET", "AddOtlpExporter"},
+		"#<struct OpenTelemetry::SDK::Trace::SpanData\n name=\"GET\">": {"Ruby", "opentelemetry-exporter-otlp"},
+		"2023-11-14\tinfo\tResourceSpans #0\nSpan #0":                  {"debug exporter", "file exporter"},
+		"INFO LoggingSpanExporter - 'GET' : cafe a1 [tracer: demo:]":   {"Java", "logging-otlp"},
 	} {
 		late := strings.Repeat("starting\n", 10_000) + carry(transports["Compose"], text)
 		for _, log := range []string{text, late} {

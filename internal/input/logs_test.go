@@ -290,3 +290,20 @@ func FuzzLog(f *testing.F) {
 		}
 	})
 }
+
+func TestNoCutInALogPassesUnnoticedOrCostsAnotherRecord(t *testing.T) {
+	for _, name := range []string{"plain", "Compose", "json-file"} {
+		for _, records := range carts {
+			for _, bad := range []string{records[0], pretty(records[0])} {
+				// Before its first name ends, a record is like any other output.
+				for n := strings.Index(bad, ":"); n < len(bad); n += 3 {
+					log := carry(transports[name], bad[:n], "restarting", records[1])
+					spans, sum, err := readText(t, log, "")
+					if got := describeSpans(spans); err != nil || !sum.Damaged || !slices.Contains(got, cartSpans[0]) {
+						t.Fatalf("got %q, %v and %q from\n%s", got, err, sum.Warnings, log)
+					}
+				}
+			}
+		}
+	}
+}

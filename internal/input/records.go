@@ -132,7 +132,8 @@ func (r *records) read(_ io.Reader, opt format.Options, sink format.Sink) error 
 		}
 	}
 	for _, p := range r.printouts {
-		sink.Warn(format.Note(fmt.Sprintf("the other output has spans of %s, which are not read; %s", p.what, p.advice)))
+		const message = "the other output has spans of %s, which are not read; %s"
+		sink.Warn(format.Note(fmt.Sprintf(message, p.what, p.advice)))
 	}
 	return nil
 }

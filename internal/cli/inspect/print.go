@@ -57,7 +57,8 @@ func (r *Report) WriteText(w io.Writer) error {
 	for _, damage := range []bool{false, true} {
 		for _, warning := range r.Warnings {
 			if warning.Damage == damage {
-				p.row(map[bool]string{false: "notes", true: "damage"}[damage], "%s", format.Warning{Offset: warning.Offset, Message: warning.Message})
+				located := format.Warning{Offset: warning.Offset, Message: warning.Message}
+				p.row(map[bool]string{false: "notes", true: "damage"}[damage], "%s", located)
 			}
 		}
 	}

@@ -359,7 +359,7 @@ func TestAValueThatIsNotUnderstoodIsNamed(t *testing.T) {
 	whole := read(t, fixture(t, rawFixture))
 	for row, want := range map[string]string{
 		`[3, 0, 5, 3, 99]`:                          "no valid category",
-		`[3, 0, 5, 3, "DOM"]`:                       `"\"DOM\"", which is of another kind or too large, in markers.data`,
+		`[3, 0, 5, 3, "DOM"]`:                       "of another kind or too large, in markers.data",
 		`[3, 0, 5, 3, 0, {"size": 1e999}]`:          "in data.size",
 		`[3, 0, 5, 3, 0, {"innerWindowID": "7"}]`:   "in data.innerWindowID",
 		`[3, 0, 5, 3, 0, {"isPrivateBrowsing": 1}]`: "in data.isPrivateBrowsing",

@@ -85,6 +85,7 @@ func newTimeline(p *parser, opt format.Options, sink format.Sink) *timeline {
 	}
 	start := p.root.startTime
 	dated := start > 0 && start < maxMillis // Profiles that other tools write may not be.
+	wallclock.CheckMillis("meta.startTime", start, sink)
 	seed := fnv.New64a()
 	var last int64
 	for i, th := range p.threads {

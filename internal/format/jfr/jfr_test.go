@@ -214,3 +214,9 @@ func TestConstantThatRefersToItselfIsCutOff(t *testing.T) {
 	}
 	checkWarnings(t, got, "deeply nested fields of E are left out")
 }
+
+func TestAMissingConstantIsNamed(t *testing.T) {
+	r := declare("E event startTime:long v:*jdk.types.Symbol")
+	got := read(t, r.chunk(0, r.event("E", num(0), num(9))))
+	checkWarnings(t, got, "left out the field v where it names a constant that the recording lacks")
+}

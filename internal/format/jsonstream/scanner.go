@@ -123,7 +123,8 @@ func (s *Scanner) takeLine() []byte {
 	if !matters {
 		piece = piece[:logscan.MaxPrefix]
 	}
-	line := append(s.longLine[:0], piece...)
+	line := s.longLine[:0]
+	line = append(line, piece...)
 	for !ended && src.err == nil {
 		piece, ended = src.takePiece()
 		matters = matters || bytes.IndexByte(piece, '{') >= 0

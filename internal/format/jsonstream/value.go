@@ -57,7 +57,11 @@ func TypeOf(text string) string {
 // Time reads a time in RFC 3339. Null and Go's zero time are 0.
 func (d *Decoder) Time() pcommon.Timestamp {
 	text := d.Str()
-	t, err := time.Parse(time.RFC3339Nano, strings.Replace(text, " ", "T", 1))
+	joined := strings.Replace(text, " ", "T", 1)
+	t, err := time.Parse(time.RFC3339Nano, joined)
+	if err != nil {
+		t, err = time.Parse("2006-01-02T15:04:05Z0700", joined) // As strftime writes the zone.
+	}
 	if err != nil && text != "" {
 		d.Damagef("%.40q is not a time in RFC 3339", text)
 	}

@@ -47,7 +47,8 @@ func TestReadsWhatTheSDKPrints(t *testing.T) {
 			uint64(s.StartTimestamp()), uint64(s.EndTimestamp()), s.Status().Code(), s.Status().Message(),
 			s.TraceState().AsRaw(), s.Resource.Resource().Attributes().AsRaw()))
 	}
-	const trace, rest = " 00000000000000000000000000000abc ", " vendor=it's {a},other=b map[process.pid:7 service.name:shop]\n"
+	const trace = " 00000000000000000000000000000abc "
+	const rest = " vendor=it's {a},other=b map[process.pid:7 service.name:shop]\n"
 	want := []string{
 		"SELECT cart" + trace + "0000000000000002 0000000000000001 Client " +
 			"1700000000010000000 1700000000070000000 Error timeout" + rest,

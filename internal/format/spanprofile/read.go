@@ -13,6 +13,7 @@ import (
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/format/geckofile"
 	"github.com/spanmark/spanmark/internal/format/jsonstream"
+	"github.com/spanmark/spanmark/internal/format/wallclock"
 )
 
 // Detect reports whether the input is a profile whose meta.importedFrom names spanmark.
@@ -77,6 +78,7 @@ func (r *reader) readMeta() {
 	case m.Layout == 0:
 		r.json.Stop(errors.New("the profile names spanmark as its origin, but has no meta.spanmarkLayout"))
 	default:
+		wallclock.CheckMillis("meta.startTime", float64(m.StartTime), r.sink)
 		var err error
 		r.meta, err = newMeta(m, r.limits)
 		r.report("the meta", err)

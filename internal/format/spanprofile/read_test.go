@@ -178,6 +178,22 @@ func TestADamagedMarkerCostsOnlyItself(t *testing.T) {
 	}
 }
 
+func TestAValueThatIsNotUnderstoodIsNamed(t *testing.T) {
+	intact := string(write(t, tracegen.Trace(tracegen.Chain(2)...)))
+	const last = `"spanId":"0000000000000002"`
+	for _, tc := range []struct{ old, new, want string }{
+		{`"parentId":"`, `"parentId":"x`, "parentId: "},
+		{last, last + `,"status":"odd"`, `status: "odd" is unknown`},
+		{last, last + `,"exactTimes":[1]`, "in data.exactTimes"},
+		{`"markerSchema":`, `"startTime":1700000000,"markerSchema":`, "meta.startTime lies in 1970"},
+	} {
+		got := read(t, []byte(strings.Replace(intact, tc.old, tc.new, 1))).Warnings
+		if len(got) != 1 || !strings.Contains(got[0].Message, tc.want) {
+			t.Errorf("%s: got %v, want %q", tc.new, got, tc.want)
+		}
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	td := tracegen.Trace(tracegen.Chain(1)...)
 	spantest.Spans(td)[0].Attributes().PutEmptySlice("list")

@@ -176,7 +176,11 @@ func (r *reader) contextMember(c *spanContext, name []byte) {
 	case "SpanID":
 		c.bad = !r.d.HexID(c.span[:], "span id") || c.bad
 	case "TraceFlags":
-		r.d.HexID(c.flags[:], "trace flags")
+		if r.d.Kind() == '0' {
+			c.flags[0] = byte(r.d.Uint()) // Before release 1.0 they were a number.
+		} else {
+			r.d.HexID(c.flags[:], "trace flags")
+		}
 	case "TraceState":
 		c.state = r.d.Str()
 	case "Remote":

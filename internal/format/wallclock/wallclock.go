@@ -16,3 +16,10 @@ func Start(source string, length int64, opt format.Options, sink format.Sink) (s
 	sink.Warn(format.Note(source + " has no wall clock, so " + guess + "; give --start to say when it began"))
 	return start, true
 }
+
+// CheckMillis notes a field of Unix milliseconds that would be a date of our time if it were seconds.
+func CheckMillis(field string, millis float64, sink format.Sink) {
+	if millis >= 1e9 && millis < 4e9 {
+		sink.Warn(format.Note(field + " lies in 1970: it counts milliseconds, and may have been given in seconds"))
+	}
+}

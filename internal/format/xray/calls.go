@@ -252,7 +252,7 @@ func (c *calls) warn(symbolsPath string) {
 	}
 	if c.strayArguments > 0 {
 		values := termtext.Count(c.strayArguments, "value")
-		c.sink.Warn(format.Note("left out " + values + " of " + keyArgument + " that no entry of a function comes before"))
+		c.sink.Warn(format.Note("left out " + values + " of " + keyArgument + " with no entry just before"))
 	}
 	if c.backwards > 0 {
 		const backwards = "the clock ran backwards: %d records were given the time of the record before"

@@ -212,3 +212,8 @@ func TestSinkErrorEndsTheReading(t *testing.T) {
 		}
 	}
 }
+
+func TestAnArgumentWithoutAnEntryIsNamed(t *testing.T) {
+	log := basicLog(basicCall(1, 0, 7, 10), basicCall(1, 1, 7, 20), basicArg(1, 7, 99))
+	checkNote(t, readWith(t, log, format.DefaultOptions()), "left out 1 value of xray.argument")
+}
