@@ -89,6 +89,7 @@ func (f *File) open(name string, opt Options) error {
 	if f.fault != nil {
 		return f.fault
 	}
+	head = bytes.Clone(head) // The search for records reads on, which overwrites it.
 	err = f.chooseFormat(head, opt.From)
 	if f.fault != nil {
 		return f.fault

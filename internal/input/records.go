@@ -80,7 +80,6 @@ func (f *File) findRecords(head []byte, guess Format, guessErr error, only strin
 	}
 	r.scanner = jsonstream.NewScanner(f, f.Options.Limits, forms...)
 	r.scanner.ShowOther(r.notePrintouts)
-	head = bytes.Clone(head) // Reading overwrites it.
 
 	form, err := r.scanner.Peek()
 	f.Format = guess
