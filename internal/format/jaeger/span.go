@@ -98,7 +98,9 @@ func (r *reader) member(d *draft, name []byte) bool {
 		d.processID = r.d.Str()
 	case "process":
 		d.process = r.process()
-	case "warnings", "startTimeMillis", "relativeStartTime", "depth", "hasChildren", "childSpanIds",
+	case "warnings":
+		r.warnings()
+	case "startTimeMillis", "relativeStartTime", "depth", "hasChildren", "childSpanIds",
 		"childSpanCount", "subsidiarilyReferencedBy":
 		r.d.Skip() // Jaeger's stores and its UI derive these.
 	default:

@@ -29,7 +29,7 @@ func (r *reader) Finish() error { return r.finish(nil) }
 func (t transcoder) envelope() {
 	switch t.d.Kind() {
 	case '[':
-		for range t.d.Array() {
+		for range t.d.Records() {
 			t.envelope()
 		}
 	case '{':
@@ -45,6 +45,7 @@ func (t transcoder) object() {
 		body         int // Where the body of the ResourceSpans starts, once it is open.
 		members      int
 		known, spans bool
+		said         answer
 		unknown      string // The last member that belongs nowhere.
 	)
 	for name := range t.d.Object() {
@@ -57,6 +58,9 @@ func (t transcoder) object() {
 			t.field(f)
 			continue
 		}
+		if said.read(t.d, name) {
+			continue
+		}
 		if t.member(name, body == 0) {
 			known = true
 			continue
@@ -65,6 +69,9 @@ func (t transcoder) object() {
 	}
 	if body != 0 && !known && unknown != "" {
 		t.sink.Warn(format.UnknownField("resourceSpans." + unknown))
+	}
+	if said.warn(t.sink, known) {
+		known = true
 	}
 	if spans {
 		t.buf = wire.Close(t.buf, body)
@@ -115,6 +122,12 @@ func (t transcoder) member(name []byte, mayNest bool) bool {
 func (t transcoder) field(f *wire.Member) bool {
 	if !f.Repeated {
 		return t.value(f)
+	}
+	if f.Message == wire.SpanMessage || f.Message == wire.ScopeSpansMessage {
+		for range t.d.Records() {
+			t.value(f)
+		}
+		return true
 	}
 	for range t.d.Array() {
 		t.value(f)

@@ -48,7 +48,7 @@ func (r *reader) Record(d *jsonstream.Decoder) {
 		r.span()
 		return
 	}
-	for range d.Array() {
+	for range d.Records() {
 		r.span()
 	}
 }

@@ -51,6 +51,8 @@ type reader struct {
 
 	meta  *meta // Nil until it is read.
 	table markerTable
+	// copied is the memory that the copies of resources and scopes have taken, in all batches.
+	copied int64
 }
 
 func (r *reader) readProfile() {
@@ -64,7 +66,7 @@ func (r *reader) readProfile() {
 			r.json.Damagef("threads are left out: no meta that can be read comes before them")
 			r.json.Skip()
 		default:
-			for range r.json.Array() {
+			for range r.json.Records() {
 				r.readThread()
 			}
 		}
@@ -80,7 +82,7 @@ func (r *reader) readMeta() {
 	default:
 		wallclock.CheckMillis("meta.startTime", float64(m.StartTime), r.sink)
 		var err error
-		r.meta, err = newMeta(m, r.limits)
+		r.meta, err = newMeta(m, r.limits, r.json.CountItem)
 		r.report("the meta", err)
 	}
 }
