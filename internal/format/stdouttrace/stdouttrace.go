@@ -25,7 +25,7 @@ func Detect(head []byte) bool {
 // Format is the exporter's output: spans that follow one another or are in an array.
 var Format = jsonstream.Format{
 	Form: logscan.Form{
-		Signatures: []string{"SpanContext.SpanID Parent.", "SpanContext.SpanID StartTime"},
+		Signatures: []string{"SpanContext.SpanID Parent.", "SpanContext.SpanID StartTime", "SpanContext.SpanID Events"},
 		Telltales: []string{
 			"SpanKind", "DroppedLinks", "ChildSpanCount", "InstrumentationScope", "InstrumentationLibrary",
 		},
