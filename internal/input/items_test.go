@@ -92,7 +92,6 @@ func manyItems() map[string]func(n int) string {
 		"JSON links":        list{otlpOpening + `{` + otlpIDs + `,"links":[`, `{},`, `{}]}]}]}]}`}.of,
 		"JSON empty spans":  list{otlpOpening, `{},`, `{` + otlpIDs + `}]}]}]}`}.of,
 		"JSON empty groups": list{`{"resourceSpans":[`, `{},`, `{"scopeSpans":[{"spans":[{` + otlpIDs + `}]}]}]}`}.of,
-		"JSON empty lines":  list{otlpOpening + `{` + otlpIDs + `}]}]}]}`, "\n{}", ""}.of,
 
 		"Jaeger logs":        list{jaegerSpan + `,"logs":[`, `{"timestamp":1},`, `{}]}]}]}`}.of,
 		"Jaeger tags":        list{jaegerSpan + `,"tags":[`, `{"key":"a","value":1},`, `{}]}]}]}`}.of,

@@ -93,7 +93,12 @@ func (f *File) open(name string, opt Options) error {
 	if backend.DetectSearch(head) {
 		return f.openSearch(name, opt)
 	}
-	if f.Format, err = detect(head); err != nil && f.damage != nil {
+	head = bytes.Clone(head) // The search for records reads on, which overwrites it.
+	err = f.chooseFormat(head, opt.From)
+	if f.fault != nil {
+		return f.fault
+	}
+	if err != nil && f.damage != nil {
 		return errors.New(f.damage.String())
 	}
 	if err != nil && !opt.Header.IsEmpty() {

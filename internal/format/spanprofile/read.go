@@ -6,11 +6,14 @@ package spanprofile
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
+	"regexp"
 
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/format/geckofile"
 	"github.com/spanmark/spanmark/internal/format/jsonstream"
+	"github.com/spanmark/spanmark/internal/format/wallclock"
 )
 
 // Detect reports whether the input is a profile whose meta.importedFrom names spanmark.
@@ -77,6 +80,7 @@ func (r *reader) readMeta() {
 	case m.Layout == 0:
 		r.json.Stop(errors.New("the profile names spanmark as its origin, but has no meta.spanmarkLayout"))
 	default:
+		wallclock.CheckMillis("meta.startTime", float64(m.StartTime), r.sink)
 		var err error
 		r.meta, err = newMeta(m, r.limits, r.json.CountItem)
 		r.report("the meta", err)
@@ -101,6 +105,10 @@ func (r *reader) report(what string, err error) {
 	if _, limit := errors.AsType[*format.LimitError](err); limit {
 		r.json.Stop(err)
 	} else if err != nil {
-		r.json.Damagef("%s is left out: %v", what, err)
+		message := fmt.Sprintf("%s is left out: %v", what, err)
+		r.json.DamageOfKind(particulars.ReplaceAllString(message, ""), message)
 	}
 }
+
+// particulars matches what differs between the messages of one kind of fault.
+var particulars = regexp.MustCompile(`"(\\.|[^"])*"|\d+`)
