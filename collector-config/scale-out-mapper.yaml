@@ -26,6 +26,8 @@ processors:
     storage: file_storage
     # A mapper that stops may never come back, and the ends go to the next owner of its partitions.
     flush_on_shutdown: true
+    # When a partition leaves and comes back, an old start does not take the end of another.
+    kafka_offsets: true
 
 exporters:
   otlp_grpc/jaeger:

@@ -7,6 +7,7 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/spanmark/spanmark/e2e/internal/collector"
 	"github.com/spanmark/spanmark/e2e/internal/kafka"
 	"github.com/spanmark/spanmark/e2e/internal/program"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
@@ -24,8 +25,6 @@ const (
 // then ends those of the round before, so at any time some pairs are open.
 type jobSender struct {
 	*scaleOut
-	// partitionsReturn is set by a test in which a partition can leave a mapper and come back.
-	partitionsReturn bool
 
 	nextJob int64
 	// unsent has the requests that end the open jobs.
@@ -99,7 +98,7 @@ func (s *jobSender) finish(mappers ...*kafkaMapper) {
 		})
 		m.Stop()
 	}
-	accountForJobs(spantest.Spans(s.sent...), s.backend.Spans()).check(s.t, s.partitionsReturn)
+	accountForJobs(spantest.Spans(s.sent...), s.backend.Spans()).check(s.t)
 }
 
 func TestScaleOutLosesNothingWhenMappersComeAndGo(t *testing.T) {
@@ -148,7 +147,6 @@ func testAMapperStopsForGood(s *jobSender) {
 }
 
 func testAKilledMapperLosesItsPartitions(s *jobSender) {
-	s.partitionsReturn = true
 	const shortestSession = "receivers: {kafka: {session_timeout: 6s}}"
 	stays, killed := s.startMapper("0"), s.startMapper("1", shortestSession)
 	s.topic.WaitConsumers(2)
@@ -219,7 +217,7 @@ func testAStopWhileShortOfMemory(s *jobSender) {
 func TestScaleOutLosesNothingWhenTheBrokerRestarts(t *testing.T) {
 	broker := kafka.Start(t)
 	// Mappers that lose their broker forget their partitions, which are then shared out anew.
-	s := &jobSender{scaleOut: startScaleOut(t, broker), partitionsReturn: true}
+	s := &jobSender{scaleOut: startScaleOut(t, broker)}
 	first, second := s.startMapper("0"), s.startMapper("1")
 	s.topic.WaitConsumers(2)
 	for _, end := range []func(){broker.Stop, broker.Kill} {
@@ -230,5 +228,8 @@ func TestScaleOutLosesNothingWhenTheBrokerRestarts(t *testing.T) {
 		})
 	}
 	s.commitRounds()
+	for _, c := range []*collector.Collector{s.gateway, first.Collector, second.Collector} {
+		waitHealthy(t, c)
+	}
 	s.finish(first, second)
 }

@@ -100,9 +100,8 @@ type jobAccount struct {
 	repeatedSpans, repeatedMarkers int
 	// halves counts the spans that are a start or an end alone.
 	halves int
-	// These list the spans that have the start of one pair and the end of another:
-	// pairs that only a thread holds together, and those with a key or a trace.
-	mismatchedOnThread, mismatched []string
+	// mismatched lists the spans that have the start of one pair and the end of another.
+	mismatched []string
 }
 
 func accountForJobs(sent, arrived []spantest.Span) jobAccount {
@@ -123,10 +122,7 @@ func accountForJobs(sent, arrived []spantest.Span) jobAccount {
 		switch {
 		case halfOf(s) != "":
 			a.halves++
-		case start == end:
-		case s.Attr(marker.KeyPair) == "" && strings.HasSuffix(start, trace.SpanID{}.String()):
-			a.mismatchedOnThread = append(a.mismatchedOnThread, start+" with "+end)
-		default:
+		case start != end:
 			a.mismatched = append(a.mismatched, start+" with "+end)
 		}
 	}
@@ -153,24 +149,14 @@ func countParts(spans []spantest.Span) map[string]int {
 }
 
 // check logs the account, and fails the test if anything is lost or wrong.
-//
-// A mapper is not told when a partition leaves it. If the partition returns, a
-// start that the mapper still holds takes the next lone end of its thread and
-// name. So where partitionsReturn, such spans are only counted.
-func (a jobAccount) check(t *testing.T, partitionsReturn bool) {
+func (a jobAccount) check(t *testing.T) {
 	t.Helper()
 	t.Logf("of %d spans and markers, %d spans and %d markers were repeated; %d halves of pairs came out alone",
 		a.sent, a.repeatedSpans, a.repeatedMarkers, a.halves)
 	if len(a.missing) > 0 {
 		t.Errorf("%d are lost, such as %s", len(a.missing), a.missing[0])
 	}
-	mismatched := a.mismatched
-	if partitionsReturn {
-		t.Logf("%d spans join halves of different pairs of one thread", len(a.mismatchedOnThread))
-	} else {
-		mismatched = slices.Concat(mismatched, a.mismatchedOnThread)
-	}
-	if len(mismatched) > 0 {
-		t.Errorf("%d spans join halves of different pairs, such as %s", len(mismatched), mismatched[0])
+	if len(a.mismatched) > 0 {
+		t.Errorf("%d spans join halves of different pairs, such as %s", len(a.mismatched), a.mismatched[0])
 	}
 }

@@ -40,7 +40,7 @@ func (ans *answers) judged(cmd *cobra.Command, names []string) (*spantree.Tree, 
 
 // indexLinks returns an index that is filled as the inputs are read.
 func (ans *answers) indexLinks() *explain.LinkIndex {
-	links := new(explain.LinkIndex)
+	links := &explain.LinkIndex{HideNames: len(ans.redact) > 0}
 	ans.observe = links.Add
 	return links
 }

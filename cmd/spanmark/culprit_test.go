@@ -186,6 +186,16 @@ func TestATraceThatAFilterDropsIsStillNamed(t *testing.T) {
 	}
 }
 
+func TestTheNameOfALinkedTraceDoesNotGiveAwayWhatIsRedacted(t *testing.T) {
+	input := tableJSON(t, storyTable)
+	for _, command := range [][]string{{"show"}, {"report", "--json"}} {
+		text := spanmark(t, input, append(command, "-", "--trace", "03", "--redact", "http.route")...).want(t, 0).stdout
+		if strings.Contains(text, "/slow") || !strings.Contains(text, "01000000000000000000000000000001") {
+			t.Errorf("%v: want the linked trace's id without its name:\n%s", command, text)
+		}
+	}
+}
+
 func TestDetailsOfATraceOrOfOneSpan(t *testing.T) {
 	input := tableJSON(t, storyTable)
 	wantInOrder(t, spanmark(t, input, "show", "-", "--details", "--trace", "03").want(t, 0).stdout,

@@ -33,6 +33,8 @@ type Config struct {
 	// Redact lists the attribute keys whose values become REDACTED. A * stands
 	// for any text.
 	Redact []string `mapstructure:"redact"`
+	// NoSkewCorrection shows spans at their own times, even where hosts' clocks disagree.
+	NoSkewCorrection bool `mapstructure:"no_skew_correction"`
 	// MaxLanes bounds the threads that show one service's concurrent work.
 	MaxLanes int `mapstructure:"max_lanes"`
 

@@ -10,7 +10,11 @@ import (
 
 // convert writes encoded requests as one gzipped profile.
 func convert(w io.Writer, requests [][]byte, cfg *Config) error {
-	b := gecko.NewBuilder(gecko.WithRedaction(cfg.Redact...), gecko.WithMaxLanes(cfg.MaxLanes))
+	options := []gecko.Option{gecko.WithRedaction(cfg.Redact...), gecko.WithMaxLanes(cfg.MaxLanes)}
+	if cfg.NoSkewCorrection {
+		options = append(options, gecko.WithoutSkewCorrection())
+	}
+	b := gecko.NewBuilder(options...)
 	for _, otlp := range requests {
 		td, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(otlp)
 		if err != nil {

@@ -258,3 +258,14 @@ func TestRotationBoundsTheSizeOnDiskButKeepsTheNewest(t *testing.T) {
 		assert.FileExists(t, path)
 	}
 }
+
+func TestSkewCorrectionCanBeTurnedOff(t *testing.T) {
+	for _, off := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t, func(cfg *Config) { cfg.NoSkewCorrection = off })
+			r.send(tracegen.Table("1 0 web@north client 0 100 call\n2 1 db@south server 510 590 query"))
+			r.stop()
+			assert.Equal(t, !off, bytes.Contains(r.text(r.files()[0]), []byte("shifted by -500ms")))
+		})
+	}
+}

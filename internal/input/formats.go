@@ -106,7 +106,7 @@ const unpackIt = "unpack it, and name the folder"
 
 func detect(head []byte) (Format, error) {
 	// The readers of text would find the files in it, less their first lines.
-	if _, err := tar.NewReader(bytes.NewReader(head)).Next(); err == nil {
+	if isTar(head) {
 		return Format{}, fmt.Errorf("%w: it is a tar archive; %s", ErrUnknownFormat, unpackIt)
 	}
 	for _, f := range formats {
@@ -152,6 +152,14 @@ func describe(head []byte) string {
 	default:
 		return "its type is " + mime
 	}
+}
+
+// isTar asks for the magic besides a sound header. The oldest kind of archive has none,
+// and other binary files pass for one by chance.
+func isTar(head []byte) bool {
+	const magicAt = 257
+	_, err := tar.NewReader(bytes.NewReader(head)).Next()
+	return err == nil && bytes.HasPrefix(head[magicAt:], []byte("ustar"))
 }
 
 // isPprof reports whether a Profile message opens head: writers begin with its

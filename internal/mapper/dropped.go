@@ -51,7 +51,7 @@ func (e *engine) reparent() {
 
 // moveNodes puts the nodes of a group under another span, and returns their new group.
 func (e *engine) moveNodes(from *nestGroup, parent spanRef) *nestGroup {
-	to := e.nestGroupFor(nestKey{parent, from.process, from.threadID}, from.thread)
+	to := e.nestGroupFor(nestKey{parent, from.process, from.threadID, from.epoch}, from.thread)
 	to.noteTimes(from.firstTime, from.lastTime)
 	nodes := from.nodes
 	from.nodes, from.dueAt = nil, never

@@ -22,6 +22,8 @@ type engine struct {
 	origins *Origins
 	shapes  shapeCache
 
+	// epoch is that of the markers that are being added.
+	epoch int64
 	// taken is the number of the last marker taken. Numbers start at one.
 	taken int64
 	index

@@ -149,7 +149,7 @@ func (e *engine) identify(a *arrival, in *Input) *shape {
 			key.Type = in.Schema.Type
 		}
 	}
-	a.nestKey = nestKey{process: a.thread.resource.Digest, threadID: in.Thread.ID}
+	a.nestKey = nestKey{process: a.thread.resource.Digest, threadID: in.Thread.ID, epoch: e.epoch}
 	a.role = roleMarker
 	if in.Parent.IsValid() {
 		a.nestKey.parent = spanRef{in.Trace, in.Parent}

@@ -15,6 +15,8 @@ type nestKey struct {
 	parent   spanRef
 	process  Digest
 	threadID int64
+	// epoch is that of [Stream.SetEpoch]. No id derives from it.
+	epoch int64
 }
 
 func (k nestKey) digest() Digest {

@@ -26,7 +26,7 @@ func pairKeyOf(m *marker.Marker, place nestKey, s *shape) pairKey {
 	default:
 		digest = digest.With(uint64(place.process)).WithText(m.Key)
 	}
-	return pairKey{m.Trace, digest}
+	return pairKey{m.Trace, digest.WithInt(place.epoch)}
 }
 
 // A pairGroup holds the starts and ends that may pair with each other.

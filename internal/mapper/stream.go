@@ -91,6 +91,11 @@ func (s *Stream) Add(m *marker.Marker, now time.Time) {
 	s.noteArrival(now)
 }
 
+// SetEpoch gives an epoch to the markers that are added from now on. It is zero at first.
+// Markers of different epochs neither pair nor nest by their times, which suits those
+// that lie on either side of a gap in the input.
+func (s *Stream) SetEpoch(epoch int64) { s.engine.epoch = epoch }
+
 // noteArrival notes the time of the latest markers, and keeps to the caps.
 func (s *Stream) noteArrival(now time.Time) {
 	// Times that are a thousandth of the wait apart are as good as one.

@@ -25,6 +25,9 @@ type Config struct {
 	// FlushOnShutdown has shutdown send open intervals as unfinished, as it does without storage.
 	FlushOnShutdown bool `mapstructure:"flush_on_shutdown"`
 
+	// KafkaOffsets keeps apart the markers on either side of a gap in a Kafka partition's offsets.
+	KafkaOffsets bool `mapstructure:"kafka_offsets"`
+
 	// The caps hold for all tenants together.
 	MaxMarkers       int `mapstructure:"max_markers"`
 	MaxOpenIntervals int `mapstructure:"max_open_intervals"`

@@ -36,6 +36,7 @@ type markerProcessor struct {
 	metrics *metadata.TelemetryBuilder
 	tenants *tenancy.Table[*tenant]
 	status  *relay.Status
+	offsets offsets
 
 	// Start sets these. The journal is nil without storage.
 	host    component.Host
@@ -62,6 +63,7 @@ func newProcessor(set processor.Settings, config *Config, next consumer.Traces) 
 		id: set.ID, config: config, logger: set.Logger, metrics: metrics,
 		next: relay.NewOutlet(next.ConsumeTraces, metrics.ProcessorOutgoingItems),
 	}
+	p.offsets.byPartition = map[string]position{}
 	p.status = relay.NewStatus(p.reportStatus)
 	p.options = mapper.StreamOptions{
 		Rules: rules, Wait: config.Wait, MaxOpen: config.MaxOpen, RepeatWindow: config.RepeatWindow,
@@ -99,6 +101,13 @@ func (*markerProcessor) Capabilities() consumer.Capabilities { return consumer.C
 
 func (p *markerProcessor) ConsumeTraces(ctx context.Context, td ptrace.Traces) error {
 	p.metrics.ProcessorIncomingItems.Add(ctx, int64(td.SpanCount()))
+	var epoch int64
+	if p.config.KafkaOffsets {
+		var err error
+		if epoch, err = p.offsets.epochOf(ctx, p.journal); err != nil {
+			return err
+		}
+	}
 	hasMarkers := otlpdata.HasMarkers(td)
 	// What nests too deep cannot be decoded again. An exporter's queue on disk would drop it in silence.
 	if hasMarkers || p.journal != nil {
@@ -107,7 +116,7 @@ func (p *markerProcessor) ConsumeTraces(ctx context.Context, td ptrace.Traces) e
 		}
 	}
 	if hasMarkers {
-		return p.consumeMarkers(ctx, td)
+		return p.consumeMarkers(ctx, td, epoch)
 	}
 	return p.consumeOrdinary(ctx, td)
 }
@@ -123,21 +132,21 @@ func (p *markerProcessor) consumeOrdinary(ctx context.Context, td ptrace.Traces)
 		return p.next.ConsumeTraces(ctx, td)
 	}
 	defer t.Leave()
-	if err := t.consume(ctx, td); err != nil {
+	if err := t.consume(ctx, td, 0); err != nil {
 		return err
 	}
 	p.keepToCaps()
 	return nil
 }
 
-func (p *markerProcessor) consumeMarkers(ctx context.Context, td ptrace.Traces) error {
+func (p *markerProcessor) consumeMarkers(ctx context.Context, td ptrace.Traces, epoch int64) error {
 	t, err := p.admit(client.FromContext(ctx).Metadata)
 	if err != nil {
 		p.metrics.ProcessorMarkerMapRefused.Add(ctx, countMarkers(td))
 		return err
 	}
 	defer t.Leave()
-	if err := t.consume(ctx, td); err != nil {
+	if err := t.consume(ctx, td, epoch); err != nil {
 		// A sender that retried only the part that failed would leave out the markers.
 		if _, partial := errors.AsType[consumererror.Traces](err); partial {
 			return consumererror.NewTraces(err, td)

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/client"
 	"go.opentelemetry.io/collector/component/componentstatus"
 	"go.opentelemetry.io/collector/component/componenttest"
 	"go.opentelemetry.io/collector/consumer/consumererror"
@@ -240,4 +242,33 @@ func TestWithStorageOrdinarySpansThatNoQueueCouldReadBackAreRefused(t *testing.T
 		assert.True(r, consumererror.IsPermanent(r.ConsumeTraces(r.Context(), td)))
 		assert.Empty(r, r.names())
 	})
+}
+
+func (r *rig) sendFromKafka(partition, offset int, spans ...span) {
+	md := client.NewMetadata(map[string][]string{
+		"kafka.topic":     {"spanmark"},
+		"kafka.partition": {strconv.Itoa(partition)},
+		"kafka.offset":    {strconv.Itoa(offset)},
+	})
+	require.NoError(r, r.ConsumeTraces(client.NewContext(r.Context(), client.Info{Metadata: md}), traces(spans...)))
+}
+
+func TestAStartDoesNotPairAcrossAGapInItsPartition(t *testing.T) {
+	for _, gap := range []int{0, 1} {
+		withRig(t, func(c *Config) { withStorage(c); c.KafkaOffsets = true }, func(r *rig) {
+			r.sendFromKafka(0, 10, jobOpen)
+			r.sendFromKafka(1, 500, request)
+			r.sendFromKafka(1, 600, request)
+			r.sendFromKafka(0, 11, request)
+			r.kill()
+			r.sendFromKafka(0, 12+gap, jobEnd)
+			r.kill()
+			r.wait(time.Hour)
+			var flags []string
+			for _, job := range spantest.Named(r.spans(), "job") {
+				flags = append(flags, job.Attr(marker.KeyStartUnknown)+"/"+job.Attr(marker.KeyUnfinished))
+			}
+			assert.Equal(r, [][]string{{"/"}, {"true/", "/true"}}[gap], flags)
+		})
+	}
 }

@@ -45,15 +45,13 @@ func (p *markerProcessor) newTenant(link *tenancy.Tenant) *tenant {
 }
 
 // consume stores a request's markers, forwards its ordinary spans, and only then takes the markers.
-func (t *tenant) consume(ctx context.Context, td ptrace.Traces) error {
-	t.mu.Lock()
-	request := pdatamap.Begin(t.stream, td)
-	t.mu.Unlock()
+func (t *tenant) consume(ctx context.Context, td ptrace.Traces, epoch int64) error {
+	request := t.begin(td, epoch)
 
 	var tickets []journal.Ticket
 	var err error
 	if request.Markers() > 0 {
-		tickets, err = t.p.journal.Append(t.Metadata(), td, request.Taken())
+		tickets, err = t.p.journal.Append(withEpoch(t.Metadata(), epoch), td, request.Taken())
 	}
 	if spans := request.Spans(); err == nil && (request.Markers() == 0 || spans.SpanCount() > 0) {
 		err = t.p.next.ConsumeTraces(ctx, spans)
@@ -69,9 +67,7 @@ func (t *tenant) consume(ctx context.Context, td ptrace.Traces) error {
 
 // restore takes markers that an earlier run stored.
 func (t *tenant) restore(stored journal.Request) {
-	t.mu.Lock()
-	request := pdatamap.Begin(t.stream, stored.Spans)
-	t.mu.Unlock()
+	request := t.begin(stored.Spans, epochIn(stored.Metadata))
 
 	// A stored span that is no marker would keep its ticket, and so stay in the storage.
 	var tickets []journal.Ticket
@@ -85,6 +81,13 @@ func (t *tenant) restore(stored journal.Request) {
 		tickets = append(tickets, stored.Tickets[i])
 	}
 	t.commit(request, tickets)
+}
+
+func (t *tenant) begin(td ptrace.Traces, epoch int64) *pdatamap.Request {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.stream.SetEpoch(epoch)
+	return pdatamap.Begin(t.stream, td)
 }
 
 // commit has the stream hold a request's markers. With storage, tickets has one for each.

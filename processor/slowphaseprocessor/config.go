@@ -24,6 +24,9 @@ type Config struct {
 	// PhaseWait has patterns for the phases that wait for parallel tasks.
 	PhaseWait []string `mapstructure:"phase_wait"`
 
+	// NoSkewCorrection judges spans by their own times, even where hosts' clocks disagree.
+	NoSkewCorrection bool `mapstructure:"no_skew_correction"`
+
 	// Wait is how long a trace whose root has come is held after its last span.
 	Wait time.Duration `mapstructure:"wait"`
 	// MaxHold is how long any trace is held after its first span.

@@ -302,3 +302,17 @@ func TestConcurrentSendersLoseNothing(t *testing.T) {
 		assert.Len(r, r.lines("1"), 800)
 	})
 }
+
+func TestClockSkewIsCorrectedForTheVerdictUnlessThatIsTurnedOff(t *testing.T) {
+	const skewed = `
+		1 0 web@north server   0 150 request
+		2 1 web@north client   5 145 call
+		3 2 db@south  server 510 640 query`
+	for off, want := range map[bool]string{false: "request query 0.13", true: "request call 0.14"} {
+		inBubble(t, func(c *Config) { c.NoSkewCorrection = off }, func(r *rig) {
+			r.send(tracegen.Table(skewed))
+			pass(settle)
+			assert.Contains(r, r.lines(""), want)
+		})
+	}
+}

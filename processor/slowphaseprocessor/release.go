@@ -69,7 +69,7 @@ func decodeUnless(decoded *ptrace.Traces, batch bytrace.Batch) (ptrace.Traces, e
 // judge counts the verdicts, and returns a function that puts them on their
 // spans. It also returns the spans of the first batch, to save decoding them twice.
 func (t *tenant) judge(batches []bytrace.Batch) (annotate func(ptrace.Traces), first *ptrace.Traces) {
-	var spans spantree.Builder
+	spans := spantree.Builder{KeepSkew: t.p.config.NoSkewCorrection}
 	for i, batch := range batches {
 		td, err := batch.Decode()
 		if err != nil {

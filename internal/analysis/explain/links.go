@@ -7,12 +7,16 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
+	"github.com/spanmark/spanmark/internal/otlp/redact"
 )
 
 // A LinkIndex remembers what it takes to name linked traces, also those that a filter
 // drops: the name of each trace, and the links between traces. The zero value is ready,
 // and a nil one knows of no trace.
 type LinkIndex struct {
+	// HideNames is for spans that are yet to be redacted. It puts [redact.Text] for each name.
+	HideNames bool
+
 	titles map[pcommon.TraceID]title
 	// incoming has the links to each trace from others.
 	incoming map[pcommon.TraceID][]incomingLink
@@ -51,6 +55,9 @@ func (x *LinkIndex) Add(td ptrace.Traces) {
 
 func (x *LinkIndex) addSpan(service string, s ptrace.Span) {
 	own := title{operation{service, s.Name()}, s.StartTimestamp(), s.ParentSpanID().IsEmpty()}
+	if x.HideNames {
+		own.operation = operation{redact.Text, redact.Text}
+	}
 	best, known := x.titles[s.TraceID()]
 	if !known || own.isRoot && !best.isRoot || own.isRoot == best.isRoot && own.start < best.start {
 		x.titles[s.TraceID()] = own

@@ -14,6 +14,7 @@ const headKey = "head"
 
 func requestKey(slot int) string { return "request/" + strconv.Itoa(slot) }
 func stateKey(slot int) string   { return "state/" + strconv.Itoa(slot) }
+func ownKey(key string) string   { return "own/" + key }
 
 type head struct {
 	Version int `json:"version"`

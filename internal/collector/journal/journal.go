@@ -13,6 +13,7 @@
 //	head       JSON: the version of this layout, and the number of slots
 //	request/N  the request in slot N as OTLP protobuf, where spans that are done may be empty
 //	state/N    JSON: the request's place in the order, its metadata, and its pending spans
+//	own/KEY    what the component gave to [Journal.SetValue]
 //
 // A nil *Journal stores nothing, and gives out no tickets.
 package journal
@@ -64,8 +65,9 @@ var errClosed = errors.New("the storage is closed")
 
 // The causes of a bad [relay.Status].
 const (
-	cannotAppend = "storage: append"
-	cannotSave   = "storage: save"
+	cannotAppend   = "storage: append"
+	cannotSetValue = "storage: set value"
+	cannotSave     = "storage: save"
 )
 
 // New returns a journal that tells status when the store fails. Call [Journal.Replay] first.
@@ -123,6 +125,27 @@ func (j *Journal) insert(e *entry, request []byte) error {
 		j.free = j.free[:len(j.free)-1]
 	}
 	return nil
+}
+
+// SetValue stores something of the component's own. The error is one that may pass.
+func (j *Journal) SetValue(key string, value []byte) error {
+	if j == nil {
+		return nil
+	}
+	err := j.store.Write(context.Background(), []Change{{ownKey(key), value}})
+	if err != nil {
+		err = fmt.Errorf("cannot write to the storage: %w", err)
+	}
+	j.status.Set(cannotSetValue, err)
+	return err
+}
+
+// Value returns what [Journal.SetValue] last stored under a key, or nil.
+func (j *Journal) Value(key string) ([]byte, error) {
+	if j == nil {
+		return nil, nil
+	}
+	return j.store.Get(context.Background(), ownKey(key))
 }
 
 // Note has a span's replay bring a few bytes along. They reach the store with the next [Journal.Done].

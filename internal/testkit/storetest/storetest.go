@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"maps"
 	"os"
+	"strings"
 	"sync"
 	"testing"
 
@@ -78,12 +79,12 @@ func (s *Store) Copy() *Store {
 	return &Store{values: maps.Clone(s.values)}
 }
 
-// Size returns the bytes of all values but the journal's head, which stays for good.
+// Size returns the bytes of the requests and their states.
 func (s *Store) Size() (size int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for key, value := range s.values {
-		if key != "head" {
+		if key != "head" && !strings.HasPrefix(key, "own/") {
 			size += len(value)
 		}
 	}
