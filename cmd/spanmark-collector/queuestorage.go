@@ -44,8 +44,9 @@ func (s queueStorage) GetClient(
 //     stores them anew. A kill in between would lose them. So the deletion waits
 //     until the queue is first read.
 //   - The queue reads a request and notes that in one batch, and drops the request
-//     if the batch fails, as it can on a full disk. So the read is tried alone. The
-//     note is not missed: each later one has the queue's whole state.
+//     if the batch fails, as it can on a full disk. So the note is left out. It is
+//     not missed: without it the request counts as unread, and each later note has
+//     the queue's whole state.
 type queueClient struct {
 	storage.Client
 
@@ -64,16 +65,13 @@ func (c *queueClient) Batch(ctx context.Context, ops ...*storage.Operation) erro
 		return nil
 	}
 
-	err := c.Client.Batch(ctx, ops...)
-	readsAndWrites := 0 < len(reads) && len(reads) < len(ops)
-	switch {
-	case readsAndWrites:
+	if 0 < len(reads) && len(reads) < len(ops) {
 		c.wasRead = true
 		c.deletePostponed(ctx)
-		if err != nil {
-			return c.Client.Batch(ctx, reads...)
-		}
-	case err != nil && len(c.postponed) > 0:
+		return c.Client.Batch(ctx, reads...)
+	}
+	err := c.Client.Batch(ctx, ops...)
+	if err != nil && len(c.postponed) > 0 {
 		// The deletion may make the room that is lacking.
 		c.deletePostponed(ctx)
 		return c.Client.Batch(ctx, ops...)

@@ -12,11 +12,21 @@ import (
 // A ledger has the journal's ticket for each marker of one stream, from the time that
 // the stream numbers the marker until it is safe to forget. Without storage it stays empty.
 type ledger struct {
-	journal  *journal.Journal
-	byNumber map[int64]journal.Ticket
+	journal *journal.Journal
+	// pages has the tickets by their markers' numbers. Those come and go in runs, so a
+	// map of pages saves the cache miss that a map of tickets costs for each.
+	pages map[int64]*page
 	// dropped lists what rules dropped, oldest first. It stays stored until the markers
 	// under it have left, since after a restart those need it to find their parent.
 	dropped []droppedMarker
+}
+
+const pageSize = 16
+
+type page struct {
+	tickets [pageSize]journal.Ticket
+	// used counts the tickets that have not been taken.
+	used int
 }
 
 type droppedMarker struct {
@@ -27,16 +37,28 @@ type droppedMarker struct {
 // droppedSize estimates the memory of a dropped marker in the ledger.
 const droppedSize = 80
 
-// take removes the tickets of markers.
+func (l *ledger) put(number int64, ticket journal.Ticket) {
+	p := l.pages[number/pageSize]
+	if p == nil {
+		p = new(page)
+		l.pages[number/pageSize] = p
+	}
+	p.tickets[number%pageSize] = ticket
+	p.used++
+}
+
+// take removes the tickets of markers. No marker is taken twice.
 func (l *ledger) take(numbers []int64) []journal.Ticket {
-	if len(l.byNumber) == 0 {
+	if len(l.pages) == 0 {
 		return nil
 	}
-	tickets := make([]journal.Ticket, 0, len(numbers))
-	for _, number := range numbers {
-		if ticket, found := l.byNumber[number]; found {
-			tickets = append(tickets, ticket)
-			delete(l.byNumber, number)
+	tickets := make([]journal.Ticket, len(numbers))
+	for i, number := range numbers {
+		p := l.pages[number/pageSize]
+		tickets[i] = p.tickets[number%pageSize]
+		p.used--
+		if p.used == 0 {
+			delete(l.pages, number/pageSize)
 		}
 	}
 	return tickets
@@ -71,7 +93,7 @@ func (l *ledger) notePromise(number int64, p mapper.Promise) {
 	if p.GetsWritten {
 		note[parentEnd] = 1
 	}
-	l.journal.Note(l.byNumber[number], note)
+	l.journal.Note(l.pages[number/pageSize].tickets[number%pageSize], note)
 }
 
 // promiseIn reports false if the note holds none.

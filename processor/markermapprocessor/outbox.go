@@ -61,6 +61,7 @@ func (t *tenant) send(ctx context.Context, atShutdown bool) error {
 		t.mu.Unlock()
 		t.p.journal.Done(done)
 		t.p.addOutboxBytes(-b.Size())
+		b.Recycle()
 	}
 }
 

@@ -37,7 +37,7 @@ func (p *markerProcessor) newTenant(link *tenancy.Tenant) *tenant {
 	t.batches.Emit = t.enqueue
 	options := p.options
 	if p.journal != nil {
-		t.ledger = ledger{journal: p.journal, byNumber: map[int64]journal.Ticket{}}
+		t.ledger = ledger{journal: p.journal, pages: map[int64]*page{}}
 		options.OnDrop, options.OnPromise = t.noteDrop, t.ledger.notePromise
 	}
 	t.stream = mapper.NewStream(options, t.batches.Add)
@@ -97,7 +97,7 @@ func (t *tenant) commit(request *pdatamap.Request, tickets []journal.Ticket) {
 		if number == 0 {
 			done = append(done, tickets[place])
 		} else {
-			t.ledger.byNumber[number] = tickets[place]
+			t.ledger.put(number, tickets[place])
 		}
 	}
 	if len(tickets) == 0 {

@@ -11,7 +11,7 @@
 // done. The store has these keys:
 //
 //	head       JSON: the version of this layout, and the number of slots
-//	request/N  the request in slot N as OTLP protobuf, where spans that are done may be empty
+//	request/N  the request in slot N as OTLP protobuf in an S2 block, where spans that are done may be empty
 //	state/N    JSON: the request's place in the order, its metadata, and its pending spans
 //	own/KEY    what the component gave to [Journal.SetValue]
 //
@@ -26,6 +26,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/klauspost/compress/s2"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/internal/collector/relay"
@@ -89,6 +90,7 @@ func (j *Journal) Append(metadata map[string][]string, td ptrace.Traces, wanted 
 	if slices.Contains(wanted, false) {
 		request = e.withoutDone(request)
 	}
+	request = compress(request)
 
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -229,14 +231,21 @@ func (j *Journal) save() error {
 // compact frees the room of an entry's spans that are done. It only saves room, so it may fail.
 func (j *Journal) compact(e *entry) {
 	ctx := context.Background()
-	request, err := j.store.Get(ctx, requestKey(e.slot))
+	compressed, err := j.store.Get(ctx, requestKey(e.slot))
 	if err != nil {
 		return
 	}
-	if j.store.Write(ctx, []Change{{requestKey(e.slot), e.withoutDone(request)}}) == nil {
+	request, err := s2.Decode(nil, compressed)
+	if err != nil {
+		return
+	}
+	if j.store.Write(ctx, []Change{{requestKey(e.slot), compress(e.withoutDone(request))}}) == nil {
 		e.stored = e.pending
 	}
 }
+
+// compress pays for itself, since file_storage writes a value again whenever its neighbour changes.
+func compress(request []byte) []byte { return s2.Encode(nil, request) }
 
 // Close saves and closes the store, within the bounds of [relay.Finish]. A second call does nothing.
 func (j *Journal) Close(ctx context.Context) error {

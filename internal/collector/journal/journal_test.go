@@ -1,6 +1,7 @@
 package journal_test
 
 import (
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -121,7 +122,9 @@ func TestAfterAnyKillJustThePendingSpansComeBackInOrder(t *testing.T) {
 func TestOnlyWantedAndPendingSpansKeepTheirRoom(t *testing.T) {
 	store := storetest.New()
 	r := start(t, store)
-	long := strings.Repeat("x", 10_000)
+	noise := make([]byte, 10_000) // It does not compress.
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	long := hex.EncodeToString(noise)
 	if _, err := r.Append(nil, request(long, "wanted"), []bool{false, true}); err != nil {
 		t.Fatal(err)
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/klauspost/compress/s2"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
@@ -32,11 +33,11 @@ func (j *Journal) Replay(ctx context.Context, take func(Request), skip func(erro
 		return fmt.Errorf("storage: %w", err)
 	}
 	for _, e := range entries {
-		encoded, err := j.store.Get(ctx, requestKey(e.slot))
+		compressed, err := j.store.Get(ctx, requestKey(e.slot))
 		if err != nil {
 			return fmt.Errorf("storage: %w", err)
 		}
-		request, err := e.request(encoded)
+		request, err := e.request(compressed)
 		if err != nil {
 			skip(fmt.Errorf("%s: %w", requestKey(e.slot), err))
 			continue
@@ -95,8 +96,12 @@ func (j *Journal) loadHead(ctx context.Context) (head, error) {
 }
 
 // request returns the pending spans of an entry that was loaded, and counts them.
-func (e *entry) request(encoded []byte) (Request, error) {
-	td, err := otlpdata.Decode(encoded)
+func (e *entry) request(compressed []byte) (Request, error) {
+	encoded, err := s2.Decode(nil, compressed)
+	if err != nil {
+		return Request{}, err
+	}
+	td, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(encoded)
 	if err != nil {
 		return Request{}, err
 	}

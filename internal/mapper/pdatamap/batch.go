@@ -1,6 +1,7 @@
 package pdatamap
 
 import (
+	"slices"
 	"sync"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -29,23 +30,33 @@ func (b *Batch) Size() int64 {
 // Traces returns the batch as pdata, anew each time.
 func (b *Batch) Traces() ptrace.Traces { return Decode(b.Request) }
 
+// Recycle gives the batch's memory to a later one. The batch must not be used again.
+func (b *Batch) Recycle() {
+	*b = Batch{Request: b.Request[:0], Markers: b.Markers[:0]}
+	batches.Put(b)
+}
+
 // A Batcher gathers the spans of a [mapper.Stream]. Give the stream its Add as emit,
 // and call Flush after each use of the stream.
 type Batcher struct {
 	// Emit takes each batch, and owns it.
 	Emit func(*Batch)
 
-	// spans is nil while the next batch is empty, so that an idle stream keeps no memory for one.
+	// Both are nil while the next batch is empty, so that an idle stream keeps no memory for one.
 	spans *wire.Gatherer
-	next  Batch
+	next  *Batch
 }
 
-var gatherers = sync.Pool{New: func() any { return new(wire.Gatherer) }}
+var (
+	gatherers = sync.Pool{New: func() any { return new(wire.Gatherer) }}
+	batches   = sync.Pool{New: func() any { return new(Batch) }}
+)
 
 // Add takes a span, and emits the batch if that fills it.
 func (b *Batcher) Add(span *mapper.Span) {
 	if b.spans == nil {
 		b.spans = gatherers.Get().(*wire.Gatherer)
+		b.next = batches.Get().(*Batch)
 	}
 	span.AddTo(b.spans)
 	b.next.Markers = append(b.next.Markers, span.Markers...)
@@ -64,8 +75,12 @@ func (b *Batcher) Flush() {
 		return
 	}
 	batch := b.next
-	batch.Request = b.spans.AppendRequest(nil)
+	// A small batch in a large buffer would take more than its share of a queue.
+	if cap(batch.Request) > 2*b.spans.Size() {
+		batch.Request, batch.Markers = nil, slices.Clone(batch.Markers)
+	}
+	batch.Request = b.spans.AppendRequest(batch.Request)
 	gatherers.Put(b.spans)
-	b.spans, b.next = nil, Batch{}
-	b.Emit(&batch)
+	b.spans, b.next = nil, nil
+	b.Emit(batch)
 }
