@@ -57,11 +57,12 @@ type engine struct {
 	ruleStats []RuleStats
 
 	// The rest is memory that is used again and again.
-	draft      draft
-	packed     []byte
-	freeNodes  []node
-	postponed  []*node
-	candidates candidates
+	draft         draft
+	packed        []byte
+	freeNodes     []node
+	freeIntervals []streamNode
+	postponed     []*node
+	candidates    candidates
 }
 
 // Estimates of memory, in bytes.

@@ -156,4 +156,8 @@ func (f *flush) releaseWritten(n *node, g *nestGroup) {
 		_, last := n.knownTimes()
 		g.writtenUntil = max(g.writtenUntil, last)
 	}
+	if !f.isFile {
+		// Nodes are allocated together, so through parents a held one could keep all earlier ones alive.
+		n.parent = nil
+	}
 }

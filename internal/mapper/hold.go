@@ -81,6 +81,28 @@ func (e *engine) newNode() *node {
 	return n
 }
 
+// A streamNode has all parts of a node in one allocation, for the garbage collector to visit.
+type streamNode struct {
+	node
+	relations
+	content
+}
+
+// newStreamNode allocates intervals several at once, since they leave together. Any other
+// marker can stay for minutes, and would keep the memory of its neighbours.
+func (e *engine) newStreamNode(phase marker.Phase) *streamNode {
+	const together = 32
+	if phase != marker.Interval {
+		return new(streamNode)
+	}
+	if len(e.freeIntervals) == 0 {
+		e.freeIntervals = make([]streamNode, together)
+	}
+	n := &e.freeIntervals[0]
+	e.freeIntervals = e.freeIntervals[1:]
+	return n
+}
+
 // release notes that a node is no longer held.
 func (e *engine) release(n *node) {
 	if !n.isLeaving() {

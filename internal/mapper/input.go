@@ -201,12 +201,7 @@ func (e *engine) startDraft(s *shape, in *Input) {
 // allocate gives the arrival the draft as its content, and relations if it needs them.
 func (e *engine) allocate(a *arrival, in *Input) {
 	if !e.isFile {
-		// One allocation instead of three, for the garbage collector to visit.
-		all := new(struct {
-			node
-			relations
-			content
-		})
+		all := e.newStreamNode(a.phase)
 		a.allocated, a.relations, a.content = &all.node, &all.relations, &all.content
 		e.storeDraft(a.content)
 		return

@@ -209,6 +209,25 @@ func liveBytes() int64 {
 	return int64(m.HeapAlloc)
 }
 
+func TestIntervalsThatHaveLeftAreNotKeptAliveByThoseThatAreHeld(t *testing.T) {
+	s := mapper.NewStream(mapper.StreamOptions{Wait: time.Second}, func(*mapper.Span) {})
+	before := liveBytes()
+	// After this one, each parent is allocated apart from its last child.
+	s.Add(interval("first", -2, -1).marker(), t0)
+	for n := range int64(1000) {
+		now := t0.Add(time.Duration(n) * time.Second)
+		s.Add(interval("parent", 100*n, 100*n+99).marker(), now)
+		for child := range int64(31) {
+			s.Add(interval("child", 100*n+child, 100*n+child).marker(), now)
+		}
+		s.Flush(now)
+	}
+	if grown := liveBytes() - before; grown > 1<<20 {
+		t.Errorf("%d markers are held in %d bytes", s.Stats().Held.Markers, grown)
+	}
+	runtime.KeepAlive(s)
+}
+
 func TestAFloodStaysUnderTheCapOnBytes(t *testing.T) {
 	const limit = 4 << 20
 	for name, nth := range map[string]func(i int64) mark{
