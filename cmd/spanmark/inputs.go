@@ -19,6 +19,7 @@ import (
 	"github.com/spanmark/spanmark/internal/mapper/rules"
 	"github.com/spanmark/spanmark/internal/mapper/rules/ruleyaml"
 	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
+	"github.com/spanmark/spanmark/internal/otlp/redact"
 	"github.com/spanmark/spanmark/internal/termtext"
 )
 
@@ -32,6 +33,9 @@ type inputs struct {
 	filter    filter.Filter
 	redact    []string
 	keepSkew  bool
+
+	// redactor is set while inputs are read under --redact.
+	redactor *output.Redactor
 
 	// observe, if set, is given each batch before the filters are.
 	observe func(ptrace.Traces)
@@ -90,7 +94,11 @@ func (in *inputs) source(ctx context.Context, names []string) output.Source {
 
 // redacted returns src without what --redact hides.
 func (in *inputs) redacted(ctx context.Context, src output.Source) output.Source {
-	hidden := output.Redact(src, in.redact, func(pattern string) {
+	if len(in.redact) == 0 {
+		return src
+	}
+	in.redactor = output.NewRedactor(in.redact)
+	hidden := in.redactor.Redact(src, func(pattern string) {
 		in.app.warn("--redact %q hid nothing: no attribute has such a key", pattern)
 	})
 	return func(yield func(otlpdata.Batch) error) error {
@@ -149,7 +157,7 @@ func (in *inputs) noMatch(tree *spantree.Tree) error {
 		services = append(services, r.Service)
 	}
 	named := func(service string) bool { return slices.Contains(in.filter.Services, service) }
-	if len(in.filter.Services) == 0 || slices.ContainsFunc(services, named) {
+	if len(in.filter.Services) == 0 || slices.ContainsFunc(services, named) || in.hidesServices() {
 		return errNoMatch
 	}
 	slices.Sort(services)
@@ -159,6 +167,10 @@ func (in *inputs) noMatch(tree *spantree.Tree) error {
 		services = append(services[:most], "…")
 	}
 	return fmt.Errorf("%w; the services are %s", errNoMatch, strings.Join(services, ", "))
+}
+
+func (in *inputs) hidesServices() bool {
+	return len(in.redact) > 0 && redact.Keys(in.redact)("service.name")
 }
 
 // read yields the spans of every input that have a wanted trace id, and tells
@@ -205,8 +217,15 @@ func (in *inputs) read(ctx context.Context, names []string, yield func(otlpdata.
 	return nil
 }
 
-// wanted shows a batch to in.observe, and returns its spans that have a wanted trace id.
+// wanted shows a batch to in.redactor and in.observe, and returns its spans that have a
+// wanted trace id.
 func (in *inputs) wanted(b otlpdata.Batch) (otlpdata.Batch, error) {
+	// A trace that is kept may have a copy of a value in one that is dropped.
+	if in.redactor != nil && (len(in.filter.IDs) > 0 || in.filter.NeedsTree()) {
+		if err := in.redactor.Learn(b); err != nil {
+			return b, err
+		}
+	}
 	if in.observe == nil {
 		return in.filter.Batch(b)
 	}

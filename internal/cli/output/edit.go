@@ -5,8 +5,6 @@ import (
 	"slices"
 
 	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
-	"github.com/spanmark/spanmark/internal/otlp/redact"
-	"github.com/spanmark/spanmark/internal/otlp/scrub"
 	"github.com/spanmark/spanmark/internal/otlp/wire"
 )
 
@@ -27,60 +25,6 @@ func rewritten(src Source, edit wire.Editor) Source {
 			return yield(b)
 		})
 	}
-}
-
-// Redact returns src with the values of some attributes hidden, and their copies too. The
-// patterns, of which there may be none, are those of [redact.Keys]. If there are any, it
-// yields nothing until all is read. Then idle is given each pattern that hid nothing.
-func Redact(src Source, patterns []string, idle func(pattern string)) Source {
-	matches := redact.Keys(patterns)
-	if matches == nil {
-		return src
-	}
-	return func(yield func(otlpdata.Batch) error) error {
-		r := redactor{matches: matches, unused: slices.Clone(patterns), verdicts: map[string]bool{}}
-		scrubber := scrub.New(r.hides)
-		var spanCounts []int
-		err := src(func(b otlpdata.Batch) error {
-			request, err := b.Request()
-			scrubber.Add(request)
-			spanCounts = append(spanCounts, b.SpanCount())
-			clear(r.verdicts)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		for _, pattern := range r.unused {
-			idle(pattern)
-		}
-		return scrubber.Each(func(request []byte) error {
-			spans := spanCounts[0]
-			spanCounts = spanCounts[1:]
-			return yield(otlpdata.Encoded(request, spans))
-		})
-	}
-}
-
-type redactor struct {
-	matches func(key string) bool
-	// unused has the patterns that have hidden nothing yet.
-	unused []string
-	// verdicts says for each key of one batch whether it is hidden.
-	verdicts map[string]bool
-}
-
-func (r *redactor) hides(encodedKey []byte) bool {
-	if hide, known := r.verdicts[string(encodedKey)]; known {
-		return hide
-	}
-	key := string(encodedKey)
-	hide := key != "" && r.matches(key)
-	r.verdicts[key] = hide
-	if hide {
-		r.unused = slices.DeleteFunc(r.unused, func(p string) bool { return redact.Keys([]string{p})(key) })
-	}
-	return hide
 }
 
 // SpellNonFinite returns src with NaN and the infinities as strings, and counts

@@ -124,7 +124,7 @@ func TestRedactReachesEveryAttribute(t *testing.T) {
 	s.Links().AppendEmpty().Attributes().PutStr("user.id", "secret")
 	var b bytes.Buffer
 	err := (output.Kind{Format: output.OTLPJSON}).Write(&b,
-		output.Redact(copies(td), []string{"user.*"}, func(p string) { t.Error(p, "hid nothing") }))
+		output.NewRedactor([]string{"user.*"}).Redact(copies(td), func(p string) { t.Error(p, "hid nothing") }))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -144,7 +144,7 @@ func TestEncodedSpansReachProtobufWithoutBeingDecoded(t *testing.T) {
 		return wire.AppendBytes(nil, wire.RequestItem, wire.AppendBytes(nil, wire.GroupItem, scopeSpans))
 	}
 	src := func(yield func(otlpdata.Batch) error) error { return yield(otlpdata.Encoded(request("secret"), 1)) }
-	redacted := output.Redact(src, []string{"user"}, func(p string) { t.Error(p, "hid nothing") })
+	redacted := output.NewRedactor([]string{"user"}).Redact(src, func(p string) { t.Error(p, "hid nothing") })
 	var packed bytes.Buffer
 	kind := output.Kind{Format: output.OTLPProto, Compression: ".gz"}
 	if err := kind.Write(&packed, output.Requests(redacted, 1000)); err != nil {

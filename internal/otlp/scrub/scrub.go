@@ -39,9 +39,14 @@ func New(hides func(key []byte) bool) *Scrubber {
 	return &Scrubber{hides: hides, hideValue: redact.Editor(hides)}
 }
 
+// Learn notes the values to hide in a well-formed request, which it does not give back.
+func (s *Scrubber) Learn(request []byte) {
+	s.edited = wire.RequestMessage.Rewrite(s.edited[:0], request, s.takeValue)
+}
+
 // Add takes a well-formed request, and does not keep its memory.
 func (s *Scrubber) Add(request []byte) {
-	s.edited = wire.RequestMessage.Rewrite(s.edited[:0], request, s.takeValue)
+	s.Learn(request)
 	s.packed = s2.Encode(s.packed[:cap(s.packed)], s.edited)
 	s.held = append(s.held, append([]byte(nil), s.packed...))
 }
