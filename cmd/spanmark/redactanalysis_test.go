@@ -8,6 +8,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
+	"github.com/spanmark/spanmark/internal/testkit/tracegen"
 )
 
 // signUpAndFailure has trace a1, with an address, and trace b2, which fails with a copy
@@ -42,5 +43,31 @@ func TestAnErrorDoesNotListHiddenServices(t *testing.T) {
 	r := spanmark(t, signUpAndFailure(t), "report", "-", "--redact", "service.*", "--service", "other")
 	if r.want(t, 1, "no trace matches"); strings.Contains(r.stderr, "accounts") {
 		t.Error(r.stderr)
+	}
+}
+
+// A URL's host and a value of two bytes are looked for only in the name of their own span.
+func TestAVerdictHidesWhatThePhasesNameHides(t *testing.T) {
+	td := tracegen.Table(`
+		1 0 front server 0 100 home
+		2 1 front -      1  99 wait
+		3 2 front client 5  95 GET vault.test for Q7`)
+	call := spantest.Spans(td)[2]
+	call.Attributes().PutStr("url.full", "https://vault.test/")
+	call.Attributes().PutStr("tenant", "Q7")
+	text, _ := new(ptrace.JSONMarshaler).MarshalTraces(td)
+	inFolder(t, map[string]string{"in": string(text)})
+	spanmark(t, "", "convert", "in", "--budget", "home=1ms", "-o", "judged.jsonl").want(t, 0)
+
+	const want = "GET REDACTED for REDACTED"
+	for args, key := range map[string]string{
+		"in --budget home=1ms":                   "spanmark.slow_phase",
+		"in --budget home=1ms --phase-wait wait": "spanmark.slow_phase.task",
+		"judged.jsonl":                           "spanmark.slow_phase",
+	} {
+		spans := converted(t, strings.Fields(args+" --redact url.full,tenant")...)
+		if got := spantest.Named(spans, "home")[0].Attr(key); got != want {
+			t.Errorf("%s: %s is %q, want %q", args, key, got, want)
+		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/klauspost/compress/s2"
+	"go.opentelemetry.io/otel/attribute"
 	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 
 	"github.com/spanmark/spanmark/internal/otlp/redact"
@@ -27,6 +28,8 @@ type Scrubber struct {
 	secrets   redact.Secrets
 	// held has the requests, compressed, in which only the copies are left to hide.
 	held [][]byte
+	// quotes has the text to put for each quote of a span's name.
+	quotes map[quote]string
 
 	// at is the span that an editor is in, and the zero place in a resource or a scope.
 	at redact.Place
@@ -36,7 +39,7 @@ type Scrubber struct {
 
 // New returns a scrubber for the attributes whose keys hides chooses.
 func New(hides func(key []byte) bool) *Scrubber {
-	return &Scrubber{hides: hides, hideValue: redact.Editor(hides)}
+	return &Scrubber{hides: hides, hideValue: redact.Editor(hides), quotes: map[quote]string{}}
 }
 
 // Learn notes the values to hide in a well-formed request, which it does not give back.
@@ -53,6 +56,17 @@ func (s *Scrubber) Add(request []byte) {
 
 // Each yields the requests that were added, in order. One is valid during the call.
 func (s *Scrubber) Each(yield func(request []byte) error) error {
+	if len(s.quotes) > 0 {
+		if err := s.eachEdited(s.hideQuotes, func([]byte) error { return nil }); err != nil {
+			return err
+		}
+	}
+	return s.eachEdited(s.hideCopies, yield)
+}
+
+// eachEdited yields the held requests as edit changes them. It spares the editing if
+// there is no secret.
+func (s *Scrubber) eachEdited(edit wire.Editor, yield func(request []byte) error) error {
 	var request []byte
 	for _, packed := range s.held {
 		var err error
@@ -61,7 +75,7 @@ func (s *Scrubber) Each(yield func(request []byte) error) error {
 		}
 		scrubbed := request
 		if !s.secrets.IsEmpty() {
-			s.edited = wire.RequestMessage.Rewrite(s.edited[:0], request, s.hideCopies)
+			s.edited = wire.RequestMessage.Rewrite(s.edited[:0], request, edit)
 			scrubbed = s.edited
 		}
 		if err := yield(scrubbed); err != nil {
@@ -89,6 +103,8 @@ func (s *Scrubber) takeValue(dst []byte, member *wire.Member, f wire.Field) ([]b
 	if hidden {
 		_, value, _ := wire.SplitAttribute(f.Content)
 		s.learn(wire.AnyValueMessage, value)
+	} else if member.Message == wire.KeyValueMessage {
+		s.noteQuote(f.Content)
 	}
 	return dst, hidden
 }
@@ -127,8 +143,13 @@ func (s *Scrubber) hideCopies(dst []byte, member *wire.Member, f wire.Field) ([]
 	case member == stringValue:
 		return wire.AppendBytes(dst, f.Tag, s.secrets.HideInValue(string(f.Content), s.at)), true
 	case member.Message == wire.KeyValueMessage:
-		if key, _, _ := wire.SplitAttribute(f.Content); isStructure(string(key)) || s.hides(key) {
+		key, _, _ := wire.SplitAttribute(f.Content)
+		if isStructure(string(key)) || s.hides(key) {
 			return append(dst, f.Whole...), true
+		}
+		if q, ok := s.quoteIn(f.Content); ok {
+			hidden := attribute.String(string(key), s.secrets.HideInValue(s.quotes[q], s.at))
+			return wire.AppendAttribute(dst, f.Tag, &hidden, wire.NoLimits), true
 		}
 	}
 	return dst, false
