@@ -10,6 +10,7 @@ import (
 	"github.com/spanmark/spanmark/internal/analysis/slowphase"
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	"github.com/spanmark/spanmark/internal/cli/termpage"
+	"github.com/spanmark/spanmark/internal/otlp/redact"
 )
 
 // widest is the most columns that a page takes.
@@ -40,7 +41,11 @@ func (ans *answers) judged(cmd *cobra.Command, names []string) (*spantree.Tree, 
 
 // indexLinks returns an index that is filled as the inputs are read.
 func (ans *answers) indexLinks() *explain.LinkIndex {
-	links := &explain.LinkIndex{HideNames: len(ans.redact) > 0}
+	links := &explain.LinkIndex{HideServices: ans.hidesServices()}
+	if len(ans.redact) > 0 {
+		// The redactor is made when the reading starts.
+		links.HideInName = func(name string, at redact.Place) string { return ans.redactor.HideInName(name, at) }
+	}
 	ans.observe = links.Add
 	return links
 }

@@ -71,3 +71,14 @@ func TestAVerdictHidesWhatThePhasesNameHides(t *testing.T) {
 		}
 	}
 }
+
+func TestALinkedTraceKeepsWhatIsNoSecretOfItsName(t *testing.T) {
+	inFolder(t, map[string]string{"in": signUpAndFailure(t)})
+	for flags, want := range map[string]string{
+		"--redact user.email":                         ": accounts sign up REDACTED",
+		"--redact user.email --errors":                ": accounts sign up REDACTED",
+		"--redact user.email,service.name --trace b2": ": REDACTED sign up REDACTED",
+	} {
+		wantInOrder(t, spanmark(t, "", strings.Fields("show in "+flags)...).want(t, 0).stdout, "links to", want)
+	}
+}

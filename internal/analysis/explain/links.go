@@ -14,8 +14,10 @@ import (
 // drops: the name of each trace, and the links between traces. The zero value is ready,
 // and a nil one knows of no trace.
 type LinkIndex struct {
-	// HideNames is for spans that are yet to be redacted. It puts [redact.Text] for each name.
-	HideNames bool
+	// HideServices and HideInName are for spans that are yet to be redacted. HideInName, if
+	// set, returns the name of a span as it may be shown.
+	HideServices bool
+	HideInName   func(name string, at redact.Place) string
 
 	titles map[pcommon.TraceID]title
 	// incoming has the links to each trace from others.
@@ -25,6 +27,7 @@ type LinkIndex struct {
 // A title is a trace's root or, as long as none has been seen, its earliest span.
 type title struct {
 	operation
+	span   pcommon.SpanID
 	start  pcommon.Timestamp
 	isRoot bool
 }
@@ -54,9 +57,9 @@ func (x *LinkIndex) Add(td ptrace.Traces) {
 }
 
 func (x *LinkIndex) addSpan(service string, s ptrace.Span) {
-	own := title{operation{service, s.Name()}, s.StartTimestamp(), s.ParentSpanID().IsEmpty()}
-	if x.HideNames {
-		own.operation = operation{redact.Text, redact.Text}
+	own := title{operation{service, s.Name()}, s.SpanID(), s.StartTimestamp(), s.ParentSpanID().IsEmpty()}
+	if x.HideServices {
+		own.service = redact.Text
 	}
 	best, known := x.titles[s.TraceID()]
 	if !known || own.isRoot && !best.isRoot || own.isRoot == best.isRoot && own.start < best.start {
@@ -87,6 +90,9 @@ func (x *LinkIndex) Describe(id pcommon.TraceID) LinkedTrace {
 		return LinkedTrace{ID: id}
 	}
 	t, known := x.titles[id]
+	if known && x.HideInName != nil {
+		t.name = x.HideInName(t.name, redact.Place{Trace: id, Span: t.span})
+	}
 	return LinkedTrace{ID: id, Service: t.service, Name: t.name, InInput: known}
 }
 

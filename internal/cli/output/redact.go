@@ -60,6 +60,11 @@ func (r *Redactor) Redact(src Source, idle func(pattern string)) Source {
 	}
 }
 
+// HideInName returns the name of a span, of the source or a learnt batch, without the values.
+func (r *Redactor) HideInName(name string, at redact.Place) string {
+	return r.scrubber.HideInName(name, at)
+}
+
 func (r *Redactor) hides(encodedKey []byte) bool {
 	if hide, known := r.verdicts[string(encodedKey)]; known {
 		return hide

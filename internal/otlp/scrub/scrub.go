@@ -64,6 +64,11 @@ func (s *Scrubber) Each(yield func(request []byte) error) error {
 	return s.eachEdited(s.hideCopies, yield)
 }
 
+// HideInName returns the name of a span without the values that were added or learnt.
+func (s *Scrubber) HideInName(name string, at redact.Place) string {
+	return s.secrets.HideInName(name, at)
+}
+
 // eachEdited yields the held requests as edit changes them. It spares the editing if
 // there is no secret.
 func (s *Scrubber) eachEdited(edit wire.Editor, yield func(request []byte) error) error {
