@@ -5,6 +5,8 @@ import (
 	"strconv"
 
 	"github.com/spf13/cobra"
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/internal/analysis/explain"
 	"github.com/spanmark/spanmark/internal/analysis/slowphase"
@@ -48,6 +50,30 @@ func (ans *answers) indexLinks() *explain.LinkIndex {
 	}
 	ans.observe = links.Add
 	return links
+}
+
+// chosenSpans returns a test for the spans that --span names, which is ready once the
+// inputs are read. Like the filter, it goes by the names that spans had before --redact.
+func (ans *answers) chosenSpans() func(spantree.Span) bool {
+	if len(ans.redact) == 0 {
+		return ans.filter.Spans.Has
+	}
+	// The kind tells apart the two sides of a call that share an id.
+	type identity struct {
+		trace pcommon.TraceID
+		span  pcommon.SpanID
+		kind  ptrace.SpanKind
+	}
+	chosen := map[identity]bool{}
+	ans.annotate = func(tree *spantree.Tree) func(ptrace.Traces) {
+		for s := range tree.Spans() {
+			if ans.filter.Spans.Has(s) {
+				chosen[identity{s.TraceID(), s.ID(), s.Kind()}] = true
+			}
+		}
+		return func(ptrace.Traces) {}
+	}
+	return func(s spantree.Span) bool { return chosen[identity{s.TraceID(), s.ID(), s.Kind()}] }
 }
 
 // output is standard output until Ctrl-C.

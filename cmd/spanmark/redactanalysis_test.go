@@ -82,3 +82,8 @@ func TestALinkedTraceKeepsWhatIsNoSecretOfItsName(t *testing.T) {
 		wantInOrder(t, spanmark(t, "", strings.Fields("show in "+flags)...).want(t, 0).stdout, "links to", want)
 	}
 }
+
+func TestDetailsFindASpanWhoseNameIsRedacted(t *testing.T) {
+	r := spanmark(t, signUpAndFailure(t), "show", "-", "--details", "--span", "sign up ada*", "--redact", "user.*")
+	wantInOrder(t, r.want(t, 0).stdout, "user.email = REDACTED")
+}

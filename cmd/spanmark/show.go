@@ -31,7 +31,7 @@ that tell most.`,
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		opt.FailedFirst, opt.Links = ans.filter.Errors, ans.indexLinks()
 		if *details {
-			opt.Details = ans.filter.Spans.Has
+			opt.Details = ans.chosenSpans()
 		}
 		tree, verdicts, err := ans.judged(cmd, names)
 		if err != nil {
