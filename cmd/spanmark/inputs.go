@@ -37,6 +37,9 @@ type inputs struct {
 	// redactor is set while inputs are read under --redact.
 	redactor *output.Redactor
 
+	// analysed says that a tree is built of what [inputs.source] yields.
+	analysed bool
+
 	// observe, if set, is given each batch before the filters are.
 	observe func(ptrace.Traces)
 
@@ -64,19 +67,24 @@ func (a *app) newInputs(cmd *cobra.Command) *inputs {
 var errNoMatch = errors.New("no trace matches the filters")
 
 // source yields the spans that the filters keep. It holds them in memory only
-// if a filter or in.annotate needs whole traces.
+// if a filter, in.annotate or the numbering of hosts needs whole traces.
 func (in *inputs) source(ctx context.Context, names []string) output.Source {
 	return func(yield func(otlpdata.Batch) error) error {
 		counted := func(b otlpdata.Batch) error {
 			in.spans += b.SpanCount()
 			return yield(b)
 		}
-		if !in.filter.NeedsTree() && in.annotate == nil {
+		// Hosts whose names are hidden would count as one, with one clock.
+		numbersHosts := in.analysed && in.redactor != nil && !in.keepSkew
+		if !in.filter.NeedsTree() && in.annotate == nil && !numbersHosts {
 			return in.read(ctx, names, counted)
 		}
 		tree, traces, err := in.hold(ctx, names)
 		if err != nil {
 			return err
+		}
+		if numbersHosts {
+			tree.NumberHosts()
 		}
 		annotate := func(ptrace.Traces) {}
 		if in.annotate != nil {
@@ -109,6 +117,7 @@ func (in *inputs) redacted(ctx context.Context, src output.Source) output.Source
 // tree returns the tree of the spans that the filters keep, redacted.
 func (in *inputs) tree(ctx context.Context, names []string) (*spantree.Tree, error) {
 	if len(in.redact) > 0 {
+		in.analysed = true
 		kept := spantree.Builder{KeepSkew: in.keepSkew}
 		err := in.redacted(ctx, in.source(ctx, names))(otlpdata.Decoding(func(td ptrace.Traces) error {
 			kept.Add(td)

@@ -62,6 +62,7 @@ func (out *outputs) writeFile(ctx context.Context, path string, kind output.Kind
 }
 
 func (out *outputs) write(ctx context.Context, w io.Writer, kind output.Kind, names []string) error {
+	out.analysed = kind.Format == output.Gecko
 	a, src := out.app, out.source(ctx, names)
 	defer a.stopProgress()
 	// A profile is written after all is read, and gets a bar of its own.

@@ -87,3 +87,29 @@ func TestDetailsFindASpanWhoseNameIsRedacted(t *testing.T) {
 	r := spanmark(t, signUpAndFailure(t), "show", "-", "--details", "--span", "sign up ada*", "--redact", "user.*")
 	wantInOrder(t, r.want(t, 0).stdout, "user.email = REDACTED")
 }
+
+func TestRedactionLeavesTheBlameWhereItWas(t *testing.T) {
+	replicas := tableJSON(t, strings.ReplaceAll(skewedTable, "back@", "front@"))
+	unnamed := tableJSON(t, strings.NewReplacer("@north", "", "@south", "").Replace(skewedTable))
+	// Both services have one clock, so the server did start late.
+	oneHost := tableJSON(t, strings.ReplaceAll(skewedTable, "@south", "@north"))
+	for _, c := range []struct{ input, flags, want string }{
+		{replicas, "--redact host.name", "REDACTED #2: 2 spans in 1 trace shifted 200ms earlier"},
+		{replicas, "--redact *", "80.0% read rows"},
+		{replicas, "--redact * --span fetch", "80.0% read rows"},
+		{replicas, "--redact * --span fetch --no-skew-correction", "90.0% fetch"},
+		{unnamed, "--redact *", "80.0% read rows"},
+		{oneHost, "--redact host.name", "90.0% fetch"},
+		{followsFromJSON, "--redact *", "100% send"},
+	} {
+		wantInOrder(t, spanmark(t, c.input, strings.Fields("report - "+c.flags)...).want(t, 0).stdout, c.want)
+	}
+
+	inFolder(t, map[string]string{"in": replicas})
+	wantHidden(t, "south", "in", "--redact", "host.name")
+	spanmark(t, "", "convert", "in", "--redact", "*", "-o", "p.json").want(t, 0)
+	wantInOrder(t, spanmark(t, "", "report", "p.json").want(t, 0).stdout, "80.0% read rows")
+	if got := converted(t, "in", "--redact", "*")[0].Resource.Resource().Attributes(); got.Len() != 2 {
+		t.Errorf("OTLP has %v, want the service and the host alone", got.AsRaw())
+	}
+}

@@ -71,6 +71,9 @@ func (b *batch) ensureResource(r *Resource) ptrace.ResourceSpans {
 	rs.SetSchemaUrl(r.SchemaURL)
 	rs.Resource().SetDroppedAttributesCount(r.DroppedAttributes)
 	r.Attributes.CopyTo(rs.Resource().Attributes())
+	if r.hostNumber != 0 {
+		rs.Resource().Attributes().PutInt(KeyHostNumber, r.hostNumber)
+	}
 	b.resources[r] = rs
 	return rs
 }

@@ -1,6 +1,15 @@
 package spantree
 
-import "github.com/spanmark/spanmark/internal/otlp/redact"
+import (
+	"strconv"
+	"strings"
+
+	"github.com/spanmark/spanmark/internal/otlp/redact"
+)
+
+// KeyHostNumber is the resource attribute that tells hosts apart when their names are
+// redacted. It is positive for a machine, and negative for a resource that named none.
+const KeyHostNumber = "spanmark.host_number"
 
 // hostKeys are the resource attributes that can name a machine, and so a clock. The
 // first that a resource has counts. Jaeger's own clients wrote hostname and ip.
@@ -40,9 +49,17 @@ func (t *hostTable) of(r *Resource) host {
 }
 
 func hostOf(r *Resource) host {
+	number, _ := r.Attributes.Get(KeyHostNumber)
+	if number.Int() < 0 {
+		return host{resource: r}
+	}
 	for _, key := range hostKeys {
 		value, _ := r.Attributes.Get(key)
-		switch name := value.String(); name {
+		name := value.String()
+		if number.Int() > 0 && strings.Contains(name, redact.Text) {
+			return host{machine: name + " #" + strconv.FormatInt(number.Int(), 10)}
+		}
+		switch name {
 		case "", "localhost", "localhost.localdomain", "127.0.0.1", "unknown", redact.Text:
 			// Any machine may go by these.
 		default:
@@ -53,4 +70,21 @@ func hostOf(r *Resource) host {
 		}
 	}
 	return host{resource: r}
+}
+
+// NumberHosts makes [Batches] put [KeyHostNumber] on each resource, so that the spans get
+// the same corrections after they are redacted. It does nothing if no trace's analysis
+// depends on its hosts.
+func (t *Tree) NumberHosts() {
+	if !t.hostsMatter {
+		return
+	}
+	var hosts internTable[host]
+	for _, r := range t.resources {
+		h := hostOf(r)
+		r.hostNumber = int64(hosts.intern(h)) + 1
+		if h.resource != nil {
+			r.hostNumber = -r.hostNumber
+		}
+	}
 }

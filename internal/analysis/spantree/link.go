@@ -86,6 +86,7 @@ func (l *linker) appendTrace(nodes []node, spans []*storedSpan, traceStart int64
 	if l.keepSkew || !mayBeSkewed && !sharesIDs {
 		return nodes
 	}
+	l.tree.hostsMatter = true
 	if l.correctSkew(nodes, from) {
 		nodes = l.appendDepthFirst(nodes[:from], l.chainSiblings())
 	}

@@ -94,6 +94,9 @@ func (l *linker) lastStarted(candidates []int32, child *linkedSpan) int32 {
 	return candidates[max(later-1, 0)]
 }
 
+// KeyRefType is the attribute of a link that says which of OpenTracing's references it is.
+const KeyRefType = "opentracing.ref_type"
+
 // followLinks detaches the spans that follow from another span of their trace.
 // OTLP spells OpenTracing's FOLLOWS_FROM as a marked link to the parent. As in Jaeger,
 // a span with no parent id follows from the earlier span that it links to.
@@ -106,7 +109,7 @@ func (l *linker) followLinks(sorted []*storedSpan) {
 			if link.TraceID != traceID || target == s.stored.id {
 				continue
 			}
-			refType, _ := link.Attributes.Get("opentracing.ref_type")
+			refType, _ := link.Attributes.Get(KeyRefType)
 			if target == s.stored.parentID && refType.Str() == "follows_from" {
 				s.detached = true
 			}

@@ -21,6 +21,8 @@ type Resource struct {
 	Attributes        Attributes
 	DroppedAttributes uint32
 	SchemaURL         string
+
+	hostNumber int64 // Zero until [Tree.NumberHosts] sets it.
 }
 
 // A Scope is an instrumentation scope. Spans of a tree whose scopes are equal

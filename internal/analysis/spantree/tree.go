@@ -19,6 +19,8 @@ type Tree struct {
 	interrupted map[int32][]Interval
 	// shifts has what was done to the clocks of each trace that needed correcting.
 	shifts map[pcommon.TraceID][]Shift
+	// hostsMatter says that some trace looks skewed, or has spans that share an id.
+	hostsMatter bool
 
 	resources []*Resource // By Resource.Index.
 	scopes    []*Scope    // By Scope.Index.

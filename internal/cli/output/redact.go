@@ -3,6 +3,7 @@ package output
 import (
 	"slices"
 
+	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/internal/otlp/redact"
 	"github.com/spanmark/spanmark/internal/otlp/scrub"
@@ -70,7 +71,9 @@ func (r *Redactor) hides(encodedKey []byte) bool {
 		return hide
 	}
 	key := string(encodedKey)
-	hide := key != "" && r.matches(key)
+	// The analysis needs these two, and neither holds anything of the user's.
+	isStructure := key == spantree.KeyHostNumber || key == spantree.KeyRefType
+	hide := key != "" && !isStructure && r.matches(key)
 	r.verdicts[key] = hide
 	if hide {
 		r.unused = slices.DeleteFunc(r.unused, func(p string) bool { return redact.Keys([]string{p})(key) })
