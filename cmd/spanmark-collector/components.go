@@ -38,9 +38,9 @@ func factories() (otelcol.Factories, error) {
 	)
 	exporters, errExporters := otelcol.MakeFactoryMap(
 		geckoexporter.NewFactory(),
-		otlpexporter.NewFactory(),
-		otlphttpexporter.NewFactory(),
-		kafkaexporter.NewFactory(),
+		withWakeUps(otlpexporter.NewFactory()),
+		withWakeUps(otlphttpexporter.NewFactory()),
+		withWakeUps(kafkaexporter.NewFactory()),
 		fileexporter.NewFactory(),
 		debugexporter.NewFactory(),
 	)

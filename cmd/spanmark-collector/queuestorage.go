@@ -2,10 +2,13 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
 	"github.com/open-telemetry/opentelemetry-collector-contrib/extension/storage/filestorage"
+	bolterrors "go.etcd.io/bbolt/errors"
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/extension"
 	"go.opentelemetry.io/collector/extension/xextension/storage"
@@ -32,17 +35,21 @@ func (s queueStorage) GetClient(
 	ctx context.Context, kind component.Kind, owner component.ID, name string,
 ) (storage.Client, error) {
 	client, err := s.Extension.GetClient(ctx, kind, owner, name)
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		return nil, fmt.Errorf("its file in file_storage is locked, as by another Collector on that folder: %w", err)
+	}
 	if err != nil || kind != component.KindExporter || name != pipeline.SignalTraces.String() {
 		return client, err
 	}
 	return &queueClient{Client: client}, nil
 }
 
-// A queueClient closes two gaps through which the standard exporters' queue loses spans:
+// A queueClient closes the gaps through which the standard exporters' queue loses spans:
 //
 //   - When it starts, the queue deletes the requests that were being sent, and then
-//     stores them anew. A kill in between would lose them. So the deletion waits
-//     until the queue is first read.
+//     stores them anew. A kill in between would lose them, as would a full disk. So the
+//     whole move is one write. While that fails, the disk has the requests in their old
+//     place, and the queue reads them from memory.
 //   - The queue reads a request and notes that in one batch, and drops the request
 //     if the batch fails, as it can on a full disk. So the note is left out. It is
 //     not missed: without it the request counts as unread, and each later note has
@@ -51,47 +58,93 @@ type queueClient struct {
 	storage.Client
 
 	mu sync.Mutex
-	// wasRead says that the queue has read a request to send it, and so has started.
-	wasRead   bool
-	postponed []*storage.Operation
+	// hasStarted says that the queue has read a request to send it.
+	hasStarted bool
+	// toMove counts the requests that the starting queue has yet to store anew.
+	toMove int
+	// move is what the disk lacks of the move.
+	move []*storage.Operation
 }
 
+var (
+	errNotStored = errors.New("cannot write to the storage")
+	errNoRequest = errors.New("the queue has no request in this place")
+)
+
 func (c *queueClient) Batch(ctx context.Context, ops ...*storage.Operation) error {
+	if isWakeUp(ctx) {
+		return nil
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	reads, deletions := ofType(ops, storage.Get), ofType(ops, storage.Delete)
-	if !c.wasRead && len(deletions) == len(ops) {
-		c.postponed = append(c.postponed, ops...)
+	switch {
+	case len(reads) == len(ops):
+		return c.readToMove(ctx, reads)
+	case len(reads) > 0:
+		c.hasStarted, c.toMove = true, 0
+		return c.readToSend(ctx, reads)
+	case !c.hasStarted && len(deletions) == len(ops):
+		c.move = append(c.move, ops...)
+		return nil
+	case c.toMove > 0:
+		c.move = append(c.move, ops...)
+		c.toMove--
+		if c.toMove == 0 {
+			_ = c.write(ctx, nil) // If this fails, the next write has the move.
+		}
 		return nil
 	}
 
-	if 0 < len(reads) && len(reads) < len(ops) {
-		c.wasRead = true
-		c.deletePostponed(ctx)
-		return c.Client.Batch(ctx, reads...)
+	for _, deletion := range deletions {
+		c.move = slices.DeleteFunc(c.move, func(op *storage.Operation) bool { return sets(op, deletion.Key) })
 	}
-	err := c.Client.Batch(ctx, ops...)
-	if err != nil && len(c.postponed) > 0 {
-		// The deletion may make the room that is lacking.
-		c.deletePostponed(ctx)
+	if len(deletions) == len(ops) {
+		// This goes without the move, since it may make the room that the move lacks.
 		return c.Client.Batch(ctx, ops...)
 	}
-	return err
+	return c.write(ctx, ops)
 }
 
-// deletePostponed tries again at the next read if it fails.
-func (c *queueClient) deletePostponed(ctx context.Context) {
-	if len(c.postponed) > 0 && c.Client.Batch(ctx, c.postponed...) == nil {
-		c.postponed = nil
+// readToMove reads the requests that were being sent when the last run ended.
+func (c *queueClient) readToMove(ctx context.Context, reads []*storage.Operation) error {
+	if err := c.Client.Batch(ctx, reads...); err != nil {
+		return err
 	}
+	for _, read := range reads {
+		if read.Value != nil {
+			c.toMove++
+		}
+	}
+	return nil
 }
 
-func (c *queueClient) Close(ctx context.Context) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.deletePostponed(ctx)
-	return c.Client.Close(ctx)
+// readToSend fails for the place of a request that was never stored, so the queue skips it.
+func (c *queueClient) readToSend(ctx context.Context, reads []*storage.Operation) error {
+	if err := c.Client.Batch(ctx, reads...); err != nil {
+		return err
+	}
+	for _, read := range reads {
+		if i := slices.IndexFunc(c.move, func(op *storage.Operation) bool { return sets(op, read.Key) }); i >= 0 {
+			read.Value = c.move[i].Value
+		}
+		if read.Value == nil {
+			return errNoRequest
+		}
+	}
+	return nil
 }
+
+// write includes the move, since the queue's state in ops no longer lists the old places.
+func (c *queueClient) write(ctx context.Context, ops []*storage.Operation) error {
+	if err := c.Client.Batch(ctx, slices.Concat(c.move, ops)...); err != nil {
+		return fmt.Errorf("%w: %w", errNotStored, err)
+	}
+	c.move = nil
+	return nil
+}
+
+func sets(op *storage.Operation, key string) bool { return op.Type == storage.Set && op.Key == key }
 
 func ofType(ops []*storage.Operation, want storage.OpType) []*storage.Operation {
 	return slices.DeleteFunc(slices.Clone(ops), func(op *storage.Operation) bool { return op.Type != want })

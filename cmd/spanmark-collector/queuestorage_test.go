@@ -5,19 +5,23 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/open-telemetry/opentelemetry-collector-contrib/extension/storage/filestorage"
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/config/configoptional"
 	"go.opentelemetry.io/collector/config/configretry"
 	"go.opentelemetry.io/collector/exporter"
 	"go.opentelemetry.io/collector/exporter/exporterhelper"
 	"go.opentelemetry.io/collector/exporter/exportertest"
+	"go.opentelemetry.io/collector/extension"
 	"go.opentelemetry.io/collector/extension/xextension/storage"
 	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.uber.org/zap"
 
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 )
@@ -33,7 +37,11 @@ type disk struct {
 	history []map[string][]byte
 	// maxKeys, if it is set, makes the disk full. It then also fails a read that comes with a write.
 	maxKeys int
+	// noNewKeys makes the disk so full that not even a deletion gives room for another key.
+	noNewKeys bool
 }
+
+const queueSize = 10
 
 var diskID = component.MustNewID("disk")
 
@@ -59,6 +67,12 @@ func (d *disk) Delete(ctx context.Context, key string) error {
 	return d.Batch(ctx, storage.DeleteOperation(key))
 }
 
+func (d *disk) setNoNewKeys(full bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.noNewKeys = full
+}
+
 func (*disk) Close(context.Context) error { return nil }
 
 func (d *disk) Batch(_ context.Context, ops ...*storage.Operation) error {
@@ -70,6 +84,9 @@ func (d *disk) Batch(_ context.Context, ops ...*storage.Operation) error {
 		case storage.Get:
 			op.Value = values[op.Key]
 		case storage.Set:
+			if d.noNewKeys && d.values[op.Key] == nil {
+				return storage.ErrStorageFull
+			}
 			values[op.Key] = op.Value
 		case storage.Delete:
 			delete(values, op.Key)
@@ -86,11 +103,19 @@ func (d *disk) Batch(_ context.Context, ops ...*storage.Operation) error {
 
 // runQueue runs the standard queue on a disk, offers it spans of the given names, and
 // returns the names that reach a backend that is up or down, without repeats.
-func runQueue(t *testing.T, d *disk, up bool, offer ...string) (got []string) {
+func runQueue(t *testing.T, d *disk, up bool, offer ...string) []string {
+	return useQueue(t, d, up, func(e exporter.Traces) error { return offerSpans(t, e, offer) })
+}
+
+// useQueue is runQueue for any use of the exporter.
+func useQueue(t *testing.T, d *disk, up bool, use func(exporter.Traces) error) (got []string) {
 	var mu sync.Mutex
 	send := func(_ context.Context, td ptrace.Traces) error {
 		if !up {
 			return errors.New("the backend is down")
+		}
+		if td.SpanCount() == 0 {
+			t.Error("the backend gets an empty request")
 		}
 		mu.Lock()
 		defer mu.Unlock()
@@ -101,6 +126,7 @@ func runQueue(t *testing.T, d *disk, up bool, offer ...string) (got []string) {
 	}
 	queue := exporterhelper.NewDefaultQueueConfig()
 	queue.StorageID, queue.NumConsumers = &diskID, 2
+	queue.Sizer, queue.QueueSize = exporterhelper.RequestSizerTypeItems, queueSize
 	queue.Batch = configoptional.None[exporterhelper.BatchConfig]()
 	settings := exportertest.NewNopSettings(exportertest.NopType)
 	e, err := exporterhelper.NewTraces(t.Context(), settings, &struct{}{}, send,
@@ -109,7 +135,7 @@ func runQueue(t *testing.T, d *disk, up bool, offer ...string) (got []string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := errors.Join(e.Start(t.Context(), d), offerSpans(t, e, offer), stopSoon(t, e)); err != nil {
+	if err := errors.Join(e.Start(t.Context(), d), use(wakingExporter{e}), stopSoon(t, e)); err != nil {
 		t.Fatal(err)
 	}
 	slices.Sort(got)
@@ -158,4 +184,71 @@ func TestAQueueOnAFullDiskIsStillSent(t *testing.T) {
 			t.Errorf("the backend gets %q, want %q", got, queued)
 		}
 	})
+}
+
+func TestAStartOnAFullDiskLosesNothingOfTheQueue(t *testing.T) {
+	for name, staysFull := range map[string]bool{"the disk stays full": true, "the disk gets room": false} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				d := &disk{values: map[string][]byte{}}
+				runQueue(t, d, false, queued...)
+				d.setNoNewKeys(true)
+				runQueue(t, d, false)
+				d.setNoNewKeys(staysFull)
+				if got := runQueue(t, d, true); !slices.Equal(got, queued) {
+					t.Errorf("the backend gets %q, want %q", got, queued)
+				}
+				if got := runQueue(t, d, true); len(got) > 0 {
+					t.Errorf("the next start repeats %q", got)
+				}
+			})
+		})
+	}
+}
+
+func TestTheQueueTakesSpansAgainOnceAFullDiskHasRoom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := &disk{values: map[string][]byte{}}
+		got := useQueue(t, d, true, func(e exporter.Traces) error {
+			d.setNoNewKeys(true)
+			for range 2 * queueSize {
+				synctest.Wait()
+				if offerSpans(t, e, []string{"refused"}) == nil {
+					t.Error("a span that is not stored is acknowledged")
+				}
+			}
+			d.setNoNewKeys(false)
+			synctest.Wait()
+			return offerSpans(t, e, queued)
+		})
+		if !slices.Equal(got, queued) {
+			t.Errorf("the backend gets %q, want %q", got, queued)
+		}
+	})
+}
+
+func TestASecondCollectorOnOneFolderIsToldTheCause(t *testing.T) {
+	factory := fileStorageFactory()
+	config := factory.CreateDefaultConfig().(*filestorage.Config)
+	config.Directory, config.Timeout = t.TempDir(), time.Millisecond
+	settings := extension.Settings{
+		ID: component.NewID(factory.Type()), TelemetrySettings: component.TelemetrySettings{Logger: zap.NewNop()},
+	}
+	open := func() (storage.Client, error) {
+		e, err := factory.Create(t.Context(), settings, config)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return e.(storage.Extension).GetClient(t.Context(), component.KindExporter, diskID, "traces")
+	}
+	first, err := open()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := open(); err == nil || !strings.Contains(err.Error(), "another Collector on that folder") {
+		t.Errorf("the second gets %v", err)
+	}
+	if err := first.Close(t.Context()); err != nil {
+		t.Error(err)
+	}
 }
