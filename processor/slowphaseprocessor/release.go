@@ -11,6 +11,7 @@ import (
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	"github.com/spanmark/spanmark/internal/collector/bytrace"
 	"github.com/spanmark/spanmark/internal/collector/journal"
+	"github.com/spanmark/spanmark/internal/collector/relay"
 	"github.com/spanmark/spanmark/internal/otlp/backoff"
 )
 
@@ -127,7 +128,8 @@ func (t *tenant) retry(since time.Time, send func() error) error {
 
 func (t *tenant) lose(spans int64, err error) {
 	t.p.metrics.ProcessorSlowPhaseLost.Add(t.Context(), spans)
-	t.p.logger.Error("Spans are lost: the next consumer did not take them", zap.Int64("spans", spans), zap.Error(err))
+	t.p.logger.Error("Spans are lost: the next consumer did not take them",
+		zap.Int64("spans", spans), zap.Error(relay.WithoutSecrets(err)))
 	select {
 	case <-t.Stopping():
 		t.AddLostAtShutdown(spans)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -274,5 +275,35 @@ func TestTheStatusLeavesOutTheBackendsAddressAndEndsWithTheFile(t *testing.T) {
 		require.NoError(t, os.Remove(r.path("a")))
 		r.expect()
 		assert.NoError(t, r.health())
+	})
+}
+
+func TestAFullStorageShowsInTheStatus(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		r.storage.isFull.Store(true)
+		r.write("a.jsonl", lines("a"))
+		r.start()
+		r.expect("a")
+		require.ErrorContains(t, r.health(), "cannot use the storage")
+
+		r.storage.isFull.Store(false)
+		r.write("b.jsonl", lines("b"))
+		r.expect("a", "b")
+		assert.NoError(t, r.health())
+	})
+}
+
+func TestThePasswordInABackendsURLIsInNeitherStatusNorLog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		r.setRefuse(func(int) error {
+			return status.Error(codes.Unauthenticated, "request to http://me:"+secret+"@host/v1 responded with 401")
+		})
+		r.write("a.jsonl", lines("a"))
+		r.start()
+		r.expect()
+		require.ErrorContains(t, r.health(), "request to http://host responded with 401")
+		assert.NotContains(t, strings.Join(r.warnings(), "\n"), secret)
 	})
 }

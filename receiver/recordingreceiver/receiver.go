@@ -45,6 +45,8 @@ type recordingReceiver struct {
 	directories []string // absolute
 	// unreadable has the folders that the last scan could not list.
 	unreadable map[string]error
+	// storeFault is how the latest use of the store went.
+	storeFault error
 	// reported is the fault in the status that was reported last, or "".
 	reported string
 	files    map[string]*file

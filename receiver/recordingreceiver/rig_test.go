@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -248,6 +249,7 @@ type memoryStorage struct {
 	component.ShutdownFunc
 	storage.Client
 	values map[string][]byte
+	isFull atomic.Bool
 }
 
 func (m *memoryStorage) GetClient(context.Context, component.Kind, component.ID, string) (storage.Client, error) {
@@ -257,6 +259,9 @@ func (m *memoryStorage) GetClient(context.Context, component.Kind, component.ID,
 func (m *memoryStorage) Get(_ context.Context, key string) ([]byte, error) { return m.values[key], nil }
 
 func (m *memoryStorage) Set(_ context.Context, key string, value []byte) error {
+	if m.isFull.Load() {
+		return storage.ErrStorageFull
+	}
 	m.values[key] = value
 	return nil
 }

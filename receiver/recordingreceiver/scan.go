@@ -135,7 +135,9 @@ func (r *recordingReceiver) progressOf(ctx context.Context, path string, info fs
 	return p
 }
 
+// noteStoreError takes the outcome of a use of the storage. The latest is in the status.
 func (r *recordingReceiver) noteStoreError(err error) {
+	r.storeFault = err
 	if err != nil {
 		r.log.Warn("Cannot use the storage; spans may be sent twice", zap.Error(err))
 	}

@@ -4,10 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
 
 	"go.opentelemetry.io/collector/component/componentstatus"
 	"go.uber.org/zap"
+
+	"github.com/spanmark/spanmark/internal/collector/relay"
 )
 
 // noteUnreadable logs each folder once.
@@ -22,6 +23,7 @@ func (r *recordingReceiver) noteUnreadable(unreadable map[string]error) {
 
 // noteRefusal logs and reports why the pipeline does not take a file's spans, if that is news.
 func (r *recordingReceiver) noteRefusal(f *file, err error) {
+	err = relay.WithoutSecrets(err)
 	if f.refusal != nil && f.refusal.Error() == err.Error() {
 		return
 	}
@@ -52,6 +54,9 @@ func (r *recordingReceiver) firstFault() (first string) {
 			first = fault
 		}
 	}
+	if r.storeFault != nil {
+		note(fmt.Sprintf("cannot use the storage: %v", r.storeFault))
+	}
 	for _, err := range r.unreadable {
 		if !errors.Is(err, fs.ErrNotExist) {
 			note(fmt.Sprintf("cannot list a folder: %v", err))
@@ -63,17 +68,8 @@ func (r *recordingReceiver) firstFault() (first string) {
 		case f.readFault != nil:
 			note(fmt.Sprintf("cannot read a file: %v", f.readFault))
 		case f.refusal != nil:
-			note(fmt.Sprintf("the pipeline refuses spans of %s: %v", f.path, withoutURL(f.refusal)))
+			note(fmt.Sprintf("the pipeline refuses spans of %s: %v", f.path, f.refusal))
 		}
 	}
 	return first
-}
-
-// withoutURL leaves out the address of a failed request. That can hold a password, and
-// anyone can ask the health check.
-func withoutURL(err error) error {
-	if request, ok := errors.AsType[*url.Error](err); ok {
-		return request.Err
-	}
-	return err
 }

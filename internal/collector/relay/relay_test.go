@@ -34,3 +34,18 @@ func TestAFlushThatOutlastsShutdownReachesNoConsumer(t *testing.T) {
 		}
 	})
 }
+
+func TestAStatusHasOnlyTheHostOfAURL(t *testing.T) {
+	for text, want := range map[string]string{
+		`Post "http://me:hunter2@host:4318/v1/traces": refused`:  `Post "http://host:4318": refused`,
+		`request to https://host?key=hunter2 responded with 401`: `request to https://host responded with 401`,
+		`request to HTTPS://me:a@b@[::1]/hunter2/v1 failed`:      `request to HTTPS://[::1] failed`,
+		`write /state/queue: no space left`:                      `write /state/queue: no space left`,
+	} {
+		var got error
+		relay.NewStatus(func(err error) { got = err }).Set("send", errors.New(text))
+		if got.Error() != want {
+			t.Errorf("the status is %q, want %q", got, want)
+		}
+	}
+}

@@ -3,6 +3,7 @@ package relay
 import (
 	"errors"
 	"maps"
+	"regexp"
 	"slices"
 	"sync"
 )
@@ -33,11 +34,25 @@ func (s *Status) Set(cause string, err error) {
 	if err == nil {
 		delete(s.faults, cause)
 	} else {
-		s.faults[cause] = err
+		s.faults[cause] = WithoutSecrets(err)
 	}
 	var all []error
 	for _, cause := range slices.Sorted(maps.Keys(s.faults)) {
 		all = append(all, s.faults[cause])
 	}
 	s.report(errors.Join(all...))
+}
+
+// urlPattern captures the scheme and the host of a URL in an error's text.
+var urlPattern = regexp.MustCompile(`(?i)(https?://)(?:[^\s"/?#]*@)?([^\s"/?#]*)[^\s"]*`)
+
+// WithoutSecrets cuts each URL in an error's text down to its scheme and host. The rest
+// can hold a password or a token, and anyone can ask the health check. It goes by the
+// text, since otlp_http puts its URL into errors of several kinds.
+func WithoutSecrets(err error) error {
+	text := urlPattern.ReplaceAllString(err.Error(), "$1$2")
+	if text == err.Error() {
+		return err
+	}
+	return errors.New(text)
 }
