@@ -8,6 +8,7 @@ import (
 	"go.opentelemetry.io/collector/consumer/consumererror"
 	"go.uber.org/zap"
 
+	"github.com/spanmark/spanmark/internal/collector/relay"
 	"github.com/spanmark/spanmark/internal/mapper/pdatamap"
 	"github.com/spanmark/spanmark/internal/otlp/backoff"
 )
@@ -46,6 +47,7 @@ func (t *tenant) send(ctx context.Context, atShutdown bool) error {
 		switch {
 		case err == nil:
 			b.markers().addTo(t.p.metrics.ProcessorMarkerMapWritten)
+			t.p.status.Set(cannotForward, nil)
 		case !givenUp:
 			t.p.status.Set(t.Name(), fmt.Errorf("the next consumer refuses mapped markers: %w", err))
 			return err
@@ -69,7 +71,7 @@ func (t *tenant) lose(b batch, err error, atShutdown bool) {
 	lost := b.Spans + b.Events
 	b.markers().addTo(t.p.metrics.ProcessorMarkerMapLost)
 	t.p.logger.Error("Mapped markers are lost: the next consumer did not take them",
-		zap.Int64("markers", lost), zap.Error(err))
+		zap.Int64("markers", lost), zap.Error(relay.WithoutSecrets(err)))
 	if atShutdown {
 		t.AddLostAtShutdown(lost)
 	}

@@ -3,6 +3,7 @@ package markermapprocessor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync/atomic"
 
 	"go.opentelemetry.io/collector/client"
@@ -125,11 +126,11 @@ func (p *markerProcessor) ConsumeTraces(ctx context.Context, td ptrace.Traces) e
 // Its tenant sees it first, since held markers may belong to its spans.
 func (p *markerProcessor) consumeOrdinary(ctx context.Context, td ptrace.Traces) error {
 	if p.held.Load() == 0 {
-		return p.next.ConsumeTraces(ctx, td)
+		return p.forward(ctx, td)
 	}
 	t, ok := p.tenants.EnterExisting(client.FromContext(ctx).Metadata.Get)
 	if !ok {
-		return p.next.ConsumeTraces(ctx, td)
+		return p.forward(ctx, td)
 	}
 	defer t.Leave()
 	if err := t.consume(ctx, td, 0); err != nil {
@@ -137,6 +138,21 @@ func (p *markerProcessor) consumeOrdinary(ctx context.Context, td ptrace.Traces)
 	}
 	p.keepToCaps()
 	return nil
+}
+
+// cannotForward is a cause of a bad status. It lasts until the next consumer takes any spans.
+const cannotForward = "forward"
+
+// forward passes on a request's ordinary spans. A refusal is in the status, unless the request is to blame.
+func (p *markerProcessor) forward(ctx context.Context, td ptrace.Traces) error {
+	err := p.next.ConsumeTraces(ctx, td)
+	switch {
+	case err == nil:
+		p.status.Set(cannotForward, nil)
+	case ctx.Err() == nil && !consumererror.IsPermanent(err):
+		p.status.Set(cannotForward, fmt.Errorf("the next consumer refuses spans: %w", err))
+	}
+	return err
 }
 
 func (p *markerProcessor) consumeMarkers(ctx context.Context, td ptrace.Traces, epoch int64) error {

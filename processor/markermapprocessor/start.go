@@ -40,10 +40,10 @@ func (p *markerProcessor) restore(ctx context.Context, store journal.Store) erro
 
 func (p *markerProcessor) reportStatus(err error) {
 	if err == nil {
-		p.logger.Info("Markers are taken and passed on again")
+		p.logger.Info("Spans are taken and passed on again")
 		componentstatus.ReportStatus(p.host, componentstatus.NewEvent(componentstatus.StatusOK))
 		return
 	}
-	p.logger.Warn("Cannot take or pass on markers; will retry", zap.Error(err))
+	p.logger.Warn("Cannot take or pass on spans; will retry", zap.Error(err))
 	componentstatus.ReportStatus(p.host, componentstatus.NewRecoverableErrorEvent(err))
 }

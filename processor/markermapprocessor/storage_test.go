@@ -222,6 +222,20 @@ func TestTheStatusIsBadWhileTheNextConsumerRefuses(t *testing.T) {
 	})
 }
 
+func TestTheStatusIsBadWhileTheNextConsumerRefusesOrdinarySpans(t *testing.T) {
+	withRig(t, nil, func(r *rig) {
+		r.answer(consumererror.NewPermanent(errDown))
+		require.Error(r, r.ConsumeTraces(r.Context(), traces(request)))
+		assert.Empty(r, r.reported())
+		r.answer(errDown)
+		require.Error(r, r.ConsumeTraces(r.Context(), traces(request)))
+		assert.Equal(r, badThenGood[:1], r.reported())
+		r.answer(nil)
+		r.send(request)
+		assert.Equal(r, badThenGood, r.reported())
+	})
+}
+
 func TestAStorageThatIsNotThereStopsTheStart(t *testing.T) {
 	config := defaultConfig().(*Config)
 	withStorage(config)

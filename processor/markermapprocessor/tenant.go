@@ -54,7 +54,7 @@ func (t *tenant) consume(ctx context.Context, td ptrace.Traces, epoch int64) err
 		tickets, err = t.p.journal.Append(withEpoch(t.Metadata(), epoch), td, request.Taken())
 	}
 	if spans := request.Spans(); err == nil && (request.Markers() == 0 || spans.SpanCount() > 0) {
-		err = t.p.next.ConsumeTraces(ctx, spans)
+		err = t.p.forward(ctx, spans)
 	}
 	if err != nil {
 		t.update(request.Abort)
