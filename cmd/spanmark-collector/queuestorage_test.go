@@ -147,6 +147,7 @@ func offerSpans(t *testing.T, e exporter.Traces, names []string) (err error) {
 		td := ptrace.NewTraces()
 		td.ResourceSpans().AppendEmpty().ScopeSpans().AppendEmpty().Spans().AppendEmpty().SetName(name)
 		err = errors.Join(err, e.ConsumeTraces(t.Context(), td))
+		synctest.Wait() // So the next write notes that this request is being sent.
 	}
 	return err
 }
