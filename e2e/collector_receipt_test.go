@@ -253,3 +253,26 @@ func TestTheSidecarKeepsAFileThatTheBackendIsNotKnownToHave(t *testing.T) {
 		})
 	}
 }
+
+func TestAQueueOnDiskOutlastsAWrongCredential(t *testing.T) {
+	const queueOverHTTP = `
+exporters:
+  otlp_http: {endpoint: "${env:URL}", sending_queue: {storage: file_storage}, retry_on_failure: {initial_interval: 1s}}
+service::pipelines::traces::exporters: [otlp_http]
+`
+	for name, change := range map[string]string{"gRPC": asShipped, "HTTP": queueOverHTTP} {
+		t.Run(name, func(t *testing.T) {
+			b := startPickyBackend(t, wantsCredential)
+			config := collector.Shipped(t, "jaeger.yaml", change)
+			c := collector.Start(t, config, "JAEGER_ENDPOINT="+b.grpcAddr, "URL="+b.url)
+			request := newWireRequest()
+			request.span("request", 1, 1, 0, 0, 1)
+			request.send(t, c.OTLP)
+			waitUnhealthy(t, c, "check the credential")
+			b.setManner(takesAll)
+			c.WaitMetric(1, "otelcol_exporter_sent_spans", `exporter="otlp_`)
+			waitHealthy(t, c)
+			b.checkSpans(t, 1)
+		})
+	}
+}

@@ -38,8 +38,8 @@ func factories() (otelcol.Factories, error) {
 	)
 	exporters, errExporters := otelcol.MakeFactoryMap(
 		geckoexporter.NewFactory(),
-		withWakeUps(otlpexporter.NewFactory()),
-		withWakeUps(otlphttpexporter.NewFactory()),
+		withWakeUps(withAccessGuard(otlpexporter.NewFactory())),
+		withWakeUps(withAccessGuard(otlphttpexporter.NewFactory())),
 		withWakeUps(kafkaexporter.NewFactory()),
 		fileexporter.NewFactory(),
 		debugexporter.NewFactory(),
