@@ -43,6 +43,8 @@ type Finder struct {
 	pieces map[string]*line
 	// held is the size in bytes of open and pieces.
 	held int64
+	// noneIdleUntil is a line up to which no open value has waited too long.
+	noneIdleUntil int64
 
 	now Position
 	// otherLines counts the lines so far, less those that records have claimed.
@@ -50,8 +52,9 @@ type Finder struct {
 	otherLines, lastClaimed int64
 	remains                 remains
 
-	// label and matches are room for [Finder.goOn].
+	// label, lead and matches are room for [Finder.goOn].
 	label   label
+	lead    lead
 	matches []match
 }
 
@@ -169,7 +172,7 @@ func (f *Finder) search(l line, at int) {
 		last := v.syntax.follow(l.text, start)
 		switch last.kind {
 		case tokenEnd:
-			f.keepOpen(v, start)
+			f.keepOpen(&v, start)
 			return
 		case tokenBad:
 			at = max(start+1, ResumeAt(l.text, last.start))
@@ -217,6 +220,10 @@ func ResumeAt(text []byte, broken int) int {
 
 // conclude takes a value that has ended or broken off, and the prefix of its lines.
 func (f *Finder) conclude(v *value, prefix []byte) {
+	if v.loneBrace {
+		f.checkOpening(v)
+		return
+	}
 	if form, ok := f.catalog.FormOf(v.text); ok {
 		f.give(form, v.text, v.origin, v.whole)
 		return

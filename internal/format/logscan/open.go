@@ -23,6 +23,10 @@ type value struct {
 	syntax syntax
 	// whole says that the object has closed.
 	whole bool
+	// loneBrace says that the text is still nothing but the opening brace. While
+	// it is, labelHash is the [hashOf] the label.
+	loneBrace bool
+	labelHash uint32
 
 	// label is that of the prefix of the value's lines. The first line may have
 	// more before the brace, such as a logger's name, so until a second line has
@@ -50,7 +54,7 @@ func (m match) rank() int {
 }
 
 // keepOpen holds a value that starts at an index of its line, and does not end on it.
-func (f *Finder) keepOpen(v value, start int) {
+func (f *Finder) keepOpen(v *value, start int) {
 	f.label.set(v.text[:start])
 	v.label = string(f.label.text)
 	v.inWord = make([]bool, len(v.label)+1)
@@ -62,10 +66,12 @@ func (f *Finder) keepOpen(v value, start int) {
 		v.label = before[:max(strings.LastIndexByte(before, '"'), 0)]
 	}
 	v.text = bytes.Clone(v.text[start:])
+	v.loneBrace = len(bytes.TrimSpace(v.text)) == len("{")
+	v.labelHash = hashOf(v.label)
 	for len(f.open) >= maxOpen {
 		f.abandon(f.open[0])
 	}
-	f.open = append(f.open, &v)
+	f.open = append(f.open, v)
 	f.held += int64(len(v.text))
 }
 
@@ -80,10 +86,18 @@ func (f *Finder) abandon(v *value) {
 	f.conclude(v, []byte(v.label))
 }
 
+// dropIdle ends the values that have waited too long for their next line.
 func (f *Finder) dropIdle() {
-	i := slices.IndexFunc(f.open, func(v *value) bool { return f.now.Line-v.last > maxIdleLines })
-	if i >= 0 {
-		f.abandon(f.open[i])
+	if f.now.Line <= f.noneIdleUntil {
+		return
+	}
+	f.noneIdleUntil = f.now.Line + maxIdleLines
+	for _, v := range slices.Clone(f.open) {
+		if deadline := v.last + maxIdleLines; f.now.Line > deadline {
+			f.abandon(v)
+		} else {
+			f.noneIdleUntil = min(f.noneIdleUntil, deadline)
+		}
 	}
 }
 
@@ -118,7 +132,7 @@ func (f *Finder) reject(m match, l line) bool {
 	if !isMember && m.shared < len(v.label) {
 		return false
 	}
-	isCutLine := !v.settled && len(bytes.TrimSpace(v.text)) > len("{")
+	isCutLine := !v.settled && !v.loneBrace
 	if isMember && !isCutLine {
 		f.add(v, rest) // It shows what broke the value.
 	}
@@ -131,6 +145,7 @@ func (f *Finder) reject(m match, l line) bool {
 // add adds the text of a further line to a value.
 func (f *Finder) add(v *value, text []byte) {
 	v.text = append(append(v.text, '\n'), text...)
+	v.loneBrace = false
 	f.held += int64(1 + len(text))
 }
 
@@ -144,31 +159,36 @@ func LooksLikePart(line []byte) bool {
 // match lists the open values that a line may belong to, the likeliest first.
 func (f *Finder) match(l line) []match {
 	f.matches = f.matches[:0]
-	labelled := false
-	for _, v := range slices.Backward(f.open) {
-		if v.source != l.source {
+	// Most values have no prefix, and then the line's does not matter.
+	if slices.ContainsFunc(f.open, func(v *value) bool { return v.label != "" }) {
+		f.label.set(l.text)
+	} else {
+		f.label.set(nil)
+	}
+	f.lead.set(f.label.text)
+	for i := len(f.open) - 1; i >= 0; i-- {
+		v := f.open[i]
+		if v.loneBrace && !f.lead.mayFit(v.label, v.labelHash) || v.source != l.source {
 			continue
 		}
-		if v.label == "" {
-			f.matches = append(f.matches, match{v, 0})
-			continue
-		}
-		if !labelled {
-			f.label.set(l.text)
-			labelled = true
-		}
-		shared := f.label.shared(v.label)
-		if !v.settled && shared < len(v.label) {
-			// The JSON on this line may start as the rest of the first line's prefix did.
-			shared = len(strings.TrimRight(v.label[:shared], `"{[`))
-		}
-		fits := shared == len(v.label) || !v.settled && !v.inWord[shared]
-		if fits && !splitsWord(l.text, f.label.after(shared)) {
+		if shared, ok := f.fit(v, l); ok {
 			f.matches = append(f.matches, match{v, shared})
 		}
 	}
 	slices.SortStableFunc(f.matches, func(a, b match) int { return b.rank() - a.rank() })
 	return f.matches
+}
+
+// fit returns how much of a value's label a line has, and whether that is enough.
+// The line's label is in f.label.
+func (f *Finder) fit(v *value, l line) (shared int, ok bool) {
+	shared = f.label.shared(v.label)
+	if !v.settled && shared < len(v.label) {
+		// The JSON on this line may start as the rest of the first line's prefix did.
+		shared = len(strings.TrimRight(v.label[:shared], `"{[`))
+	}
+	fits := shared == len(v.label) || !v.settled && !v.inWord[shared]
+	return shared, fits && !splitsWord(l.text, f.label.after(shared))
 }
 
 // splitsWord reports whether an index is inside a word, as after "shop" in "shop-db".

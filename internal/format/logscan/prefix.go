@@ -59,6 +59,49 @@ func (l *label) shared(other string) int {
 	return n
 }
 
+// A lead is what a line's label has before its first quote or closing brace. Only
+// those can follow a lone brace, so the lead tells quickly which lone braces the line
+// has nothing to do with. A log can leave hundreds open.
+type lead struct {
+	text []byte
+	// hashes has the [hashOf] of each start of text, by its length.
+	hashes []uint32
+	// endsAtJSON says that a quote or a closing brace follows.
+	endsAtJSON bool
+}
+
+func (l *lead) set(label []byte) {
+	end := bytes.IndexAny(label, `"}`)
+	l.text, l.endsAtJSON = label, end >= 0
+	if l.endsAtJSON {
+		l.text = label[:end]
+	}
+	l.hashes = append(l.hashes[:0], 0)
+	for i, c := range l.text {
+		l.hashes = append(l.hashes, addToHash(l.hashes[i], c))
+	}
+}
+
+// mayFit reports whether the line may have all of a label, or JSON after a start of it.
+func (l *lead) mayFit(label string, hash uint32) bool {
+	if len(label) < len(l.hashes) {
+		return l.hashes[len(label)] == hash
+	}
+	return l.endsAtJSON && string(l.text) == label[:len(l.text)]
+}
+
+func hashOf(label string) (hash uint32) {
+	for i := range len(label) {
+		hash = addToHash(hash, label[i])
+	}
+	return hash
+}
+
+func addToHash(hash uint32, c byte) uint32 {
+	const prime = 16777619
+	return hash*prime + uint32(c)
+}
+
 // after returns the index in the line after the first n bytes of the label.
 func (l *label) after(n int) int {
 	if n == 0 {
