@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -26,50 +27,68 @@ var (
 	}}
 )
 
-// A converter turns events into markers, whose times are on the trace's clock.
-type converter struct {
-	markers []marker.Marker
+// maxHeldTasks is how many tasks may wait for their ends, to become one marker each. Any
+// more are yielded as a start and an end, so that the limits on markers see them at once.
+const maxHeldTasks = 10_000
+
+// An extent is the times of the events so far.
+type extent struct {
 	// begun says that an event was read, from first to last.
 	begun       bool
 	first, last int64
+}
+
+func (x *extent) add(e exptrace.Event) {
+	if e.Kind() == exptrace.EventSync {
+		return
+	}
+	if !x.begun {
+		x.begun, x.first = true, int64(e.Time())
+	}
+	x.last = int64(e.Time())
+}
+
+// A converter turns events into markers, whose times are on the trace's clock.
+type converter struct {
+	// ready has the markers that are complete, and not yet yielded.
+	ready []marker.Marker
+	extent
 	// wall is what to add to the trace's clock for Unix time, if hasWall.
 	wall    int64
 	hasWall bool
 
 	tasks map[exptrace.TaskID]*task
+	// heldTasks has the starts of the tasks that wait for their ends.
+	heldTasks map[exptrace.TaskID]*marker.Marker
 	// regions holds the task of each region that is open on a goroutine.
 	regions map[exptrace.GoID][]exptrace.TaskID
-	// ranges holds the index in markers of each range that is open.
-	ranges map[exptrace.Range]int
+	// ranges holds the start of each range that is open.
+	ranges map[exptrace.Range]*marker.Marker
 	sweeps sweeps
 	// stacks is a cache for one generation.
 	stacks map[exptrace.Stack]string
 }
 
 type task struct {
-	// start is the index in markers of the task's start.
-	start int
+	name  string
 	trace trace.TraceID
 	span  trace.SpanID
+	ended bool
 }
 
 func newConverter() *converter {
 	return &converter{
 		tasks: map[exptrace.TaskID]*task{}, regions: map[exptrace.GoID][]exptrace.TaskID{},
-		ranges: map[exptrace.Range]int{}, stacks: map[exptrace.Stack]string{},
+		heldTasks: map[exptrace.TaskID]*marker.Marker{}, ranges: map[exptrace.Range]*marker.Marker{},
+		stacks: map[exptrace.Stack]string{},
 	}
 }
 
 func (c *converter) event(e exptrace.Event) {
-	if e.Kind() == exptrace.EventSync {
-		c.sync(e.Sync())
-		return
-	}
-	if !c.begun {
-		c.begun, c.first = true, int64(e.Time())
-	}
-	c.last = int64(e.Time())
+	c.add(e)
 	switch e.Kind() {
+	case exptrace.EventSync:
+		c.sync(e.Sync())
 	case exptrace.EventTaskBegin:
 		c.beginTask(c.instant(e, e.Task().Type, taskSchema), e.Task())
 	case exptrace.EventTaskEnd:
@@ -83,6 +102,21 @@ func (c *converter) event(e exptrace.Event) {
 	case exptrace.EventRangeEnd:
 		c.endRange(e)
 	}
+}
+
+// finish makes ready the starts of all that never ended, in the order of their times.
+func (c *converter) finish() {
+	for _, m := range c.heldTasks {
+		c.ready = append(c.ready, *m)
+	}
+	for _, m := range c.ranges {
+		c.ready = append(c.ready, *m)
+	}
+	slices.SortFunc(c.ready, func(a, b marker.Marker) int {
+		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.Key, b.Key),
+			cmp.Compare(a.Thread.ID, b.Thread.ID), cmp.Compare(a.Name, b.Name))
+	})
+	c.sumSweeps()
 }
 
 // sync takes the wall clock once. A step of that clock later on must not
@@ -153,17 +187,38 @@ func (c *converter) beginTask(m marker.Marker, info exptrace.Task) {
 	m.Name = cmp.Or(m.Name, "task")
 	m.Phase, m.Key, m.Async = marker.Start, strconv.FormatUint(uint64(info.ID), 10), true
 	m.Fields = append(m.Fields, attribute.Int64("id", int64(info.ID)))
-	c.tasks[info.ID] = &task{start: len(c.markers), trace: m.Trace, span: m.ID}
-	c.markers = append(c.markers, m)
+	c.tasks[info.ID] = &task{name: m.Name, trace: m.Trace, span: m.ID}
+	// An id can be in use before its task begins.
+	if earlier := c.heldTasks[info.ID]; earlier != nil {
+		c.ready = append(c.ready, *earlier)
+		delete(c.heldTasks, info.ID)
+	}
+	if len(c.heldTasks) < maxHeldTasks {
+		c.heldTasks[info.ID] = &m
+	} else {
+		c.ready = append(c.ready, m)
+	}
 }
 
 // endTask completes the task's start. A task may be ended more than once, and
 // the first time counts.
 func (c *converter) endTask(e exptrace.Event) {
-	t := c.task(e.Task().ID, goroutine(e.Goroutine()))
-	if m := &c.markers[t.start]; m.Phase == marker.Start {
-		m.Phase, m.End, m.Key = marker.Interval, int64(e.Time()), ""
+	id := e.Task().ID
+	t := c.task(id, goroutine(e.Goroutine()))
+	if t.ended {
+		return
 	}
+	t.ended = true
+	if m := c.heldTasks[id]; m != nil {
+		delete(c.heldTasks, id)
+		m.Phase, m.End, m.Key = marker.Interval, int64(e.Time()), ""
+		c.ready = append(c.ready, *m)
+		return
+	}
+	c.ready = append(c.ready, marker.Marker{
+		Name: t.name, Category: userCategory, Schema: taskSchema, Thread: goroutine(e.Goroutine()), Async: true,
+		Phase: marker.End, End: int64(e.Time()), Trace: t.trace, Key: strconv.FormatUint(uint64(id), 10),
+	})
 }
 
 func (c *converter) region(e exptrace.Event) {
@@ -180,7 +235,7 @@ func (c *converter) region(e exptrace.Event) {
 			delete(c.regions, g)
 		}
 	}
-	c.markers = append(c.markers, m)
+	c.ready = append(c.ready, m)
 }
 
 func (c *converter) log(e exptrace.Event) {
@@ -191,5 +246,5 @@ func (c *converter) log(e exptrace.Event) {
 		m.Fields = append(m.Fields, attribute.String("category", l.Category))
 	}
 	m.Fields = append(m.Fields, attribute.String("message", l.Message))
-	c.markers = append(c.markers, m)
+	c.ready = append(c.ready, m)
 }

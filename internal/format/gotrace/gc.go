@@ -74,8 +74,10 @@ func (c *converter) beginRange(e exptrace.Event) {
 		m.Start = c.first
 		m.Fields = append(m.Fields, attribute.Bool(marker.KeyStartUnknown, true))
 	}
-	c.ranges[r] = len(c.markers)
-	c.markers = append(c.markers, m)
+	if earlier := c.ranges[r]; earlier != nil {
+		c.ready = append(c.ready, *earlier)
+	}
+	c.ranges[r] = &m
 }
 
 func (c *converter) endRange(e exptrace.Event) {
@@ -83,7 +85,7 @@ func (c *converter) endRange(e exptrace.Event) {
 	if _, open := c.ranges[r]; !open {
 		c.beginRange(e)
 	}
-	m := &c.markers[c.ranges[r]]
+	m := c.ranges[r]
 	delete(c.ranges, r)
 	m.Phase, m.End = marker.Interval, int64(e.Time())
 	m.Fields = appendUnknown(m.Fields, e.RangeAttributes())
@@ -94,6 +96,7 @@ func (c *converter) endRange(e exptrace.Event) {
 		// A cycle finishes the sweeping of the one before as it starts.
 		c.sumSweeps()
 	}
+	c.ready = append(c.ready, *m)
 }
 
 // appendUnknown appends, as text, the attributes that a later Go may give a range.
@@ -139,7 +142,7 @@ func (c *converter) sumSweeps() {
 		return
 	}
 	c.sweeps = sweeps{}
-	c.markers = append(c.markers, marker.Marker{
+	c.ready = append(c.ready, marker.Marker{
 		Name: "GC sweep phase", Category: gcCategory, Schema: sweepsSchema, Thread: GCThread,
 		Phase: marker.Interval, Start: s.start, End: s.end, Async: true,
 		Fields: []attribute.KeyValue{

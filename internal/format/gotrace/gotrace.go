@@ -8,6 +8,8 @@
 package gotrace
 
 import (
+	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -51,75 +53,130 @@ var header = regexp.MustCompile(`^go 1\.\d+ trace\x00`)
 // Detect reports whether head is the beginning of a Go execution trace.
 func Detect(head []byte) bool { return header.Match(head[:min(len(head), 32)]) }
 
-// Read yields the markers of a trace. The runtime writes a trace in generations
-// of about a second. Of a damaged trace, Read yields those before the damage.
+// Read yields the markers of a trace, each once it is complete. The runtime writes a trace in
+// generations of about a second. Of a damaged trace, Read yields those before the damage.
 func Read(r io.Reader, opt format.Options, sink format.Sink) error {
-	in := &countingReader{r: r}
-	c := newConverter()
-	err := c.readAll(in)
+	buffered := bufio.NewReader(r)
+	head, err := buffered.Peek(len(firstWithWallClock))
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	out := &output{sink: sink, process: &marker.Process{SchemaURL: semconv.SchemaURL, Attributes: []attribute.KeyValue{
+		semconv.ServiceName("go"), semconv.ProcessRuntimeName("go"),
+	}}}
+	in := &countingReader{r: buffered}
+	if string(head) < firstWithWallClock {
+		// Its start follows from its length, so the trace is read twice. Its bytes
+		// take far less memory than its markers would.
+		data, err := io.ReadAll(buffered)
+		if err != nil {
+			return err
+		}
+		out.placeWithoutWallClock(data, opt)
+		in.r = bytes.NewReader(data)
+	}
+	return out.readAll(in)
+}
+
+// firstWithWallClock starts the header of the first version whose traces have a wall clock.
+// The headers of earlier ones sort before it.
+const firstWithWallClock = "go 1.25"
+
+// An output gives markers their process and their Unix times, and yields them.
+type output struct {
+	sink    format.Sink
+	process *marker.Process
+	// shift is what to add to the clock of a trace that has no wall clock.
+	shift int64
+}
+
+// placeWithoutWallClock sets the shift. Damage is left for the reading proper to meet.
+func (o *output) placeWithoutWallClock(data []byte, opt format.Options) {
+	p := parser{input: bytes.NewReader(data)}
+	var seen extent
+	for more := true; more; {
+		more = p.next(seen.add) == nil
+	}
+	if !seen.begun {
+		return
+	}
+	start, estimated := wallclock.Start("the Go execution trace", seen.last-seen.first, opt, o.sink)
+	o.shift = start - seen.first
+	if estimated {
+		o.process.Attributes = append(o.process.Attributes, attribute.Bool(marker.KeyClockEstimated, true))
+	}
+}
+
+func (o *output) readAll(in *countingReader) error {
+	p, c := parser{input: in}, newConverter()
+	var err error
+	for err == nil {
+		err = p.next(c.event)
+		if err := o.yield(c); err != nil {
+			return err
+		}
+	}
 	switch {
 	case in.err != nil:
 		return in.err
-	case err != nil && !c.begun:
+	case err == io.EOF: //nolint:errorlint // A wrapped EOF is a cut in the middle of a batch.
+	case !c.begun:
 		return fmt.Errorf("byte %d: no part of the Go execution trace can be read: %s", in.n, cause(err, in))
-	case err != nil:
+	default:
 		const unreadable = "the Go execution trace cannot be read past the last whole generation: "
-		sink.Warn(format.Damaged(in.n, unreadable+cause(err, in)))
+		o.sink.Warn(format.Damaged(in.n, unreadable+cause(err, in)))
 	}
-	if !c.begun {
-		return nil
-	}
-	c.sumSweeps()
+	c.finish()
+	return o.yield(c)
+}
 
-	process := &marker.Process{SchemaURL: semconv.SchemaURL, Attributes: []attribute.KeyValue{
-		semconv.ServiceName("go"), semconv.ProcessRuntimeName("go"),
-	}}
-	shift := c.wall
-	if !c.hasWall {
-		// Traces have a wall clock from Go 1.25 on.
-		start, estimated := wallclock.Start("the Go execution trace", c.last-c.first, opt, sink)
-		shift = start - c.first
-		if estimated {
-			process.Attributes = append(process.Attributes, attribute.Bool(marker.KeyClockEstimated, true))
-		}
+// yield hands on the markers that the converter has ready.
+func (o *output) yield(c *converter) error {
+	shift := o.shift
+	if c.hasWall {
+		shift = c.wall
 	}
-	for i := range c.markers {
-		m := &c.markers[i]
-		m.Process = process
+	for i := range c.ready {
+		m := &c.ready[i]
+		m.Process = o.process
 		if m.Phase != marker.End {
 			m.Start += shift
 		}
 		if m.Phase == marker.End || m.Phase == marker.Interval {
 			m.End += shift
 		}
-		if err := sink.Marker(m); err != nil {
+		if err := o.sink.Marker(m); err != nil {
 			return err
 		}
 	}
+	c.ready = c.ready[:0]
 	return nil
 }
 
-func (c *converter) readAll(r io.Reader) (err error) {
-	// The parser panics on some kinds of damage.
+// A parser gives the events of a trace.
+type parser struct {
+	input  io.Reader
+	events *exptrace.Reader
+}
+
+// next calls take with the next event. After the last, it returns io.EOF itself.
+func (p *parser) next(take func(exptrace.Event)) (err error) {
+	// The library and its events panic on some kinds of damage.
 	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("%v", p)
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v", cause)
 		}
 	}()
-	events, err := exptrace.NewReader(r)
-	if err != nil {
-		return err
-	}
-	for {
-		e, err := events.ReadEvent()
-		if err == io.EOF { //nolint:errorlint // A wrapped EOF is a cut in the middle of a batch.
-			return nil
+	if p.events == nil {
+		if p.events, err = exptrace.NewReader(p.input); err != nil {
+			return fmt.Errorf("%w", err) // An EOF in the header is a cut.
 		}
-		if err != nil {
-			return err
-		}
-		c.event(e)
 	}
+	e, err := p.events.ReadEvent()
+	if err == nil {
+		take(e)
+	}
+	return err
 }
 
 // ranOut matches the ways in which the parser says that it needed more bytes.
