@@ -26,11 +26,16 @@ type Batcher struct {
 
 // Add moves the spans of scope into the batch, under a copy of resource.
 func (b *Batcher) Add(resource pcommon.Map, scope ptrace.ScopeSpans) error {
+	return b.AddWithSchema(resource, "", scope)
+}
+
+// AddWithSchema is [Batcher.Add] for a resource that has a schema URL.
+func (b *Batcher) AddWithSchema(resource pcommon.Map, schemaURL string, scope ptrace.ScopeSpans) error {
 	if b.spans == 0 {
 		b.batch, b.large = ptrace.NewTraces(), map[pcommon.Map]ptrace.ScopeSpansSlice{}
 	}
 	b.spans += scope.Spans().Len()
-	join(b.scopesOf(resource), scope)
+	join(b.scopesOf(resource, schemaURL), scope)
 	if b.spans < batchSpans {
 		return nil
 	}
@@ -46,17 +51,18 @@ func (b *Batcher) Flush() error {
 	return b.Sink.Traces(b.batch)
 }
 
-func (b *Batcher) scopesOf(resource pcommon.Map) ptrace.ScopeSpansSlice {
+func (b *Batcher) scopesOf(resource pcommon.Map, schemaURL string) ptrace.ScopeSpansSlice {
 	if scopes, ok := b.large[resource]; ok {
 		return scopes
 	}
 	all := b.batch.ResourceSpans()
 	for i := max(0, all.Len()-lookBack); i < all.Len(); i++ {
-		if isSame(all.At(i).Resource().Attributes(), resource) {
+		if all.At(i).SchemaUrl() == schemaURL && isSame(all.At(i).Resource().Attributes(), resource) {
 			return all.At(i).ScopeSpans()
 		}
 	}
 	rs := all.AppendEmpty()
+	rs.SetSchemaUrl(schemaURL)
 	resource.CopyTo(rs.Resource().Attributes())
 	if resource.Len() > maxCompared {
 		b.large[resource] = rs.ScopeSpans()

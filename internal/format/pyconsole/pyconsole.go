@@ -59,6 +59,7 @@ func (r *reader) span() {
 	s := scope.Spans().AppendEmpty()
 	var self spanContext
 	var parent pcommon.SpanID
+	var schemaURL string
 	parentOK := true
 	for name := range d.Object() {
 		switch string(name) {
@@ -87,7 +88,7 @@ func (r *reader) span() {
 				r.link(s.Links())
 			}
 		case "resource":
-			r.resource(resource)
+			schemaURL = r.resource(resource)
 		default:
 			d.SkipUnknown()
 		}
@@ -103,7 +104,7 @@ func (r *reader) span() {
 	s.SetSpanID(self.span)
 	s.SetParentSpanID(parent)
 	s.TraceState().FromRaw(self.state)
-	d.Deliver(func() error { return r.batch.Add(resource, scope) })
+	d.Deliver(func() error { return r.batch.AddWithSchema(resource, schemaURL, scope) })
 }
 
 type spanContext struct {
@@ -231,11 +232,15 @@ func (r *reader) link(links ptrace.SpanLinkSlice) {
 }
 
 // resource reads a resource, which early releases print as its attributes alone.
-func (r *reader) resource(attrs pcommon.Map) {
+func (r *reader) resource(attrs pcommon.Map) (schemaURL string) {
 	members := pcommon.NewMap()
 	r.d.Map(members)
 	if inner, ok := members.Get("attributes"); ok && inner.Type() == pcommon.ValueTypeMap {
+		if url, ok := members.Get("schema_url"); ok {
+			schemaURL = url.AsString()
+		}
 		members = inner.Map()
 	}
 	members.MoveTo(attrs)
+	return schemaURL
 }

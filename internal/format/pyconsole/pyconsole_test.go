@@ -96,3 +96,15 @@ func FuzzRead(f *testing.F) {
 	f.Add([]byte(printed(f)))
 	f.Fuzz(formattest.Survives(pyconsole.Format.Read))
 }
+
+func TestEachResourceKeepsItsSchemaURL(t *testing.T) {
+	const base = "https://opentelemetry.io/schemas/"
+	spans, _ := read(t, strings.Replace(printed(t), base+"1.21.0", base+"1.4.0", 1))
+	var got []string
+	for _, s := range spans {
+		got = append(got, s.Resource.SchemaUrl())
+	}
+	if diff := cmp.Diff([]string{base + "1.4.0", base + "1.21.0"}, got); diff != "" {
+		t.Error(diff)
+	}
+}
