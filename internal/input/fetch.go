@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 
+	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/internal/format"
@@ -24,8 +25,31 @@ func (f *File) fetch(address string, header backend.Header) (io.ReadCloser, erro
 	if answer.Partial {
 		f.damage = new(format.Missing("the server says that its answer is partial (206 Partial Content)"))
 	}
+	if answer.Limit.Traces > 0 {
+		f.found = &foundTraces{limit: answer.Limit, ids: map[pcommon.TraceID]bool{}}
+	}
 	return download{answer, f}, nil
 }
+
+// foundTraces counts the traces in the answer to a search of Jaeger's.
+type foundTraces struct {
+	limit backend.SearchLimit
+	ids   map[pcommon.TraceID]bool
+}
+
+func (t *foundTraces) add(td ptrace.Traces) {
+	for _, resource := range td.ResourceSpans().All() {
+		for _, scope := range resource.ScopeSpans().All() {
+			for _, span := range scope.Spans().All() {
+				t.ids[span.TraceID()] = true
+			}
+		}
+	}
+}
+
+// isFull reports whether the search stopped at its limit. An answer with more
+// traces than that is from a server that has no such limit.
+func (t *foundTraces) isFull() bool { return len(t.ids) == t.limit.Traces }
 
 // A download is an answer that, like a file, ends with damage where it is cut short.
 type download struct {

@@ -127,6 +127,9 @@ func (r *Reader) ReadFile(f *File, yield func(otlpdata.Batch) error) (Summary, e
 	if f.damage != nil {
 		sum.warn(*f.damage)
 	}
+	if f.found != nil && f.found.isFull() {
+		sum.warn(f.found.limit.Reached())
+	}
 	if err == nil {
 		err = s.mapper.Finish()
 	}
@@ -177,6 +180,9 @@ func (s *sink) Traces(td ptrace.Traces) error { return s.Request(nil, td) }
 
 // Request takes a batch with its request, which is nil if the reader has none.
 func (s *sink) Request(request []byte, td ptrace.Traces) error {
+	if s.file.found != nil {
+		s.file.found.add(td)
+	}
 	s.mapping = s.mapping || otlpdata.HasMarkers(td)
 	if s.mapping {
 		s.sum.noteUnknownFields(request)

@@ -43,6 +43,8 @@ type File struct {
 	fault error
 	// damage is where the compression broke off, or says that a server's answer is not whole.
 	damage *format.Warning
+	// found is set if the input is a search of Jaeger's that has a limit.
+	found *foundTraces
 }
 
 // Open opens a file, "-" or an http(s) URL, and tells its format.

@@ -21,6 +21,8 @@ type Answer struct {
 	io.Closer
 	// Partial says that the status was 206, by which Tempo says that spans are missing.
 	Partial bool
+	// Limit is that of the search, if the address is one of Jaeger's for a search.
+	Limit SearchLimit
 
 	isPage bool
 }
@@ -73,6 +75,7 @@ func get(ctx context.Context, u *url.URL, header Header) (*Answer, error) {
 	}
 	body := bufio.NewReader(resp.Body)
 	answer := &Answer{Reader: body, Closer: resp.Body, Partial: resp.StatusCode == http.StatusPartialContent}
+	answer.Limit = jaegerLimit(u)
 	if strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html") {
 		// Some servers call every file that.
 		head, _ := body.Peek(body.Size()) // Reading on meets any error again.

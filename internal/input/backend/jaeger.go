@@ -1,12 +1,15 @@
 package backend
 
 import (
+	"fmt"
 	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/spanmark/spanmark/internal/format"
 )
 
 // jaegerPage matches the path of a trace's page, of one that compares two, and of the search page.
@@ -40,6 +43,42 @@ func jaegerAPI(page *url.URL, now time.Time) (*url.URL, bool) {
 	api := withPath(page, path)
 	api.RawQuery = query.Encode()
 	return api, true
+}
+
+// A SearchLimit is the most traces that a search gives. The zero value is no limit.
+type SearchLimit struct {
+	Traces int
+	// Parameter is the one in the address that sets it.
+	Parameter string
+}
+
+// Reached returns the note for a search that gave as many traces as it may.
+func (l SearchLimit) Reached() format.Warning {
+	const full = "the search stopped at its limit of %d; for more traces, raise %s= in the address"
+	return format.Note(fmt.Sprintf(full, l.Traces, l.Parameter))
+}
+
+// jaegerDefaultLimit is how many traces /api/traces gives unless its address says otherwise.
+const jaegerDefaultLimit = 100
+
+// jaegerLimit returns the limit of a search in Jaeger's API, whose answer does not tell it.
+func jaegerLimit(api *url.URL) SearchLimit {
+	path, query := strings.TrimSuffix(api.Path, "/"), api.Query()
+	var parameters []string
+	var limit SearchLimit
+	switch {
+	case strings.HasSuffix(path, "/api/v3/traces"):
+		parameters = []string{"query.searchDepth", "query.search_depth", "query.num_traces"}
+	case strings.HasSuffix(path, "/api/traces") && !query.Has("traceID"):
+		parameters = []string{"limit"}
+		limit = SearchLimit{Traces: jaegerDefaultLimit, Parameter: "limit"}
+	}
+	for _, name := range parameters {
+		if n, err := strconv.Atoi(query.Get(name)); err == nil {
+			return SearchLimit{Traces: max(n, 0), Parameter: name}
+		}
+	}
+	return limit
 }
 
 // completeSearch does for a query what the search page's form does.
