@@ -263,7 +263,8 @@ func TestOnlyWhatMayBeARecordIsHeld(t *testing.T) {
 
 func TestFromSettlesADoubt(t *testing.T) {
 	// The first line is how a Firefox profile starts.
-	log := `{"threads":["main"]}` + "\n" + strings.Join(goCart, "\n") + "\n" + pythonCart[0]
+	const first = `{"threads":["main"],"meta":{}}`
+	log := first + "\n" + strings.Join(goCart, "\n") + "\n" + pythonCart[0]
 	spans, sum, err := readText(t, log, "stdouttrace")
 	const notes = "skipped 1 line of other output|skipped 1 record of the format python, as --from names another"
 	if err != nil || !slices.Equal(describeSpans(spans), cartSpans) || messages(sum) != notes {
@@ -303,6 +304,40 @@ func TestNoCutInALogPassesUnnoticedOrCostsAnotherRecord(t *testing.T) {
 						t.Fatalf("got %q, %v and %q from\n%s", got, err, sum.Warnings, log)
 					}
 				}
+			}
+		}
+	}
+}
+
+func TestALogMayStartWithALineThatResemblesAnotherFormat(t *testing.T) {
+	for _, first := range []string{
+		`{"level":"info","threads":["main"]}`, `{"msg":"up","meta":{"categories":["a"]}}`, `{"libs":[]}`,
+		`{"traces":[],"metrics":[]}`,
+	} {
+		for _, records := range carts {
+			wantCart(t, first+"\n"+strings.Join(records, "\n"), "skipped 1 line of other output")
+		}
+	}
+}
+
+func TestRecordsInAFormThatIsNotReadAreNamed(t *testing.T) {
+	for cause, through := range map[string]transport{
+		"quoted as CSV": func(n int, line string) string {
+			return stamp(n) + `,"` + strings.ReplaceAll(line, `"`, `""`) + `"`
+		},
+		"quoted a line at a time": func(_ int, line string) string { return "level=info msg=" + quote(line) },
+		"UTF-16": func(_ int, line string) string {
+			return strings.Join(strings.Split(line, ""), "\x00") + "\x00"
+		},
+	} {
+		for name, records := range carts {
+			unread := carry(through, pretty(records[0]))
+			if _, _, err := readText(t, unread, ""); err == nil || !strings.Contains(err.Error(), cause) {
+				t.Errorf("%s, %s: got %v", name, cause, err)
+			}
+			spans, sum, err := readText(t, records[1]+"\n"+unread, "")
+			if err != nil || len(spans) != 1 || !strings.Contains(messages(sum), cause) {
+				t.Errorf("%s, %s, after a record: got %q and %v", name, cause, messages(sum), err)
 			}
 		}
 	}

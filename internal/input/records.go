@@ -30,8 +30,10 @@ type records struct {
 	printouts []printout
 }
 
-// A printout is spans in a form that is made for people, and that is not read.
+// A printout is spans in a form that is not read, such as one that is made for people.
 type printout struct {
+	// mark, if set, is a text that it has beside each sign. It spares most lines the search for those.
+	mark string
 	// signs are texts of which it has at least one.
 	signs        []string
 	what, advice string
@@ -39,16 +41,41 @@ type printout struct {
 
 var printouts = []printout{
 	{
-		[]string{"parentSpanContext: ", "traceState: undefined", "parentId: undefined"},
-		"JavaScript's ConsoleSpanExporter", "use @opentelemetry/exporter-trace-otlp-http",
+		signs: []string{"parentSpanContext: ", "traceState: undefined", "parentId: undefined"},
+		what:  "JavaScript's ConsoleSpanExporter", advice: "use @opentelemetry/exporter-trace-otlp-http",
 	},
-	{[]string{"Activity.TraceId:", "Activity.Id:"}, ".NET's console exporter", "use AddOtlpExporter"},
 	{
-		[]string{"OpenTelemetry::SDK::Trace::SpanData"},
-		"Ruby's ConsoleSpanExporter", "use the OTLP exporter, from the gem opentelemetry-exporter-otlp",
+		signs: []string{"Activity.TraceId:", "Activity.Id:"},
+		what:  ".NET's console exporter", advice: "use AddOtlpExporter",
 	},
-	{[]string{"ResourceSpans #"}, "the Collector's debug exporter", "use its file exporter"},
-	{[]string{"LoggingSpanExporter - '", " [tracer: "}, "Java's console exporter", "use its logging-otlp exporter"},
+	{
+		signs: []string{"OpenTelemetry::SDK::Trace::SpanData"},
+		what:  "Ruby's ConsoleSpanExporter", advice: "use the OTLP exporter, from the gem opentelemetry-exporter-otlp",
+	},
+	{signs: []string{"ResourceSpans #"}, what: "the Collector's debug exporter", advice: "use its file exporter"},
+	{
+		signs: []string{"LoggingSpanExporter - '", " [tracer: "},
+		what:  "Java's console exporter", advice: "use its logging-otlp exporter",
+	},
+	{mark: `"":`, signs: spanMembers, what: "a pretty printer, quoted as CSV", advice: printOnOneLine},
+	{mark: `\":`, signs: spanMembers, what: "a pretty printer, quoted a line at a time", advice: printOnOneLine},
+	{
+		mark: "\x00", signs: inUTF16(spanMembers),
+		what: "a program that writes UTF-16 without a byte-order mark", advice: "save all of the text as UTF-8",
+	},
+}
+
+const printOnOneLine = "print each record on one line, or export the log as text or JSON"
+
+// spanMembers has, for each JSON format, the name of a member that its spans have and little else does.
+var spanMembers = []string{"startTimeUnixNano", "SpanContext", "operationName", "trace_state"}
+
+// inUTF16 returns texts of ASCII as they are found in UTF-16 of either byte order.
+func inUTF16(texts []string) (wide []string) {
+	for _, text := range texts {
+		wide = append(wide, strings.Join(strings.Split(text, ""), "\x00"))
+	}
+	return wide
 }
 
 // mayBeLog reports whether an input that starts in no known format is worth searching for records.
@@ -106,7 +133,7 @@ func (r *records) notePrintouts(text []byte) {
 	has := func(sign string) bool { return bytes.Contains(text, []byte(sign)) }
 	for _, p := range printouts {
 		isSame := func(seen printout) bool { return seen.what == p.what }
-		if slices.ContainsFunc(p.signs, has) && !slices.ContainsFunc(r.printouts, isSame) {
+		if has(p.mark) && slices.ContainsFunc(p.signs, has) && !slices.ContainsFunc(r.printouts, isSame) {
 			r.printouts = append(r.printouts, p)
 		}
 	}

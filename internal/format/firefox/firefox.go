@@ -46,6 +46,9 @@ func Detect(head []byte) bool {
 	if bytes.HasPrefix(head, []byte(slabsMagic)) {
 		return true
 	}
+	if startsWithLogLine(head) {
+		return false
+	}
 	// A raw profile's list of libraries comes first, and can fill all of head.
 	d := jsonstream.NewDocument(bytes.NewReader(head), format.DefaultOptions().Limits)
 	for key := range d.Object() {
@@ -65,6 +68,16 @@ func Detect(head []byte) bool {
 		}
 	}
 	return false
+}
+
+// startsWithLogLine reports whether the first line is a whole value that is no profile,
+// and more follows. A logger's JSON can have a member of any name.
+func startsWithLogLine(head []byte) bool {
+	line, rest, _ := bytes.Cut(bytes.TrimSpace(head), []byte("\n"))
+	if len(rest) == 0 || !jsontext.Value(line).IsValid() {
+		return false
+	}
+	return !jsonstream.HasKey(line, "meta") || !jsonstream.HasKey(line, "threads")
 }
 
 // Read yields the markers of a profile. Of one that is damaged or cut short, it

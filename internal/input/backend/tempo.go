@@ -44,6 +44,9 @@ func DetectSearch(head []byte) bool {
 		}
 		d.Skip()
 	}
+	if !d.Failed() && (d.Finish() || d.Failed()) {
+		return false // More follows, so it is the first line of a log.
+	}
 	has := func(keys ...string) bool { return jsonstream.HasKey(head, keys...) }
 	if has("traceID") {
 		return hasList && !has("operationName")
@@ -134,8 +137,7 @@ func (s *Search) warnOfRest(sink format.Sink) {
 	}
 	switch {
 	case s.listed >= limit:
-		const full = "the search stopped at its limit of %d; for more traces, raise limit= in the address"
-		sink.Warn(format.Note(fmt.Sprintf(full, limit)))
+		sink.Warn(SearchLimit{Traces: limit, Parameter: "limit"}.Reached())
 	case s.completedJobs < s.totalJobs:
 		const partial = "the search is partial: Tempo finished %d of its %d jobs"
 		sink.Warn(format.Missing(fmt.Sprintf(partial, s.completedJobs, s.totalJobs)))
