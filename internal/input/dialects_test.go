@@ -198,3 +198,16 @@ func TestAnUnknownFieldOfProtobufIsNamed(t *testing.T) {
 		t.Errorf("got %q and %v", sum.Warnings, err)
 	}
 }
+
+func TestARequestMayStartWithEmptyResources(t *testing.T) {
+	for _, empty := range []string{pb(1), pb(1, pb(1)), pb(1) + pb(1, pb(1))} {
+		request := empty + pbSpan()
+		frame := string([]byte{0, 0, 0, byte(len(request))}) + request
+		for want, data := range map[string]string{"otlp-proto": request, "otlp-framed": frame} {
+			_, sum, err := read(t, data)
+			if err != nil || sum.Damaged || sum.Spans != 1 || sum.Format.Name != want {
+				t.Errorf("% x: got %d spans as %s, %v and %v", data, sum.Spans, sum.Format.Name, sum.Warnings, err)
+			}
+		}
+	}
+}

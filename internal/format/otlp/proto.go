@@ -29,13 +29,30 @@ var unmarshaler ptrace.ProtoUnmarshaler
 
 // startsRequest reports whether b, which may stop anywhere, starts a request.
 func startsRequest(b []byte) bool {
-	tag, size, head := wire.Head(b)
-	if tag != wire.RequestItem {
-		return false
+	// The first messages may be empty, and so show nothing. This many are looked at.
+	const mostMessages = 16
+	for range mostMessages {
+		tag, size, head := wire.Head(b)
+		if tag != wire.RequestItem {
+			return false
+		}
+		b = b[head:]
+		content := b[:min(size, uint64(len(b)))]
+		if !isResourceSpans(content, size > uint64(len(b))) {
+			return false
+		}
+		// Text that starts with blank lines can get this far. It never holds this
+		// byte, the tag of every span, scope and attribute value.
+		if bytes.IndexByte(content, byte(wire.GroupItem)) >= 0 {
+			return true
+		}
+		b = b[len(content):]
 	}
-	b = b[head:]
-	cut := size > uint64(len(b))
-	b = b[:min(size, uint64(len(b)))]
+	return false
+}
+
+// isResourceSpans reports whether b has only fields of that message. The last may be cut, if cut is set.
+func isResourceSpans(b []byte, cut bool) bool {
 	for rest := b; len(rest) > 0; {
 		tag, size, head := wire.Head(rest)
 		if head < 0 && cut && len(rest) < binary.MaxVarintLen32 {
@@ -46,9 +63,7 @@ func startsRequest(b []byte) bool {
 		}
 		rest = rest[head+int(min(size, uint64(len(rest)-head))):]
 	}
-	// Text that starts with blank lines can get this far. It never holds this
-	// byte, the tag of every span, scope and attribute value.
-	return bytes.IndexByte(b, byte(wire.GroupItem)) >= 0
+	return true
 }
 
 // readRequest reads the fields of a request one by one. It starts at offset.
