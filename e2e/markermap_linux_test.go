@@ -204,7 +204,7 @@ func BenchmarkGoalMarkerMapOrdinarySpans(b *testing.B) {
 // with the time that one without takes to forward the same spans unmarked. It also
 // compares that Collector with those that have its markers, and its queue too, on disk.
 func BenchmarkGoalMarkerMapMarkers(b *testing.B) {
-	const rounds, requests = 7, 400
+	const rounds, requests = 11, 400
 	const spans = requests * markerMapBatch
 	mapping, plain := markerMapCollector(b, "marker_map", ""), markerMapCollector(b, "", "")
 	storing := markerMapCollector(b, "marker_map", "", markersOnDisk)
@@ -226,24 +226,34 @@ func BenchmarkGoalMarkerMapMarkers(b *testing.B) {
 			return (markerMapCPU(b, c) - before) / spans
 		}
 	}
-	results := cpubench.Interleave(rounds,
-		cpubench.Case{Name: "plain", Run: run(plain, markerMapIntervals, spans, false)},
-		cpubench.Case{Name: "intervals", Run: run(mapping, markerMapIntervals, spans, false)},
-		cpubench.Case{Name: "all phases", Run: run(mapping, markerMapMixed, spans/2, false)},
-		cpubench.Case{Name: "one thread", Run: run(mapping, markerMapMixed, spans/2, true)},
-		cpubench.Case{Name: "intervals, storage", Run: run(storing, markerMapIntervals, spans, false)},
-		cpubench.Case{Name: "all phases, storage", Run: run(storing, markerMapMixed, spans/2, false)},
-		cpubench.Case{Name: "intervals, storage and queue", Run: run(asShipped, markerMapIntervals, spans, false)},
-		cpubench.Case{Name: "all phases, storage and queue", Run: run(asShipped, markerMapMixed, spans/2, false)},
-	)
-	for _, name := range []string{"intervals", "all phases", "one thread"} {
-		cpubench.AtLeast("markers mapped / plain spans forwarded, a core: "+name, results.Ratio("plain", name), 0.5,
-			fmt.Sprintf("%.0f and %.0f a second", 1e9/results.Cost(name), 1e9/results.Cost("plain")))
-	}
-	for _, work := range []string{"intervals", "all phases"} {
-		for _, name := range []string{work + ", storage", work + ", storage and queue"} {
-			cpubench.AtLeast("markers mapped, on disk / in memory: "+name, results.Ratio(work, name), 0.6,
-				fmt.Sprintf("%.0f and %.0f a second", 1e9/results.Cost(name), 1e9/results.Cost(work)))
+	// The machine's speed drifts, so only the cases that are compared take turns with each other.
+	for _, work := range []struct {
+		name       string
+		steps      [8]markerMapStep
+		out        int
+		parentless bool
+	}{
+		{"intervals", markerMapIntervals, spans, false},
+		{"all phases", markerMapMixed, spans / 2, false},
+		{"one thread", markerMapMixed, spans / 2, true},
+	} {
+		cases := []cpubench.Case{
+			{Name: "plain", Run: run(plain, markerMapIntervals, spans, false)},
+			{Name: "memory", Run: run(mapping, work.steps, work.out, work.parentless)},
+		}
+		if !work.parentless {
+			cases = append(cases,
+				cpubench.Case{Name: "storage and queue", Run: run(asShipped, work.steps, work.out, false)},
+				cpubench.Case{Name: "storage", Run: run(storing, work.steps, work.out, false)})
+		}
+		results := cpubench.Interleave(rounds, cases...)
+		report := func(what, name, base string, goal float64) {
+			cpubench.AtLeast(work.name+": "+what, results.Ratio(base, name), goal,
+				fmt.Sprintf("%.0f and %.0f a second", 1e9/results.Cost(name), 1e9/results.Cost(base)))
+		}
+		report("markers mapped / plain spans forwarded", "memory", "plain", 0.5)
+		for _, onDisk := range cases[2:] {
+			report("with "+onDisk.Name+" on disk / without", onDisk.Name, "memory", 0.6)
 		}
 	}
 }
