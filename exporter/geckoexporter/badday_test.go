@@ -28,11 +28,11 @@ func TestWithBestEffortNoRequestFailsOrWaitsAndTheLossIsCountedAndShown(t *testi
 		}
 		assert.Zero(t, time.Since(began))
 		assert.EqualValues(t, 2, r.metric("spans_dropped"))
-		assert.Equal(t, componentstatus.StatusRecoverableError, r.statuses[len(r.statuses)-1])
+		assert.Equal(t, componentstatus.StatusRecoverableError, r.reported()[len(r.reported())-1])
 
 		require.NoError(t, os.Remove(r.dir))
 		pass(retryPause)
-		assert.Equal(t, componentstatus.StatusOK, r.statuses[len(r.statuses)-1])
+		assert.Equal(t, componentstatus.StatusOK, r.reported()[len(r.reported())-1])
 		r.stop()
 		r.expect("a", "b")
 	})
@@ -43,7 +43,7 @@ func TestWithBestEffortAnUnusableFolderFailsNeitherStartNorShutdown(t *testing.T
 		file := filepath.Join(t.TempDir(), "file")
 		require.NoError(t, os.WriteFile(file, nil, 0o600))
 		r := newRig(t, func(cfg *Config) { cfg.Directory, cfg.BestEffort = file, true })
-		assert.Equal(t, []componentstatus.Status{componentstatus.StatusRecoverableError}, r.statuses)
+		assert.Equal(t, []componentstatus.Status{componentstatus.StatusRecoverableError}, r.reported())
 		r.send(request("a"))
 		r.stop()
 		assert.EqualValues(t, 1, r.metric("spans_dropped"))

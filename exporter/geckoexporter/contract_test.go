@@ -48,7 +48,7 @@ func TestFailingWritesAreOneRecoverableError(t *testing.T) {
 		r.expect("a", "b")
 		assert.Zero(t, r.metric("held_size"))
 		want := []componentstatus.Status{componentstatus.StatusRecoverableError, componentstatus.StatusOK}
-		assert.Equal(t, want, r.statuses)
+		assert.Equal(t, want, r.reported())
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -39,12 +40,25 @@ type rig struct {
 	t         *testing.T
 	dir       string
 	telemetry *componenttest.Telemetry
-	statuses  []componentstatus.Status
+
+	mu       sync.Mutex
+	statuses []componentstatus.Status
 }
 
 // GetExtensions and Report make the rig the exporter's host.
 func (*rig) GetExtensions() map[component.ID]component.Component { return nil }
-func (r *rig) Report(e *componentstatus.Event)                   { r.statuses = append(r.statuses, e.Status()) }
+
+func (r *rig) Report(e *componentstatus.Event) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.statuses = append(r.statuses, e.Status())
+}
+
+func (r *rig) reported() []componentstatus.Status {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.statuses)
+}
 
 func newRig(t *testing.T, change func(*Config)) *rig {
 	t.Helper()

@@ -169,6 +169,8 @@ func TestAValueThatIsNotUnderstoodIsNamedOnceWithACount(t *testing.T) {
 		{goCart, `"Status"`, `"State"`, "unknown field State", note},
 		{jaegerCart, `CHILD_OF`, `SON_OF`, "in references.refType", damage},
 		{jaegerCart, `60000`, `"long"`, "in spans.duration", damage},
+		{jaegerCart, `60000`, `null`, "in spans.duration", damage},
+		{goCart, `"SpanKind":1`, `"HasRemoteParent":"maybe"`, "in HasRemoteParent", damage},
 		{jaegerCart, `"processID":"p1"`, `"processID":"p2"`, `processID "p2"`, damage},
 		{jaegerCart, `"value":true`, `"vBool":true`, "unknown field tags.vBool", note},
 		{jaegerCart, `"error"`, `"otel.status_code"`, "otel.status_code stays an attribute", note},

@@ -99,6 +99,8 @@ func TestFailuresOfTheStorageAndOfTheNextConsumerShowInTheStatus(t *testing.T) {
 		r.failWith(nil)
 		pass(settle)
 		assert.Equal(r, judged, r.lines(""))
+		r.mu.Lock()
+		defer r.mu.Unlock()
 		bad, good := componentstatus.StatusRecoverableError, componentstatus.StatusOK
 		assert.Equal(r, []componentstatus.Status{bad, good, bad, good}, r.statuses)
 	})

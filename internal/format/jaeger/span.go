@@ -133,6 +133,11 @@ func (r *reader) complete(d *draft) (span, bool) {
 // nanoseconds reads a count of microseconds. It is negative if out of range:
 // Jaeger writes a negative duration as an unsigned number.
 func (r *reader) nanoseconds() int64 {
+	if r.d.Kind() == 'n' {
+		r.d.Skip()
+		r.d.Damagef("null is not a number of microseconds") // JavaScript writes NaN so.
+		return 0
+	}
 	text := r.d.Text()
 	if len(text) == 0 {
 		return 0

@@ -137,7 +137,7 @@ func (r *reader) oldMember(s ptrace.Span, parent *spanContext, name []byte) {
 	case "ParentSpanID":
 		parent.bad = !r.d.HexID(parent.span[:], "span id")
 	case "HasRemoteParent":
-		parent.remote = string(r.d.Text()) == "true"
+		parent.remote = r.isTrue()
 	case "StatusMessage":
 		s.Status().SetMessage(r.d.Str())
 	case "StatusCode":
@@ -184,10 +184,18 @@ func (r *reader) contextMember(c *spanContext, name []byte) {
 	case "TraceState":
 		c.state = r.d.Str()
 	case "Remote":
-		c.remote = string(r.d.Text()) == "true"
+		c.remote = r.isTrue()
 	default:
 		r.d.SkipUnknown()
 	}
+}
+
+func (r *reader) isTrue() bool {
+	text := string(r.d.Text())
+	if text != "true" && text != "false" && text != "" {
+		r.d.Damagef("%.40q is neither true nor false", text)
+	}
+	return text == "true"
 }
 
 func (r *reader) count() uint32 { return uint32(min(r.d.Uint(), math.MaxUint32)) }
