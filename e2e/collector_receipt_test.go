@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"compress/gzip"
 	"context"
 	"fmt"
 	"io"
@@ -13,6 +12,7 @@ import (
 	"sync"
 	"testing"
 
+	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -95,12 +95,16 @@ func (b *pickyBackend) Export(_ context.Context, req ptraceotlp.ExportRequest) (
 }
 
 func (b *pickyBackend) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	req, err := readExportRequest(r)
+	var format ptrace.Unmarshaler = new(ptrace.ProtoUnmarshaler)
+	if r.Header.Get("Content-Type") == "application/json" {
+		format = new(ptrace.JSONUnmarshaler)
+	}
+	td, err := backend.Decode(r, format)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	answer, err := b.Export(r.Context(), req)
+	answer, err := b.Export(r.Context(), ptraceotlp.NewExportRequestFromTraces(td))
 	switch status.Code(err) {
 	case codes.Unauthenticated:
 		w.WriteHeader(http.StatusUnauthorized)
@@ -115,24 +119,6 @@ func (b *pickyBackend) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", r.Header.Get("Content-Type"))
 		_, _ = w.Write(body)
 	}
-}
-
-func readExportRequest(r *http.Request) (req ptraceotlp.ExportRequest, err error) {
-	body := r.Body
-	if r.Header.Get("Content-Encoding") == "gzip" {
-		if body, err = gzip.NewReader(body); err != nil {
-			return req, err
-		}
-	}
-	data, err := io.ReadAll(body)
-	if err != nil {
-		return req, err
-	}
-	req = ptraceotlp.NewExportRequest()
-	if r.Header.Get("Content-Type") == "application/json" {
-		return req, req.UnmarshalJSON(data)
-	}
-	return req, req.UnmarshalProto(data)
 }
 
 // A deletingSidecar is the shipped sidecar with delete_after_send, and the folder of one killed program.

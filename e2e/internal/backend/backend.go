@@ -111,7 +111,7 @@ func (b *Backend) keep(td ptrace.Traces) {
 }
 
 func (b *Backend) post(w http.ResponseWriter, r *http.Request) {
-	td, err := decode(r)
+	td, err := Decode(r, new(ptrace.ProtoUnmarshaler))
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
@@ -120,7 +120,8 @@ func (b *Backend) post(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/x-protobuf")
 }
 
-func decode(r *http.Request) (td ptrace.Traces, err error) {
+// Decode returns the spans of an OTLP request, which may be gzipped.
+func Decode(r *http.Request, format ptrace.Unmarshaler) (td ptrace.Traces, err error) {
 	body := r.Body
 	if r.Header.Get("Content-Encoding") == "gzip" {
 		if body, err = gzip.NewReader(body); err != nil {
@@ -131,7 +132,7 @@ func decode(r *http.Request) (td ptrace.Traces, err error) {
 	if err != nil {
 		return td, err
 	}
-	return new(ptrace.ProtoUnmarshaler).UnmarshalTraces(data)
+	return format.UnmarshalTraces(data)
 }
 
 type service struct {
