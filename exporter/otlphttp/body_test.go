@@ -19,10 +19,18 @@ import (
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/exporter/otlphttp"
 	"github.com/spanmark/spanmark/internal/recorder/proc"
+	"github.com/spanmark/spanmark/marker"
 )
 
 // recorderTo returns a function that exports some spans of 1 kB each.
 func recorderTo(t *testing.T, backend http.Handler, options ...otlptracehttp.Option) func(spans int) error {
+	return recorderOf(t, func(context.Context) {}, backend, options...)
+}
+
+// recorderOf is recorderTo for spans that do some work.
+func recorderOf(
+	t *testing.T, work func(context.Context), backend http.Handler, options ...otlptracehttp.Option,
+) func(spans int) error {
 	server := httptest.NewServer(backend)
 	t.Cleanup(server.Close)
 	client := otlphttp.NewClient(append(options, otlptracehttp.WithEndpointURL(server.URL+"/old"))...)
@@ -35,7 +43,8 @@ func recorderTo(t *testing.T, backend http.Handler, options ...otlptracehttp.Opt
 	large := trace.WithAttributes(attribute.String("text", strings.Repeat("x", 900)))
 	return func(spans int) error {
 		for range spans {
-			_, span := tracer.Start(t.Context(), "request", large)
+			ctx, span := tracer.Start(t.Context(), "request", large)
+			work(ctx)
 			span.End()
 		}
 		return rec.ForceFlush(t.Context())
@@ -94,7 +103,13 @@ func TestAnExportAllocatesFarLessThanItSendsEvenAfterCollections(t *testing.T) {
 	if proc.Race {
 		t.Skip("the race detector makes sync.Pool drop values at random")
 	}
-	export := recorderTo(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+	step := bridge.Define[struct{ Rows int }]("step", marker.Database)
+	fiveIntervals := func(ctx context.Context) {
+		for i := range 5 {
+			step.Begin(ctx, struct{ Rows int }{i}).End()
+		}
+	}
+	export := recorderOf(t, fiveIntervals, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 	}))
 	allocated := func(spans int) uint64 {
@@ -110,9 +125,9 @@ func TestAnExportAllocatesFarLessThanItSendsEvenAfterCollections(t *testing.T) {
 	}
 	// The least of some rounds leaves out what new connections and growing buffers take.
 	least := func(spans int) int { return int(min(allocated(spans), allocated(spans), allocated(spans))) }
-	allocated(750)
+	allocated(450)
 	// Making a span takes about 100 bytes, and a copy of it would take 1,000.
-	if each := (least(700) - least(100)) / 600; each > 400 {
-		t.Errorf("each further span of 1 kB allocated %d bytes", each)
+	if each := (least(400) - least(100)) / 300; each > 400 {
+		t.Errorf("each further span of 1 kB, with five intervals, allocated %d bytes", each)
 	}
 }

@@ -70,11 +70,8 @@ type request struct {
 	takenBefore uint64
 }
 
-// maxSpares is how many requests a packer keeps for their memory: one to fill, one that
-// waits, and two in flight. A sync.Pool would lose them to the collections between two passes.
-const maxSpares = 4
-
-// sparesLast is how long a packer with nothing to do keeps them.
+// sparesLast is how long memory is kept for reuse while there is nothing to do. A sync.Pool
+// would lose it to the collections between two passes.
 const sparesLast = time.Minute
 
 // free gives up the request's memory.
@@ -170,7 +167,8 @@ type packer struct {
 }
 
 func newPacker(o *outbox, a *account) packer {
-	return packer{outbox: o, account: a, spares: make(chan *request, maxSpares)}
+	// Beside the requests in flight, one waits and one is filled.
+	return packer{outbox: o, account: a, spares: make(chan *request, o.caller.maxCalls+2)}
 }
 
 func (p *packer) beginRequest() {

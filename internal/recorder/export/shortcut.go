@@ -2,7 +2,6 @@ package export
 
 import (
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/spanmark/spanmark/internal/otlp/wire"
@@ -28,6 +27,10 @@ type shortcut struct {
 	queue []*brood
 	// size is the memory of the broods in the queue, and instants counts theirs.
 	size, instants int
+	// spares are empty broods, whose memory is sparesSize. begunAt is when a brood was last begun.
+	spares     []*brood
+	sparesSize int
+	begunAt    time.Time
 }
 
 // A brood is the markers that were recorded under one span.
@@ -67,8 +70,6 @@ const (
 	// maxEventGrowth bounds how many times its brood's size the events of a span take.
 	maxEventGrowth = 24
 )
-
-var broods = sync.Pool{New: func() any { return new(brood) }}
 
 func (b *brood) record(c *child) record.Marker { return b.records[c.from:c.to] }
 
@@ -120,7 +121,7 @@ func (s *shortcut) broodOf(parent record.IDs) *brood {
 		if s.markers.stream.HoldsUnder(parent.Trace, parent.Span) {
 			return nil
 		}
-		b = broods.Get().(*brood)
+		b = s.newBrood()
 		b.parent, b.firstAt = parent, s.markers.now
 		if s.last != nil { // Requests are much alike, so this saves growing step by step.
 			b.children = slices.Grow(b.children, min(len(s.last.children), likelyChildren))
@@ -132,6 +133,28 @@ func (s *shortcut) broodOf(parent record.IDs) *brood {
 	s.last = b
 	return b
 }
+
+func (s *shortcut) newBrood() *brood {
+	s.begunAt = s.markers.now
+	last := len(s.spares) - 1
+	if last < 0 {
+		return new(brood)
+	}
+	b := s.spares[last]
+	s.spares[last], s.spares = nil, s.spares[:last]
+	s.sparesSize -= b.capacity()
+	return b
+}
+
+// recycle keeps an empty brood for its memory, unless the spares have as much as can be in use.
+func (s *shortcut) recycle(b *brood) {
+	if s.sparesSize < maxShortcutBytes {
+		s.spares = append(s.spares, b)
+		s.sparesSize += b.capacity()
+	}
+}
+
+func (b *brood) capacity() int { return cap(b.children)*childSize + cap(b.records) }
 
 // handOver gives the markers of a span to the mapper.
 func (s *shortcut) handOver(parent record.IDs) {
@@ -189,11 +212,14 @@ func (s *shortcut) flush(due time.Time) {
 		if len(b.children) > 0 {
 			s.decide(b, isEarly || !b.lastAt.After(due))
 		}
-		broods.Put(b)
+		s.recycle(b)
 		decided++
 	}
 	clear(s.queue[:decided])
 	s.queue = s.queue[decided:]
+	if s.markers.now.Sub(s.begunAt) > sparesLast {
+		s.spares, s.sparesSize = nil, 0
+	}
 }
 
 // decide writes a brood's intervals, or else hands it over: if it is still growing, does
