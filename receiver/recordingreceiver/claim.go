@@ -8,6 +8,7 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/spanmark/spanmark/internal/collector/refusal"
 	"github.com/spanmark/spanmark/internal/input"
 	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
@@ -71,14 +72,16 @@ type claimNotes struct {
 	isUnconfirmed bool
 }
 
-func (n *claimNotes) add(td ptrace.Traces, d delivery) {
-	if d.isTaken {
+// add notes a request, of which some parts were taken. They are in order.
+func (n *claimNotes) add(td ptrace.Traces, taken []delivery) {
+	for _, d := range taken {
 		n.rejected += d.rejected
 		n.isUnconfirmed = n.isUnconfirmed || !d.isConfirmed
-		return
 	}
-	for s := range otlpdata.Spans(td) {
-		n.owed[receipt.IDsOf(s)] = true
+	for _, part := range untaken(td.SpanCount(), taken) {
+		for s := range otlpdata.Spans(refusal.Cut(td, part)) {
+			n.owed[receipt.IDsOf(s)] = true
+		}
 	}
 }
 

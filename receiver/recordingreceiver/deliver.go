@@ -1,17 +1,18 @@
 package recordingreceiver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"go.opentelemetry.io/collector/consumer/consumererror"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.uber.org/zap"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
+	"github.com/spanmark/spanmark/internal/collector/refusal"
 	"github.com/spanmark/spanmark/internal/otlp/backoff"
 	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/marker"
@@ -27,11 +28,14 @@ const (
 	maxFailures = 3
 )
 
-var errTurnOver = errors.New("the file's turn is over")
+var (
+	errTurnOver = errors.New("the file's turn is over")
+	errFailed   = errors.New("the pipeline keeps failing")
+)
 
 // A turn is one reading of a file, in which its batches are offered to the pipeline.
-// A batch is taken, or else it stays owed: because it was refused, which may be its own
-// fault, or because it failed, which is the pipeline's or the backend's.
+// A span is taken, or else it stays owed: because it was refused, which may be its own
+// fault, or because its batch failed, which is the pipeline's or the backend's.
 type turn struct {
 	r *recordingReceiver
 	f *file
@@ -48,10 +52,9 @@ type turn struct {
 	patienceEnds time.Time
 }
 
-// A delivery is what became of a batch.
+// A delivery is a part of a batch that was taken, and is not to be offered again.
 type delivery struct {
-	// isTaken says that the batch is not to be offered again. The rest is zero without it.
-	isTaken bool
+	part refusal.Range
 	// isConfirmed says that every backend is known to have every span.
 	isConfirmed bool
 	// rejected counts the spans that a backend left out, without saying which.
@@ -62,23 +65,65 @@ func (t *turn) isOver(ctx context.Context) bool {
 	return ctx.Err() != nil || t.failuresInARow >= maxFailures
 }
 
-// deliver offers a batch until the pipeline takes or refuses it, or patience ends.
-func (t *turn) deliver(ctx context.Context, td ptrace.Traces) delivery {
+// deliver offers a batch, and in halves what the backend refuses of it. It returns the parts
+// that were taken, in order.
+func (t *turn) deliver(ctx context.Context, batch ptrace.Traces) (taken []delivery) {
+	var lastRefusal error
+	refusedWhole := 0 // The spans of the parts that halving cannot help.
+	refused, _ := refusal.Narrow(batch.SpanCount(), func(part refusal.Range) refusal.Outcome {
+		d, err := t.persist(ctx, refusal.Cut(batch, part))
+		switch {
+		case err == nil:
+			d.part = part
+			taken = append(taken, d)
+			return refusal.Settled
+		case errors.Is(err, errFailed):
+			return refusal.Failed
+		}
+		lastRefusal = err
+		if refusal.IsAnswer(err) {
+			return refusal.Refused
+		}
+		refusedWhole += part.Len()
+		return refusal.Settled
+	})
+	if refused+refusedWhole > 0 {
+		t.refused += refused + refusedWhole
+		t.r.noteRefusal(t.f, lastRefusal)
+	}
+	slices.SortFunc(taken, func(a, b delivery) int { return cmp.Compare(a.part.From, b.part.From) })
+	return taken
+}
+
+// untaken returns what is left of a batch of so many spans, beside the parts that deliver returned.
+func untaken(spans int, taken []delivery) []refusal.Range {
+	var left []refusal.Range
+	from := 0
+	for _, d := range taken {
+		left = append(left, refusal.Range{From: from, To: d.part.From})
+		from = d.part.To
+	}
+	left = append(left, refusal.Range{From: from, To: spans})
+	return slices.DeleteFunc(left, func(part refusal.Range) bool { return part.Len() == 0 })
+}
+
+// persist offers spans until the pipeline takes or refuses them. If patience ends first, it
+// returns errFailed.
+func (t *turn) persist(ctx context.Context, td ptrace.Traces) (delivery, error) {
 	var retry backoff.Backoff
 	for !t.isOver(ctx) {
 		d, err := t.offer(ctx, td)
 		if err == nil {
 			t.noteTaken(ctx, td, d)
-			return d
+			return d, nil
 		}
 		if ctx.Err() != nil {
 			break
 		}
-		t.r.noteRefusal(t.f, err)
-		if mayBlameSpans(err) {
-			t.refused += td.SpanCount()
-			return delivery{}
+		if consumererror.IsPermanent(err) && !refusal.DeniesAccess(err) {
+			return delivery{}, err
 		}
+		t.r.noteRefusal(t.f, err)
 		retry.Note(err)
 		if !t.wait(retry.Left()) {
 			break
@@ -86,7 +131,7 @@ func (t *turn) deliver(ctx context.Context, td ptrace.Traces) delivery {
 	}
 	t.hasFailed = true
 	t.failuresInARow++
-	return delivery{}
+	return delivery{}, errFailed
 }
 
 // wait reports whether it has waited. It does not if patience has ended, or shutdown has begun.
@@ -119,10 +164,10 @@ func (t *turn) offer(ctx context.Context, td ptrace.Traces) (delivery, error) {
 	if rejected > 0 {
 		r.log.Error("The backend rejected some spans, and does not say which; the file stays",
 			zap.String("path", t.f.path), zap.Int("spans", rejected), zap.String("reason", reason))
-		return delivery{isTaken: true, rejected: rejected}, nil
+		return delivery{rejected: rejected}, nil
 	}
 	isConfirmed := r.exporters > 0 && answers.Confirmations() >= r.exporters
-	return delivery{isTaken: true, isConfirmed: isConfirmed}, nil
+	return delivery{isConfirmed: isConfirmed}, nil
 }
 
 func (t *turn) noteTaken(ctx context.Context, td ptrace.Traces, d delivery) {
@@ -136,17 +181,6 @@ func (t *turn) noteTaken(ctx context.Context, td ptrace.Traces, d delivery) {
 	if d.rejected > 0 {
 		t.r.metrics.ReceiverRecordingSpansDropped.Add(ctx, int64(d.rejected))
 	}
-}
-
-// mayBlameSpans reports whether an error could be about what a batch holds. The exporters
-// also call it permanent when the credential or the address is wrong. otlp_http gives 401,
-// 403 and 404 as gRPC's codes.
-func mayBlameSpans(err error) bool {
-	switch status.Code(err) {
-	case codes.Unauthenticated, codes.PermissionDenied, codes.Unimplemented, codes.NotFound:
-		return false
-	}
-	return consumererror.IsPermanent(err)
 }
 
 func countUnfinished(td ptrace.Traces) (n int64) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -158,10 +159,63 @@ func TestABadBatchIsOfferedEverMoreRarelyAndCountedOnce(t *testing.T) {
 		r.setRefuse(func(int) error { tries++; return permanent(codes.InvalidArgument) })
 		r.start()
 		pass(4 * time.Hour)
-		assert.InDelta(t, 12+3, tries, 1, "12 doublings reach an hour, and then it is one an hour")
+		const triesATurn = 3 // The batch and its halves.
+		assert.InDelta(t, 12+3, tries/triesATurn, 1, "12 doublings reach an hour, and then it is one an hour")
 		assert.EqualValues(t, 2, r.metric("spans_dropped"))
 		assert.EqualValues(t, 1, r.metric("files_read", "refused"))
 		assert.Len(t, r.warnings(), 1)
+	})
+}
+
+func TestOnlyTheRefusedSpansOfABatchStayOwed(t *testing.T) {
+	good := strings.Split("abcdefg", "")
+	withEachKindOfFile(t, slices.Insert(slices.Clone(good), 2, "poison"), func(t *testing.T, r *rig) {
+		r.setAnswer(refusing("poison", permanent(codes.InvalidArgument)))
+		r.start()
+		r.expectInAnyOrder(good...)
+		assert.EqualValues(t, 1, r.metric("spans_dropped"))
+		assert.ErrorContains(t, r.health(), "the backend says no")
+		r.restart()
+		r.expectInAnyOrder(good...)
+		assert.Equal(t, 1, r.filesLeft())
+
+		r.setAnswer(nil)
+		r.expectInAnyOrder(append(good, "poison")...)
+		assert.Zero(t, r.filesLeft())
+	})
+}
+
+func TestAnOutageWhileABatchIsHalvedRepeatsNothing(t *testing.T) {
+	good := strings.Split("abcdefg", "")
+	withEachKindOfFile(t, append([]string{"poison"}, good...), func(_ *testing.T, r *rig) {
+		r.setAnswer(refusing("poison", permanent(codes.InvalidArgument)))
+		r.setRefuse(func(accepted int) error {
+			if accepted > 0 {
+				return errBackendDown
+			}
+			return nil
+		})
+		r.start()
+		r.expect("d", "e", "f", "g")
+		r.stop()
+		r.setRefuse(nil)
+		r.start()
+		r.expectInAnyOrder(good...)
+	})
+}
+
+func TestABatchThatIsOnlyTooLargeArrivesInHalves(t *testing.T) {
+	withEachKindOfFile(t, []string{"a", "b", "c"}, func(t *testing.T, r *rig) {
+		r.setAnswer(func(ctx context.Context, td ptrace.Traces) error {
+			if td.SpanCount() > 1 {
+				return permanent(codes.ResourceExhausted)
+			}
+			return confirm(ctx, td)
+		})
+		r.start()
+		r.expectInAnyOrder("a", "b", "c")
+		assert.Empty(t, r.warnings())
+		assert.Zero(t, r.filesLeft())
 	})
 }
 
@@ -170,17 +224,11 @@ func TestABadSpanDoesNotTakeLaterLinesWithIt(t *testing.T) {
 		r.setAnswer(refusing("poison", permanent(codes.InvalidArgument)))
 		r.write("log", lines("poison", "a"))
 		r.start()
-		r.expect()
+		r.expect("a")
 		r.write("log", lines("b"))
-		r.expect("b")
-
-		// Smaller batches part the good span from the bad one.
-		r.stop()
-		r.cfg.MaxBatchBytes = 1
-		r.start()
-		r.expect("b", "a")
+		r.expect("a", "b")
 		r.restart()
-		r.expect("b", "a")
+		r.expect("a", "b")
 	})
 }
 

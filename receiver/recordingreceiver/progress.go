@@ -61,15 +61,13 @@ func (p *progress) owedIn(batch spanRange) (parts []spanRange) {
 	return parts
 }
 
-// noteTaken takes spans off what is owed.
-func (p *progress) noteTaken(taken spanRange) {
-	var rest []spanRange
-	for _, owed := range p.Owed {
-		before := spanRange{From: owed.From, To: min(owed.To, taken.From)}
-		after := spanRange{From: max(owed.From, taken.To), To: owed.To}
-		rest = append(rest, before, after)
-	}
-	p.Owed = slices.DeleteFunc(rest, spanRange.isEmpty)
+// replaceOwed notes that of a part, as owedIn returned it, only some spans are left.
+func (p *progress) replaceOwed(part spanRange, left []spanRange) {
+	i := slices.IndexFunc(p.Owed, func(owed spanRange) bool { return owed.To > part.From })
+	before := spanRange{From: p.Owed[i].From, To: part.From}
+	after := spanRange{From: part.To, To: p.Owed[i].To}
+	rest := slices.Concat([]spanRange{before}, left, []spanRange{after})
+	p.Owed = slices.Replace(p.Owed, i, i+1, slices.DeleteFunc(rest, spanRange.isEmpty)...)
 }
 
 // A tally follows the spans of one reading of a file.

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.uber.org/zap"
 
 	"github.com/spanmark/spanmark/internal/cli/output"
+	"github.com/spanmark/spanmark/internal/collector/refusal"
 	"github.com/spanmark/spanmark/internal/input"
 	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/internal/recorder/rundir"
@@ -46,13 +48,12 @@ func (t *turn) sendCounted(ctx context.Context) (input.Summary, error) {
 		for s := range otlpdata.Spans(td) {
 			read.add(s)
 		}
-		// Each of these goes alone, so that a bad span does not take others with it.
 		for _, owed := range f.progress.owedIn(batch) {
 			if !t.isDue || t.isOver(ctx) {
 				break
 			}
-			if d := t.deliver(ctx, cut(td, batch, owed)); d.isTaken {
-				f.progress.noteTaken(owed)
+			if left := t.deliverPart(ctx, td, batch, owed); !slices.Equal(left, []spanRange{owed}) {
+				f.progress.replaceOwed(owed, left)
 				r.noteStoreError(r.store.save(ctx, f.path, f.progress))
 			}
 		}
@@ -63,13 +64,22 @@ func (t *turn) sendCounted(ctx context.Context) (input.Summary, error) {
 		if fresh.isEmpty() {
 			return nil
 		}
-		if d := t.deliver(ctx, cut(td, batch, fresh)); !d.isTaken {
-			f.progress.Owed = append(f.progress.Owed, fresh)
-		}
+		f.progress.Owed = append(f.progress.Owed, t.deliverPart(ctx, td, batch, fresh)...)
 		f.progress.Spans, f.progress.Digest = read.spans, read.digest()
 		r.noteStoreError(r.store.save(ctx, f.path, f.progress))
 		return nil
 	})
+}
+
+// deliverPart delivers a part of td, which has the file's spans in the range batch. It returns
+// what is still owed of the part.
+func (t *turn) deliverPart(ctx context.Context, td ptrace.Traces, batch, part spanRange) (owed []spanRange) {
+	td = refusal.Cut(td, refusal.Range{From: part.From - batch.From, To: part.To - batch.From})
+	taken := t.deliver(ctx, td)
+	for _, left := range untaken(td.SpanCount(), taken) {
+		owed = append(owed, spanRange{From: part.From + left.From, To: part.From + left.To})
+	}
+	return owed
 }
 
 func (r *recordingReceiver) read(
@@ -126,28 +136,4 @@ func (r *recordingReceiver) verifyProgress(ctx context.Context, f *file) error {
 	r.log.Info("A file no longer begins with the spans that were sent; sending all of it", zap.String("path", f.path))
 	f.progress = progress{}
 	return nil
-}
-
-// cut returns a part of the spans of td, which are the file's spans in the range whole.
-// Empty scopes stay, since they may hold the schemas of events.
-func cut(td ptrace.Traces, whole, part spanRange) ptrace.Traces {
-	if part == whole {
-		return td
-	}
-	kept := ptrace.NewTraces()
-	td.CopyTo(kept)
-	index := whole.From - 1
-	isOutside := func(ptrace.Span) bool {
-		index++
-		return index < part.From || index >= part.To
-	}
-	kept.ResourceSpans().RemoveIf(func(rs ptrace.ResourceSpans) bool {
-		left := 0
-		for _, ss := range rs.ScopeSpans().All() {
-			ss.Spans().RemoveIf(isOutside)
-			left += ss.Spans().Len()
-		}
-		return left == 0
-	})
-	return kept
 }
