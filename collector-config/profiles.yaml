@@ -3,7 +3,8 @@
 receivers:
   otlp:
     protocols:
-      grpc: {endpoint: "${env:LISTEN_HOST:-localhost}:4317"}
+      # No backend limits the size of a span here, so both ports take 20 MiB.
+      grpc: {endpoint: "${env:LISTEN_HOST:-localhost}:4317", max_recv_msg_size_mib: 20}
       http: {endpoint: "${env:LISTEN_HOST:-localhost}:4318"}
 
 processors:

@@ -79,7 +79,7 @@ func isRetried(err error) bool {
 // sendWithRetries returns once the gateway has acknowledged a request. It may run beside the test.
 func (s *scaleOut) sendWithRetries(td ptrace.Traces) {
 	s.t.Helper()
-	// The timeout is shorter than a restart of the broker, during which a gateway does not answer.
+	// The timeout is shorter than a gateway waits for the broker, so some senders leave before their answer.
 	const tries, timeout = 100, 2 * time.Second
 	err := s.gateway.SendWithin(timeout, td)
 	for try := 1; err != nil && isRetried(err) && try < tries; try++ {

@@ -87,6 +87,8 @@ func TestScaleOutOnKafka(t *testing.T) {
 		{"senders are refused until the topic exists", testSendersAreRefusedUntilTheTopicExists},
 		{"a large trace arrives or is refused", testALargeTraceArrivesOrIsRefused},
 		{"a message that is not OTLP holds nothing up", testAMessageThatIsNotOTLP},
+		{"a large span arrives or is refused", testALargeSpanThroughKafka},
+		{"a mapper reads all that a gateway takes", testAMapperReadsAllThatAGatewayTakes},
 	} {
 		t.Run(tc.name, func(t *testing.T) { tc.test(t, broker) })
 	}

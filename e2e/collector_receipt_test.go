@@ -240,12 +240,13 @@ func TestTheSidecarKeepsAFileThatTheBackendIsNotKnownToHave(t *testing.T) {
 	}
 }
 
-func TestAQueueOnDiskOutlastsAWrongCredential(t *testing.T) {
-	const queueOverHTTP = `
+const queueOverHTTP = `
 exporters:
   otlp_http: {endpoint: "${env:URL}", sending_queue: {storage: file_storage}, retry_on_failure: {initial_interval: 1s}}
 service::pipelines::traces::exporters: [otlp_http]
 `
+
+func TestAQueueOnDiskOutlastsAWrongCredential(t *testing.T) {
 	for name, change := range map[string]string{"gRPC": asShipped, "HTTP": queueOverHTTP} {
 		t.Run(name, func(t *testing.T) {
 			b := startPickyBackend(t, wantsCredential)

@@ -27,7 +27,7 @@ import (
 func factories() (otelcol.Factories, error) {
 	receivers, errReceivers := otelcol.MakeFactoryMap(
 		recordingreceiver.NewFactory(),
-		otlpreceiver.NewFactory(),
+		withSpanLimit(otlpreceiver.NewFactory()),
 		kafkareceiver.NewFactory(),
 	)
 	processors, errProcessors := otelcol.MakeFactoryMap(
@@ -38,9 +38,9 @@ func factories() (otelcol.Factories, error) {
 	)
 	exporters, errExporters := otelcol.MakeFactoryMap(
 		geckoexporter.NewFactory(),
-		withWakeUps(withAccessGuard(otlpexporter.NewFactory())),
-		withWakeUps(withAccessGuard(otlphttpexporter.NewFactory())),
-		withWakeUps(kafkaexporter.NewFactory()),
+		withWakeUps(withQueueSender(otlpexporter.NewFactory())),
+		withWakeUps(withQueueSender(otlphttpexporter.NewFactory())),
+		withWakeUps(asGateway(kafkaexporter.NewFactory())),
 		fileexporter.NewFactory(),
 		debugexporter.NewFactory(),
 	)

@@ -34,6 +34,8 @@ type Backend struct {
 	mu      sync.Mutex
 	batches []ptrace.Traces
 	spans   int
+	calls   int
+	judge   func(ptrace.Traces) error
 }
 
 // Start starts a backend, which lasts until the test ends.
@@ -103,20 +105,44 @@ func (b *Backend) WaitSpans(n int) []spantest.Span {
 	return b.Spans()
 }
 
-func (b *Backend) keep(td ptrace.Traces) {
+// Judge has a function decide on the requests to come, one at a time. Its error is the
+// answer over gRPC, and 400 over HTTP. With nil, every request is taken.
+func (b *Backend) Judge(judge func(ptrace.Traces) error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.judge = judge
+}
+
+// Calls returns how many requests have come, refused ones included.
+func (b *Backend) Calls() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.calls
+}
+
+func (b *Backend) keep(td ptrace.Traces) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.calls++
+	if b.judge != nil {
+		if err := b.judge(td); err != nil {
+			return err
+		}
+	}
 	b.batches = append(b.batches, td)
 	b.spans += td.SpanCount()
+	return nil
 }
 
 func (b *Backend) post(w http.ResponseWriter, r *http.Request) {
 	td, err := Decode(r, new(ptrace.ProtoUnmarshaler))
+	if err == nil {
+		err = b.keep(td)
+	}
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	b.keep(td)
 	w.Header().Set("Content-Type", "application/x-protobuf")
 }
 
@@ -141,6 +167,5 @@ type service struct {
 }
 
 func (s *service) Export(_ context.Context, req ptraceotlp.ExportRequest) (ptraceotlp.ExportResponse, error) {
-	s.backend.keep(req.Traces())
-	return ptraceotlp.NewExportResponse(), nil
+	return ptraceotlp.NewExportResponse(), s.backend.keep(req.Traces())
 }
