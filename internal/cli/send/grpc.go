@@ -4,12 +4,10 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
-	"time"
 
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
-	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
@@ -18,6 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/spanmark/spanmark/exporter/otlpgrpc"
+	"github.com/spanmark/spanmark/internal/otlp/upload"
 )
 
 func (c *client) overGRPC(retry otlptracehttp.RetryConfig, config *tls.Config) otlptrace.Client {
@@ -61,23 +60,10 @@ func grpcAttempt(s *status.Status, reached bool) attempt {
 	if !a.answered {
 		return a
 	}
-	pause, asked := retryInfo(s)
-	switch s.Code() {
-	case codes.Canceled, codes.Aborted, codes.OutOfRange, codes.Unavailable, codes.DataLoss:
-		a.busy, a.wait = true, pause
-	case codes.ResourceExhausted:
-		if a.busy, a.wait = asked, pause; !asked {
-			a.failure = fmt.Errorf("%w; %w", a.failure, errTooLarge)
-		}
+	answer := upload.AnswerOf(s.Err())
+	a.busy, a.wait = answer.Verdict == upload.TryAgain, answer.Pause
+	if s.Code() == codes.ResourceExhausted && !a.busy {
+		a.failure = fmt.Errorf("%w; %w", a.failure, errTooLarge)
 	}
 	return a
-}
-
-func retryInfo(s *status.Status) (pause time.Duration, found bool) {
-	for _, detail := range s.Details() {
-		if info, ok := detail.(*errdetails.RetryInfo); ok {
-			return info.GetRetryDelay().AsDuration(), true
-		}
-	}
-	return 0, false
 }
