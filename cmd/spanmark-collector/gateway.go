@@ -66,16 +66,20 @@ func (e *gatewayExporter) ConsumeTraces(ctx context.Context, td ptrace.Traces) e
 		return errNoAnswer
 	}
 
-	written := make(chan error, 1)
-	go func() { written <- e.Traces.ConsumeTraces(ctx, td) }()
+	var err error
+	isOver := make(chan struct{})
+	go func() {
+		defer close(isOver)
+		err = e.Traces.ConsumeTraces(ctx, td)
+	}()
 	select {
-	case err := <-written:
+	case <-isOver:
 		return err
 	case <-time.After(e.patience):
 	}
 	e.overdue.Add(1)
 	go func() {
-		<-written // The exporter's shutdown ends the write, if Kafka does not.
+		<-isOver // The exporter's shutdown ends the write, if Kafka does not.
 		e.overdue.Add(-1)
 	}()
 	return errNoAnswer
