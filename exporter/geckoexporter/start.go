@@ -40,14 +40,16 @@ func (e *geckoExporter) start(ctx context.Context, host component.Host) error {
 // restore takes up the spans that an earlier run left in the storage.
 func (e *geckoExporter) restore(ctx context.Context, store journal.Store) error {
 	e.journal = journal.New(store, e.status)
-	return e.journal.Replay(ctx, func(stored journal.Request) {
+	take := func(stored journal.Request) {
 		e.mu.Lock()
 		repeats := e.add(ctx, e.partsOf(stored.Spans, stored.Tickets), time.Now())
 		e.mu.Unlock()
 		e.journal.Done(repeats)
-	}, func(err error) {
+	}
+	skip := func(err error) {
 		e.log.Error("Stored spans are damaged, and stay in the storage", zap.Error(err))
-	})
+	}
+	return e.journal.Replay(ctx, journal.Replayer{Request: take, Skip: skip})
 }
 
 func (e *geckoExporter) reportStatus(err error) {

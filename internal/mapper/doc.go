@@ -16,6 +16,8 @@
 // Steps 2 to 4 run in a flush (flush.go), for the markers up to some number. A
 // File flushes once, for all of them. A Stream flushes those that have waited.
 //
+// changes.go says how a Stream's user makes it outlast a kill.
+//
 // The folders below hold what surrounds the engine: rules that shape markers,
 // markerspan for markers that travel as spans, and pdatamap for users of pdata.
 package mapper

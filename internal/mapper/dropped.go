@@ -14,6 +14,10 @@ func (e *engine) noteDropped(dropped, parent spanRef) {
 		parent = spanRef{}
 	}
 	e.parentsOfDropped.Put(dropped, parent)
+	if e.log != nil {
+		e.log.drops.add(dropped)
+		e.log.drops.add(parent)
+	}
 	if len(e.groupsUnder(dropped)) > 0 {
 		e.toReparent = append(e.toReparent, droppedInterval{dropped, parent})
 	}
@@ -60,6 +64,9 @@ func (e *engine) moveNodes(from *nestGroup, parent spanRef) *nestGroup {
 			n.relations.group = to
 		}
 		to.insert(n)
+		if e.log != nil {
+			e.log.addNote(n)
+		}
 	}
 	return to
 }

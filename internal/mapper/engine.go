@@ -14,10 +14,10 @@ type engine struct {
 	isFile bool
 	// perThread is [rules.Traits.PerThread] for the markers that no rule sets it for.
 	perThread bool
-	// These are from the [StreamOptions].
-	isOpen    func(trace.TraceID, trace.SpanID) bool
-	onDrop    func(number int64)
-	onPromise func(number int64, p Promise)
+	// isOpen is [StreamOptions.IsOpen].
+	isOpen func(trace.TraceID, trace.SpanID) bool
+	// log is nil unless [StreamOptions.IsStored] is set.
+	log *changeLog
 
 	origins *Origins
 	shapes  shapeCache

@@ -47,6 +47,11 @@ func (e *engine) flush(due dueNumbers) {
 	for _, g := range f.groups {
 		f.removeDecided(g)
 	}
+	if e.log != nil {
+		for _, g := range f.groups {
+			e.log.noteGroup(g, e.heldParent(g) != nil)
+		}
+	}
 
 	clear(e.postponed)
 	e.traces, e.postponed = e.traces[:0], e.postponed[:0]

@@ -17,8 +17,8 @@ func (e *engine) hold(a *arrival) {
 		if a.phase == marker.Interval {
 			e.noteDropped(a.self, a.nestKey.parent)
 		}
-		if e.onDrop != nil {
-			e.onDrop(e.taken)
+		if e.log != nil {
+			e.log.After.Dropped = append(e.log.After.Dropped, e.taken)
 		}
 		return
 	}
@@ -31,8 +31,11 @@ func (e *engine) hold(a *arrival) {
 	n.number = e.taken
 	e.stats.Held.Markers++
 
-	if a.nestKey.parent.id.IsValid() {
-		a.nestKey.parent = e.nearestKept(a.nestKey.parent)
+	hasMoved := false
+	if e.parentsOfDropped.Len() > 0 && a.nestKey.parent.id.IsValid() {
+		kept := e.nearestKept(a.nestKey.parent)
+		hasMoved = kept != a.nestKey.parent
+		a.nestKey.parent = kept
 	}
 	g := e.nestGroupFor(a.nestKey, a.thread)
 	g.noteTimes(first, last)
@@ -43,6 +46,9 @@ func (e *engine) hold(a *arrival) {
 	}
 	if n.relations != nil {
 		e.relate(n, g, a.pairKey)
+	}
+	if hasMoved && e.log != nil {
+		e.log.addNote(n)
 	}
 }
 

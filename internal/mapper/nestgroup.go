@@ -53,6 +53,8 @@ type nestGroup struct {
 	root *threadRoot
 	// parentTrace is the trace of the group's parent, once that has been placed.
 	parentTrace trace.TraceID
+	// memo is the key under which parentTrace is stored, or zero.
+	memo MemoKey
 
 	// postponed are the nodes that the flush under way has no need of, and
 	// firstPostponed is their earliest time.
@@ -181,6 +183,9 @@ func (e *engine) forgetGroup(g *nestGroup) {
 	g.forgotten = true
 	if g.hasOwnEntry {
 		delete(e.otherGroups, g.nestKey)
+	}
+	if g.memo != 0 {
+		e.log.After.Memos = append(e.log.After.Memos, Memo{Key: g.memo})
 	}
 	if g.writtenUntil != math.MinInt64 {
 		e.writtenUntil.Put(g.digest(), g.writtenUntil)

@@ -86,6 +86,10 @@ func (e *engine) giveUpEnd(end *node) {
 	r := end.relations
 	r.group.waitingEnds--
 	r.group.insert(end)
+	if kept := e.nearestKept(r.group.parent); kept != r.group.parent {
+		// The parent was dropped while the end waited outside the group.
+		e.toReparent = append(e.toReparent, droppedInterval{r.group.parent, kept})
+	}
 	// The start may have been written as unfinished, with the id that this end has too.
 	r.self.id = end.content.shape.digest.WithSpan(end.id()).SpanID()
 	e.complete(end, nil)
@@ -142,12 +146,12 @@ func (e *engine) drop(n *node) {
 		e.noteDropped(n.relations.self, n.relations.group.parent)
 	}
 	e.release(n)
-	if e.onDrop == nil {
+	if e.log == nil {
 		return
 	}
-	e.onDrop(n.number)
+	e.log.After.Dropped = append(e.log.After.Dropped, n.number)
 	if n.relations.firstNumber != n.number {
-		e.onDrop(n.relations.firstNumber)
+		e.log.After.Dropped = append(e.log.After.Dropped, n.relations.firstNumber)
 	}
 }
 

@@ -41,7 +41,7 @@ func (f *flush) placeGroup(g *nestGroup) {
 			f.place(n, &top)
 		}
 	}
-	if f.isRootDue(g) {
+	for f.isRootDue(g) {
 		f.closeThreadRoot(g)
 	}
 }
@@ -163,6 +163,9 @@ func (f *flush) chooseTrace(n *node, top *topLevel) {
 	case hasPromised && (n.parent == nil || f.traces[n.parent.trace] != promised.trace):
 		n.parent = nil
 		n.trace = f.addTrace(promised.trace)
+		if root := top.group.root; root != nil && root.traceID == promised.trace {
+			root.cover(n.knownTimes())
+		}
 	case n.parent != nil:
 		n.trace = n.parent.trace
 	default:
@@ -227,6 +230,9 @@ func (f *flush) ownTrace(n *node, g *nestGroup) trace.TraceID {
 		keeper = id
 	}
 	f.traceKeepers.Put(preferred, keeper)
+	if f.log != nil {
+		f.log.keepers.add(spanRef{preferred, keeper})
+	}
 	if keeper == id {
 		return preferred
 	}

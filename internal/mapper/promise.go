@@ -1,13 +1,9 @@
 package mapper
 
-import (
-	"go.opentelemetry.io/otel/trace"
-
-	"github.com/spanmark/spanmark/marker"
-)
+import "github.com/spanmark/spanmark/marker"
 
 // A promise is what the spans that have left expect of a start that was open
-// when they did. Each includes the one before.
+// when they did. Each includes the one before. Notes store these values.
 type promise uint8
 
 const (
@@ -17,14 +13,6 @@ const (
 	// getsWritten says that it has a child or an event for good, so no rule can drop it.
 	getsWritten
 )
-
-// A Promise is the promise of an open start, in a form that can outlast its [Stream].
-type Promise struct {
-	Trace  trace.TraceID
-	Parent trace.SpanID
-	// GetsWritten says that no rule can drop the interval.
-	GetsWritten bool
-}
 
 // promisedPlace returns the trace and the parent that the node has to keep, if any.
 func (n *node) promisedPlace() (spanRef, bool) {
@@ -50,21 +38,7 @@ func (f *flush) promisePlace(start *node, g *nestGroup, atLeast promise) {
 	}
 	r.ensureRare().place = place
 	r.promise = max(r.promise, atLeast)
-	if f.onPromise != nil {
-		f.onPromise(start.number, Promise{place.trace, place.id, r.promise == getsWritten})
-	}
-}
-
-// Keep binds the request's marker at the given place to what another Stream promised
-// of it. So an open start stays in the trace of its children that have left.
-func (r *Request) Keep(place int, p Promise) {
-	start := r.arrivals[place].relations
-	if start == nil {
-		return // A rule has dropped it.
-	}
-	start.ensureRare().place = spanRef{p.Trace, p.Parent}
-	start.promise = keepsPlace
-	if p.GetsWritten {
-		start.promise = getsWritten
+	if f.log != nil {
+		f.log.addNote(start)
 	}
 }

@@ -40,14 +40,9 @@ type StreamOptions struct {
 	// instants under such a span wait for it, up to MaxOpen.
 	IsOpen func(trace.TraceID, trace.SpanID) bool
 
-	// These are for a user that stores the held markers, to add them to another
-	// Stream after a restart. Both may be nil, and must not call back.
-
-	// OnDrop is told the number of each marker that a rule drops. Every other
-	// number comes out in [Encoded.Markers] or [Request.HeldEvents].
-	OnDrop func(number int64)
-	// OnPromise is told when the spans that leave come to rely on the place of an open start.
-	OnPromise func(number int64, p Promise)
+	// IsStored says that the user stores the held markers, to add them to another Stream
+	// after a restart. It then has to call [Stream.TakeChanges] now and then.
+	IsStored bool
 }
 
 // A Stream maps input that goes on. It reads no clock: its caller says what
@@ -77,11 +72,14 @@ func NewStream(opt StreamOptions, emit func(*Span)) *Stream {
 		emit(s)
 		return nil
 	})
-	e.isOpen, e.onDrop, e.onPromise = opt.IsOpen, opt.OnDrop, opt.OnPromise
+	e.isOpen = opt.IsOpen
 	e.identities.Limit = max(cmp.Or(opt.RepeatWindow, DefaultRepeatWindow), 1)
 	// What else the engine remembers of markers that have left is small beside the cap.
 	entries := int(min(max(opt.MaxBytes>>14, 1000), 16_000))
 	e.parentsOfDropped.Limit, e.traceKeepers.Limit, e.writtenUntil.Limit = entries, entries, entries
+	if opt.IsStored {
+		e.log = newChangeLog(entries)
+	}
 	return &Stream{engine: e, opt: opt}
 }
 
@@ -157,6 +155,11 @@ func (s *Stream) decideEarly(openStartsToo bool, isEnough func() bool) {
 		e.flush(due)
 	}
 	e.stats.Early += heldBefore - e.stats.Held.Markers
+}
+
+// IsEmpty reports whether nothing is left to emit, not even a thread root, and no change is left to take.
+func (s *Stream) IsEmpty() bool {
+	return len(s.engine.nestGroups) == 0 && (s.engine.log == nil || s.Dropped() == 0)
 }
 
 // HoldsUnder reports whether any held marker was recorded under a span.

@@ -22,6 +22,15 @@ type threadRoot struct {
 	spans int
 	// placedIn is the flush in which node.trace was set.
 	placedIn int
+	// memo is the key under which the root is stored, or zero.
+	memo MemoKey
+	// next is nil, unless a kill came while spans were leaving that this root had no room for.
+	// It is then the root that those got, which takes this one's place.
+	next *threadRoot
+}
+
+func (g *nestGroup) newThreadRoot(id trace.SpanID, number int64) *threadRoot {
+	return &threadRoot{node: newSynthetic(roleThreadRoot, id, number, g), traceID: g.process.WithSpan(id).TraceID()}
 }
 
 // cover widens the root to contain a stretch of time.
@@ -30,19 +39,22 @@ func (r *threadRoot) cover(start, end int64) {
 	r.end = max(r.end, end)
 }
 
-// newSynthetic returns a span that is to hold first, and derives its id from it.
-func newSynthetic(role role, first *node, g *nestGroup) node {
-	id := g.threadDigest().WithSpan(first.id()).SpanID()
+// syntheticID returns the id of a span that is made to hold first.
+func (g *nestGroup) syntheticID(first *node) trace.SpanID {
+	return g.threadDigest().WithSpan(first.id()).SpanID()
+}
+
+func newSynthetic(role role, id trace.SpanID, number int64, g *nestGroup) node {
 	return node{
 		start: math.MaxInt64, end: math.MinInt64,
-		number: first.number, trace: first.trace,
-		phase: marker.Interval, role: role,
+		number: number, phase: marker.Interval, role: role,
 		relations: &relations{group: g, self: spanRef{id: id}},
 	}
 }
 
 func (f *flush) newCarrier(instant *node, g *nestGroup) *node {
-	carrier := newSynthetic(roleCarrier, instant, g)
+	carrier := newSynthetic(roleCarrier, g.syntheticID(instant), instant.number, g)
+	carrier.trace = instant.trace
 	f.synthetic = append(f.synthetic, &carrier)
 	return &carrier
 }
@@ -53,8 +65,7 @@ func (f *flush) threadRootFor(n *node, g *nestGroup) *node {
 		f.closeThreadRoot(g)
 	}
 	if g.root == nil {
-		g.root = &threadRoot{node: newSynthetic(roleThreadRoot, n, g)}
-		g.root.traceID = g.process.WithSpan(g.root.id()).TraceID()
+		g.root = g.newThreadRoot(g.syntheticID(n), n.number)
 	}
 	if g.root.placedIn != f.flushes {
 		g.root.placedIn = f.flushes
@@ -72,7 +83,10 @@ func (f *flush) isRootDue(g *nestGroup) bool {
 func (f *flush) closeThreadRoot(g *nestGroup) {
 	g.root.trace = f.addTrace(g.root.traceID)
 	f.synthetic = append(f.synthetic, &g.root.node)
-	g.root = nil
+	if f.log != nil {
+		f.log.noteRoot(g, true)
+	}
+	g.root = g.root.next
 }
 
 func (g *nestGroup) rootName() string {

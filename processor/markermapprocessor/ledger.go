@@ -1,24 +1,23 @@
 package markermapprocessor
 
 import (
-	"time"
-
-	"go.opentelemetry.io/otel/trace"
+	"maps"
+	"slices"
 
 	"github.com/spanmark/spanmark/internal/collector/journal"
 	"github.com/spanmark/spanmark/internal/mapper"
 )
 
-// A ledger has the journal's ticket for each marker of one stream, from the time that
-// the stream numbers the marker until it is safe to forget. Without storage it stays empty.
+// A ledger has the journal's ticket for each marker and memo of one stream, from the time
+// that the stream names it until it is safe to forget. Without storage it stays empty.
 type ledger struct {
 	journal *journal.Journal
+	// metadata is the tenant's.
+	metadata map[string][]string
+	memos    map[mapper.MemoKey]journal.Ticket
 	// pages has the tickets by their markers' numbers. Those come and go in runs, so a
 	// map of pages saves the cache miss that a map of tickets costs for each.
 	pages map[int64]*page
-	// dropped lists what rules dropped, oldest first. It stays stored until the markers
-	// under it have left, since after a restart those need it to find their parent.
-	dropped []droppedMarker
 }
 
 const pageSize = 16
@@ -28,14 +27,6 @@ type page struct {
 	// used counts the tickets that have not been taken.
 	used int
 }
-
-type droppedMarker struct {
-	number int64
-	at     time.Time
-}
-
-// droppedSize estimates the memory of a dropped marker in the ledger.
-const droppedSize = 80
 
 func (l *ledger) put(number int64, ticket journal.Ticket) {
 	p := l.pages[number/pageSize]
@@ -64,46 +55,30 @@ func (l *ledger) take(numbers []int64) []journal.Ticket {
 	return tickets
 }
 
-func (l *ledger) noteDrop(number int64) {
-	l.dropped = append(l.dropped, droppedMarker{number, time.Now()})
-}
-
-// takeDropped removes the tickets of the markers that were dropped by a given time.
-func (l *ledger) takeDropped(by time.Time) []journal.Ticket {
-	var numbers []int64
-	for len(l.dropped) > 0 && !l.dropped[0].at.After(by) {
-		numbers = append(numbers, l.dropped[0].number)
-		l.dropped = l.dropped[1:]
+// resolve returns an edit of the stream's in the journal's terms.
+func (l *ledger) resolve(edit *mapper.Edit) (notes []journal.Note, done []journal.Ticket) {
+	for _, note := range edit.Notes {
+		// The marker may have left since, as the event of an ordinary span.
+		p := l.pages[note.Number/pageSize]
+		if p != nil && p.tickets[note.Number%pageSize] != (journal.Ticket{}) {
+			notes = append(notes, journal.Note{Ticket: p.tickets[note.Number%pageSize], Data: note.Data})
+		}
 	}
-	return l.take(numbers)
-}
-
-// A promise is stored as the note of its start: the trace id, the parent's id, and
-// a byte that is 1 if the interval gets written.
-const (
-	traceEnd    = len(trace.TraceID{})
-	parentEnd   = traceEnd + len(trace.SpanID{})
-	promiseSize = parentEnd + 1
-)
-
-func (l *ledger) notePromise(number int64, p mapper.Promise) {
-	note := make([]byte, promiseSize)
-	copy(note, p.Trace[:])
-	copy(note[traceEnd:], p.Parent[:])
-	if p.GetsWritten {
-		note[parentEnd] = 1
+	done = l.take(edit.Dropped)
+	for _, memo := range edit.Memos {
+		ticket, isKnown := l.memos[memo.Key]
+		if !isKnown {
+			ticket = l.journal.NewMemo(l.metadata)
+			l.memos[memo.Key] = ticket
+		}
+		if memo.Data == nil {
+			done = append(done, ticket)
+			delete(l.memos, memo.Key)
+		} else {
+			notes = append(notes, journal.Note{Ticket: ticket, Data: memo.Data})
+		}
 	}
-	l.journal.Note(l.pages[number/pageSize].tickets[number%pageSize], note)
+	return notes, done
 }
 
-// promiseIn reports false if the note holds none.
-func promiseIn(note []byte) (mapper.Promise, bool) {
-	if len(note) != promiseSize {
-		return mapper.Promise{}, false
-	}
-	return mapper.Promise{
-		Trace:       trace.TraceID(note[:traceEnd]),
-		Parent:      trace.SpanID(note[traceEnd:parentEnd]),
-		GetsWritten: note[parentEnd] == 1,
-	}, true
-}
+func (l *ledger) memoTickets() []journal.Ticket { return slices.Collect(maps.Values(l.memos)) }

@@ -42,6 +42,8 @@ type markerProcessor struct {
 	// Start sets these. The journal is nil without storage.
 	host    component.Host
 	journal *journal.Journal
+	// restoring stops the flushes while Start reads the storage, where a marker's parent may be further on.
+	restoring atomic.Bool
 
 	// The sums over all tenants.
 	held, heldBytes, open, outboxBytes atomic.Int64
@@ -67,7 +69,8 @@ func newProcessor(set processor.Settings, config *Config, next consumer.Traces) 
 	p.offsets.byPartition = map[string]position{}
 	p.status = relay.NewStatus(p.reportStatus)
 	p.options = mapper.StreamOptions{
-		Rules: rules, Wait: config.Wait, MaxOpen: config.MaxOpen, RepeatWindow: config.RepeatWindow,
+		IsStored: config.Storage != nil,
+		Rules:    rules, Wait: config.Wait, MaxOpen: config.MaxOpen, RepeatWindow: config.RepeatWindow,
 		MaxMarkers: config.MaxMarkers, MaxOpenIntervals: config.MaxOpenIntervals,
 		// The last quarter is for the outboxes.
 		MaxBytes: p.maxBytes() / 4 * 3,

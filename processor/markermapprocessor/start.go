@@ -28,13 +28,23 @@ func (p *markerProcessor) Start(ctx context.Context, host component.Host) error 
 
 func (p *markerProcessor) restore(ctx context.Context, store journal.Store) error {
 	p.journal = journal.New(store, p.status)
-	return p.journal.Replay(ctx, func(stored journal.Request) {
-		t := p.tenants.Restore(stored.Metadata)
-		defer t.Leave()
-		t.restore(stored)
-		p.keepToCaps()
-	}, func(err error) {
-		p.logger.Error("Stored markers are damaged, and stay in the storage", zap.Error(err))
+	p.restoring.Store(true)
+	defer p.restoring.Store(false)
+	return p.journal.Replay(ctx, journal.Replayer{
+		Memo: func(stored journal.Memo) error {
+			t := p.tenants.Restore(stored.Metadata)
+			defer t.Leave()
+			return t.recall(stored)
+		},
+		Request: func(stored journal.Request) {
+			t := p.tenants.Restore(stored.Metadata)
+			defer t.Leave()
+			t.restore(stored)
+			p.keepToCaps()
+		},
+		Skip: func(err error) {
+			p.logger.Error("Stored markers are damaged, and stay in the storage", zap.Error(err))
+		},
 	})
 }
 

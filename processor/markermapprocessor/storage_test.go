@@ -52,6 +52,7 @@ func TestARequestThatIsSentAgainAfterAKillIsARepeat(t *testing.T) {
 		r.send(query, jobOpen, jobEnd)
 		r.wait(due)
 		assert.ElementsMatch(r, []string{"query", "job"}, r.names())
+		r.wait(2 * r.config.MaxOpen)
 		assert.Zero(r, r.store.Size())
 	})
 }
@@ -85,6 +86,7 @@ func TestTheChildOfADroppedIntervalStillFindsItsParentAfterAKill(t *testing.T) {
 		r.wait(2 * due)
 		require.Equal(r, []string{"lock"}, r.names())
 		assert.Equal(r, spanID(request.id), r.spans()[0].ParentSpanID())
+		r.wait(2 * r.config.MaxOpen)
 		assert.Zero(r, r.store.Size())
 	})
 }
@@ -150,8 +152,9 @@ func TestShutdownKeepsOpenStartsForTheNextRunUnlessToldToFlush(t *testing.T) {
 			r.send(query, jobOpen)
 			require.NoError(r, r.Shutdown(r.Context()))
 			assert.Len(r, spantest.Named(r.spans(), "query"), 1)
-			assert.Equal(r, flush, r.store.Size() == 0)
+			before := r.metric("held")
 			r.start()
+			assert.Equal(r, flush, r.metric("held") == before)
 			r.send(jobEnd)
 			r.wait(due)
 			found := spantest.Named(r.spans(), "job")

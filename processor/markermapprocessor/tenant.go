@@ -19,6 +19,8 @@ import (
 type tenant struct {
 	*tenancy.Tenant
 	p *markerProcessor
+	// sent has the tickets of the batches that have left of an update. Only Run uses it.
+	sent []journal.Ticket
 
 	mu          sync.Mutex // Guards the rest, and is never held during a send.
 	stream      *mapper.Stream
@@ -28,19 +30,20 @@ type tenant struct {
 	lastMarkers time.Time
 	// reported is what the metrics say.
 	reported mapper.Stats
-	// enqueued is the size of the batches and dropped markers that the update under way has made.
+	// enqueued is the size of what the update under way has put in the outbox.
 	enqueued int64
 }
 
 func (p *markerProcessor) newTenant(link *tenancy.Tenant) *tenant {
 	t := &tenant{Tenant: link, p: p, lastMarkers: time.Now()}
 	t.batches.Emit = t.enqueue
-	options := p.options
 	if p.journal != nil {
-		t.ledger = ledger{journal: p.journal, pages: map[int64]*page{}}
-		options.OnDrop, options.OnPromise = t.noteDrop, t.ledger.notePromise
+		t.ledger = ledger{
+			journal: p.journal, metadata: link.Metadata(),
+			memos: map[mapper.MemoKey]journal.Ticket{}, pages: map[int64]*page{},
+		}
 	}
-	t.stream = mapper.NewStream(options, t.batches.Add)
+	t.stream = mapper.NewStream(p.options, t.batches.Add)
 	return t
 }
 
@@ -65,6 +68,17 @@ func (t *tenant) consume(ctx context.Context, td ptrace.Traces, epoch int64) err
 	return nil
 }
 
+// recall takes a memo that an earlier run stored.
+func (t *tenant) recall(stored journal.Memo) (err error) {
+	t.update(func() {
+		var key mapper.MemoKey
+		if key, err = t.stream.Recall(stored.Data, time.Now()); err == nil {
+			t.ledger.memos[key] = stored.Ticket
+		}
+	})
+	return err
+}
+
 // restore takes markers that an earlier run stored.
 func (t *tenant) restore(stored journal.Request) {
 	request := t.begin(stored.Spans, epochIn(stored.Metadata))
@@ -75,9 +89,7 @@ func (t *tenant) restore(stored journal.Request) {
 		if !isMarker {
 			continue
 		}
-		if promise, ok := promiseIn(stored.Notes[i]); ok {
-			request.Keep(len(tickets), promise)
-		}
+		request.Keep(len(tickets), stored.Notes[i])
 		tickets = append(tickets, stored.Tickets[i])
 	}
 	t.commit(request, tickets)
@@ -116,11 +128,21 @@ func (t *tenant) commit(request *pdatamap.Request, tickets []journal.Ticket) {
 }
 
 // update changes the stream, and reports what that did.
-func (t *tenant) update(change func()) {
+func (t *tenant) update(change func()) { t.updateAndStore(false, change) }
+
+// manyDropped is how many dropped markers are worth a write to the storage before the next tick.
+const manyDropped = 4096
+
+// updateAndStore is update. If always is set, the stream's changes are stored even if no span leaves.
+func (t *tenant) updateAndStore(always bool, change func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	first := len(t.outbox)
 	change()
 	t.batches.Flush()
+	if t.p.journal != nil && (always || len(t.outbox) > first || t.stream.Dropped() >= manyDropped) {
+		t.enqueueChanges(first)
+	}
 	stats := t.stream.Stats()
 	t.p.report(t.reported, stats)
 	t.p.addOutboxBytes(t.enqueued)
@@ -149,7 +171,7 @@ func (t *tenant) idle() bool {
 		return false
 	}
 	defer t.mu.Unlock()
-	empty := t.reported.Held.Markers == 0 && len(t.outbox) == 0 && len(t.ledger.dropped) == 0
+	empty := t.stream.IsEmpty() && len(t.outbox) == 0
 	return empty && time.Since(t.lastMarkers) > t.p.config.MaxOpen+tenancy.Tick(t.p.config.Wait)
 }
 
@@ -167,21 +189,24 @@ func (t *tenant) Run() {
 	for {
 		select {
 		case <-ticker.C:
+			if t.p.restoring.Load() {
+				continue
+			}
 			// Much is flushed in steps, so that little is in the outbox at once.
 			for now, more := time.Now(), true; more; {
-				t.update(func() { more = t.stream.FlushStep(now) })
+				t.updateAndStore(true, func() { more = t.stream.FlushStep(now) })
 				send()
 			}
-			t.forgetDropped(time.Now().Add(-2 * t.p.config.Wait))
 		case <-t.Woken():
 			send()
 		case <-t.Stopping():
-			t.update(t.flushAtShutdown)
+			t.updateAndStore(true, t.flushAtShutdown)
 			t.drain(ctx)
-			t.forgetDropped(time.Now())
 			return
 		}
 		if t.Retire(t.idle) {
+			// The stream's memory of the markers that have left ends with it.
+			t.p.journal.Done(t.ledger.memoTickets())
 			return
 		}
 	}
@@ -194,23 +219,4 @@ func (t *tenant) flushAtShutdown() {
 	} else {
 		t.stream.FlushComplete()
 	}
-}
-
-// noteDrop takes a dropped marker from the stream, in a call of update.
-func (t *tenant) noteDrop(number int64) {
-	t.ledger.noteDrop(number)
-	t.enqueued += droppedSize
-}
-
-// forgetDropped removes from the storage what rules dropped by a given time, unless
-// the markers under it may still be in the outbox.
-func (t *tenant) forgetDropped(by time.Time) {
-	t.mu.Lock()
-	var done []journal.Ticket
-	if len(t.outbox) == 0 {
-		done = t.ledger.takeDropped(by)
-	}
-	t.mu.Unlock()
-	t.p.addOutboxBytes(-droppedSize * int64(len(done)))
-	t.p.journal.Done(done)
 }

@@ -30,7 +30,7 @@ func (p *phaseProcessor) Start(ctx context.Context, host component.Host) error {
 
 func (p *phaseProcessor) restore(ctx context.Context, store journal.Store) error {
 	p.journal = journal.New(store, p.status)
-	return p.journal.Replay(ctx, func(stored journal.Request) {
+	take := func(stored journal.Request) {
 		parts, _ := bytrace.Split(stored.Spans)
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -38,9 +38,11 @@ func (p *phaseProcessor) restore(ctx context.Context, store journal.Store) error
 		defer t.Leave()
 		t.add(parts, journal.ByTrace(stored.Spans, stored.Tickets), time.Now())
 		p.makeRoom(0)
-	}, func(err error) {
+	}
+	skip := func(err error) {
 		p.logger.Error("Stored spans are damaged, and stay in the storage", zap.Error(err))
-	})
+	}
+	return p.journal.Replay(ctx, journal.Replayer{Request: take, Skip: skip})
 }
 
 func (p *phaseProcessor) reportStatus(err error) {

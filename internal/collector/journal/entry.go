@@ -34,9 +34,11 @@ type state struct {
 	Pending []byte `json:"pending"`
 	// Notes maps the place of a pending span to its note.
 	Notes map[int][]byte `json:"notes,omitempty"`
+	// IsMemo says that there is no request. The memo is the note of the one pending span.
+	IsMemo bool `json:"is_memo,omitzero"`
 }
 
-// An entry is a stored request.
+// An entry is a stored request, or a memo.
 type entry struct {
 	state
 	slot int

@@ -7,12 +7,15 @@
 // tickets are still out. So a kill loses nothing, and repeats only what was passed
 // on and not yet marked as done.
 //
-// A request lies in a numbered slot, which is used again once all its spans are
-// done. The store has these keys:
+// What a component has learnt from spans that are done it can keep too: as a note on
+// a pending span, or as a memo, which has a ticket of its own. See [Journal.Apply].
+//
+// A request or a memo lies in a numbered slot, which is used again once all its tickets
+// are done. The store has these keys:
 //
 //	head       JSON: the version of this layout, and the number of slots
 //	request/N  the request in slot N as OTLP protobuf in an S2 block, where spans that are done may be empty
-//	state/N    JSON: the request's place in the order, its metadata, and its pending spans
+//	state/N    JSON: the request's place in the order, its metadata, its pending spans and notes; or a memo
 //	own/KEY    what the component gave to [Journal.SetValue]
 //
 // A nil *Journal stores nothing, and gives out no tickets.
@@ -43,6 +46,8 @@ type Journal struct {
 	// slots is how many slots there are, and free lists those without a request.
 	slots int
 	free  []int
+	// slotsInHead is how many slots the store knows of.
+	slotsInHead int
 	// lastOrder is the order of the latest request.
 	lastOrder int64
 	// changed lists the entries whose state in the store is out of date.
@@ -52,7 +57,7 @@ type Journal struct {
 	closed bool
 }
 
-// A Ticket stands for one stored span.
+// A Ticket stands for one stored span, or for a memo.
 type Ticket struct {
 	entry *entry
 	// span is the span's place in its request.
@@ -108,25 +113,37 @@ func (j *Journal) insert(e *entry, request []byte) error {
 	if j.closed {
 		return errClosed
 	}
-	var changes []Change
+	j.place(e)
+	err := j.write([]Change{{requestKey(e.slot), request}, e.stateChange()})
+	if err != nil {
+		j.free = append(j.free, e.slot)
+	}
+	return err
+}
+
+// place gives an entry a slot, and the last place in the order.
+func (j *Journal) place(e *entry) {
+	j.lastOrder++
+	e.Order = j.lastOrder
 	if len(j.free) == 0 {
 		e.slot = j.slots
-		changes = append(changes, headChange(j.slots+1))
-	} else {
-		e.slot = j.free[len(j.free)-1]
-	}
-	e.Order = j.lastOrder + 1
-	changes = append(changes, Change{requestKey(e.slot), request}, e.stateChange())
-	if err := j.store.Write(context.Background(), changes); err != nil {
-		return err
-	}
-	j.lastOrder++
-	if len(j.free) == 0 {
 		j.slots++
-	} else {
-		j.free = j.free[:len(j.free)-1]
+		return
 	}
-	return nil
+	e.slot = j.free[len(j.free)-1]
+	j.free = j.free[:len(j.free)-1]
+}
+
+// write makes changes to slots, and brings the head up to date.
+func (j *Journal) write(changes []Change) error {
+	if j.slots != j.slotsInHead {
+		changes = append(changes, headChange(j.slots))
+	}
+	err := j.store.Write(context.Background(), changes)
+	if err == nil {
+		j.slotsInHead = j.slots
+	}
+	return err
 }
 
 // SetValue stores something of the component's own. The error is one that may pass.
@@ -150,23 +167,38 @@ func (j *Journal) Value(key string) ([]byte, error) {
 	return j.store.Get(context.Background(), ownKey(key))
 }
 
-// Note has a span's replay bring a few bytes along. They reach the store with the next [Journal.Done].
-func (j *Journal) Note(t Ticket, note []byte) {
+// NewMemo returns the ticket of a memo, whose content is the note that [Journal.Apply] gives it.
+func (j *Journal) NewMemo(metadata map[string][]string) Ticket {
+	e, tickets := newEntry(metadata, 1, nil)
+	e.IsMemo = true
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if t.entry.setNote(t.span, note) {
-		j.markChanged(t.entry)
-	}
+	j.place(e)
+	return tickets[0]
+}
+
+// A Note is bytes that the replay of a span or a memo brings along.
+type Note struct {
+	Ticket Ticket
+	Data   []byte
 }
 
 // Done removes spans from the store, all or none. If the store fails, the journal keeps trying.
-func (j *Journal) Done(tickets []Ticket) {
-	if len(tickets) == 0 {
+func (j *Journal) Done(tickets []Ticket) { j.Apply(nil, tickets) }
+
+// Apply is [Journal.Done], but sets notes in the same write. A note replaces the ticket's earlier one.
+func (j *Journal) Apply(notes []Note, done []Ticket) {
+	if len(notes) == 0 && len(done) == 0 {
 		return
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	for _, t := range tickets {
+	for _, n := range notes {
+		if n.Ticket.entry.setNote(n.Ticket.span, n.Data) {
+			j.markChanged(n.Ticket.entry)
+		}
+	}
+	for _, t := range done {
 		if t.entry.finish(t.span) {
 			j.markChanged(t.entry)
 		}
@@ -212,7 +244,7 @@ func (j *Journal) save() error {
 			changes = append(changes, e.stateChange())
 		}
 	}
-	if err := j.store.Write(context.Background(), changes); err != nil {
+	if err := j.write(changes); err != nil {
 		return fmt.Errorf("cannot note in the storage what was passed on, which a restart would repeat: %w", err)
 	}
 	for _, e := range j.changed {

@@ -23,7 +23,7 @@ import (
 // A run is a journal that has been replayed.
 type run struct {
 	*journal.Journal
-	// names lists the replayed spans, each with its tenant and its note if it has them.
+	// names lists the replayed memos and spans, each with its tenant and its note if it has them.
 	names   []string
 	tickets map[string]journal.Ticket
 	skipped []error
@@ -34,13 +34,19 @@ func start(t *testing.T, store journal.Store) *run {
 	t.Helper()
 	r := &run{tickets: map[string]journal.Ticket{}}
 	r.Journal = journal.New(store, relay.NewStatus(func(err error) { r.status = err }))
-	err := r.Replay(t.Context(), func(stored journal.Request) {
+	memo := func(stored journal.Memo) error {
+		r.names = append(r.names, strings.Join(stored.Metadata["tenant"], "")+string(stored.Data))
+		r.tickets[string(stored.Data)] = stored.Ticket
+		return nil
+	}
+	take := func(stored journal.Request) {
 		for i, s := range spantest.Spans(stored.Spans) {
 			r.names = append(r.names, strings.Join(stored.Metadata["tenant"], "")+s.Name()+string(stored.Notes[i]))
 			r.tickets[s.Name()] = stored.Tickets[i]
 		}
-	}, func(err error) { r.skipped = append(r.skipped, err) })
-	if err != nil {
+	}
+	skip := func(err error) { r.skipped = append(r.skipped, err) }
+	if err := r.Replay(t.Context(), journal.Replayer{Memo: memo, Request: take, Skip: skip}); err != nil {
 		t.Fatal(err)
 	}
 	return r
@@ -136,6 +142,24 @@ func TestOnlyWantedAndPendingSpansKeepTheirRoom(t *testing.T) {
 	start(t, store).expect(t, "wanted", "open")
 }
 
+func TestMemosComeBackFirstWithTheirLatestContent(t *testing.T) {
+	store := storetest.New()
+	r := start(t, store)
+	r.append(t, "a", "b")
+	first, second := r.NewMemo(nil), r.NewMemo(nil)
+	r.Apply([]journal.Note{{Ticket: second, Data: []byte("2")}, {Ticket: first, Data: []byte("1")}}, nil)
+	r = start(t, store)
+	r.expect(t, "1", "2", "a", "b")
+
+	r.Apply([]journal.Note{{Ticket: r.tickets["2"], Data: []byte("3")}, {Ticket: r.tickets["b"], Data: []byte("!")}},
+		[]journal.Ticket{r.tickets["1"], r.tickets["a"]})
+	r = start(t, store)
+	r.expect(t, "3", "b!")
+	if r.done("3", "b"); store.Size() != 0 {
+		t.Errorf("%d bytes are left when all is done", store.Size())
+	}
+}
+
 func TestWhatCannotBeNotedAsDoneIsTriedAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store, errFull := storetest.New(), errors.New("no space left")
@@ -175,7 +199,7 @@ func TestADamagedRequestStaysAndTheOthersComeBack(t *testing.T) {
 }
 
 func TestAStoreOfVersion1Opens(t *testing.T) {
-	start(t, storetest.Load(t, "testdata/journal-v1.json")).expect(t, "shop/b:note", "shop/c", "e")
+	start(t, storetest.Load(t, "testdata/journal-v1.json")).expect(t, "shop/memo", "shop/b:note", "shop/c", "e")
 }
 
 func TestAStoreOfALaterVersionIsRefused(t *testing.T) {
@@ -183,7 +207,7 @@ func TestAStoreOfALaterVersionIsRefused(t *testing.T) {
 	if err := store.Write(t.Context(), []journal.Change{{Key: "head", Value: []byte(`{"version":2}`)}}); err != nil {
 		t.Fatal(err)
 	}
-	err := journal.New(store, nil).Replay(t.Context(), nil, nil)
+	err := journal.New(store, nil).Replay(t.Context(), journal.Replayer{})
 	if err == nil || !strings.Contains(err.Error(), "version 2") {
 		t.Errorf("got %v", err)
 	}

@@ -24,25 +24,51 @@ type Request struct {
 	Notes   [][]byte
 }
 
-// Replay gives take what earlier runs left, in the order in which it was appended.
-// take may use the tickets at once. A request that is damaged stays in the store,
-// and skip is told. After an error, only [Journal.Close] may be called.
-func (j *Journal) Replay(ctx context.Context, take func(Request), skip func(error)) error {
-	entries, err := j.load(ctx, skip)
+// A Memo is what an earlier run left under a ticket of [Journal.NewMemo].
+type Memo struct {
+	Metadata map[string][]string
+	Ticket   Ticket
+	Data     []byte
+}
+
+// A Replayer takes what earlier runs left. It may use the tickets at once.
+type Replayer struct {
+	// Memo may be nil for a component that makes none. Its error says that the memo is damaged.
+	Memo    func(Memo) error
+	Request func(Request)
+	// Skip is told of a request or a memo that is damaged, which stays in the store.
+	Skip func(error)
+}
+
+// Replay hands over the memos and then the requests, each in the order in which they
+// were made. After an error, only [Journal.Close] may be called.
+func (j *Journal) Replay(ctx context.Context, to Replayer) error {
+	entries, err := j.load(ctx, to.Skip)
 	if err != nil {
 		return fmt.Errorf("storage: %w", err)
 	}
+	var requests []*entry
 	for _, e := range entries {
+		if !e.IsMemo || to.Memo == nil {
+			requests = append(requests, e)
+			continue
+		}
+		e.pending, e.stored = 1, 1
+		if err := to.Memo(Memo{e.Metadata, Ticket{entry: e}, e.Notes[0]}); err != nil {
+			to.Skip(fmt.Errorf("%s: %w", stateKey(e.slot), err))
+		}
+	}
+	for _, e := range requests {
 		compressed, err := j.store.Get(ctx, requestKey(e.slot))
 		if err != nil {
 			return fmt.Errorf("storage: %w", err)
 		}
 		request, err := e.request(compressed)
 		if err != nil {
-			skip(fmt.Errorf("%s: %w", requestKey(e.slot), err))
+			to.Skip(fmt.Errorf("%s: %w", requestKey(e.slot), err))
 			continue
 		}
-		take(request)
+		to.Request(request)
 	}
 	return nil
 }
@@ -53,6 +79,7 @@ func (j *Journal) load(ctx context.Context, skip func(error)) ([]*entry, error) 
 	if err != nil {
 		return nil, err
 	}
+	j.slotsInHead = h.Slots
 	var entries []*entry
 	for slot := h.Slots - 1; slot >= 0; slot-- {
 		value, err := j.store.Get(ctx, stateKey(slot))
