@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -11,6 +12,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
 
 	"github.com/spanmark/spanmark/e2e/internal/backend"
 	"github.com/spanmark/spanmark/e2e/internal/collector"
@@ -27,17 +30,41 @@ const (
 	loadJobs = 200
 )
 
-// A job is an ordinary span and four markers. Its start and its end are in
+// A job is an ordinary span and seven markers. Its start and its end are in
 // consecutive requests, and every tenth job never ends. Every other job has its
-// markers under no span.
+// markers under no span, and a third of those go under their thread's root.
 type loadJob uint64
 
 func (j loadJob) hangs() bool { return j%10 == 0 }
 
+func (j loadJob) hasThreadRoot() bool { return j%6 == 0 }
+
+// loadRules drop the parent of a job's leaf, and make the thread roots.
+const loadRules = "[{match: {name: noise}, drop: true}, {match: {fields: {rooted: '*'}}, trace: thread}]"
+
+// The last bytes of the span ids of the markers that others name as their parent.
+const stepID, noiseID = 5, 7
+
+func (j loadJob) id(lastByte uint64) uint64 { return uint64(j)<<8 | lastByte }
+
 func (j loadJob) add(r wireRequest, phase, name string, id uint64, from, to time.Duration) {
 	at := time.Duration(j) * time.Millisecond
-	attrs := r.marker(phase, name, uint64(j)+1, uint64(j)<<8|id, uint64(j)%2, at+from, at+to)
-	attrs.PutInt(phase+".job", int64(j))
+	parent := uint64(j) % 2
+	switch name {
+	case "noise":
+		parent = j.id(stepID)
+	case "leaf":
+		parent = j.id(noiseID)
+	}
+	attrs := r.marker(phase, name, uint64(j)+1, j.id(id), parent, at+from, at+to)
+	if name == "part" || name == "leaf" {
+		attrs.PutInt(name+".job", int64(j))
+	} else {
+		attrs.PutInt(phase+".job", int64(j))
+	}
+	if j.hasThreadRoot() {
+		attrs.PutBool("rooted", true)
+	}
 	attrs.PutInt("thread.id", int64(j%64))
 	if name == "fetch" {
 		attrs.PutStr("marker.key", fmt.Sprint(j))
@@ -54,7 +81,10 @@ func loadRequest(sender, round int) wireRequest {
 		}
 		j.add(r, "start", "fetch", 2, 0, 0)
 		j.add(r, "instant", "tick", 4, 200*time.Microsecond, 200*time.Microsecond)
-		j.add(r, "interval", "step", 5, 100*time.Microsecond, 300*time.Microsecond)
+		j.add(r, "interval", "part", 6, 110*time.Microsecond, 120*time.Microsecond)
+		j.add(r, "interval", "leaf", 8, 140*time.Microsecond, 150*time.Microsecond)
+		j.add(r, "interval", "noise", noiseID, 130*time.Microsecond, 160*time.Microsecond)
+		j.add(r, "interval", "step", stepID, 100*time.Microsecond, 300*time.Microsecond)
 		at := time.Duration(j) * time.Millisecond
 		r.span("request", uint64(j)+1, 1, 0, at, at+time.Millisecond).Attributes().PutInt("span.job", int64(j))
 	}
@@ -77,7 +107,7 @@ func newLoadRig(t *testing.T) *loadRig {
 
 func (r *loadRig) start(changes ...string) {
 	// On a busy machine, a request that timed out would arrive twice.
-	const patient = "{processors: {marker_map: {max_open: 1h, shutdown_timeout: 1m}}, " +
+	const patient = "{processors: {marker_map: {max_open: 1h, shutdown_timeout: 1m, rules: " + loadRules + "}}, " +
 		"exporters: {otlp_grpc/jaeger: {timeout: 1m}}}"
 	config := collector.Shipped(r, "jaeger.yaml", append(changes, patient)...)
 	r.collector.Store(collector.Start(r, config,
@@ -135,6 +165,7 @@ func TestUnderLoadEveryMarkerArrivesOnceAfterSIGTERMWhileTheBackendIsDown(t *tes
 	stage()
 	r.finish()
 
+	checkLoadParents(t, r.backend.Spans())
 	for where, spans := range map[string][]spantest.Span{
 		"the backend": r.backend.Spans(), "the profiles": slices.Concat(spansInFiles(t, r.profiles)...),
 	} {
@@ -175,7 +206,8 @@ func TestUnderLoadEveryMarkerSurvivesTwentyKillsAndAnOutage(t *testing.T) {
 	rounds := <-sent
 	r.finish()
 
-	t.Logf("%d jobs, each an ordinary span, an interval, an instant and a pair", rounds*loadJobs*loadSenders)
+	checkLoadParents(t, r.backend.Spans())
+	t.Logf("%d jobs, each an ordinary span, four intervals, an instant and a pair", rounds*loadJobs*loadSenders)
 	t.Logf("repeats in the backend: %d", accountForLoad(t, "the backend", rounds, r.backend.Spans()))
 	inProfiles := slices.Concat(spansInFiles(t, r.profiles)...)
 	t.Logf("repeats in the profiles: %d", accountForLoad(t, "the profiles", rounds, inProfiles))
@@ -187,7 +219,7 @@ func accountForLoad(t *testing.T, where string, rounds int, spans []spantest.Spa
 	t.Helper()
 	seen := map[string]int{}
 	for _, s := range spans {
-		for _, key := range []string{"span.job", "interval.job", "start.job"} {
+		for _, key := range []string{"span.job", "interval.job", "part.job", "leaf.job", "start.job"} {
 			if job := s.Attr(key); job != "" {
 				seen[fmt.Sprintf("%s=%s end.job=%s unfinished=%s",
 					key, job, s.Attr("end.job"), s.Attr(marker.KeyUnfinished))]++
@@ -211,6 +243,8 @@ func accountForLoad(t *testing.T, where string, rounds int, spans []spantest.Spa
 			pair,
 			fmt.Sprintf("span.job=%d end.job= unfinished=", j),
 			fmt.Sprintf("interval.job=%d end.job= unfinished=", j),
+			fmt.Sprintf("part.job=%d end.job= unfinished=", j),
+			fmt.Sprintf("leaf.job=%d end.job= unfinished=", j),
 			fmt.Sprintf("instant.job=%d", j),
 		} {
 			if seen[want] == 0 {
@@ -224,6 +258,51 @@ func accountForLoad(t *testing.T, where string, rounds int, spans []spantest.Spa
 		t.Fatalf("in %s, %q is there %d times, but was never sent", where, extra, n)
 	}
 	return repeats
+}
+
+// checkLoadParents checks that each marker's parent is the right one and is in its
+// trace, and that its repeats are in the same place.
+func checkLoadParents(t *testing.T, spans []spantest.Span) {
+	t.Helper()
+	type ref struct {
+		trace pcommon.TraceID
+		span  pcommon.SpanID
+	}
+	names := map[ref]string{}
+	for _, s := range spans {
+		names[ref{s.TraceID(), s.SpanID()}] = s.Name()
+	}
+	parents := map[pcommon.SpanID]ref{}
+	for _, s := range spans {
+		if s.Events().Len() > 0 && s.Name() != "step" {
+			t.Fatalf("%s %v has an event", s.Name(), s.SpanID())
+		}
+		if s.Name() == "request" || s.Attr(marker.KeySynthetic) != "" {
+			continue
+		}
+		id, parent := s.SpanID(), ref{s.TraceID(), s.ParentSpanID()}
+		if earlier, isRepeat := parents[id]; isRepeat && earlier != parent {
+			t.Fatalf("%s %v came under %v, and again under %v", s.Name(), id, earlier, parent)
+		}
+		parents[id] = parent
+		want := loadJob(binary.BigEndian.Uint64(id[:]) >> 8).parentOf(s.Name())
+		if names[parent] != want || parent.span.IsEmpty() != (want == "") {
+			t.Fatalf("%s %v is under %q (%v), want %q", s.Name(), id, names[parent], parent.span, want)
+		}
+	}
+}
+
+// parentOf returns the name of the parent of one of the job's spans, or "" if it has none.
+func (j loadJob) parentOf(name string) string {
+	switch {
+	case name == "part" || name == "leaf":
+		return "step"
+	case j.hasThreadRoot():
+		return fmt.Sprint("thread ", j%64)
+	case j%2 == 1:
+		return "request"
+	}
+	return ""
 }
 
 func TestProfilesThatCannotBeWrittenCauseNeitherRefusalsNorRepeats(t *testing.T) {

@@ -59,6 +59,8 @@ func (e *Edit) Size() int64 {
 type changeLog struct {
 	Changes
 	lastKey MemoKey
+	// groupKeys has the keys of the memos that hold the parentTrace of a group.
+	groupKeys map[*nestGroup]MemoKey
 	// These mirror the engine's parentsOfDropped and traceKeepers.
 	drops, keepers pageLog
 }
@@ -66,8 +68,9 @@ type changeLog struct {
 func newChangeLog(mapLimit int) *changeLog {
 	// A recent.Map has up to twice its limit.
 	return &changeLog{
-		drops:   pageLog{kind: memoOfDrops, limit: 2 * mapLimit * dropSize},
-		keepers: pageLog{kind: memoOfKeepers, limit: 2 * mapLimit * keeperSize},
+		groupKeys: map[*nestGroup]MemoKey{},
+		drops:     pageLog{kind: memoOfDrops, limit: 2 * mapLimit * dropSize},
+		keepers:   pageLog{kind: memoOfKeepers, limit: 2 * mapLimit * keeperSize},
 	}
 }
 

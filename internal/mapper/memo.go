@@ -55,11 +55,22 @@ func (c *changeLog) noteGroup(g *nestGroup, parentIsHeld bool) {
 		c.noteRoot(g, false)
 	}
 	parentHasMoved := g.parentTrace.IsValid() && g.parentTrace != g.parent.trace
-	if parentHasMoved && !parentIsHeld && !g.isEmpty() && g.memo == 0 {
-		g.memo = c.newKey()
+	if parentHasMoved && !parentIsHeld && !g.isEmpty() && !g.hasMemo {
+		key := c.newKey()
+		c.setGroupKey(g, key)
 		parent := append(appendRef(nil, g.parent), g.parentTrace[:]...)
-		c.After.Memos = append(c.After.Memos, Memo{g.memo, g.encodeMemo(parent, nil)})
+		c.After.Memos = append(c.After.Memos, Memo{key, g.encodeMemo(parent, nil)})
 	}
+}
+
+func (c *changeLog) setGroupKey(g *nestGroup, key MemoKey) {
+	c.groupKeys[g] = key
+	g.hasMemo = true
+}
+
+func (c *changeLog) removeGroupMemo(g *nestGroup) {
+	c.After.Memos = append(c.After.Memos, Memo{Key: c.groupKeys[g]})
+	delete(c.groupKeys, g)
 }
 
 // noteRoot notes how far a group's root has come.
@@ -131,7 +142,8 @@ func (e *engine) recallGroup(key MemoKey, data []byte) error {
 	case len(m.Parent) == refSize+traceSize:
 		place.parent = refIn(m.Parent)
 		g := e.nestGroupFor(place, t)
-		g.memo, g.parentTrace = key, trace.TraceID(m.Parent[refSize:])
+		g.parentTrace = trace.TraceID(m.Parent[refSize:])
+		e.log.setGroupKey(g, key)
 	default:
 		return errBadMemo
 	}

@@ -53,8 +53,6 @@ type nestGroup struct {
 	root *threadRoot
 	// parentTrace is the trace of the group's parent, once that has been placed.
 	parentTrace trace.TraceID
-	// memo is the key under which parentTrace is stored, or zero.
-	memo MemoKey
 
 	// postponed are the nodes that the flush under way has no need of, and
 	// firstPostponed is their earliest time.
@@ -74,6 +72,8 @@ type nestGroup struct {
 	hasOwnEntry bool
 	// forgotten says that the group is only waiting to be taken from its parent's list.
 	forgotten bool
+	// hasMemo says that the group is in changeLog.groupKeys.
+	hasMemo bool
 }
 
 // nestGroupFor returns the group with a key, which it makes if there is none.
@@ -184,8 +184,8 @@ func (e *engine) forgetGroup(g *nestGroup) {
 	if g.hasOwnEntry {
 		delete(e.otherGroups, g.nestKey)
 	}
-	if g.memo != 0 {
-		e.log.After.Memos = append(e.log.After.Memos, Memo{Key: g.memo})
+	if g.hasMemo {
+		e.log.removeGroupMemo(g)
 	}
 	if g.writtenUntil != math.MinInt64 {
 		e.writtenUntil.Put(g.digest(), g.writtenUntil)

@@ -163,9 +163,6 @@ func (f *flush) chooseTrace(n *node, top *topLevel) {
 	case hasPromised && (n.parent == nil || f.traces[n.parent.trace] != promised.trace):
 		n.parent = nil
 		n.trace = f.addTrace(promised.trace)
-		if root := top.group.root; root != nil && root.traceID == promised.trace {
-			root.cover(n.knownTimes())
-		}
 	case n.parent != nil:
 		n.trace = n.parent.trace
 	default:

@@ -249,6 +249,22 @@ func TestAKillBetweenTheBatchesOfAFlushLeavesNoMarkerWithoutItsParent(t *testing
 	})
 }
 
+func TestARepeatKeepsItsTraceThoughAnEarlierMarkerNowLeavesWithIt(t *testing.T) {
+	for _, configure := range []func(*Config){withStorage, withRules(threadRoots)} {
+		withRig(t, configure, func(r *rig) {
+			r.send(span{name: "second", phase: "interval", id: 9, start: 30, end: 40})
+			r.wait(time.Second)
+			r.send(span{name: "first", phase: "interval", id: 10, start: 10, end: 20})
+			r.killInSend(due - time.Second)
+			r.wait(2 * r.config.MaxOpen)
+			repeats := spantest.Named(r.spans(), "second")
+			require.Len(r, repeats, 2)
+			assert.Equal(r, repeats[0].TraceID(), repeats[1].TraceID())
+			assert.Equal(r, repeats[0].ParentSpanID(), repeats[1].ParentSpanID())
+		})
+	}
+}
+
 func TestAFullThreadRootIsCutAtTheSameSpanAfterAKill(t *testing.T) {
 	run := func(pause func(*rig)) (lines []string) {
 		withRig(t, withRules(threadRoots), func(r *rig) {
