@@ -72,6 +72,8 @@ type nestGroup struct {
 	hasOwnEntry bool
 	// forgotten says that the group is only waiting to be taken from its parent's list.
 	forgotten bool
+	// hasMemo says that the group is in changeLog.groupKeys.
+	hasMemo bool
 }
 
 // nestGroupFor returns the group with a key, which it makes if there is none.
@@ -181,6 +183,9 @@ func (e *engine) forgetGroup(g *nestGroup) {
 	g.forgotten = true
 	if g.hasOwnEntry {
 		delete(e.otherGroups, g.nestKey)
+	}
+	if g.hasMemo {
+		e.log.removeGroupMemo(g)
 	}
 	if g.writtenUntil != math.MinInt64 {
 		e.writtenUntil.Put(g.digest(), g.writtenUntil)

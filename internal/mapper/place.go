@@ -41,7 +41,7 @@ func (f *flush) placeGroup(g *nestGroup) {
 			f.place(n, &top)
 		}
 	}
-	if f.isRootDue(g) {
+	for f.isRootDue(g) {
 		f.closeThreadRoot(g)
 	}
 }
@@ -227,6 +227,9 @@ func (f *flush) ownTrace(n *node, g *nestGroup) trace.TraceID {
 		keeper = id
 	}
 	f.traceKeepers.Put(preferred, keeper)
+	if f.log != nil {
+		f.log.keepers.add(spanRef{preferred, keeper})
+	}
 	if keeper == id {
 		return preferred
 	}
