@@ -21,9 +21,9 @@ func capture(t *testing.T, suffix string) []byte {
 
 func TestCaptureMatchesTheJDK(t *testing.T) {
 	got := read(t, capture(t, ".jfr"))
-	if len(got.Warnings) > 0 {
-		t.Errorf("warnings: %v", got.Warnings)
-	}
+	// The JDK prints null for these.
+	const lacks = " where it names a constant that the recording lacks"
+	checkWarnings(t, got, "left out the field route"+lacks, "left out the field stackTrace"+lacks)
 	counts := map[string]int{}
 	for _, m := range got.Markers {
 		counts[m.Schema.Type]++

@@ -29,13 +29,13 @@ func members(c *cursor, t *class) iter.Seq[member] {
 	}
 }
 
-// membersOf yields the fields of a constant, if there is one.
-func (d *decoder) membersOf(t *class, id uint64) iter.Seq[member] {
-	entry, ok := d.constant(t, id)
-	if !ok || t.kind != kindStruct {
+// membersOf yields the fields of the constant that f names, if there is one.
+func (d *decoder) membersOf(f *field, id uint64) iter.Seq[member] {
+	entry, ok := d.constant(f, id)
+	if !ok || f.class.kind != kindStruct {
 		return func(func(member) bool) {}
 	}
-	return members(&entry, t)
+	return members(&entry, f.class)
 }
 
 func (m member) integer() int64 { return m.value.integer(m.class.kind, m.unsigned) }
@@ -46,7 +46,7 @@ func (m member) refers(to role) bool { return m.pooled && !m.array && namedRoles
 // text returns a member that is a string, or names a symbol that holds one.
 func (d *decoder) text(m member) string {
 	if m.pooled {
-		entry, ok := d.constant(m.class, m.value.varint())
+		entry, ok := d.constant(m.field, m.value.varint())
 		if !ok {
 			return ""
 		}
@@ -61,20 +61,20 @@ func (d *decoder) text(m member) string {
 	if m.class.kind != kindString || m.array {
 		return ""
 	}
-	s, _ := d.string(&m.value, m.class)
+	s, _ := d.string(&m.value, m.field)
 	return s
 }
 
 // thread identifies a thread by its Java id, since virtual threads have no
 // other. The JVM's own threads have none, and take their OS id, negated so that
 // the two kinds cannot collide.
-func (d *decoder) thread(t *class, id uint64) marker.Thread {
+func (d *decoder) thread(f *field, id uint64) marker.Thread {
 	thread, ok := d.threads[id]
 	if ok {
 		return thread
 	}
 	var java, os marker.Thread
-	for m := range d.membersOf(t, id) {
+	for m := range d.membersOf(f, id) {
 		switch m.name {
 		case "javaThreadId":
 			java.ID = m.integer()
@@ -96,24 +96,24 @@ func (d *decoder) thread(t *class, id uint64) marker.Thread {
 
 // loader identifies a class loader by its constant's id, which is the same in
 // every chunk.
-func (d *decoder) loader(t *class, id uint64) marker.Entity {
+func (d *decoder) loader(f *field, id uint64) marker.Entity {
 	e := marker.Entity{ID: int64(id), Parent: d.jvm.loaderParents[int64(id)]}
-	for m := range d.membersOf(t, id) {
+	for m := range d.membersOf(f, id) {
 		if m.name == "name" {
 			e.Name = d.text(m)
 		} else if m.name == "type" && m.refers(roleClass) {
-			e.Type = d.className(m.class, m.value.varint())
+			e.Type = d.className(m.field, m.value.varint())
 		}
 	}
 	return e
 }
 
-func (d *decoder) className(t *class, id uint64) string {
+func (d *decoder) className(f *field, id uint64) string {
 	name, ok := d.classes[id]
 	if ok {
 		return name
 	}
-	for m := range d.membersOf(t, id) {
+	for m := range d.membersOf(f, id) {
 		if m.name == "name" {
 			if internal := d.text(m); d.build(len(internal)) {
 				name = strings.ReplaceAll(internal, "/", ".")
@@ -129,16 +129,16 @@ type method struct {
 	name, class, descriptor string
 }
 
-func (d *decoder) method(t *class, id uint64) method {
+func (d *decoder) method(f *field, id uint64) method {
 	found, ok := d.methods[id]
 	if ok {
 		return found
 	}
 	var class, name string
-	for m := range d.membersOf(t, id) {
+	for m := range d.membersOf(f, id) {
 		switch {
 		case m.name == "type" && m.refers(roleClass):
-			class = d.className(m.class, m.value.varint())
+			class = d.className(m.field, m.value.varint())
 		case m.name == "name":
 			name = d.text(m)
 		case m.name == "descriptor":
@@ -160,12 +160,12 @@ type stack struct {
 	truncated bool
 }
 
-func (d *decoder) stack(t *class, id uint64) stack {
+func (d *decoder) stack(f *field, id uint64) stack {
 	s, ok := d.stacks[id]
 	if ok || d.err != nil {
 		return s
 	}
-	for m := range d.membersOf(t, id) {
+	for m := range d.membersOf(f, id) {
 		if m.name == "truncated" {
 			s.truncated = m.value.byte() != 0
 		} else if m.name == "frames" && m.array && !m.pooled && m.class.kind == kindStruct {
@@ -190,7 +190,7 @@ func (d *decoder) frames(list member) string {
 		var line int64
 		for m := range members(&list.value, list.class) {
 			if m.name == "method" && m.refers(roleMethod) {
-				called = d.method(m.class, m.value.varint())
+				called = d.method(m.field, m.value.varint())
 			} else if m.name == "lineNumber" {
 				line = m.integer()
 			}

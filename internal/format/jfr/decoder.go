@@ -3,7 +3,6 @@ package jfr
 import (
 	"go.opentelemetry.io/otel/attribute"
 
-	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -70,14 +69,9 @@ func (d *decoder) event(c cursor, typ uint64) (*marker.Marker, *plan) {
 	for i := range p.nodes {
 		switch n := &p.nodes[i]; n.role {
 		case roleOwnThread:
-			id := c.varint()
-			m.Thread = d.thread(n.field.class, id)
-			if m.Thread == noThread {
-				d.checkConstant(n, id)
-			}
+			m.Thread = d.thread(n.field, c.varint())
 		case roleOwnStack:
-			// A sound recording names some stacks that it lacks, which the JDK reads as null.
-			s := d.stack(n.field.class, c.varint())
+			s := d.stack(n.field, c.varint())
 			m.Stack = s.text
 			if s.truncated {
 				m.Fields = append(m.Fields, attribute.Bool(keyTruncated, true))
@@ -137,9 +131,6 @@ func (d *decoder) appendValue(dst []attribute.KeyValue, c *cursor, n *node) []at
 	} else if len(attrs) > entityAttributes {
 		d.build(len(attrs) * attributeSize) // The sink copies them for each event.
 	}
-	if len(attrs) == 0 {
-		d.checkConstant(n, id)
-	}
 	return append(dst, attrs...)
 }
 
@@ -148,7 +139,7 @@ func (d *decoder) appendInline(dst []attribute.KeyValue, c *cursor, n *node) []a
 		for i := range n.children {
 			dst = d.appendField(dst, c, &n.children[i])
 		}
-	} else if v := d.primitive(c, n.field.class, n.field); v.Type() != attribute.EMPTY {
+	} else if v := d.primitive(c, n.field); v.Type() != attribute.EMPTY {
 		dst = append(dst, attribute.KeyValue{Key: n.key, Value: v})
 	}
 	return dst
@@ -157,41 +148,38 @@ func (d *decoder) appendInline(dst []attribute.KeyValue, c *cursor, n *node) []a
 // expand returns the attributes of a constant: none if the pool lacks it, which
 // is how the JVM writes null.
 func (d *decoder) expand(n *node, id uint64) []attribute.KeyValue {
-	t := n.field.class
-	entry, ok := d.constant(t, id)
+	f := n.field
+	entry, ok := d.constant(f, id)
 	if !ok {
 		return nil
 	}
 	end := entry
-	end.skip(t, 0)
+	end.skip(f.class, 0)
 	d.build(end.at - entry.at) // Each field that names the constant reads it anew.
 	switch n.role {
 	case roleThread:
-		thread := d.thread(t, id)
+		thread := d.thread(f, id)
 		return marker.Entity{ID: thread.ID, Name: thread.Name}.AppendAttributes(nil, string(n.key))
 	case roleLoader:
-		return d.loader(t, id).AppendAttributes(nil, string(n.key))
+		return d.loader(f, id).AppendAttributes(nil, string(n.key))
 	case roleClass:
-		return []attribute.KeyValue{n.key.String(d.className(t, id))}
+		return []attribute.KeyValue{n.key.String(d.className(f, id))}
 	case roleMethod:
-		m := d.method(t, id)
+		m := d.method(f, id)
 		return []attribute.KeyValue{n.key.String(m.name), (n.key + ".descriptor").String(m.descriptor)}
 	case roleStack:
-		return []attribute.KeyValue{n.key.String(d.stack(t, id).text)}
+		return []attribute.KeyValue{n.key.String(d.stack(f, id).text)}
 	}
 	return d.appendInline(nil, &entry, n)
 }
 
-// checkConstant notes a field that names a constant which its chunk lacks. The id 0 is null.
-func (d *decoder) checkConstant(n *node, id uint64) {
-	if _, ok := d.pools[n.field.class][id]; !ok && id != 0 {
-		message := "left out the field " + n.field.name + " where it names a constant that the recording lacks"
-		d.sink.Warn(format.Note(message).OfKind(message))
+// constant returns a cursor at the value of the constant that a field names. The id 0
+// is null. Any other that the chunk lacks gets a note, and is no damage: a sound
+// recording names some stacks that it lacks, which the JDK reads as null.
+func (d *decoder) constant(f *field, id uint64) (cursor, bool) {
+	at, ok := d.pools[f.class][id]
+	if !ok && id != 0 {
+		d.noteOnce("left out the field " + f.name + " where it names a constant that the recording lacks")
 	}
-}
-
-// constant returns a cursor at a constant's value.
-func (d *decoder) constant(t *class, id uint64) (cursor, bool) {
-	at, ok := d.pools[t][id]
 	return cursor{b: d.chunk.data, at: at}, ok
 }

@@ -44,7 +44,6 @@ func TestValues(t *testing.T) {
 		{"java.lang.String", []byte{0}, attribute.Value{}, marker.FormatString},
 		{"java.lang.String", []byte{1}, attribute.StringValue(""), marker.FormatString},
 		{"java.lang.String", []byte{2, 7}, attribute.StringValue("pooled"), marker.FormatString},
-		{"java.lang.String", []byte{2, 8}, attribute.Value{}, marker.FormatString},
 		{"java.lang.String", str("日本\xff"), attribute.StringValue("日本\uFFFD"), marker.FormatString},
 		{"java.lang.String", wide("é😀"), attribute.StringValue("é😀"), marker.FormatString},
 		{"java.lang.String", []byte{5, 2, 'c', 0xe9}, attribute.StringValue("cé"), marker.FormatString},
@@ -216,7 +215,29 @@ func TestConstantThatRefersToItselfIsCutOff(t *testing.T) {
 }
 
 func TestAMissingConstantIsNamed(t *testing.T) {
-	r := declare("E event startTime:long v:*jdk.types.Symbol")
-	got := read(t, r.chunk(0, r.event("E", num(0), num(9))))
-	checkWarnings(t, got, "left out the field v where it names a constant that the recording lacks")
+	for _, c := range []struct {
+		field, lacking string
+		value          []byte
+	}{
+		{"v:*jdk.types.Symbol", "v", num(9)},
+		{"v:java.lang.String", "v", num(stringPooled, 9)},
+		{"eventThread:*java.lang.Thread", "eventThread", num(9)},
+		{"stackTrace:*jdk.types.StackTrace", "stackTrace", num(9)},
+		{"stackTrace:*jdk.types.StackTrace", "method", num(1)},
+		{"v:*java.lang.Class", "name", num(1)},
+		{"stackTrace:*jdk.types.StackTrace", "", num(0)},
+	} {
+		r := declare("E event startTime:long " + c.field)
+		got := read(t, r.chunk(0,
+			r.constant("jdk.types.StackTrace", 1, num(0, 1, 9, 12)), r.constant("java.lang.Class", 1, num(0, 9)),
+			r.event("E", num(0), c.value), r.event("E", num(0), c.value)))
+		var want []string
+		if c.lacking != "" {
+			want = append(want, "left out the field "+c.lacking+" where it names a constant that the recording lacks")
+		}
+		checkWarnings(t, got, want...)
+		if c.lacking == "v" && len(got.Markers[0].Fields) > 0 {
+			t.Errorf("%s: got the fields %v", c.field, got.Markers[0].Fields)
+		}
+	}
 }

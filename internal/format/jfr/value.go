@@ -54,7 +54,8 @@ func formatOf(k kind, u unit) marker.Format {
 
 // primitive reads a value that is no structure. It is empty where the JVM wrote
 // null, or the number that means "not available".
-func (d *decoder) primitive(c *cursor, t *class, f *field) attribute.Value {
+func (d *decoder) primitive(c *cursor, f *field) attribute.Value {
+	t := f.class
 	switch t.kind {
 	case kindBoolean:
 		return attribute.BoolValue(c.byte() != 0)
@@ -65,7 +66,7 @@ func (d *decoder) primitive(c *cursor, t *class, f *field) attribute.Value {
 	case kindDouble:
 		return attribute.Float64Value(math.Float64frombits(be.Uint64(c.take(8))))
 	case kindString:
-		if s, ok := d.string(c, t); ok {
+		if s, ok := d.string(c, f); ok {
 			return attribute.StringValue(s)
 		}
 		return attribute.Value{}
@@ -126,8 +127,8 @@ func (d *decoder) nanos(n int64, u unit) int64 {
 	return d.clock.span(n)
 }
 
-// string reads a string of class t, and reports whether it is not null.
-func (d *decoder) string(c *cursor, t *class) (string, bool) {
+// string reads the string of a field, and reports whether it is not null.
+func (d *decoder) string(c *cursor, f *field) (string, bool) {
 	const (
 		short     = 128
 		mostTexts = 1 << 16
@@ -137,7 +138,7 @@ func (d *decoder) string(c *cursor, t *class) (string, bool) {
 	case stringNull:
 		return "", false
 	case stringPooled:
-		entry, ok := d.constant(t, c.varint())
+		entry, ok := d.constant(f, c.varint())
 		if !ok || entry.b[entry.at] == stringNull {
 			return "", false
 		}
