@@ -104,6 +104,12 @@ func TestVersions(t *testing.T) {
 		{rawFixture, `"version": 34`, `"version": 36`, "", ""},
 		{rawFixture, `"version": 34`, `"version": 37`, "", "Gecko profile version 37 is newer than 36"},
 		{rawFixture, `"version": 34`, `"version": null`, "no meta.version", ""},
+		{rawFixture, `"version": 34`, `"version": "34"`, `meta.version is "34", want a whole number`, ""},
+		{rawFixture, `"version": 34`, `"version": -1`, `meta.version is -1, want a whole number`, ""},
+		{
+			rawFixture, `"version": 34`, `"version": 34, "preprocessedProfileVersion": "60"`,
+			`meta.preprocessedProfileVersion is "60"`, "",
+		},
 		{processedFixture, `Version": 75`, `Version": 46`, "processed profile version 46 is older than 47", ""},
 		{processedFixture, `Version": 75`, `Version": 76`, "", "processed profile version 76 is newer than 75"},
 	} {

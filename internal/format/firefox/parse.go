@@ -2,6 +2,7 @@ package firefox
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 
@@ -110,13 +111,13 @@ func (p *parser) document(doc *document) {
 }
 
 func (p *parser) meta(doc *document) {
-	raw, processed := math.NaN(), math.NaN()
+	var raw, processed jsontext.Value
 	for key := range p.json.Object() {
 		switch string(key) {
 		case "version":
-			raw = p.json.Number()
+			raw = p.json.Raw().Clone()
 		case "preprocessedProfileVersion":
-			processed = p.json.Number()
+			processed = p.json.Raw().Clone()
 		case "startTime":
 			doc.startTime = p.number()
 		case "importedFrom":
@@ -137,16 +138,29 @@ func (p *parser) meta(doc *document) {
 			p.json.Skip()
 		}
 	}
-	if p.json.Failed() {
-		return
+	switch {
+	case p.json.Failed():
+	case len(processed) > 0 && processed.Kind() != jsontext.KindNull:
+		p.setVersion(doc, &processedDialect, "preprocessedProfileVersion", processed)
+	case len(raw) > 0 && raw.Kind() != jsontext.KindNull:
+		p.setVersion(doc, &rawDialect, "version", raw)
 	}
-	if v, ok := index(processed, math.MaxInt32); ok {
-		doc.dialect, doc.version = &processedDialect, v
-	} else if v, ok := index(raw, math.MaxInt32); ok {
-		doc.dialect, doc.version = &rawDialect, v
+}
+
+// setVersion takes the member of meta that gives a document's version.
+func (p *parser) setVersion(doc *document, d *dialect, key string, value jsontext.Value) {
+	const misfit = "meta.%s is %.40s, want a whole number without quotes"
+	version, ok := index(jsonstream.ParseNumber(value), math.MaxInt32)
+	if ok {
+		doc.dialect, doc.version = d, version
 	}
-	if doc == p.root && doc.dialect != nil {
-		p.json.Stop(doc.dialect.check(doc.version))
+	switch {
+	case ok && doc == p.root:
+		p.json.Stop(d.check(version))
+	case doc == p.root:
+		p.json.Stop(fmt.Errorf(misfit, key, value))
+	case !ok:
+		p.json.Damagef(misfit, key, value)
 	}
 }
 
