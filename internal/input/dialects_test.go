@@ -123,7 +123,7 @@ func TestPrintoutsAreRefusedWithTheExporterToUse(t *testing.T) {
 			}
 		}
 		_, sum, err := readText(t, text+"\n"+goCart[0], "")
-		if err != nil || sum.Damaged || !containsAll(messages(sum), want[:]...) {
+		if err != nil || !sum.Damaged || !containsAll(messages(sum), want[:]...) {
 			t.Errorf("beside spans that are read, got %q and %v, want %q", sum.Warnings, err, want)
 		}
 	}

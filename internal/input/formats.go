@@ -123,7 +123,29 @@ func detect(head []byte) (Format, error) {
 	case "null", "{}", "[]":
 		return Format{}, fmt.Errorf("%w: it holds only %s", ErrNoSpans, text)
 	}
+	if cause := describeOtherSpans(head); cause != "" {
+		return Format{}, unreadSpans{cause}
+	}
 	return Format{}, fmt.Errorf("%w: %s", ErrUnknownFormat, describe(head))
+}
+
+// unreadSpans is [ErrUnknownFormat] for an input that plainly has spans, so skipping it is damage.
+type unreadSpans struct{ cause string }
+
+func (e unreadSpans) Error() string { return ErrUnknownFormat.Error() + ": " + e.cause }
+
+func (e unreadSpans) Unwrap() error { return ErrUnknownFormat }
+
+// describeOtherSpans names the format of spans that head is in, if it is one that is not read.
+func describeOtherSpans(head []byte) string {
+	has := func(keys ...string) bool { return jsonstream.HasKey(head, keys...) }
+	switch {
+	case has("traceId") && has("id") && has("localEndpoint", "timestamp", "annotations", "binaryAnnotations"):
+		return "it is Zipkin JSON; a Collector's zipkin receiver turns that into OTLP"
+	case has("Segments") && has("Document") || has("trace_id") && has("subsegments"):
+		return "it is AWS X-Ray's JSON; use an OTLP exporter, or a Collector's awsxray receiver for the segments"
+	}
+	return ""
 }
 
 // describe names what an input that cannot be read looks like.
@@ -131,12 +153,8 @@ func describe(head []byte) string {
 	has := func(keys ...string) bool { return jsonstream.HasKey(head, keys...) }
 	text := bytes.TrimSpace(head)
 	switch mime := http.DetectContentType(head); {
-	case has("traceId") && has("id") && has("localEndpoint", "timestamp", "annotations", "binaryAnnotations"):
-		return "it is Zipkin JSON; a Collector's zipkin receiver turns that into OTLP"
 	case has("traceEvents") || has("ph") && has("pid", "ts"):
 		return "it holds Chrome trace events, which the Firefox Profiler opens by itself"
-	case has("Segments") && has("Document") || has("trace_id") && has("subsegments"):
-		return "it is AWS X-Ray's JSON; use an OTLP exporter, or a Collector's awsxray receiver for the segments"
 	case isPprof(head):
 		return "it is a pprof profile, which go tool pprof opens"
 	case bytes.HasPrefix(head, []byte("\x7fELF")):

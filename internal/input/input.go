@@ -90,7 +90,8 @@ func NewReader(opt Options) *Reader {
 func (r *Reader) Read(ctx context.Context, name string, yield func(otlpdata.Batch) error) (Summary, error) {
 	f, err := Open(ctx, name, r.opt)
 	if err != nil {
-		return Summary{Name: displayName(name)}, err
+		_, holdsSpans := errors.AsType[unreadSpans](err)
+		return Summary{Name: displayName(name), Damaged: holdsSpans}, err
 	}
 	defer f.Close()
 	return r.ReadFile(f, yield)

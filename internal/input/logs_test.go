@@ -1,6 +1,7 @@
 package input_test
 
 import (
+	"encoding/csv"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/input"
@@ -30,6 +32,16 @@ func dockerLine(n int, text string) string {
 }
 
 func criLine(n int, line string) string { return stamp(n) + " stdout F " + line }
+
+func csvRow(delimiter rune, fields ...string) string {
+	var b strings.Builder
+	w := csv.NewWriter(&b)
+	w.Comma = delimiter
+	if err := w.WriteAll([][]string{fields}); err != nil {
+		panic(err)
+	}
+	return strings.TrimSuffix(b.String(), "\n")
+}
 
 // inPieces splits a line of JSON as a container runtime splits a long one.
 func inPieces(piece, last transport) transport {
@@ -66,8 +78,33 @@ var transports = map[string]transport{
 		return "node-1 | " + criLine(n, `{"msg":`+quote(line)+`}`)
 	},
 	"JSON logger in json-file": func(n int, line string) string { return dockerLine(n, `{"msg":`+quote(line)+"}\n") },
-	"CRI in pieces":            inPieces(func(n int, s string) string { return stamp(n) + " stdout P " + s }, criLine),
-	"json-file in pieces":      inPieces(dockerLine, func(n int, s string) string { return dockerLine(n, s+"\n") }),
+	"suffix": func(n int, line string) string {
+		return fmt.Sprintf("shop | %s [request=a%x]", line, n*77)
+	},
+	"word as suffix": func(_ int, line string) string { return line + " shop" },
+	"logfmt": func(n int, line string) string {
+		if strings.ContainsAny(line, " \t\"=") {
+			line = quote(line)
+		}
+		return fmt.Sprintf("time=%s level=info msg=%s took=%d", stamp(n), line, n)
+	},
+	"logfmt, always quoted": func(_ int, line string) string { return "level=info msg=" + quote(line+"\n") },
+	"CSV":                   func(n int, line string) string { return csvRow(',', stamp(n), line, "shop, east") },
+	"TSV":                   func(n int, line string) string { return csvRow('\t', stamp(n), line, "shop") },
+	"CSV, last column":      func(n int, line string) string { return csvRow(';', stamp(n), "shop", line) },
+	"CSV, always quoted": func(n int, line string) string {
+		return `"` + stamp(n) + `","` + strings.ReplaceAll(line, `"`, `""`) + `","shop"`
+	},
+	"Fluent Bit": func(n int, line string) string {
+		return fmt.Sprintf(`[%d] tail.0: [[1700000000.%09d, {}], {"log"=>"%s", "stream"=>"stdout"}]`, n, n, line)
+	},
+	"logcli --forward":  func(n int, line string) string { return stamp(n) + ` {app="shop", pod="a"} ` + line },
+	"logcli, no labels": func(n int, line string) string { return stamp(n) + ` {} ` + line },
+	"logcli -o jsonl": func(n int, line string) string {
+		return `{"labels":{"app":"shop"},"line":` + quote(line) + `,"timestamp":"` + stamp(n) + `"}`
+	},
+	"CRI in pieces":       inPieces(func(n int, s string) string { return stamp(n) + " stdout P " + s }, criLine),
+	"json-file in pieces": inPieces(dockerLine, func(n int, s string) string { return dockerLine(n, s+"\n") }),
 }
 
 func carry(through transport, lines ...string) string {
@@ -125,7 +162,7 @@ func TestACutOrBrokenRecordInALogIsDamage(t *testing.T) {
 }
 
 func TestOtherOutputMayInterruptAPrettyRecord(t *testing.T) {
-	for _, name := range []string{"plain", "Compose", "kubectl timestamps", "json-file"} {
+	for _, name := range []string{"plain", "Compose", "kubectl timestamps", "json-file", "logfmt", "CSV", "suffix"} {
 		for _, records := range carts {
 			lines := strings.Split(pretty(records[0]), "\n")
 			for at := 1; at < len(lines); at++ {
@@ -196,6 +233,7 @@ func TestARecordMayBeWrappedWhole(t *testing.T) {
 		func(r string) string { return `level=info msg=` + quote(r) + ` took=3` },
 		func(r string) string { return `level=info msg=` + quote(pretty(r)) },
 		func(r string) string { return `1700000000,"` + strings.ReplaceAll(r, `"`, `""`) + `",shop` },
+		func(r string) string { return csvRow(',', "1700000000", pretty(r), "shop") },
 	} {
 		for _, records := range carts {
 			wantCart(t, wrap(records[0])+"\n"+wrap(records[1]), "")
@@ -296,8 +334,7 @@ func TestNoCutInALogPassesUnnoticedOrCostsAnotherRecord(t *testing.T) {
 	for _, name := range []string{"plain", "Compose", "json-file"} {
 		for _, records := range carts {
 			for _, bad := range []string{records[0], pretty(records[0])} {
-				// Before its first name ends, a record is like any other output.
-				for n := strings.Index(bad, ":"); n < len(bad); n += 3 {
+				for n := 1; n < len(bad); n += 1 + min(n/20, 2) {
 					log := carry(transports[name], bad[:n], "restarting", records[1])
 					spans, sum, err := readText(t, log, "")
 					if got := describeSpans(spans); err != nil || !sum.Damaged || !slices.Contains(got, cartSpans[0]) {
@@ -320,25 +357,104 @@ func TestALogMayStartWithALineThatResemblesAnotherFormat(t *testing.T) {
 	}
 }
 
-func TestRecordsInAFormThatIsNotReadAreNamed(t *testing.T) {
-	for cause, through := range map[string]transport{
-		"quoted as CSV": func(n int, line string) string {
-			return stamp(n) + `,"` + strings.ReplaceAll(line, `"`, `""`) + `"`
-		},
-		"quoted a line at a time": func(_ int, line string) string { return "level=info msg=" + quote(line) },
-		"UTF-16": func(_ int, line string) string {
-			return strings.Join(strings.Split(line, ""), "\x00") + "\x00"
-		},
-	} {
-		for name, records := range carts {
-			unread := carry(through, pretty(records[0]))
-			if _, _, err := readText(t, unread, ""); err == nil || !strings.Contains(err.Error(), cause) {
-				t.Errorf("%s, %s: got %v", name, cause, err)
+func TestALogThatIsCutEarlyInARecordIsDamage(t *testing.T) {
+	eachLayout(t, func(t *testing.T, _ string, through transport, records []string) {
+		bad, good := records[0], records[1]
+		for n := 1; n <= strings.Index(bad, ":"); n++ {
+			if n > 6 && bad[n] != ':' {
+				continue // The cuts inside the first name are all alike.
 			}
-			spans, sum, err := readText(t, records[1]+"\n"+unread, "")
-			if err != nil || len(spans) != 1 || !strings.Contains(messages(sum), cause) {
-				t.Errorf("%s, %s, after a record: got %q and %v", name, cause, messages(sum), err)
+			for _, lines := range [][]string{{good, bad[:n]}, {good, bad[:n], "", "restarting"}, {bad[:n], good}} {
+				log := carry(through, lines...)
+				spans, sum, err := readText(t, log, "")
+				if got := describeSpans(spans); err != nil || !sum.Damaged || !slices.Equal(got, cartSpans[:1]) {
+					t.Fatalf("got %q, %v and %q with the cut %q", got, err, sum.Warnings, bad[:n])
+				}
 			}
 		}
+	})
+}
+
+func TestBracesOfOtherSyntaxesAreNoDamage(t *testing.T) {
+	other := []string{"{", "  port: 8080,", "  pool: {", "    size: 1", "  }", "}", "{ port: 8080 }", "if (up) {", "ok"}
+	eachLayout(t, func(t *testing.T, _ string, through transport, records []string) {
+		log := carry(through, slices.Concat(records[:1], other, records[1:], other)...)
+		spans, sum, err := readText(t, log, "")
+		if got := describeSpans(spans); err != nil || sum.Damaged || !slices.Equal(got, cartSpans) {
+			t.Errorf("got %q, %v and %q", got, err, sum.Warnings)
+		}
+	})
+}
+
+func TestRecordsInAFormThatIsNotReadAreNamedAndAreDamage(t *testing.T) {
+	newestFirst := func(through transport) func(string) string {
+		return func(record string) string {
+			lines := strings.Split(pretty(record), "\n")
+			slices.Reverse(lines)
+			return carry(through, lines...)
+		}
+	}
+	for _, c := range []struct {
+		cause string
+		write func(record string) string
+	}{
+		{"UTF-16", func(r string) string { return strings.Join(strings.Split(pretty(r), ""), "\x00") + "\x00" }},
+		{"logcli --forward", newestFirst(transports["logcli --forward"])},
+		{"logcli --forward", newestFirst(transports["logcli -o jsonl"])},
+		{"json_lines", func(r string) string { return "[0] app: [1.5, " + strings.ReplaceAll(r, `":`, `"=>`) + "]" }},
+		{"suffix that varies", func(r string) string {
+			return carry(func(n int, line string) string { return line + strings.Repeat(" x", n+1) }, pretty(r))
+		}},
+	} {
+		for name, records := range carts {
+			unread := c.write(records[0])
+			// Where the suffix is taken for JSON, the message quotes it.
+			_, refused, err := readText(t, unread, "")
+			if !refused.Damaged {
+				t.Errorf("%s, %s: in a folder it would pass --strict", name, c.cause)
+			}
+			if message := fmt.Sprint(err); !strings.Contains(message, c.cause) && !strings.Contains(message, "'x'") {
+				t.Errorf("%s, %s: got %v", name, c.cause, err)
+			}
+			for _, others := range carts {
+				spans, sum, err := readText(t, others[1]+"\n"+unread, "")
+				isNamed := strings.Contains(messages(sum), c.cause) || strings.Contains(messages(sum), "broken")
+				if err != nil || len(spans) != 1 || !sum.Damaged || !isNamed {
+					t.Errorf("%s, %s, after a record: got %q and %v", name, c.cause, messages(sum), err)
+				}
+			}
+		}
+	}
+}
+
+func TestARecordInALogIsRefusedAtItsFirstItemTooMany(t *testing.T) {
+	opening, _, _ := strings.Cut(pretty(pythonCart[0]), `"events": [`)
+	for _, item := range []string{"\t\t{},\n", "{},\n", `{"name":"a"},` + "\n", "{},"} {
+		for name, through := range transports {
+			log := carry(through, opening+`"events": [`+"\n"+strings.Repeat(item, 200))
+			// A reader that goes on to the end meets the error. The padding fills its buffers.
+			opt := withMaxItems(100)
+			padding := strings.Repeat(through(0, "")+"\n", 1<<20/len(through(0, "")+"\n"))
+			opt.Stdin = io.MultiReader(strings.NewReader(log+padding), iotest.ErrReader(io.ErrClosedPipe))
+			if _, _, err := readNamed(t.Context(), opt, "-"); !isLimit(err, format.SettingMaxItems) {
+				t.Errorf("%s, %q: got %v", name, item, err)
+			}
+		}
+	}
+}
+
+func TestLoneBracesCountAsEmptyItems(t *testing.T) {
+	for line, refused := range map[string]bool{"{\n": true, "shop | {\n": true, "{\n  port: 1,\n}\n": false} {
+		_, err := readWithin(t, withMaxItems(100), strings.Repeat(line, 200)+goCart[0])
+		if isLimit(err, format.SettingMaxItems) != refused || !refused && err != nil {
+			t.Errorf("%q: got %v", line, err)
+		}
+	}
+}
+
+func TestALongListInOtherOutputIsNotRefused(t *testing.T) {
+	log := `{"pixels":[` + strings.Repeat("0,", 200) + `0],"span":` + goCart[0] + "}\n" + goCart[1]
+	if sum, err := readWithin(t, withMaxItems(100), log); err != nil || sum.Spans != 2 || sum.Damaged {
+		t.Errorf("got %+v and %v", sum, err)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -26,56 +25,8 @@ type records struct {
 	formats []Format
 	// only, if set, names the one format that is read.
 	only string
-	// printouts are those that the other output has shown so far.
-	printouts []printout
-}
-
-// A printout is spans in a form that is not read, such as one that is made for people.
-type printout struct {
-	// mark, if set, is a text that it has beside each sign. It spares most lines the search for those.
-	mark string
-	// signs are texts of which it has at least one.
-	signs        []string
-	what, advice string
-}
-
-var printouts = []printout{
-	{
-		signs: []string{"parentSpanContext: ", "traceState: undefined", "parentId: undefined"},
-		what:  "JavaScript's ConsoleSpanExporter", advice: "use @opentelemetry/exporter-trace-otlp-http",
-	},
-	{
-		signs: []string{"Activity.TraceId:", "Activity.Id:"},
-		what:  ".NET's console exporter", advice: "use AddOtlpExporter",
-	},
-	{
-		signs: []string{"OpenTelemetry::SDK::Trace::SpanData"},
-		what:  "Ruby's ConsoleSpanExporter", advice: "use the OTLP exporter, from the gem opentelemetry-exporter-otlp",
-	},
-	{signs: []string{"ResourceSpans #"}, what: "the Collector's debug exporter", advice: "use its file exporter"},
-	{
-		signs: []string{"LoggingSpanExporter - '", " [tracer: "},
-		what:  "Java's console exporter", advice: "use its logging-otlp exporter",
-	},
-	{mark: `"":`, signs: spanMembers, what: "a pretty printer, quoted as CSV", advice: printOnOneLine},
-	{mark: `\":`, signs: spanMembers, what: "a pretty printer, quoted a line at a time", advice: printOnOneLine},
-	{
-		mark: "\x00", signs: inUTF16(spanMembers),
-		what: "a program that writes UTF-16 without a byte-order mark", advice: "save all of the text as UTF-8",
-	},
-}
-
-const printOnOneLine = "print each record on one line, or export the log as text or JSON"
-
-// spanMembers has, for each JSON format, the name of a member that its spans have and little else does.
-var spanMembers = []string{"startTimeUnixNano", "SpanContext", "operationName", "trace_state"}
-
-// inUTF16 returns texts of ASCII as they are found in UTF-16 of either byte order.
-func inUTF16(texts []string) (wide []string) {
-	for _, text := range texts {
-		wide = append(wide, strings.Join(strings.Split(text, ""), "\x00"))
-	}
-	return wide
+	// printouts is what the other output has shown so far.
+	printouts printoutSearch
 }
 
 // mayBeLog reports whether an input that starts in no known format is worth searching for records.
@@ -106,7 +57,7 @@ func (f *File) findRecords(head []byte, guess Format, guessErr error, only strin
 		}
 	}
 	r.scanner = jsonstream.NewScanner(f, f.Options.Limits, forms...)
-	r.scanner.ShowOther(r.notePrintouts)
+	r.scanner.ShowOther(r.printouts.see)
 
 	form, err := r.scanner.Peek()
 	f.Format = guess
@@ -122,21 +73,11 @@ func (f *File) findRecords(head []byte, guess Format, guessErr error, only strin
 		f.Format.read = func(_ io.Reader, opt format.Options, sink format.Sink) error {
 			return guess.json.ReadAny(bytes.NewReader(head), opt, sink)
 		}
-	case len(r.printouts) > 0:
-		p := r.printouts[0]
-		return fmt.Errorf("%w: it is the output of %s; %s", ErrUnknownFormat, p.what, p.advice)
+	case len(r.printouts.found()) > 0:
+		p := r.printouts.found()[0]
+		return unreadSpans{"it is the output of " + p.what + "; " + p.advice}
 	}
 	return guessErr
-}
-
-func (r *records) notePrintouts(text []byte) {
-	has := func(sign string) bool { return bytes.Contains(text, []byte(sign)) }
-	for _, p := range printouts {
-		isSame := func(seen printout) bool { return seen.what == p.what }
-		if has(p.mark) && slices.ContainsFunc(p.signs, has) && !slices.ContainsFunc(r.printouts, isSame) {
-			r.printouts = append(r.printouts, p)
-		}
-	}
 }
 
 // read reads the rest of the file, which the scanner has.
@@ -148,6 +89,8 @@ func (r *records) read(_ io.Reader, opt format.Options, sink format.Sink) error 
 			readers[i] = &skipper{sink: sink, format: f.Name}
 		}
 	}
+	// If no span can be read, the first warning is given as the cause.
+	r.printouts.warn(sink, false)
 	err := r.scanner.Read(sink, func(d *jsonstream.Decoder, form int) { readers[form].Record(d) })
 	if err != nil {
 		return err
@@ -157,10 +100,7 @@ func (r *records) read(_ io.Reader, opt format.Options, sink format.Sink) error 
 			return err
 		}
 	}
-	for _, p := range r.printouts {
-		const message = "the other output has spans of %s, which are not read; %s"
-		sink.Warn(format.Note(fmt.Sprintf(message, p.what, p.advice)))
-	}
+	r.printouts.warn(sink, !r.scanner.SawBroken())
 	return nil
 }
 

@@ -2,6 +2,7 @@ package jsonstream
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -27,6 +28,7 @@ type Scanner struct {
 	// afterBreak says that the window is on the line where a record broke.
 	afterBreak bool
 	ended      bool
+	sawBroken  bool
 	// longLine is room for a line that the window cannot hold.
 	longLine []byte
 }
@@ -42,12 +44,16 @@ type record struct {
 func NewScanner(r io.Reader, limits format.Limits, forms ...logscan.Form) *Scanner {
 	s := &Scanner{forms: forms, catalog: logscan.NewCatalog(forms)}
 	s.src = source{window: newWindow(r), limits: limits, dec: &s.d.dec, finder: logscan.NewFinder(s.catalog)}
+	s.src.finder.MaxItems = limits.ItemLimit()
 	s.d.limits, s.d.src = limits, &s.src
 	return s
 }
 
-// ShowOther has each stretch of text that is no JSON shown to see.
+// ShowOther sets [logscan.Finder.Other].
 func (s *Scanner) ShowOther(see func(text []byte)) { s.src.finder.Other = see }
+
+// SawBroken reports whether a record so far was cut short or broken.
+func (s *Scanner) SawBroken() bool { return s.sawBroken }
 
 // Peek reads up to the next record and returns its form. The error is io.EOF if there is none.
 func (s *Scanner) Peek() (form int, err error) {
@@ -56,6 +62,8 @@ func (s *Scanner) Peek() (form int, err error) {
 		switch {
 		case s.src.err != nil:
 			return 0, s.src.err
+		case s.src.finder.TooManyItems():
+			return 0, s.src.limits.CheckItems(s.src.finder.MaxItems + 1)
 		case ok:
 			s.upNext = &record{Record: found}
 		case s.ended:
@@ -82,12 +90,13 @@ func (s *Scanner) advance() {
 		s.ended = true
 		return
 	}
+	src.giveBackIndent()
 	at := src.position()
 	line := s.takeLine()
 	s.afterBreak = false
 	if src.err == nil {
 		finder.Line(line, at)
-		src.err = src.limits.CheckRecord(finder.Held())
+		src.err = cmp.Or(src.limits.CheckRecord(finder.Held()), src.limits.CheckEmptyItems(finder.LoneBraces()))
 	}
 }
 
@@ -166,6 +175,7 @@ func (s *Scanner) decode(r *record, value func(*Decoder, int)) error {
 	case r.direct:
 		return s.decodeDirect(r.Form, value)
 	case r.JSON == nil:
+		s.sawBroken = true
 		const message = "line %d: skipped the remains of a record that is cut short or broken"
 		d.sink.Warn(format.Damaged(r.Offset, fmt.Sprintf(message, r.Line)))
 		return nil
@@ -214,6 +224,7 @@ func (s *Scanner) outcome() (broken bool, err error) {
 	case s.src.err != nil:
 		return false, s.src.err
 	case broken:
+		s.sawBroken = true
 		d.sink.Warn(d.warning(d.describe()))
 		return true, nil
 	}

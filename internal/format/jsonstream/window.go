@@ -65,6 +65,15 @@ func (w *window) giveBack(n int) {
 	w.newlines -= int64(bytes.Count(w.buf[w.at:w.at+n], newline))
 }
 
+// giveBackIndent undoes the taking of the spaces and tabs that were taken last.
+func (w *window) giveBackIndent() {
+	n := 0
+	for n < w.at && isIndent(w.buf[w.at-1-n]) {
+		n++
+	}
+	w.giveBack(n)
+}
+
 func (w *window) position() logscan.Position {
 	return logscan.Position{Offset: w.taken, Line: w.newlines + 1}
 }

@@ -197,7 +197,8 @@ func (c *Catalog) nestedRecords(text []byte) []nestedRecord {
 // hasTelltale reports whether text has one of a form's telltales as the name of a member.
 func (f Form) hasTelltale(text []byte) bool {
 	for _, name := range f.Telltales {
-		if bytes.Contains(text, []byte(`"`+name+`":`)) || bytes.Contains(text, []byte(`"`+name+`\":`)) {
+		has := func(end string) bool { return bytes.Contains(text, []byte(`"`+name+end)) }
+		if has(`":`) || has(`\":`) || has(`"":`) {
 			return true
 		}
 	}

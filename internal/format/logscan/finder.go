@@ -7,6 +7,7 @@
 //     of a line that a runtime split are joined (pieces.go, prefix.go).
 //  2. If a JSON value of the same writer is open, and the line can go on with
 //     it, it does (open.go). Writers are told apart by their lines' prefixes.
+//     A suffix, or the quoting of a field, is removed first (frame.go).
 //  3. In what is left, each brace may start a value (this file).
 //  4. A value that has ended or broken off is a record, or else is searched for
 //     records. The text in its strings starts again at step 1 (wrapped.go).
@@ -16,6 +17,9 @@ package logscan
 
 import (
 	"bytes"
+	"cmp"
+	"math"
+	"slices"
 )
 
 // A Position is the start of a line of the input.
@@ -33,12 +37,19 @@ type Record struct {
 // A Finder takes the lines of a log, and gives the records in them.
 type Finder struct {
 	catalog *Catalog
-	// Other, if set, is shown each stretch of text that is no JSON.
+	// Other, if set, is shown each stretch of text that is no JSON, and each
+	// value that breaks off after several lines.
 	Other func(text []byte)
+	// MaxItems bounds the items of a record: see [Finder.TooManyItems].
+	MaxItems   int
+	tooMany    bool
+	loneBraces int
 
 	found []Record
 	// open has the values that a later line may go on with, oldest first.
 	open []*value
+	// candidates has the braces that may open a value in a [frame], oldest first.
+	candidates []*value
 	// pieces has the start of each line whose end is still to come, by source.
 	pieces map[string]*line
 	// held is the size in bytes of open and pieces.
@@ -47,6 +58,8 @@ type Finder struct {
 	noneIdleUntil int64
 
 	now Position
+	// lastText is the number of the last line that is not blank.
+	lastText int64
 	// otherLines counts the lines so far, less those that records have claimed.
 	// The last to be claimed has the number lastClaimed.
 	otherLines, lastClaimed int64
@@ -56,6 +69,8 @@ type Finder struct {
 	label   label
 	lead    lead
 	matches []match
+	// spare, if set, is a value that has ended, for [Finder.newValue] to use again.
+	spare *value
 }
 
 // A line is a line of the input, or of the text that other lines wrap.
@@ -65,8 +80,13 @@ type line struct {
 	source string
 	// wrappers counts the layers that were removed to get at text.
 	wrappers int
+	// outerCue is the [cueOf] the line in whose quoted field text was.
+	outerCue uint32
 	origin
 }
+
+// cueAfter returns the cue of a brace that follows a prefix of the line.
+func (l line) cueAfter(prefix []byte) uint32 { return cmp.Or(cueOf(prefix), l.outerCue) }
 
 // An origin is the lines of the input that something came from.
 type origin struct {
@@ -85,7 +105,7 @@ func (o *origin) extend(more origin) {
 
 // NewFinder returns a finder of the catalog's records.
 func NewFinder(c *Catalog) *Finder {
-	return &Finder{catalog: c, pieces: map[string]*line{}, remains: newRemains()}
+	return &Finder{catalog: c, MaxItems: math.MaxInt, pieces: map[string]*line{}, remains: newRemains()}
 }
 
 // Line takes the next line, or what is left of it after a record. It keeps no part of text.
@@ -94,7 +114,11 @@ func (f *Finder) Line(text []byte, at Position) {
 	f.now = at
 	l := line{text: text, origin: origin{Position: at, last: at.Line}}
 	// The brackets and commas around the records of an array are no output of their own.
-	isPunctuation := len(bytes.Trim(text, space+"[],")) == 0
+	isText := func(c byte) bool { return !isSpace(c) && c != '[' && c != ']' && c != ',' }
+	isPunctuation := !slices.ContainsFunc(text, isText)
+	if !isPunctuation {
+		f.lastText = at.Line
+	}
 	if !isPunctuation && at.Line != f.lastClaimed && !f.remains.include(text) {
 		l.count = 1
 		f.otherLines++
@@ -108,7 +132,7 @@ func (f *Finder) Line(text []byte, at Position) {
 // given line. The record starts with head.
 func (f *Finder) Bypassed(form int, head []byte, lastLine int64, broken bool) {
 	f.lastClaimed = lastLine
-	f.noteRecord(form, head, broken)
+	f.noteRecord(form, head, cueOf(nil), broken)
 }
 
 // Finish says that no line follows.
@@ -119,6 +143,9 @@ func (f *Finder) Finish() {
 		for len(f.open) > 0 {
 			f.abandon(f.open[0])
 		}
+	}
+	for len(f.candidates) > 0 {
+		f.dropCandidate()
 	}
 	f.finishRemains()
 }
@@ -139,6 +166,13 @@ func (f *Finder) Ready() bool { return len(f.found) > 0 }
 // Waiting reports whether the next line may be part of something that began before.
 func (f *Finder) Waiting() bool { return len(f.open) > 0 || len(f.pieces) > 0 }
 
+// TooManyItems reports whether a record plainly has more than MaxItems items. What
+// the finder gives is then of no use. Most such records are left for a decoder to tell.
+func (f *Finder) TooManyItems() bool { return f.tooMany }
+
+// LoneBraces returns the number of objects that never got past their opening brace.
+func (f *Finder) LoneBraces() int { return f.loneBraces }
+
 // Held returns how many bytes wait for later lines.
 func (f *Finder) Held() int64 { return f.held }
 
@@ -158,21 +192,36 @@ func (f *Finder) take(l line) {
 // search looks for values in a line, from an index on.
 func (f *Finder) search(l line, at int) {
 	prefix, _, _ := bytes.Cut(l.text, []byte("{"))
-	for at < len(l.text) {
+	candidate := -1
+	for at < len(l.text) && !f.tooMany {
 		start := nextOpening(l.text, at)
 		f.checkOther(l.text[at:start], l.origin)
+		if candidate < 0 {
+			candidate = f.noteCandidate(l, at, start+1)
+		}
 		if start == len(l.text) {
 			return
 		}
-		if size := f.takeQuoted(l, l.text[start:]); size > 0 {
+		if start == candidate && bytes.Count(l.text[:start], []byte(`"`))%2 == 1 {
+			at = start + 1 // The next quote closes a field, and opens no name.
+			continue
+		}
+		if size := f.takeQuoted(l, start); size > 0 {
 			at = start + size
 			continue
 		}
-		v := value{line: l}
-		last := v.syntax.follow(l.text, start)
+		if len(bytes.TrimSpace(l.text[start:])) == len("{") {
+			f.keepOpen(f.newValue(l, start, start+1))
+			return
+		}
+		v := value{line: l, cue: l.cueAfter(l.text[:start])}
+		v.text = nil
+		last := f.follow(&v, &v.syntax, l.text, start)
 		switch last.kind {
 		case tokenEnd:
-			f.keepOpen(&v, start)
+			open := f.newValue(l, start, len(l.text))
+			open.syntax, open.unbounded = v.syntax, v.unbounded
+			f.keepOpen(open)
 			return
 		case tokenBad:
 			at = max(start+1, ResumeAt(l.text, last.start))
@@ -220,12 +269,8 @@ func ResumeAt(text []byte, broken int) int {
 
 // conclude takes a value that has ended or broken off, and the prefix of its lines.
 func (f *Finder) conclude(v *value, prefix []byte) {
-	if v.loneBrace {
-		f.checkOpening(v)
-		return
-	}
 	if form, ok := f.catalog.FormOf(v.text); ok {
-		f.give(form, v.text, v.origin, v.whole)
+		f.give(form, v.text, v, v.whole)
 		return
 	}
 	f.unwrap(v, prefix)
@@ -234,14 +279,14 @@ func (f *Finder) conclude(v *value, prefix []byte) {
 	}
 }
 
-// give adds a copy of a record to those that are found.
-func (f *Finder) give(form int, text []byte, from origin, whole bool) {
-	f.noteRecord(form, text, !whole)
+// give adds a copy of a record, which is all or part of v, to those that are found.
+func (f *Finder) give(form int, text []byte, v *value, whole bool) {
+	f.noteRecord(form, text, v.cue, !whole)
 	if f.catalog.forms[form].BareNonFinite {
 		text = quoteNonFinite(text)
 	}
-	f.found = append(f.found, Record{Position: from.Position, Form: form, JSON: bytes.Clone(text)})
-	f.claim(from)
+	f.found = append(f.found, Record{Position: v.Position, Form: form, JSON: bytes.Clone(text)})
+	f.claim(v.origin)
 }
 
 // claim takes the lines of a record out of the count of other lines, once.

@@ -2,6 +2,7 @@ package logscan
 
 import (
 	"bytes"
+	"math"
 	"slices"
 	"strings"
 )
@@ -27,6 +28,16 @@ type value struct {
 	// it is, labelHash is the [hashOf] the label.
 	loneBrace bool
 	labelHash uint32
+	// afterBrace is the rest of a lone brace's line, and braceIndent the space before it.
+	afterBrace  []byte
+	braceIndent int
+	// notJSON says that a lone brace is closed on its line, or followed by indented
+	// text of another syntax. So it is not what a cut has left.
+	notJSON bool
+	// cue is the [cueOf] the first line.
+	cue uint32
+	// unbounded says that the value was no record when it passed [Finder.MaxItems].
+	unbounded bool
 
 	// label is that of the prefix of the value's lines. The first line may have
 	// more before the brace, such as a logger's name, so until a second line has
@@ -37,6 +48,7 @@ type value struct {
 	inWord []bool
 	// indent is that of the second line.
 	indent int
+	frame  frame
 }
 
 // A match is an open value, and how much of its label a line has.
@@ -53,26 +65,58 @@ func (m match) rank() int {
 	return 2 * m.shared
 }
 
-// keepOpen holds a value that starts at an index of its line, and does not end on it.
-func (f *Finder) keepOpen(v *value, start int) {
-	f.label.set(v.text[:start])
+// newValue returns a value for l.text[start:end] that can outlast the line.
+func (f *Finder) newValue(l line, start, end int) *value {
+	v := f.spare
+	if v == nil {
+		v = new(value)
+	}
+	f.spare = nil
+	prefix := l.text[:start]
+	l.text = append(v.text[:0], l.text[start:end]...)
+	*v = value{line: l, inWord: v.inWord[:0], cue: l.cueAfter(prefix)}
+	v.syntax.open(true)
+	v.loneBrace = len(bytes.TrimSpace(v.text)) == len("{")
+	v.braceIndent = len(prefix) - len(bytes.TrimRight(prefix, space))
+
+	f.label.set(prefix)
 	v.label = string(f.label.text)
-	v.inWord = make([]bool, len(v.label)+1)
-	for n := range v.inWord {
-		v.inWord[n] = splitsWord(v.text, f.label.after(n))
+	for n := range len(v.label) + 1 {
+		v.inWord = append(v.inWord, splitsWord(prefix, f.label.after(n)))
 	}
 	// Members of JSON before the brace are no prefix, though the next line may have the same.
 	if before, _, found := strings.Cut(v.label, `":`); found {
+		before = strings.TrimRight(before, `"`)
 		v.label = before[:max(strings.LastIndexByte(before, '"'), 0)]
 	}
-	v.text = bytes.Clone(v.text[start:])
-	v.loneBrace = len(bytes.TrimSpace(v.text)) == len("{")
+	return v
+}
+
+// keepOpen holds a value that does not end on its first line.
+func (f *Finder) keepOpen(v *value) {
 	v.labelHash = hashOf(v.label)
 	for len(f.open) >= maxOpen {
 		f.abandon(f.open[0])
 	}
 	f.open = append(f.open, v)
 	f.held += int64(len(v.text))
+}
+
+// follow takes text, from an index on, into s, which is v's syntax or a copy of it.
+// It stops for good where a record has too many items, so the rest costs no time.
+func (f *Finder) follow(v *value, s *syntax, text []byte, at int) token {
+	if !v.unbounded {
+		last := s.follow(text, at, f.MaxItems)
+		if last.kind != tokenTooMany {
+			return last
+		}
+		if len(f.catalog.nestedRecords(slices.Concat(v.text, text[at:last.end]))) > 0 {
+			f.tooMany = true
+			return token{tokenBad, last.end, last.end}
+		}
+		v.unbounded, at = true, last.end
+	}
+	return s.follow(text, at, math.MaxInt)
 }
 
 // abandon ends a value, whole or not, unless it has ended.
@@ -83,6 +127,17 @@ func (f *Finder) abandon(v *value) {
 	}
 	f.open = slices.Delete(f.open, i, i+1)
 	f.held -= int64(len(v.text))
+	if v.loneBrace {
+		if !v.notJSON {
+			f.loneBraces++
+		}
+		f.checkLoneBrace(v)
+		f.spare = v
+		return
+	}
+	if !v.whole && v.settled && f.Other != nil {
+		f.Other(v.text)
+	}
 	f.conclude(v, []byte(v.label))
 }
 
@@ -104,14 +159,17 @@ func (f *Finder) dropIdle() {
 // goOn adds a line to the open value that it belongs to, if there is one. It
 // returns the index in the line of what is left.
 func (f *Finder) goOn(l line) int {
-	if len(f.open) == 0 {
-		return 0
-	}
 	matches := f.match(l)
 	for _, m := range matches[:min(len(matches), maxTries)] {
 		if end, ok := f.extend(m, l); ok {
 			return end
 		}
+	}
+	if m, ok := f.openCandidate(l); ok {
+		if end, ok := f.extend(m, l); ok {
+			return end
+		}
+		matches = []match{m}
 	}
 	for _, m := range matches {
 		if f.reject(m, l) {
@@ -127,11 +185,17 @@ func (f *Finder) goOn(l line) int {
 // would be lost unnoticed.
 func (f *Finder) reject(m match, l line) bool {
 	v := m.value
-	rest, _ := cutIndent(l.text[f.label.after(m.shared):])
+	rest := l.text[f.label.after(m.shared):]
+	rest, _ = v.frameFor(rest).text(rest)
+	rest, indent := cutIndent(rest)
 	isMember := bytes.HasPrefix(rest, []byte(`"`))
 	if !isMember && m.shared < len(v.label) {
 		return false
 	}
+	if v.isOtherField(rest, indent) {
+		return true
+	}
+	v.notJSON = v.notJSON || !isMember && len(rest) > 0 && indent > v.braceIndent
 	isCutLine := !v.settled && !v.loneBrace
 	if isMember && !isCutLine {
 		f.add(v, rest) // It shows what broke the value.
@@ -151,13 +215,16 @@ func (f *Finder) add(v *value, text []byte) {
 
 // LooksLikePart reports whether a line starts or ends as those of pretty JSON do.
 func LooksLikePart(line []byte) bool {
-	line = bytes.Trim(line, space)
+	line = bytes.TrimSpace(line)
 	return len(line) > 0 &&
 		(strings.IndexByte(`"}],`, line[0]) >= 0 || strings.IndexByte(",{[", line[len(line)-1]) >= 0)
 }
 
 // match lists the open values that a line may belong to, the likeliest first.
 func (f *Finder) match(l line) []match {
+	if len(f.open) == 0 {
+		return nil
+	}
 	f.matches = f.matches[:0]
 	// Most values have no prefix, and then the line's does not matter.
 	if slices.ContainsFunc(f.open, func(v *value) bool { return v.label != "" }) {
@@ -200,35 +267,51 @@ func splitsWord(line []byte, at int) bool {
 // in the line of what is left.
 func (f *Finder) extend(m match, l line) (end int, ok bool) {
 	v := m.value
-	rest, indent := cutIndent(l.text[f.label.after(m.shared):])
-	if len(rest) == 0 || rest[0] == '{' && v.isForeign(rest, indent) {
+	start := f.label.after(m.shared)
+	frame := v.frameFor(l.text[start:])
+	rest, framed := frame.text(l.text[start:])
+	rest, indent := cutIndent(rest)
+	if !framed || len(rest) == 0 || v.isOtherField(rest, indent) || rest[0] == '{' && f.isForeign(v, rest, indent) {
 		return 0, false
 	}
 	trial := v.syntax
-	last := trial.follow(rest, 0)
+	last := f.follow(v, &trial, rest, 0)
 	if last.kind == tokenBad {
 		return 0, false
 	}
 	if !v.settled {
-		v.label, v.indent, v.settled = v.label[:m.shared], indent, true
+		v.label, v.indent, v.frame, v.settled = v.label[:m.shared], indent, frame, true
 	}
 	v.syntax = trial
 	f.add(v, rest[:last.end])
 	v.extend(l.origin)
-	if last.kind == tokenClose {
-		v.whole = true
-		f.abandon(v)
+	if last.kind != tokenClose {
+		return len(l.text), true
 	}
-	return len(l.text) - len(rest) + last.end, true
+	v.whole = true
+	f.abandon(v)
+	// A frame changes where the closing braces are, but not their number.
+	for range bytes.Count(rest[:last.end], []byte("}")) {
+		start += bytes.IndexByte(l.text[start:], '}') + 1
+	}
+	return start, true
 }
 
 // isForeign reports whether the object that a line starts with is no part of v,
 // even if v was cut or interrupted where an object may follow.
-func (v *value) isForeign(rest []byte, indent int) bool {
-	if v.settled {
-		return indent < v.indent
+func (f *Finder) isForeign(v *value, rest []byte, indent int) bool {
+	if !v.settled {
+		// A printer that breaks lines does so early. So this was to be a single line.
+		const longestFirstLine = 64
+		return v.loneBrace || len(v.text) > longestFirstLine || bytes.Equal(firstName(rest), firstName(v.text))
 	}
-	// A printer that breaks lines does so early. So this was to be a single line.
-	const longestFirstLine = 64
-	return len(v.text) > longestFirstLine || bytes.Equal(firstName(rest), firstName(v.text))
+	if indent >= v.indent {
+		return false
+	}
+	// An element of a list may be at the margin too.
+	if bytes.HasSuffix(bytes.TrimSpace(rest), []byte("},")) || bytes.HasPrefix(rest, []byte("{}")) {
+		_, isRecord := f.catalog.FormOf(rest)
+		return isRecord
+	}
+	return true
 }

@@ -128,10 +128,16 @@ func numberEnd(line []byte, at int) int {
 	return at
 }
 
+// fluentBitTag matches what follows the counter in "[12] tail.0: [[1700000000.5, {}], …".
+var fluentBitTag = regexp.MustCompile(`^\] \S+: \[\[?\d+\.\d+, `)
+
 // namesWriter reports whether a number in a prefix tells writers apart, as in
 // "shop-2", "7d9f", "shop[81]", "0|shop" and "10.0.0.7". Any other counts time or lines.
 func namesWriter(before, number, after []byte) bool {
 	if bytes.Count(number, []byte(":")) >= 2 {
+		return false
+	}
+	if string(before) == "[" && fluentBitTag.Match(after) {
 		return false
 	}
 	stem := before
@@ -144,6 +150,20 @@ func namesWriter(before, number, after []byte) bool {
 	inBrackets := bytes.HasSuffix(before, []byte("[")) && bytes.HasPrefix(after, []byte("]"))
 	isAddress := bytes.Count(number, []byte(".")) == 3
 	return inName || isAddress || isIndex && (inBrackets || bytes.HasPrefix(after, []byte("|")))
+}
+
+// cueOf returns a hash of the last word of the text before a brace. The records of a
+// log mostly have the same, as "exporter" is in "INFO exporter - {".
+func cueOf(prefix []byte) (hash uint32) {
+	prefix = prefix[max(len(prefix)-MaxPrefix, 0):]
+	end := len(prefix)
+	for end > 0 && !isLetter(prefix[end-1]) {
+		end--
+	}
+	for ; end > 0 && isLetter(prefix[end-1]); end-- {
+		hash = addToHash(hash, prefix[end-1])
+	}
+	return hash
 }
 
 // cutIndent returns the rest of a line without its indentation, and how deep that was.

@@ -13,26 +13,30 @@ import (
 type remains struct {
 	// openings has the form of the records so far, by the name of their first member.
 	openings map[string]int
-	forms    map[int]bool
+	// cues has their form by the [cueOf] their first line.
+	cues  map[uint32]int
+	forms map[int]bool
 
 	// These hold the first text that would be remains if a record came that has
-	// this first member, that has this form, or at all.
+	// this first member, this cue or this form, or at all.
 	byOpening map[string]origin
+	byCue     map[uint32]origin
 	byForm    map[int]origin
 	byAny     *origin
-	// lastBrace is the last value that had nothing after its brace.
-	lastBrace *origin
+	// lastBrace is the last value that had nothing after its brace. Its line is 0 if there is none.
+	lastBrace origin
 
 	// reported says that the last record was damaged, so more of its remains are no news.
 	reported bool
 }
 
-// maxOpenings bounds the names that are kept, which come from the input.
+// maxOpenings bounds the names and the cues that are kept, which come from the input.
 const maxOpenings = 64
 
 func newRemains() remains {
 	return remains{
 		openings: map[string]int{}, forms: map[int]bool{}, byOpening: map[string]origin{}, byForm: map[int]origin{},
+		cues: map[uint32]int{}, byCue: map[uint32]origin{},
 	}
 }
 
@@ -55,13 +59,39 @@ func firstName(object []byte) []byte {
 	return name
 }
 
+// intactName is [firstName] for an object that may be cut inside that name. It leaves
+// out the suffix, or the end of a field, that may follow the cut.
+func intactName(object []byte) []byte {
+	name := firstName(object)
+	_, after, _ := bytes.Cut(object, name)
+	after = bytes.TrimLeft(after, space)
+	if len(name) == 0 || bytes.HasPrefix(after, []byte(":")) || bytes.HasPrefix(after, []byte("=>")) {
+		return name
+	}
+	size := len(`"`)
+	for size < len(name) && isNameByte(name[size]) {
+		size++
+	}
+	return name[:size]
+}
+
 // noteRecord learns from a record, and reports the remains that were waiting for its like.
-func (f *Finder) noteRecord(form int, text []byte, broken bool) {
+func (f *Finder) noteRecord(form int, text []byte, cue uint32, broken bool) {
 	r := &f.remains
 	name := firstName(text)
 	if _, known := r.openings[string(name)]; !known && len(name) > 0 && len(r.openings) < maxOpenings {
 		r.openings[string(name)] = form
-		if from, ok := r.byOpening[string(name)]; ok {
+		// A cut may have left any start of the name.
+		for size := 1; size <= len(name); size++ {
+			if from, ok := r.byOpening[string(name[:size])]; ok {
+				delete(r.byOpening, string(name[:size]))
+				f.report(form, from)
+			}
+		}
+	}
+	if _, known := r.cues[cue]; !known && len(r.cues) < maxOpenings {
+		r.cues[cue] = form
+		if from, ok := r.byCue[cue]; ok {
 			f.report(form, from)
 		}
 	}
@@ -107,7 +137,7 @@ func (f *Finder) checkOther(text []byte, from origin) {
 // checkOpening takes a value that broke off before it showed what it is.
 func (f *Finder) checkOpening(v *value) {
 	r := &f.remains
-	name := firstName(v.text)
+	name := intactName(v.text)
 	if form, ok := r.formOpenedBy(name); ok {
 		if !r.reported {
 			f.report(form, v.origin)
@@ -117,8 +147,25 @@ func (f *Finder) checkOpening(v *value) {
 	if _, waits := r.byOpening[string(name)]; !waits && len(r.byOpening) < maxOpenings {
 		r.byOpening[string(name)] = v.origin
 	}
-	if len(bytes.TrimSpace(v.text)) == len("{") {
-		r.lastBrace = new(v.origin)
+}
+
+// checkLoneBrace takes a value that ended with nothing but its brace.
+func (f *Finder) checkLoneBrace(v *value) {
+	r := &f.remains
+	if v.notJSON {
+		return
+	}
+	if form, ok := r.cues[v.cue]; ok {
+		if !r.reported {
+			f.report(form, v.origin)
+		}
+		return
+	}
+	if _, waits := r.byCue[v.cue]; !waits && len(r.byCue) < maxOpenings {
+		r.byCue[v.cue] = v.origin
+	}
+	if len(v.afterBrace) == 0 {
+		r.lastBrace = v.origin
 	}
 }
 
@@ -149,7 +196,7 @@ func (f *Finder) checkFirstLine(l line) {
 // finishRemains reports an input that ends just after a brace.
 func (f *Finder) finishRemains() {
 	r := &f.remains
-	if r.lastBrace != nil && r.lastBrace.last == f.now.Line && len(r.forms) > 0 && !r.reported {
-		f.report(slices.Min(slices.Collect(maps.Keys(r.forms))), *r.lastBrace)
+	if r.lastBrace.Line > 0 && r.lastBrace.last >= f.lastText && len(r.forms) > 0 && !r.reported {
+		f.report(slices.Min(slices.Collect(maps.Keys(r.forms))), r.lastBrace)
 	}
 }

@@ -10,6 +10,8 @@ const (
 	space = " \t\r\n"
 	// maxDepth is the nesting past which JSON in a log counts as broken.
 	maxDepth = 1024
+	// leastSpanBytes is less than the tokens of any span take.
+	leastSpanBytes = 32
 )
 
 // A syntax follows one JSON value as its lines arrive. A copy of it can try a
@@ -20,6 +22,9 @@ type syntax struct {
 	want  expectation
 	// objects has a bit for each open level, set for an object and clear for an array.
 	objects [maxDepth / 64]uint64
+	// shortElements counts the last elements of arrays that were all too short to be
+	// spans, so they are items of one. elementBytes is the size of the element so far.
+	shortElements, elementBytes int
 }
 
 type expectation uint8
@@ -54,6 +59,8 @@ const (
 	tokenScalar
 	// tokenNonFinite is NaN or an infinity without quotes, as Python writes them.
 	tokenNonFinite
+	// tokenTooMany says that [syntax.follow] has stopped at its bound.
+	tokenTooMany
 )
 
 func (t token) stops() bool { return t.kind == tokenEnd || t.kind == tokenBad }
@@ -63,13 +70,18 @@ func (t token) opens() bool { return t.kind == tokenObject || t.kind == tokenArr
 // content returns a name or a string without its quotes, and still escaped.
 func (t token) content(text []byte) []byte { return text[t.start+1 : t.end-1] }
 
-// follow takes tokens until the value closes or the text stops, and returns the last.
-func (s *syntax) follow(text []byte, at int) token {
+// follow takes tokens until the value closes, the text stops, or more than most
+// short elements have come in a row. It returns the last token.
+func (s *syntax) follow(text []byte, at, most int) token {
 	for {
 		t := s.next(text, at)
 		if t.stops() || s.depth == 0 {
 			return t
 		}
+		if s.shortElements > most {
+			return token{tokenTooMany, t.end, t.end}
+		}
+		s.elementBytes += t.end - t.start
 		at = t.end
 	}
 }
@@ -85,6 +97,11 @@ func (s *syntax) next(text []byte, at int) token {
 			s.want = wantName
 		case c == ',' && s.want == wantComma:
 			s.want = wantValue
+			s.shortElements++
+			if s.elementBytes >= leastSpanBytes {
+				s.shortElements = 0
+			}
+			s.elementBytes = 0
 		default:
 			kind, size := s.take(text[at:])
 			return token{kind, at, at + size}

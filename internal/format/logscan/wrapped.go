@@ -2,6 +2,7 @@ package logscan
 
 import (
 	"bytes"
+	"math"
 	"slices"
 	"strings"
 
@@ -26,8 +27,8 @@ func (f *Finder) unwrap(v *value, prefix []byte) {
 			r := w.records[0]
 			w.records = w.records[1:]
 			record := syntax{}
-			whole := record.follow(v.text[:r.end], r.start).kind == tokenClose
-			f.give(r.form, v.text[r.start:r.end], v.origin, whole)
+			whole := record.follow(v.text[:r.end], r.start, math.MaxInt).kind == tokenClose
+			f.give(r.form, v.text[r.start:r.end], v, whole)
 			if !whole {
 				return
 			}
@@ -165,21 +166,18 @@ func saysWriter(name string) bool {
 	return slices.ContainsFunc(writerWords, has) && !has("time") && !has("partial")
 }
 
-// takeQuoted takes JSON that starts at text, inside a string that is itself in
+// takeQuoted takes JSON that starts at an index, inside a string that is itself in
 // no JSON: logfmt's, with backslashes, or a CSV field, with doubled quotes. It
-// returns how many bytes of text that took, which is 0 if there is no such JSON.
-func (f *Finder) takeQuoted(l line, text []byte) (size int) {
+// returns how many bytes of the line that took, which is 0 if there is no such JSON.
+func (f *Finder) takeQuoted(l line, start int) (size int) {
+	text := l.text[start:]
+	l.outerCue = l.cueAfter(l.text[:start])
 	if l.wrappers >= maxWrappers {
 		return 0
 	}
 	switch inner := bytes.TrimLeft(text[1:], " "); {
 	case bytes.HasPrefix(inner, []byte(`\`)):
-		size = closingQuote(text)
-		if size < 0 {
-			size = len(text)
-		}
-		// After a bad escape this leaves the start, so a record is cut short.
-		l.text, _ = jsontext.AppendUnquote(nil, slices.Concat([]byte(`"`), text[:size], []byte(`"`)))
+		l.text, size = logfmtField(text)
 	case len(inner) > 2 && bytes.HasPrefix(inner, []byte(`""`)) && isLetter(inner[2]):
 		l.text, size = csvField(text)
 	default:
@@ -188,18 +186,4 @@ func (f *Finder) takeQuoted(l line, text []byte) (size int) {
 	l.source += `"`
 	f.takeLines(l)
 	return size
-}
-
-// csvField returns the rest of a quoted field, and how many bytes of text that is.
-func csvField(text []byte) (field []byte, size int) {
-	for ; size < len(text); size++ {
-		if text[size] == '"' {
-			if !bytes.HasPrefix(text[size:], []byte(`""`)) {
-				break
-			}
-			size++
-		}
-		field = append(field, text[size])
-	}
-	return field, size
 }

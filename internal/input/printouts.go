@@ -1,0 +1,132 @@
+package input
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spanmark/spanmark/internal/format"
+)
+
+// A printout is spans in a form that is not read, such as one that is made for people.
+type printout struct {
+	// mark, if set, is a text that it has beside each sign. It spares most lines the search for those.
+	mark string
+	// signs are texts of which it has at least one.
+	signs []string
+	// follows, if set, are texts of which the line before the sign has one. Lines without the mark do not count.
+	follows      []string
+	what, advice string
+	// vague says that the remains of a broken record have the signs too.
+	vague bool
+}
+
+// printouts has the better explanations first.
+var printouts = []printout{
+	{
+		signs: []string{"parentSpanContext: ", "traceState: undefined", "parentId: undefined"},
+		what:  "JavaScript's ConsoleSpanExporter", advice: "use @opentelemetry/exporter-trace-otlp-http",
+	},
+	{
+		signs: []string{"Activity.TraceId:", "Activity.Id:"},
+		what:  ".NET's console exporter", advice: "use AddOtlpExporter",
+	},
+	{
+		signs: []string{"OpenTelemetry::SDK::Trace::SpanData"},
+		what:  "Ruby's ConsoleSpanExporter", advice: "use the OTLP exporter, from the gem opentelemetry-exporter-otlp",
+	},
+	{signs: []string{"ResourceSpans #"}, what: "the Collector's debug exporter", advice: "use its file exporter"},
+	{
+		signs: []string{"LoggingSpanExporter - '", " [tracer: "},
+		what:  "Java's console exporter", advice: "use its logging-otlp exporter",
+	},
+	{
+		mark: "\x00", signs: spanMembers(inUTF16),
+		what: "a program that writes UTF-16 without a byte-order mark", advice: "save all of the text as UTF-8",
+	},
+	{
+		mark: `"=>`, signs: spanMembers(func(name string) string { return `"` + name + `"=>` }),
+		what: "Fluent Bit or Ruby, with => in place of JSON's colons", advice: "in Fluent Bit, set format json_lines",
+	},
+	{
+		mark:    `":`,
+		signs:   []string{`"startTimeUnixNano`, `"StartTime`, `"start_time`, `"startTime`},
+		follows: []string{`"endTimeUnixNano`, `"EndTime`, `"end_time`, `"duration`},
+		what:    "a pretty printer, with the newest line first",
+		advice:  "put the oldest line first, as logcli --forward and tac do",
+	},
+	{
+		mark: `":`, signs: spanMembers(func(name string) string { return `"` + name }), vague: true,
+		what:   "a JSON exporter, in lines that do not join into records",
+		advice: "keep each record's start, remove any prefix or suffix that varies, or print each record on one line",
+	},
+}
+
+// spanMembers spells, for each JSON format, the name of a member that its spans have and little else does.
+func spanMembers(spell func(name string) string) []string {
+	return []string{spell("startTimeUnixNano"), spell("SpanContext"), spell("processID"), spell("trace_state")}
+}
+
+// inUTF16 returns a text of ASCII as it is found in UTF-16 of either byte order.
+func inUTF16(text string) string { return strings.Join(strings.Split(text, ""), "\x00") }
+
+// A printoutSearch finds the printouts in the other output of one input.
+type printoutSearch struct {
+	// seen has indexes into printouts.
+	seen   []int
+	warned []*printout
+	// expected says that the last line had what a printout's sign follows.
+	expected bool
+}
+
+func (s *printoutSearch) see(text []byte) {
+	const shortestSign = len(`"EndTime":`)
+	for line := range bytes.Lines(text) {
+		if len(line) >= shortestSign {
+			s.seeLine(line)
+		}
+	}
+}
+
+func (s *printoutSearch) seeLine(line []byte) {
+	has := func(sign string) bool { return bytes.Contains(line, []byte(sign)) }
+	for i := range printouts {
+		p := &printouts[i]
+		if !has(p.mark) || slices.Contains(s.seen, i) {
+			continue
+		}
+		found := slices.ContainsFunc(p.signs, has)
+		if p.follows != nil {
+			found, s.expected = found && s.expected, !found && slices.ContainsFunc(p.follows, has)
+		}
+		if found {
+			s.seen = append(s.seen, i)
+		}
+	}
+}
+
+// found returns the printouts so far, the best explanation first.
+func (s *printoutSearch) found() (found []*printout) {
+	sawSpans := slices.ContainsFunc(s.seen, func(i int) bool { return printouts[i].vague })
+	for _, i := range slices.Sorted(slices.Values(s.seen)) {
+		// The order of two times says nothing unless they are those of spans.
+		if printouts[i].follows == nil || sawSpans {
+			found = append(found, &printouts[i])
+		}
+	}
+	return found
+}
+
+// warn tells of each printout once, and of a vague one only if there is no other.
+// Spans that are not read are damage.
+func (s *printoutSearch) warn(sink format.Sink, vagueToo bool) {
+	for _, p := range s.found() {
+		if slices.Contains(s.warned, p) || p.vague && (!vagueToo || len(s.warned) > 0) {
+			continue
+		}
+		s.warned = append(s.warned, p)
+		const message = "the other output has spans of %s, which are not read; %s"
+		sink.Warn(format.Missing(fmt.Sprintf(message, p.what, p.advice)))
+	}
+}
