@@ -188,12 +188,18 @@ func (s *Stream) Flush(now time.Time) {
 // also looks at nodes that it leaves, so a step is as long as the last one left nodes.
 const minStep, maxStep = 1024, 64_000
 
+// maxStoredStep replaces maxStep if the markers are stored, since a kill can repeat a whole step.
+const maxStoredStep = 4096
+
 // FlushStep emits the oldest part of what is due, and reports whether there is
 // more. It is a flush at an earlier time: it never parts markers that arrived together.
 func (s *Stream) FlushStep(now time.Time) (more bool) {
 	waited := s.arrivals.lastBy(now.Add(-s.opt.Wait))
 	overdue := s.arrivals.lastBy(now.Add(-s.opt.MaxOpen))
 	step := int64(min(max(s.engine.leftByLastFlush, minStep), maxStep))
+	if s.opt.IsStored {
+		step = min(step, maxStoredStep)
+	}
 	if waited > s.flushedTo+step {
 		stepEnd := s.arrivals.lastWith(s.flushedTo + step)
 		more = stepEnd < waited
