@@ -39,7 +39,7 @@ type engine struct {
 	// toReparent lists the dropped intervals whose children have not been moved yet.
 	toReparent []droppedInterval
 	// identities has each [Input.Identity] that was taken.
-	identities recent.Set[Digest]
+	identities digestSet
 	// traceKeepers maps an [Input.PreferredTrace] to the marker that kept it.
 	traceKeepers recent.Map[trace.TraceID, trace.SpanID]
 	// writtenUntil keeps nestGroup.writtenUntil of the groups that are gone, by their digests.

@@ -4,7 +4,7 @@ import "go.opentelemetry.io/otel/trace"
 
 // An index finds what the engine holds, by trace first. The markers of a trace tend
 // to arrive and leave together, so remembering the last trace saves most of the cache
-// misses that maps of all markers would cost: about a tenth of the Collector's time.
+// misses that maps of all markers would cost.
 type index struct {
 	byTrace map[trace.TraceID]*traceIndex
 	// last is the entry of byTrace for lastTrace, or nil if there is none.

@@ -99,7 +99,7 @@ func (e *engine) add(in *Input) {
 
 // isRepeat reports whether the marker was taken before, and notes that it has been now.
 func (e *engine) isRepeat(a *arrival) bool {
-	return a.identity != 0 && !e.identities.Add(a.identity)
+	return a.identity != 0 && !e.identities.add(a.identity)
 }
 
 // prepare fills in a. The rules run now on an instant or an interval, and on a

@@ -76,7 +76,7 @@ func (r *Request) showArrivals() {
 	inRequest := map[Digest]bool{}
 	for i := range r.arrivals {
 		a := &r.arrivals[i]
-		isRepeat := a.identity != 0 && (inRequest[a.identity] || e.identities.Has(a.identity))
+		isRepeat := a.identity != 0 && (inRequest[a.identity] || e.identities.has(a.identity))
 		parent := a.nestKey.parent
 		if isRepeat || a.verdict.Dropped || !parent.trace.IsValid() {
 			continue
@@ -139,6 +139,9 @@ func (r *Request) Commit(now time.Time, numbered func(place int, number int64)) 
 	r.passage.commit()
 	if len(r.arrivals) == 0 {
 		return
+	}
+	for i := range r.arrivals {
+		e.identities.prefetch(r.arrivals[i].identity)
 	}
 	for i := range r.arrivals {
 		number := e.commit(&r.arrivals[i])

@@ -73,7 +73,7 @@ func NewStream(opt StreamOptions, emit func(*Span)) *Stream {
 		return nil
 	})
 	e.isOpen = opt.IsOpen
-	e.identities.Limit = max(cmp.Or(opt.RepeatWindow, DefaultRepeatWindow), 1)
+	e.identities.limit = max(cmp.Or(opt.RepeatWindow, DefaultRepeatWindow), 1)
 	// What else the engine remembers of markers that have left is small beside the cap.
 	entries := int(min(max(opt.MaxBytes>>14, 1000), 16_000))
 	e.parentsOfDropped.Limit, e.traceKeepers.Limit, e.writtenUntil.Limit = entries, entries, entries

@@ -39,16 +39,6 @@ func (m *Map[K, V]) Put(key K, value V) {
 	m.young[key] = value
 }
 
-// Add puts a key with the zero value, unless the key is remembered. It reports whether it did.
-func (m *Map[K, V]) Add(key K) bool {
-	if m.Has(key) {
-		return false
-	}
-	var zero V
-	m.Put(key, zero)
-	return true
-}
-
 // Len returns the number of entries. A key that is in both generations counts twice.
 func (m *Map[K, V]) Len() int { return len(m.young) + len(m.old) }
 

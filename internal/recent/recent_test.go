@@ -1,7 +1,6 @@
 package recent_test
 
 import (
-	"slices"
 	"testing"
 
 	"github.com/spanmark/spanmark/internal/recent"
@@ -39,16 +38,5 @@ func TestWithoutALimitNothingIsForgotten(t *testing.T) {
 	}
 	if !s.Has(0) || s.Len() != 1000 {
 		t.Errorf("it holds %d of 1000", s.Len())
-	}
-}
-
-func TestAddTellsANewKeyFromARememberedOne(t *testing.T) {
-	s := recent.Set[string]{Limit: 1}
-	var got []bool
-	for _, key := range []string{"a", "a", "b", "a", "c", "a"} {
-		got = append(got, s.Add(key))
-	}
-	if want := []bool{true, false, true, false, true, true}; !slices.Equal(got, want) {
-		t.Errorf("got %v, want %v", got, want)
 	}
 }
