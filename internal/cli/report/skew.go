@@ -27,11 +27,16 @@ func clockShifts(t *spantree.Tree) (list []ClockShift) {
 // maxShiftsShown keeps a large cluster's hosts from pushing the answer off the screen.
 const maxShiftsShown = 5
 
-func (w writer) clockShifts() {
+func (w writer) clockShifts() page.Section {
 	shown := first(w.ClockShifts, min(w.top, maxShiftsShown))
-	w.heading("Clock skew", "corrected here; --no-skew-correction keeps the times", len(shown), len(w.ClockShifts))
+	var paragraphs []page.Paragraph
 	for _, s := range shown {
 		spans := termtext.Count(s.Spans, "span") + " in " + termtext.Count(s.Traces, "trace")
-		w.page.Wrap("", page.Yellow, s.Host+": "+spans+" shifted "+page.Shift(s.Least, s.Most))
+		words := s.Host + ": " + spans + " shifted " + page.Shift(s.Least, s.Most)
+		paragraphs = append(paragraphs, page.Paragraph{Words: words, Style: page.Yellow})
+	}
+	return page.Section{
+		Title: "Clock skew", Order: "corrected here; --no-skew-correction keeps the times",
+		Paragraphs: paragraphs, Shown: len(shown), All: len(w.ClockShifts),
 	}
 }

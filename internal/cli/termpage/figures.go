@@ -49,6 +49,11 @@ func Duration(d time.Duration) string {
 	return strconv.FormatFloat(n, 'f', decimals, 64) + unit
 }
 
+var roundFigures = strings.NewReplacer(".00", "", ".0m", "m", ".0s", "s", ".0µ", "µ")
+
+// RoundDuration is [Duration] for a round time on an axis, such as 2ms.
+func RoundDuration(d time.Duration) string { return roundFigures.Replace(Duration(d)) }
+
 // Offset returns a distance in time with its sign, such as +1.50ms.
 func Offset(d time.Duration) string {
 	if d < 0 {

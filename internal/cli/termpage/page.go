@@ -1,5 +1,8 @@
 // Package termpage lays out text, tables and bars to fit a terminal. All text
 // is escaped on its way in, so a page holds no control character of an input.
+//
+// A [Text], a [Table] and a [Section] say what is shown and have no width, so the
+// HTML page draws them too.
 package termpage
 
 import (
@@ -35,10 +38,30 @@ const (
 type Piece struct {
 	text  string
 	style Style
+	trace string
 }
+
+// String returns the piece's text, which has no control character.
+func (p Piece) String() string { return p.text }
+
+// Style returns how the piece looks.
+func (p Piece) Style() Style { return p.style }
+
+// Trace returns the id that [Text.About] gave the piece, or "".
+func (p Piece) Trace() string { return p.trace }
 
 // A Text is part of one line.
 type Text []Piece
+
+// About returns the text as the name of the trace with an id, in hex. The HTML page
+// links such text to the trace's waterfall.
+func (t Text) About(traceID string) Text {
+	t = slices.Clone(t)
+	for i := range t {
+		t[i].trace = traceID
+	}
+	return t
+}
 
 // Text returns s in the style. Of a string that no terminal is wide enough
 // for, it keeps both ends.
@@ -47,7 +70,7 @@ func (style Style) Text(s string) Text {
 	if len(s) > 2*most {
 		s = strings.ToValidUTF8(s[:most]+"…"+s[len(s)-most:], "")
 	}
-	return Text{{termtext.Escape(s), style}}
+	return Text{{text: termtext.Escape(s), style: style}}
 }
 
 // Textf is [Style.Text] with a format.
@@ -117,7 +140,7 @@ func (t Text) Right(width int) Text {
 }
 
 // Space returns n spaces.
-func Space(n int) Text { return Text{{strings.Repeat(" ", max(n, 0)), Plain}} }
+func Space(n int) Text { return Text{{text: strings.Repeat(" ", max(n, 0))}} }
 
 // A Page writes lines that are no wider than it is.
 type Page struct {
@@ -206,7 +229,7 @@ func (p *Page) Fold(indent int, style Style, text string) {
 		line = termtext.Escape(line)
 		for margin := indent; ; margin = indent + hanging {
 			head := headOf(line, p.width-margin)
-			p.Line(Space(margin), Text{{head, style}})
+			p.Line(Space(margin), Text{{text: head, style: style}})
 			line = line[len(head):]
 			if line == "" {
 				break

@@ -6,6 +6,8 @@ import "slices"
 // which stand at the right and are never cut.
 type Column struct {
 	Title string
+	// Meaning explains a title that is short for something. A terminal has no room for it.
+	Meaning string
 	// Name, if above zero, makes it a column of names. They stand at the left,
 	// and may be cut down to this width.
 	Name int
@@ -19,16 +21,22 @@ type Column struct {
 // A Table is rows under titles. A column in which every cell is nil is left out.
 type Table struct {
 	Columns []Column
-	rows    []row
+	Rows    []Row
 }
 
-type row struct {
-	share float64
-	cells []Text
+// A Row has a cell for each column of its table, and a bar for a share of one.
+type Row struct {
+	Share float64
+	Cells []Text
 }
 
 // Add adds a row, with a cell for each column and a bar for a share of one.
-func (t *Table) Add(share float64, cells ...Text) { t.rows = append(t.rows, row{share, cells}) }
+func (t *Table) Add(share float64, cells ...Text) { t.Rows = append(t.Rows, Row{share, cells}) }
+
+// Uses reports whether any row has a cell in the column with an index.
+func (t *Table) Uses(column int) bool {
+	return slices.ContainsFunc(t.Rows, func(r Row) bool { return r.Cells[column] != nil })
+}
 
 const minBar, maxBar = 4, 20
 
@@ -69,15 +77,15 @@ func (l *layout) widen(page, multiple int) {
 func (t *Table) fit(page int) layout {
 	l := layout{gap: 1, bar: minBar}
 	for i, c := range t.Columns {
-		natural, used := len(c.Title), false
-		for _, r := range t.rows {
-			natural, used = max(natural, r.cells[i].Width()), used || r.cells[i] != nil
+		natural := len(c.Title)
+		for _, r := range t.Rows {
+			natural = max(natural, r.Cells[i].Width())
 		}
 		width := natural
 		if c.Name > 0 {
 			width = min(natural, c.Name)
 		}
-		if used {
+		if t.Uses(i) {
 			l.columns = append(l.columns, sized{c, i, width, natural})
 		}
 	}
@@ -101,23 +109,23 @@ func (t *Table) fit(page int) layout {
 // Table writes the table.
 func (p *Page) Table(t *Table) {
 	l := t.fit(p.width)
-	titles := row{cells: make([]Text, len(t.Columns))}
+	titles := Row{Cells: make([]Text, len(t.Columns))}
 	for i, c := range t.Columns {
-		titles.cells[i] = Dim.Text(c.Title)
+		titles.Cells[i] = Dim.Text(c.Title)
 	}
-	for _, r := range slices.Concat([]row{titles}, t.rows) {
+	for _, r := range slices.Concat([]Row{titles}, t.Rows) {
 		var line []Text
 		for i, c := range l.columns {
 			if i > 0 {
 				line = append(line, Space(l.gap))
 			}
 			if c.Name > 0 {
-				line = append(line, r.cells[c.index].Left(c.width))
+				line = append(line, r.Cells[c.index].Left(c.width))
 			} else {
-				line = append(line, r.cells[c.index].Right(c.width))
+				line = append(line, r.Cells[c.index].Right(c.width))
 			}
 			if c.Bar {
-				line = append(line, Space(1), Cyan.Text(bar(r.share, l.bar)).Left(l.bar))
+				line = append(line, Space(1), Cyan.Text(bar(r.Share, l.bar)).Left(l.bar))
 			}
 		}
 		p.Line(line...)

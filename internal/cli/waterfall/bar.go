@@ -2,7 +2,6 @@ package waterfall
 
 import (
 	"math"
-	"strings"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -11,21 +10,24 @@ import (
 	page "github.com/spanmark/spanmark/internal/cli/termpage"
 )
 
-// What a cell of a bar shows. The thin ones are for less than half a cell.
-const (
-	critical     = "█"
-	criticalThin = "▏"
-	running      = "─"
-	runningThin  = "·"
-)
+// A Cell is one of the equal parts of a chart's time. It has the shares of that part in
+// which a row's spans ran, ended the critical path, and ran only to fail.
+type Cell struct{ covered, onPath, failed float64 }
+
+// Empty reports whether none of the row's spans ran in the cell.
+func (c Cell) Empty() bool { return c.covered == 0 }
+
+// Critical reports whether most of what ran in the cell was on the critical path.
+func (c Cell) Critical() bool { return c.onPath > c.covered/2 }
+
+// Failed reports whether most of what ran in the cell failed.
+func (c Cell) Failed() bool { return c.failed > c.covered/2 }
 
 // A track has, for each cell of a bar, how much of it some intervals cover.
 type track struct {
 	when  spantree.Interval
 	cells []float64
 }
-
-func (d *drawing) newTrack() track { return track{d.when, make([]float64, d.barWidth)} }
 
 // add leaves a trace of even an interval that lasts no time.
 func (t track) add(i spantree.Interval) {
@@ -37,57 +39,41 @@ func (t track) add(i spantree.Interval) {
 	}
 }
 
-func (d *drawing) bar(r *row) (bar page.Text) {
-	covered, onPath, failed := d.newTrack(), d.newTrack(), d.newTrack()
-	for _, part := range r.covered {
+// Bar returns a row's bar as so many cells.
+func (c *Chart) Bar(r Row, width int) []Cell {
+	newTrack := func() track { return track{c.When, make([]float64, width)} }
+	covered, onPath, failed := newTrack(), newTrack(), newTrack()
+	for _, part := range r.row.covered {
 		covered.add(part)
 	}
-	for _, s := range r.spans {
+	for _, s := range r.row.spans {
 		if s.Status() == ptrace.StatusCodeError {
 			failed.add(s.Interval())
 		}
 	}
-	for s := range d.spansOf(r) {
+	for s := range c.spansOf(r.row) {
 		for part := range s.CriticalSegments() {
 			onPath.add(part)
 		}
 	}
-	var run strings.Builder
-	style := page.Plain
-	for c := range covered.cells {
-		glyph, next := covered.glyph(c, onPath.cells[c])
-		if failed.cells[c] > covered.cells[c]/2 {
-			next = page.Red
-		}
-		if next != style {
-			bar, style = append(bar, style.Text(run.String())...), next
-			run.Reset()
-		}
-		run.WriteString(glyph)
+	cells := make([]Cell, width)
+	for i := range cells {
+		cells[i] = Cell{covered.cells[i], onPath.cells[i], failed.cells[i]}
 	}
-	return append(bar, style.Text(run.String())...)
+	return cells
 }
 
-func (t track) glyph(c int, onPath float64) (string, page.Style) {
-	half := func(c int) bool { return c >= 0 && c < len(t.cells) && t.cells[c] >= 0.5 }
-	switch share := t.cells[c]; {
-	case onPath >= 0.5:
-		return critical, page.Cyan
-	case half(c):
-		return running, page.Plain
-	case share == 0 || half(c-1) || half(c+1):
-		return " ", page.Plain
-	case onPath > share/2:
-		return criticalThin, page.Cyan
-	}
-	return runningThin, page.Plain
+// A Tick is a round time from the trace's start.
+type Tick struct {
+	// Cell is the index of the cell that begins nearest to the time.
+	Cell  int
+	Label string
 }
 
-// axis marks round times from the trace's start. Each label begins at its time.
-func (d *drawing) axis() string {
-	const labelWidth = 9
-	length := float64(max(d.when.Duration(), 1))
-	least := max(1, length*labelWidth/float64(d.barWidth))
+// Ticks returns ticks for bars of a width, which are at least labelWidth cells apart.
+func (c *Chart) Ticks(width, labelWidth int) (ticks []Tick) {
+	length := float64(max(c.When.Duration(), 1))
+	least := max(1, length*float64(labelWidth)/float64(width))
 	power := math.Pow(10, math.Floor(math.Log10(least)))
 	step := 10 * power
 	for _, multiple := range []float64{5, 2, 1} {
@@ -95,17 +81,9 @@ func (d *drawing) axis() string {
 			step = multiple * power
 		}
 	}
-	var axis []rune
 	for at := 0.0; at < length; at += step {
-		cell, label := int(math.Round(at/length*float64(d.barWidth))), []rune(tick(time.Duration(at)))
-		if cell+len(label) > d.barWidth {
-			break
-		}
-		axis = append(append(axis, []rune(strings.Repeat(" ", max(cell-len(axis), 0)))...), label...)
+		cell := int(math.Round(at / length * float64(width)))
+		ticks = append(ticks, Tick{cell, page.RoundDuration(time.Duration(at))})
 	}
-	return string(axis)
+	return ticks
 }
-
-var roundFigures = strings.NewReplacer(".00", "", ".0m", "m", ".0s", "s", ".0µ", "µ")
-
-func tick(d time.Duration) string { return roundFigures.Replace(page.Duration(d)) }

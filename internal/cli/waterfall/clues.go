@@ -29,9 +29,9 @@ type failureGroup struct {
 }
 
 // failureGroups puts first the groups in which an error began.
-func (d *drawing) failureGroups(r *row) (groups []failureGroup) {
+func (c *Chart) failureGroups(r *row) (groups []failureGroup) {
 	indexes := map[string]int{}
-	for s := range d.spansOf(r) {
+	for s := range c.spansOf(r) {
 		if s.Status() != ptrace.StatusCodeError {
 			continue
 		}
@@ -42,7 +42,7 @@ func (d *drawing) failureGroups(r *row) (groups []failureGroup) {
 			groups = append(groups, failureGroup{message: message})
 		}
 		groups[i].count++
-		if d.origins[s] && !groups[i].hasOrigin {
+		if c.origins[s] && !groups[i].hasOrigin {
 			groups[i].origin, groups[i].hasOrigin = s, true
 		}
 	}
@@ -52,8 +52,8 @@ func (d *drawing) failureGroups(r *row) (groups []failureGroup) {
 
 // failureNotes says why the spans of a row failed, with the clues where an error began.
 // It reports whether those included the clues of the trace's bottleneck.
-func (d *drawing) failureNotes(r *row, spans, width int) (notes []page.Text, toldOfBottleneck bool) {
-	groups := d.failureGroups(r)
+func (c *Chart) failureNotes(r *row, spans, width int) (notes []page.Text, toldOfBottleneck bool) {
+	groups := c.failureGroups(r)
 	for _, g := range groups[:min(len(groups), maxMessages)] {
 		note := countOf(g.count, spans, "failed")
 		if g.message != "" {
@@ -61,9 +61,9 @@ func (d *drawing) failureNotes(r *row, spans, width int) (notes []page.Text, tol
 		}
 		var clues []page.Text
 		if g.hasOrigin {
-			isBottleneck := d.hasBottleneck && g.origin == d.bottleneck.Span
+			isBottleneck := c.hasBottleneck && g.origin == c.bottleneck.Span
 			toldOfBottleneck = toldOfBottleneck || isBottleneck
-			clues = clueLines(g.origin, explain.Question{Slow: isBottleneck, Failed: true}, width)
+			clues = c.clueLines(g.origin, explain.Question{Slow: isBottleneck, Failed: true}, width)
 		}
 		if len(clues) > 0 {
 			notes = append(notes, page.Pack(width, " · ", page.Red.Text(note), spanName(r, g.origin))...)
@@ -79,12 +79,12 @@ func (d *drawing) failureNotes(r *row, spans, width int) (notes []page.Text, tol
 }
 
 // bottleneckNotes gives the clues of the longest part of the critical path, if the row has that.
-func (d *drawing) bottleneckNotes(r *row, width int) []page.Text {
-	s := d.bottleneck.Span
-	if !d.hasBottleneck || !r.has(s) {
+func (c *Chart) bottleneckNotes(r *row, width int) []page.Text {
+	s := c.bottleneck.Span
+	if !c.hasBottleneck || !r.has(s) {
 		return nil
 	}
-	clues := clueLines(s, explain.Question{Slow: true}, width)
+	clues := c.clueLines(s, explain.Question{Slow: true}, width)
 	if len(clues) == 0 {
 		return nil
 	}
@@ -100,8 +100,13 @@ func spanName(r *row, s spantree.Span) page.Text {
 	return page.Dim.Text("span " + s.ID().String())
 }
 
-// clueLines returns a span's telling attributes, and then its telling events.
-func clueLines(s spantree.Span, q explain.Question, width int) (lines []page.Text) {
+func (c *Chart) clueLines(s spantree.Span, q explain.Question, width int) []page.Text {
+	return ClueLines(s, q, width, c.options.seeDetails)
+}
+
+// ClueLines returns a span's telling attributes, and then its telling events, on lines of a
+// width. The advice follows the count of the other events.
+func ClueLines(s spantree.Span, q explain.Question, width int, advice string) (lines []page.Text) {
 	add := func(items []page.Text) {
 		for i, line := range page.Pack(width-4, " · ", items...) {
 			lines = append(lines, slices.Concat(page.Space(2+2*min(i, 1)), line))
@@ -118,7 +123,7 @@ func clueLines(s spantree.Span, q explain.Question, width int) (lines []page.Tex
 		add(items)
 	}
 	if clues.OtherEvents > 0 {
-		add([]page.Text{page.Dim.Text(termtext.Count(clues.OtherEvents, "more event") + "; see --details")})
+		add([]page.Text{page.Dim.Text(termtext.Count(clues.OtherEvents, "more event") + advice)})
 	}
 	return lines
 }

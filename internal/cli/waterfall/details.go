@@ -1,10 +1,12 @@
 package waterfall
 
 import (
-	"slices"
+	"cmp"
+	"encoding/hex"
 	"strings"
 	"time"
 
+	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/internal/analysis/explain"
@@ -13,31 +15,45 @@ import (
 	"github.com/spanmark/spanmark/internal/termtext"
 )
 
-// details writes all that the chosen spans of the trace hold, and then their
-// resources. Nothing is cut short.
-func (d *drawing) details() {
-	var resources []*spantree.Resource
-	numbers := map[*spantree.Resource]int{}
-	for s := range d.trace.Spans() {
-		if !d.Details(s) {
-			continue
-		}
-		if numbers[s.Resource()] == 0 {
-			resources = append(resources, s.Resource())
-			numbers[s.Resource()] = len(resources)
-		}
-		d.page.Line()
-		d.spanDetails(s, numbers[s.Resource()])
-	}
-	for i, r := range resources {
-		d.page.Line()
-		d.page.Fold(0, page.Bold, "Resource "+termtext.Number(i+1)+": "+r.Service)
-		d.attributes(2, r.Attributes, r.DroppedAttributes)
-	}
+// A Detail is one entry in the list of all that a span or a resource holds. Its Key and
+// Text are neither cut nor escaped.
+type Detail struct {
+	Kind DetailKind
+	// Nested says that it belongs to the event or the link before it.
+	Nested bool
+	Facts  []page.Text
+	Key    string
+	Text   string
+	Style  page.Style
+	Trace  string
 }
 
-func (d *drawing) spanDetails(s spantree.Span, resource int) {
-	d.page.Fold(0, page.Bold, s.Service()+" "+s.Name())
+// A DetailKind says which fields a [Detail] uses.
+type DetailKind int
+
+// The kinds of details.
+const (
+	Facts     DetailKind = iota // Short Facts for one line.
+	Remark                      // Text in a Style, such as a status or the name of an event.
+	Attribute                   // A Key, and its value as Text.
+	Link                        // Text in a Style, and the id of another Trace if it leads to one.
+)
+
+// A detailList takes details, in order.
+type detailList struct {
+	add    func(Detail)
+	nested bool
+}
+
+// ResourceDetails calls add for all that a resource holds.
+func ResourceDetails(r *spantree.Resource, add func(Detail)) {
+	detailList{add: add}.attributes(r.Attributes, r.DroppedAttributes)
+}
+
+// SpanDetails calls add for all that a span of the chart holds. It names the span's
+// resource by the given number.
+func (c *Chart) SpanDetails(s spantree.Span, resource int, add func(Detail)) {
+	list, nested := detailList{add: add}, detailList{add: add, nested: true}
 	ids := []string{"span " + s.ID().String()}
 	if !s.ParentID().IsEmpty() {
 		ids = append(ids, "parent "+s.ParentID().String())
@@ -45,10 +61,10 @@ func (d *drawing) spanDetails(s spantree.Span, resource int) {
 	if s.Kind() != ptrace.SpanKindUnspecified && s.Kind().String() != "" {
 		ids = append(ids, strings.ToLower(s.Kind().String()))
 	}
-	d.facts(append(ids, "resource "+termtext.Number(resource)))
+	list.facts(append(ids, "resource "+termtext.Number(resource)))
 
 	times := []string{
-		"starts at " + page.Offset(time.Duration(s.Interval().Start-d.when.Start)),
+		"starts at " + page.Offset(time.Duration(s.Interval().Start-c.When.Start)),
 		"lasts " + page.Duration(s.Duration()),
 		"self " + page.Duration(s.SelfTime()),
 		"critical " + page.Duration(s.CriticalTime()),
@@ -56,40 +72,48 @@ func (d *drawing) spanDetails(s spantree.Span, resource int) {
 	if shift := s.Shift(); shift != 0 {
 		times = append(times, "shifted "+page.Shift(shift, shift))
 	}
-	d.facts(times)
+	list.facts(times)
 
 	rest := s.Details()
 	if scope := s.Scope(); scope.Name != "" {
-		d.page.Fold(2, page.Dim, "scope "+scope.Name+" "+scope.Version)
+		list.remark(page.Dim, "scope "+scope.Name+" "+scope.Version)
 	}
-	if rest.TraceState != "" {
-		d.page.Fold(2, page.Dim, "trace state "+rest.TraceState)
-	}
-	d.status(s.Status(), rest.StatusMessage)
-	d.attributes(2, s.Attributes(), rest.DroppedAttributes)
+	list.traceState(rest.TraceState)
+	list.status(s.Status(), rest.StatusMessage)
+	list.attributes(s.Attributes(), rest.DroppedAttributes)
 	for e := range s.Events() {
 		offset := time.Duration(s.TimeOf(e) - s.Interval().Start)
-		d.page.Fold(2, page.Cyan, page.Offset(offset)+" "+e.Name)
-		d.attributes(6, e.Attributes, e.DroppedAttributes)
+		list.remark(page.Cyan, page.Offset(offset)+" "+e.Name)
+		nested.attributes(e.Attributes, e.DroppedAttributes)
 	}
-	d.dropped(2, rest.DroppedEvents, "event")
+	list.dropped(rest.DroppedEvents, "event")
 	for link := range s.Links() {
-		d.link(link)
+		add(c.link(link))
+		nested.traceState(link.TraceState)
+		nested.attributes(link.Attributes, link.DroppedAttributes)
 	}
-	d.dropped(2, rest.DroppedLinks, "link")
+	list.dropped(rest.DroppedLinks, "link")
 }
 
-func (d *drawing) facts(facts []string) {
+func (l detailList) facts(facts []string) {
 	var items []page.Text
 	for _, fact := range facts {
 		items = append(items, page.Dim.Text(fact))
 	}
-	for _, line := range page.Pack(d.page.Width()-2, " · ", items...) {
-		d.page.Line(page.Space(2), line)
+	l.add(Detail{Kind: Facts, Nested: l.nested, Facts: items})
+}
+
+func (l detailList) remark(style page.Style, text string) {
+	l.add(Detail{Kind: Remark, Nested: l.nested, Style: style, Text: text})
+}
+
+func (l detailList) traceState(state string) {
+	if state != "" {
+		l.remark(page.Dim, "trace state "+state)
 	}
 }
 
-func (d *drawing) status(code ptrace.StatusCode, message string) {
+func (l detailList) status(code ptrace.StatusCode, message string) {
 	if code == ptrace.StatusCodeUnset && message == "" {
 		return
 	}
@@ -100,65 +124,60 @@ func (d *drawing) status(code ptrace.StatusCode, message string) {
 	if message != "" {
 		text += ": " + message
 	}
-	d.page.Fold(2, style, text)
+	l.remark(style, text)
 }
 
-// attributes gives a value of several lines, such as a stack, the lines below its key.
-func (d *drawing) attributes(indent int, attributes spantree.Attributes, dropped uint32) {
+func (l detailList) attributes(attributes spantree.Attributes, dropped uint32) {
 	for key, v := range attributes.All() {
-		value := strings.TrimRight(v.String(), "\r\n")
-		if strings.Contains(value, "\n") {
-			d.page.Fold(indent, page.Plain, key+" =")
-			d.page.Fold(indent+4, page.Plain, value)
-		} else {
-			d.page.Fold(indent, page.Plain, key+" = "+value)
-		}
+		l.add(Detail{Kind: Attribute, Nested: l.nested, Key: key, Text: strings.TrimRight(v.String(), "\r\n")})
 	}
-	d.dropped(indent, dropped, "attribute")
+	l.dropped(dropped, "attribute")
 }
 
-func (d *drawing) dropped(indent int, count uint32, noun string) {
+func (l detailList) dropped(count uint32, noun string) {
 	if count > 0 {
-		d.page.Fold(indent, page.Yellow, "the tracer dropped "+termtext.Count(int64(count), noun))
+		l.remark(page.Yellow, "the tracer dropped "+termtext.Count(int64(count), noun))
 	}
 }
 
-func (d *drawing) link(link spantree.Link) {
-	text := "link to span " + link.SpanID.String() + " of this trace"
-	if link.TraceID != d.trace.ID() {
-		text = "link to span " + link.SpanID.String() + " of " + traceName(d.Links.Describe(link.TraceID))
+func (c *Chart) link(link spantree.Link) Detail {
+	detail := Detail{Kind: Link, Style: page.Cyan, Text: "link to span " + link.SpanID.String() + " of "}
+	if link.TraceID == c.Trace.ID() {
+		detail.Text += "this trace"
+	} else {
+		detail.Text += traceName(c.options.Links.Describe(link.TraceID))
+		detail.Trace = traceID(link.TraceID)
 	}
-	d.page.Wrap("  ", page.Cyan, text)
-	if link.TraceState != "" {
-		d.page.Fold(6, page.Dim, "trace state "+link.TraceState)
-	}
-	d.attributes(6, link.Attributes, link.DroppedAttributes)
+	return detail
 }
 
 // maxLinked is how many linked traces are named without --details.
 const maxLinked = 5
 
-// linkedTraces names the traces that this one links to, and those that link to it.
-func (d *drawing) linkedTraces() {
-	linked := d.Links.Linked(d.trace)
+// LinkedTraces names the traces that this one links to, and those that link to it.
+func (c *Chart) LinkedTraces() (paragraphs []page.Paragraph) {
+	linked := c.options.Links.Linked(c.Trace)
 	shown := linked
-	if d.Details == nil {
+	if c.options.Details == nil {
 		shown = linked[:min(len(linked), maxLinked)]
 	}
 	for _, other := range shown {
-		words := []string{"→", other.Via, "links to", traceName(other)}
+		via := cmp.Or(other.Via, "this trace")
+		words := "→ " + via + " links to " + traceName(other)
 		if other.Incoming {
-			words = []string{"←", other.Via, "is linked from", traceName(other)}
+			words = "← " + via + " is linked from " + traceName(other)
 		}
-		if other.Via == "" {
-			words = slices.Replace(words, 1, 2, "this trace")
-		}
-		d.page.Wrap("", page.Cyan, strings.Join(words, " "))
+		paragraphs = append(paragraphs, page.Paragraph{Words: words, Style: page.Cyan, Trace: traceID(other.ID)})
 	}
 	if more := len(linked) - len(shown); more > 0 {
-		d.page.Wrap("", page.Dim, termtext.Count(more, "more linked trace")+"; see --details")
+		words := termtext.Count(more, "more linked trace") + c.options.seeDetails
+		paragraphs = append(paragraphs, page.Paragraph{Words: words, Style: page.Dim})
 	}
+	return paragraphs
 }
+
+// traceID spells an id of zeros too, which its String method does not.
+func traceID(id pcommon.TraceID) string { return hex.EncodeToString(id[:]) }
 
 func traceName(t explain.LinkedTrace) string {
 	if !t.InInput {

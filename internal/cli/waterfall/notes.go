@@ -30,42 +30,42 @@ func (t trouble) plus(other trouble, sign int) trouble {
 }
 
 // countTrouble makes running sums, so that any subtree's count is a difference.
-func (d *drawing) countTrouble() {
-	d.first, d.sums = -1, make([]trouble, 1, d.trace.Len()+1)
+func (c *Chart) countTrouble() {
+	c.first, c.sums = -1, make([]trouble, 1, c.Trace.Len()+1)
 	var sum trouble
-	for s := range d.trace.Spans() {
-		if d.first < 0 {
-			d.first = s.Index()
+	for s := range c.Trace.Spans() {
+		if c.first < 0 {
+			c.first = s.Index()
 		}
 		if s.Status() == ptrace.StatusCodeError {
 			sum.failed++
 		}
-		if d.verdicts[s] != nil {
+		if c.verdicts[s] != nil {
 			sum.slow++
 		}
 		if s.Flag(marker.KeyUnfinished) {
 			sum.unfinished++
 		}
-		d.sums = append(d.sums, sum)
+		c.sums = append(c.sums, sum)
 	}
 }
 
 // troubleFrom counts in s and the n spans after it.
-func (d *drawing) troubleFrom(s spantree.Span, n int) trouble {
-	i := s.Index() - d.first
-	return d.sums[i+n+1].plus(d.sums[i], -1)
+func (c *Chart) troubleFrom(s spantree.Span, n int) trouble {
+	i := s.Index() - c.first
+	return c.sums[i+n+1].plus(c.sums[i], -1)
 }
 
-func (d *drawing) troubleIn(s spantree.Span) trouble { return d.troubleFrom(s, s.Descendants()) }
+func (c *Chart) troubleIn(s spantree.Span) trouble { return c.troubleFrom(s, s.Descendants()) }
 
 // count returns how many spans a row stands for, and their trouble.
-func (d *drawing) count(r *row) (spans int, t trouble) {
+func (c *Chart) count(r *row) (spans int, t trouble) {
 	for _, s := range r.spans {
 		below := 0
 		if r.rest {
 			below = s.Descendants()
 		}
-		spans, t = spans+1+below, t.plus(d.troubleFrom(s, below), 1)
+		spans, t = spans+1+below, t.plus(c.troubleFrom(s, below), 1)
 	}
 	return spans, t
 }
@@ -91,24 +91,25 @@ func countOf(n, spans int, what string) string {
 	return termtext.Number(n) + " " + what
 }
 
-// notes returns the lines below a row that say what its mark cannot.
-func (d *drawing) notes(r *row, width int) (notes []page.Text) {
-	spans, t := d.count(r)
+// Notes returns the lines below a row that say what its mark cannot. Lists are broken to fit a width.
+func (c *Chart) Notes(shown Row, width int) (notes []page.Text) {
+	r := shown.row
+	spans, t := c.count(r)
 	toldOfBottleneck := false
 	if t.failed > 0 {
-		notes, toldOfBottleneck = d.failureNotes(r, spans, width)
+		notes, toldOfBottleneck = c.failureNotes(r, spans, width)
 	}
 	if t.unfinished > 0 && (spans > 1 || t.failed > 0) {
 		notes = append(notes, page.Yellow.Text(countOf(t.unfinished, spans, "unfinished")))
 	}
 	if t.slow > 0 {
-		notes = append(notes, page.Yellow.Text(countOf(t.slow, spans, d.worst(r.spans))))
+		notes = append(notes, page.Yellow.Text(countOf(t.slow, spans, c.worst(r.spans))))
 	}
-	if spans == 1 && t.unfinished == 1 && d.troubleIn(r.spans[0]).unfinished == 1 {
+	if spans == 1 && t.unfinished == 1 && c.troubleIn(r.spans[0]).unfinished == 1 {
 		notes = append(notes, openCalls(r.spans[0])...)
 	}
 	if !toldOfBottleneck {
-		notes = append(notes, d.bottleneckNotes(r, width)...)
+		notes = append(notes, c.bottleneckNotes(r, width)...)
 	}
 	return notes
 }
@@ -128,10 +129,10 @@ func openCalls(s spantree.Span) (lines []page.Text) {
 }
 
 // worst words the verdict on the span that is furthest over its budget.
-func (d *drawing) worst(spans []spantree.Span) string {
+func (c *Chart) worst(spans []spantree.Span) string {
 	var verdicts []*slowphase.Verdict
 	for _, s := range spans {
-		if v := d.verdicts[s]; v != nil {
+		if v := c.verdicts[s]; v != nil {
 			verdicts = append(verdicts, v)
 		}
 	}

@@ -56,11 +56,11 @@ func newRow(spans []spantree.Span) *row {
 }
 
 // spansOf yields every span that the row stands for.
-func (d *drawing) spansOf(r *row) iter.Seq[spantree.Span] {
+func (c *Chart) spansOf(r *row) iter.Seq[spantree.Span] {
 	return func(yield func(spantree.Span) bool) {
 		for _, s := range r.spans {
 			for i := s.Index(); i <= r.lastIndex(s); i++ {
-				if !yield(d.tree.Span(i)) {
+				if !yield(c.tree.Span(i)) {
 					return
 				}
 			}
@@ -84,39 +84,39 @@ func (r *row) lastIndex(s spantree.Span) int {
 }
 
 // sumCriticalTime makes running sums, so that any subtree's time is a difference.
-func (d *drawing) sumCriticalTime() {
+func (c *Chart) sumCriticalTime() {
 	var sum time.Duration
-	d.criticalSums = append(d.criticalSums[:0], sum)
-	for s := range d.trace.Spans() {
+	c.criticalSums = append(c.criticalSums[:0], sum)
+	for s := range c.Trace.Spans() {
 		sum += s.CriticalTime()
-		d.criticalSums = append(d.criticalSums, sum)
+		c.criticalSums = append(c.criticalSums, sum)
 	}
 }
 
 // criticalIn returns the critical time of s and the spans below it.
-func (d *drawing) criticalIn(s spantree.Span) time.Duration {
-	i := s.Index() - d.first
-	return d.criticalSums[i+s.Descendants()+1] - d.criticalSums[i]
+func (c *Chart) criticalIn(s spantree.Span) time.Duration {
+	i := s.Index() - c.first
+	return c.criticalSums[i+s.Descendants()+1] - c.criticalSums[i]
 }
 
 // choose returns a row above the trace's roots. It shows the weightiest row
 // whose parent is shown, again and again, until the rows are used up.
-func (d *drawing) choose() *row {
+func (c *Chart) choose() *row {
 	top := &row{shown: true}
 	var waiting rowHeap
 	lines := 0
 	offer := func(parent *row, spans []spantree.Span) {
-		parent.children = d.fold(spans, len(parent.spans) > 1 && !parent.nested)
+		parent.children = c.fold(spans, len(parent.spans) > 1 && !parent.nested)
 		if parent.hidden = len(parent.children); parent.hidden > 0 {
 			lines++
 		}
 		for _, r := range parent.children {
-			r.parent, r.weight = parent, d.weigh(r)
+			r.parent, r.weight = parent, c.weigh(r)
 			heap.Push(&waiting, r)
 		}
 	}
-	offer(top, slices.Collect(d.trace.Roots()))
-	for waiting.Len() > 0 && (d.Rows == 0 || lines < d.Rows || top.hidden == len(top.children)) {
+	offer(top, slices.Collect(c.Trace.Roots()))
+	for waiting.Len() > 0 && (c.options.Rows == 0 || lines < c.options.Rows || top.hidden == len(top.children)) {
 		r := heap.Pop(&waiting).(*row)
 		r.shown = true
 		// The last child takes the line that stood for the rest.
@@ -141,15 +141,15 @@ func (r *row) below() (children []spantree.Span) {
 }
 
 // weigh prefers what is long, what is on the critical path, and what leads to trouble.
-func (d *drawing) weigh(r *row) float64 {
+func (c *Chart) weigh(r *row) float64 {
 	weight := float64(r.time)
 	troubled := false
 	for _, s := range r.tops() {
-		weight += float64(d.criticalIn(s))
-		troubled = troubled || d.troubleIn(s) != trouble{}
+		weight += float64(c.criticalIn(s))
+		troubled = troubled || c.troubleIn(s) != trouble{}
 	}
 	if troubled {
-		weight += float64(d.when.Duration())/4 + 1
+		weight += float64(c.When.Duration())/4 + 1
 	}
 	return weight
 }
@@ -181,10 +181,10 @@ func likenessOf(s spantree.Span) likeness {
 }
 
 // fold makes rows of siblings or, below a fold, of cousins.
-func (d *drawing) fold(spans []spantree.Span, cousins bool) (rows []*row) {
+func (c *Chart) fold(spans []spantree.Span, cousins bool) (rows []*row) {
 	groups := map[likeness][]spantree.Span{}
 	for _, s := range spans {
-		if d.Unfold {
+		if c.options.Unfold {
 			rows = append(rows, newRow([]spantree.Span{s}))
 		} else {
 			like := likenessOf(s)

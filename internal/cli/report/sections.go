@@ -10,38 +10,51 @@ import (
 	"github.com/spanmark/spanmark/internal/termtext"
 )
 
+// This file says what a person is shown of a report, in a terminal or on the HTML page.
+
+// A writer makes the sections of a report, with the top entries of each.
 type writer struct {
 	*Report
-	page *page.Page
-	top  int
+	top int
 }
 
-// WriteText writes the report for a person, with the top rows of each table,
-// or all if top is zero.
+// WriteText writes the overview and the [Report.Sections].
 func (r *Report) WriteText(p *page.Page, top int) error {
-	w := writer{r, p, top}
-	w.summary()
-	w.crashes()
-	w.standstills()
-	w.clockShifts()
-	if r.options.By == "" {
-		w.operations()
-	} else {
-		w.groups()
+	p.Flow(" · ", r.Overview()...)
+	for _, section := range r.Sections(top) {
+		p.Section(section)
 	}
-	w.failures()
-	w.slowPhases()
-	w.functions()
-	w.classLoaders()
-	w.slowestTraces()
 	return p.Flush()
 }
 
-func (w writer) summary() {
-	s, count := w.Summary, termtext.Count[int]
+// Sections returns the sections that are not empty, with the top rows of each table,
+// or all if top is zero.
+func (r *Report) Sections(top int) []page.Section {
+	w := writer{r, top}
+	timeSpent := w.operations
+	if r.options.By != "" {
+		timeSpent = w.groups
+	}
+	sections := []page.Section{
+		w.crashes(),
+		w.standstills(),
+		w.clockShifts(),
+		timeSpent(),
+		w.failures(),
+		w.slowPhases(),
+		w.functions(),
+		w.classLoaders(),
+		w.slowestTraces(),
+	}
+	return slices.DeleteFunc(sections, func(s page.Section) bool { return s.Shown == 0 })
+}
+
+// Overview returns the items of the report's first line.
+func (r *Report) Overview() []page.Text {
+	s, count := r.Summary, termtext.Count[int]
 	items := []page.Text{page.Bold.Text(count(s.Spans, "span")), page.Plain.Text(page.Traces(s.Traces, s.Tracks))}
-	if s.Services == 1 && len(w.SlowestTraces) > 0 {
-		items = append(items, page.Plain.Text(w.SlowestTraces[0].Service))
+	if s.Services == 1 && len(r.SlowestTraces) > 0 {
+		items = append(items, page.Plain.Text(r.SlowestTraces[0].Service))
 	} else {
 		items = append(items, page.Plain.Text(count(s.Services, "service")))
 	}
@@ -52,27 +65,12 @@ func (w writer) summary() {
 		items = append(items, page.Yellow.Text(termtext.Number(s.Unfinished)+" unfinished"))
 	}
 	when := page.Plain.Textf("%s from %s UTC", page.Duration(s.Duration), s.Start.Format(time.DateTime))
-	w.page.Flow(" · ", append(items, when)...)
+	return append(items, when)
 }
 
-// section writes a table that shows some of all its rows, unless it has none.
-func (w writer) section(title, order string, t *page.Table, shown, all int) {
-	if shown > 0 {
-		w.heading(title, order, shown, all)
-		w.page.Table(t)
-	}
-}
-
-// heading begins a section that shows some of all its entries, unless it has none.
-func (w writer) heading(title, order string, shown, all int) {
-	if shown == 0 {
-		return
-	}
-	if shown < all {
-		order = termtext.Number(shown) + " of " + termtext.Number(all) + ", " + order
-	}
-	w.page.Line()
-	w.page.Flow(" · ", page.Bold.Text(title), page.Dim.Text(order))
+// tableSection returns the section of a table that shows some of all its rows.
+func tableSection(title, order string, t *page.Table, shown, all int) page.Section {
+	return page.Section{Title: title, Order: order, Table: t, Shown: shown, All: all}
 }
 
 func serviceColumn(spare int) page.Column {
@@ -88,11 +86,21 @@ func (w writer) service(name string) page.Text {
 }
 
 // shortID returns as much of a trace id as --trace needs to find it.
-func (w writer) shortID(id string) string {
+func (r *Report) shortID(id string) string {
 	if low, ok := strings.CutPrefix(id, "0000000000000000"); ok {
 		return low
 	}
-	return id[:w.idDigits]
+	return id[:r.idDigits]
+}
+
+// traceCell names a trace in a table.
+func (r *Report) traceCell(style page.Style, id string) page.Text {
+	return style.Text(r.shortID(id)).About(id)
+}
+
+// traceItem names a trace in a line.
+func (r *Report) traceItem(id string) page.Text {
+	return page.Dim.Text("trace " + r.shortID(id)).About(id)
 }
 
 func duration(d time.Duration) page.Text { return page.Plain.Text(page.Duration(d)) }
@@ -113,14 +121,14 @@ func errorCount(n int) page.Text {
 	return page.Red.Text(termtext.Number(n))
 }
 
-func (w writer) slowPhases() {
+func (w writer) slowPhases() page.Section {
 	t := &page.Table{Columns: []page.Column{
 		serviceColumn(5),
 		{Title: "SPAN", Name: 10},
 		{Title: "PHASE", Name: 14},
-		{Title: "BLAMED", Bar: true},
-		{Title: "TIME", Spare: 1},
-		{Title: "WORST", Spare: 2},
+		{Title: "BLAMED", Bar: true, Meaning: "How many spans over budget spent the most time in this phase"},
+		{Title: "TIME", Spare: 1, Meaning: "The phase's time in those spans"},
+		{Title: "WORST", Spare: 2, Meaning: "The duration of the span that was furthest over its budget"},
 		{Title: "BUDGET", Spare: 3},
 		{Title: "TRACE", Name: 32, Spare: 4},
 		{Title: "LONGEST TASK", Name: 12, Spare: 6},
@@ -143,21 +151,21 @@ func (w writer) slowPhases() {
 			duration(p.Time),
 			duration(p.Worst.Duration),
 			budget,
-			page.Dim.Text(w.shortID(p.Worst.TraceID)),
+			w.traceCell(page.Dim, p.Worst.TraceID),
 			task,
 		)
 	}
-	w.section("Over budget", "by how often a phase is to blame", t, len(shown), len(w.SlowPhases))
+	return tableSection("Over budget", "by how often a phase is to blame", t, len(shown), len(w.SlowPhases))
 }
 
-func (w writer) functions() {
+func (w writer) functions() page.Section {
 	const mostCallers = 3
 	t := &page.Table{Columns: []page.Column{
 		serviceColumn(2),
 		{Title: "FUNCTION", Name: 16},
 		{Title: "CALLS"},
-		{Title: "TOTAL", Spare: 1},
-		{Title: "SELF", Bar: true},
+		{Title: "TOTAL", Spare: 1, Meaning: "The time in the function and in those that it called"},
+		{Title: "SELF", Bar: true, Meaning: "The time in the function itself"},
 	}}
 	shown := first(w.Functions, w.top)
 	for _, f := range shown {
@@ -184,18 +192,18 @@ func (w writer) functions() {
 			t.Add(0, nil, page.Dim.Text("  ← "+termtext.Count(more, "more caller")), nil, nil, nil)
 		}
 	}
-	w.section("Functions", "by self time, with ← callers", t, len(shown), len(w.Functions))
+	return tableSection("Functions", "by self time, with ← callers", t, len(shown), len(w.Functions))
 }
 
-func (w writer) classLoaders() {
+func (w writer) classLoaders() page.Section {
 	t := &page.Table{Columns: []page.Column{
 		serviceColumn(3),
 		{Title: "LOADER", Name: 10},
 		{Title: "TYPE", Name: 16, Spare: 1},
 		{Title: "ID", Name: 6},
 		{Title: "PARENT", Name: 6, Spare: 4},
-		{Title: "CLASSES"},
-		{Title: "DELEGATED", Spare: 2},
+		{Title: "CLASSES", Meaning: "The classes that it defined"},
+		{Title: "DELEGATED", Spare: 2, Meaning: "The classes that it was asked for, and another loader defined"},
 		{Title: "TIME", Bar: true},
 	}}
 	shown := first(w.ClassLoaders, w.top)
@@ -216,19 +224,19 @@ func (w writer) classLoaders() {
 			ifAny(page.Bold, l.LoadTime),
 		)
 	}
-	w.section("Class loaders", "by load time", t, len(shown), len(w.ClassLoaders))
+	return tableSection("Class loaders", "by load time", t, len(shown), len(w.ClassLoaders))
 }
 
-func (w writer) slowestTraces() {
+func (w writer) slowestTraces() page.Section {
 	t := &page.Table{Columns: []page.Column{
 		{Title: "TRACE", Name: 32},
 		serviceColumn(5),
 		{Title: "ROOT", Name: 13},
 		{Title: "SPANS", Spare: 4},
-		{Title: "ERR", Spare: 1},
+		{Title: "ERR", Spare: 1, Meaning: "The spans that failed; ✗ if the request as a whole did"},
 		{Title: "TIME", Bar: true},
-		{Title: "MOSTLY IN", Name: 16, Spare: 3},
-		{Title: "AFTER THE ROOT", Name: 20, Spare: 2},
+		{Title: "MOSTLY IN", Name: 16, Spare: 3, Meaning: "The name with the largest share of the critical path"},
+		{Title: "AFTER THE ROOT", Name: 20, Spare: 2, Meaning: "How long work went on after the root, and in what"},
 	}}
 	var longest time.Duration
 	for _, trace := range w.SlowestTraces {
@@ -249,7 +257,7 @@ func (w writer) slowestTraces() {
 		}
 		t.Add(
 			page.Share(trace.Duration, longest),
-			page.Plain.Text(w.shortID(trace.TraceID)),
+			w.traceCell(page.Plain, trace.TraceID),
 			w.service(trace.Service),
 			page.Plain.Text(trace.Name.Name),
 			number(trace.Spans),
@@ -266,5 +274,8 @@ func (w writer) slowestTraces() {
 	if w.options.FailedFirst {
 		title += ", failed requests first"
 	}
-	w.section(title, "draw one with show --trace", t, len(w.SlowestTraces), w.Summary.Traces+w.Summary.Tracks)
+	all := w.Summary.Traces + w.Summary.Tracks
+	section := tableSection(title, "by the time of the root", t, len(w.SlowestTraces), all)
+	section.Advice = "draw one with show --trace"
+	return section
 }

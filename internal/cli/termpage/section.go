@@ -1,0 +1,63 @@
+package termpage
+
+import (
+	"cmp"
+
+	"github.com/spanmark/spanmark/internal/termtext"
+)
+
+// A Section is a heading over a table, or over paragraphs.
+type Section struct {
+	Title string
+	// Order says how the entries are ranked.
+	Order string
+	// Advice, if set, takes the place of Order in a terminal.
+	Advice string
+	// Shown counts the entries that the section has, and All those that there are.
+	Shown, All int
+
+	Table      *Table
+	Paragraphs []Paragraph
+}
+
+// Subtitle returns a remark on the section, after the number of its entries if some are left out.
+func (s Section) Subtitle(remark string) string {
+	if s.Shown == s.All {
+		return remark
+	}
+	return termtext.Number(s.Shown) + " of " + termtext.Number(s.All) + ", " + remark
+}
+
+// A Paragraph has Items or Words. A line may end between two of either.
+type Paragraph struct {
+	Items []Text
+
+	Words string
+	Style Style
+	// Indented says that the words belong to the paragraph above.
+	Indented bool
+	// Trace is the id of the trace that the words name, if they do.
+	Trace string
+}
+
+// Section writes a section after an empty line.
+func (p *Page) Section(s Section) {
+	p.Line()
+	p.Flow(" · ", Bold.Text(s.Title), Dim.Text(s.Subtitle(cmp.Or(s.Advice, s.Order))))
+	if s.Table != nil {
+		p.Table(s.Table)
+	}
+	for _, paragraph := range s.Paragraphs {
+		p.Paragraph(paragraph)
+	}
+}
+
+// Paragraph writes a paragraph on as many lines as it needs.
+func (p *Page) Paragraph(paragraph Paragraph) {
+	indent := ""
+	if paragraph.Indented {
+		indent = "  "
+	}
+	p.Flow(" · ", paragraph.Items...)
+	p.Wrap(indent, paragraph.Style, paragraph.Words)
+}
