@@ -15,8 +15,12 @@ import (
 	"github.com/spanmark/spanmark/internal/otlp/redact"
 )
 
-// widest is the most columns that a page takes.
-const widest = 1000
+const (
+	// widest is the most columns that a page takes.
+	widest = 1000
+	// usualWidth is the width of a page that goes to no terminal.
+	usualWidth = 120
+)
 
 // answers holds the flags of the commands that explain spans: report and show.
 type answers struct {
@@ -81,8 +85,8 @@ func (ans *answers) output(cmd *cobra.Command) io.Writer {
 	return watched{cmd.Context(), cmd.OutOrStdout(), func(int) {}}
 }
 
+// page lays out text for standard output.
 func (ans *answers) page(cmd *cobra.Command) *termpage.Page {
-	const piped = 120
 	a, width := ans.app, ans.width
 	if width == 0 {
 		width, _ = terminal(a.stdout)
@@ -91,7 +95,7 @@ func (ans *answers) page(cmd *cobra.Command) *termpage.Page {
 		width, _ = strconv.Atoi(a.getenv("COLUMNS"))
 	}
 	if width <= 0 {
-		width = piped
+		width = usualWidth
 	}
 	return termpage.New(ans.output(cmd), min(width, widest), a.colored(a.stdout))
 }

@@ -49,6 +49,8 @@ type inputs struct {
 	annotate func(*spantree.Tree) func(ptrace.Traces)
 	// spans counts those that source has yielded.
 	spans int
+	// sawDamage says that a part of some input could not be read.
+	sawDamage bool
 }
 
 // newInputs adds the flags for reading and filtering to cmd.
@@ -209,6 +211,7 @@ func (in *inputs) passOver(entry input.Entry, sum input.Summary, err error) bool
 }
 
 func (in *inputs) damaged(name string) {
+	in.sawDamage = true
 	if in.strict && in.app.failure == nil {
 		in.app.failure = fmt.Errorf("%s is damaged, and --strict is set", name)
 	}

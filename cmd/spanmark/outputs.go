@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -43,20 +42,8 @@ func (out *outputs) source(ctx context.Context, names []string) output.Source {
 
 // writeFile writes the inputs to path, whole or not at all.
 func (out *outputs) writeFile(ctx context.Context, path string, kind output.Kind, names []string) error {
-	if target, err := os.Stat(path); err == nil && target.Mode().IsRegular() {
-		entries, err := input.Expand(names)
-		if err != nil {
-			return err
-		}
-		read := append([]string{out.options.Symbols}, out.ruleFiles...)
-		for _, entry := range entries {
-			read = append(read, entry.Name)
-		}
-		for _, name := range read {
-			if info, err := os.Stat(name); err == nil && os.SameFile(info, target) {
-				return usagef("%s is both an input and the output", path)
-			}
-		}
+	if err := out.refuseInput(path, names); err != nil {
+		return err
 	}
 	return atomicfile.Write(path, 0o666, func(w io.Writer) error { return out.write(ctx, w, kind, names) })
 }
@@ -81,8 +68,11 @@ func (out *outputs) write(ctx context.Context, w io.Writer, kind output.Kind, na
 	return kind.Write(w, read, options...)
 }
 
-// title names a profile. People share those, so it leaves out folders and hosts.
-func title(names []string) string {
+// title names a profile.
+func title(names []string) string { return cmp.Or(fileNames(names), "spanmark") }
+
+// fileNames names the inputs in a file that people share, so it leaves out folders and hosts.
+func fileNames(names []string) string {
 	var bases []string
 	for _, name := range names {
 		if name != "-" && !input.IsURL(name) {
@@ -93,5 +83,5 @@ func title(names []string) string {
 	if len(bases) > most {
 		bases = append(bases[:most], "…")
 	}
-	return cmp.Or(strings.Join(bases, ", "), "spanmark")
+	return strings.Join(bases, ", ")
 }

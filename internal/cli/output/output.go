@@ -57,6 +57,8 @@ func Choose(name, format string) (Kind, error) {
 		k.Format = OTLPProto
 	case isProfileName(ext):
 		k.Format = Gecko
+	case reportFormats[ext] == HTML:
+		return k, fmt.Errorf("cannot write a %s file; for a page, use spanmark report -o", ext)
 	default:
 		return k, fmt.Errorf("cannot write a %s file; end the name in .json.gz for a profile, "+
 			"in .jsonl or .binpb for OTLP, or choose a format with --to", ext)
@@ -72,12 +74,14 @@ func Choose(name, format string) (Kind, error) {
 	return k, nil
 }
 
-// isProfileName reports whether an extension suits a profile, or names no type of file at
-// all, as the end of a date or a version does.
+// isProfileName reports whether an extension suits a profile, or names no type of file at all.
 func isProfileName(ext string) bool {
-	startsWithLetter := len(ext) > 1 && 'a' <= ext[1] && ext[1] <= 'z'
-	return !startsWithLetter || slices.Contains([]string{".json", ".profile", ".gecko", ".out", ".tmp"}, ext)
+	return !namesType(ext) || slices.Contains([]string{".json", ".profile", ".gecko", ".out", ".tmp"}, ext)
 }
+
+// namesType reports whether an extension in lower case names a type of file. The end of a
+// date or a version does not.
+func namesType(ext string) bool { return len(ext) > 1 && 'a' <= ext[1] && ext[1] <= 'z' }
 
 // Binary reports whether the output would garble a terminal.
 func (k Kind) Binary() bool { return k.Format == OTLPProto || k.Compression != "" }

@@ -88,7 +88,8 @@ func sumUp[K comparable](t *spantree.Tree, hasRequests bool, keyOf func(spantree
 	}
 	for _, f := range table.all {
 		slices.Sort(f.durations)
-		f.P50, f.P95, f.P99, f.Max = f.percentile(50), f.percentile(95), f.percentile(99), f.percentile(100)
+		f.P50, f.P95 = percentile(f.durations, 50), percentile(f.durations, 95)
+		f.P99, f.Max = percentile(f.durations, 99), percentile(f.durations, 100)
 		f.CriticalShare, f.durations = termpage.Share(f.Critical, critical), nil
 	}
 	return table.index
@@ -104,10 +105,8 @@ func isBackground(root spantree.Span) bool {
 	return id.Int() < 0
 }
 
-// percentile goes by nearest rank, so it is the duration of a real span.
-func (f *Figures) percentile(p int) time.Duration {
-	return f.durations[(len(f.durations)*p+99)/100-1]
-}
+// percentile goes by nearest rank, so it is one of the sorted items.
+func percentile[T any](sorted []T, p int) T { return sorted[(len(sorted)*p+99)/100-1] }
 
 func errorsIn(s spantree.Span) int {
 	if s.Status() == ptrace.StatusCodeError {

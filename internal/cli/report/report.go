@@ -39,6 +39,8 @@ type Report struct {
 
 	options  Options
 	idDigits int
+	// bySlowness has the requests, and then the tracks.
+	bySlowness []spantree.Trace
 }
 
 // A Summary counts the whole input. Spans includes the synthetic ones, and a
@@ -68,9 +70,11 @@ type Options struct {
 
 // New analyses t, on whose spans the verdicts were given.
 func New(t *spantree.Tree, verdicts []slowphase.Verdict, opt Options) *Report {
-	traces := t.Slowest()
+	bySlowness := t.Slowest()
+	traces := bySlowness
 	when, tracks := t.Interval(), spantree.CountTracks(traces)
 	if opt.FailedFirst {
+		traces = slices.Clone(traces)
 		spantree.FailedFirst(traces)
 	}
 	hasRequests := tracks < len(traces)
@@ -93,6 +97,7 @@ func New(t *spantree.Tree, verdicts []slowphase.Verdict, opt Options) *Report {
 		ClockShifts:   clockShifts(t),
 		options:       opt,
 		idDigits:      idDigits(t),
+		bySlowness:    bySlowness,
 	}
 	if opt.By != "" {
 		r.Groups = groups(t, opt.By, hasRequests)

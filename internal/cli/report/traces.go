@@ -84,6 +84,16 @@ func describe(traces []spantree.Trace, links *explain.LinkIndex) []Trace {
 	return list
 }
 
+// SlowestFailed returns the ids of the n slowest requests that failed, or of all if n is zero.
+func (r *Report) SlowestFailed(n int) (ids []string) {
+	for _, trace := range r.bySlowness[:r.Summary.Traces] {
+		if trace.Failed() {
+			ids = append(ids, traceID(trace.Root()))
+		}
+	}
+	return first(ids, n)
+}
+
 func bottleneck(trace spantree.Trace) *Bottleneck {
 	top, found := explain.Bottleneck(trace)
 	if !found {

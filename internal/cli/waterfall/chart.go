@@ -188,6 +188,9 @@ func (c *Chart) Blames(s spantree.Span) bool {
 	return c.hasBottleneck && s == c.bottleneck.Span || c.origins[s] || t.slow > 0 || t.unfinished > 0
 }
 
+// Mark returns the sign of one span's worst trouble, or a space.
+func (c *Chart) Mark(s spantree.Span) page.Text { return c.troubleFrom(s, 0).mark() }
+
 // Examples returns at most n of the spans that a row stands for: those that the chart
 // [Chart.Blames], and then the others. Each kind has the longest first.
 func (c *Chart) Examples(r Row, n int) []spantree.Span {

@@ -1,0 +1,236 @@
+package htmlpage
+
+import (
+	"cmp"
+	"fmt"
+	"html/template"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/spanmark/spanmark/internal/analysis/spantree"
+	"github.com/spanmark/spanmark/internal/cli/report"
+	"github.com/spanmark/spanmark/internal/cli/termpage"
+	"github.com/spanmark/spanmark/internal/cli/waterfall"
+	"github.com/spanmark/spanmark/internal/termtext"
+)
+
+const (
+	// rowsPerTrace, barCells, noteBytes and longestPiece bound a waterfall, so that the
+	// first always fits in waterfallBytes.
+	rowsPerTrace = 60
+	barCells     = 500
+	noteBytes    = 60_000
+
+	// deepestIndent is the last depth that style.css has a class for.
+	deepestIndent = 12
+	// unbroken is a width at which no line is broken, which is left to the browser.
+	unbroken = math.MaxInt32
+)
+
+// waterfalls are the charts that fit on a page.
+type waterfalls struct {
+	// traces has the most deserving first.
+	traces []*traceView
+	links  linker
+	// wanted counts the traces that deserved a chart.
+	wanted  int
+	summary report.Summary
+}
+
+// A traceView is a chart as the template "trace" takes it.
+type traceView struct {
+	ID      string
+	Root    text
+	Figures []text
+	Shifts  []template.HTML
+	Ticks   []tickView
+	// Width is the number of cells in a bar, and Grid the path of the lines at the ticks.
+	Width int
+	Grid  string
+	Rows  []*rowView
+	// Linked names other traces, and Resources has the details of those in resources.
+	Linked, Resources []template.HTML
+
+	chart *waterfall.Chart
+	// resources numbers, from 1, the resources that the details name.
+	resources map[*spantree.Resource]int
+}
+
+type tickView struct{ Percent, Label string }
+
+type rowView struct {
+	Indent int
+	// Depth is set if it is more than the indent shows.
+	Depth       int
+	Mark, Label text
+	Time        string
+	Bar         []barPath
+	Notes       template.HTML
+	// Spans has the details of some of the row's spans, and Missing counts the others.
+	Spans   []template.HTML
+	Missing string
+
+	row waterfall.Row
+}
+
+// newWaterfalls draws traces, without their details, until one does not fit.
+func newWaterfalls(charter *waterfall.Charter, wanted []spantree.Trace, summary report.Summary) *waterfalls {
+	w := &waterfalls{links: linker{}, wanted: len(wanted), summary: summary}
+	space := room{waterfallBytes}
+	for _, trace := range wanted {
+		view := newTraceView(charter.Chart(trace))
+		if !space.take(render("trace", view)) {
+			break
+		}
+		w.traces = append(w.traces, view)
+		w.links[view.ID] = true
+	}
+	return w
+}
+
+func newTraceView(chart *waterfall.Chart) *traceView {
+	var unlinked linker
+	root := chart.Trace.Root()
+	view := &traceView{
+		ID:        idOf(chart.Trace),
+		Root:      unlinked.text(operationText(root.Service(), root.Name())),
+		Figures:   unlinked.texts(append(chart.Figures(), chart.Start())),
+		Width:     barCells,
+		chart:     chart,
+		resources: map[*spantree.Resource]int{},
+	}
+	for _, shift := range chart.ClockShifts() {
+		view.Shifts = append(view.Shifts, unlinked.paragraph(shift))
+	}
+	const labelCells = barCells / 7
+	for _, tick := range chart.Ticks(barCells, labelCells) {
+		view.Grid += fmt.Sprintf("M%d 0v24", tick.Cell)
+		if tick.Cell+labelCells/2 <= barCells {
+			view.Ticks = append(view.Ticks, tickView{percent(float64(tick.Cell) / barCells), tick.Label})
+		}
+	}
+	space := room{noteBytes}
+	for _, row := range chart.Rows {
+		r := &rowView{
+			Indent:  min(row.Depth, deepestIndent),
+			Mark:    unlinked.text(row.Mark),
+			Label:   unlinked.text(row.Label),
+			Time:    termpage.Duration(row.Time),
+			Bar:     barPaths(chart.Bar(row, barCells)),
+			Notes:   drawNotes(chart.Notes(row, unbroken), &space),
+			Missing: termtext.Count(row.Spans, "span"),
+			row:     row,
+		}
+		if row.Depth > deepestIndent {
+			r.Depth = row.Depth
+		}
+		view.Rows = append(view.Rows, r)
+	}
+	return view
+}
+
+func operationText(service, name string) termpage.Text {
+	return slices.Concat(termpage.Dim.Text(service), termpage.Space(1), termpage.Bold.Text(name))
+}
+
+func percent(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
+
+// section has the failed traces first, and then the others as [spantree.BySlowness] ranks them.
+func (w *waterfalls) section() section {
+	views := map[spantree.Trace]*traceView{}
+	var traces []spantree.Trace
+	var signs waterfall.Signs
+	for _, view := range w.traces {
+		views[view.chart.Trace] = view
+		traces = append(traces, view.chart.Trace)
+		signs.Add(view.chart.Signs)
+	}
+	spantree.ByStart(traces)
+	traces = spantree.BySlowness(traces)
+	spantree.FailedFirst(traces)
+
+	body := []template.HTML{render("legend", w.links.texts(signs.Legend()))}
+	for _, trace := range traces {
+		body = append(body, render("trace", views[trace]))
+	}
+	order := "the slowest first"
+	if len(traces) > 0 && traces[0].Failed() {
+		order = "failed requests first, then the slowest"
+	}
+	counts := termpage.Section{Shown: len(traces), All: max(w.summary.Traces+w.summary.Tracks, len(traces))}
+	return section{
+		Title:    "Waterfalls",
+		Subtitle: counts.Subtitle(order) + " · click a span for its details",
+		Body:     body,
+		LeftOut:  leftOut(w.wanted-len(traces), "more waterfall"),
+	}
+}
+
+// A barPath is the parts of a bar that look alike.
+type barPath struct{ Class, Path string }
+
+func barPaths(cells []waterfall.Cell) (paths []barPath) {
+	byClass := map[string]string{}
+	for start := 0; start < len(cells); {
+		class, end := cellClass(cells[start]), start+1
+		for end < len(cells) && cellClass(cells[end]) == class {
+			end++
+		}
+		if class != "" {
+			byClass[class] += fmt.Sprintf("M%d 12h%d", start, end-start)
+		}
+		start = end
+	}
+	for class, path := range byClass {
+		paths = append(paths, barPath{class, path})
+	}
+	slices.SortFunc(paths, func(a, b barPath) int { return cmp.Compare(a.Class, b.Class) })
+	return paths
+}
+
+func cellClass(c waterfall.Cell) string {
+	switch {
+	case c.Empty():
+		return ""
+	case c.Critical() && c.Failed():
+		return "crit failed"
+	case c.Critical():
+		return "crit"
+	case c.Failed():
+		return "wait failed"
+	}
+	return "wait"
+}
+
+// A note is a line below a row or a finding.
+type note struct {
+	Text text
+	// IsClue says that the line belongs to the one before.
+	IsClue bool
+}
+
+func notesOf(lines []termpage.Text) (notes []note) {
+	var unlinked linker
+	for _, line := range lines {
+		t := unlinked.text(line)
+		isClue := len(t) > 0 && strings.TrimSpace(t[0].Text) == ""
+		if isClue {
+			t = t[1:]
+		}
+		notes = append(notes, note{t, isClue})
+	}
+	return notes
+}
+
+// drawNotes lets no row take more than half of the room that is left.
+func drawNotes(lines []termpage.Text, space *room) template.HTML {
+	if len(lines) == 0 {
+		return ""
+	}
+	part := render("notes", notesOf(lines))
+	if len(part) <= space.left/2 && space.take(part) {
+		return part
+	}
+	return render("notes", notesOf([]termpage.Text{termpage.Dim.Text(leftOut(len(lines), "note"))}))
+}
