@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -14,6 +13,7 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/spanmark/spanmark/e2e/internal/chromium"
 	"github.com/spanmark/spanmark/e2e/internal/program"
 	"github.com/spanmark/spanmark/internal/testkit/tracegen"
 )
@@ -54,21 +54,7 @@ func startPageOrigin(t *testing.T) pageOrigin {
 
 // browse opens a page of the origin in a browser that can reach only loopback.
 func (o pageOrigin) browse(t *testing.T, path string) (result string) {
-	// The browser's helpers may write here for a moment after it has exited.
-	dir, err := os.MkdirTemp("", "chromium") //nolint:usetesting // See above.
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { program.Eventually(t, func() error { return os.RemoveAll(dir) }) })
-	args := []string{
-		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-		"--disable-component-update", "--disable-sync", "--no-proxy-server", "--remote-debugging-port=0",
-		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--user-data-dir=" + dir,
-	}
-	if os.Geteuid() == 0 {
-		args = append(args, "--no-sandbox")
-	}
-	browser := program.Start(t, exec.Command(program.Find(t, "chromium"), append(args, o.URL+path)...))
+	browser := program.Start(t, chromium.Command(t, "--remote-debugging-port=0", o.URL+path))
 	defer browser.Stop()
 	program.Eventually(t, func() error {
 		if len(o.results) == 0 {

@@ -22,7 +22,7 @@ that tell most.`,
 		Args: needInputs,
 	}
 	ans, flags := a.newAnswers(cmd), cmd.Flags()
-	opt := waterfall.Options{Traces: 5, Rows: 40}
+	opt := waterfall.Options{Traces: 5, Rows: waterfall.UsualRows}
 	all := flags.Bool("all", false, "draw every trace, and give each span a row")
 	flags.Var(count[int]{&opt.Rows}, "rows", "about how many rows a trace may take")
 	details := flags.Bool("details", false,

@@ -150,7 +150,7 @@ func (t tally) boxes(tallest int) (boxes []box) {
 type logAxis struct {
 	// round has the times in it that are 1, 2 or 5 times a power of ten, with both ends.
 	round []float64
-	// hasZero says that the first bucket also holds requests that took no time.
+	// hasZero says that the first bucket holds requests that took no time.
 	hasZero bool
 }
 
@@ -164,6 +164,9 @@ func newLogAxis(samples []report.Sample) logAxis {
 		}
 	}
 	axis := logAxis{hasZero: samples[0].Duration == 0}
+	if axis.hasZero {
+		least = max(least/10, 1) // This keeps the others out of the first bucket.
+	}
 	for power := 1.0; ; power *= 10 {
 		for _, at := range []float64{power, 2 * power, 5 * power} {
 			if at <= least {

@@ -39,7 +39,7 @@ func WriteReport(w io.Writer, t *spantree.Tree, verdicts []slowphase.Verdict, op
 	failed, slow, sections := r.WhatFailed(), r.WhatWasSlow(), r.Sections(opt.Top)
 
 	// The waterfalls come first, since only those that fit can be linked to.
-	charter := waterfall.NewCharter(t, verdicts, waterfall.Options{Rows: rowsPerTrace, Links: opt.Links})
+	charter := waterfall.NewCharter(t, verdicts, waterfall.Options{Rows: waterfall.UsualRows, Links: opt.Links})
 	wanted := wantedTraces(t, r, opt.Traces, slices.Concat(failed.Findings, slow.Findings), sections)
 	falls := newWaterfalls(charter, wanted, r.Summary)
 	links := falls.links

@@ -60,35 +60,44 @@ func (l linker) paragraph(p termpage.Paragraph) template.HTML {
 	}{items, p.Indented})
 }
 
-// A cell is one of a table's head or body.
-type cell struct {
-	Text  text
+// A heading is the top of a table's column.
+type heading struct {
+	Title, Meaning string
+	// Class sets names apart from figures.
 	Class string
-	// Meaning explains a title.
-	Meaning string
-	// HasBar says that a cell for a bar follows. Bar is its length, from 0 to 100.
+	// HasBar says that a column of bars follows.
 	HasBar bool
-	Bar    string
+
+	index int
+}
+
+// A cell has its column's heading, which a narrow window shows beside it.
+type cell struct {
+	heading
+	Text text
+	// Bar is the length of the bar that follows, or empty for none.
+	Bar string
 }
 
 // table draws as many rows as fit, and returns their number.
 func (l linker) table(t *termpage.Table, space *room) (table template.HTML, rows int) {
-	var used []int
-	var head []cell
+	var head []heading
 	for i, c := range t.Columns {
+		class := "num"
+		if c.Name > 0 {
+			class = "name"
+		}
 		if t.Uses(i) {
-			used = append(used, i)
-			title := l.text(termpage.Plain.Text(c.Title))
-			head = append(head, cell{Text: title, Class: classOf(c), Meaning: c.Meaning, HasBar: c.Bar})
+			head = append(head, heading{plain(c.Title), c.Meaning, class, c.Bar, i})
 		}
 	}
 	var body []template.HTML
 	for _, row := range t.Rows {
 		cells := make([]cell, len(head))
-		for i, column := range used {
-			cells[i] = cell{Text: l.text(row.Cells[column]), Class: head[i].Class, HasBar: head[i].HasBar}
-			if cells[i].HasBar && row.Share > 0 {
-				cells[i].Bar = strconv.FormatFloat(100*min(row.Share, 1), 'f', 1, 64)
+		for i, h := range head {
+			cells[i] = cell{heading: h, Text: l.text(row.Cells[h.index])}
+			if h.HasBar && row.Share > 0 {
+				cells[i].Bar = percent(min(row.Share, 1))
 			}
 		}
 		part := render("row", cells)
@@ -98,20 +107,10 @@ func (l linker) table(t *termpage.Table, space *room) (table template.HTML, rows
 		body = append(body, part)
 	}
 	return render("table", struct {
-		Head []cell
+		Head []heading
 		Body []template.HTML
 	}{head, body}), len(body)
 }
 
-// classOf sets names apart from figures, and marks the columns that a narrow window does without.
-func classOf(c termpage.Column) string {
-	const leastSpare = 4
-	class := "num"
-	if c.Name > 0 {
-		class = "name"
-	}
-	if c.Spare >= leastSpare {
-		class += " spare"
-	}
-	return class
-}
+// percent returns a share of one as a length in SVG.
+func percent(share float64) string { return strconv.FormatFloat(100*share, 'f', 1, 64) + "%" }

@@ -16,11 +16,10 @@ import (
 )
 
 const (
-	// rowsPerTrace, barCells, noteBytes and longestPiece bound a waterfall, so that the
+	// With the number of rows and longestPiece, these two bound a waterfall, so that the
 	// first always fits in waterfallBytes.
-	rowsPerTrace = 60
-	barCells     = 500
-	noteBytes    = 60_000
+	barCells  = 500
+	noteBytes = 60_000
 
 	// deepestIndent is the last depth that style.css has a class for.
 	deepestIndent = 12
@@ -133,8 +132,6 @@ func newTraceView(chart *waterfall.Chart) *traceView {
 func operationText(service, name string) termpage.Text {
 	return slices.Concat(termpage.Dim.Text(service), termpage.Space(1), termpage.Bold.Text(name))
 }
-
-func percent(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
 
 // section has the failed traces first, and then the others as [spantree.BySlowness] ranks them.
 func (w *waterfalls) section() section {

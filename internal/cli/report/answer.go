@@ -81,7 +81,7 @@ func (r *Report) failureHeadline() page.Text {
 		add(page.Yellow, termtext.Count(r.Summary.Unfinished, "span")+" did not finish.")
 	}
 	if headline == nil {
-		return words("Nothing failed.")
+		return words("No span failed.")
 	}
 	return headline
 }
@@ -174,12 +174,10 @@ func (r *Report) slowestFinding(trace spantree.Trace) Finding {
 	sentence := slices.Concat(words(subject), r.operation(nameOf(root)), words(verb),
 		page.Bold.Text(page.Duration(trace.Duration())))
 	if top, found := explain.Bottleneck(trace); found {
-		share := page.Percent(page.Share(top.Time, trace.Duration()))
-		where := slices.Concat(words(" in "), name(top.Span.Name()))
-		if top.Span == root {
-			where = words(" outside its children")
+		if trace.Len() > 1 {
+			share := page.Percent(page.Share(top.Time, trace.Duration()))
+			sentence = slices.Concat(sentence, words(", "+share+" of it in "), name(top.Span.Name()))
 		}
-		sentence = slices.Concat(sentence, words(", "+share+" of it"), where)
 		finding.Question.Slow, finding.Span = true, top.Span
 	}
 	finding.Sentence = r.seeTrace(slices.Concat(sentence, words(".")), traceID(root))

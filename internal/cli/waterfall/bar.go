@@ -12,10 +12,14 @@ import (
 
 // A Cell is one of the equal parts of a chart's time. It has the shares of that part in
 // which a row's spans ran, ended the critical path, and ran only to fail.
-type Cell struct{ covered, onPath, failed float64 }
+type Cell struct {
+	covered, onPath, failed float64
+	// roundedOff says that less than half of it is covered, beside a cell with more.
+	roundedOff bool
+}
 
-// Empty reports whether none of the row's spans ran in the cell.
-func (c Cell) Empty() bool { return c.covered == 0 }
+// Empty reports whether nothing is drawn in the cell.
+func (c Cell) Empty() bool { return c.covered == 0 || c.roundedOff }
 
 // Critical reports whether most of what ran in the cell was on the critical path.
 func (c Cell) Critical() bool { return c.onPath > c.covered/2 }
@@ -57,8 +61,10 @@ func (c *Chart) Bar(r Row, width int) []Cell {
 		}
 	}
 	cells := make([]Cell, width)
+	half := func(i int) bool { return i >= 0 && i < width && covered.cells[i] >= 0.5 }
 	for i := range cells {
-		cells[i] = Cell{covered.cells[i], onPath.cells[i], failed.cells[i]}
+		roundedOff := !half(i) && (half(i-1) || half(i+1))
+		cells[i] = Cell{covered.cells[i], onPath.cells[i], failed.cells[i], roundedOff}
 	}
 	return cells
 }

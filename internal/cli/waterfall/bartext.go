@@ -17,8 +17,8 @@ const (
 func barText(cells []Cell) (bar page.Text) {
 	var run strings.Builder
 	style := page.Plain
-	for i, cell := range cells {
-		glyph, next := glyphAt(cells, i)
+	for _, cell := range cells {
+		glyph, next := cell.glyph()
 		if cell.Failed() {
 			next = page.Red
 		}
@@ -31,16 +31,15 @@ func barText(cells []Cell) (bar page.Text) {
 	return append(bar, style.Text(run.String())...)
 }
 
-func glyphAt(cells []Cell, i int) (string, page.Style) {
-	half := func(i int) bool { return i >= 0 && i < len(cells) && cells[i].covered >= 0.5 }
-	switch cell := cells[i]; {
-	case cell.onPath >= 0.5:
+func (c Cell) glyph() (string, page.Style) {
+	switch {
+	case c.onPath >= 0.5:
 		return critical, page.Cyan
-	case half(i):
+	case c.covered >= 0.5:
 		return running, page.Plain
-	case cell.Empty() || half(i-1) || half(i+1):
+	case c.Empty():
 		return " ", page.Plain
-	case cell.Critical():
+	case c.Critical():
 		return criticalThin, page.Cyan
 	}
 	return runningThin, page.Plain

@@ -19,6 +19,9 @@ import (
 	"github.com/spanmark/spanmark/internal/termtext"
 )
 
+// UsualRows is about how many rows a trace takes, unless the user says otherwise.
+const UsualRows = 40
+
 // Options say how much is drawn. The zero value draws every trace, folded.
 type Options struct {
 	// Traces, if above zero, is how many of the slowest traces are drawn.
