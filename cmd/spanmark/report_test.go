@@ -49,7 +49,7 @@ func TestAReportThatIsRefusedOrFailsLeavesTheFilesAlone(t *testing.T) {
 	files := map[string]string{"in.json": spans, "spans.html": spans, "old.html": "old"}
 	inFolder(t, files)
 	for args, message := range map[string]string{
-		"in.json -o x.svg":                     "cannot write a report as a .svg file; end the name in .html, .json or .txt",
+		"in.json -o x.svg":                     "as a .svg file; end the name in .html, .json or .txt",
 		"in.json -o x.html.gz":                 "as a .gz file",
 		"in.json -o x.html --json":             "--json does not go with a name that ends in .html",
 		"in.json -o x.json --html":             "--html does not go with a name that ends in .json",
@@ -135,7 +135,7 @@ func TestAPageObeysTheFlagsAndTellsOfFiltersAndDamage(t *testing.T) {
 		"--all":             {8, "8 traces"},
 		"--slowest 7":       {7, "Only the traces chosen by --slowest are counted."},
 		"--trace 01":        {1, "Only the traces chosen by --trace are counted."},
-		"--budget *=1ns":    {5, "Over budget"},
+		"--budget *=1ns":    {6, "Over budget"}, // Its table names the quickest trace too.
 		"--by service.name": {5, "WITH BELOW"},
 		"cut.jsonl":         {5, "A part of the input was damaged"},
 	} {

@@ -176,6 +176,7 @@ func (tab *Tab) Click(element string) {
 		return {x: box.x + box.width / 2, y: box.y + box.height / 2};
 	})(`+element+`)`)
 	for _, kind := range []string{"mousePressed", "mouseReleased"} {
-		tab.Call("Input.dispatchMouseEvent", Params{"type": kind, "x": at.X, "y": at.Y, "button": "left", "clickCount": 1})
+		event := Params{"type": kind, "x": at.X, "y": at.Y, "button": "left", "clickCount": 1}
+		tab.Call("Input.dispatchMouseEvent", event)
 	}
 }

@@ -61,7 +61,7 @@ func (w *waterfalls) addDetails(space *room) {
 			}
 		}
 	}
-	examples := append(blamed, inTurns(others)...)
+	examples := slices.Concat(blamed, inTurns(others))
 	for i, e := range examples {
 		size := max(space.left/(len(examples)-i), leastSpanBytes)
 		if e.blamed {

@@ -57,11 +57,12 @@ func Choose(name, format string) (Kind, error) {
 		k.Format = OTLPProto
 	case isProfileName(ext):
 		k.Format = Gecko
-	case reportFormats[ext] == HTML:
-		return k, fmt.Errorf("cannot write a %s file; for a page, use spanmark report -o", ext)
 	default:
-		return k, fmt.Errorf("cannot write a %s file; end the name in .json.gz for a profile, "+
-			"in .jsonl or .binpb for OTLP, or choose a format with --to", ext)
+		advice := "end the name in .json.gz for a profile, in .jsonl or .binpb for OTLP, or choose a format with --to"
+		if reportFormats[ext] == HTML {
+			advice += "; for a page, use spanmark report -o"
+		}
+		return k, fmt.Errorf("cannot write a %s file; %s", ext, advice)
 	}
 	switch {
 	case !slices.Contains(Formats, k.Format):
