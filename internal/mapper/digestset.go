@@ -7,8 +7,7 @@ package mapper
 // costs one, which prefetch can hide: the two generations are the two columns of one
 // table. A column is probed linearly, and is at most half full. Zero is an empty slot.
 //
-// With plain maps here the Collector is a twentieth slower, and maps markers at under half
-// the rate at which it forwards spans. With them in [index] too, it is an eighth slower.
+// Plain maps take a twentieth of the Collector's time here, and an eighth if [index] has them too.
 type digestSet struct {
 	limit int
 	// rows has a power of two of them.
