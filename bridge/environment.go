@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/http"
 	"os"
 	"strconv"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"go.opentelemetry.io/otel"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
+	"github.com/spanmark/spanmark/internal/recorder/keep"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 	"github.com/spanmark/spanmark/internal/termtext"
 )
@@ -39,14 +41,33 @@ func (c *config) readOwnSettings() {
 	if after, isSet := parsedSetting("SPANMARK_HANG_AFTER", parsePositiveDuration); isSet {
 		c.hang = &hangConfig{after: after, isFromEnvironment: true}
 	}
-	if slow, isSet := parsedSetting("SPANMARK_KEEP_SLOW", parsePositiveDuration); isSet {
-		c.flight = &FlightMode{Slow: slow}
+	c.readKeepSettings()
+	c.redacted = listSetting("SPANMARK_REDACT")
+}
+
+func (c *config) readKeepSettings() {
+	slow, hasSlow := parsedSetting("SPANMARK_KEEP_SLOW", parsePositiveDuration)
+	perSecond, hasRate := parsedSetting("SPANMARK_KEEP_PER_SECOND", parseRate)
+	if hasSlow || hasRate {
+		c.flight = &FlightMode{Slow: slow, PerSecond: perSecond}
 	}
-	for pattern := range strings.SplitSeq(os.Getenv("SPANMARK_REDACT"), ",") {
-		if pattern = strings.TrimSpace(pattern); pattern != "" {
-			c.redacted = append(c.redacted, pattern)
+	for _, endpoint := range listSetting("SPANMARK_KEEP_ENDPOINT") {
+		if _, err := keep.NewFollower(endpoint, http.DefaultClient); err != nil {
+			otel.Handle(fmt.Errorf("spanmark: SPANMARK_KEEP_ENDPOINT is ignored: %w", err))
+			continue
+		}
+		c.following.fromEnvironment = append(c.following.fromEnvironment, endpoint)
+	}
+}
+
+// listSetting returns the items of a setting that has commas between them.
+func listSetting(name string) (items []string) {
+	for item := range strings.SplitSeq(os.Getenv(name), ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
 		}
 	}
+	return items
 }
 
 // parsedSetting reports a value that parse refuses, and takes it as unset.
@@ -68,6 +89,14 @@ func parsePositiveDuration(text string) (time.Duration, error) {
 		return 0, errors.New("want a positive length of time with its unit, such as 250ms or 30s")
 	}
 	return d, nil
+}
+
+func parseRate(text string) (float64, error) {
+	perSecond, err := strconv.ParseFloat(text, 64)
+	if err == nil && perSecond > 0 {
+		return perSecond, nil
+	}
+	return 0, errors.New("want a positive number, such as 10 or 0.5")
 }
 
 func parseBufferSize(text string) (int, error) {

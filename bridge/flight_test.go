@@ -194,13 +194,18 @@ func TestFlightModeExportsTheTracesThatMatterWholeAndOnce(t *testing.T) {
 	must(t, rec.Shutdown(t.Context()))
 
 	var want []string
-	for _, name := range []string{"failed", "slow", "wanted"} {
+	for i, name := range []string{"failed", "slow", "wanted"} {
+		for _, s := range b.Spans() {
+			if s.TraceID() == one(t, b.Spans(), name).TraceID() {
+				equal(t, name+": "+s.Name(), marksOf(s), "true "+[]string{"error", "slow", "call"}[i])
+			}
+		}
 		want = append(want, name, name+" > child +tick", name+" > child > query")
-		equal(t, name+" is flagged", one(t, b.Spans(), name).Attr(marker.KeyKept), "true")
 	}
 	equal(t, "spans", outline(b.Spans()), want)
 	six := bridge.Counts{Recorded: 6, Exported: 6}
-	equal(t, "stats", rec.Stats(), bridge.Stats{Spans: six, Markers: six})
+	keeping := bridge.KeepStats{Kept: bridge.ByReason{Slow: 1, Error: 1, Call: 1}, Horizon: rec.Stats().Keeping.Horizon}
+	equal(t, "stats", rec.Stats(), bridge.Stats{Spans: six, Markers: six, Keeping: keeping})
 	one(t, snapshot(t, rec), "boring")
 }
 
@@ -275,4 +280,8 @@ func TestAnIntervalWhoseEndIsOverwrittenIsNotCalledUnfinished(t *testing.T) {
 	s, m := one(t, b.Spans(), "query"), rec.Stats().Markers
 	equal(t, "flags", []string{s.Attr(marker.KeyUnfinished), s.Attr(marker.KeyIncomplete)}, []string{"", "true"})
 	equal(t, "accounted for", m.Exported+m.Lost(), m.Recorded)
+}
+
+func marksOf(s spantest.Span) string {
+	return s.Attr(marker.KeyKept) + " " + s.Attr(marker.KeyKeptReason)
 }

@@ -29,7 +29,7 @@ func WithDirBudget(bytes int64) Option { return func(c *config) { c.dirBudget = 
 func (r *Recorder) openBuffer() {
 	c := &r.config
 	layout := ring.Config{
-		Size: c.bufferSize, Destinations: len(c.export.Targets), Flight: c.export.Flight, Block: c.export.Blocking,
+		Size: c.bufferSize, Destinations: len(c.export.Targets), Flight: c.flight != nil, Block: c.export.Blocking,
 		Service: c.service, Flags: c.flags(),
 	}
 	if c.dir == "" {

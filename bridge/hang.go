@@ -15,6 +15,7 @@ import (
 	"github.com/spanmark/spanmark/internal/glob"
 	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/recorder/clock"
+	"github.com/spanmark/spanmark/internal/recorder/keep"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 	"github.com/spanmark/spanmark/internal/recorder/rundir"
@@ -36,7 +37,8 @@ func WithSnapshotOnHang(after time.Duration, dir string) Option {
 }
 
 // WithLongSpans names spans that may stay open for any time, such as streams, and so never
-// count as a hang. Their children still do. In a pattern, * stands for any text.
+// count as a hang, or as slow in flight mode. Their children still do.
+// In a pattern, * stands for any text.
 func WithLongSpans(namePatterns ...string) Option {
 	return func(c *config) { c.longSpans = append(c.longSpans, namePatterns...) }
 }
@@ -111,7 +113,7 @@ func (h *hangWatch) check() {
 	byGoroutine := stands.byGoroutine()
 	for _, s := range hung {
 		if !s.Sampled() {
-			r.keep(s.IDs().Trace, false)
+			r.keep(s.IDs().Trace, keep.Hang, false)
 		}
 		r.recordHang(s, byGoroutine[s.Goroutine()], stands.at)
 	}
@@ -213,6 +215,9 @@ func (r *Recorder) recordHang(hung record.Span, stand *traceback.Stand, unixNano
 		// The SDK's processors and exporters may hide these, and do not see the new span.
 		decoded.Attributes = nil
 		decoded.Context = decoded.Context.WithTraceState(trace.TraceState{})
+	}
+	if !hung.Sampled() {
+		decoded.Context = decoded.Context.WithTraceState(keep.WithoutThreshold(decoded.Context.TraceState()))
 	}
 	own := []attribute.KeyValue{
 		attribute.String(marker.KeyHungName, decoded.Name),

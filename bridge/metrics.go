@@ -12,7 +12,9 @@ import (
 // WithMeterProvider offers [Stats] as the counters spanmark.recorded, spanmark.exported,
 // spanmark.lost and spanmark.hidden. A recorder with several destinations also has
 // spanmark.destination.exported and spanmark.destination.lost, whose attribute
-// destination is an index of [Recorder.DestinationStats].
+// destination is an index of [Recorder.DestinationStats]. In flight mode there are the gauge
+// spanmark.keep.horizon, in seconds, and the counters spanmark.keep.kept and
+// spanmark.keep.turned_down, by reason, spanmark.keep.notices and spanmark.keep.late_notices.
 func WithMeterProvider(p metric.MeterProvider) Option { return func(c *config) { c.meters = p } }
 
 // fateCounters count what is exported and lost.
@@ -41,6 +43,9 @@ func (r *Recorder) registerMetrics() {
 		lost:     counter("spanmark.destination.lost", "Spans and markers that one destination will not get."),
 	}
 
+	keeping, err := newKeepMetrics(meter)
+	errs, all = append(errs, err), append(all, keeping.all()...)
+
 	registration, err := meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
 		stats := r.Stats()
 		for kind, c := range stats.byKind() {
@@ -48,6 +53,7 @@ func (r *Recorder) registerMetrics() {
 		}
 		o.ObserveInt64(hidden, int64(stats.Hidden))
 		overall.observe(o, stats)
+		keeping.observe(o, r)
 		if destinations := r.DestinationStats(); len(destinations) > 1 {
 			for i, stats := range destinations {
 				each.observe(o, stats, attribute.Int("destination", i))

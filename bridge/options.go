@@ -27,6 +27,7 @@ type config struct {
 	dirBudget  int64
 	export     export.Config
 	flight     *FlightMode
+	following  followConfig
 	hang       *hangConfig
 	longSpans  []string
 	meters     metric.MeterProvider
@@ -79,11 +80,13 @@ func newConfig(options []Option) (config, error) {
 	if depth := &c.limits.AttributeValueDepthLimit; *depth <= 0 || *depth > maxValueDepth {
 		*depth = maxValueDepth
 	}
+	if err := c.completeKeeping(); err != nil {
+		return c, err
+	}
 	c.samplerReadsAttributes = mayReadAttributes(reflect.ValueOf(c.sampler))
 	c.service = serviceOf(c.resource)
 	c.filter = redact.NewFilter(c.redacted)
 	c.resource = redactResource(c.resource, c.filter)
-	c.export.Flight = c.flight != nil
 	switch {
 	case c.bufferSize <= 0 || c.bufferSize > ring.MaxSize:
 		return c, fmt.Errorf("WithBufferSize(%d): the size must be positive and under 2 GiB", c.bufferSize)

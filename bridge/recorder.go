@@ -41,7 +41,7 @@ type Recorder struct {
 	strandsMarkers, toldOfStranded atomic.Bool
 
 	entities  entitySlots
-	keeps     *rate.Limiter
+	keeping   *keeping // It is nil unless the recorder is in flight mode, and exports.
 	hooks     snapshothook.List
 	oversized rate.Sometimes
 	lines     lineGate
@@ -70,12 +70,16 @@ func New(options ...Option) (*Recorder, error) {
 	}
 	r := &Recorder{
 		config: c, dictionary: record.NewDictionary(), stop: make(chan struct{}), bubble: proc.Bubble(),
-		keeps: c.flight.limiter(), oversized: rate.Sometimes{Interval: 10 * time.Second},
+		oversized: rate.Sometimes{Interval: 10 * time.Second},
 	}
 	r.openBuffer()
 	r.provider.init(r)
 	r.define(record.DefineResource(c.resource, r.countLimits()))
 	r.prepareForCrash()
+	if c.exports() && c.flight != nil {
+		r.keeping = newKeeping(&r.config)
+		c.export.Kept = r.keeping.traces
+	}
 	if c.exports() {
 		c.export.Buffer, c.export.Dictionary, c.export.Resource = r.buffer, r.dictionary, c.resource
 		c.export.Unprocessed, c.export.Leftovers = &r.unprocessed, r.leftovers()
@@ -162,5 +166,6 @@ func (r *Recorder) Shutdown(ctx context.Context) error {
 		err = errors.Join(err, r.unregisterMetrics())
 	}
 	r.buffer.Close() // A chore may be waiting for room.
+	r.keeping.noteShutdown()
 	return errors.Join(err, r.stopWatching(ctx), r.releaseFile())
 }

@@ -49,6 +49,14 @@ func (d *definitions) each(visit func(*Recorder)) {
 	})
 }
 
+// all returns the recorders that the program can still reach.
+func (d *definitions) all() (recorders []*Recorder) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.each(func(r *Recorder) { recorders = append(recorders, r) })
+	return recorders
+}
+
 func (d *definitions) add(definition []byte) {
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -220,14 +220,13 @@ func (s *span) end(at time.Time) {
 	ended := record.Span(o.Record)
 	ended.SetEnd(end)
 
-	class, keep := ring.Span, false
+	class := ring.Span
 	if !s.flags.IsSampled() {
-		mode := r.config.flight
 		class = ring.Unsampled
-		if mode != nil && ended.LocalRoot() {
-			slow := mode.Slow > 0 && end-ended.Start() >= int64(mode.Slow)
-			keep = slow || o.status == codes.Error
-		}
+	}
+	var verdict verdict
+	if r.keeping != nil {
+		verdict = r.keeping.judge(s, ended, o.status)
 	}
 	processors := r.provider.processors()
 	if s.observed == nil && len(processors) == 0 {
@@ -235,7 +234,7 @@ func (s *span) end(at time.Time) {
 	} else {
 		s.closeObserved(o, class, processors)
 	}
-	if keep {
-		r.keep(s.ids.Trace, true)
+	if verdict.mayKeep() {
+		r.act(s.ids.Trace, verdict)
 	}
 }

@@ -13,6 +13,8 @@ type Stats struct {
 	// them. Without it, it counts only those that snapshots miss: as a rule, those that
 	// the program dropped without ending them. Any that ends is recorded whole.
 	Hidden uint64
+	// Keeping is zero unless the recorder is in flight mode, and exports.
+	Keeping KeepStats
 }
 
 // Counts says what became of spans, or of markers. When Shutdown of a recorder
@@ -97,5 +99,6 @@ func (r *Recorder) statsOf(c export.Counts) Stats {
 		Spans:   counts(func(c ring.Counts) uint64 { return c.Spans }),
 		Markers: counts(func(c ring.Counts) uint64 { return c.Markers }),
 		Hidden:  r.buffer.Status().Hidden,
+		Keeping: r.keepStats(),
 	}
 }

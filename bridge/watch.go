@@ -10,6 +10,7 @@ func (r *Recorder) watch() {
 		r.watcher.Go(func() { r.buffer.Beat(r.stop) })
 	}
 	r.watchForHangs()
+	r.watchToKeep()
 }
 
 func (r *Recorder) every(period time.Duration, do func()) {

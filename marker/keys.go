@@ -44,9 +44,17 @@ const (
 	KeyClockEstimated = "spanmark.clock_estimated"
 )
 
-// KeyKept is true on a span that the sampler had turned down, and that a
-// recorder in flight mode exported after all.
-const KeyKept = "spanmark.kept"
+// Attributes about the traces that no sampler chose, and that are exported after all.
+const (
+	// KeyKept is true on each span of such a trace.
+	KeyKept = "spanmark.kept"
+	// KeyKeptReason says why its process kept the trace: "slow", "error", "call", "rule",
+	// "percentile", "hang", "unfinished", or "notice" if another process had kept it.
+	KeyKeptReason = "spanmark.kept.reason"
+	// KeyFollowsNotices is true on the resource of a recorder that holds its own unsampled
+	// spans, and sends them when another process keeps their trace.
+	KeyFollowsNotices = "spanmark.follows_notices"
+)
 
 // KeyWithheld is true on a span that was sent from a recording without its attribute
 // values and its status message, since the program might have hidden those.

@@ -31,7 +31,8 @@ func Keys(patterns []string) func(key string) bool {
 func IsFlag(key string) bool {
 	switch key {
 	case marker.KeySchema, marker.KeyType, marker.KeySynthetic, marker.KeyUnfinished, marker.KeyStartUnknown,
-		marker.KeyIncomplete, marker.KeyClockEstimated, marker.KeyKept, marker.KeyWithheld, marker.KeyCrash:
+		marker.KeyIncomplete, marker.KeyClockEstimated, marker.KeyKept, marker.KeyWithheld, marker.KeyCrash,
+		marker.KeyKeptReason, marker.KeyFollowsNotices:
 		return true
 	}
 	return false

@@ -124,7 +124,7 @@ func (d *destination) take(r ring.Record) {
 	if _, ok := record.AsSpan(entry.Payload); ok {
 		d.markers.addRecorded(&entry, r.Position)
 	} else if m, ok := record.AsMarker(entry.Payload); ok {
-		d.markers.add(m, entry.ID(d.export.config.Buffer.Run()), r.Position)
+		d.markers.add(m, entry.ID(d.export.config.Buffer.Run()), r.Position, entry.Reason)
 	}
 }
 

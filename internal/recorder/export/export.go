@@ -33,6 +33,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/spanmark/spanmark/internal/otlp/upload"
+	"github.com/spanmark/spanmark/internal/recorder/keep"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
@@ -46,8 +47,10 @@ type Config struct {
 	Targets []Target
 	// Unmapped sends markers as marker spans.
 	Unmapped bool
-	// Blocking and Flight are as the buffer was told.
-	Blocking, Flight bool
+	// Blocking is as the buffer was told.
+	Blocking bool
+	// Kept is nil outside flight mode.
+	Kept *keep.Traces
 
 	// Period is the longest time between passes, and Timeout bounds a call.
 	Period, Timeout time.Duration
@@ -116,7 +119,7 @@ func Start(c Config) (*Export, error) {
 		}
 		e.destinations = append(e.destinations, d)
 	}
-	if c.Flight {
+	if c.Kept != nil {
 		e.keeper = newKeeper(e)
 		go e.keeper.run()
 	}

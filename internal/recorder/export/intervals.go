@@ -10,6 +10,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/mapper"
 	"github.com/spanmark/spanmark/internal/recorder/clock"
+	"github.com/spanmark/spanmark/internal/recorder/keep"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 	"github.com/spanmark/spanmark/marker"
@@ -22,6 +23,7 @@ import (
 type begin struct {
 	record   record.Marker
 	position ring.Position
+	reason   keep.Reason
 }
 
 // A startedInterval is one whose start was passed on, and whose end was not.
@@ -111,10 +113,11 @@ func (m *markers) passBegins() {
 		if !m.decode(b.record, 0) {
 			continue
 		}
-		started := &startedInterval{begin: begin{slices.Clone(b.record), b.position}}
+		started := &startedInterval{begin: begin{slices.Clone(b.record), b.position, b.reason}}
 		started.noteOpen(m.passStart)
 		m.started[id] = started
 		m.pair(marker.Start)
+		record.MarkKept(&m.decoded, b.reason)
 		m.pass(ticket{counted: m.stream != nil})
 	}
 	clear(m.begins)
@@ -134,6 +137,7 @@ func (m *markers) passEnd(id uint64, finish *ring.Position) {
 		return
 	}
 	m.pair(marker.End)
+	record.MarkKept(&m.decoded, started.reason)
 	m.decoded.ID = record.SpanID(record.Mix(id))
 	var end ticket
 	if finish != nil {

@@ -6,16 +6,11 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
-	"golang.org/x/time/rate"
 
-	"github.com/spanmark/spanmark/internal/recent"
+	"github.com/spanmark/spanmark/internal/recorder/keep"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
-
-// rememberedTraces is how many kept traces are remembered at least, so that
-// their spans which end later are exported too.
-const rememberedTraces = 4096
 
 // A keeper reads the unsampled records, and writes those of kept traces again as sampled
 // ones. From then on they are counted, retried and owed as any others are.
@@ -23,51 +18,78 @@ type keeper struct {
 	export *Export
 	buffer *ring.Buffer
 	reader *ring.Reader
+	traces *keep.Traces
+	// news is signalled when there is a kept trace to send.
+	news chan struct{}
 	// lostRoots counts the roots of kept traces that were overwritten before a pass.
 	lostRoots ring.Counter
 
-	// mu guards the next three fields.
-	mu      sync.Mutex
-	granted recent.Set[trace.TraceID]
-	// asked are the traces granted since the last pass, and whether each one's root had ended.
-	asked map[trace.TraceID]bool
+	// mu guards the next two fields.
+	mu sync.Mutex
+	// endedRoots has the traces that were kept since the last pass by a root that had ended.
+	endedRoots map[trace.TraceID]bool
 	// nextPass is closed at the end of the next pass to begin.
 	nextPass chan struct{}
 
 	// The rest belongs to the goroutine of run.
 
-	kept recent.Set[trace.TraceID]
-	// awaited are this pass's asked, until their roots are seen.
+	// index has the key of each drained record's trace, or else entityKey.
+	index *ring.Index
+	// awaited are this pass's endedRoots, until they are seen.
 	awaited map[trace.TraceID]bool
-	scratch []byte
+	// last is the trace of the record that was drained last, since those of one come in a row.
+	last drainedTrace
+	// hasWritten says that there are copies which the destinations have not been told of.
+	hasWritten bool
+	scratch    []byte
 }
+
+type drainedTrace struct {
+	id     trace.TraceID
+	key    uint32
+	reason keep.Reason
+}
+
+// entityKey is no trace's.
+const entityKey = 0
+
+// newsInterval is the least time between two exports that kept traces cause.
+const newsInterval = 250 * time.Millisecond
 
 func newKeeper(e *Export) *keeper {
 	buffer := e.config.Buffer
-	k := &keeper{export: e, buffer: buffer, reader: buffer.UnsampledReader(), nextPass: make(chan struct{})}
-	k.granted.Limit, k.kept.Limit = rememberedTraces, rememberedTraces
-	return k
+	reader := buffer.UnsampledReader()
+	return &keeper{
+		export: e, buffer: buffer, reader: reader, traces: e.config.Kept, index: ring.NewIndex(reader),
+		news: make(chan struct{}, 1), nextPass: make(chan struct{}),
+	}
 }
 
-// Keep exports a trace's unsampled records: those in the ring, and those to
-// come. A trace that is not kept already must fit the rate.
-func (e *Export) Keep(traceID trace.TraceID, rootEnded bool, limit *rate.Limiter) bool {
+// Keep asks for a trace's unsampled records to be exported: those in the ring, and those to
+// come. rootEnded says that the ring should have a local root of it.
+func (e *Export) Keep(traceID trace.TraceID, reason keep.Reason, rootEnded bool) keep.Answer {
 	k := e.keeper
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.granted.Has(traceID) {
-		return true
+	answer := k.traces.Ask(traceID, reason)
+	if answer == keep.KeptNow && rootEnded {
+		if k.endedRoots == nil {
+			k.endedRoots = map[trace.TraceID]bool{}
+		}
+		k.endedRoots[traceID] = true
 	}
-	if len(k.asked) == rememberedTraces || !limit.Allow() {
-		return false
+	if answer != keep.TurnedDown {
+		e.SendKept()
 	}
-	if k.asked == nil {
-		k.asked = map[trace.TraceID]bool{}
+	return answer
+}
+
+// SendKept has the kept traces exported soon, whatever the period is.
+func (e *Export) SendKept() {
+	select {
+	case e.keeper.news <- struct{}{}:
+	default:
 	}
-	k.granted.Put(traceID, struct{}{})
-	k.asked[traceID] = rootEnded
-	k.reader.Wake()
-	return true
 }
 
 // catchUp returns a channel that is closed once all that has been written is read.
@@ -81,80 +103,121 @@ func (k *keeper) catchUp() <-chan struct{} {
 func (k *keeper) run() {
 	ticker := time.NewTicker(k.export.config.Period)
 	defer ticker.Stop()
+	// news is nil while the keeper rests from it.
+	news := k.news
+	var rested <-chan time.Time
 	for {
 		select {
 		case <-ticker.C:
+			k.pass()
 		case <-k.reader.Due():
+			k.pass()
+		case <-news:
+			k.pass()
+			k.wakeDestinations()
+			news, rested = nil, time.After(newsInterval)
+		case <-rested:
+			news = k.news
 		case <-k.export.stop:
 			return
 		}
-		k.pass()
+	}
+}
+
+func (k *keeper) wakeDestinations() {
+	if !k.hasWritten {
+		return
+	}
+	k.hasWritten = false
+	for _, d := range k.export.destinations {
+		d.reader.Wake()
 	}
 }
 
 func (k *keeper) pass() {
 	k.mu.Lock()
-	k.awaited, k.asked = k.asked, nil
+	fresh := k.traces.Advance()
+	k.awaited, k.endedRoots = k.endedRoots, nil
 	thisPass := k.nextPass
 	k.nextPass = make(chan struct{})
 	k.mu.Unlock()
 	defer close(thisPass)
 
-	hasNewTraces := len(k.awaited) > 0
-	if hasNewTraces {
-		k.revisit()
+	if len(fresh) > 0 {
+		k.revisit(fresh)
 	}
-	if k.kept.Len() == 0 {
-		k.reader.Skip()
-	} else {
-		k.reader.Drain(k.take)
-	}
-	for _, rootEnded := range k.awaited {
-		if rootEnded {
-			k.lostRoots.Add(ring.Counts{Spans: 1})
-		}
-	}
-	if hasNewTraces {
-		for _, d := range k.export.destinations {
-			d.reader.Wake()
-		}
-	}
+	k.last = drainedTrace{}
+	k.reader.Drain(k.take)
+	k.lostRoots.Add(ring.Counts{Spans: uint64(len(k.awaited))})
 }
 
-// revisit takes the records of newly kept traces that earlier passes left out: the
+// revisit writes the records of newly kept traces that earlier passes left out: the
 // markers first, as a pass does.
-func (k *keeper) revisit() {
-	for traceID := range k.awaited {
-		k.kept.Put(traceID, struct{}{})
-	}
+func (k *keeper) revisit(fresh map[trace.TraceID]bool) {
 	var markers, spans []ring.Record
-	k.reader.Revisit(func(r ring.Record) {
-		if record.KindOf(r.Payload) == record.KindEntity {
-			k.export.config.Dictionary.Recall(r.Payload)
-		}
-		_, traceID, _ := record.Describe(r.Payload)
-		if _, asked := k.awaited[traceID]; !asked || r.Acks != 0 {
+	finished := map[uint64]bool{}
+	k.index.Revisit(keep.KeysOf(fresh), func(r ring.Record) {
+		if _, traceID, _ := record.Describe(r.Payload); !fresh[traceID] {
 			return
 		}
+		if record.KindOf(r.Payload) == record.KindFinish {
+			finished[record.Marker(r.Payload).ID()] = true
+		}
 		r.Payload = slices.Clone(r.Payload)
-		if r.Class == ring.Unsampled {
+		switch {
+		case r.Acks != 0: // The trace was kept before, and has been forgotten since.
+		case r.Class == ring.Unsampled:
 			spans = append(spans, r)
-		} else {
+		default:
 			markers = append(markers, r)
 		}
 	})
+	// A finish repeats all of its begin.
+	markers = slices.DeleteFunc(markers, func(r ring.Record) bool {
+		return record.KindOf(r.Payload) == record.KindBegin && finished[record.Marker(r.Payload).ID()]
+	})
+	if len(markers) > 0 {
+		k.recallEntities()
+	}
 	for _, r := range slices.Concat(markers, spans) {
-		k.take(r)
+		_, traceID, _ := record.Describe(r.Payload)
+		k.write(r, k.traces.ReasonOf(traceID))
 	}
 }
 
-// take writes a record again if its trace is kept.
+// recallEntities brings back the released entities, which the markers of a kept trace may name.
+func (k *keeper) recallEntities() {
+	k.index.Revisit([]uint32{entityKey}, func(r ring.Record) {
+		if record.KindOf(r.Payload) == record.KindEntity {
+			k.export.config.Dictionary.Recall(r.Payload)
+		}
+	})
+}
+
+// take indexes a record that is drained, and writes it if its trace is kept.
 func (k *keeper) take(r ring.Record) {
 	_, traceID, isTraced := record.Describe(r.Payload)
-	if !isTraced || !k.kept.Has(traceID) {
+	if !isTraced {
+		k.index.Add(r, entityKey)
 		return
 	}
-	entry := record.Entry{Payload: r.Payload, Place: record.Place{Sequence: r.Sequence, Offset: r.Offset}}
+	if !traceID.IsValid() {
+		return
+	}
+	if traceID != k.last.id {
+		k.last = drainedTrace{traceID, keep.KeyOf(traceID), k.traces.ReasonOf(traceID)}
+	}
+	k.index.Add(r, k.last.key)
+	k.write(r, k.last.reason)
+}
+
+// write writes a record again, unless there is no reason to.
+func (k *keeper) write(r ring.Record, reason keep.Reason) {
+	if reason == keep.NotKept {
+		return
+	}
+	place := record.Place{Sequence: r.Sequence, Offset: r.Offset}
+	entry := record.Entry{Payload: r.Payload, Place: place, Reason: reason}
 	class := ring.Marker
 	if s, isSpan := record.AsSpan(r.Payload); isSpan {
 		if s.Unprocessed() || s.Mirrored() { // Another provider decides about a mirrored span.
@@ -166,6 +229,7 @@ func (k *keeper) take(r ring.Record) {
 		class = ring.Note
 	}
 	k.scratch = entry.AppendKept(k.scratch[:0])
+	k.hasWritten = true
 	// An acknowledged begin would say that its interval was sent as unfinished.
 	if k.buffer.Write(class, k.scratch) && class != ring.Note {
 		k.buffer.Supersede(r.Position)

@@ -9,6 +9,7 @@ import (
 	"github.com/spanmark/spanmark/internal/mapper/markerspan"
 	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/recorder/clock"
+	"github.com/spanmark/spanmark/internal/recorder/keep"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 	"github.com/spanmark/spanmark/marker"
@@ -99,20 +100,25 @@ func (m *markers) findOpen() {
 }
 
 // add takes a marker's record. id is for one that has none of its own.
-func (m *markers) add(r record.Marker, id uint64, at ring.Position) {
+func (m *markers) add(r record.Marker, id uint64, at ring.Position, reason keep.Reason) {
 	switch r.Kind() {
 	case record.KindBegin:
-		m.begins = append(m.begins, begin{r, at})
+		m.begins = append(m.begins, begin{r, at, reason})
 		return
 	case record.KindFinish:
 		if m.noteFinish(r, at) {
 			return
 		}
 	}
-	if m.stream != nil && m.shortcut.add(r, id, at) {
+	switch {
+	case m.stream == nil:
+	case reason != keep.NotKept: // Its record does not say all that it is sent with.
+		m.shortcut.handOver(r.Parent())
+	case m.shortcut.add(r, id, at):
 		return
 	}
 	if m.decode(r, id) {
+		record.MarkKept(&m.decoded, reason)
 		m.pass(ticket{position: at, hasRecord: true, counted: true})
 	}
 }

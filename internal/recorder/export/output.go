@@ -17,12 +17,11 @@ func (m *markers) addRecorded(entry *record.Entry, at ring.Position) {
 	if len(m.begins) > 0 {
 		m.passBegins()
 	}
-	recorded, s := record.Span(entry.Payload), &m.recorded
+	recorded, s := entry.Flagged(entry.Payload), &m.recorded
 	s.reset(m.origin(recorded.Scope()), recorded.Message())
 	s.records = append(s.records, at)
 	s.counts.Spans = 1
 	s.family = sdkspan.FamilyOf(recorded)
-	s.more = entry.AppendFlags(s.more)
 
 	if m.stream != nil {
 		ids, room := recorded.IDs(), largestSpan-len(recorded)

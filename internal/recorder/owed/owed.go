@@ -91,6 +91,14 @@ func (m *mapping) isOwed(item *replay.Item) bool {
 	return !m.run.Mapped || !item.Acks.Has(m.opt.Destination) && m.run.IsForBackend(item)
 }
 
+// noteReason has an item that was not sampled go out as a kept one. A snapshot is sent
+// whole, for no reason of the recorder's.
+func (m *mapping) noteReason(item *replay.Item) {
+	if m.run.Mapped {
+		item.Reason = m.run.ReasonToSend(item)
+	}
+}
+
 // addMarker also adds the intervals that the destination has, since they can be the
 // parents of what it lacks.
 func (m *mapping) addMarker(item *replay.Item) {
@@ -99,6 +107,7 @@ func (m *mapping) addMarker(item *replay.Item) {
 	if m.err != nil || !isOwed && !mayBeParent {
 		return
 	}
+	m.noteReason(item)
 	if !m.run.Marker(item, &m.decoded) {
 		m.unreadable = append(m.unreadable, item.Position)
 		return
@@ -113,6 +122,7 @@ func (m *mapping) sendRecorded(item *replay.Item) {
 	if m.err != nil || !m.isOwed(item) {
 		return
 	}
+	m.noteReason(item)
 	recorded, origin := m.run.Span(item)
 	if _, err := wire.DecodeSpan(recorded.Message()); err != nil {
 		m.run.ReportUnreadable(item.Payload, err)

@@ -2,6 +2,7 @@ package record
 
 import (
 	"github.com/spanmark/spanmark/internal/otlp/wire"
+	"github.com/spanmark/spanmark/internal/recorder/keep"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -21,6 +22,8 @@ type Entry struct {
 	// Kept says that the entry is from such a copy. Incomplete says that it is a root
 	// span, and that the ring may have lost some of its trace.
 	Kept, Incomplete bool
+	// Reason says why the entry is sent although it was not sampled.
+	Reason keep.Reason
 }
 
 const (
@@ -30,6 +33,8 @@ const (
 	keptPayload  = 14
 
 	flagIncomplete = 1 << 0
+	// reasonShift is where the reason lies in the flags.
+	reasonShift = 4
 )
 
 // EntryOf returns the entry for a record at a place.
@@ -42,14 +47,15 @@ func EntryOf(payload []byte, at Place) Entry {
 		Place:      Place{le.Uint64(payload[keptSequence:]), le.Uint32(payload[keptOffset:])},
 		Kept:       true,
 		Incomplete: payload[keptFlags]&flagIncomplete != 0,
+		Reason:     keep.Reason(payload[keptFlags] >> reasonShift),
 	}
 }
 
 // AppendKept appends a record of KindKept for the entry.
 func (e *Entry) AppendKept(dst []byte) []byte {
-	var flags byte
+	flags := byte(e.Reason) << reasonShift
 	if e.Incomplete {
-		flags = flagIncomplete
+		flags |= flagIncomplete
 	}
 	dst = append(dst, byte(KindKept), flags)
 	dst = le.AppendUint64(dst, e.Sequence)
@@ -60,13 +66,22 @@ func (e *Entry) AppendKept(dst []byte) []byte {
 // ID returns the id of a marker that has none of its own.
 func (e *Entry) ID(run uint64) uint64 { return PositionID(run, e.Sequence, e.Offset) }
 
-// AppendFlags appends to a span's fields the attributes that say how it was kept.
-func (e *Entry) AppendFlags(fields []byte) []byte {
-	if e.Kept {
-		fields = wire.AppendFlag(fields, marker.KeyKept)
+// Flagged returns the entry's span with the attributes that say how it was kept. If
+// there are any, the result is a copy.
+func (e *Entry) Flagged(s Span) Span {
+	if e.Reason != keep.NotKept {
+		s = keep.AppendMarks(s.Head(), s.Fields(), e.Reason)
 	}
 	if e.Incomplete {
-		fields = wire.AppendFlag(fields, marker.KeyIncomplete)
+		s = wire.AppendFlag(s[:len(s):len(s)], marker.KeyIncomplete)
 	}
-	return fields
+	return s
+}
+
+// MarkKept gives a decoded marker of a kept trace the attributes that its spans have. An
+// instant becomes an event of such a span, and needs none.
+func MarkKept(m *marker.Marker, reason keep.Reason) {
+	if reason != keep.NotKept && m.Phase != marker.Instant {
+		m.Fields = append(m.Fields, reason.Marks()...)
+	}
 }

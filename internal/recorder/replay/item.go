@@ -4,6 +4,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/spanmark/spanmark/internal/otlp/wire"
+	"github.com/spanmark/spanmark/internal/recorder/keep"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 	"github.com/spanmark/spanmark/marker"
@@ -33,15 +34,29 @@ func (item *Item) Sampled() bool {
 }
 
 // IsForBackend reports whether an item is one to send, if it has not been: one that was
-// sampled or kept, one that never ended, or one in the trace of such a one. A span that
-// another provider has ended is that provider's to send.
+// sampled, or has a [Run.ReasonToSend]. A span that another provider has ended is that
+// provider's to send.
 func (r *Run) IsForBackend(item *Item) bool {
 	if s, ok := record.AsSpan(item.Payload); ok && s.Mirrored() {
 		return item.Unfinished || r.Death != nil && item == &r.Death.own
 	}
+	return item.Sampled() || r.ReasonToSend(item) != keep.NotKept
+}
+
+// ReasonToSend says why an item is for the backend although it was not sampled: its trace
+// was kept, or the item or another of its trace never ended.
+func (r *Run) ReasonToSend(item *Item) keep.Reason {
+	if item.Sampled() {
+		return item.Reason
+	}
 	_, traceID, _ := record.Describe(item.Payload)
-	isInOpenTrace := traceID.IsValid() && r.openTraces[traceID]
-	return item.Unfinished || item.Sampled() || isInOpenTrace
+	switch {
+	case r.keptTraces[traceID] != keep.NotKept:
+		return r.keptTraces[traceID]
+	case item.Unfinished || traceID.IsValid() && r.openTraces[traceID]:
+		return keep.Unfinished
+	}
+	return keep.NotKept
 }
 
 // VisitMarkers visits the markers that ended, and then those that did not.
@@ -88,6 +103,7 @@ func (r *Run) Marker(item *Item, out *marker.Marker) bool {
 		out.Fields = append(out.Fields, attribute.Bool(marker.KeyUnfinished, true))
 		r.addStand(item.Payload, out)
 	}
+	record.MarkKept(out, item.Reason)
 	return true
 }
 
@@ -110,5 +126,5 @@ func (r *Run) Span(item *Item) (record.Span, wire.Origin) {
 	origin := r.Dictionary.Origin(s.Scope())
 	flags := item.Entry
 	flags.Incomplete = flags.Incomplete || origin.Scope == "" || origin.Resource == ""
-	return flags.AppendFlags(s[:len(s):len(s)]), origin
+	return flags.Flagged(s[:len(s):len(s)]), origin
 }

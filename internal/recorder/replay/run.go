@@ -8,6 +8,7 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/spanmark/spanmark/internal/recorder/keep"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
@@ -28,8 +29,9 @@ type Run struct {
 	openSpans, openMarkers []Item
 	// openTraces have such a span or marker.
 	openTraces map[trace.TraceID]bool
-	// copied has the places of the records that flight mode wrote again.
-	copied map[record.Place]bool
+	// copied has the places of the records that flight mode wrote again, and keptTraces their traces.
+	copied     map[record.Place]bool
+	keptTraces map[trace.TraceID]keep.Reason
 	// sightings has the latest of each goroutine that was seen.
 	sightings map[int64]sighting
 }
@@ -39,6 +41,7 @@ func Index(scanned *ring.Run, reportDamage func(message string)) *Run {
 	r := &Run{
 		Run: scanned, Dictionary: record.NewDictionary(), reportDamage: reportDamage,
 		openTraces: map[trace.TraceID]bool{}, copied: map[record.Place]bool{}, sightings: map[int64]sighting{},
+		keptTraces: map[trace.TraceID]keep.Reason{},
 	}
 	for _, payload := range r.Definitions {
 		r.define(payload)
@@ -64,10 +67,11 @@ func Index(scanned *ring.Run, reportDamage func(message string)) *Run {
 }
 
 func (r *Run) indexRecord(item Item, open *openItems) {
-	last, _, _ := record.Describe(item.Payload)
+	last, traceID, _ := record.Describe(item.Payload)
 	r.Last = max(r.Last, last)
 	if item.Kept {
 		r.copied[item.Place] = true
+		r.keptTraces[traceID] = item.Reason
 	}
 	if s, ok := record.AsSpan(item.Payload); ok {
 		delete(open.spans, s.IDs())

@@ -143,6 +143,7 @@ func everyRecord(*modelRecord) bool { return true }
 
 // A trial does the same random steps to a buffer and to its model.
 type trial struct {
+	index *Index
 	*testing.T
 	random      *rand.Rand
 	buffer      *Buffer
@@ -212,6 +213,7 @@ func newTrial(t *testing.T, seed uint64) *trial {
 	b := New(Config{Size: MinSize, Mapped: tr.file, Destinations: destinations})
 	tr.destination = destinations - 1
 	tr.reader = b.Reader(tr.destination)
+	tr.index = NewIndex(tr.reader)
 	if tr.shared {
 		b.current = [2][]*chunk{}
 	}
@@ -299,6 +301,9 @@ func isSpanClass(class Class) bool { return class == Span || class == Unsampled 
 
 func (tr *trial) drain() {
 	got := collect(tr.reader.Drain)
+	for _, r := range got {
+		tr.index.Add(r, keyOf(r.Payload))
+	}
 	tr.checkDrainOrder(got)
 	slices.SortFunc(got, byPosition)
 	want := tr.model.whole(func(r *modelRecord) bool { return !r.drained })
@@ -360,9 +365,17 @@ func (tr *trial) acknowledge() {
 func (tr *trial) visit() {
 	all := slices.SortedFunc(slices.Values(collect(tr.buffer.Visit)), byPosition)
 	tr.checkRecords("Visit", all, tr.model.whole(everyRecord), true)
-	drained := slices.SortedFunc(slices.Values(collect(tr.reader.Revisit)), byPosition)
-	tr.checkRecords("Revisit", drained, tr.model.whole(func(r *modelRecord) bool { return r.drained }), true)
+
+	key := keyOf([]byte{byte(tr.random.Uint32())})
+	found := collect(func(visit func(Record)) { tr.index.Revisit([]uint32{key}, visit) })
+	found = slices.DeleteFunc(found, func(r Record) bool { return keyOf(r.Payload) != key })
+	slices.SortFunc(found, byPosition)
+	hasKey := func(r *modelRecord) bool { return r.drained && keyOf(r.payload) == key }
+	tr.checkRecords("Revisit", found, tr.model.whole(hasKey), true)
 }
+
+// keyOf gives keys that agree in their low bits, as only some do.
+func keyOf(payload []byte) uint32 { return uint32(payload[0]%4)<<16 | uint32(payload[0]/4%2) }
 
 func (tr *trial) snapshot() {
 	var selection Selection

@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 )
 
-// A Reader takes each record of one tier once. Only one goroutine may call Drain,
-// Skip, EndDrain and Revisit. Any may call its other methods.
+// A Reader takes each record of one tier once. Only one goroutine may call Drain
+// and EndDrain. Any may call its other methods.
 type Reader struct {
 	buffer *Buffer
 	tier   *tier
@@ -85,23 +85,6 @@ func (r *Reader) Drain(visit func(Record)) {
 	r.overwritten.Add(r.joiner.expire())
 }
 
-// Skip is Drain for a reader that has no use for the records so far.
-func (r *Reader) Skip() {
-	for i := range r.buffer.chunks {
-		c := &r.buffer.chunks[i]
-		c.mu.Lock()
-		if c.tier == r.tier {
-			p := &c.progress[r.index]
-			p.spansDrained = c.committed()
-			p.othersDrained = p.spansDrained
-		}
-		c.mu.Unlock()
-	}
-	if r.buffer.blocking {
-		r.buffer.wakeWriters()
-	}
-}
-
 // copyUndrained fills r.copies, in the order in which the chunks were begun.
 func (r *Reader) copyUndrained() {
 	r.looks, r.copies, r.copied = r.looks[:0], r.copies[:0], r.copied[:0]
@@ -167,17 +150,6 @@ func (r *Reader) visitList(list recordList, wanted Class, visit func(Record)) {
 // EndDrain counts the records that still lack a fragment as overwritten.
 func (r *Reader) EndDrain() { r.overwritten.Add(r.joiner.expireAll()) }
 
-// Revisit visits the records that Drain has visited and the ring still holds.
-// A payload is valid until visit returns.
-func (r *Reader) Revisit(visit func(Record)) {
-	r.buffer.visitHeld(visit, func(c *chunk) progress {
-		if c.tier != r.tier {
-			return progress{}
-		}
-		return c.progress[r.index]
-	})
-}
-
 // Visit visits every record that the ring holds, beside the writers and the
 // readers. A payload is valid until visit returns.
 func (b *Buffer) Visit(visit func(Record)) {
@@ -196,6 +168,10 @@ func (b *Buffer) visitHeld(visit func(Record), howFar func(*chunk) progress) {
 		c := &b.chunks[i]
 		c.mu.Lock()
 		ends, acks := howFar(c), c.block.acks()
+		if ends.othersDrained == 0 {
+			c.mu.Unlock()
+			continue
+		}
 		list.data = append(list.data[:0], c.body[:ends.othersDrained.bytes()]...)
 		list.start = Position{Sequence: c.sequence, home: c.index}
 		list.acks = ackBitmaps{append(list.acks.bits[:0], acks.bits...), acks.size}

@@ -1,0 +1,99 @@
+package keep
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/spanmark/spanmark/internal/otlp/backoff"
+)
+
+// A Follower polls one keep_server for notices.
+type Follower struct {
+	client   *http.Client
+	endpoint url.URL
+}
+
+const (
+	// pollInterval is the least time from the start of one poll to that of the next. It makes
+	// batches of the notices, and bounds the work that a server can cause.
+	pollInterval = 250 * time.Millisecond
+	// maxPause bounds the time between two tries at a server that fails. It is short, since
+	// the ring goes on wrapping meanwhile.
+	maxPause = time.Second
+	// pollTimeout ends a poll on a connection that has gone dead.
+	pollTimeout = MaxWait + 10*time.Second
+)
+
+// ErrEndpoint says that an endpoint is no URL to follow. It does not repeat the endpoint, which may hold a secret.
+var ErrEndpoint = errors.New("want an http or https URL, such as http://localhost:4319")
+
+// NewFollower takes the URL of a server, with or without [Path]. It uses a copy of the
+// client that follows no redirect, so that a credential goes nowhere else.
+func NewFollower(endpoint string, client *http.Client) (*Follower, error) {
+	u, err := url.Parse(endpoint)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
+		return nil, ErrEndpoint
+	}
+	if !strings.HasSuffix(u.Path, Path) {
+		u = u.JoinPath(Path)
+	}
+	own := *client
+	own.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &Follower{client: &own, endpoint: *u}, nil
+}
+
+// Run polls until ctx ends. It gives hear each page, and tells outcome how each poll went.
+func (f *Follower) Run(ctx context.Context, hear func(Page), outcome func(error)) {
+	var cursor string
+	var retry backoff.Backoff
+	for {
+		began := time.Now()
+		page, err := f.poll(ctx, cursor)
+		if ctx.Err() != nil {
+			return
+		}
+		if err == nil {
+			cursor = page.Cursor
+			hear(page)
+		} else {
+			err = fmt.Errorf("cannot get the notices of kept traces from %s: %w", f.endpoint.Host, err)
+		}
+		outcome(err)
+		retry.Note(err)
+
+		select {
+		case <-time.After(max(pollInterval-time.Since(began), min(retry.Left(), maxPause))):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (f *Follower) poll(ctx context.Context, cursor string) (Page, error) {
+	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
+	defer cancel()
+	u := f.endpoint
+	if cursor != "" {
+		query := u.Query()
+		query.Set(CursorParameter, cursor)
+		u.RawQuery = query.Encode()
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
+	if err != nil {
+		return Page{}, ErrEndpoint
+	}
+	answer, err := f.client.Do(request)
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		err = withURL.Err // The URL may hold a secret.
+	}
+	if err != nil {
+		return Page{}, err
+	}
+	defer answer.Body.Close() //nolint:errcheck // It has only been read.
+	return readPage(answer)
+}
