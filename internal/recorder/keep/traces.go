@@ -126,14 +126,14 @@ func (t *Traces) Hear(page Page, horizon int64) (hasNew bool) {
 			continue
 		}
 		t.counts.Notices++
-		if t.isKept(n.TraceID) {
-			t.noticed.Put(n.TraceID, false)
-			continue
-		}
 		hasRoom := len(t.heard) < rememberedNoticed
 		if hasRoom {
-			t.heard[n.TraceID], hasNew = true, true
+			t.heard[n.TraceID] = true
 		}
+		if t.isKept(n.TraceID) {
+			continue
+		}
+		hasNew = true
 		if !hasRoom || n.Time < horizon {
 			t.counts.LateNotices++
 		}
@@ -149,9 +149,12 @@ func (t *Traces) Advance() map[trace.TraceID]bool {
 	if len(t.asked) == 0 && len(t.heard) == 0 {
 		return nil
 	}
-	fresh := t.heard
+	fresh := map[trace.TraceID]bool{}
 	for traceID := range t.heard {
 		t.noticed.Put(traceID, false)
+		if !t.kept.Has(traceID) {
+			fresh[traceID] = true
+		}
 	}
 	for traceID, reason := range t.asked {
 		t.kept.Put(traceID, reason)

@@ -1,0 +1,94 @@
+package keep_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/spanmark/spanmark/internal/recorder/keep"
+)
+
+// follow returns the pages and the errors of some polls.
+func follow(t *testing.T, polls int, server http.HandlerFunc) (pages []keep.Page, err error) {
+	listening := httptest.NewServer(server)
+	defer listening.Close()
+	endpoint := strings.Replace(listening.URL, "//", "//ann:secret@", 1) + "/prefix?token=secret"
+	follower, err := keep.NewFollower(endpoint, listening.Client())
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	follower.Run(ctx, func(p keep.Page) { pages = append(pages, p) }, func(outcome error) {
+		err = errors.Join(err, outcome)
+		if polls--; polls == 0 {
+			stop()
+		}
+	})
+	return pages, err
+}
+
+func TestAFollowerGivesBackTheLastCursorAlsoAfterAFailure(t *testing.T) {
+	sent := keep.Page{Cursor: "a&b=c d", Missed: 2, Notices: []keep.Notice{
+		{TraceID: idOf(1), Reason: keep.Slow, Time: 1798560000000000001}, {TraceID: idOf(2)},
+	}}
+	requests := make(chan string, 3)
+	pages, _ := follow(t, 3, func(w http.ResponseWriter, r *http.Request) {
+		_, password, _ := r.BasicAuth()
+		requests <- fmt.Sprintln(r.URL.Path, password, r.FormValue("token"), r.FormValue(keep.CursorParameter))
+		if len(requests) == 2 {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
+		_ = sent.Write(w)
+	})
+	for _, cursor := range []string{"", sent.Cursor, sent.Cursor} {
+		if got, want := <-requests, "/prefix/v1/notices secret secret "+cursor+"\n"; got != want {
+			t.Errorf("a poll is %q, want %q", got, want)
+		}
+	}
+	if len(pages) != 2 || !slices.Equal(pages[0].Notices, sent.Notices) || pages[0].Missed != 2 {
+		t.Errorf("the pages are %+v", pages)
+	}
+}
+
+func TestABadAnswerIsAnErrorThatNamesItsCauseAndNoSecret(t *testing.T) {
+	var redirected atomic.Bool
+	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { redirected.Store(true) }))
+	defer elsewhere.Close()
+	// lines writes some text over and over, until the client goes away.
+	lines := func(text string, times int) http.HandlerFunc {
+		return func(w http.ResponseWriter, _ *http.Request) {
+			err := (&keep.Page{Cursor: "1"}).Write(w)
+			for i := 0; i != times && err == nil; i++ {
+				_, err = w.Write([]byte(text))
+			}
+		}
+	}
+	const endless = -1
+	for want, server := range map[string]http.HandlerFunc{
+		"404 Not Found":             http.NotFound,
+		"307 Temporary Redirect":    http.RedirectHandler(elsewhere.URL, http.StatusTemporaryRedirect).ServeHTTP,
+		"not that of a keep_server": func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("<html>")) },
+		"over 8192 notices":         lines(idOf(1).String()+" 1 slow\n", endless),
+		"line 1 of the answer is c": lines("x", endless),
+		"cut or too long: EOF":      lines(idOf(1).String()+" 1", 1),
+		"line 1 of the answer is n": lines("\x1b[2J 1 slow\n", 1),
+		"EOF":                       func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
+	} {
+		pages, err := follow(t, 1, server)
+		text := fmt.Sprint(err)
+		if len(pages) > 0 || !strings.Contains(text, want) || strings.ContainsAny(text, "\x1b") || strings.Contains(text, "secret") {
+			t.Errorf("got %d pages and the error %q, want %q", len(pages), text, want)
+		}
+	}
+	if redirected.Load() {
+		t.Error("the follower took its credential elsewhere")
+	}
+}
