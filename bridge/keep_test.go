@@ -206,17 +206,18 @@ func TestANoticeExportsThisProcesssPartOnce(t *testing.T) {
 
 		served := one(t, r.backend.Spans(), "serve")
 		equal(t, "the trace state", served.TraceState().AsRaw(), "ot=rv:0123456789abcd")
-		equal(t, "the resource", spantest.Attr(served.Resource.Resource().Attributes(), marker.KeyFollowsNotices), "true")
+		resource := served.Resource.Resource()
+		equal(t, "the resource", spantest.Attr(resource.Attributes(), marker.KeyFollowsNotices), "true")
 		stats := r.Stats().Keeping
-		equal(t, "notices, those that are late, and kept", []uint64{stats.Notices, stats.LateNotices, stats.Kept.Notice},
-			[]uint64{2, 0, 1})
+		equal(t, "all, late, kept", []uint64{stats.Notices, stats.LateNotices, stats.Kept.Notice}, []uint64{2, 0, 1})
 	})
 }
 
 func TestTheHorizonAndLateNoticesAreInTheStatsAndTheMetrics(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		metrics := sdkmetric.NewManualReader()
-		r, server := followingRig(t, bridge.WithMeterProvider(sdkmetric.NewMeterProvider(sdkmetric.WithReader(metrics))))
+		meters := sdkmetric.NewMeterProvider(sdkmetric.WithReader(metrics))
+		r, server := followingRig(t, bridge.WithMeterProvider(meters))
 		began := time.Now()
 		lost := r.work(t.Context(), "lost", time.Minute, codes.Ok)
 		equal(t, "the horizon before a wrap", r.Stats().Keeping.Horizon.Round(time.Second), time.Minute)

@@ -64,7 +64,8 @@ func newKeepMetrics(meter metric.Meter) (m keepMetrics, err error) {
 	m.horizon, err = meter.Float64ObservableGauge("spanmark.keep.horizon",
 		metric.WithDescription("How far back the buffer is whole."), metric.WithUnit("s"))
 	counter := func(name, description string) metric.Int64ObservableCounter {
-		c, failure := meter.Int64ObservableCounter(name, metric.WithDescription(description), metric.WithUnit("{trace}"))
+		unit := metric.WithUnit("{trace}")
+		c, failure := meter.Int64ObservableCounter(name, metric.WithDescription(description), unit)
 		err = errors.Join(err, failure)
 		return c
 	}

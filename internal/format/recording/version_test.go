@@ -151,15 +151,21 @@ func TestEveryKindOfRecordReadsBack(t *testing.T) {
 		if diff := cmp.Diff(everyKindReads, describe(spans)); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
-		path := fmt.Sprintf("testdata/version%d-%s.spanmark.gz", ring.Version, name)
-		if _, err := os.Stat(path); *record && err != nil {
-			var packed bytes.Buffer
-			w := gzip.NewWriter(&packed)
-			_, _ = w.Write(data)
-			must(t, w.Close())
-			must(t, os.WriteFile(path, packed.Bytes(), 0o644))
-		}
+		keepAsFixture(t, name, data)
 	}
+}
+
+// keepAsFixture writes a file of the current version, if the flag -record asks for it.
+func keepAsFixture(t *testing.T, name string, data []byte) {
+	path := fmt.Sprintf("testdata/version%d-%s.spanmark.gz", ring.Version, name)
+	if _, err := os.Stat(path); !*record || err == nil {
+		return
+	}
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	_, _ = w.Write(data)
+	must(t, w.Close())
+	must(t, os.WriteFile(path, packed.Bytes(), 0o644))
 }
 
 // The files in testdata were written by earlier releases, and never change.

@@ -60,7 +60,9 @@ func TestAFollowerGivesBackTheLastCursorAlsoAfterAFailure(t *testing.T) {
 
 func TestABadAnswerIsAnErrorThatNamesItsCauseAndNoSecret(t *testing.T) {
 	var redirected atomic.Bool
-	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { redirected.Store(true) }))
+	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		redirected.Store(true)
+	}))
 	defer elsewhere.Close()
 	// lines writes some text over and over, until the client goes away.
 	lines := func(text string, times int) http.HandlerFunc {
@@ -84,7 +86,8 @@ func TestABadAnswerIsAnErrorThatNamesItsCauseAndNoSecret(t *testing.T) {
 	} {
 		pages, err := follow(t, 1, server)
 		text := fmt.Sprint(err)
-		if len(pages) > 0 || !strings.Contains(text, want) || strings.ContainsAny(text, "\x1b") || strings.Contains(text, "secret") {
+		isSafe := !strings.Contains(text, "\x1b") && !strings.Contains(text, "secret")
+		if len(pages) > 0 || !strings.Contains(text, want) || !isSafe {
 			t.Errorf("got %d pages and the error %q, want %q", len(pages), text, want)
 		}
 	}

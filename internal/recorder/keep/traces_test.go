@@ -154,7 +154,8 @@ func TestAKeptSpanLosesOnlyTheThresholdOfItsTraceState(t *testing.T) {
 		if got := decoded.Context.TraceState().String(); err != nil || got != want || decoded.Name != "work" {
 			t.Errorf("%q became %q, want %q: %v", given, got, want, err)
 		}
-		if attrs := decoded.Attributes; len(attrs) != 2 || !attrs[0].Value.AsBool() || attrs[1].Value.AsString() != "rule" {
+		attrs := decoded.Attributes
+		if len(attrs) != 2 || !attrs[0].Value.AsBool() || attrs[1].Value.AsString() != "rule" {
 			t.Errorf("the attributes are %v", attrs)
 		}
 	}
