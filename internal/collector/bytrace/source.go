@@ -34,19 +34,15 @@ type source struct {
 
 // encode returns the scopes of td in order, and the memory of all resources and scopes.
 func encode(td ptrace.Traces) (sources []source, size int64) {
-	request, _ := (&ptrace.ProtoMarshaler{}).MarshalTraces(td) // It has no way to fail.
-	_, resources := separate(request, wire.RequestItem)
-	for i, rs := range td.ResourceSpans().All() {
-		header, scopes := separate(resources[i].Content, wire.GroupItem)
-		r := &resource{header: header, size: int64(cap(header)) + headerOverhead}
-		for j, ss := range rs.ScopeSpans().All() {
-			header, spans := separate(scopes[j].Content, wire.GroupItem)
-			s := &scope{resource: r, header: header}
-			r.size += int64(cap(header)) + headerOverhead
-			if otlpdata.HasSchema(ss) {
+	for _, rs := range Encode(td) {
+		r := &resource{header: rs.Header, size: int64(cap(rs.Header)) + headerOverhead}
+		for _, ss := range rs.Scopes {
+			s := &scope{resource: r, header: ss.Header}
+			r.size += int64(cap(ss.Header)) + headerOverhead
+			if otlpdata.HasSchema(ss.Data) {
 				r.schemas = append(r.schemas, s)
 			}
-			sources = append(sources, source{scope: s, data: ss, spans: spans})
+			sources = append(sources, source{scope: s, data: ss.Data, spans: ss.Spans})
 		}
 		size += r.size
 	}

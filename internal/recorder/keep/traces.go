@@ -106,6 +106,13 @@ func (t *Traces) Grant(traceID trace.TraceID, reason Reason) {
 	}
 }
 
+// Restore keeps a trace that an earlier run has kept and counted. It takes effect at once.
+func (t *Traces) Restore(traceID trace.TraceID, reason Reason) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.kept.Put(traceID, reason)
+}
+
 func (t *Traces) isKept(traceID trace.TraceID) bool {
 	return t.asked[traceID] != NotKept || t.kept.Has(traceID)
 }

@@ -35,6 +35,10 @@ type Config struct {
 	// Block makes writers wait for the readers rather than overwrite undrained
 	// records. It has no effect without a destination.
 	Block bool
+	// Serial is for a user that writes one record at a time, and opens no [Slot]. All Ps
+	// then share a chunk, so records are overwritten in the order in which they were written.
+	// The ring gets the room of the open region, and most of the dictionary's.
+	Serial bool
 	// Service and Flags are as in [Status].
 	Service uint64
 	Flags   Flags
@@ -118,6 +122,9 @@ func New(c Config) *Buffer {
 	}
 	dictionarySize := max(c.Size/16, minDictionarySize)
 	cells := c.Size / 8 / cellSize
+	if c.Serial {
+		dictionarySize, cells = minDictionarySize, 0
+	}
 	otherRegions := statusBlockSize + dictionarySize + headerSize + cells*cellSize
 	ringBudget := c.Size - (otherRegions+pageSize-1)/pageSize*pageSize
 	chunkSize := chunkSizeFor(ringBudget / tiers)
@@ -137,6 +144,9 @@ func New(c Config) *Buffer {
 		b.makeOneTier(c.Destinations)
 	} else {
 		b.makeTwoTiers(c.Destinations)
+	}
+	if c.Serial {
+		b.current = [2][]*chunk{}
 	}
 	return b
 }
