@@ -223,3 +223,29 @@ func TestALaterVersionIsRefusedByName(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestASerialBufferHoldsJustItsLatestRecordsWhicheverPWroteThem(t *testing.T) {
+	const size, records = 1 << 20, 20_000
+	mapped := make([]byte, size)
+	b := New(Config{Size: size, Mapped: mapped, Destinations: 1, Serial: true})
+	for n := range records {
+		var writer sync.WaitGroup
+		writer.Go(func() { b.Write(Span, numbered(0, n, 200)) })
+		writer.Wait()
+	}
+	runs, damage, err := Scan(mapped)
+	if err != nil || len(damage) > 0 {
+		t.Fatal(err, damage)
+	}
+	first := int(b.Status().Recycled.Spans)
+	next := first
+	runs[0].Visit(func(r Record) {
+		if _, n := numberOf(t, r.Payload); n != next {
+			t.Fatalf("record %d stands where %d should", n, next)
+		}
+		next++
+	})
+	if held := (next - first) * 200; next != records || held < size*85/100 {
+		t.Errorf("the ring holds records %d to %d of %d, in %d bytes of %d", first, next, records, held, size)
+	}
+}
