@@ -35,7 +35,7 @@ func TestConfigurations(t *testing.T) {
 		Slow: 500 * time.Millisecond, Percentile: 99.9, PerSecond: 0.5, NoticedPerSecond: 20,
 		Rules: []RuleConfig{
 			{Service: "shop", Name: []any{"GET *", "!GET /health"}, AtLeast: 200 * time.Millisecond, Failed: true},
-			{Name: "a, b", Attributes: map[string]any{"http.response.status_code": []any{429, ">=500"}, "retried": true}},
+			{Name: "a, b", Attributes: map[string]any{"http.status_code": []any{429, ">=500"}, "retried": true}},
 		},
 		BufferMiB: 16, Directory: "/var/lib/spanmark", RetryFor: 30 * time.Second, ShutdownTimeout: 3 * time.Second,
 		MetadataKeys: []string{"x-tenant"}, MetadataCardinalityLimit: 4,

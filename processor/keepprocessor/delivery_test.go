@@ -13,6 +13,7 @@ import (
 	"go.opentelemetry.io/collector/consumer/consumererror"
 
 	"github.com/spanmark/spanmark/internal/collector/relay"
+	"github.com/spanmark/spanmark/internal/recorder/keep"
 )
 
 // fillUp sends failed requests until one is refused, and returns how many were taken.
@@ -64,6 +65,17 @@ func TestARetryRepeatsNothing(t *testing.T) {
 		r.expect("child error", "head", "held notice", "root error")
 		r.send(spans[1:]...)
 		r.expect("child error", "head", "held notice", "root error")
+	})
+}
+
+func TestATraceThatIsForgottenAndKeptAgainRepeatsNothing(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.send(span{trace: 1, name: "early"})
+		r.notice(1)
+		r.expect("early notice")
+		r.keeper.packer, r.keeper.traces = newPacker(), keep.NewTraces(r.config.policy())
+		r.send(failedRoot(1))
+		r.expect("early notice", "root error")
 	})
 }
 

@@ -76,23 +76,27 @@ func TestAKillJustAfterAParcelIsStoredRepeatsNothing(t *testing.T) {
 
 // Each span has a resource that comes only in its stretch of the ring, whose first copy is overwritten first.
 func TestTheOldestSpansOfAWrappedRingStillHaveTheirResources(t *testing.T) {
-	inBubble(t, func(r *rig) {
-		for n := range 3000 {
-			r.send(span{trace: 1, name: fmt.Sprint(n, strings.Repeat(" ", 1000)), service: fmt.Sprint(n / 400)})
-		}
-		held := 3000 - int(r.keeper.hold.buffer.Status().Recycled.Spans)
-		require.Greater(r, held, 750)
-		r.config.BufferMiB = 2
-		r.kill()
-		r.notice(1)
-		pass(promptly)
-		require.Len(r, r.spans(""), held)
-		for _, s := range r.spans("") {
-			var n int
-			_, _ = fmt.Sscan(s.Name(), &n)
-			require.Equal(r, fmt.Sprint(n/400), s.Service())
-		}
-	}, onDisk(t))
+	for _, isKilled := range []bool{false, true} {
+		inBubble(t, func(r *rig) {
+			for n := range 3000 {
+				r.send(span{trace: 1, name: fmt.Sprint(n, strings.Repeat(" ", 1000)), service: fmt.Sprint(n / 70)})
+			}
+			held := 3000 - int(r.keeper.hold.buffer.Status().Recycled.Spans)
+			require.Greater(r, held, 750)
+			if isKilled {
+				r.config.BufferMiB = 2
+				r.kill()
+			}
+			r.notice(1)
+			pass(promptly)
+			require.Len(r, r.spans(""), held)
+			for _, s := range r.spans("") {
+				var n int
+				_, _ = fmt.Sscan(s.Name(), &n)
+				require.Equal(r, fmt.Sprint(n/70), s.Service())
+			}
+		}, onDisk(t))
+	}
 }
 
 func TestASmallerBufferKeepsTheNewestSpansAndAllThatWait(t *testing.T) {

@@ -10,7 +10,7 @@ keep/all:
   rules:
     - {service: shop, name: ["GET *", "!GET /health"], at_least: 200ms, failed: true}
     - name: a, b
-      attributes: {http.response.status_code: [429, ">=500"], retried: true}
+      attributes: {http.status_code: [429, ">=500"], retried: true}
   per_second: 0.5
   noticed_per_second: 20
   buffer_mib: 16
