@@ -28,11 +28,17 @@ processors:
 exporters:
   - gomod: github.com/spanmark/spanmark/exporter/geckoexporter v0.0.0
     path: ./exporter/geckoexporter
+  - gomod: github.com/spanmark/spanmark/exporter/keepserverexporter v0.0.0
+    path: ./exporter/keepserverexporter
   - gomod: go.opentelemetry.io/collector/exporter/otlpexporter v0.165.0
   - gomod: go.opentelemetry.io/collector/exporter/otlphttpexporter v0.165.0
   - gomod: go.opentelemetry.io/collector/exporter/debugexporter v0.165.0
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/exporter/kafkaexporter v0.165.0
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/exporter/fileexporter v0.165.0
+
+connectors:
+  - gomod: github.com/spanmark/spanmark/connector/keepnoticeconnector v0.0.0
+    path: ./connector/keepnoticeconnector
 
 extensions:
   - gomod: github.com/spanmark/spanmark/receiver/recordingreceiver v0.0.0
@@ -40,6 +46,7 @@ extensions:
     path: ./receiver/recordingreceiver
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/extension/healthcheckextension v0.165.0
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/extension/storage/filestorage v0.165.0
+  - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/extension/bearertokenauthextension v0.165.0
 
 providers:
   - gomod: go.opentelemetry.io/collector/confmap/provider/envprovider v1.71.0

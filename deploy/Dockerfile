@@ -17,6 +17,6 @@ USER 10001:10001
 # The configurations keep their state and profiles below the working folder.
 WORKDIR /var/lib/spanmark
 ENV LISTEN_HOST=0.0.0.0
-EXPOSE 4317 4318 13133
+EXPOSE 4317 4318 4319 13133
 ENTRYPOINT ["/usr/local/bin/spanmark-collector"]
 CMD ["--config", "/etc/spanmark/jaeger.yaml"]

@@ -5,6 +5,7 @@ import (
 
 	"github.com/open-telemetry/opentelemetry-collector-contrib/exporter/fileexporter"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/exporter/kafkaexporter"
+	"github.com/open-telemetry/opentelemetry-collector-contrib/extension/bearertokenauthextension"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/extension/healthcheckextension"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/receiver/kafkareceiver"
 	"go.opentelemetry.io/collector/exporter/debugexporter"
@@ -16,7 +17,9 @@ import (
 	"go.opentelemetry.io/collector/receiver/otlpreceiver"
 	"go.opentelemetry.io/collector/service/telemetry/otelconftelemetry"
 
+	"github.com/spanmark/spanmark/connector/keepnoticeconnector"
 	"github.com/spanmark/spanmark/exporter/geckoexporter"
+	"github.com/spanmark/spanmark/exporter/keepserverexporter"
 	"github.com/spanmark/spanmark/processor/markermapprocessor"
 	"github.com/spanmark/spanmark/processor/slowphaseprocessor"
 	"github.com/spanmark/spanmark/receiver/recordingreceiver"
@@ -38,22 +41,26 @@ func factories() (otelcol.Factories, error) {
 	)
 	exporters, errExporters := otelcol.MakeFactoryMap(
 		geckoexporter.NewFactory(),
+		keepserverexporter.NewFactory(),
 		withWakeUps(withQueueSender(otlpexporter.NewFactory())),
 		withWakeUps(withQueueSender(otlphttpexporter.NewFactory())),
 		withWakeUps(asGateway(kafkaexporter.NewFactory())),
 		fileexporter.NewFactory(),
 		debugexporter.NewFactory(),
 	)
+	connectors, errConnectors := otelcol.MakeFactoryMap(keepnoticeconnector.NewFactory())
 	extensions, errExtensions := otelcol.MakeFactoryMap(
 		receiptextension.NewFactory(),
 		healthcheckextension.NewFactory(),
 		fileStorageFactory(),
+		bearertokenauthextension.NewFactory(),
 	)
 	return otelcol.Factories{
 		Receivers:  receivers,
 		Processors: processors,
 		Exporters:  exporters,
+		Connectors: connectors,
 		Extensions: extensions,
 		Telemetry:  otelconftelemetry.NewFactory(),
-	}, errors.Join(errReceivers, errProcessors, errExporters, errExtensions)
+	}, errors.Join(errReceivers, errProcessors, errExporters, errConnectors, errExtensions)
 }

@@ -26,9 +26,11 @@ require (
 
 require (
 	github.com/edsrzf/mmap-go v1.2.0 // indirect
+	github.com/fsnotify/fsnotify v1.10.1 // indirect
 	github.com/go-json-experiment/json v1.27.2 // indirect
 	github.com/gofrs/flock v0.13.2 // indirect
 	github.com/ianlancetaylor/demangle v0.0.0-20260724033716-83e58baca724 // indirect
+	github.com/open-telemetry/opentelemetry-collector-contrib/extension/internal/credentialsfile v0.165.0 // indirect
 )
 
 require (
@@ -94,6 +96,7 @@ require (
 	github.com/modern-go/concurrent v0.0.0-20180306012644-bacd9c7ef1dd // indirect
 	github.com/modern-go/reflect2 v1.0.3-0.20250322232337-35a7c28c31ee // indirect
 	github.com/munnerz/goautoneg v0.0.0-20191010083416-a7dc8b61c822 // indirect
+	github.com/open-telemetry/opentelemetry-collector-contrib/extension/bearertokenauthextension v0.165.0
 	github.com/open-telemetry/opentelemetry-collector-contrib/extension/encoding v0.165.0 // indirect
 	github.com/open-telemetry/opentelemetry-collector-contrib/internal/common v0.165.0 // indirect
 	github.com/open-telemetry/opentelemetry-collector-contrib/internal/coreinternal v0.165.0 // indirect
@@ -119,7 +122,9 @@ require (
 	github.com/relvacode/iso8601 v1.8.3 // indirect
 	github.com/rs/cors v1.11.1 // indirect
 	github.com/shirou/gopsutil/v4 v4.26.10 // indirect
+	github.com/spanmark/spanmark/connector/keepnoticeconnector v0.0.0
 	github.com/spanmark/spanmark/exporter/geckoexporter v0.0.0
+	github.com/spanmark/spanmark/exporter/keepserverexporter v0.0.0
 	github.com/spanmark/spanmark/processor/markermapprocessor v0.0.0
 	github.com/spanmark/spanmark/processor/slowphaseprocessor v0.0.0
 	github.com/spanmark/spanmark/receiver/recordingreceiver v0.0.0
@@ -266,3 +271,7 @@ replace github.com/spanmark/spanmark/processor/markermapprocessor => ../../proce
 replace github.com/spanmark/spanmark/processor/slowphaseprocessor => ../../processor/slowphaseprocessor
 
 replace github.com/spanmark/spanmark/receiver/recordingreceiver => ../../receiver/recordingreceiver
+
+replace github.com/spanmark/spanmark/connector/keepnoticeconnector => ../../connector/keepnoticeconnector
+
+replace github.com/spanmark/spanmark/exporter/keepserverexporter => ../../exporter/keepserverexporter

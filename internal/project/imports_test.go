@@ -20,13 +20,16 @@ var (
 		"spanprofile", "stdouttrace", "xray")
 	readers    = append([]string{"internal/format", "internal/input"}, formats...)
 	writers    = []string{"exporter/...", "internal/cli/..."}
-	components = []string{"processor/...", "receiver/...", "exporter/geckoexporter/..."}
-	mapper     = []string{"markermap", "internal/mapper/..."}
-	recorder   = []string{"bridge/...", "internal/recorder/..."}
-	analysis   = []string{"internal/analysis/..."}
-	plumbing   = below("internal", "atomicfile", "glob", "recent", "termtext")
-	pdata      = []string{"go.opentelemetry.io/collector/..."}
-	yaml       = []string{"go.yaml.in/..."}
+	components = []string{
+		"connector/...", "processor/...", "receiver/...",
+		"exporter/geckoexporter/...", "exporter/keepserverexporter/...",
+	}
+	mapper   = []string{"markermap", "internal/mapper/..."}
+	recorder = []string{"bridge/...", "internal/recorder/..."}
+	analysis = []string{"internal/analysis/..."}
+	plumbing = below("internal", "atomicfile", "glob", "recent", "termtext")
+	pdata    = []string{"go.opentelemetry.io/collector/..."}
+	yaml     = []string{"go.yaml.in/..."}
 
 	// product is all that is no test, tool or example.
 	product = slices.Concat(

@@ -2,10 +2,12 @@ package keep
 
 import (
 	"bufio"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -56,12 +58,26 @@ func (p *Page) Write(w http.ResponseWriter) error {
 	if p.Missed > 0 {
 		w.Header().Set(missedHeader, strconv.FormatUint(uint64(p.Missed), 10))
 	}
-	var body []byte
-	for _, n := range p.Notices {
-		body = fmt.Appendf(body, "%s %d %s\n", n.TraceID, n.Time, n.Reason)
+	// A client may be slow to read, so the body is not held whole meanwhile.
+	const linesAtOnce = 64
+	var text []byte
+	for part := range slices.Chunk(p.Notices, linesAtOnce) {
+		text = text[:0]
+		for _, n := range part {
+			text = n.appendLine(text)
+		}
+		if _, err := w.Write(text); err != nil {
+			return err
+		}
 	}
-	_, err := w.Write(body)
-	return err
+	return nil
+}
+
+// appendLine runs for each notice and follower, and so does without package fmt.
+func (n *Notice) appendLine(text []byte) []byte {
+	text = append(hex.AppendEncode(text, n.TraceID[:]), ' ')
+	text = append(strconv.AppendInt(text, n.Time, 10), ' ')
+	return append(append(text, n.Reason.String()...), '\n')
 }
 
 // readPage reads no more than a page can hold, whatever the server sends.

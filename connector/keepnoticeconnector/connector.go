@@ -1,0 +1,137 @@
+package keepnoticeconnector
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/component/componentstatus"
+	"go.opentelemetry.io/collector/connector"
+	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/trace"
+	"go.uber.org/zap"
+
+	"github.com/spanmark/spanmark/connector/keepnoticeconnector/internal/metadata"
+	"github.com/spanmark/spanmark/internal/collector/noticelog"
+	"github.com/spanmark/spanmark/internal/collector/relay"
+	"github.com/spanmark/spanmark/internal/recent"
+)
+
+// rememberedTraces is how many traces at least are known to have had their notice.
+const rememberedTraces = 64 << 10
+
+type noticeConnector struct {
+	cfg       *Config
+	next      consumer.Logs
+	log       *zap.Logger
+	telemetry *metadata.TelemetryBuilder
+
+	// These are set by Start.
+	status *relay.Status
+	abort  context.CancelFunc
+	sender sync.WaitGroup
+
+	// wake tells the sender that the backlog has grown, or that isClosing is set.
+	wake chan struct{}
+
+	mu      sync.Mutex
+	noticed recent.Set[trace.TraceID]
+	// backlog has the notices that the sender has not taken yet, the oldest first.
+	backlog   []noticelog.Entry
+	isClosing bool
+}
+
+func newConnector(set connector.Settings, cfg *Config, next consumer.Logs) (*noticeConnector, error) {
+	set.MeterProvider = relay.Labelled(set.MeterProvider, attribute.Stringer("connector", set.ID))
+	telemetry, err := metadata.NewTelemetryBuilder(set.TelemetrySettings)
+	if err != nil {
+		return nil, err
+	}
+	c := &noticeConnector{cfg: cfg, next: next, log: set.Logger, telemetry: telemetry, wake: make(chan struct{}, 1)}
+	c.noticed.Limit = rememberedTraces
+	return c, nil
+}
+
+func (*noticeConnector) Capabilities() consumer.Capabilities {
+	return consumer.Capabilities{MutatesData: false}
+}
+
+func (c *noticeConnector) Start(ctx context.Context, host component.Host) error {
+	c.countLost(ctx, 0) // An alert on growth needs a value from before the first loss.
+	c.status = relay.NewStatus(func(err error) {
+		if err == nil {
+			c.log.Info("Notices are passed on again")
+			componentstatus.ReportStatus(host, componentstatus.NewEvent(componentstatus.StatusOK))
+			return
+		}
+		c.log.Error("Cannot pass notices on, so other processes do not send their parts of kept traces", zap.Error(err))
+		componentstatus.ReportStatus(host, componentstatus.NewRecoverableErrorEvent(err))
+	})
+	sending, abort := context.WithCancel(context.Background())
+	c.abort = abort
+	c.sender.Go(func() { c.sendUntilClosed(sending) })
+	return nil
+}
+
+// ConsumeTraces never fails, since the sender's retry would go to the backend's exporter too.
+func (c *noticeConnector) ConsumeTraces(ctx context.Context, td ptrace.Traces) error {
+	notices := noticesOf(td)
+	if len(notices) == 0 {
+		return nil
+	}
+	now := time.Now()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, n := range notices {
+		if c.noticed.Has(n.TraceID) {
+			continue
+		}
+		c.noticed.Put(n.TraceID, struct{}{})
+		c.backlog = append(c.backlog, noticelog.Entry{Notice: n, Made: now})
+		reason := attribute.String("reason", cmp.Or(n.Reason.String(), "unknown"))
+		c.telemetry.ConnectorKeepNoticeMade.Add(ctx, 1, metric.WithAttributes(reason))
+	}
+	// The oldest give way, since the rings are least likely to still have their spans.
+	if excess := len(c.backlog) - c.cfg.MaxWaiting; excess > 0 {
+		c.backlog = c.backlog[excess:]
+		c.countLost(ctx, excess)
+		c.status.Set(causeFull, errFull)
+	}
+	c.wakeSender()
+	return nil
+}
+
+func (c *noticeConnector) wakeSender() {
+	select {
+	case c.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (c *noticeConnector) countLost(ctx context.Context, notices int) {
+	c.telemetry.ConnectorKeepNoticeLost.Add(ctx, int64(notices))
+}
+
+func (c *noticeConnector) Shutdown(ctx context.Context) error {
+	defer c.telemetry.Shutdown()
+	if c.abort == nil {
+		return nil
+	}
+	c.mu.Lock()
+	c.isClosing = true
+	c.mu.Unlock()
+	c.wakeSender()
+
+	ctx, cancel := context.WithTimeout(ctx, c.cfg.ShutdownTimeout)
+	defer cancel()
+	context.AfterFunc(ctx, c.abort)
+	return relay.Finish(ctx, func() error {
+		c.sender.Wait()
+		return nil
+	})
+}
