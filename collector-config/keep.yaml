@@ -10,6 +10,12 @@ receivers:
 processors:
   memory_limiter: {check_interval: 1s, limit_mib: 2048}
   marker_map: {storage: file_storage}
+  # Holds the spans of programs on other SDKs. Those of recorders that follow the notices pass.
+  keep:
+    endpoints: ["http://${env:LISTEN_HOST:-localhost}:4319"]
+    sample_ratio: ${env:SAMPLE_RATIO:-0.01}
+    slow: ${env:KEEP_SLOW:-1s}
+    directory: ${env:STATE_DIR:-state}/keep
 
 connectors:
   keep_notice:
@@ -43,7 +49,7 @@ service:
   pipelines:
     traces:
       receivers: [otlp]
-      processors: [memory_limiter, marker_map]
+      processors: [memory_limiter, marker_map, keep]
       exporters: [otlp_grpc/jaeger, keep_notice]
     logs/notices:
       receivers: [keep_notice]

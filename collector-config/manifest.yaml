@@ -22,6 +22,8 @@ processors:
     path: ./processor/markermapprocessor
   - gomod: github.com/spanmark/spanmark/processor/slowphaseprocessor v0.0.0
     path: ./processor/slowphaseprocessor
+  - gomod: github.com/spanmark/spanmark/processor/keepprocessor v0.0.0
+    path: ./processor/keepprocessor
   - gomod: go.opentelemetry.io/collector/processor/memorylimiterprocessor v0.165.0
   - gomod: go.opentelemetry.io/collector/processor/batchprocessor v0.165.0
 

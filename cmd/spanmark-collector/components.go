@@ -20,6 +20,7 @@ import (
 	"github.com/spanmark/spanmark/connector/keepnoticeconnector"
 	"github.com/spanmark/spanmark/exporter/geckoexporter"
 	"github.com/spanmark/spanmark/exporter/keepserverexporter"
+	"github.com/spanmark/spanmark/processor/keepprocessor"
 	"github.com/spanmark/spanmark/processor/markermapprocessor"
 	"github.com/spanmark/spanmark/processor/slowphaseprocessor"
 	"github.com/spanmark/spanmark/receiver/recordingreceiver"
@@ -36,6 +37,7 @@ func factories() (otelcol.Factories, error) {
 	processors, errProcessors := otelcol.MakeFactoryMap(
 		markermapprocessor.NewFactory(),
 		slowphaseprocessor.NewFactory(),
+		keepprocessor.NewFactory(),
 		memorylimiterprocessor.NewFactory(),
 		batchprocessor.NewFactory(),
 	)

@@ -125,6 +125,7 @@ require (
 	github.com/spanmark/spanmark/connector/keepnoticeconnector v0.0.0
 	github.com/spanmark/spanmark/exporter/geckoexporter v0.0.0
 	github.com/spanmark/spanmark/exporter/keepserverexporter v0.0.0
+	github.com/spanmark/spanmark/processor/keepprocessor v0.0.0
 	github.com/spanmark/spanmark/processor/markermapprocessor v0.0.0
 	github.com/spanmark/spanmark/processor/slowphaseprocessor v0.0.0
 	github.com/spanmark/spanmark/receiver/recordingreceiver v0.0.0
@@ -275,3 +276,5 @@ replace github.com/spanmark/spanmark/receiver/recordingreceiver => ../../receive
 replace github.com/spanmark/spanmark/connector/keepnoticeconnector => ../../connector/keepnoticeconnector
 
 replace github.com/spanmark/spanmark/exporter/keepserverexporter => ../../exporter/keepserverexporter
+
+replace github.com/spanmark/spanmark/processor/keepprocessor => ../../processor/keepprocessor

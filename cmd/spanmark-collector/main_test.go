@@ -16,6 +16,10 @@ func TestEveryShippedConfigurationIsValid(t *testing.T) {
 	if err != nil || len(paths) < 2 {
 		t.Fatalf("found %q, %v", paths, err)
 	}
+	// These have no default.
+	t.Setenv("COLLECTOR_ID", "collector-0")
+	t.Setenv("COLLECTOR_ENDPOINT", "localhost:4317")
+	t.Setenv("KEEP_ENDPOINT", "http://localhost:4319")
 	for _, path := range paths {
 		if filepath.Base(path) == "manifest.yaml" {
 			continue
