@@ -74,11 +74,15 @@ func (out *outputs) write(ctx context.Context, w io.Writer, kind output.Kind, na
 		return err
 	}
 	w = watched{ctx, w, func(n int) { wrote(n) }}
+	return kind.Write(w, read, out.profileOptions(names)...)
+}
+
+func (out *outputs) profileOptions(names []string) []gecko.Option {
 	options := []gecko.Option{gecko.WithMaxLanes(out.maxLanes), gecko.WithTitle(title(names))}
 	if out.keepSkew {
 		options = append(options, gecko.WithoutSkewCorrection())
 	}
-	return kind.Write(w, read, options...)
+	return options
 }
 
 // title names a profile. People share those, so it leaves out folders and hosts.

@@ -3,14 +3,18 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/spanmark/spanmark/internal/atomicfile"
 	"github.com/spanmark/spanmark/internal/cli/output"
 	"github.com/spanmark/spanmark/internal/cli/viewer"
+	"github.com/spanmark/spanmark/internal/format/geckofile"
 	"github.com/spanmark/spanmark/internal/termtext"
 )
 
@@ -20,7 +24,11 @@ func (a *app) viewCommand() *cobra.Command {
 		Short: "Open inputs in the Firefox Profiler",
 		Long: `View makes a profile of its inputs, serves it on loopback under an unguessable
 path, and opens the Firefox Profiler on it. The page runs in your browser, and
-nothing is uploaded. It serves until Ctrl-C.`,
+nothing is uploaded. It serves until Ctrl-C.
+
+If the traces are many, or short beside the time that they are spread over, it
+opens on the slowest and the failed ones, moved to start together. It then prints
+a second link, to all traces at their real times.`,
 		Example: `  spanmark view traces.jsonl
   spanmark view --slowest 1 recordings/
   spanmark view http://localhost:6060/debug/spanmark/recording
@@ -46,25 +54,74 @@ nothing is uploaded. It serves until Ctrl-C.`,
 			return err
 		}
 		defer func() { _ = os.RemoveAll(dir) }()
-		path := filepath.Join(dir, "profile.json.gz")
-		kind := output.Kind{Format: output.Gecko, Compression: ".gz"}
-		if err := out.writeFile(cmd.Context(), path, kind, names); err != nil {
+		files, err := out.writeViews(cmd.Context(), dir, names)
+		if err != nil {
 			return err
 		}
-		server, err := viewer.Serve(path, opt)
+		server, err := viewer.Serve(files.paths, opt)
 		if err != nil {
 			return err
 		}
 		defer func() { _ = server.Close() }()
-		if _, err := fmt.Fprintln(cmd.OutOrStdout(), server.Link()); err != nil {
+		if _, err := fmt.Fprintln(cmd.OutOrStdout(), server.Link(0)); err != nil {
 			return err
 		}
-		a.say("serving %s until Ctrl-C; if the link does not work, drop %s on %s",
-			termtext.Count(out.spans, "span"), path, opt.Viewer)
+		a.sayWhereTheRestIs(files, server)
+		a.say("serving %s until Ctrl-C; if a link does not work, drop %s on %s",
+			termtext.Count(out.spans, "span"), strings.Join(files.paths, " or "), opt.Viewer)
 		a.await(cmd.Context(), server, !*noOpen)
 		return nil
 	}
 	return cmd
+}
+
+func (a *app) sayWhereTheRestIs(files views, server *viewer.Server) {
+	if files.shown > 0 {
+		a.say("the link shows the slowest and the failed traces, %d of %s, moved to start together",
+			files.shown, termtext.Number(files.traces))
+		a.say("for all traces at their real times, open %s", server.Link(1))
+	}
+	if files.traces > geckofile.MaxBands {
+		a.say("%d of %s traces have a band; to see another, search all traces for its id, or add --trace ID",
+			geckofile.MaxBands, termtext.Number(files.traces))
+	}
+}
+
+// views are the profiles that view serves.
+type views struct {
+	// paths ends with the profile of all traces. If that is hard to read, a profile
+	// of the slowest comes before it.
+	paths []string
+	// shown is how many of the traces are in the profile of the slowest, or 0.
+	shown, traces int
+}
+
+// writeViews writes the profiles of the inputs into dir.
+func (out *outputs) writeViews(ctx context.Context, dir string, names []string) (views, error) {
+	out.analysed = true
+	defer out.app.stopProgress()
+	profile, err := output.Collect(out.source(ctx, names), out.profileOptions(names)...)
+	if err != nil {
+		return views{}, err
+	}
+	out.app.startProgress("writing", -1)
+	all, slowest := filepath.Join(dir, "profile.json.gz"), filepath.Join(dir, "slowest.json.gz")
+	v := views{paths: []string{all}}
+	err = atomicfile.Write(all, 0o666, func(w io.Writer) error {
+		_, err := profile.WriteTo(watched{ctx, w, out.app.bar.add})
+		return err
+	})
+	if err != nil {
+		return views{}, err
+	}
+	err = atomicfile.Write(slowest, 0o666, func(w io.Writer) (err error) {
+		v.shown, v.traces, err = profile.WriteSlowestTo(watched{ctx, w, out.app.bar.add})
+		return err
+	})
+	if v.shown > 0 {
+		v.paths = []string{slowest, all}
+	}
+	return v, err
 }
 
 // await opens the browser if asked to, and waits for Ctrl-C.
@@ -72,7 +129,7 @@ func (a *app) await(ctx context.Context, server *viewer.Server, open bool) {
 	opened := make(chan error, 1)
 	if open {
 		// Some browsers return only when they are closed.
-		go func() { opened <- a.browse(server.Link()) }()
+		go func() { opened <- a.browse(server.Link(0)) }()
 	}
 	for fetched := server.Fetched(); ; {
 		select {

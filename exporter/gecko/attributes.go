@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
@@ -18,16 +19,15 @@ type typedValue struct {
 }
 
 // writeAttributes writes each attribute once: as a field of the marker's type
-// if its value suits one, or else as a row of the table. It reports whether the
-// marker has a value for each of its type's graphs.
-func (w *markerWriter) writeAttributes(attrs spantree.Attributes, typ *markerType) (graphed bool) {
+// if its value suits one, or else as a row of the table.
+func (w *markerWriter) writeAttributes(attrs spantree.Attributes, typ *markerType) {
 	w.slots, w.typed = w.slots[:0], w.typed[:0]
 	rows, stack := 0, ""
 	for k, v := range attrs.All() {
 		if k == marker.KeyStack {
 			stack = v.Str()
 		}
-		if len(typ.fields) > 0 && w.claim(typ, k, v) {
+		if w.claim(typ, k, v) {
 			continue
 		}
 		if rows++; rows == 1 {
@@ -38,13 +38,9 @@ func (w *markerWriter) writeAttributes(attrs spantree.Attributes, typ *markerTyp
 	if rows > 0 {
 		w.close()
 	}
-	graphs := 0
 	for _, t := range w.typed {
 		w.writeField(t)
 		w.taken[t.index] = false
-		if t.graph {
-			graphs++
-		}
 	}
 	if slices.ContainsFunc(w.slots, func(s geckofile.Slot) bool { return s != geckofile.SlotPlain }) {
 		column(w.output, `,"slots":`, w.slots)
@@ -54,7 +50,16 @@ func (w *markerWriter) writeAttributes(attrs spantree.Attributes, typ *markerTyp
 		w.optional(int32(w.tables.codeStack(stack)))
 		w.raw("}")
 	}
-	return graphs > 0 && graphs == typ.graphs
+}
+
+// isPoint reports whether a marker has a value for each of its type's graphs.
+func (w *markerWriter) isPoint(attrs spantree.Attributes, typ *markerType) bool {
+	for _, key := range typ.graphs {
+		if v, _ := attrs.Get(key); !w.suits(typ.fields[key], v) {
+			return false
+		}
+	}
+	return len(typ.graphs) > 0
 }
 
 func (w *markerWriter) writeRow(key string, v spantree.Value) {
@@ -118,6 +123,10 @@ func isIntWithin(v spantree.Value, centre, reach int64) bool {
 
 // claim takes the attribute for a field, unless the field has a value already.
 func (w *markerWriter) claim(typ *markerType, key string, v spantree.Value) bool {
+	// Most markers have no type of their own, and this spares them the lookups.
+	if len(typ.fields) == len(stackFields) && key != keyExceptionStack && key != marker.KeyStack {
+		return false
+	}
 	f, ok := typ.fields[key]
 	if !ok || !w.suits(f, v) {
 		return false
@@ -147,6 +156,8 @@ func (w *markerWriter) suits(f typedField, v spantree.Value) bool {
 		return isIntWithin(v, w.zero, geckofile.MaxExactNanos)
 	case marker.FormatURL, marker.FormatFilePath, marker.FormatSanitizedString:
 		return text
+	case formatLines:
+		return text && strings.Contains(v.Str(), "\n")
 	case marker.FormatString:
 		return text || number || v.Type() == pcommon.ValueTypeBool && !f.graph
 	default:
@@ -161,7 +172,30 @@ func (w *markerWriter) writeField(t typedValue) {
 		w.millis(t.value.Int())
 	case t.format == marker.FormatTime:
 		w.millis(t.value.Int() - w.zero)
+	case t.format == formatLines:
+		w.writeLines(t.value.Str())
 	case !w.writePlain(t.value):
 		w.buf = strconv.AppendFloat(w.buf, t.value.Double(), 'g', -1, 64)
 	}
+}
+
+// maxLines bounds the items of a list. The last one holds the rest of the text.
+const maxLines = 1000
+
+// writeLines writes a text as a list of its lines, since the viewer ignores line breaks.
+// It would print "(empty)" for an empty line, so such a line stays with its neighbour.
+func (w *markerWriter) writeLines(text string) {
+	w.raw("[")
+	for range maxLines - 1 {
+		fromText := strings.TrimLeft(text, "\n")
+		_, rest, _ := strings.Cut(fromText, "\n")
+		if rest == "" {
+			break
+		}
+		w.text(text[:len(text)-len(rest)-1])
+		w.raw(",")
+		text = rest
+	}
+	w.text(text)
+	w.raw("]")
 }

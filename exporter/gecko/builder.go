@@ -4,9 +4,10 @@
 // [NewSpanExporter] gives a program or a test that uses the OpenTelemetry SDK a
 // profile. A [Builder] makes one from batches of pdata.
 //
-// In a profile, each service instance is a process, with its spans and events
-// as markers and its concurrent work on lanes. Two more threads, "All spans"
-// and "Critical path", give the call tree across services. The spanmark command
+// A profile opens on the thread "All spans", which has every span and event as a
+// marker, a band for each of the slowest and the failed traces, and the call tree
+// across services. "Critical path" has what the traces waited for. Each service
+// instance is a process, with its concurrent work on lanes. The spanmark command
 // reads a profile back as the same traces.
 package gecko
 
@@ -34,6 +35,8 @@ type Builder struct {
 	scrubber *scrub.Scrubber
 	// err is why some spans could not be given to the scrubber.
 	err error
+	// built is the tree of the spans so far, or nil.
+	built *spantree.Tree
 }
 
 var _ io.WriterTo = (*Builder)(nil)
@@ -54,6 +57,7 @@ func NewBuilder(options ...Option) *Builder {
 // Add copies the spans of td. It neither changes td nor keeps it. A trace may
 // be spread over batches, in any order.
 func (b *Builder) Add(td ptrace.Traces) {
+	b.built = nil
 	if b.scrubber == nil {
 		b.spans.Add(td)
 		return
@@ -68,6 +72,17 @@ func (b *Builder) Add(td ptrace.Traces) {
 
 // tree returns the tree of the spans added so far.
 func (b *Builder) tree() (*spantree.Tree, error) {
+	if b.built == nil {
+		tree, err := b.build()
+		if err != nil {
+			return nil, err
+		}
+		b.built = tree
+	}
+	return b.built, nil
+}
+
+func (b *Builder) build() (*spantree.Tree, error) {
 	if b.scrubber == nil {
 		return b.spans.Build(), nil
 	}
@@ -87,13 +102,17 @@ func (b *Builder) WriteTo(w io.Writer) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
+	return writeProfile(w, tree, b.config.withDefaults())
+}
+
+func writeProfile(w io.Writer, tree *spantree.Tree, c config) (int64, error) {
 	counted := &countingWriter{w: w}
-	p := newProfile(tree, b.config.withDefaults())
-	if b.config.plain {
+	p := newProfile(tree, c)
+	if c.plain {
 		err := p.write(counted)
 		return counted.n, err
 	}
-	err = writeZipped(counted, p)
+	err := writeZipped(counted, p)
 	return counted.n, err
 }
 

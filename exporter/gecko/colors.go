@@ -18,10 +18,17 @@ const (
 	categoryError
 	categoryPartial
 	categoryWaiting
+	categoryOtherTraces
+	categoryGraphs
+	categoryNote
 	firstNamedCategory
 
 	maxCategories = 255
 )
+
+// A markerCategory is a heading of the Marker Chart, which sorts them by name. It
+// indexes the same list as a categoryIndex, but need not fit a byte.
+type markerCategory uint16
 
 // A color is one colour by its two names: the viewer has a palette for frames
 // and another for markers and graphs.
@@ -47,10 +54,14 @@ func newCategories() categories {
 	return categories{named: map[string]categoryIndex{}, list: []category{
 		categoryOther:   {"Other", color{"grey", "grey"}},
 		categorySpans:   {"Spans", palette[0]},
-		categoryEvents:  {"Events", palette[0]},
+		categoryEvents:  {"Their events", palette[0]},
 		categoryError:   {"Error", color{"red", "red"}},
 		categoryPartial: {"Partly recorded", color{"orange", "orange"}},
 		categoryWaiting: {"Waiting", color{"darkgrey", "grey"}},
+
+		categoryOtherTraces: {"Other traces", palette[0]},
+		categoryGraphs:      {"Values of graphs", palette[0]},
+		categoryNote:        {"Note", palette[0]},
 	}}
 }
 
@@ -90,6 +101,12 @@ func (c *categories) byName(name string) categoryIndex {
 	c.named[name] = index
 	c.list = append(c.list, category{name, palette[int(index-firstNamedCategory)%len(palette)]})
 	return index
+}
+
+// addHeading adds a category for markers alone. No frame's category may be added after it.
+func (c *categories) addHeading(name string) markerCategory {
+	c.list = append(c.list, category{name, palette[0]})
+	return markerCategory(len(c.list) - 1)
 }
 
 func (c *categories) meta() []geckofile.Category {

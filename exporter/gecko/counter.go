@@ -2,7 +2,6 @@ package gecko
 
 import (
 	"slices"
-	"strconv"
 )
 
 // maxSteps bounds the counter's detail. Past it, time is cut in slots that each
@@ -65,7 +64,7 @@ func (p *profile) writeSpansInFlight(o *output) {
 		return
 	}
 	o.raw(`{"name":"Spans in flight","category":"Spans","description":"Spans that have started and not ended"`)
-	o.raw(`,"pid":"` + strconv.Itoa(overviewPID) + `","mainThreadIndex":0`)
+	o.raw(`,"pid":"` + overviewPID + `","mainThreadIndex":0`)
 	o.raw(`,"display":{"graphType":"line-accumulated","unit":"","color":"purple"`)
 	o.raw(`,"markerSchemaLocation":null,"sortWeight":50,"label":"Spans in flight"`)
 	o.raw(`,"tooltipRows":[{"type":"value","source":"accumulated"`)

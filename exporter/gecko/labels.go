@@ -7,7 +7,9 @@ import (
 )
 
 const (
-	nameLabel       = "{marker.data.name}"
+	nameLabel    = "{marker.data.name}"
+	serviceLabel = "{marker.data.service}{marker.data.instance ? ' ' : ''}{marker.data.instance}" +
+		"{marker.data.service ? ': ' : ''}"
 	unfinishedLabel = "{marker.data.unfinished ? ' (unfinished)' : ''}"
 )
 
@@ -43,7 +45,8 @@ func (t *markerTypes) writeLabels(tree *spantree.Tree) {
 		}
 		shown := &t.schemas[i]
 		shown.ChartLabel = strings.Join(label, " ") + unfinishedLabel
-		shown.TooltipLabel, shown.TableLabel = shown.ChartLabel, shown.ChartLabel
+		shown.TooltipLabel = shown.ChartLabel
+		shown.TableLabel = serviceLabel + shown.ChartLabel
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"go.opentelemetry.io/collector/pdata/pcommon"
+
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
 )
 
@@ -12,10 +14,15 @@ import (
 type lane struct {
 	spans []int32
 	busy  float64 // Nanoseconds.
+	// owner is the trace that stands for a thread of the program, if the lane was made for one.
+	owner pcommon.TraceID
+	// name is that of the program's thread, if all spans of the lane ran on one.
+	name    string
+	markers []drawing
 }
 
 // assignLanes puts a span on its parent's lane if it fits there, inside the
-// parent and after its siblings. Otherwise the span takes the first free lane.
+// parent and after its siblings. Otherwise the span takes a free lane.
 func (p *profile) assignLanes(proc *process) {
 	type entry struct {
 		start int64
@@ -29,8 +36,7 @@ func (p *profile) assignLanes(proc *process) {
 		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.span, b.span))
 	})
 
-	proc.lanes = make([]lane, 1)
-	open := make([]openSpans, 1) // By lane.
+	var open []openSpans // By lane.
 	for _, e := range byStart {
 		s := p.tree.Span(int(e.span))
 		if s.Duration() == 0 {
@@ -38,12 +44,14 @@ func (p *profile) assignLanes(proc *process) {
 		}
 		n := p.parentLane(s, open)
 		if n == none {
-			n = slices.IndexFunc(open, func(o openSpans) bool { return len(o) == 0 || o[0].Interval().End <= e.start })
-			if n == none && len(open) == p.maxLanes {
+			owner := p.owner(s)
+			n = p.freeLane(proc, open, e.start, owner)
+			if n == none {
 				continue
 			}
-			if n == none {
-				n, open, proc.lanes = len(open), append(open, nil), append(proc.lanes, lane{})
+			if n == len(open) {
+				open = append(open, nil)
+				proc.lanes = append(proc.lanes, lane{owner: owner})
 			}
 			open[n] = open[n][:0]
 			proc.lanes[n].busy += float64(s.Duration())
@@ -51,6 +59,38 @@ func (p *profile) assignLanes(proc *process) {
 		open[n], proc.lanes[n].spans = append(open[n], s), append(proc.lanes[n].spans, e.span)
 		p.places[e.span].lane = int32(n)
 	}
+	if len(proc.lanes) == 0 {
+		proc.lanes = make([]lane, 1)
+	}
+}
+
+// owner returns the span's trace if that stands for one thread of the program, or else zeros.
+func (p *profile) owner(s spantree.Span) pcommon.TraceID {
+	if _, ok := p.threadNames[s.TraceID()]; ok {
+		return s.TraceID()
+	}
+	return pcommon.TraceID{}
+}
+
+// freeLane returns a lane of the same owner that is free from start on, or else the
+// number of a new lane. Where there may be no more, it returns any free lane, or none.
+func (p *profile) freeLane(proc *process, open []openSpans, start int64, owner pcommon.TraceID) int {
+	shared := none
+	for n, running := range open {
+		if running[0].Interval().End > start {
+			continue
+		}
+		if proc.lanes[n].owner == owner {
+			return n
+		}
+		if shared == none {
+			shared = n
+		}
+	}
+	if len(open) < p.maxLanes {
+		return len(open)
+	}
+	return shared
 }
 
 // openSpans are the spans of a lane that may still be running, outermost first.
@@ -83,7 +123,7 @@ func (p *profile) parentLane(s spantree.Span, open []openSpans) int {
 const waitingName = "(waiting)"
 
 func (p *profile) sampleLane(proc *process, l lane) {
-	waitingFrame := p.tables.spanFrame(waitingName, proc.service, categoryWaiting)
+	waitingFrame := p.tables.spanFrame(waitingName, proc.resource, categoryWaiting)
 	for _, index := range l.spans {
 		s, at := p.tree.Span(int(index)), p.places[index]
 		now, end := s.Interval().Start, s.Interval().End

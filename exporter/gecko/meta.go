@@ -1,7 +1,6 @@
 package gecko
 
 import (
-	"cmp"
 	"strconv"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
@@ -17,31 +16,27 @@ const (
 	processedVersion = 70
 )
 
-// visibleLanes is how many threads of a process the viewer shows at first.
+// visibleLanes is how many lanes of a process the viewer shows at first, beside those that are real threads.
 const visibleLanes = 3
 
-func (p *profile) meta() *geckofile.Meta {
+func (p *profile) meta(threads []thread) *geckofile.Meta {
 	const interval = 0.001
 	first, last := float64(p.whole.Start-p.zero)/1e6, float64(p.whole.End-p.zero)/1e6
 	m := &geckofile.Meta{
 		ImportedFrom: geckofile.Origin, Layout: geckofile.Layout,
 		GeckoVersion: geckoVersion, ProcessedVersion: processedVersion,
-		Product: cmp.Or(p.title, "OpenTelemetry traces"), Interval: interval,
+		Product: p.title, Interval: interval,
 		// The viewer leaves out what happens at the very end.
 		StartTime: p.zero / 1e6, ProfilingStart: first, ProfilingEnd: last + max(interval, (last-first)/1000),
 		Symbolicated: true, NoSymbolication: true, OneStackType: true, NotOnSearchfox: true, KeepThreadOrder: true,
 		Categories: p.categories.meta(), Schemas: p.types.schemas,
+		// With more than one thread selected, the viewer ignores weights.
+		SelectedThreads: []int{0},
 	}
-	for i, t := range p.threads() {
-		if t.rank < visibleLanes {
+	for i, t := range threads {
+		if !t.hidden {
 			m.VisibleThreads = append(m.VisibleThreads, i)
 		}
-		if len(t.markers) > 0 {
-			m.SelectedThreads = append(m.SelectedThreads, i)
-		}
-	}
-	if m.SelectedThreads == nil {
-		m.SelectedThreads = []int{0}
 	}
 	if shifts := p.tree.Shifts(); len(shifts) > 0 {
 		m.Sections = append(m.Sections, skewSection(shifts))

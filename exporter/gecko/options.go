@@ -19,14 +19,18 @@ type config struct {
 	maxLanes int
 	plain    bool
 	keepSkew bool
+	// aligned says that the traces were moved to start together.
+	aligned bool
 
 	// Where a large profile loses detail. Only tests change them.
-	maxDetailedSpans, maxSteps int
+	maxDetailedSpans, maxSteps, maxRepeated int
 }
 
 func (c config) withDefaults() config {
 	c.maxLanes = cmp.Or(c.maxLanes, DefaultMaxLanes)
 	c.maxDetailedSpans, c.maxSteps = cmp.Or(c.maxDetailedSpans, maxDetailedSpans), cmp.Or(c.maxSteps, maxSteps)
+	c.maxRepeated = cmp.Or(c.maxRepeated, maxRepeated)
+	c.title = cmp.Or(c.title, "OpenTelemetry traces")
 	return c
 }
 

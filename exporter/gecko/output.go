@@ -52,7 +52,7 @@ func (o *output) next() {
 func (o *output) close() { o.buf, o.bare = append(o.buf, ']'), false }
 
 // column writes an array of integers.
-func column[T ~int32 | ~uint32](o *output, before string, values []T) {
+func column[T ~int32 | ~uint32 | ~uint16 | ~uint8](o *output, before string, values []T) {
 	o.open(before)
 	for _, v := range values {
 		o.next()

@@ -2,17 +2,15 @@ package gecko
 
 import (
 	"io"
-	"strconv"
-	"strings"
 
-	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
+	"go.opentelemetry.io/collector/pdata/pcommon"
 
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
 )
 
 // A profile is written in two steps. newProfile decides all that the metadata
-// must say: processes, lanes, colours and marker types. Then write streams the
-// threads one by one, and last the tables that they filled.
+// must say: processes, lanes, bands, colours and marker types. Then write streams
+// the threads one by one, and last the tables that they filled.
 type profile struct {
 	config
 	tree  *spantree.Tree
@@ -25,8 +23,12 @@ type profile struct {
 	types      markerTypes
 	processes  []*process
 	places     []place // By span index.
-	samples    sampler
-	openings   [256]rowOpening
+	// threadNames has the traces that stand for threads.
+	threadNames map[pcommon.TraceID]string
+	bands       []band
+	namedRows   map[namedRow]stringIndex
+	samples     sampler
+	openings    [256]rowOpening
 }
 
 // A place is where a span appears.
@@ -38,27 +40,25 @@ type place struct {
 	category   categoryIndex
 }
 
-// A process is a service instance.
-type process struct {
-	name    string
-	service resourceIndex
-	spans   []int32 // In the tree's order.
-	lanes   []lane
-}
-
 func newProfile(tree *spantree.Tree, c config) *profile {
 	p := &profile{
-		config:     c,
-		tree:       tree,
-		whole:      tree.Interval(),
-		categories: newCategories(),
-		types:      newMarkerTypes(tree),
+		config:      c,
+		tree:        tree,
+		whole:       tree.Interval(),
+		categories:  newCategories(),
+		types:       newMarkerTypes(tree),
+		threadNames: findThreadNames(tree),
+		namedRows:   map[namedRow]stringIndex{},
 	}
 	p.zero = p.whole.Start - p.whole.Start%1e6
+	p.tables.strings.add("") // A label's template takes the index 0 for no value.
 	p.placeSpans()
 	for _, proc := range p.processes {
 		p.assignLanes(proc)
+		p.nameLanes(proc)
 	}
+	p.bands = p.newBands()
+	p.drawLanes()
 	p.samples = p.newSampler()
 	return p
 }
@@ -89,7 +89,7 @@ func (p *profile) placeSpans() {
 				at.localStack = above.localStack
 			}
 		}
-		l := look{s.Name(), proc.service, at.category}
+		l := look{s.Name(), proc.resource, at.category}
 		frame, ok := frames[l]
 		if !ok {
 			frame = p.tables.spanFrame(l.name, l.service, l.category)
@@ -101,42 +101,13 @@ func (p *profile) placeSpans() {
 	}
 }
 
-// instanceKeys are the resource attributes that tell instances of a service apart.
-var instanceKeys = []string{
-	string(semconv.ServiceNamespaceKey), string(semconv.ServiceInstanceIDKey), string(semconv.K8SPodNameKey),
-	string(semconv.HostNameKey), string(semconv.ContainerIDKey), string(semconv.ProcessPIDKey),
-}
-
-// findProcesses returns each resource's process. Processes are in the order of
-// their first spans, so that callers stand above those they call.
-func (p *profile) findProcesses() []int32 {
-	processOf, seen := make([]int32, len(p.tree.Resources())), make([]bool, len(p.tree.Resources()))
-	var instances table[int32, string]
-	for s := range p.tree.Spans() {
-		r := s.Resource()
-		if seen[r.Index] {
-			continue
-		}
-		instance := []string{strconv.Quote(r.Service)}
-		for _, key := range instanceKeys {
-			v, _ := r.Attributes.Get(key)
-			instance = append(instance, strconv.Quote(v.String()))
-		}
-		processOf[r.Index], seen[r.Index] = instances.add(strings.Join(instance, "")), true
-		if len(instances.rows) > len(p.processes) {
-			service := p.tables.resources.add(p.tables.strings.add(r.Service))
-			p.processes = append(p.processes, &process{name: r.Service, service: service})
-		}
-	}
-	return processOf
-}
-
 func (p *profile) write(w io.Writer) error {
 	o := &output{w: w}
 	o.raw(`{"meta":`)
-	o.meta(p.meta())
+	threads := p.threads()
+	o.meta(p.meta(threads))
 	o.open(`,"libs":[],"pages":[],"threads":`)
-	for i, t := range p.threads() {
+	for i, t := range threads {
 		if o.err != nil {
 			break
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	"github.com/spanmark/spanmark/internal/format/geckofile"
@@ -15,24 +16,38 @@ import (
 	"github.com/spanmark/spanmark/marker"
 )
 
-var (
-	textFormat    = jsontext.Value(`"string"`)
-	integerFormat = jsontext.Value(`"integer"`)
+const (
+	keyExceptionStack = string(semconv.ExceptionStacktraceKey)
+	// formatLines is the viewer's format for a list of strings.
+	formatLines marker.Format = "list"
+)
 
-	nameField   = geckofile.Field{Key: "name", Label: "Name", Format: textFormat}
-	spanIDField = geckofile.Field{Key: "spanId", Label: "Span ID", Format: textFormat}
-	colorField  = geckofile.Field{Key: "color", Label: "Color", Format: textFormat, Hidden: true}
-	tableField  = geckofile.Field{Key: "attributes", Label: "Attributes", Format: jsontext.Value(
+var (
+	textFormat       = jsontext.Value(`"string"`)
+	sharedTextFormat = jsontext.Value(`"unique-string"`) // An index of the profile's strings.
+	integerFormat    = jsontext.Value(`"integer"`)
+
+	nameField     = geckofile.Field{Key: "name", Label: "Name", Format: textFormat}
+	serviceField  = geckofile.Field{Key: "service", Label: "Service", Format: sharedTextFormat}
+	instanceField = geckofile.Field{Key: "instance", Label: "Instance", Format: sharedTextFormat}
+	traceIDField  = geckofile.Field{Key: "traceId", Label: "Trace ID", Format: textFormat}
+	spanIDField   = geckofile.Field{Key: "spanId", Label: "Span ID", Format: textFormat}
+	colorField    = geckofile.Field{Key: "color", Label: "Color", Format: textFormat, Hidden: true}
+	tableField    = geckofile.Field{Key: "attributes", Label: "Attributes", Format: jsontext.Value(
 		`{"type":"table","columns":[{"type":"string"},{"type":"string"}]}`)}
 	droppedField = geckofile.Field{Key: "droppedAttributes", Label: "Dropped attributes", Format: integerFormat}
 
-	eventFields = []geckofile.Field{tableField, spanIDField, droppedField, colorField}
-	spanFields  = []geckofile.Field{
+	eventFields = []geckofile.Field{
+		serviceField, instanceField, tableField, traceIDField, spanIDField, droppedField, colorField,
+	}
+	spanFields = []geckofile.Field{
+		serviceField,
+		instanceField,
 		{Key: "kind", Label: "Kind", Format: textFormat},
 		{Key: "status", Label: "Status", Format: textFormat},
 		{Key: "statusMessage", Label: "Message", Format: textFormat},
 		tableField,
-		{Key: "traceId", Label: "Trace ID", Format: textFormat},
+		traceIDField,
 		spanIDField,
 		{Key: "parentId", Label: "Parent ID", Format: textFormat},
 		{Key: "clockShift", Label: "Shifted for clock skew", Format: textFormat},
@@ -46,10 +61,16 @@ var (
 		colorField,
 	}
 
+	// stackFields show stack traces line by line, in markers of every type.
+	stackFields = []marker.Field{
+		{Key: keyExceptionStack, Label: "Exception stack"},
+		{Key: marker.KeyStack, Label: "Stack"},
+	}
+
 	// otherKeys occur in a marker's data without being fields, or mean
 	// something to the viewer or to JavaScript wherever they occur.
 	otherKeys = []string{
-		"type", "cause", "origin", "flags", "slots", "exactTimes",
+		"type", "copy", "cause", "origin", "flags", "slots", "exactTimes",
 		"unfinished", "innerWindowID", "threadId", "startTime", "endTime",
 		"__defineGetter__", "__defineSetter__", "__lookupGetter__", "__lookupSetter__",
 		"__proto__", "constructor", "hasOwnProperty", "isPrototypeOf",
@@ -66,10 +87,10 @@ var (
 
 // A markerType says how the spans or events of one type become markers.
 type markerType struct {
-	opening string                // The JSON that begins a marker's data.
-	fields  map[string]typedField // By attribute.
-	graphs  int
-	label   []labelField
+	openings openings
+	fields   map[string]typedField // By attribute.
+	graphs   []string              // The attributes that are drawn as graphs.
+	label    []labelField
 }
 
 // A typedField shows an attribute by itself, outside the table of attributes.
@@ -82,8 +103,9 @@ type typedField struct {
 
 type markerTypes struct {
 	schemas     []geckofile.Schema
-	all         []*markerType // By schema.
+	all         []*markerType // In the order of the first schemas.
 	span, event *markerType
+	note        *markerType
 	byScope     []*markerType // Nil for a scope without a schema.
 	names       uniqueNames
 }
@@ -92,7 +114,6 @@ func newMarkerTypes(tree *spantree.Tree) markerTypes {
 	t := markerTypes{byScope: make([]*markerType, len(tree.Scopes())), names: newUniqueNames(viewerNames)}
 	t.span = t.add(marker.Schema{Type: geckofile.TypeSpan}, spanFields)
 	t.event = t.add(marker.Schema{Type: geckofile.TypeEvent}, eventFields)
-	t.schemas[0].Display = append(t.schemas[0].Display, "timeline-overview")
 	byText := map[string]*markerType{}
 	for _, scope := range tree.Scopes() {
 		text, _ := scope.Attributes.Get(marker.KeySchema)
@@ -105,7 +126,9 @@ func newMarkerTypes(tree *spantree.Tree) markerTypes {
 		}
 		byText[text.Str()], t.byScope[scope.Index] = typ, typ
 	}
+	t.note = t.add(marker.Schema{Type: "Note"}, nil)
 	t.writeLabels(tree)
+	t.addVariants()
 	return t
 }
 
@@ -122,10 +145,10 @@ func (t *markerTypes) ofEvent(tree *spantree.Tree, e spantree.Event) *markerType
 
 func (t *markerTypes) add(schema marker.Schema, common []geckofile.Field) *markerType {
 	shown := geckofile.Schema{
-		Name: t.names.take(schema.Type), Display: []string{"marker-chart", "marker-table"},
+		Name: t.names.take(schema.Type), Display: []string{inChartTab, inTableTab},
 		ColorField: colorField.Key, Fields: []geckofile.Field{nameField},
 	}
-	typ := &markerType{opening: `{"type":` + quote(shown.Name) + `,"name":`, fields: map[string]typedField{}}
+	typ := &markerType{fields: map[string]typedField{}}
 	keys := newUniqueNames(otherKeys)
 	for _, f := range append(slices.Clone(common), nameField) {
 		keys.take(f.Key)
@@ -145,27 +168,37 @@ func (t *markerTypes) add(schema marker.Schema, common []geckofile.Field) *marke
 		if f.InLabel {
 			typ.label = append(typ.label, labelField{attribute: f.Key, key: key})
 		}
-		typ.addField(&shown, f, key)
+		typ.addField(&shown, f, key, knownFormat(f.Format))
 	}
 	shown.Fields = append(shown.Fields, common...)
+	for _, f := range stackFields {
+		if _, declared := typ.fields[f.Key]; !declared {
+			typ.addField(&shown, f, keys.take(f.Key), formatLines)
+		}
+	}
 	t.schemas, t.all = append(t.schemas, shown), append(t.all, typ)
 	return typ
 }
 
-func (t *markerType) addField(shown *geckofile.Schema, f marker.Field, key string) {
-	field := typedField{index: len(shown.Fields), opening: "," + quote(key) + ":", format: f.Format}
-	field.graph = f.Graph == marker.GraphLine || f.Graph == marker.GraphFilled || f.Graph == marker.GraphBar
-	switch f.Format {
-	case marker.FormatURL, marker.FormatFilePath, marker.FormatSanitizedString:
-	case marker.FormatInteger, marker.FormatDecimal, marker.FormatDuration,
+// knownFormat returns a format that the viewer has.
+func knownFormat(format marker.Format) marker.Format {
+	switch format {
+	case marker.FormatURL, marker.FormatFilePath, marker.FormatSanitizedString,
+		marker.FormatInteger, marker.FormatDecimal, marker.FormatDuration,
 		marker.FormatMilliseconds, marker.FormatSeconds, marker.FormatTime, marker.FormatBytes, marker.FormatPercentage:
+		return format
 	default:
-		field.format = marker.FormatString
+		return marker.FormatString
 	}
+}
+
+func (t *markerType) addField(shown *geckofile.Schema, f marker.Field, key string, format marker.Format) {
+	field := typedField{index: len(shown.Fields), opening: "," + quote(key) + ":", format: format}
+	field.graph = f.Graph == marker.GraphLine || f.Graph == marker.GraphFilled || f.Graph == marker.GraphBar
 	if field.graph {
-		color := palette[t.graphs%len(palette)].marker
+		color := palette[len(t.graphs)%len(palette)].marker
 		shown.Graphs = append(shown.Graphs, geckofile.Graph{Key: key, Type: string(f.Graph), Color: color})
-		t.graphs++
+		t.graphs = append(t.graphs, f.Key)
 	}
 	shown.Fields = append(shown.Fields, geckofile.Field{
 		Key: key, Label: cmp.Or(f.Label, f.Key), Format: jsontext.Value(quote(string(field.format))), Attribute: f.Key,

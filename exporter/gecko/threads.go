@@ -1,54 +1,91 @@
 package gecko
 
 import (
+	"iter"
+	"slices"
 	"strconv"
 )
 
-// A thread is one track of the viewer. The first thread of a process holds all
-// its markers, so that they form one waterfall.
+// A thread is one track of the viewer.
 type thread struct {
 	name        string
 	processName string
-	pid         int
-	rank        int     // Its place in its process.
-	markers     []int32 // Indexes of spans.
-	sample      func()  // Fills the profile's sampler.
+	pid         string
+	rank        int  // Its place in its process.
+	hidden      bool // Only the tracks menu has it at first.
+	markers     iter.Seq[drawing]
+	// note, if set, is the text of one more marker, which says where the missing ones are.
+	note   string
+	sample func() // Fills the profile's sampler.
 }
 
-// overviewPID is the process of the threads that span all services.
-const overviewPID = 0
+const (
+	// overviewPID is the process of the threads that span all services. The viewer does not print it.
+	overviewPID  = "0"
+	overviewName = "All services"
+
+	partialNote = "This track has markers only for the first traces. Select the track All spans for the rest"
+)
 
 // threads lists first those that the viewer shows at first. When it saves a copy
 // without the hidden ones it does not renumber initialVisibleThreads, and it
 // cannot open a profile in which one of those numbers is past the end.
 func (p *profile) threads() []thread {
+	threads := []thread{p.allSpansThread(), p.criticalPathThread()}
 	var hidden []thread
-	threads := []thread{
-		{name: "All spans", processName: "All services", pid: overviewPID, sample: p.sampleSelfTime},
-		{name: "Critical path", processName: "All services", pid: overviewPID, rank: 1, sample: p.sampleCriticalPath},
-	}
-	for i, proc := range p.processes {
-		for rank, l := range proc.lanes {
-			t := thread{
-				name:        proc.name,
-				processName: proc.name,
-				pid:         overviewPID + 1 + i,
-				rank:        rank,
-				sample:      func() { p.sampleLane(proc, l) },
-			}
-			if rank == 0 {
-				t.markers = proc.spans
-			} else {
-				t.name += " #" + strconv.Itoa(rank+1)
-			}
-			if rank < visibleLanes {
-				threads = append(threads, t)
-			} else {
+	for _, proc := range p.processes {
+		for rank := range proc.lanes {
+			if t := p.laneThread(proc, rank); t.hidden {
 				hidden = append(hidden, t)
+			} else {
+				threads = append(threads, t)
 			}
 		}
 	}
 	return append(threads, hidden...)
+}
+
+// allSpansThread is the thread that the viewer opens on.
+func (p *profile) allSpansThread() thread {
+	return thread{
+		name: "All spans", processName: overviewName, pid: overviewPID,
+		markers: p.drawAll(), sample: p.sampleSelfTime,
+	}
+}
+
+func (p *profile) criticalPathThread() thread {
+	markers, complete := p.drawCriticalPaths()
+	t := thread{
+		name: "Critical path", processName: overviewName, pid: overviewPID, rank: 1,
+		markers: slices.Values(markers), sample: p.sampleCriticalPath,
+	}
+	if !complete {
+		t.note = partialNote
+	}
+	return t
+}
+
+func (p *profile) laneThread(proc *process, rank int) thread {
+	l := proc.lanes[rank]
+	isRealThread := l.name != "" && !l.owner.IsEmpty()
+	t := thread{
+		name: proc.name, processName: proc.service, pid: proc.pid, rank: rank,
+		hidden:  rank >= visibleLanes && !isRealThread,
+		markers: slices.Values(l.markers),
+		sample:  func() { p.sampleLane(proc, l) },
+	}
+	switch {
+	case l.name != "" && rank == 0:
+		t.name += " · " + l.name
+	case l.name != "":
+		t.name = l.name
+	case rank > 0:
+		t.name += " #" + strconv.Itoa(rank+1)
+	}
+	if proc.repeated < len(proc.spans) {
+		t.note = partialNote + ", and search for service:" + proc.service
+	}
+	return t
 }
 
 func (p *profile) sampleSelfTime() {
@@ -72,14 +109,15 @@ func (p *profile) writeThread(o *output, t thread, index int) {
 	o.text(t.name)
 	o.raw(`,"processName":`)
 	o.text(t.processName)
-	o.raw(`,"pid":"` + strconv.Itoa(t.pid) + `","tid":` + strconv.Itoa(index+1))
+	o.raw(`,"pid":`)
+	o.text(t.pid)
+	o.raw(`,"tid":` + strconv.Itoa(index+1))
 	o.raw(`,"isMainThread":` + strconv.FormatBool(t.rank == 0))
-	o.raw(`,"showMarkersInTimeline":` + strconv.FormatBool(len(t.markers) > 0))
 	o.raw(`,"processType":"default","processStartupTime":0,"processShutdownTime":null`)
 	o.raw(`,"registerTime":0,"unregisterTime":null,"pausedRanges":[],"samples":`)
 	t.sample()
 	p.samples.write(o)
 	o.raw(`,"markers":`)
-	(&markerWriter{profile: p, output: o}).write(t.markers)
+	(&markerWriter{profile: p, output: o}).write(t)
 	o.raw("}")
 }

@@ -57,11 +57,12 @@ func (s Span) Shift() time.Duration {
 	if !n.shifted {
 		return 0
 	}
-	return time.Duration(n.Start - n.stored.repairedInterval(0).Start)
+	return time.Duration(n.Start - s.moved() - n.stored.repairedInterval(0).Start)
 }
 
 // TimeOf returns when one of the span's events happened, by the corrected clock.
 func (s Span) TimeOf(e Event) int64 {
 	given := int64(min(e.Time, math.MaxInt64))
-	return max(addOffsets(given, int64(s.Shift())), 0)
+	corrected := addOffsets(given, int64(s.Shift()))
+	return max(addOffsets(corrected, s.moved()), 0)
 }

@@ -19,6 +19,8 @@ type Tree struct {
 	interrupted map[int32][]Interval
 	// shifts has what was done to the clocks of each trace that needed correcting.
 	shifts map[pcommon.TraceID][]Shift
+	// moved has what [Tree.Aligned] added to the times of each trace. It is nil in other trees.
+	moved map[pcommon.TraceID]int64
 	// hostsMatter says that some trace looks skewed, or has spans that share an id.
 	hostsMatter bool
 

@@ -109,16 +109,22 @@ func (k Kind) Write(w io.Writer, src Source, opts ...gecko.Option) error {
 }
 
 func writeProfile(w io.Writer, src Source, opts []gecko.Option) error {
-	profile := gecko.NewBuilder(opts...)
-	err := src(otlpdata.Decoding(func(td ptrace.Traces) error {
-		profile.Add(td)
-		return nil
-	}))
+	profile, err := Collect(src, opts...)
 	if err != nil {
 		return err
 	}
 	_, err = profile.WriteTo(w)
 	return err
+}
+
+// Collect returns a builder of profiles that holds the spans of src.
+func Collect(src Source, opts ...gecko.Option) (*gecko.Builder, error) {
+	profile := gecko.NewBuilder(opts...)
+	err := src(otlpdata.Decoding(func(td ptrace.Traces) error {
+		profile.Add(td)
+		return nil
+	}))
+	return profile, err
 }
 
 // lineBytes bounds the protobuf size of the request on one line of JSON. As

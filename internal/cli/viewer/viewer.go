@@ -7,12 +7,15 @@ import (
 	"cmp"
 	"crypto/rand"
 	"crypto/subtle"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/url"
 	"os"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -31,20 +34,24 @@ type Options struct {
 	Addr string
 }
 
-// A Server serves one profile, under a path that cannot be guessed. Of web
-// pages, only the viewer's may read it.
+// A Server serves some profiles, under paths that cannot be guessed. Of web
+// pages, only the viewer's may read them.
 type Server struct {
-	profile *os.File
-	size    int64
-	path    string
-	url     string
-	viewer  string
-	origin  string
+	profiles []profile
+	address  string // The scheme, host and port.
+	viewer   string
+	origin   string
 
 	http    *http.Server
 	stopped chan struct{}
 	fetched chan struct{}
 	once    sync.Once
+}
+
+type profile struct {
+	file *os.File
+	size int64
+	path string // Of its URL.
 }
 
 // CheckURL returns an error if address cannot be [Options.Viewer].
@@ -65,10 +72,9 @@ func originOf(address string) (string, error) {
 	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), defaultPort), nil
 }
 
-// Serve serves the profile in the file at path until Close is called.
-func Serve(path string, opt Options) (*Server, error) {
+// Serve serves the profiles in the files until Close is called. The names of the files must differ.
+func Serve(files []string, opt Options) (*Server, error) {
 	s := &Server{
-		path:    "/" + rand.Text() + "/profile.json.gz",
 		viewer:  strings.TrimRight(cmp.Or(opt.Viewer, DefaultURL), "/"),
 		stopped: make(chan struct{}), fetched: make(chan struct{}),
 	}
@@ -76,25 +82,43 @@ func Serve(path string, opt Options) (*Server, error) {
 	if s.origin, err = originOf(s.viewer); err != nil {
 		return nil, err
 	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, err
-	}
-	if s.profile, err = os.Open(path); err != nil {
-		return nil, err
+	folder := "/" + rand.Text() + "/"
+	for _, name := range files {
+		if err := s.open(name, folder+filepath.Base(name)); err != nil {
+			return nil, errors.Join(err, s.closeFiles())
+		}
 	}
 	listener, err := listen(cmp.Or(opt.Addr, ":0"))
 	if err != nil {
-		_ = s.profile.Close() // It was only read.
-		return nil, fmt.Errorf("cannot serve the profile: %w", err)
+		return nil, errors.Join(fmt.Errorf("cannot serve the profile: %w", err), s.closeFiles())
 	}
-	s.size, s.url = info.Size(), "http://"+reachable(listener.Addr())+s.path
+	s.address = "http://" + reachable(listener.Addr())
 	s.http = &http.Server{Handler: http.HandlerFunc(s.serve), ReadHeaderTimeout: 10 * time.Second}
 	go func() {
 		defer close(s.stopped)
 		_ = s.http.Serve(listener) // It ends only through Close.
 	}()
 	return s, nil
+}
+
+func (s *Server) open(name, path string) error {
+	info, err := os.Stat(name)
+	if err != nil {
+		return err
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	s.profiles = append(s.profiles, profile{file, info.Size(), path})
+	return nil
+}
+
+func (s *Server) closeFiles() (err error) {
+	for _, p := range s.profiles {
+		err = errors.Join(err, p.file.Close())
+	}
+	return err
 }
 
 func listen(addr string) (net.Listener, error) {
@@ -114,15 +138,15 @@ func reachable(addr net.Addr) string {
 	return addr.String()
 }
 
-// URL returns the address of the profile itself.
-func (s *Server) URL() string { return s.url }
+// URL returns the address of a profile itself, by its place among the files.
+func (s *Server) URL(i int) string { return s.address + s.profiles[i].path }
 
-// Link returns the address that opens the profile's waterfall in the viewer.
-func (s *Server) Link() string {
-	return s.viewer + "/from-url/" + url.QueryEscape(s.url) + "/marker-chart/"
+// Link returns the address that opens a profile's waterfall in the viewer.
+func (s *Server) Link(i int) string {
+	return s.viewer + "/from-url/" + url.QueryEscape(s.URL(i)) + "/marker-chart/"
 }
 
-// Fetched is closed once the whole profile has been sent. The server goes on,
+// Fetched is closed once a whole profile has been sent. The server goes on,
 // since reloading the page fetches it again.
 func (s *Server) Fetched() <-chan struct{} { return s.fetched }
 
@@ -130,11 +154,14 @@ func (s *Server) Fetched() <-chan struct{} { return s.fetched }
 func (s *Server) Close() error {
 	err := s.http.Close()
 	<-s.stopped
-	return cmp.Or(err, s.profile.Close())
+	return cmp.Or(err, s.closeFiles())
 }
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
-	if subtle.ConstantTimeCompare([]byte(r.URL.Path), []byte(s.path)) != 1 {
+	i := slices.IndexFunc(s.profiles, func(p profile) bool {
+		return subtle.ConstantTimeCompare([]byte(r.URL.Path), []byte(p.path)) == 1
+	})
+	if i < 0 {
 		http.NotFound(w, r)
 		return
 	}
@@ -154,9 +181,9 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	case http.MethodGet, http.MethodHead:
 		// The viewer unpacks gzip by itself.
 		h.Set("Content-Type", "application/octet-stream")
-		h.Set("Content-Length", strconv.FormatInt(s.size, 10))
+		h.Set("Content-Length", strconv.FormatInt(s.profiles[i].size, 10))
 		if r.Method == http.MethodGet {
-			s.send(w)
+			s.send(w, s.profiles[i])
 		}
 	default:
 		h.Set("Allow", "GET, HEAD, OPTIONS")
@@ -164,8 +191,8 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (s *Server) send(w http.ResponseWriter) {
-	_, err := io.Copy(w, io.NewSectionReader(s.profile, 0, s.size))
+func (s *Server) send(w http.ResponseWriter, p profile) {
+	_, err := io.Copy(w, io.NewSectionReader(p.file, 0, p.size))
 	if err == nil && http.NewResponseController(w).Flush() == nil {
 		s.once.Do(func() { close(s.fetched) })
 	}

@@ -22,7 +22,7 @@ func serve(t *testing.T, opt viewer.Options) *viewer.Server {
 	if err := os.WriteFile(path, []byte("the profile"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	s, err := viewer.Serve(path, opt)
+	s, err := viewer.Serve([]string{path}, opt)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -62,18 +62,18 @@ func ask(t *testing.T, method, address, origin string) answer {
 
 func TestOnlyTheViewerReadsTheProfile(t *testing.T) {
 	s := serve(t, viewer.Options{})
-	root := s.URL()[:strings.Index(s.URL()[len("http://"):], "/")+len("http://")]
+	root := s.URL(0)[:strings.Index(s.URL(0)[len("http://"):], "/")+len("http://")]
 	for _, c := range []struct {
 		method, address, origin string
 		status                  int
 	}{
 		{http.MethodGet, root + "/", viewer.DefaultURL, http.StatusNotFound},
 		{http.MethodGet, root + "/profile.json.gz", viewer.DefaultURL, http.StatusNotFound},
-		{http.MethodGet, s.URL(), viewer.DefaultURL + ".example", http.StatusForbidden},
-		{http.MethodGet, s.URL(), "null", http.StatusForbidden},
-		{http.MethodPost, s.URL(), viewer.DefaultURL, http.StatusMethodNotAllowed},
-		{http.MethodOptions, s.URL(), viewer.DefaultURL, http.StatusNoContent},
-		{http.MethodHead, s.URL(), viewer.DefaultURL, http.StatusOK},
+		{http.MethodGet, s.URL(0), viewer.DefaultURL + ".example", http.StatusForbidden},
+		{http.MethodGet, s.URL(0), "null", http.StatusForbidden},
+		{http.MethodPost, s.URL(0), viewer.DefaultURL, http.StatusMethodNotAllowed},
+		{http.MethodOptions, s.URL(0), viewer.DefaultURL, http.StatusNoContent},
+		{http.MethodHead, s.URL(0), viewer.DefaultURL, http.StatusOK},
 	} {
 		if got := ask(t, c.method, c.address, c.origin); got.status != c.status || got.body == "the profile" {
 			t.Errorf("%v: %v", c, got)
@@ -86,7 +86,7 @@ func TestOnlyTheViewerReadsTheProfile(t *testing.T) {
 	}
 	for _, origin := range []string{viewer.DefaultURL, ""} {
 		want := answer{200, viewer.DefaultURL, "the profile"}
-		if got := ask(t, http.MethodGet, s.URL(), origin); got != want {
+		if got := ask(t, http.MethodGet, s.URL(0), origin); got != want {
 			t.Errorf("got %v, want %v", got, want)
 		}
 	}
@@ -94,8 +94,8 @@ func TestOnlyTheViewerReadsTheProfile(t *testing.T) {
 }
 
 func TestEachServerHasItsOwnPathOnLoopback(t *testing.T) {
-	a, _ := url.Parse(serve(t, viewer.Options{}).URL())
-	b, _ := url.Parse(serve(t, viewer.Options{Addr: ":0"}).URL())
+	a, _ := url.Parse(serve(t, viewer.Options{}).URL(0))
+	b, _ := url.Parse(serve(t, viewer.Options{Addr: ":0"}).URL(0))
 	onLoopback := a.Hostname() == "127.0.0.1" && b.Hostname() == "127.0.0.1"
 	if a.Path == b.Path || len(filepath.Dir(a.Path)) < 26 || !onLoopback {
 		t.Error(a, b)
@@ -109,12 +109,12 @@ func TestASelfHostedViewer(t *testing.T) {
 		"http://[::1]:8080":                  "http://[::1]:8080",
 	} {
 		s := serve(t, viewer.Options{Viewer: address})
-		if got := ask(t, http.MethodGet, s.URL(), origin); got.allowed != origin || got.status != http.StatusOK {
+		if got := ask(t, http.MethodGet, s.URL(0), origin); got.allowed != origin || got.status != http.StatusOK {
 			t.Errorf("%s: %v", address, got)
 		}
-		encoded := strings.NewReplacer(":", "%3A", "/", "%2F").Replace(s.URL())
-		if want := strings.TrimSuffix(address, "/") + "/from-url/" + encoded + "/marker-chart/"; s.Link() != want {
-			t.Errorf("link %s, want %s", s.Link(), want)
+		encoded := strings.NewReplacer(":", "%3A", "/", "%2F").Replace(s.URL(0))
+		if want := strings.TrimSuffix(address, "/") + "/from-url/" + encoded + "/marker-chart/"; s.Link(0) != want {
+			t.Errorf("link %s, want %s", s.Link(0), want)
 		}
 	}
 }

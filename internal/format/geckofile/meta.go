@@ -3,8 +3,8 @@
 // values are shown as text. The rest follows the Firefox Profiler's processed
 // format.
 //
-// Traces are read back from the metadata and the markers alone. Neither refers
-// to the profile's shared tables, which the viewer rewrites when it saves.
+// Traces are read back from the metadata and the markers alone. Nothing that is
+// read refers to the profile's shared tables, which the viewer rewrites when it saves.
 package geckofile
 
 import "github.com/go-json-experiment/json/jsontext"
@@ -14,10 +14,16 @@ const (
 	Origin = "OpenTelemetry traces, by spanmark"
 	// Layout is the version of what this package describes. Raise it for any
 	// change that an older reader would misread, and go on reading all before it.
-	Layout = 1
+	//
+	// Layout 2 added these to a marker's data: "copy", which says that the marker is
+	// only for show; "service" and "instance", which are not read back either; and
+	// fields that hold a text as a list of its lines.
+	Layout = 2
 	// MaxLanes is the most threads that a process may be given. Finding a free
 	// one takes time in proportion to their number.
 	MaxLanes = 1000
+	// MaxBands is how many traces get a band of the Marker Chart. Their numbers have two digits.
+	MaxBands = 99
 )
 
 // Meta is a profile's metadata. It comes first in the file.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -117,13 +118,16 @@ type data struct {
 	kind, status, statusMessage, traceState               string
 	flags, droppedAttributes, droppedEvents, droppedLinks uint32
 
+	// copy says that another marker holds the same span or event.
+	copy bool
+
 	origin, slots []uint32
 	exactTimes    []uint64
 	rows, links   [][]scalar
 	fields        map[string]scalar // All other members.
 }
 
-func decodeData(d *jsonstream.Decoder) *data {
+func decodeData(d *jsonstream.Decoder, layout int) *data {
 	m := &data{}
 	for name := range d.Object() {
 		if text := m.textField(name); text != nil {
@@ -151,14 +155,34 @@ func decodeData(d *jsonstream.Decoder) *data {
 		case "color", "cause":
 			d.Skip()
 		default:
-			if m.fields == nil {
-				m.fields = map[string]scalar{}
-			}
-			key := string(name)
-			m.fields[key] = decodeScalar(d)
+			m.decodeOther(d, name, layout)
 		}
 	}
 	return m
+}
+
+func (m *data) decodeOther(d *jsonstream.Decoder, name []byte, layout int) {
+	// In layout 1, a typed field could have one of these keys.
+	if layout >= 2 {
+		switch string(name) {
+		case "copy":
+			m.copy = decodeScalar(d).kind == 't'
+			return
+		case "service", "instance":
+			d.Skip()
+			return
+		}
+	}
+	if m.fields == nil {
+		m.fields = map[string]scalar{}
+	}
+	key := string(name)
+	if d.Kind() == '[' {
+		lines := decodeList(d, (*jsonstream.Decoder).Str)
+		m.fields[key] = scalar{'"', strings.Join(lines, "\n")}
+	} else {
+		m.fields[key] = decodeScalar(d)
+	}
 }
 
 func (m *data) textField(name []byte) *string {

@@ -15,6 +15,7 @@ import (
 
 // meta is what markers refer to. Its resources and scopes hold no spans.
 type meta struct {
+	layout    int
 	zero      int64 // Unix nanoseconds.
 	limits    format.Limits
 	countItem func() error                 // It counts an element of a literal.
@@ -26,7 +27,7 @@ type meta struct {
 
 func newMeta(from *geckofile.Meta, limits format.Limits, countItem func() error) (*meta, error) {
 	m := &meta{
-		zero: from.StartTime * 1e6, limits: limits, countItem: countItem,
+		layout: from.Layout, zero: from.StartTime * 1e6, limits: limits, countItem: countItem,
 		fields: map[string][]geckofile.Field{}, types: map[string]int{},
 	}
 	for _, s := range from.Schemas {

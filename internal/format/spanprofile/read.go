@@ -53,6 +53,8 @@ type reader struct {
 	table markerTable
 	// copied is the memory that the copies of resources and scopes have taken, in all batches.
 	copied int64
+	// Whether any marker was only for show, and whether any was not.
+	sawCopy, sawOriginal bool
 }
 
 func (r *reader) readProfile() {
@@ -68,6 +70,9 @@ func (r *reader) readProfile() {
 		default:
 			for range r.json.Records() {
 				r.readThread()
+			}
+			if r.sawCopy && !r.sawOriginal {
+				r.json.Damagef(`the profile was saved without the track "All spans", which holds its spans`)
 			}
 		}
 	}

@@ -59,12 +59,18 @@ func (r *reader) readColumn(name string) {
 
 func (r *reader) readMarker() {
 	t := &r.table
-	d := decodeData(r.json)
+	d := decodeData(r.json, r.meta.layout)
 	if r.json.Failed() {
 		return
 	}
 	row := t.rows
 	t.rows++
+	if d.copy {
+		t.open = false
+		r.sawCopy = true
+		return
+	}
+	r.sawOriginal = true
 	if len(d.exactTimes) == 2 {
 		row = exactRow
 	}
