@@ -169,11 +169,7 @@ func TestProfileCorrectsClockSkew(t *testing.T) {
 func TestProfileOfOneTraceWith100000Spans(t *testing.T) {
 	td := tracegen.Trace(tracegen.Random(100_000, 1)...)
 	viewer := profilercli.Load(t, convertToProfile(t, writeOTLPFrames(t, slices.Values([]ptrace.Traces{td}))))
-	markers := 0
-	for _, thread := range viewer.Threads() {
-		markers += thread.MarkerCount
-	}
-	if markers != 100_000 {
+	if markers := viewer.Threads()[0].MarkerCount; markers != 100_000 {
 		t.Errorf("%d markers", markers)
 	}
 	checkCallTrees(t, viewer, spantest.Spans(td))
@@ -198,7 +194,7 @@ func TestProfileShowsTypedAndUnfinishedSpans(t *testing.T) {
 	}
 	got := spans[0]
 	wait := got.Fields[2]
-	if got.Label != "query SELECT 1 (unfinished)" || !got.HasStack ||
+	if got.Label != "db: query SELECT 1 (unfinished)" || !got.HasStack ||
 		wait.Label != "Wait" || wait.FormattedValue != "1.500ms" {
 		t.Errorf("%+v", got)
 	}

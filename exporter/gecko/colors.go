@@ -61,7 +61,7 @@ func newCategories() categories {
 
 		categoryOtherTraces: {"Other traces", palette[0]},
 		categoryGraphs:      {"Values of graphs", palette[0]},
-		categoryNote:        {"Note", palette[0]},
+		categoryNote:        {"(Note)", palette[0]}, // It sorts before the bands.
 	}}
 }
 

@@ -22,18 +22,16 @@ import (
 	"github.com/spanmark/spanmark/marker"
 )
 
-// markers lists the markers of all threads: their thread, name, and fields.
+// markers lists what the Marker Table shows at first: each marker's name and fields.
 func markers(p *geckotest.Profile, keys ...string) (rows []string) {
-	for _, thread := range p.Threads {
-		for i := range thread.Markers.Length {
-			row := thread.Name + " " + p.Shared.StringArray[thread.Markers.Int("name", i)]
-			for _, key := range keys {
-				if value, ok := thread.Data(i)[key]; ok {
-					row += fmt.Sprint(" ", value)
-				}
+	for _, m := range p.Markers(p.Threads[0], geckotest.MarkerTable) {
+		row := m.Name
+		for _, key := range keys {
+			if value, ok := m.Data[key]; ok {
+				row += fmt.Sprint(" ", value)
 			}
-			rows = append(rows, row)
 		}
+		rows = append(rows, row)
 	}
 	return rows
 }
@@ -42,7 +40,7 @@ func named(td ptrace.Traces, name string) spantest.Span {
 	return spantest.Named(spantest.Spans(td), name)[0]
 }
 
-func TestSpansFormAWaterfall(t *testing.T) {
+func TestSpansAndEventsBecomeMarkers(t *testing.T) {
 	td := checkout()
 	named(td, "select").Status().SetCode(ptrace.StatusCodeError)
 	named(td, "stock").Attributes().PutBool(marker.KeyUnfinished, true)
@@ -50,41 +48,32 @@ func TestSpansFormAWaterfall(t *testing.T) {
 	named(td, "charge").Events().AppendEmpty().SetName("retry")
 	p := load(t, td, gecko.WithTitle("Checkout"))
 	want := []string{
-		"shop Spans Span checkout 0000000000000001 blue",
-		"shop Spans Span charge 0000000000000002 blue [[amount 12]]",
-		"shop Events SpanEvent retry 0000000000000002",
-		"shop Spans Span stock 0000000000000003 orange true [[spanmark.unfinished true]]",
-		"bank Spans Span pay 0000000000000004 green",
-		"bank Spans Span select 0000000000000005 red error",
+		"checkout 0000000000000001 blue",
+		"charge 0000000000000002 blue [[amount 12]]",
+		"retry 0000000000000002",
+		"pay 0000000000000004 green",
+		"select 0000000000000005 red error",
+		"stock 0000000000000003 orange true [[spanmark.unfinished true]]",
 	}
-	got := markers(p, "type", "name", "spanId", "color", "status", "unfinished", "attributes")
+	got := markers(p, "spanId", "color", "status", "unfinished", "attributes")
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
-	if !slices.Equal(p.Meta.InitialSelectedThreads, []int{2, 4}) || p.Meta.Product != "Checkout" {
+	if !slices.Equal(p.Meta.InitialSelectedThreads, []int{0}) || p.Meta.Product != "Checkout" {
 		t.Errorf("%q opens on the threads %v", p.Meta.Product, p.Meta.InitialSelectedThreads)
 	}
-	if start := p.Meta.StartTime*ms + int64(p.Threads[2].Markers.Time("startTime", 1)); start != tracegen.Epoch+20*ms {
+	if start := p.Meta.StartTime*ms + int64(p.Threads[0].Markers.Time("startTime", 1)); start != tracegen.Epoch+20*ms {
 		t.Errorf("charge starts %d ns after the first span", start-tracegen.Epoch)
 	}
 }
 
-func TestAServiceInstanceIsAProcess(t *testing.T) {
-	td := ptrace.NewTraces()
-	attrs := [][2]string{
-		{"service.instance.id", "a"}, {"service.instance.id", "b"}, {"os.type", "linux"}, {"os.type", "Linux"},
-	}
-	for i, attr := range attrs {
-		one := tracegen.Trace(span("shop", "op", uint64(i+1), 0, int64(i), int64(i+1)))
-		one.ResourceSpans().At(0).Resource().Attributes().PutStr(attr[0], attr[1])
-		one.ResourceSpans().MoveAndAppendTo(td.ResourceSpans())
-	}
-	var got []int
-	for _, thread := range load(t, td).Threads[2:] {
-		got = append(got, thread.Markers.Length)
-	}
-	if !slices.Equal(got, []int{1, 1, 2}) {
-		t.Errorf("the processes have %v spans", got)
+func TestAnExceptionsStackKeepsItsLines(t *testing.T) {
+	td := tracegen.Trace(span("a", "op", 1, 0, 0, 1))
+	e := named(td, "op").Events().AppendEmpty()
+	e.Attributes().PutStr("exception.stacktrace", "panic: no\n\ngoroutine 1:\n\tmain.go:3\n")
+	got := load(t, td).Threads[0].Data(1)["exception.stacktrace"]
+	if diff := cmp.Diff([]any{"panic: no", "\ngoroutine 1:", "\tmain.go:3\n"}, got); diff != "" {
+		t.Error(diff)
 	}
 }
 
@@ -109,9 +98,9 @@ func TestTypedMarkersKeepTheirSchemas(t *testing.T) {
 	}
 	p := load(t, td)
 	want := []string{
-		"db Spans query SELECT 1 1.5 [[rows many]]",
-		"db connections pool 3 [[marker.type pool]]",
-		"db connections pool 5 [[marker.type pool]]",
+		"query query (table) SELECT 1 1.5 [[rows many]]",
+		"connections pool 3 [[marker.type pool]]",
+		"connections pool 5 [[marker.type pool]]",
 	}
 	if diff := cmp.Diff(want, markers(p, "type", "db_query_text", "pool.wait", "pool.used", "attributes")); diff != "" {
 		t.Error(diff)
@@ -208,8 +197,10 @@ func TestRedactionLeavesNoTrace(t *testing.T) {
 	if bytes.Contains(text, []byte("hunter2")) {
 		t.Error("the secret is in the profile")
 	}
-	if n := bytes.Count(text, []byte("public")); n != 6 || !bytes.Contains(text, []byte(`"user_email":"REDACTED"`)) {
-		t.Errorf("%d of 6 other values are left, or the type is lost", n)
+	// The resource and the scope are written once, and the span five times with its four maps.
+	const others = 2 + 5*4
+	if n := bytes.Count(text, []byte("public")); n != others || !bytes.Contains(text, []byte(`"user_email":"REDACTED"`)) {
+		t.Errorf("%d of %d other values are left, or the type is lost", n, others)
 	}
 }
 
@@ -217,14 +208,14 @@ func TestHostileTracesGiveAValidProfile(t *testing.T) {
 	tracegen.Check(t, func(t *rapid.T) {
 		td := tracegen.Hostile(t)
 		load(t, td)
-		load(t, td, gecko.AsVeryLarge())
+		load(t, td, gecko.AsVeryLarge(), gecko.AsLargeTraces())
 	})
 }
 
 func TestInvalidUTF8IsReplaced(t *testing.T) {
 	td := tracegen.Trace(span("s\xff", "n\xff", 1, 0, 0, 1))
 	named(td, "n\xff").Attributes().PutEmptySlice("k\xff").AppendEmpty().SetStr("v\xff")
-	if diff := cmp.Diff([]string{`s� Spans n� [[k� ["v�"]]]`}, markers(load(t, td), "name", "attributes")); diff != "" {
+	if diff := cmp.Diff([]string{`n� n� [[k� ["v�"]]]`}, markers(load(t, td), "name", "attributes")); diff != "" {
 		t.Error(diff)
 	}
 }

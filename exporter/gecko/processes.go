@@ -14,6 +14,7 @@ import (
 type process struct {
 	identity
 	name     string
+	label    string // The name, cut to fit a track.
 	pid      string
 	resource resourceIndex // The service, for frames.
 	// fields is the JSON that names the process in a marker's data.
@@ -98,6 +99,7 @@ func (p *profile) addProcesses(identities []identity) {
 			proc.name = processName(id.service, instance)
 			proc.fields += `,"instance":` + strconv.Itoa(int(p.tables.strings.add(instance)))
 		}
+		proc.label = trackLabel(id.service, proc.name)
 		p.processes = append(p.processes, proc)
 	}
 }
@@ -121,12 +123,23 @@ func (c census) instance(id identity) string {
 	return strings.Join(all, " ")
 }
 
-// processName is short, as a track's label is: a pod is often named after its service.
+// processName says the service once: a pod is often named after its service.
 func processName(service, instance string) string {
 	if strings.HasPrefix(instance, service) {
 		return instance
 	}
 	return service + " (" + instance + ")"
+}
+
+// trackLabel leaves out the middle of a pod's name that is too long for a track. The
+// viewer would cut its end, which is all that tells it from the other pods.
+func trackLabel(service, name string) string {
+	const fits = 20
+	lastPart := strings.LastIndex(name, "-")
+	if len(name) <= fits || !strings.HasPrefix(name, service+"-") || lastPart <= len(service) {
+		return name
+	}
+	return service + "…" + name[lastPart:]
 }
 
 // pid returns what the viewer prints after "PID:", which must differ for each

@@ -69,7 +69,7 @@ func (p *profile) laneThread(proc *process, rank int) thread {
 	l := proc.lanes[rank]
 	isRealThread := l.name != "" && !l.owner.IsEmpty()
 	t := thread{
-		name: proc.name, processName: proc.service, pid: proc.pid, rank: rank,
+		name: proc.label, processName: proc.name, pid: proc.pid, rank: rank,
 		hidden:  rank >= visibleLanes && !isRealThread,
 		markers: slices.Values(l.markers),
 		sample:  func() { p.sampleLane(proc, l) },
@@ -80,7 +80,7 @@ func (p *profile) laneThread(proc *process, rank int) thread {
 	case l.name != "":
 		t.name = l.name
 	case rank > 0:
-		t.name += " #" + strconv.Itoa(rank+1)
+		t.name = proc.service + " #" + strconv.Itoa(rank+1)
 	}
 	if proc.repeated < len(proc.spans) {
 		t.note = partialNote + ", and search for service:" + proc.service

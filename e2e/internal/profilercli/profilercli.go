@@ -86,49 +86,72 @@ func (s *Session) Threads() []Thread {
 	return answer.Threads
 }
 
-// Services returns the names of the processes that have markers, sorted.
+// Selected returns the names of the threads that are selected.
+func (s *Session) Selected() (names []string) {
+	s.tb.Helper()
+	var answer struct{ SelectedThreads []Thread }
+	s.Query(&answer, "status")
+	for _, t := range answer.SelectedThreads {
+		names = append(names, t.Name)
+	}
+	return names
+}
+
+// Services returns the services of the spans, sorted.
 func (s *Session) Services() []string {
 	s.tb.Helper()
+	spans, _ := s.Markers()
 	var names []string
-	for _, t := range s.Threads() {
-		if t.MarkerCount > 0 {
-			names = append(names, t.ProcessName)
-		}
+	for _, m := range spans {
+		names = append(names, m.Service)
 	}
 	slices.Sort(names)
-	return names
+	return slices.Compact(names)
 }
 
 // A Marker is a span or an event as the viewer shows it.
 type Marker struct {
 	Service  string
 	Name     string
+	Category string
 	Label    string
 	Type     string `json:"markerType"`
 	HasStack bool
-	// Duration is in milliseconds, and nil for an instant.
+	// Start and Duration are in milliseconds. An instant has no Duration.
+	Start    float64
 	Duration *float64
 	Data     map[string]any
 	Fields   []struct{ Key, Label, FormattedValue string }
 }
 
-// Markers returns the intervals and the instants of all threads. Flags such as
-// "--search", "text" narrow them.
+// ThreadMarkers returns all markers of a thread, whichever tabs show them. Flags such
+// as "--search", "text" narrow them.
+func (s *Session) ThreadMarkers(t Thread, flags ...string) []Marker {
+	s.tb.Helper()
+	var answer struct{ FlatMarkers []Marker }
+	args := []string{"thread", "markers", "--thread", t.Handle, "--list", "--limit", "0"}
+	s.Query(&answer, append(args, flags...)...)
+	for i, m := range answer.FlatMarkers {
+		for _, f := range m.Fields {
+			if f.Key == "service" {
+				answer.FlatMarkers[i].Service = f.FormattedValue
+			}
+		}
+	}
+	return answer.FlatMarkers
+}
+
+// Markers returns each span and each event once, from the first thread. The flags
+// are those of [Session.ThreadMarkers].
 func (s *Session) Markers(flags ...string) (spans, events []Marker) {
 	s.tb.Helper()
-	for _, t := range s.Threads() {
-		if t.MarkerCount == 0 {
-			continue
-		}
-		var answer struct{ FlatMarkers []Marker }
-		args := []string{"thread", "markers", "--thread", t.Handle, "--list", "--limit", "0"}
-		s.Query(&answer, append(args, flags...)...)
-		for _, m := range answer.FlatMarkers {
-			if m.Service = t.ProcessName; m.Duration != nil {
-				spans = append(spans, m)
-			} else {
-				events = append(events, m)
-			}
+	for _, m := range s.ThreadMarkers(s.Threads()[0], flags...) {
+		switch {
+		case m.Data["copy"] == true:
+		case m.Duration != nil:
+			spans = append(spans, m)
+		default:
+			events = append(events, m)
 		}
 	}
 	return spans, events

@@ -50,6 +50,16 @@ func TestStoredProfilesOfEveryLayoutReadWhole(t *testing.T) {
 	}
 }
 
+// The first release wrote this from the traces of layout 2. They have typed fields
+// under the keys that layout 2 took for itself.
+func TestFieldsOfLayout1KeepTheirKeys(t *testing.T) {
+	want, err := new(ptrace.JSONUnmarshaler).UnmarshalTraces(stored(t, "layout2.otlp.json.gz"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	checkReadsAs(t, stored(t, "layout1-keys.json.gz"), want)
+}
+
 func TestAnUnknownLayoutIsRefusedByName(t *testing.T) {
 	profile := string(write(t, tracegen.Trace(tracegen.Chain(1)...)))
 	current := fmt.Sprintf(`"spanmarkLayout":%d,`, geckofile.Layout)

@@ -254,3 +254,48 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestStacksReadBackWithEveryLineBreak(t *testing.T) {
+	tracegen.Check(t, func(t *rapid.T) {
+		td := tracegen.Trace(tracegen.Chain(1)...)
+		s := spantest.Spans(td)[0]
+		stack := rapid.StringMatching(`[a\n\r\t]{0,8}`)
+		s.Attributes().PutStr(marker.KeyStack, stack.Draw(t, "stack"))
+		repeats := rapid.SampledFrom([]int{1, 1200}).Draw(t, "repeats")
+		long := strings.Repeat(stack.Draw(t, "exception"), repeats)
+		s.Events().AppendEmpty().Attributes().PutStr("exception.stacktrace", long)
+		checkReadsAs(t, resave(t, write(t, td)), td)
+	})
+}
+
+func TestEachSpanIsReadOnceWithItsRealTimes(t *testing.T) {
+	td := tracegen.Table(`
+		trace 1
+		1 0 shop@a client     0   100 call
+		2 1 bank@b server   210   290 pay | at 220 locked
+		trace 2
+		1 0 shop@a client 90000 90100 call | at 90001 sent
+		2 1 bank@b server 90210 90290 pay | at 90220 locked`)
+	b := gecko.NewBuilder(gecko.WithoutCompression())
+	b.Add(td)
+	var moved bytes.Buffer
+	if shown, _, err := b.WriteSlowestTo(&moved); err != nil || shown != 2 {
+		t.Fatal(shown, err)
+	}
+	for _, profile := range [][]byte{write(t, td), moved.Bytes()} {
+		checkReadsAs(t, profile, td)
+		if n := len(spantest.Spans(read(t, profile).Batches...)); n != 4 {
+			t.Errorf("%d spans, want 4", n)
+		}
+	}
+}
+
+func TestACopyWithoutTheFirstTrackSaysWhatItLacks(t *testing.T) {
+	profile := write(t, tracegen.Trace(tracegen.Chain(2)...))
+	from := bytes.Index(profile, []byte(`{"name":"All spans"`))
+	to := bytes.Index(profile, []byte(`{"name":"Critical path"`))
+	got := read(t, slices.Delete(profile, from, to))
+	if len(got.Batches) != 0 || len(got.Warnings) != 1 || !strings.Contains(got.Warnings[0].Message, `"All spans"`) {
+		t.Errorf("%d batches, and the warnings %v", len(got.Batches), got.Warnings)
+	}
+}

@@ -46,6 +46,7 @@ type Category struct{ Name, Color string }
 // A Schema describes a marker type.
 type Schema struct {
 	Name, ChartLabel string
+	Display          []string
 	Fields           []Field
 	Graphs           []struct{ Key, Type string }
 }

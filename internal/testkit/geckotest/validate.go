@@ -92,7 +92,7 @@ func (v *validator) checkShared() {
 		v.require(isIndex(offset, i+1), "stack %d has the prefix offset %v", i, offset)
 	}
 	v.indexes(s.FrameTable, "func", s.FuncTable.Length)
-	v.indexes(s.FrameTable, "category", len(v.Meta.Categories))
+	v.indexes(s.FrameTable, "category", min(len(v.Meta.Categories), 256)) // It is kept in a byte.
 	v.indexes(s.FuncTable, "name", strs)
 	v.indexes(s.FuncTable, "resource", s.ResourceTable.Length, -1.0)
 	v.indexes(s.FuncTable, "source", s.Sources.Length, nil)
@@ -103,13 +103,13 @@ func (v *validator) checkShared() {
 func (v *validator) checkMeta() {
 	m := &v.Meta
 	v.require(m.PreprocessedProfileVersion == 70, "version %d", m.PreprocessedProfileVersion)
-	v.require(len(m.Categories) <= 256, "%d categories do not fit a byte", len(m.Categories))
 	isGrey := func(c Category) bool { return c.Color == "grey" }
 	v.require(slices.ContainsFunc(m.Categories, isGrey), "no category is grey")
 	for _, c := range m.Categories {
 		v.require(slices.Contains(frameColors, c.Color), "category %q is %q", c.Name, c.Color)
 	}
-	v.require(len(m.InitialSelectedThreads) > 0, "no thread is selected")
+	v.require(len(m.InitialSelectedThreads) == 1,
+		"the threads %v are selected, and weights count only for one", m.InitialSelectedThreads)
 	for _, i := range m.InitialSelectedThreads {
 		v.require(slices.Contains(m.InitialVisibleThreads, i), "thread %d is selected and hidden", i)
 	}
@@ -179,7 +179,10 @@ func (v *validator) checkData(data map[string]any) {
 	}
 	schema := v.Meta.MarkerSchema[i]
 	for _, f := range schema.Fields {
-		if value, ok := data[f.Key]; ok {
+		value, ok := data[f.Key]
+		if ok && f.Format == "unique-string" {
+			v.require(isIndex(value, len(v.Shared.StringArray)), "%s.%s is the string %v", schema.Name, f.Key, value)
+		} else if ok {
 			v.require(suits(value, f.Format), "%s.%s is %#v, which is no %v", schema.Name, f.Key, value, f.Format)
 		}
 	}
@@ -206,7 +209,9 @@ func suits(value, format any) bool {
 		})
 	}
 	name, _ := format.(string)
-	switch value.(type) {
+	switch value := value.(type) {
+	case []any:
+		return name == "list" && !slices.ContainsFunc(value, func(item any) bool { return !suits(item, "string") })
 	case string:
 		return name == "string" || name == "url" || name == "file-path" || name == "sanitized-string"
 	case float64:
