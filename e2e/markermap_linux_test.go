@@ -7,15 +7,12 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
-	"golang.org/x/sys/unix"
 
 	"github.com/spanmark/spanmark/e2e/internal/collector"
 	"github.com/spanmark/spanmark/e2e/internal/program"
@@ -150,16 +147,6 @@ func markerMapSend(tb testing.TB, c *collector.Collector, td ptrace.Traces) {
 	}
 }
 
-// markerMapCPU returns the CPU time that a Collector has used, in nanoseconds.
-func markerMapCPU(tb testing.TB, c *collector.Collector) float64 {
-	var t unix.Timespec
-	const scheduled = 2 // The kind of clock, as clock_getcpuclockid(3) asks for it.
-	if err := unix.ClockGettime(int32(^c.Pid()<<3|scheduled), &t); err != nil {
-		tb.Fatal(err)
-	}
-	return float64(t.Nano())
-}
-
 // BenchmarkGoalMarkerMapOrdinarySpans compares the CPU time of two Collectors,
 // one with marker_map and one without, that take turns at the same requests of
 // ordinary spans. The processor holds open starts all the while, so it has to
@@ -179,7 +166,7 @@ func BenchmarkGoalMarkerMapOrdinarySpans(b *testing.B) {
 	for range rounds {
 		before := map[string]float64{}
 		for name, c := range collectors {
-			before[name] = markerMapCPU(b, c)
+			before[name] = c.CPU()
 		}
 		for range requests {
 			td := load.request(markerMapIntervals, false)
@@ -188,7 +175,7 @@ func BenchmarkGoalMarkerMapOrdinarySpans(b *testing.B) {
 			}
 		}
 		for name, c := range collectors {
-			results[name] = append(results[name], (markerMapCPU(b, c)-before[name])/(requests*markerMapBatch))
+			results[name] = append(results[name], (c.CPU()-before[name])/(requests*markerMapBatch))
 		}
 	}
 	for _, c := range collectors {
@@ -213,7 +200,7 @@ func BenchmarkGoalMarkerMapMarkers(b *testing.B) {
 	run := func(c *collector.Collector, steps [8]markerMapStep, out int, parentless bool) func() float64 {
 		return func() float64 {
 			load.parentless = parentless
-			sent, before := c.Metric("otelcol_exporter_sent_spans"), markerMapCPU(b, c)
+			sent, before := c.Metric("otelcol_exporter_sent_spans"), c.CPU()
 			for range requests {
 				markerMapSend(b, c, load.request(steps, c != plain))
 			}
@@ -223,7 +210,7 @@ func BenchmarkGoalMarkerMapMarkers(b *testing.B) {
 				time.Sleep(2500 * time.Millisecond)
 			}
 			c.WaitMetric(sent+float64(out), "otelcol_exporter_sent_spans")
-			return (markerMapCPU(b, c) - before) / spans
+			return (c.CPU() - before) / spans
 		}
 	}
 	// The machine's speed drifts, so only the cases that are compared take turns with each other.
@@ -258,20 +245,6 @@ func BenchmarkGoalMarkerMapMarkers(b *testing.B) {
 	}
 }
 
-// markerMapPeakMiB returns the most memory that a Collector has had resident.
-func markerMapPeakMiB(t *testing.T, c *collector.Collector) int {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.Pid()))
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	var kib int
-	if _, err := fmt.Sscan(rest, &kib); err != nil {
-		t.Fatal(err)
-	}
-	return kib >> 10
-}
-
 func TestMarkerMapKeepsAFloodOfStartsUnderItsCap(t *testing.T) {
 	const capMiB, requests = 32, 600 // Held whole, these starts would take ten times the cap.
 	var starts [8]markerMapStep
@@ -295,7 +268,7 @@ func TestMarkerMapKeepsAFloodOfStartsUnderItsCap(t *testing.T) {
 	}
 
 	// Go's collector lets the heap grow to twice what is live.
-	extra := markerMapPeakMiB(t, c) - markerMapPeakMiB(t, plain)
+	extra := c.PeakMiB() - plain.PeakMiB()
 	t.Logf("the Collector peaked %d MiB above one without the processor", extra)
 	if extra > 2*capMiB {
 		t.Errorf("want at most twice the cap of %d MiB", capMiB)
