@@ -1,7 +1,6 @@
 package gecko
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -154,37 +153,4 @@ func brief(d time.Duration) time.Duration {
 		unit *= 10
 	}
 	return d.Round(unit)
-}
-
-// waterfallRows returns a row for each span: the first below its parent's that has
-// room for it. The spans are in the tree's order, and include their ancestors.
-func waterfallRows(spans []spantree.Span) map[spantree.Span]int {
-	// A span takes its turn when it starts, but never before its parent.
-	turns := make(map[spantree.Span]int64, len(spans))
-	for _, s := range spans {
-		turns[s] = s.Interval().Start
-		if parent, ok := s.Parent(); ok {
-			turns[s] = max(turns[s], turns[parent])
-		}
-	}
-	inTurn := slices.Clone(spans)
-	slices.SortStableFunc(inTurn, func(a, b spantree.Span) int { return cmp.Compare(turns[a], turns[b]) })
-
-	rows := make(map[spantree.Span]int, len(spans))
-	var busyUntil []int64 // By row.
-	for _, s := range inTurn {
-		row := 0
-		if parent, ok := s.Parent(); ok {
-			row = rows[parent] + 1
-		}
-		for row < len(busyUntil) && busyUntil[row] > s.Interval().Start {
-			row++
-		}
-		if row == len(busyUntil) {
-			busyUntil = append(busyUntil, 0)
-		}
-		busyUntil[row] = s.Interval().End
-		rows[s] = row
-	}
-	return rows
 }

@@ -76,6 +76,59 @@ func TestEachTraceHasABand(t *testing.T) {
 	}
 }
 
+func TestConcurrentCallsEachLieOverTheirOwnChildren(t *testing.T) {
+	p := load(t, tracegen.Table(`
+		1 0 cli    - 0 100 bake
+		2 1 cli    - 1  99 watch
+		3 1 cli    - 2  99 solve
+		4 2 daemon - 3  98 watching
+		5 3 daemon - 4  98 solving
+		6 5 daemon - 9  90 run`))
+	want := []string{
+		"  1.2 watch | watch", "  1.3 watching | watching",
+		"  1.4 solve | solve", "  1.5 solving | solving", "  1.6 run | run",
+	}
+	if diff := cmp.Diff(want, picture(p, 0)[2:]); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestOnlyItsDescendantsLieBetweenASpanAndItsChild(t *testing.T) {
+	type drawn struct {
+		geckotest.Marker
+		row int
+	}
+	tracegen.Check(t, func(t *rapid.T) {
+		spans := make([]tracegen.Span, rapid.IntRange(1, 25).Draw(t, "spans"))
+		for i := range spans {
+			parent := rapid.Uint64Range(0, uint64(i)).Draw(t, "parent")
+			start := rapid.Int64Range(0, 30).Draw(t, "start")
+			spans[i] = span("a", "work", uint64(i+1), parent, start, start+rapid.Int64Range(1, 30).Draw(t, "length"))
+		}
+		byID := map[any]drawn{}
+		for i, row := range chart(load(t, tracegen.Trace(spans...)), 0) {
+			for _, m := range row.Markers {
+				byID[m.Data["spanId"]] = drawn{m, i}
+			}
+		}
+		descends := func(id, ancestor any) bool {
+			for id != nil && id != ancestor {
+				id = byID[id].Data["parentId"]
+			}
+			return id == ancestor
+		}
+		for childID, child := range byID {
+			parentID := child.Data["parentId"]
+			for id, other := range byID {
+				between := byID[parentID].row < other.row && other.row < child.row
+				if between && other.Start < child.End && child.Start < other.End && !descends(id, parentID) {
+					t.Fatalf("%v lies between %v and its child %v", id, parentID, childID)
+				}
+			}
+		}
+	})
+}
+
 func TestTheTableHasEachRealNameOnce(t *testing.T) {
 	p := load(t, tracegen.Table(twoBuilds))
 	var got []string
@@ -239,6 +292,22 @@ func TestSlowTracesThatAreFarApartStartTogether(t *testing.T) {
 	}
 	if diff := cmp.Diff(selfTimesByThread(load(t, td))["Critical path"], selfTimesByThread(p)["Critical path"]); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestMovedTracesDoNotPassForConcurrentLoad(t *testing.T) {
+	zipped, _, _ := writeSlowest(t, requests(20, 0, 9000))
+	p, err := geckotest.Load(zipped)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if len(p.Counters) > 0 {
+		t.Error("the profile counts spans in flight")
+	}
+	for _, i := range p.Meta.InitialVisibleThreads {
+		if name := p.Threads[i].Name; strings.Contains(name, "#") {
+			t.Errorf("the lane %q shows", name)
+		}
 	}
 }
 

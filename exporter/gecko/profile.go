@@ -116,7 +116,9 @@ func (p *profile) write(w io.Writer) error {
 	}
 	o.close()
 	o.raw(`,"counters":[`)
-	p.writeSpansInFlight(o)
+	if !p.aligned { // Traces that were moved were not in flight together.
+		p.writeSpansInFlight(o)
+	}
 	o.raw(`],"shared":`)
 	p.tables.write(o)
 	o.raw("}\n")

@@ -24,7 +24,7 @@ const (
 	overviewPID  = "0"
 	overviewName = "All services"
 
-	partialNote = "This track has markers only for the first traces. Select the track All spans for the rest"
+	partialNote = "This track lacks some markers, to keep the profile small. For all, select the track All spans"
 )
 
 // threads lists first those that the viewer shows at first. When it saves a copy
@@ -68,9 +68,13 @@ func (p *profile) criticalPathThread() thread {
 func (p *profile) laneThread(proc *process, rank int) thread {
 	l := proc.lanes[rank]
 	isRealThread := l.name != "" && !l.owner.IsEmpty()
+	visible := visibleLanes
+	if p.aligned {
+		visible = 1 // Traces that were moved fill lanes that the service never needed.
+	}
 	t := thread{
 		name: proc.label, processName: proc.name, pid: proc.pid, rank: rank,
-		hidden:  rank >= visibleLanes && !isRealThread,
+		hidden:  rank >= visible && !isRealThread,
 		markers: slices.Values(l.markers),
 		sample:  func() { p.sampleLane(proc, l) },
 	}
