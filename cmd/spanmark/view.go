@@ -77,8 +77,11 @@ a second link, to all traces at their real times.`,
 
 func (a *app) sayWhereTheRestIs(files views, server *viewer.Server) {
 	if files.shown > 0 {
-		a.say("the link shows the slowest and the failed traces, %d of %s, moved to start together",
-			files.shown, termtext.Number(files.traces))
+		which := "the traces"
+		if files.shown < files.traces {
+			which = fmt.Sprintf("the slowest and the failed traces, %d of %s,", files.shown, termtext.Number(files.traces))
+		}
+		a.say("the link shows %s moved to start together", which)
 		a.say("for all traces at their real times, open %s", server.Link(1))
 	}
 	if files.traces > geckofile.MaxBands {

@@ -287,7 +287,7 @@ func TestSlowTracesThatAreFarApartStartTogether(t *testing.T) {
 		t.Errorf("the event comes %v after its trace's start", event)
 	}
 	started := time.Unix(0, tracegen.Epoch+19*9000*ms).UTC().Format("15:04:05.000")
-	if !strings.Contains(rows[0].Heading, started) || !strings.Contains(p.Meta.Product, "moved to start together") {
+	if !strings.Contains(rows[0].Heading, started) || p.Meta.Product != "shop: 20 traces, moved to start together" {
 		t.Errorf("%q in %q does not tell of the move from %s", rows[0].Heading, p.Meta.Product, started)
 	}
 	if diff := cmp.Diff(selfTimesByThread(load(t, td))["Critical path"], selfTimesByThread(p)["Critical path"]); diff != "" {

@@ -39,8 +39,11 @@ func (b *Builder) WriteSlowestTo(w io.Writer) (shown, total int, err error) {
 	}
 	c := b.config.withDefaults()
 	c.aligned = true
-	c.title = fmt.Sprintf("%s: the slowest and failed, %d of %s, moved to start together",
-		c.title, len(traces), termtext.Count(total, "trace"))
+	which := termtext.Count(total, "trace")
+	if len(traces) < total {
+		which = fmt.Sprintf("the slowest and failed, %d of %s", len(traces), which)
+	}
+	c.title += ": " + which + ", moved to start together"
 	_, err = writeProfile(w, tree.Aligned(traces), c)
 	return len(traces), total, err
 }
