@@ -48,9 +48,9 @@ func (s screen) tab(tab string, flags ...string) (markers []geckotest.Marker) {
 		if !s.profile.Shows(tab, m.Type) {
 			continue
 		}
-		shown := geckotest.Marker{Name: m.Name, Category: m.Category, Start: nanos(m.Start), Instant: true, Data: m.Data}
-		if m.Duration != nil {
-			shown.Instant = false
+		shown := geckotest.Marker{Name: m.Name, Category: m.Category, Start: nanos(m.Start), Data: m.Data}
+		shown.Instant = m.Duration == nil
+		if !shown.Instant {
 			shown.End = nanos(m.Start + *m.Duration)
 		}
 		markers = append(markers, shown)
@@ -99,10 +99,12 @@ func TestBandsOfHotROD(t *testing.T) {
 	s := openScreen(t, input)
 	const slowest = "b026ba76451a56bae909b6da1e765b3c"
 	headings := s.checkBands(t)
-	if len(headings) != 6 || headings[0] != "01. 1.26s /dispatch · "+slowest || !strings.Contains(headings[1], "failed") {
+	const first = "01. 1.26s /dispatch · " + slowest
+	if len(headings) != 6 || headings[0] != first || !strings.Contains(headings[1], "failed") {
 		t.Fatalf("the bands are %q", headings)
 	}
-	if found := s.checkSearch(t, slowest, spantest.Spans(readOTLPLines(t, input)...)); !slices.Equal(found, headings[:1]) {
+	spans := spantest.Spans(readOTLPLines(t, input)...)
+	if found := s.checkSearch(t, slowest, spans); !slices.Equal(found, headings[:1]) {
 		t.Errorf("the trace lies under %q", found)
 	}
 	var total, query time.Duration
@@ -143,7 +145,9 @@ func TestTracesPastTheBandsAreFoundBySearch(t *testing.T) {
 		t.Fatalf("%d headings, want 99 bands and two for the rest", len(headings))
 	}
 	bands := strings.Join(headings, "\n")
-	other := slices.IndexFunc(spans, func(s spantest.Span) bool { return !strings.Contains(bands, s.TraceID().String()) })
+	other := slices.IndexFunc(spans, func(s spantest.Span) bool {
+		return !strings.Contains(bands, s.TraceID().String())
+	})
 	if found := s.checkSearch(t, spans[other].TraceID().String(), spans); !slices.Equal(found, headings[99:]) {
 		t.Errorf("the trace lies under %q", found)
 	}

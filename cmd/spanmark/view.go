@@ -79,7 +79,8 @@ func (a *app) sayWhereTheRestIs(files views, server *viewer.Server) {
 	if files.shown > 0 {
 		which := "the traces"
 		if files.shown < files.traces {
-			which = fmt.Sprintf("the slowest and the failed traces, %d of %s,", files.shown, termtext.Number(files.traces))
+			total := termtext.Number(files.traces)
+			which = fmt.Sprintf("the slowest and the failed traces, %d of %s,", files.shown, total)
 		}
 		a.say("the link shows %s moved to start together", which)
 		a.say("for all traces at their real times, open %s", server.Link(1))

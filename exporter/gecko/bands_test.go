@@ -135,7 +135,8 @@ func TestTheTableHasEachRealNameOnce(t *testing.T) {
 	for _, m := range p.Markers(p.Threads[0], geckotest.MarkerTable) {
 		got = append(got, p.Shared.StringArray[int(m.Data["service"].(float64))]+" "+m.Name)
 	}
-	if diff := cmp.Diff([]string{"cli build", "cli auth", "cli solve", "cli run", "cli log", "cli bake"}, got); diff != "" {
+	want := []string{"cli build", "cli auth", "cli solve", "cli run", "cli log", "cli bake"}
+	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -290,7 +291,8 @@ func TestSlowTracesThatAreFarApartStartTogether(t *testing.T) {
 	if !strings.Contains(rows[0].Heading, started) || p.Meta.Product != "shop: 20 traces, moved to start together" {
 		t.Errorf("%q in %q does not tell of the move from %s", rows[0].Heading, p.Meta.Product, started)
 	}
-	if diff := cmp.Diff(selfTimesByThread(load(t, td))["Critical path"], selfTimesByThread(p)["Critical path"]); diff != "" {
+	unmoved := selfTimesByThread(load(t, td))["Critical path"]
+	if diff := cmp.Diff(unmoved, selfTimesByThread(p)["Critical path"]); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -317,7 +319,8 @@ func TestWhatCanBeReadIsNotMoved(t *testing.T) {
 		s.Attributes().PutBool("spanmark.synthetic", s.ParentSpanID().IsEmpty())
 	}
 	for name, td := range map[string]ptrace.Traces{
-		"no trace": ptrace.NewTraces(), "one trace": checkout(), "close together": requests(150, 0, 1), "threads": threads,
+		"no trace": ptrace.NewTraces(), "one trace": checkout(),
+		"close together": requests(150, 0, 1), "threads": threads,
 	} {
 		if profile, shown, _ := writeSlowest(t, td); shown != 0 || len(profile) != 0 {
 			t.Errorf("%s: %d traces are shown in %d bytes", name, shown, len(profile))

@@ -199,7 +199,8 @@ func TestRedactionLeavesNoTrace(t *testing.T) {
 	}
 	// The resource and the scope are written once, and the span five times with its four maps.
 	const others = 2 + 5*4
-	if n := bytes.Count(text, []byte("public")); n != others || !bytes.Contains(text, []byte(`"user_email":"REDACTED"`)) {
+	hidesField := bytes.Contains(text, []byte(`"user_email":"REDACTED"`))
+	if n := bytes.Count(text, []byte("public")); n != others || !hidesField {
 		t.Errorf("%d of %d other values are left, or the type is lost", n, others)
 	}
 }

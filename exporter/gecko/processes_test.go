@@ -32,7 +32,8 @@ func TestAProcessIsNamedAfterItsInstance(t *testing.T) {
 	}
 	var got []string
 	for _, thread := range load(t, td).Threads[2:] {
-		got = append(got, fmt.Sprint(thread.Name, " | ", thread.ProcessName, " | ", thread.Pid, " | ", thread.Markers.Length))
+		line := fmt.Sprint(thread.Name, " | ", thread.ProcessName, " | ", thread.Pid, " | ", thread.Markers.Length)
+		got = append(got, line)
 	}
 	want := []string{
 		"auth…-t2dbm | auth-579b9bff58-t2dbm | 1 (#1) | 1",
@@ -88,7 +89,8 @@ func TestARealThreadKeepsItsLaneAndName(t *testing.T) {
 func TestGraphsOfTwoProcessesStayApart(t *testing.T) {
 	td := tracegen.Trace(span("a", "op", 1, 0, 0, 10), span("b", "op", 2, 1, 1, 9))
 	for _, s := range spantest.Spans(td) {
-		s.Scope.Scope().Attributes().PutStr(marker.KeySchema, `{"type":"heap","fields":[{"key":"used","graph":"line"}]}`)
+		const schema = `{"type":"heap","fields":[{"key":"used","graph":"line"}]}`
+		s.Scope.Scope().Attributes().PutStr(marker.KeySchema, schema)
 		s.Attributes().PutInt("used", 1)
 	}
 	p := load(t, td)
