@@ -63,6 +63,10 @@ processors: {keep: {endpoints: [%q]}}`, notices, "http://"+notices)), "JAEGER_EN
 }
 
 func startTailSamplingShop(b *testing.B) *shop {
+	output := filepath.Join(testenv.Root(), "dist", "tail")
+	if err := os.MkdirAll(output, 0o777); err != nil {
+		b.Fatal(err)
+	}
 	build := exec.Command(program.Find(b, "builder"), "--config", "e2e/testdata/keep/tail-manifest.yaml")
 	build.Dir = testenv.Root()
 	program.Run(b, build)
@@ -71,7 +75,7 @@ func startTailSamplingShop(b *testing.B) *shop {
 		b.Fatal(err)
 	}
 	s := &shop{backend: backend.Start(b)}
-	binary := filepath.Join(testenv.Root(), "dist", "tail", "tail-collector")
+	binary := filepath.Join(output, "tail-collector")
 	s.collector = collector.StartBinary(b, binary, string(config), "JAEGER_ENDPOINT="+s.backend.GRPC)
 	s.startServices(b, []string{"OTEL_EXPORTER_OTLP_ENDPOINT=http://" + s.sent.Relay(b, s.collector.HTTP)},
 		"-tracing", "sdk", "-ratio", "1")
