@@ -12,8 +12,8 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 
+	"github.com/spanmark/spanmark/internal/collector/noticelog"
 	"github.com/spanmark/spanmark/internal/recorder/keep"
-	"github.com/spanmark/spanmark/marker"
 )
 
 // A judge finds what speaks for the trace of a span. It is safe for concurrent use.
@@ -24,18 +24,31 @@ type judge struct {
 	rules       []rule
 }
 
-// A sender is what the spans of one resource of a request have in common.
+// A sender is what the spans of one resource of a request have in common. It is worked out
+// once, so that the cost of a span does not grow with the size of its resource.
 type sender struct {
-	tenant, service string
-	resource        pcommon.Map
+	// digest stands for the tenant and the service.
+	digest uint64
+	// rules are those that match the service, as [rule.forResource] returns them.
+	rules []rule
 }
 
-func newSender(tenant string, resource pcommon.Resource) *sender {
-	s := &sender{tenant: tenant, resource: resource.Attributes()}
-	if name, found := s.resource.Get("service.name"); found {
-		s.service = name.AsString()
+func (j *judge) senderOf(tenant string, resource pcommon.Resource) *sender {
+	var service string
+	if name, found := resource.Attributes().Get("service.name"); found {
+		service = name.AsString()
+	}
+	s := &sender{digest: xxhash.Sum64(appendList(nil, tenant, service))}
+	for _, r := range j.rules {
+		if r.service.Match(service) {
+			s.rules = append(s.rules, r.forResource(resource.Attributes()))
+		}
 	}
 	return s
+}
+
+func (s *sender) hasRuleFor(span ptrace.Span) bool {
+	return slices.ContainsFunc(s.rules, func(r rule) bool { return r.isMetBy(span) })
 }
 
 // A question asks for a trace to be kept.
@@ -51,14 +64,13 @@ func (j *judge) appendQuestions(questions []question, span ptrace.Span, from *se
 			questions = append(questions, question{trace.TraceID(span.TraceID()), reason})
 		}
 	}
-	_, isHang := span.Attributes().Get(marker.KeyHungName)
+	cause, isHangOrDeath := noticelog.CauseOf(span) // No span that is held is marked as kept.
 	isRoot := isLocalRoot(span)
-	askIf(isTrue(span.Attributes(), marker.KeyUnfinished), keep.Unfinished)
-	askIf(isHang, keep.Hang)
+	askIf(isHangOrDeath, cause)
 	askIf(isRoot && hasFailed(span), keep.Error)
 	askIf(j.policy.IsSlow(durationOf(span)), keep.Slow)
 	askIf(isRoot && j.isSlowForItsKind(span, from), keep.Percentile)
-	askIf(slices.ContainsFunc(j.rules, func(r rule) bool { return r.isMetBy(span, from) }), keep.Rule)
+	askIf(from.hasRuleFor(span), keep.Rule)
 	return questions
 }
 
@@ -68,8 +80,9 @@ func (j *judge) isSlowForItsKind(root ptrace.Span, from *sender) bool {
 		return false
 	}
 	// A digest bounds the memory of a kind, however long its names are.
-	kind := xxhash.Sum64(appendList(nil, from.tenant, from.service, root.Name()))
-	return j.percentiles.Add(strconv.FormatUint(kind, 36), durationOf(root))
+	kind := xxhash.NewWithSeed(from.digest)
+	_, _ = kind.WriteString(root.Name()) // It never fails.
+	return j.percentiles.Add(strconv.FormatUint(kind.Sum64(), 36), durationOf(root))
 }
 
 // isLocalRoot goes by the kind too, since many SDKs do not say whether a parent is remote.

@@ -51,8 +51,8 @@ type openParcel struct {
 	gatherer wire.Gatherer
 	// receiptOf has indexes of receipts.
 	receiptOf map[trace.TraceID]int
-	// lastOrigin is the last whose schemas were added.
-	lastOrigin *origin
+	// lastOrigin is the last whose schemas were added. All scopes of a resource have the same.
+	lastOrigin origin
 	// fullAt is a size of the gatherer. It leaves the first span out, so that a large resource
 	// is not repeated for each span.
 	fullAt int
@@ -95,8 +95,9 @@ func (p *packer) add(span heldSpan, reason keep.Reason) {
 
 func (o *openParcel) gather(from *origin, span []byte) {
 	o.gatherer.Add(wire.Origin{Resource: from.resource, Scope: from.scope}, span, nil)
-	if from.schemas != "" && from != o.lastOrigin {
-		o.lastOrigin = from
+	hasSchemas := from.schemas == o.lastOrigin.schemas && from.resource == o.lastOrigin.resource
+	if from.schemas != "" && !hasSchemas {
+		o.lastOrigin = *from
 		for _, schema := range parseList([]byte(from.schemas)) {
 			o.gatherer.AddScope(wire.Origin{Resource: from.resource, Scope: schema})
 		}

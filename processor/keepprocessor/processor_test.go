@@ -71,6 +71,10 @@ func TestEachReasonKeepsTheEarlierAndTheLaterSpans(t *testing.T) {
 		{"rule", span{name: "payment"}},
 		{"hang", span{attrs: map[string]any{marker.KeyHungName: "GET"}}},
 		{"unfinished", span{took: time.Hour, attrs: map[string]any{marker.KeyUnfinished: true}}},
+		// A panic has ended the request's spans, and the crash has a span of its own under them.
+		{"unfinished", span{failed: true, flags: localParent, attrs: map[string]any{marker.KeyCrash: true}}},
+		// An interval that marker_map has given up on shows no death.
+		{"", span{attrs: map[string]any{marker.KeyUnfinished: true, "marker.category": "db"}}},
 		{"", span{failed: true, kind: ptrace.SpanKindClient, flags: localParent}},
 		{"", span{isRoot: true, took: time.Second - 1, flags: 1}},
 		{"", span{took: -time.Hour}},
@@ -104,7 +108,7 @@ func TestARuleNeedsAllItsConditions(t *testing.T) {
 		s := meeting
 		change(&s)
 		out := spantest.Spans(request(s))[0]
-		return rules[0].isMetBy(out.Span, newSender("", out.Resource.Resource()))
+		return (&judge{rules: rules}).senderOf("", out.Resource.Resource()).hasRuleFor(out.Span)
 	}
 	for _, status := range []any{503, 429, "503", "429", 500.5} {
 		assert.True(t, isMet(func(s *span) { s.attrs = map[string]any{"status": status} }), status)

@@ -44,6 +44,8 @@ type rule struct {
 type condition struct {
 	key      string
 	patterns pattern.List
+	// isMetByResource counts for a span that lacks the key. [rule.forResource] sets it.
+	isMetByResource bool
 }
 
 func parseRules(configs []RuleConfig) ([]rule, error) {
@@ -77,7 +79,7 @@ func parseRule(path string, c RuleConfig) (rule, error) {
 	}
 	for _, key := range slices.Sorted(maps.Keys(c.Attributes)) {
 		patterns := parse("attributes."+key, c.Attributes[key], pattern.ParseValue)
-		r.attributes = append(r.attributes, condition{key, patterns})
+		r.attributes = append(r.attributes, condition{key: key, patterns: patterns})
 	}
 	if c.AtLeast != 0 && c.AtLeast < time.Microsecond {
 		errs = append(errs, fmt.Errorf("%s.at_least: %v is under 1µs; give it a unit, as in 250ms", path, c.AtLeast))
@@ -110,19 +112,28 @@ func parsePatterns(value any, parseOne func(string) (pattern.Pattern, error)) (l
 	return list, nil
 }
 
-func (r *rule) isMetBy(span ptrace.Span, from *sender) bool {
-	if r.failed && !hasFailed(span) || durationOf(span) < r.atLeast {
-		return false
+// forResource returns a copy of the rule for the spans of one resource.
+func (r *rule) forResource(resource pcommon.Map) rule {
+	own := *r
+	own.attributes = slices.Clone(r.attributes)
+	for i, c := range own.attributes {
+		value, found := resource.Get(c.key)
+		own.attributes[i].isMetByResource = found && c.isMetBy(value)
 	}
-	if !r.service.Match(from.service) || !r.name.Match(span.Name()) {
+	return own
+}
+
+// isMetBy leaves the service to the caller.
+func (r *rule) isMetBy(span ptrace.Span) bool {
+	if r.failed && !hasFailed(span) || durationOf(span) < r.atLeast || !r.name.Match(span.Name()) {
 		return false
 	}
 	for _, c := range r.attributes {
-		value, found := span.Attributes().Get(c.key)
-		if !found {
-			value, found = from.resource.Get(c.key)
+		isMet := c.isMetByResource
+		if value, found := span.Attributes().Get(c.key); found {
+			isMet = c.isMetBy(value)
 		}
-		if !found || !c.isMetBy(value) {
+		if !isMet {
 			return false
 		}
 	}

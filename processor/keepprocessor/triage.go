@@ -118,7 +118,7 @@ func (t *triage) encodeHeld(tenant string, j *judge) (spans []heldSpan, question
 	spans = make([]heldSpan, 0, t.held)
 	toHold := t.toHold
 	for _, resource := range bytrace.Encode(t.td) {
-		from := newSender(tenant, resource.Data.Resource())
+		from := j.senderOf(tenant, resource.Data.Resource())
 		header, schemas := string(resource.Header), schemasOf(resource)
 		for _, scope := range resource.Scopes {
 			plain := &origin{tenant: tenant, resource: header, scope: string(scope.Header)}

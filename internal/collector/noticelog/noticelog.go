@@ -1,5 +1,6 @@
 // Package noticelog has notices of kept traces as log records. In that form they go from
 // the connector keep_notice to the exporter keep_server, over any pipeline for logs.
+// It also says which spans cause a notice, on which the connector and the processor keep agree.
 package noticelog
 
 import (
