@@ -10,7 +10,7 @@ receivers:
   kafka:
     brokers: ["${env:KAFKA_BROKER:-localhost:9092}"]
     logs: {topics: ["${env:KAFKA_NOTICE_TOPIC:-spanmark-notices}"]}
-    # In a group of its own, each Collector gets every notice.
+    # In a group of its own, each Collector gets every notice. Without a name it does not start.
     group_id: "${env:COLLECTOR_ID:-}"
     # One that was killed takes its partitions back at once.
     group_instance_id: "${env:COLLECTOR_ID:-}"
@@ -31,8 +31,10 @@ processors:
     slow: ${env:KEEP_SLOW:-1s}
     directory: ${env:STATE_DIR:-state}/keep
 
+# With a connector for each way, this Collector's own followers get its notices while Kafka is down.
 connectors:
   keep_notice:
+  keep_notice/kafka:
 
 exporters:
   otlp_grpc/jaeger:
@@ -51,7 +53,7 @@ exporters:
     logs: {topic: "${env:KAFKA_NOTICE_TOPIC:-spanmark-notices}"}
     producer: {required_acks: -1, allow_auto_topic_creation: false}
     retry_on_failure: {initial_interval: 200ms, max_interval: 1s, max_elapsed_time: 0}
-    # With a queue, this Collector's own followers get its notices while Kafka is down.
+    # Notices that wait for Kafka outlast a restart.
     sending_queue: {storage: file_storage, sizer: items, queue_size: 65536}
   keep_server:
     endpoint: ${env:LISTEN_HOST:-localhost}:4319
@@ -71,10 +73,13 @@ service:
     traces:
       receivers: [otlp]
       processors: [memory_limiter, marker_map, keep]
-      exporters: [otlp_grpc/jaeger, keep_notice]
+      exporters: [otlp_grpc/jaeger, keep_notice, keep_notice/kafka]
     logs/notices:
       receivers: [keep_notice]
-      exporters: [keep_server, kafka]
+      exporters: [keep_server]
+    logs/to_kafka:
+      receivers: [keep_notice/kafka]
+      exporters: [kafka]
     logs/from_kafka:
       receivers: [kafka]
       exporters: [keep_server]
