@@ -40,6 +40,7 @@ type Collector struct {
 	Health string
 
 	metrics string
+	cmd     *exec.Cmd
 	tb      testing.TB
 }
 
@@ -97,6 +98,7 @@ func StartCommand(tb testing.TB, cmd *exec.Cmd) *Collector {
 		OTLP:    program.FreeOTLP(tb),
 		Health:  "http://" + health,
 		metrics: "http://" + metrics + "/metrics",
+		cmd:     cmd,
 		tb:      tb,
 	}
 	host, port, err := net.SplitHostPort(metrics)
@@ -108,6 +110,15 @@ func StartCommand(tb testing.TB, cmd *exec.Cmd) *Collector {
 	c.Process = program.Start(tb, cmd)
 	c.WaitOutput("Everything is ready")
 	return c
+}
+
+// Restart starts a Collector that has ended again, in the same folder and at the same addresses.
+func (c *Collector) Restart() {
+	c.tb.Helper()
+	again := exec.Command(c.cmd.Path, c.cmd.Args[1:]...)
+	again.Dir, again.Env = c.cmd.Dir, c.cmd.Env
+	c.Process = program.Start(c.tb, again)
+	c.WaitOutput("Everything is ready")
 }
 
 // Metric returns one of the Collector's own metrics, such as

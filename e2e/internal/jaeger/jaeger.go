@@ -109,18 +109,24 @@ func (j *Jaeger) WaitSpans(n int) (traces []Trace) {
 // WaitTrace waits until the trace with a hexadecimal id has at least n spans.
 func (j *Jaeger) WaitTrace(id string, n int) (trace Trace) {
 	j.tb.Helper()
-	program.Eventually(j.tb, func() error {
-		found, err := get[Trace](j, "/api/traces/"+id)
-		if err != nil {
-			return err
-		}
-		if got := len(Spans(found...)); got < max(n, 1) {
-			return fmt.Errorf("trace %s has %d spans, want %d", id, got, n)
-		}
-		trace = found[0]
-		return nil
+	program.Eventually(j.tb, func() (err error) {
+		trace, err = j.Trace(id, n)
+		return err
 	})
 	return trace
+}
+
+// Trace returns the trace with a hexadecimal id, or an error if that has under n spans now.
+// Any goroutine may call it.
+func (j *Jaeger) Trace(id string, n int) (Trace, error) {
+	found, err := get[Trace](j, "/api/traces/"+id)
+	if err != nil {
+		return Trace{}, err
+	}
+	if got := len(Spans(found...)); got < max(n, 1) {
+		return Trace{}, fmt.Errorf("trace %s has %d spans, want %d", id, got, n)
+	}
+	return found[0], nil
 }
 
 func get[T string | Trace](j *Jaeger, path string) ([]T, error) {
