@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -23,8 +24,12 @@ import (
 func (c keepCollector) sendKept(t *testing.T, trace byte) {
 	t.Helper()
 	td := ptrace.NewTraces()
-	span := td.ResourceSpans().AppendEmpty().ScopeSpans().AppendEmpty().Spans().AppendEmpty()
+	resource := td.ResourceSpans().AppendEmpty()
+	resource.Resource().Attributes().PutStr("service.name", "shop")
+	span := resource.ScopeSpans().AppendEmpty().Spans().AppendEmpty()
 	span.SetName("kept")
+	span.SetStartTimestamp(pcommon.NewTimestampFromTime(time.Now()))
+	span.SetEndTimestamp(span.StartTimestamp())
 	span.SetTraceID(pcommon.TraceID{trace})
 	span.SetSpanID(pcommon.SpanID{1})
 	span.Attributes().PutBool(marker.KeyKept, true)
@@ -54,7 +59,8 @@ func (c keepCollector) waitNotices(t *testing.T, traces ...byte) {
 	})
 }
 
-func testNoticesOutlastOutages(t *testing.T, broker *kafka.Broker) {
+func TestNoticesOutlastOutages(t *testing.T) {
+	broker := kafka.Start(t)
 	f, topic := newFleet(t, "", 0, nil), broker.NameTopic(t)
 	a, b := f.startOnKafka(broker, topic, "a"), f.startOnKafka(broker, topic, "b")
 	a.sendKept(t, 1)

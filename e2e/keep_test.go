@@ -22,11 +22,7 @@ func TestKeepingAcrossServices(t *testing.T) {
 	python := installPython(t)
 	t.Run("one Collector", func(t *testing.T) { testKeepingOnOneCollector(t, python) })
 	t.Run("a kill or a hang", func(t *testing.T) { testKeepingARequestThatDoesNotEnd(t, python) })
-	t.Run("Kafka", func(t *testing.T) {
-		broker := kafka.Start(t)
-		t.Run("two Collectors and a restart", func(t *testing.T) { testKeepingOverKafka(t, python, broker) })
-		t.Run("notices outlast outages", func(t *testing.T) { testNoticesOutlastOutages(t, broker) })
-	})
+	t.Run("two Collectors and a restart", func(t *testing.T) { testKeepingOverKafka(t, python) })
 }
 
 func testKeepingOnOneCollector(t *testing.T, python string) {
@@ -38,7 +34,8 @@ func testKeepingOnOneCollector(t *testing.T, python string) {
 	f.startLoad(loadRequests).check(func(ended time.Time) time.Time { return ended }, c)
 }
 
-func testKeepingOverKafka(t *testing.T, python string, broker *kafka.Broker) {
+func testKeepingOverKafka(t *testing.T, python string) {
+	broker := kafka.Start(t)
 	f := newFleet(t, python, 0.01, loadThresholds)
 	topic := broker.NameTopic(t)
 	topic.Create()
@@ -51,16 +48,22 @@ func testKeepingOverKafka(t *testing.T, python string, broker *kafka.Broker) {
 		c.WaitMetric(1, "otelcol_kafka_receiver_partition_start")
 	}
 
-	load := f.startLoad(2500)
+	// The first and the last thousand requests are clear of the outage, so the promise holds from their ends.
+	load := f.startLoad(1000)
+	load.waitBegun(1000)
+	time.Sleep(loadThresholds["front"] + promisedDelay)
+	load.allowed.Store(2500)
 	load.waitBegun(1500)
 	stopped := time.Now()
 	restarted.Stop()
 	load.allowed.Store(3500)
 	load.waitBegun(3000) // One request of each service is slow or fails meanwhile.
 	restarted.Restart()
-	load.allowed.Store(loadRequests)
+	load.allowed.Store(loadRequests - 1000)
 	// Senders pause between their tries: recorders for up to 5 s, and Python for about as long as it has tried.
 	resumed := time.Now().Add(max(5*time.Second, time.Since(stopped)+time.Second))
+	time.Sleep(time.Until(resumed))
+	load.allowed.Store(loadRequests)
 
 	load.check(func(ended time.Time) time.Time {
 		if ended.Add(promisedDelay).After(stopped) && ended.Before(resumed) {
