@@ -21,7 +21,10 @@ import (
 // loadThresholds rise towards the front, since a caller's span includes its callee's. So a
 // request that is just too slow in one service passes no other's threshold.
 var loadThresholds = map[string]time.Duration{
-	"front": 2 * time.Second, "orders": 1500 * time.Millisecond, "pricing": time.Second, "stock": 500 * time.Millisecond,
+	"front":   2 * time.Second,
+	"orders":  1500 * time.Millisecond,
+	"pricing": time.Second,
+	"stock":   500 * time.Millisecond,
 }
 
 const (
@@ -184,7 +187,8 @@ func (l *chainLoad) compare(traces []jaeger.Trace) error {
 		if err != nil {
 			return err
 		}
-		decision := sampler.ShouldSample(sdktrace.SamplingParameters{ParentContext: l.t.Context(), TraceID: id}).Decision
+		question := sdktrace.SamplingParameters{ParentContext: l.t.Context(), TraceID: id}
+		decision := sampler.ShouldSample(question).Decision
 		got, isFound := found[r.traceID]
 		delete(found, r.traceID)
 		// A busy machine makes some ordinary requests slow.
@@ -213,7 +217,9 @@ func (l *chainLoad) checkNoticesWereNeeded(traces []jaeger.Trace) {
 	found := tracesByID(traces)
 	for _, service := range chain {
 		for _, reason := range []string{"slow", "error"} {
-			isProof := func(r chainRequest) bool { return maps.Equal(reasonsOf(found[r.traceID]), keptBy(service, reason)) }
+			isProof := func(r chainRequest) bool {
+				return maps.Equal(reasonsOf(found[r.traceID]), keptBy(service, reason))
+			}
 			if !slices.ContainsFunc(l.requests[:], isProof) {
 				l.t.Errorf("no trace was kept as %q by %s alone", reason, service)
 			}
