@@ -98,6 +98,7 @@ func (a *archive) append(ctx context.Context, entries []noticelog.Entry, held in
 	if err := a.store.Write(ctx, append(changes, journal.Change{Key: headKey, Value: text})); err != nil {
 		return err
 	}
-	a.head, a.sizes, a.total = head, append(sizes, len(entries)), total
+	sizes = append(sizes, len(entries))
+	a.head, a.sizes, a.total = head, sizes, total
 	return nil
 }

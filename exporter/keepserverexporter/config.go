@@ -34,7 +34,8 @@ func (c *Config) Validate() error {
 		errs = append(errs, errors.New("endpoint: it is empty; give a host and a port, such as localhost:4319"))
 	}
 	if timeout := c.Server.WriteTimeout; timeout > 0 && timeout <= keep.MaxWait {
-		errs = append(errs, fmt.Errorf("write_timeout: %v would cut off polls, which wait for %v", timeout, keep.MaxWait))
+		errs = append(errs, fmt.Errorf("write_timeout: %v would cut off polls, which wait for %v",
+			timeout, keep.MaxWait))
 	}
 	return errors.Join(errs...)
 }

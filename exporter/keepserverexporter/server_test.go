@@ -120,8 +120,9 @@ func TestTLSAndAuthenticationGuardTheNotices(t *testing.T) {
 	key, err := x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey)
 	require.NoError(t, err)
 	r := newRig(t, 10)
+	certificate := &pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}
 	require.NoError(t, confmap.NewFromStringMap(map[string]any{
-		"tls::cert_pem":       string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw})),
+		"tls::cert_pem":       string(pem.EncodeToMemory(certificate)),
 		"tls::key_pem":        string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})),
 		"auth::authenticator": "token",
 	}).Unmarshal(r.cfg))
