@@ -76,13 +76,67 @@ func TestEachTraceHasABand(t *testing.T) {
 	}
 }
 
+func TestConcurrentCallsEachLieOverTheirOwnChildren(t *testing.T) {
+	p := load(t, tracegen.Table(`
+		1 0 cli    - 0 100 bake
+		2 1 cli    - 1  99 watch
+		3 1 cli    - 2  99 solve
+		4 2 daemon - 3  98 watching
+		5 3 daemon - 4  98 solving
+		6 5 daemon - 9  90 run`))
+	want := []string{
+		"  1.2 watch | watch", "  1.3 watching | watching",
+		"  1.4 solve | solve", "  1.5 solving | solving", "  1.6 run | run",
+	}
+	if diff := cmp.Diff(want, picture(p, 0)[2:]); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestOnlyItsDescendantsLieBetweenASpanAndItsChild(t *testing.T) {
+	type drawn struct {
+		geckotest.Marker
+		row int
+	}
+	tracegen.Check(t, func(t *rapid.T) {
+		spans := make([]tracegen.Span, rapid.IntRange(1, 25).Draw(t, "spans"))
+		for i := range spans {
+			parent := rapid.Uint64Range(0, uint64(i)).Draw(t, "parent")
+			start := rapid.Int64Range(0, 30).Draw(t, "start")
+			spans[i] = span("a", "work", uint64(i+1), parent, start, start+rapid.Int64Range(1, 30).Draw(t, "length"))
+		}
+		byID := map[any]drawn{}
+		for i, row := range chart(load(t, tracegen.Trace(spans...)), 0) {
+			for _, m := range row.Markers {
+				byID[m.Data["spanId"]] = drawn{m, i}
+			}
+		}
+		descends := func(id, ancestor any) bool {
+			for id != nil && id != ancestor {
+				id = byID[id].Data["parentId"]
+			}
+			return id == ancestor
+		}
+		for childID, child := range byID {
+			parentID := child.Data["parentId"]
+			for id, other := range byID {
+				between := byID[parentID].row < other.row && other.row < child.row
+				if between && other.Start < child.End && child.Start < other.End && !descends(id, parentID) {
+					t.Fatalf("%v lies between %v and its child %v", id, parentID, childID)
+				}
+			}
+		}
+	})
+}
+
 func TestTheTableHasEachRealNameOnce(t *testing.T) {
 	p := load(t, tracegen.Table(twoBuilds))
 	var got []string
 	for _, m := range p.Markers(p.Threads[0], geckotest.MarkerTable) {
 		got = append(got, p.Shared.StringArray[int(m.Data["service"].(float64))]+" "+m.Name)
 	}
-	if diff := cmp.Diff([]string{"cli build", "cli auth", "cli solve", "cli run", "cli log", "cli bake"}, got); diff != "" {
+	want := []string{"cli build", "cli auth", "cli solve", "cli run", "cli log", "cli bake"}
+	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -234,11 +288,28 @@ func TestSlowTracesThatAreFarApartStartTogether(t *testing.T) {
 		t.Errorf("the event comes %v after its trace's start", event)
 	}
 	started := time.Unix(0, tracegen.Epoch+19*9000*ms).UTC().Format("15:04:05.000")
-	if !strings.Contains(rows[0].Heading, started) || !strings.Contains(p.Meta.Product, "moved to start together") {
+	if !strings.Contains(rows[0].Heading, started) || p.Meta.Product != "shop: 20 traces, moved to start together" {
 		t.Errorf("%q in %q does not tell of the move from %s", rows[0].Heading, p.Meta.Product, started)
 	}
-	if diff := cmp.Diff(selfTimesByThread(load(t, td))["Critical path"], selfTimesByThread(p)["Critical path"]); diff != "" {
+	unmoved := selfTimesByThread(load(t, td))["Critical path"]
+	if diff := cmp.Diff(unmoved, selfTimesByThread(p)["Critical path"]); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestMovedTracesDoNotPassForConcurrentLoad(t *testing.T) {
+	zipped, _, _ := writeSlowest(t, requests(20, 0, 9000))
+	p, err := geckotest.Load(zipped)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if len(p.Counters) > 0 {
+		t.Error("the profile counts spans in flight")
+	}
+	for _, i := range p.Meta.InitialVisibleThreads {
+		if name := p.Threads[i].Name; strings.Contains(name, "#") {
+			t.Errorf("the lane %q shows", name)
+		}
 	}
 }
 
@@ -248,7 +319,8 @@ func TestWhatCanBeReadIsNotMoved(t *testing.T) {
 		s.Attributes().PutBool("spanmark.synthetic", s.ParentSpanID().IsEmpty())
 	}
 	for name, td := range map[string]ptrace.Traces{
-		"no trace": ptrace.NewTraces(), "one trace": checkout(), "close together": requests(150, 0, 1), "threads": threads,
+		"no trace": ptrace.NewTraces(), "one trace": checkout(),
+		"close together": requests(150, 0, 1), "threads": threads,
 	} {
 		if profile, shown, _ := writeSlowest(t, td); shown != 0 || len(profile) != 0 {
 			t.Errorf("%s: %d traces are shown in %d bytes", name, shown, len(profile))
