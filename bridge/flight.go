@@ -84,7 +84,7 @@ func (c *config) completeKeeping() error {
 	if f.client == nil {
 		// A program may have its default transport traced, which would make a span of each poll.
 		transport := &http.Transport{
-			Proxy: http.ProxyFromEnvironment, IdleConnTimeout: time.Second, MaxResponseHeaderBytes: 64 << 10,
+			Proxy: http.ProxyFromEnvironment, IdleConnTimeout: 2 * keep.PollInterval, MaxResponseHeaderBytes: 64 << 10,
 		}
 		f.client = &http.Client{Transport: transport}
 	}

@@ -14,9 +14,9 @@ import (
 	"github.com/spanmark/spanmark/internal/recorder/keep"
 )
 
-// linger is how long a notice is served at least before a shutdown. A follower pauses for
-// a quarter of a second between polls, and would otherwise not get the last ones.
-const linger = 500 * time.Millisecond
+// linger is how long a notice is served at least before a shutdown. A follower pauses
+// between polls, and would otherwise not get the last ones.
+const linger = keep.PollInterval + 250*time.Millisecond
 
 func (e *serverExporter) listen(ctx context.Context, host component.Host) error {
 	routes := http.NewServeMux()

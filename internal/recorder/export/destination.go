@@ -74,6 +74,7 @@ func (d *destination) run() {
 			d.packer.trim()
 		case <-d.reader.Due():
 			d.pass(due)
+			ticker.Reset(d.export.config.Period)
 		case <-d.export.stop:
 			return
 		}

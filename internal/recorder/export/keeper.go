@@ -53,8 +53,9 @@ type drainedTrace struct {
 // entityKey is no trace's.
 const entityKey = 0
 
-// newsInterval is the least time between two exports that kept traces cause.
-const newsInterval = 250 * time.Millisecond
+// newsInterval is the least time between two exports that kept traces cause. A request costs the
+// Collector more than the spans of a trace do. A ring that fills causes a pass by itself.
+const newsInterval = time.Second
 
 func newKeeper(e *Export) *keeper {
 	buffer := e.config.Buffer

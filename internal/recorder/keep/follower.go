@@ -8,8 +8,6 @@ import (
 	"net/url"
 	"strings"
 	"time"
-
-	"github.com/spanmark/spanmark/internal/otlp/backoff"
 )
 
 // A Follower polls one keep_server for notices.
@@ -19,12 +17,12 @@ type Follower struct {
 }
 
 const (
-	// pollInterval is the least time from the start of one poll to that of the next. It makes
-	// batches of the notices, and bounds the work that a server can cause.
-	pollInterval = 250 * time.Millisecond
-	// maxPause bounds the time between two tries at a server that fails. It is short, since
-	// the ring goes on wrapping meanwhile.
-	maxPause = time.Second
+	// PollInterval is the least time from the start of one poll to that of the next. It makes
+	// batches of the notices, since a poll costs both sides as much as hundreds of those. A server
+	// that fails is tried no less often, since the ring goes on wrapping meanwhile.
+	PollInterval = time.Second
+	// catchUpInterval takes its place after a full page. It bounds the work that a server can cause.
+	catchUpInterval = 250 * time.Millisecond
 	// pollTimeout ends a poll on a connection that has gone dead.
 	pollTimeout = MaxWait + 10*time.Second
 )
@@ -50,7 +48,6 @@ func NewFollower(endpoint string, client *http.Client) (*Follower, error) {
 // Run polls until ctx ends. It gives hear each page, and tells outcome how each poll went.
 func (f *Follower) Run(ctx context.Context, hear func(Page), outcome func(error)) {
 	var cursor string
-	var retry backoff.Backoff
 	for {
 		began := time.Now()
 		page, err := f.poll(ctx, cursor)
@@ -64,10 +61,13 @@ func (f *Follower) Run(ctx context.Context, hear func(Page), outcome func(error)
 			err = fmt.Errorf("cannot get the notices of kept traces from %s: %w", f.endpoint.Host, err)
 		}
 		outcome(err)
-		retry.Note(err)
 
+		interval := PollInterval
+		if len(page.Notices) == MaxNotices {
+			interval = catchUpInterval
+		}
 		select {
-		case <-time.After(max(pollInterval-time.Since(began), min(retry.Left(), maxPause))):
+		case <-time.After(interval - time.Since(began)):
 		case <-ctx.Done():
 			return
 		}
