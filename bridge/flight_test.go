@@ -17,6 +17,8 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/bridge"
+	"github.com/spanmark/spanmark/internal/recorder/keep"
+	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
 	"github.com/spanmark/spanmark/internal/testkit/inputtest"
 	"github.com/spanmark/spanmark/internal/testkit/recordertest"
@@ -127,10 +129,13 @@ func TestAPartialSnapshotKeepsLargeRecordsAndIDs(t *testing.T) {
 func TestAHookAddsMarkersToSnapshots(t *testing.T) {
 	rec := newRecorder(t)
 	produce(t, rec, 1, 1)
-	remove := snapshothook.Of(rec.TracerProvider()).Add(func(spans func() []snapshothook.Span) {
-		s := spans()[0]
-		ctx := trace.ContextWithSpanContext(t.Context(), s.Context)
-		bridge.Mark(ctx, "pause", bridge.Between(time.Unix(0, s.Start), time.Unix(0, s.End)))
+	hooks := snapshothook.Of(rec.TracerProvider())
+	remove := hooks.Add(func() {
+		pause := marker.Marker{Name: "pause", Schema: &marker.Schema{Type: "pause"}, Phase: marker.Interval}
+		hooks.Host.VisitSpans(func(s record.Span) {
+			pause.Trace, pause.Parent, pause.Start, pause.End = s.IDs().Trace, s.IDs().Span, s.Start(), s.End()
+		})
+		hooks.Host.Write(&pause, true, keep.NotKept)
 	})
 	equal(t, "with the hook", outline(snapshot(t, rec)), []string{"work", "work > pause"})
 	remove()

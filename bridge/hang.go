@@ -107,8 +107,9 @@ func (h *hangWatch) check() {
 
 	h.refreshAt = began.Add(began.Sub(h.lastHungAt))
 	stands := r.takeStands(trace.TraceID{})
-	h.notBefore = began.Add(max(h.after, 100*time.Since(began)))
 	h.keepStacks(stands.records())
+	r.explainHangs(hung)
+	h.notBefore = began.Add(max(h.after, 100*time.Since(began)))
 
 	byGoroutine := stands.byGoroutine()
 	for _, s := range hung {
@@ -121,6 +122,19 @@ func (h *hangWatch) check() {
 		// The handler may call Shutdown, which waits for this goroutine.
 		go otel.Handle(h.writeSnapshot(name))
 	}
+}
+
+// explainHangs has what the traces of hung spans have waited for so far recorded, if anything can tell.
+func (r *Recorder) explainHangs(hung []record.Span) {
+	explainer := r.hooks.Explainer()
+	if explainer == nil || len(hung) == 0 {
+		return
+	}
+	traces := make([]trace.TraceID, len(hung))
+	for i, s := range hung {
+		traces[i] = s.IDs().Trace
+	}
+	explainer.ExplainHangs(traces)
 }
 
 // findHung returns settled copies of the overdue spans that are yet to be handled, the oldest

@@ -49,7 +49,7 @@ func (k *keeping) noteShutdown() {
 // A verdict is what speaks for the trace of a span that has ended.
 type verdict struct {
 	failed, isSlow, isSlowForItsKind bool
-	isLocalRoot                      bool
+	isLocalRoot, isSampled           bool
 	// forRule is nil unless the program's rule is to see the span.
 	forRule *sdkspan.View
 }
@@ -58,7 +58,8 @@ func (v *verdict) mayKeep() bool {
 	return v.failed || v.isSlow || v.isSlowForItsKind || v.forRule != nil
 }
 
-// judge is called with the span's slot locked. A sampled span only counts for the percentile.
+// judge is called with the span's slot locked. A sampled span needs no keeping, but counts for
+// the percentile, and may need explaining.
 func (k *keeping) judge(s *span, ended record.Span, status codes.Code) (v verdict) {
 	duration := time.Duration(ended.End() - ended.Start())
 	v.isLocalRoot = ended.LocalRoot()
@@ -66,12 +67,10 @@ func (k *keeping) judge(s *span, ended record.Span, status codes.Code) (v verdic
 		name := ended.Name()
 		v.isSlowForItsKind = k.percentiles.Add(name, duration) && !k.isLong(name)
 	}
-	if s.flags.IsSampled() {
-		return verdict{}
-	}
+	v.isSampled = s.flags.IsSampled()
 	v.failed = v.isLocalRoot && status == codes.Error
 	v.isSlow = k.policy.IsSlow(duration) && !k.isLong(ended.Name())
-	if k.rule != nil {
+	if k.rule != nil && !v.isSampled {
 		v.forRule = s.viewOf(ended)
 	}
 	return v
@@ -80,11 +79,19 @@ func (k *keeping) judge(s *span, ended record.Span, status codes.Code) (v verdic
 // act tries the reasons of a verdict until one has room in its rate. The span is in the ring by now.
 func (r *Recorder) act(traceID trace.TraceID, v verdict) {
 	switch {
+	case v.isSampled:
+		r.wantExplained(traceID, keep.NotKept)
 	case v.failed && r.keep(traceID, keep.Error, v.isLocalRoot):
 	case v.isSlow && r.keep(traceID, keep.Slow, v.isLocalRoot):
 	case v.isSlowForItsKind && r.keep(traceID, keep.Percentile, v.isLocalRoot):
 	case v.forRule != nil && r.keeping.rule(v.forRule):
 		r.keep(traceID, keep.Rule, v.isLocalRoot)
+	}
+}
+
+func (r *Recorder) wantExplained(traceID trace.TraceID, reason keep.Reason) {
+	if explainer := r.hooks.Explainer(); explainer != nil {
+		explainer.Want(traceID, reason)
 	}
 }
 
@@ -97,6 +104,7 @@ func (r *Recorder) keep(traceID trace.TraceID, reason keep.Reason, rootEnded boo
 	}
 	answer := r.export.Keep(traceID, reason, rootEnded)
 	if answer == keep.KeptNow {
+		r.wantExplained(traceID, reason)
 		for _, other := range registry.all() {
 			if other != r && other.canKeep() {
 				other.keeping.traces.Grant(traceID, reason)

@@ -27,13 +27,13 @@ type KeepStats struct {
 
 // ByReason has a count for each value of spanmark.kept.reason that a running recorder gives.
 type ByReason struct {
-	Slow, Error, Call, Rule, Percentile, Hang, Notice uint64
+	Slow, Error, Call, Rule, Percentile, Hang, Notice, Holder uint64
 }
 
 func byReason(n [keep.Reasons]uint64) ByReason {
 	return ByReason{
 		Slow: n[keep.Slow], Error: n[keep.Error], Call: n[keep.Call], Rule: n[keep.Rule],
-		Percentile: n[keep.Percentile], Hang: n[keep.Hang], Notice: n[keep.Noticed],
+		Percentile: n[keep.Percentile], Hang: n[keep.Hang], Notice: n[keep.Noticed], Holder: n[keep.Holder],
 	}
 }
 

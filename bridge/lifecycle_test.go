@@ -193,7 +193,7 @@ func TestALateProcessorSeesTheParentsOwnFlags(t *testing.T) {
 
 func TestShutdownWaitsForASnapshotOfAHangOnlyAsLongAsItsContext(t *testing.T) {
 	rec, h := newRecorder(t, bridge.WithSnapshotOnHang(time.Millisecond, t.TempDir())), newHold()
-	snapshothook.Of(rec.TracerProvider()).Add(func(func() []snapshothook.Span) { h.wait() })
+	snapshothook.Of(rec.TracerProvider()).Add(func() { h.wait() })
 	rec.TracerProvider().Tracer("test").Start(t.Context(), "hung")
 	<-h.entered
 	equal(t, "Shutdown gave up", errors.Is(rec.Shutdown(soon(t)), context.DeadlineExceeded), true)

@@ -17,7 +17,6 @@ import (
 	"github.com/spanmark/spanmark/internal/recorder/proc"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
-	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
 )
 
 // SpanProcessor returns a processor for the SDK's own provider, which copies that provider's
@@ -56,7 +55,7 @@ const bufferPerMirroredSpan = 512
 func (m *mirror) init(r *Recorder) {
 	m.recorder = r
 	m.open.init(r.config.bufferSize / bufferPerMirroredSpan)
-	r.hooks.Add(func(func() []snapshothook.Span) {
+	r.hooks.Add(func() {
 		for _, s := range m.open.all() {
 			s.refresh()
 		}

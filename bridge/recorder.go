@@ -72,13 +72,14 @@ func New(options ...Option) (*Recorder, error) {
 		config: c, dictionary: record.NewDictionary(), stop: make(chan struct{}), bubble: proc.Bubble(),
 		oversized: rate.Sometimes{Interval: 10 * time.Second},
 	}
+	r.hooks.Host = host{r}
 	r.openBuffer()
 	r.provider.init(r)
 	r.define(record.DefineResource(c.resource, r.countLimits()))
 	r.prepareForCrash()
 	if c.exports() && c.flight != nil {
 		r.keeping = newKeeping(&r.config)
-		c.export.Kept = r.keeping.traces
+		c.export.Kept, c.export.Hooks = r.keeping.traces, &r.hooks
 	}
 	if c.exports() {
 		c.export.Buffer, c.export.Dictionary, c.export.Resource = r.buffer, r.dictionary, c.resource

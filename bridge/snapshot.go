@@ -9,7 +9,6 @@ import (
 	"github.com/spanmark/spanmark/internal/recorder/clock"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
-	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
 )
 
 // Snapshot writes a recording of all that the buffer holds, exported or not,
@@ -30,7 +29,7 @@ type Selection struct {
 
 // SnapshotOf is [Recorder.Snapshot] for part of the buffer.
 func (r *Recorder) SnapshotOf(w io.Writer, part Selection) error {
-	r.hooks.Run(r.buffer)
+	r.hooks.Run()
 	var settler record.Settler
 	selection := ring.Selection{Definitions: r.dictionary.Entities, Tidy: func(payload []byte) []byte {
 		// A value that the program has replaced must not leave the process.
@@ -51,8 +50,4 @@ func (r *Recorder) SnapshotOf(w io.Writer, part Selection) error {
 		}
 	}
 	return r.buffer.Snapshot(w, selection)
-}
-
-func init() {
-	snapshothook.Of = func(p trace.TracerProvider) *snapshothook.List { return &p.(*TracerProvider).recorder.hooks }
 }

@@ -49,7 +49,7 @@ const (
 	// KeyKept is true on each span of such a trace.
 	KeyKept = "spanmark.kept"
 	// KeyKeptReason says why its process kept the trace: "slow", "error", "call", "rule",
-	// "percentile", "hang", "unfinished", or "notice" if another process had kept it.
+	// "percentile", "hang", "unfinished", "holder", or "notice" if another process had kept it.
 	KeyKeptReason = "spanmark.kept.reason"
 	// KeyFollowsNotices is true on the resource of a recorder that holds its own unsampled
 	// spans, and sends them when another process keeps their trace.

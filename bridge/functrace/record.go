@@ -62,7 +62,7 @@ func Start(r *bridge.Recorder) {
 	var o *output
 	if r != nil {
 		o = &output{recorder: r}
-		o.unhook = snapshothook.Of(r.TracerProvider()).Add(func(func() []snapshothook.Span) { o.flush(true) })
+		o.unhook = snapshothook.Of(r.TracerProvider()).Add(func() { o.flush(true) })
 	}
 	if old := started.Swap(o); old != nil {
 		old.unhook()

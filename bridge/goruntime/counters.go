@@ -32,7 +32,7 @@ var (
 	gcType        = bridge.Define[gcSample]("go.gc", marker.GC)
 	goroutineType = bridge.Define[goroutineSample]("go.goroutines", marker.Other)
 
-	runtimeTrack = bridge.OnTrack("Go runtime")
+	runtimeTrack = bridge.OnTrack(runtimeTrackName)
 )
 
 const (

@@ -15,7 +15,7 @@ func Example() {
 	}
 	defer goruntime.Start(rec).Stop()
 
-	// Snapshots now have the runtime's pauses and assists.
+	// The spans of snapshots, hangs and kept traces now have their waits and pauses.
 	if err := rec.Snapshot(io.Discard); err != nil {
 		log.Print(err)
 	}

@@ -1,77 +1,194 @@
 package goruntime_test
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
+	"runtime/trace"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	exptrace "golang.org/x/exp/trace"
+
+	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/bridge/goruntime"
 	"github.com/spanmark/spanmark/internal/testkit/cpubench"
+	"github.com/spanmark/spanmark/internal/testkit/recordertest"
 	"github.com/spanmark/spanmark/internal/testkit/recordingtest"
+	"github.com/spanmark/spanmark/internal/testkit/spantest"
 )
 
-// BenchmarkGoalRuntimeOverhead measures the process's CPU time for small JSON
-// requests over loopback, each with a span, client and server together. They do
-// little but switch goroutines and make system calls, which is what the execution
-// trace costs most for. Start and Stop are included. A snapshot is measured apart.
-func BenchmarkGoalRuntimeOverhead(b *testing.B) {
-	const clients, each = 4, 2000
-	rec := recordingtest.NewRecorder(b)
+// A busyServer answers small JSON requests over loopback, each with a span. They do little but
+// switch goroutines and make system calls, which is what the execution trace costs most for.
+type busyServer struct {
+	b      *testing.B
+	url    string
+	client *http.Client
+}
+
+const busyClients = 4
+
+func startBusyServer(b *testing.B, rec *bridge.Recorder) *busyServer {
 	tracer := rec.TracerProvider().Tracer("benchmark")
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, span := tracer.Start(r.Context(), "request")
 		defer span.End()
+		if r.URL.Path == "/slow" {
+			time.Sleep(slowRequest)
+		}
 		_ = json.NewEncoder(w).Encode(r.Header)
 	}))
-	defer server.Close()
-	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: clients}}
-	defer client.CloseIdleConnections()
-	load := func() {
-		var wg sync.WaitGroup
-		for range clients {
-			wg.Go(func() {
-				for range each {
-					response, err := client.Get(server.URL)
-					if err != nil {
-						b.Error(err)
-						return
-					}
-					_, _ = io.Copy(io.Discard, response.Body)
-					_ = response.Body.Close()
-				}
-			})
-		}
-		wg.Wait()
+	b.Cleanup(server.Close)
+	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: busyClients + 1}}
+	b.Cleanup(client.CloseIdleConnections)
+	return &busyServer{b, server.URL, client}
+}
+
+func (s *busyServer) get(path string) {
+	response, err := s.client.Get(s.url + path)
+	if err != nil {
+		s.b.Error(err)
+		return
 	}
-	with := func(name string, options ...goruntime.Option) cpubench.Case {
+	_, _ = io.Copy(io.Discard, response.Body)
+	_ = response.Body.Close()
+}
+
+// load makes requests for as long as more says, and counts them.
+func (s *busyServer) load(more func(made int64) bool) int64 {
+	var made atomic.Int64
+	var clients sync.WaitGroup
+	for range busyClients {
+		clients.Go(func() {
+			for ; more(made.Load()); made.Add(1) {
+				s.get("/")
+			}
+		})
+	}
+	clients.Wait()
+	return made.Load()
+}
+
+// A slowRequest takes twice as long as one must to be kept.
+const slowRequest = 400 * time.Millisecond
+
+// loadWithSlowOnes runs for some seconds, in each of which one request is slow.
+func (s *busyServer) loadWithSlowOnes(seconds int) int64 {
+	var slow sync.WaitGroup
+	defer slow.Wait()
+	for second := range seconds {
+		slow.Go(func() {
+			time.Sleep(time.Duration(second) * time.Second)
+			s.get("/slow")
+		})
+	}
+	end := time.Now().Add(time.Duration(seconds) * time.Second)
+	return s.load(func(int64) bool { return time.Now().Before(end) })
+}
+
+// BenchmarkGoalRuntimeOverhead measures the process's CPU time for a request of the busy server,
+// client and server together. Nothing is sampled, and one slow trace a second is kept and exported.
+// Start and Stop are included. A run is void unless each kept trace has its wait.
+func BenchmarkGoalRuntimeOverhead(b *testing.B) {
+	const rounds, seconds = 15, 3
+	backend := new(recordertest.Backend)
+	rec := recordertest.DefaultSized(b, bridge.WithOTLP(backend), bridge.WithSampler(sdktrace.NeverSample()),
+		bridge.WithFlightMode(bridge.FlightMode{Slow: slowRequest / 2, PerSecond: 2}))
+	server := startBusyServer(b, rec)
+	with := func(name string, start func() (stop func())) cpubench.Case {
 		return cpubench.Case{Name: name, Run: func() float64 {
-			return cpubench.Process(func() {
-				defer goruntime.Start(rec, options...).Stop()
-				load()
-			}).Seconds() * 1e6 / (clients * each)
+			var requests int64
+			cost := cpubench.Process(func() {
+				defer start()()
+				requests = server.loadWithSlowOnes(seconds)
+			})
+			if err := rec.ForceFlush(b.Context()); err != nil {
+				b.Error(err)
+			}
+			return cost.Seconds() * 1e6 / float64(requests)
 		}}
 	}
-	results := cpubench.Interleave(9,
-		with("off", goruntime.WithoutExecutionTrace(), goruntime.WithPeriod(0)),
-		with("counters alone", goruntime.WithoutExecutionTrace()),
-		with("counters and execution trace"),
-	)
-	for _, name := range []string{"counters alone", "counters and execution trace"} {
-		cpubench.Figure("goruntime, "+name, fmt.Sprintf("%.2fx the CPU time: %.1f µs a request to %.1f µs",
-			results.Ratio(name, "off"), results.Cost(name), results.Cost("off")))
+	monitor := func(options ...goruntime.Option) func() func() {
+		return func() func() { return goruntime.Start(rec, options...).Stop }
 	}
-
-	defer goruntime.Start(rec).Stop()
-	load()
-	cost := cpubench.Process(func() {
-		if err := rec.Snapshot(io.Discard); err != nil {
-			b.Error(err)
+	results := cpubench.Interleave(rounds,
+		with("counters alone", monitor(goruntime.WithoutExecutionTrace())),
+		with("off", func() func() { return func() {} }),
+		with("all", monitor(goruntime.WithCPUSamples())),
+		with("without CPU samples", monitor()),
+		with("the runtime's flight recorder alone, never read", func() func() {
+			flight := trace.NewFlightRecorder(trace.FlightRecorderConfig{})
+			if err := flight.Start(); err != nil {
+				b.Fatal(err)
+			}
+			return flight.Stop
+		}),
+	)
+	if waits := len(spantest.Named(backend.Spans(), "waiting for time.Sleep")); waits != 2*rounds*seconds {
+		b.Fatalf("%d kept traces have their wait, want %d", waits, 2*rounds*seconds)
+	}
+	costs := func(name string) string {
+		return fmt.Sprintf("%.1f µs a request, beside %.1f µs", results.Cost(name), results.Cost("off"))
+	}
+	cpubench.AtMost("goruntime with CPU samples / without goruntime", results.Ratio("all", "off"), 1.15, costs("all"))
+	for _, name := range slices.Sorted(maps.Keys(results)) {
+		if name != "all" && name != "off" {
+			cpubench.Figure("goruntime, "+name, fmt.Sprintf("%.2fx: %s", results.Ratio(name, "off"), costs(name)))
 		}
-	})
-	cpubench.Figure("goruntime, a snapshot",
-		fmt.Sprintf("%.0f ms of CPU time after %d requests", cost.Seconds()*1e3, clients*each))
+	}
+}
+
+// BenchmarkGoalRuntimeSnapshot compares a whole snapshot after 8,000 requests of the busy server
+// with what the library that reads files takes to parse the same execution trace.
+func BenchmarkGoalRuntimeSnapshot(b *testing.B) {
+	const requests = 8000
+	results := cpubench.Results{}
+	for range 9 {
+		flight := trace.NewFlightRecorder(trace.FlightRecorderConfig{})
+		if err := flight.Start(); err != nil {
+			b.Fatal(err)
+		}
+		rec := recordingtest.NewRecorder(b)
+		monitor := goruntime.Start(rec, goruntime.WithFlightRecorder(flight))
+		startBusyServer(b, rec).load(func(made int64) bool { return made < requests })
+		measure := func(name string, work func() error) {
+			runtime.GC()
+			var err error
+			results[name] = append(results[name], cpubench.Process(func() { err = work() }).Seconds()*1e3)
+			if err != nil {
+				b.Fatal(err)
+			}
+		}
+		measure("snapshot", func() error { return rec.Snapshot(io.Discard) })
+		measure("library", func() error { return parseWithLibrary(flight) })
+		monitor.Stop()
+		flight.Stop()
+	}
+	cpubench.AtLeast("The library's parsing alone / a whole snapshot", results.Ratio("library", "snapshot"), 3,
+		fmt.Sprintf("%.0f and %.0f ms of CPU time", results.Cost("library"), results.Cost("snapshot")))
+}
+
+func parseWithLibrary(flight *trace.FlightRecorder) error {
+	var raw bytes.Buffer
+	if _, err := flight.WriteTo(&raw); err != nil {
+		return err
+	}
+	events, err := exptrace.NewReader(&raw)
+	for err == nil {
+		_, err = events.ReadEvent()
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
 }

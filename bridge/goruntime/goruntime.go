@@ -1,14 +1,14 @@
-// Package goruntime puts Go's garbage collector beside a recorder's spans.
+// Package goruntime says what happened inside a recorder's spans: what their goroutines waited
+// for and who ended each wait, which code ran, and what the garbage collector took.
 //
 //	defer goruntime.Start(rec).Stop()
 //
-// It records the heap, the collector's work and the goroutines as counters, which
-// a profile draws as tracks. And it has the runtime keep the last seconds of its
-// execution trace. At each snapshot, the stop-the-world pauses and mark assists
-// in that trace become intervals, under the spans that lost time to them and on
-// tracks of their own.
+// It has the runtime keep the last seconds of its execution trace, and reads that only when it
+// matters: for a snapshot, a hang, and a trace that flight mode finds slow or failed. Waits,
+// pauses and assists become child spans, and CPU samples events. It also records the heap, the
+// collector's work and the goroutines as counters, which a profile draws as tracks.
 //
-// That works beside [trace.Start]. But a process has only one
+// The execution trace works beside [trace.Start]. But a process has only one
 // [trace.FlightRecorder], so a program with its own must use [WithFlightRecorder].
 package goruntime
 
@@ -33,21 +33,22 @@ type config struct {
 	maxIntervals int
 	shared       *trace.FlightRecorder
 	countersOnly bool
+	cpuSamples   bool
 }
 
 // WithPeriod sets the time between readings of the counters. The default is 250 ms.
 // With zero, none is read.
 func WithPeriod(d time.Duration) Option { return func(c *config) { c.period = d } }
 
-// WithWindow sets how much of the execution trace is kept, and so how far back a
-// snapshot has pauses and assists. The runtime's default is 10 s, within 10 MiB.
+// WithWindow sets how much of the execution trace is kept, and so how far back
+// spans can be explained. The runtime's default is 10 s, within 10 MiB.
 func WithWindow(window trace.FlightRecorderConfig) Option {
 	return func(c *config) { c.window = window }
 }
 
-// WithMaxIntervals bounds the intervals that one snapshot adds to the buffer,
-// where they take the place of older spans. The shortest are left out, and a
-// marker counts them. The default is 10,000.
+// WithMaxIntervals bounds the markers that one reading of the trace adds to the buffer, where
+// they take the place of older spans. The shortest are left out, and a marker counts them.
+// The default is 10,000. They never take more than an eighth of the buffer.
 func WithMaxIntervals(n int) Option { return func(c *config) { c.maxIntervals = max(n, 0) } }
 
 // WithFlightRecorder reads the program's own flight recorder, which the program
@@ -57,12 +58,20 @@ func WithFlightRecorder(fr *trace.FlightRecorder) Option { return func(c *config
 // WithoutExecutionTrace records only the counters, which cost next to nothing.
 func WithoutExecutionTrace() Option { return func(c *config) { c.countersOnly = true } }
 
+// WithCPUSamples gives spans the stacks at which their code ran, a hundred times a second.
+//
+// That takes the process's one CPU profiler, so /debug/pprof/profile answers that it is in use,
+// unless it is served through [Monitor.ShareProfiler]. If something else has the profiler at
+// [Start], that keeps it, and spans get samples whenever it runs.
+func WithCPUSamples() Option { return func(c *config) { c.cpuSamples = true } }
+
 // A Monitor records what the runtime does, until it is stopped.
 type Monitor struct {
 	err  error
 	once sync.Once
 	// stops undoes what Start did.
-	stops []func()
+	stops    []func()
+	profiler profiler
 }
 
 // Start begins to record to r. If the execution trace cannot be had, it says why
@@ -79,53 +88,74 @@ func Start(r *bridge.Recorder, options ...Option) *Monitor {
 	if c.period > 0 {
 		m.startCounters(r, c.period)
 	}
-	if !c.countersOnly {
-		if m.err = m.startTrace(r, c); m.err != nil {
-			otel.Handle(m.err)
-		}
+	if c.countersOnly {
+		return m
+	}
+	m.err = m.startTrace(r, c)
+	if m.err == nil && c.cpuSamples {
+		m.err = m.startProfiler()
+	}
+	if m.err != nil {
+		otel.Handle(m.err)
 	}
 	return m
 }
 
-func (m *Monitor) startCounters(r *bridge.Recorder, period time.Duration) {
-	c := newCounters(r)
+// every calls do with pauses, until the monitor is stopped.
+func (m *Monitor) every(period time.Duration, do func()) {
 	stop := make(chan struct{})
 	var running sync.WaitGroup
 	running.Go(func() {
 		for tick := time.Tick(period); ; {
 			select {
 			case <-tick:
-				c.record()
+				do()
 			case <-stop:
 				return
 			}
 		}
 	})
-	unhook := snapshothook.Of(r.TracerProvider()).Add(func(func() []snapshothook.Span) { c.record() })
-	m.stops = append(m.stops, unhook, func() { close(stop) }, running.Wait)
+	m.stops = append(m.stops, func() { close(stop) }, running.Wait)
+}
+
+func (m *Monitor) startCounters(r *bridge.Recorder, period time.Duration) {
+	c := newCounters(r)
+	m.stops = append(m.stops, snapshothook.Of(r.TracerProvider()).Add(c.record))
+	m.every(period, c.record)
 }
 
 func (m *Monitor) startTrace(r *bridge.Recorder, c config) error {
-	s := &source{recorder: r, flight: c.shared, maxIntervals: c.maxIntervals}
+	flight := c.shared
 	if c.shared == nil {
-		s.flight = trace.NewFlightRecorder(c.window)
-		if err := s.flight.Start(); err != nil {
-			return fmt.Errorf("spanmark: snapshots will have no pauses or assists: %w; "+
+		flight = trace.NewFlightRecorder(c.window)
+		if err := flight.Start(); err != nil {
+			return fmt.Errorf("spanmark: spans will have no waits, pauses or assists: %w; "+
 				"a process has one flight recorder, which goruntime.WithFlightRecorder shares", err)
 		}
 	}
-	m.stops = append(m.stops, snapshothook.Of(r.TracerProvider()).Add(s.record))
+	hooks := snapshothook.Of(r.TracerProvider())
+	s := newSource(hooks.Host, flight, c.maxIntervals)
+	m.stops = append(m.stops, hooks.Host.CatchUp, hooks.SetExplainer(newExplainer(s)), hooks.Add(s.explainAll), s.stop)
 	if c.shared == nil {
-		m.stops = append(m.stops, s.flight.Stop)
+		m.stops = append(m.stops, flight.Stop)
 	}
 	return nil
 }
 
-// Err returns why snapshots have no pauses or assists, or nil.
+func (m *Monitor) startProfiler() error {
+	if err := m.profiler.take(); err != nil {
+		return err
+	}
+	m.every(renewInterval, func() { m.profiler.lend(func() {}) })
+	m.stops = append(m.stops, m.profiler.stop)
+	return nil
+}
+
+// Err returns why the execution trace or the CPU profiler could not be had, or nil.
 func (m *Monitor) Err() error { return m.err }
 
-// Stop ends the recording, and frees the flight recorder. Pauses and assists since
-// the last snapshot are not recorded. Later calls do nothing.
+// Stop ends the recording, and frees the flight recorder and the profiler. The kept spans that
+// have ended are explained first, and no others. Later calls do nothing.
 func (m *Monitor) Stop() {
 	m.once.Do(func() {
 		for _, stop := range m.stops {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/internal/format/gotrace"
+	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 	"github.com/spanmark/spanmark/internal/testkit/maptest"
 	"github.com/spanmark/spanmark/internal/testkit/recordingtest"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
@@ -79,7 +80,7 @@ func TestPausesAreInSnapshotsOnce(t *testing.T) {
 			t.Errorf("round %d: %d mark phases under the request, and %d on the track", round, under, onTrack)
 		}
 		s := spantest.Named(spans, statsPause)[0]
-		if s.Attr(gotrace.KeyPauseReason) != "read mem stats" || s.Attr(marker.KeyCategory) != "Other" {
+		if s.Attr(inside.KeyPauseReason) != "read mem stats" || s.Attr(marker.KeyCategory) != "Other" {
 			t.Errorf("a pause has %v", s.Attributes().AsRaw())
 		}
 	}

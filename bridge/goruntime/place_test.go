@@ -3,66 +3,116 @@ package goruntime
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/spanmark/spanmark/internal/format/gotrace"
-	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
+	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
+	"github.com/spanmark/spanmark/internal/format/gotrace/window"
+	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/marker"
 )
 
-func timing(id, parent byte, goroutine, start, end int64) snapshothook.Span {
-	return snapshothook.Span{
-		Context: trace.NewSpanContext(trace.SpanContextConfig{TraceID: trace.TraceID{1}, SpanID: trace.SpanID{id}}),
-		Parent:  trace.SpanID{parent}, Goroutine: goroutine, Start: start, End: end,
+func target(id, parent byte, goroutine, start, end int64) *span {
+	return &span{
+		Span:     inside.Span{Trace: trace.TraceID{1}, ID: trace.SpanID{id}, Goroutine: goroutine},
+		parentID: trace.SpanID{parent}, start: start, end: end, isTarget: true,
 	}
 }
 
-func TestEachRequestGetsAnEventOnceUnderItsInnermostSpan(t *testing.T) {
-	timings := []snapshothook.Span{
-		timing(1, 0, 7, 100, 900), timing(2, 1, 7, 200, 400), timing(3, 1, 8, 210, 400),
-		timing(4, 9, 9, 310, 0), // Still open, and its parent is in another process.
+func linked(spans ...*span) []*span {
+	r := reading{spans: map[record.IDs]*span{}}
+	for _, s := range spans {
+		r.spans[s.ids()] = s
 	}
-	events := []event{
-		{kind: gotrace.TypePause, name: "before", start: 10, end: 20},
-		{kind: gotrace.TypePause, name: "pause", start: 300, end: 320},
-		{kind: gotrace.TypePause, name: "late", start: 890, end: 950},
-		{kind: gotrace.TypeAssist, name: "inner", goroutine: 7, start: 250, end: 260},
-		{kind: gotrace.TypeAssist, name: "outer", goroutine: 7, start: 500, end: 510},
-		{kind: gotrace.TypeAssist, name: "stranger", goroutine: 6, start: 500, end: 510},
-		{kind: gotrace.TypeMark, name: "mark", start: 300, end: 900},
-	}
+	return r.link()
+}
+
+func TestEachRequestGetsARangeOnceUnderItsInnermostSpan(t *testing.T) {
+	spans := linked(
+		target(1, 0, 7, 100, 900), target(2, 1, 7, 200, 400), target(3, 1, 8, 210, 400),
+		target(4, 9, 9, 310, never), // Still open, and its parent is in another process.
+	)
+	p := &plan{limit: 100}
+	p.addRanges([]window.Range{
+		{Kind: window.Pause, Start: 10, End: 20},
+		{Kind: window.Pause, Start: 300, End: 320},
+		{Kind: window.Pause, Start: 890, End: 950},
+		{Kind: window.Assist, Goroutine: 7, Start: 250, End: 260},
+		{Kind: window.Assist, Goroutine: 7, Start: 500, End: 510},
+		{Kind: window.Assist, Goroutine: 6, Start: 500, End: 510},
+		{Kind: window.Mark, Start: 300, End: 900},
+	}, spans, 0)
 	var got []string
-	for _, p := range place(events, timings, 100).placements {
-		if p.span == nil {
-			got = append(got, p.name+" on a track")
-			continue
+	for _, at := range p.placements {
+		where := "on " + at.marker.Thread.Name
+		if at.span != nil {
+			where = fmt.Sprint("under ", at.span.ID[0])
 		}
-		got = append(got, fmt.Sprintf("%s under %d: %d-%d", p.name, p.span.context.SpanID()[0], p.start, p.end))
+		got = append(got, fmt.Sprintf("%s %d-%d %s", at.marker.Schema.Type, at.start, at.end, where))
 	}
 	slices.Sort(got)
 	want := []string{
-		"before on a track",
-		"inner under 2: 250-260",
-		"late on a track", "late under 1: 890-900", "late under 4: 890-950",
-		"mark on a track",
-		"outer under 1: 500-510",
-		"pause on a track", "pause under 3: 300-320", "pause under 4: 310-320",
-		"stranger on a track",
+		"go.assist 250-260 under 2", "go.assist 500-510 on GC assists", "go.assist 500-510 under 1",
+		"go.mark 300-900 on Go runtime",
+		"go.pause 10-20 on Go runtime",
+		"go.pause 300-320 on Go runtime", "go.pause 300-320 under 3", "go.pause 310-320 under 4",
+		"go.pause 890-900 under 1", "go.pause 890-950 on Go runtime", "go.pause 890-950 under 4",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("placements (-want +got):\n%s", diff)
 	}
 }
 
-func TestPastTheLimitTheShortestAreCounted(t *testing.T) {
-	var events []event
+func TestPastTheLimitsTheShortestAreCounted(t *testing.T) {
+	p, m := &plan{limit: 5}, &marker.Marker{Stack: strings.Repeat("x", 1000)}
 	for i := range int64(100) {
-		events = append(events, event{kind: gotrace.TypePause, start: i * 1000, end: i*1000 + i*37%100 + 1})
+		p.add(placement{marker: m, weight: i*37%100 + 1})
 	}
-	p := place(events, nil, 3)
-	if len(p.placements) != 3 || p.omitted != (omission{97, 97}) {
-		t.Errorf("kept %d, and left out %+v", len(p.placements), p.omitted)
+	p.fit(1 << 20)
+	if len(p.placements) != 5 || p.omitted != 95 || p.longestOmitted != 95 {
+		t.Errorf("kept %d, and left out %d of up to %d", len(p.placements), p.omitted, p.longestOmitted)
+	}
+	p.fit(4000)
+	if len(p.placements) != 3 || p.omitted != 97 || p.longestOmitted != 97 {
+		t.Errorf("kept %d, and left out %d of up to %d", len(p.placements), p.omitted, p.longestOmitted)
+	}
+}
+
+func TestASpanKeepsItsWaitThoughTheClocksDiffer(t *testing.T) {
+	const ms = int64(time.Millisecond)
+	for _, skew := range []int64{-clockSlack / 2, 0, clockSlack / 2} {
+		events := []inside.Event{
+			{Time: 10 * ms, Goroutine: 7, Kind: inside.Stop, Cause: inside.Sleep},
+			{Time: 20 * ms, Goroutine: 7, Kind: inside.Run},
+			{Time: 20*ms + 300, Goroutine: 7, Kind: inside.Stop, Cause: inside.Network},
+			{Time: 30 * ms, Goroutine: 7, Kind: inside.Run},
+		}
+		spans := linked(target(1, 0, 7, ms, 40*ms), target(2, 1, 7, 10*ms-100+skew, 20*ms+100+skew))
+		p := &plan{limit: 100}
+		replay(events, spans, 50*ms, false, p)
+		var got []string
+		for _, at := range p.placements {
+			got = append(got, fmt.Sprint(at.marker.Name, " under ", at.span.ID[0]))
+		}
+		if want := []string{"waiting for time.Sleep under 2", "waiting for the network under 1"}; !slices.Equal(got, want) {
+			t.Errorf("with a skew of %d ns: %q", skew, got)
+		}
+	}
+}
+
+func TestTracesWaitWhileTheBudgetIsSpent(t *testing.T) {
+	e := newExplainer(nil)
+	e.Want(trace.TraceID{1}, 0)
+	e.budget.left = -time.Hour
+	if due := e.takeDue(); len(due) != 0 {
+		t.Errorf("%d traces are read with no budget", len(due))
+	}
+	e.budget.at = e.budget.at.Add(-11 * time.Hour)
+	if due := e.takeDue(); len(due) != 1 || e.budget.left != budgetBurst {
+		t.Errorf("after a rest, %d traces are read, with %v left", len(due), e.budget.left)
 	}
 }

@@ -2,109 +2,136 @@ package goruntime
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"math"
 	"runtime/trace"
-	"slices"
-	"strconv"
-	"sync/atomic"
+	"sync"
+	"time"
 
-	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/otel"
+	oteltrace "go.opentelemetry.io/otel/trace"
+	"golang.org/x/time/rate"
 
-	"github.com/spanmark/spanmark/bridge"
-	"github.com/spanmark/spanmark/internal/format"
-	"github.com/spanmark/spanmark/internal/format/gotrace"
+	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
+	"github.com/spanmark/spanmark/internal/format/gotrace/window"
+	"github.com/spanmark/spanmark/internal/recent"
+	"github.com/spanmark/spanmark/internal/recorder/clock"
+	"github.com/spanmark/spanmark/internal/recorder/keep"
+	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
-	"github.com/spanmark/spanmark/marker"
 )
 
-// A source gives each snapshot the events since the one before.
-//
-// The flight recorder yields its whole window each time, and the same event's
-// wall time can differ between readings. So each snapshot logs a fence in the
-// trace, and takes what ended between the last fence and its own.
+// A source reads the execution trace, and records what it says about spans. The flight recorder
+// yields its whole window each time, so a source remembers how far it has come for each span.
 type source struct {
-	recorder     *bridge.Recorder
+	host         snapshothook.Host
 	flight       *trace.FlightRecorder
 	maxIntervals int
-	lastFence    string
+	reports      rate.Sometimes
+
+	// mu is held for a whole reading.
+	mu        sync.Mutex
+	isStopped bool
+	// lastSnapshot is the Unix time up to which a snapshot has explained all spans.
+	lastSnapshot int64
+	// progress has the spans that were explained since.
+	progress recent.Map[record.IDs, progress]
+	// waiting has the waits that goroutines of open spans were last seen in.
+	waiting map[int64]seenWait
+	// reach is how far back the window went at the last reading, in nanoseconds.
+	reach int64
+	// raw keeps its memory from one reading to the next.
+	raw bytes.Buffer
 }
 
-var fences atomic.Int64
+// A progress has a span's Done and CutAt, as [inside.Span] has them.
+type progress struct{ done, cutAt int64 }
 
-// An event is a pause, an assist or a mark phase, in Unix nanoseconds.
-type event struct {
-	kind, name, reason string
-	category           marker.Category
-	goroutine          int64
-	start, end         int64
+// A seenWait is a wait that had not ended at some time.
+type seenWait struct {
+	began inside.Event
+	at    int64
 }
 
-func (s *source) record(spans func() []snapshothook.Span) {
-	events, err := s.read()
-	if err != nil {
-		otel.Handle(fmt.Errorf("spanmark: a snapshot lacks pauses or assists: reading the execution trace: %w", err))
+const (
+	rememberedSpans = 64 << 10
+	// leastReach is two generations of the trace, which is what a busy program's window has.
+	leastReach = int64(2 * time.Second)
+)
+
+func newSource(host snapshothook.Host, flight *trace.FlightRecorder, maxIntervals int) *source {
+	return &source{
+		host: host, flight: flight, maxIntervals: maxIntervals, reports: rate.Sometimes{Interval: time.Minute},
+		progress: recent.Map[record.IDs, progress]{Limit: rememberedSpans},
+		waiting:  map[int64]seenWait{}, reach: leastReach,
 	}
-	place(events, spans(), s.maxIntervals).write(s.recorder)
 }
 
-// read returns the new events. With an error, they are those before the damage.
-func (s *source) read() ([]event, error) {
-	w := window{
-		lastFence: s.lastFence, fence: "spanmark snapshot " + strconv.FormatInt(fences.Add(1), 10),
-		from: math.MinInt64, until: math.MaxInt64,
+// A choice says which spans to explain.
+type choice struct {
+	// traces is nil for a snapshot, which explains all spans.
+	traces map[oteltrace.TraceID]keep.Reason
+	// cut includes all open spans, with the waits that have not ended. Without it, an open span is
+	// explained only when the window is about to lose some of its time.
+	cut bool
+}
+
+func (c *choice) isSnapshot() bool { return c.traces == nil }
+
+// An outcome says what is left of a choice.
+type outcome struct {
+	// open has the traces that have open spans, and dueAt is the Unix time at which the first of those is due.
+	open  map[oteltrace.TraceID]bool
+	dueAt int64
+}
+
+func (s *source) explainAll() { s.explain(choice{cut: true}) }
+
+// explain never panics, since it runs on goroutines that the program does not know of.
+func (s *source) explain(chosen choice) (left outcome) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.isStopped {
+		return left
 	}
-	trace.Log(context.Background(), "", w.fence)
-	var raw bytes.Buffer
-	if _, err := s.flight.WriteTo(&raw); err != nil {
+	defer func() {
+		if cause := recover(); cause != nil {
+			s.report(fmt.Errorf("%v", cause))
+		}
+	}()
+	r := &reading{source: s, choice: chosen, until: clock.Now().Unix(), spans: map[record.IDs]*span{}}
+	r.chooseTargets()
+	if len(r.targets) > 0 || chosen.isSnapshot() {
+		s.report(r.run())
+	}
+	return r.outcome()
+}
+
+func (s *source) report(err error) {
+	if err == nil {
+		return
+	}
+	s.reports.Do(func() {
+		// The handler may take a snapshot.
+		go otel.Handle(fmt.Errorf("spanmark: spans lack their waits and pauses: reading the execution trace: %w", err))
+	})
+}
+
+// stop waits for a reading, and has no other begin.
+func (s *source) stop() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.isStopped, s.raw = true, bytes.Buffer{}
+}
+
+// readWindow returns all that has happened so far, as far back as the window goes.
+func (s *source) readWindow() (*window.Window, error) {
+	s.raw.Reset()
+	if _, err := s.flight.WriteTo(&s.raw); err != nil {
 		return nil, err
 	}
-	if err := gotrace.Read(&raw, format.DefaultOptions(), &w); err != nil {
-		return nil, err
-	}
-	s.lastFence = w.fence
-	return slices.DeleteFunc(w.events, func(e event) bool { return e.end <= w.from || e.end > w.until }), w.damage
+	return window.Parse(s.raw.Bytes())
 }
 
-// A window collects one reading of the trace.
-type window struct {
-	lastFence, fence string
-	from, until      int64
-	events           []event
-	damage           error
-}
-
-func (w *window) Marker(m *marker.Marker) error {
-	switch kind := m.Schema.Type; kind {
-	case gotrace.TypeLog:
-		switch message := field(m, "message"); {
-		case message == w.fence:
-			w.until = m.Start
-		case message == w.lastFence && message != "":
-			w.from = m.Start
-		}
-	case gotrace.TypePause, gotrace.TypeAssist, gotrace.TypeMark:
-		// One that is still open belongs to the next snapshot.
-		if m.Phase == marker.Interval {
-			reason := field(m, gotrace.KeyPauseReason)
-			category := marker.NewCategory(m.Category)
-			w.events = append(w.events, event{kind, m.Name, reason, category, m.Thread.ID, m.Start, m.End})
-		}
-	}
-	return nil
-}
-
-func (w *window) Traces(ptrace.Traces) error { return nil }
-
-func (w *window) Warn(warning format.Warning) { w.damage = fmt.Errorf("%v", warning) }
-
-func field(m *marker.Marker, key string) string {
-	for _, kv := range m.Fields {
-		if string(kv.Key) == key {
-			return kv.Value.AsString()
-		}
-	}
-	return ""
-}
+// never is the end of a span that is open.
+const never = math.MaxInt64

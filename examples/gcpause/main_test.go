@@ -6,7 +6,7 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
-	"github.com/spanmark/spanmark/internal/format/gotrace"
+	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 	"github.com/spanmark/spanmark/internal/testkit/inputtest"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 	"github.com/spanmark/spanmark/marker"
@@ -31,7 +31,7 @@ func TestRequestsShowWhatTheyLostToTheCollector(t *testing.T) {
 			}
 		}
 	}
-	if len(requests) != 200 || lost[gotrace.TypePause] == 0 || lost[gotrace.TypeAssist] == 0 {
+	if len(requests) != 200 || lost[inside.TypePause] == 0 || lost[inside.TypeAssist] == 0 {
 		t.Errorf("%d requests hold %v", len(requests), lost)
 	}
 }

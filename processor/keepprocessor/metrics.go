@@ -50,7 +50,8 @@ func (p *keepProcessor) makeMetrics() (err error) {
 	byReason := func(of func(keep.Counts) [keep.Reasons]uint64) metric.Int64Callback {
 		return func(_ context.Context, o metric.Int64Observer) error {
 			for i, count := range of(p.keeper.traces.Counts()) {
-				if reason := keep.Reason(i); reason != keep.NotKept && reason != keep.Call {
+				reason := keep.Reason(i)
+				if reason != keep.NotKept && reason != keep.Call && reason != keep.Holder {
 					o.Observe(int64(count), labelled, metric.WithAttributes(attribute.Stringer("reason", reason)))
 				}
 			}

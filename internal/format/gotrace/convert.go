@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	exptrace "golang.org/x/exp/trace"
 
+	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -60,13 +61,15 @@ type converter struct {
 	tasks map[exptrace.TaskID]*task
 	// heldTasks has the starts of the tasks that wait for their ends.
 	heldTasks map[exptrace.TaskID]*marker.Marker
-	// regions holds the task of each region that is open on a goroutine.
-	regions map[exptrace.GoID][]exptrace.TaskID
+	// regions holds those that are open on each goroutine, and regionCount counts all so far.
+	regions     map[exptrace.GoID][]openRegion
+	regionCount uint64
+	tracker     *inside.Tracker
 	// ranges holds the start of each range that is open.
 	ranges map[exptrace.Range]*marker.Marker
 	sweeps sweeps
 	// stacks is a cache for one generation.
-	stacks map[exptrace.Stack]string
+	stacks map[exptrace.Stack]stack
 }
 
 type task struct {
@@ -74,14 +77,24 @@ type task struct {
 	trace trace.TraceID
 	span  trace.SpanID
 	ended bool
+	// open is the task in the tracker. It is nil if the task has ended, or began before the trace.
+	open *inside.Span
+}
+
+// A stack has all its frames as text, and what the tracker needs. That is nil if it has no frames.
+type stack struct {
+	text    string
+	tracked *inside.Stack
 }
 
 func newConverter() *converter {
-	return &converter{
-		tasks: map[exptrace.TaskID]*task{}, regions: map[exptrace.GoID][]exptrace.TaskID{},
+	c := &converter{
+		tasks: map[exptrace.TaskID]*task{}, regions: map[exptrace.GoID][]openRegion{},
 		heldTasks: map[exptrace.TaskID]*marker.Marker{}, ranges: map[exptrace.Range]*marker.Marker{},
-		stacks: map[exptrace.Stack]string{},
+		stacks: map[exptrace.Stack]stack{},
 	}
+	c.tracker = inside.NewTracker(c.takeFromTracker)
+	return c
 }
 
 func (c *converter) event(e exptrace.Event) {
@@ -91,6 +104,11 @@ func (c *converter) event(e exptrace.Event) {
 		c.sync(e.Sync())
 	case exptrace.EventTaskBegin:
 		c.beginTask(c.instant(e, e.Task().Type, taskSchema), e.Task())
+		c.trackTask(e)
+	case exptrace.EventStateTransition:
+		c.transition(e)
+	case exptrace.EventStackSample:
+		c.sample(e)
 	case exptrace.EventTaskEnd:
 		c.endTask(e)
 	case exptrace.EventRegionBegin, exptrace.EventRegionEnd:
@@ -117,6 +135,7 @@ func (c *converter) finish() {
 			cmp.Compare(a.Thread.ID, b.Thread.ID), cmp.Compare(a.Name, b.Name))
 	})
 	c.sumSweeps()
+	c.tracker.Finish(c.last, true)
 }
 
 // sync takes the wall clock once. A step of that clock later on must not
@@ -132,7 +151,7 @@ func (c *converter) sync(s exptrace.Sync) {
 func (c *converter) instant(e exptrace.Event, name string, schema *marker.Schema) marker.Marker {
 	return marker.Marker{
 		Name: name, Category: userCategory, Schema: schema, Start: int64(e.Time()),
-		Thread: goroutine(e.Goroutine()), Stack: c.stack(e.Stack()),
+		Thread: goroutine(e.Goroutine()), Stack: c.stack(e.Stack()).text,
 	}
 }
 
@@ -140,20 +159,20 @@ func goroutine(id exptrace.GoID) marker.Thread {
 	if id == exptrace.NoGoroutine {
 		return GCThread
 	}
-	return marker.Thread{ID: int64(id), Name: "goroutine " + strconv.FormatInt(int64(id), 10)}
+	return inside.Thread(int64(id))
 }
 
-func (c *converter) stack(s exptrace.Stack) string {
-	text, ok := c.stacks[s]
+func (c *converter) stack(s exptrace.Stack) stack {
+	known, ok := c.stacks[s]
 	if !ok {
 		var frames marker.Stack
 		for f := range s.Frames() {
 			frames = append(frames, marker.Frame{Function: f.Func, File: f.File, Line: int(f.Line)})
 		}
-		text = frames.String()
-		c.stacks[s] = text
+		known = stack{frames.String(), inside.NewStack(frames)}
+		c.stacks[s] = known
 	}
-	return text
+	return known
 }
 
 // place puts a marker under a task, if id names one.
@@ -209,6 +228,10 @@ func (c *converter) endTask(e exptrace.Event) {
 		return
 	}
 	t.ended = true
+	if t.open != nil {
+		c.tracker.Close(t.open, int64(e.Time()), t.open.Goroutine != int64(e.Goroutine()))
+		t.open = nil
+	}
 	if m := c.heldTasks[id]; m != nil {
 		delete(c.heldTasks, id)
 		m.Phase, m.End, m.Key = marker.Interval, int64(e.Time()), ""
@@ -227,9 +250,12 @@ func (c *converter) region(e exptrace.Event) {
 	c.place(&m, r.Task)
 	if open := c.regions[g]; e.Kind() == exptrace.EventRegionBegin {
 		m.Phase = marker.Start
-		c.regions[g] = append(open, r.Task)
+		c.regions[g] = append(open, c.openRegion(&m, r.Task, open))
 	} else {
 		m.Phase, m.Start, m.End, m.Stack = marker.End, 0, m.Start, ""
+		if len(open) > 0 {
+			c.tracker.Close(open[len(open)-1].span, m.End, false)
+		}
 		c.regions[g] = open[:max(len(open)-1, 0)]
 		if len(open) <= 1 {
 			delete(c.regions, g)

@@ -6,6 +6,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	exptrace "golang.org/x/exp/trace"
 
+	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -26,11 +27,6 @@ var (
 	sweptField     = marker.Field{Key: keySwept, Label: "Swept", Format: marker.FormatBytes}
 	reclaimedField = marker.Field{Key: keyReclaimed, Label: "Reclaimed", Format: marker.FormatBytes}
 
-	pauseSchema = &marker.Schema{Type: TypePause, Fields: []marker.Field{
-		{Key: KeyPauseReason, Label: "Reason", Format: marker.FormatString},
-	}}
-	assistSchema = &marker.Schema{Type: TypeAssist}
-	markSchema   = &marker.Schema{Type: TypeMark}
 	sweepSchema  = &marker.Schema{Type: TypeSweep, Fields: []marker.Field{sweptField, reclaimedField}}
 	sweepsSchema = &marker.Schema{Type: TypeSweeps, Fields: []marker.Field{
 		{Key: keySweepTime, Label: "Time spent sweeping", Format: marker.FormatDuration, InLabel: true},
@@ -55,20 +51,16 @@ func (c *converter) beginRange(e exptrace.Event) {
 	}
 	switch reason, pause := strings.CutPrefix(r.Name, "stop-the-world ("); {
 	case pause:
-		m.Schema = pauseSchema
-		m.Fields = []attribute.KeyValue{attribute.String(KeyPauseReason, strings.TrimSuffix(reason, ")"))}
-		if !strings.HasPrefix(reason, "GC ") {
-			m.Category = userCategory
-		}
-	case r.Name == "GC mark assist":
-		m.Schema = assistSchema
+		inside.DescribePause(&m, strings.TrimSuffix(reason, ")"))
+	case r.Name == inside.NameAssist:
+		m.Schema = inside.AssistSchema
 	case r.Name == "GC incremental sweep":
 		m.Schema, m.Stack = sweepSchema, ""
-	case r.Name == "GC concurrent mark phase":
-		m.Schema, m.Thread, m.Async = markSchema, GCThread, true
+	case r.Name == inside.NameMark:
+		m.Schema, m.Thread, m.Async = inside.MarkSchema, GCThread, true
 	}
 	if open := c.regions[exptrace.GoID(m.Thread.ID)]; len(open) > 0 {
-		c.place(&m, open[len(open)-1])
+		c.place(&m, open[len(open)-1].task)
 	}
 	if e.Kind() != exptrace.EventRangeBegin {
 		m.Start = c.first
@@ -92,7 +84,7 @@ func (c *converter) endRange(e exptrace.Event) {
 	switch m.Schema {
 	case sweepSchema:
 		c.sweeps.add(m, e.RangeAttributes())
-	case markSchema:
+	case inside.MarkSchema:
 		// A cycle finishes the sweeping of the one before as it starts.
 		c.sumSweeps()
 	}

@@ -3,8 +3,8 @@
 // Tasks, regions and logs become markers, and so does the garbage collector's
 // work. A thread is a goroutine. Each task without a parent is a trace of its
 // own, which holds its subtasks, their regions and logs, and the assists and
-// pauses that began in those regions. Scheduling events, metrics and CPU
-// samples are not read.
+// pauses that began in those regions. Package inside makes waits and samples under
+// them of the scheduler's events. Metrics are not read.
 package gotrace
 
 import (
@@ -25,25 +25,16 @@ import (
 	"github.com/spanmark/spanmark/marker"
 )
 
-// The types of the markers, as [marker.Schema.Type] has them.
+// The types of the markers besides those of package inside, as [marker.Schema.Type] has them.
 const (
 	TypeTask   = "go.task"
 	TypeRegion = "go.region"
 	TypeLog    = "go.log"
-	// TypePause is a stop of the world, on the goroutine that asked for it.
-	TypePause = "go.pause"
-	// TypeAssist is marking that a goroutine had to do before it could allocate.
-	TypeAssist = "go.assist"
-	// TypeMark is a cycle's concurrent mark phase, on [GCThread].
-	TypeMark = "go.mark"
 	// TypeSweep is one of the hundreds of small sweeps after a cycle.
 	TypeSweep = "go.sweep"
 	// TypeSweeps is the sum of a cycle's sweeps, on [GCThread].
 	TypeSweeps = "go.sweeps"
 )
-
-// KeyPauseReason is the field of a pause that says why the world stopped.
-const KeyPauseReason = "go.pause.reason"
 
 // GCThread is the track of work that belongs to no goroutine.
 var GCThread = marker.Thread{ID: -1, Name: "GC"}

@@ -20,6 +20,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/format/gotrace"
+	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 	"github.com/spanmark/spanmark/internal/testkit/formattest"
 	"github.com/spanmark/spanmark/internal/testkit/testenv"
 	"github.com/spanmark/spanmark/marker"
@@ -129,10 +130,10 @@ func TestMarkersHaveWallTimesAndGoroutines(t *testing.T) {
 		if at.Before(rec.before.Add(-slack)) || at.After(rec.after.Add(slack)) {
 			t.Errorf("%s is at %v, outside %v to %v", m.Name, at, rec.before, rec.after)
 		}
-		if m.Schema.Type != gotrace.TypePause {
+		if m.Schema.Type != inside.TypePause {
 			continue
 		}
-		reason := field(m, gotrace.KeyPauseReason).AsString()
+		reason := field(m, inside.KeyPauseReason).AsString()
 		reasons[reason]++
 		if reason == "read mem stats" &&
 			(m.Thread.ID != rec.goroutine || m.Phase != marker.Interval || m.Category == "GC") {
@@ -164,7 +165,7 @@ func TestCaptureHasTheCountedEvents(t *testing.T) {
 	for _, m := range sink.Markers {
 		kind := "Range"
 		switch m.Schema.Type {
-		case gotrace.TypeSweeps:
+		case gotrace.TypeSweeps, marker.TypeWait, marker.TypeShortWaits: // These are no events of the trace.
 			continue
 		case gotrace.TypeLog:
 			got["Log"]++

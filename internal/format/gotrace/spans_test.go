@@ -22,8 +22,10 @@ func mapTrace(t *testing.T, data []byte, keepAll bool) maptest.Result {
 func TestTaskIsOneTraceAcrossGoroutines(t *testing.T) {
 	r := mapTrace(t, recorded(t).data, false)
 	request := r.One("request")
-	// The collector may run at any time.
-	got := slices.DeleteFunc(r.Outline(request), func(line string) bool { return strings.Contains(line, "GC ") })
+	// The collector may run at any time, and a busy machine makes goroutines wait.
+	got := slices.DeleteFunc(r.Outline(request), func(line string) bool {
+		return strings.Contains(line, "GC ") || strings.Contains(line, " wait")
+	})
 	want := []string{
 		"request",
 		"  handle",

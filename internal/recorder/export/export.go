@@ -36,6 +36,7 @@ import (
 	"github.com/spanmark/spanmark/internal/recorder/keep"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
+	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
 )
 
 // Config says what to export, and where to.
@@ -51,6 +52,8 @@ type Config struct {
 	Blocking bool
 	// Kept is nil outside flight mode.
 	Kept *keep.Traces
+	// Hooks may have an explainer for the kept traces.
+	Hooks *snapshothook.List
 
 	// Period is the longest time between passes, and Timeout bounds a call.
 	Period, Timeout time.Duration

@@ -10,6 +10,7 @@ import (
 	"github.com/spanmark/spanmark/internal/recorder/keep"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
+	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
 )
 
 // A keeper reads the unsampled records, and writes those of kept traces again as sampled
@@ -42,6 +43,14 @@ type keeper struct {
 	// hasWritten says that there are copies which the destinations have not been told of.
 	hasWritten bool
 	scratch    []byte
+	// explainer is this pass's, or nil. With one, the pass's records wait in held until it has run.
+	explainer snapshothook.Explainer
+	held      []heldRecord
+}
+
+type heldRecord struct {
+	ring.Record
+	reason keep.Reason
 }
 
 type drainedTrace struct {
@@ -90,6 +99,15 @@ func (e *Export) SendKept() {
 	select {
 	case e.keeper.news <- struct{}{}:
 	default:
+	}
+}
+
+// CatchUpOnKept waits, for a time at most, until the kept spans that have ended are queued.
+func (e *Export) CatchUpOnKept(atMost time.Duration) {
+	select {
+	case <-e.keeper.catchUp():
+	case <-time.After(atMost):
+	case <-e.stop:
 	}
 }
 
@@ -144,12 +162,27 @@ func (k *keeper) pass() {
 	k.mu.Unlock()
 	defer close(thisPass)
 
+	k.explainer = k.export.config.Hooks.Explainer()
 	if len(fresh) > 0 {
 		k.revisit(fresh)
 	}
 	k.last = drainedTrace{}
 	k.reader.Drain(k.take)
+	k.explainAndWriteHeld()
 	k.lostRoots.Add(ring.Counts{Spans: uint64(len(k.awaited))})
+}
+
+// explainAndWriteHeld has the explainer's markers written before their spans, so that its
+// instants become events of those.
+func (k *keeper) explainAndWriteHeld() {
+	if k.explainer == nil {
+		return
+	}
+	k.explainer.Explain()
+	for _, r := range k.held {
+		k.writeNow(r.Record, r.reason)
+	}
+	k.held = nil
 }
 
 // revisit writes the records of newly kept traces that earlier passes left out: the
@@ -217,6 +250,18 @@ func (k *keeper) write(r ring.Record, reason keep.Reason) {
 	if reason == keep.NotKept {
 		return
 	}
+	if k.explainer == nil {
+		k.writeNow(r, reason)
+		return
+	}
+	if s, isSpan := record.AsSpan(r.Payload); isSpan {
+		k.explainer.Want(s.IDs().Trace, reason)
+	}
+	r.Payload = slices.Clone(r.Payload)
+	k.held = append(k.held, heldRecord{r, reason})
+}
+
+func (k *keeper) writeNow(r ring.Record, reason keep.Reason) {
 	place := record.Place{Sequence: r.Sequence, Offset: r.Offset}
 	entry := record.Entry{Payload: r.Payload, Place: place, Reason: reason}
 	class := ring.Marker

@@ -34,12 +34,16 @@ const (
 	Unfinished
 	// Noticed says that another process has kept the trace.
 	Noticed
+	// Holder says that the trace held a lock for which a kept one waited.
+	Holder
 
 	// Reasons is the length of an array that has an element for each.
 	Reasons
 )
 
-var reasonNames = [Reasons]string{"", "slow", "error", "call", "rule", "percentile", "hang", "unfinished", "notice"}
+var reasonNames = [Reasons]string{
+	"", "slow", "error", "call", "rule", "percentile", "hang", "unfinished", "notice", "holder",
+}
 
 // String returns the value of [marker.KeyKeptReason].
 func (r Reason) String() string {

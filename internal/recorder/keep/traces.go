@@ -28,6 +28,8 @@ type Traces struct {
 	// noticed says of each trace whether it has been shed. Most noticed traces have no
 	// span in this process, so they are apart from those that are kept.
 	noticed recent.Map[trace.TraceID, bool]
+	// noticedHolders has the noticed traces that were kept as a [Holder].
+	noticedHolders recent.Set[trace.TraceID]
 	// turnedDown has the questions that a rate has said no to.
 	turnedDown recent.Set[question]
 }
@@ -62,6 +64,7 @@ func NewTraces(policy Policy) *Traces {
 	}
 	t.limits[Noticed] = newLimiter(policy.NoticedPerSecond, DefaultNoticedPerSecond)
 	t.kept.Limit, t.turnedDown.Limit, t.noticed.Limit = rememberedKept, rememberedKept, rememberedNoticed
+	t.noticedHolders.Limit = rememberedKept
 	return t
 }
 
@@ -113,6 +116,14 @@ func (t *Traces) Restore(traceID trace.TraceID, reason Reason) {
 	t.kept.Put(traceID, reason)
 }
 
+// IsHolder reports whether a trace is kept, here or in another process, only as a [Holder].
+func (t *Traces) IsHolder(traceID trace.TraceID) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	reason, _ := t.kept.Get(traceID)
+	return reason == Holder || t.asked[traceID] == Holder || reason == Noticed && t.noticedHolders.Has(traceID)
+}
+
 func (t *Traces) isKept(traceID trace.TraceID) bool {
 	return t.asked[traceID] != NotKept || t.kept.Has(traceID)
 }
@@ -133,6 +144,9 @@ func (t *Traces) Hear(page Page, horizon int64) (hasNew bool) {
 			continue
 		}
 		t.counts.Notices++
+		if n.Reason == Holder {
+			t.noticedHolders.Put(n.TraceID, struct{}{})
+		}
 		hasRoom := len(t.heard) < rememberedNoticed
 		if hasRoom {
 			t.heard[n.TraceID] = true

@@ -4,6 +4,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/spanmark/spanmark/internal/otlp/wire"
+	"github.com/spanmark/spanmark/marker"
 )
 
 // AppendOwnAttribute appends an attribute to a marker whose type [Type.HasAttributes]. The
@@ -12,13 +13,17 @@ func AppendOwnAttribute(m Marker, kv *attribute.KeyValue, limits wire.ValueLimit
 	return wire.AppendAttribute(m, wire.SpanAttribute, kv, limits)
 }
 
-// ownAttributes appends the attributes that the rest of a record holds.
-func (r *reader) ownAttributes(dst []attribute.KeyValue) []attribute.KeyValue {
+// ownAttributes adds the attributes and the links that the rest of a record holds.
+func (r *reader) ownAttributes(out *marker.Marker) {
 	decoded, err := wire.DecodeSpan(r.rest)
 	r.rest = nil
 	if err != nil {
 		r.short = true
-		return dst
+		return
 	}
-	return append(dst, decoded.Attributes...)
+	out.Fields = append(out.Fields, decoded.Attributes...)
+	for _, link := range decoded.Links {
+		to := link.SpanContext
+		out.Links = append(out.Links, marker.Link{Trace: to.TraceID(), ID: to.SpanID(), Attributes: link.Attributes})
+	}
 }

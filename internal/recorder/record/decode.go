@@ -70,7 +70,7 @@ func (d *Dictionary) Decode(m Marker, id uint64, out *marker.Marker) error {
 	}
 	t.showRedacted(out.Fields)
 	if t.HasAttributes {
-		out.Fields = r.ownAttributes(out.Fields)
+		r.ownAttributes(out)
 	}
 	if r.incomplete {
 		out.Fields = append(out.Fields, attribute.Bool(marker.KeyIncomplete, true))

@@ -80,7 +80,8 @@ func (d *Dictionary) addType(number uint16, content []byte) error {
 	if t.Schema != nil {
 		fields = len(t.Schema.Fields)
 	}
-	if fields != len(t.Storage) {
+	// The fields that a type does not store may be among the attributes of its markers.
+	if len(t.Storage) > fields || len(t.Storage) < fields && !t.HasAttributes {
 		return errors.New("its schema and its storage differ in length")
 	}
 	d.types[number] = &t

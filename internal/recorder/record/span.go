@@ -122,6 +122,9 @@ func (s Span) Start() int64 { return int64(le.Uint64(s[spanStart:])) }
 // End returns the end time, or zero while the span is open.
 func (s Span) End() int64 { return int64(le.Uint64(s[spanEnd:])) }
 
+// IsClient reports whether the span is of the kind client.
+func (s Span) IsClient() bool { return trace.SpanKind(s[spanKind]) == trace.SpanKindClient }
+
 // Scope returns the number of the span's scope definition.
 func (s Span) Scope() uint32 { return le.Uint32(s[spanScope:]) }
 

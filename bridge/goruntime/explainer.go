@@ -1,0 +1,114 @@
+package goruntime
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/spanmark/spanmark/internal/recorder/clock"
+	"github.com/spanmark/spanmark/internal/recorder/keep"
+	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
+)
+
+// An explainer decides when the source reads for the traces that matter.
+type explainer struct {
+	source *source
+
+	// mu guards the rest, and is never held for long, since a span's End may take it.
+	mu sync.Mutex
+	// fresh has the traces that were named since the last reading. followed has those that had open spans then.
+	fresh, followed map[trace.TraceID]keep.Reason
+	// dueAt is the Unix time at which a followed trace needs a reading.
+	dueAt  int64
+	budget budget
+}
+
+var _ snapshothook.Explainer = (*explainer)(nil)
+
+// These bound the traces that wait for a reading. Sampled ones have no rate, and so get less room.
+const (
+	maxWanted        = 16 << 10
+	maxWantedSampled = 256
+)
+
+func newExplainer(s *source) *explainer {
+	return &explainer{
+		source: s, fresh: map[trace.TraceID]keep.Reason{}, dueAt: never,
+		budget: budget{left: budgetBurst, at: time.Now()},
+	}
+}
+
+func (e *explainer) Want(traceID trace.TraceID, reason keep.Reason) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	limit := maxWanted
+	if reason == keep.NotKept {
+		limit = maxWantedSampled
+	}
+	if len(e.fresh) < limit && e.fresh[traceID] == keep.NotKept {
+		e.fresh[traceID] = reason
+	}
+}
+
+func (e *explainer) Explain() {
+	traces := e.takeDue()
+	if len(traces) == 0 {
+		return
+	}
+	began := time.Now()
+	left := e.source.explain(choice{traces: traces})
+	maps.DeleteFunc(traces, func(traceID trace.TraceID, _ keep.Reason) bool { return !left.open[traceID] })
+
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.budget.left -= time.Since(began)
+	e.followed, e.dueAt = traces, left.dueAt
+}
+
+// takeDue returns the traces to read for, if a reading is called for and the budget has room.
+// Otherwise they wait for the next call, and their markers then follow their spans.
+func (e *explainer) takeDue() map[trace.TraceID]keep.Reason {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	isDue := len(e.fresh) > 0 || clock.Now().Unix() >= e.dueAt
+	if !isDue || !e.budget.hasRoom() {
+		return nil
+	}
+	traces := e.fresh
+	for traceID, reason := range e.followed {
+		if traces[traceID] == keep.NotKept && len(traces) < maxWanted {
+			traces[traceID] = reason
+		}
+	}
+	e.fresh, e.followed, e.dueAt = map[trace.TraceID]keep.Reason{}, nil, never
+	return traces
+}
+
+func (e *explainer) ExplainHangs(hung []trace.TraceID) {
+	traces := map[trace.TraceID]keep.Reason{}
+	for _, traceID := range hung {
+		traces[traceID] = keep.NotKept // The markers go with the trace, if that is kept.
+	}
+	e.source.explain(choice{traces: traces, cut: true})
+}
+
+// A budget is the time that readings may take. That is measured on the wall, and so is no less than their CPU time.
+type budget struct {
+	left time.Duration
+	// at is when left was last topped up.
+	at time.Time
+}
+
+const (
+	// Readings take at most one part in budgetShare of the time, and budgetBurst at once.
+	budgetShare = 10
+	budgetBurst = 2 * time.Second
+)
+
+func (b *budget) hasRoom() bool {
+	now := time.Now()
+	b.left, b.at = min(b.left+now.Sub(b.at)/budgetShare, budgetBurst), now
+	return b.left > 0
+}

@@ -1,0 +1,166 @@
+package goruntime
+
+import (
+	"cmp"
+	"slices"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
+	"github.com/spanmark/spanmark/internal/recorder/keep"
+	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/marker"
+)
+
+// A placement is a marker on a track or under a span, with the times that it has there.
+type placement struct {
+	marker     *marker.Marker
+	span       *span
+	start, end int64
+	// weight is the time that it accounts for.
+	weight int64
+}
+
+// A plan keeps the weightiest placements, and counts the rest.
+type plan struct {
+	limit      int
+	placements []placement
+	// omitted counts those that were left out, and longestOmitted is the weight of the first of them.
+	omitted, longestOmitted int64
+}
+
+func (p *plan) add(at placement) {
+	if at.weight <= 0 {
+		return
+	}
+	p.placements = append(p.placements, at)
+	if len(p.placements)/2 > p.limit {
+		p.trim(p.limit)
+	}
+}
+
+// addMarker takes a marker of the tracker. An instant weighs what its durations add up to.
+func (p *plan) addMarker(m *marker.Marker, under *span) {
+	if m.Phase == marker.Interval {
+		p.add(clipped(m, under))
+		return
+	}
+	at := placement{marker: m, span: under, start: min(max(m.Start, under.start), under.end)}
+	for _, kv := range m.Fields {
+		if kv.Value.Type() == attribute.INT64 && kv.Key != marker.KeySampleCount {
+			at.weight += kv.Value.AsInt64()
+		}
+	}
+	p.add(at)
+}
+
+func clipped(m *marker.Marker, under *span) placement {
+	start, end := max(m.Start, under.start), min(m.End, under.end)
+	return placement{m, under, start, end, end - start}
+}
+
+// trim leaves some placements, the weightiest first.
+func (p *plan) trim(left int) {
+	slices.SortFunc(p.placements, func(a, b placement) int { return cmp.Compare(b.weight, a.weight) })
+	if len(p.placements) > left {
+		p.omitted += int64(len(p.placements) - left)
+		p.longestOmitted = max(p.longestOmitted, p.placements[left].weight)
+		p.placements = p.placements[:left]
+	}
+}
+
+// fit leaves the weightiest placements whose records take about so many bytes.
+func (p *plan) fit(room int) {
+	const sizeBesidesStacks = 200
+	p.trim(p.limit)
+	for i, at := range p.placements {
+		room -= sizeBesidesStacks + len(at.marker.Stack)
+		for _, kv := range at.marker.Fields {
+			room -= len(kv.Value.AsString())
+		}
+		if room < 0 {
+			p.trim(i)
+			return
+		}
+	}
+}
+
+const (
+	keyOmittedCount   = "go.omitted.count"
+	keyOmittedLongest = "go.omitted.longest"
+	keyGap            = "go.gap.duration"
+)
+
+var (
+	omissionSchema = &marker.Schema{Type: "go.omitted", Fields: []marker.Field{
+		{Key: keyOmittedCount, Label: "Markers left out", Format: marker.FormatInteger, InLabel: true},
+		{Key: keyOmittedLongest, Label: "Longest", Format: marker.FormatDuration},
+	}}
+	gapSchema = &marker.Schema{Type: "go.gap", Fields: []marker.Field{
+		{Key: keyGap, Label: "Time before the window", Format: marker.FormatDuration, InLabel: true},
+	}}
+)
+
+// addGaps says, once in each request, how much of its time the window no longer had.
+func (p *plan) addGaps(targets []*span, windowStart int64) {
+	earliest := map[*span]*span{}
+	for _, s := range targets {
+		if first := earliest[s.root]; first == nil || s.unexplainedFrom() < first.unexplainedFrom() {
+			earliest[s.root] = s
+		}
+	}
+	for _, s := range earliest {
+		gap := min(windowStart, s.end) - s.unexplainedFrom()
+		if gap >= inside.LongWait {
+			p.addMarker(&marker.Marker{
+				Name: "waits not known", Category: "Other", Schema: gapSchema, Thread: inside.Thread(s.Goroutine),
+				Start: s.unexplainedFrom(), Fields: []attribute.KeyValue{attribute.Int64(keyGap, gap)},
+			}, s)
+		}
+	}
+}
+
+// write records a plan's markers, and keeps the traces that held up a wanted one.
+func (r *reading) write(p *plan) {
+	p.fit(r.host.Room())
+	for _, at := range p.placements {
+		m := *at.marker
+		m.Start, m.End = at.start, at.end
+		if at.span == nil {
+			r.host.Write(&m, true, keep.NotKept)
+			continue
+		}
+		m.Trace, m.Parent, m.Thread = at.span.Trace, at.span.ID, marker.Thread{ID: cmp.Or(m.Thread.ID, at.span.Goroutine)}
+		r.host.Write(&m, at.span.isSampled, r.reasonFor(at.span))
+		if holder, isKnown := r.holderOf(&m); isKnown && !r.isSnapshot() {
+			r.host.KeepHolder(holder, m.Trace)
+		}
+	}
+	if p.omitted > 0 {
+		r.host.Write(&marker.Marker{
+			Name: "pauses and assists left out", Category: "GC", Schema: omissionSchema,
+			Start: r.until, Thread: marker.Thread{Name: runtimeTrackName},
+			Fields: []attribute.KeyValue{
+				attribute.Int64(keyOmittedCount, p.omitted), attribute.Int64(keyOmittedLongest, p.longestOmitted),
+			},
+		}, true, keep.NotKept)
+	}
+}
+
+func (r *reading) reasonFor(s *span) keep.Reason {
+	if s.isSampled {
+		return keep.NotKept
+	}
+	return r.traces[s.Trace]
+}
+
+// holderOf returns the unsampled trace that had a lock for most of a wait, if that is another than the wait's.
+func (r *reading) holderOf(m *marker.Marker) (holder trace.TraceID, isKnown bool) {
+	if len(m.Links) == 0 || !slices.Contains(m.Fields, attribute.String(marker.KeyWait, "lock")) {
+		return holder, false
+	}
+	last := m.Links[len(m.Links)-1] // The longest hold is linked last.
+	s := r.spans[record.IDs{Trace: last.Trace, Span: last.ID}]
+	return last.Trace, last.Trace != m.Trace && !s.isSampled
+}

@@ -1,0 +1,104 @@
+package goruntime
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
+	"github.com/spanmark/spanmark/marker"
+)
+
+// clockSlack is how far the recorder's clock may be from the execution trace's.
+const clockSlack = int64(20 * time.Microsecond)
+
+// An edge is the start or the end of a span.
+type edge struct {
+	// at is its time among the events, and recorded the one that the span has.
+	at, recorded int64
+	span         *span
+	isEnd        bool
+}
+
+// replay takes a tracker through some events and spans, and adds its markers for the targets to a plan.
+func replay(events []inside.Event, spans []*span, until int64, cut bool, p *plan) *inside.Tracker {
+	targets := map[*inside.Span]*span{}
+	for _, s := range spans {
+		if s.isTarget {
+			targets[&s.Span] = s
+		}
+	}
+	tracker := inside.NewTracker(func(m marker.Marker, under *inside.Span) {
+		if s := targets[under]; s != nil {
+			p.addMarker(&m, s)
+		}
+	})
+	for _, e := range edgesOf(spans, stoppedPeriods(events)) {
+		for ; len(events) > 0 && events[0].Time <= e.at; events = events[1:] {
+			tracker.Add(events[0])
+		}
+		if e.isEnd {
+			tracker.Close(&e.span.Span, e.at, false)
+		} else {
+			tracker.Open(&e.span.Span, e.at)
+		}
+	}
+	for _, e := range events {
+		tracker.Add(e)
+	}
+	tracker.Finish(until, cut)
+	return tracker
+}
+
+// edgesOf takes spans in order of start, and returns their edges in order.
+func edgesOf(spans []*span, stopped map[int64][]period) []edge {
+	edges := make([]edge, 0, 2*len(spans))
+	for _, s := range spans {
+		own := stopped[s.Goroutine]
+		edges = append(edges, edge{whileRunning(own, s.start), s.start, s, false})
+		if s.end != never {
+			edges = append(edges, edge{whileRunning(own, s.end), s.end, s, true})
+		}
+	}
+	slices.SortStableFunc(edges, func(a, b edge) int {
+		return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.recorded, b.recorded))
+	})
+	return edges
+}
+
+// stoppedPeriods returns the times in which each goroutine did not run, in order.
+func stoppedPeriods(events []inside.Event) map[int64][]period {
+	stopped := map[int64][]period{}
+	for _, e := range events {
+		own := stopped[e.Goroutine]
+		isStopped := len(own) > 0 && own[len(own)-1].end == never
+		switch {
+		case e.Kind == inside.Run && isStopped:
+			own[len(own)-1].end = e.Time
+		case e.Kind == inside.Create:
+			stopped[e.Goroutine] = append(own, period{0, never})
+		case (e.Kind == inside.Stop || e.Kind == inside.Exit) && !isStopped:
+			stopped[e.Goroutine] = append(own, period{e.Time, never})
+		}
+	}
+	return stopped
+}
+
+// whileRunning moves a time that lies just inside a stopped period out of it. A goroutine
+// starts and ends spans while it runs, so only the two clocks can have put the time there.
+func whileRunning(stopped []period, at int64) int64 {
+	byEnd := func(p period, at int64) int { return cmp.Compare(p.end, at) }
+	i, _ := slices.BinarySearchFunc(stopped, at, byEnd)
+	if i == len(stopped) || stopped[i].start > at {
+		return at
+	}
+	p := stopped[i]
+	switch sinceStart, untilEnd := at-p.start, p.end-at; {
+	case min(sinceStart, untilEnd) > clockSlack:
+		return at
+	case sinceStart < untilEnd:
+		return p.start - 1
+	default:
+		return p.end
+	}
+}

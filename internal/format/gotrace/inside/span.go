@@ -1,0 +1,143 @@
+package inside
+
+import (
+	"cmp"
+	"slices"
+
+	"go.opentelemetry.io/otel/trace"
+)
+
+// A Span is a piece of work that a goroutine started.
+type Span struct {
+	// Trace is zero if the mapper is to choose it.
+	Trace     trace.TraceID
+	ID        trace.SpanID
+	Goroutine int64
+	// Parent is nil if it is not known.
+	Parent *Span
+	// IsClient says that the span is a call to another process.
+	IsClient bool
+	// Done is the time up to which all that had ended was yielded before. CutAt is the time up to
+	// which the waits that had not ended were yielded too.
+	Done, CutAt int64
+
+	start    int64
+	isClosed bool
+	// outer and inner are its neighbours among the open spans that its goroutine started.
+	outer, inner *Span
+	// own is what that goroutine did, and background what the goroutines did that it started.
+	own, background findings
+	// covered has the times at which the span had a child open, in order. While openChildren is
+	// positive, the last has not ended.
+	covered      []period
+	openChildren int
+}
+
+type period struct{ start, end int64 }
+
+func (p period) duration() int64 { return p.end - p.start }
+
+// overlap returns how much of p lies between two times.
+func (p period) overlap(from, until int64) int64 { return max(min(p.end, until)-max(p.start, from), 0) }
+
+// findings are what some goroutines did in a span.
+type findings struct {
+	long  []*wait
+	short [causeCount]int64
+	// samples has those of each stack, by its text.
+	samples map[string]*samples
+}
+
+type samples struct{ first, goroutine, count int64 }
+
+func (f *findings) addSamples(stack string, more samples) {
+	if f.samples == nil {
+		f.samples = map[string]*samples{}
+	}
+	if have := f.samples[stack]; have != nil {
+		have.first = min(have.first, more.first)
+		have.count += more.count
+		return
+	}
+	f.samples[stack] = &more
+}
+
+// moveTo gives another span's findings all that ended after a time.
+func (f *findings) moveTo(other *findings, after int64) {
+	// Findings can be handed back through any number of spans, so only the fewer are copied.
+	if after == 0 && len(f.long)+len(f.samples) > len(other.long)+len(other.samples) {
+		*f, *other = *other, *f
+	}
+	for _, w := range f.long {
+		if w.end > after {
+			other.long = append(other.long, w)
+		}
+	}
+	for cause, sum := range f.short {
+		other.short[cause] += sum
+	}
+	for stack, s := range f.samples {
+		if s.first > after {
+			other.addSamples(stack, *s)
+		}
+	}
+	*f = findings{}
+}
+
+func (s *Span) noteChildOpened(now int64) {
+	if s.openChildren == 0 {
+		s.covered = append(s.covered, period{now, never})
+	}
+	s.openChildren++
+}
+
+func (s *Span) noteChildClosed(now int64) {
+	s.openChildren--
+	if s.openChildren == 0 && len(s.covered) > 0 {
+		s.covered[len(s.covered)-1].end = now
+	}
+}
+
+// coveredIn returns for how much of a period the span had a child open.
+func (s *Span) coveredIn(p period) (sum int64) {
+	byEnd := func(c period, start int64) int { return cmp.Compare(c.end, start) }
+	first, _ := slices.BinarySearchFunc(s.covered, p.start, byEnd)
+	for _, c := range s.covered[first:] {
+		if c.start >= p.end {
+			break
+		}
+		sum += c.overlap(p.start, p.end)
+	}
+	return sum
+}
+
+// maxAncestors bounds the search for a span among another's ancestors, whose number an input controls.
+const maxAncestors = 64
+
+// contains reports whether another span is s, or lies under it.
+func (s *Span) contains(other *Span) bool {
+	for range maxAncestors {
+		if other == nil || other == s {
+			break
+		}
+		other = other.Parent
+	}
+	return other == s
+}
+
+// isOwnWork reports whether a wait was only for what the span's children, its goroutines or the
+// process that it calls were doing. Those say more about that time than the wait does.
+func (s *Span) isOwnWork(w *wait) bool {
+	switch {
+	case w.cause == Network:
+		return s.IsClient
+	case !w.cause.isForWork():
+		return false
+	case w.endedBy != nil && w.endedBy.span != nil:
+		return s.contains(w.endedBy.span)
+	case w.endedBy != nil && s.IsClient: // A connection's goroutine has handed over the answer.
+		return true
+	}
+	uncovered := w.duration() - s.coveredIn(w.period)
+	return uncovered < max(w.duration()/10, min(LongWait, w.duration()))
+}

@@ -1,0 +1,125 @@
+package inside_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
+	"github.com/spanmark/spanmark/marker"
+)
+
+const ms = inside.LongWait
+
+func stackOf(functions ...string) *inside.Stack {
+	var frames marker.Stack
+	for _, f := range functions {
+		frames = append(frames, marker.Frame{Function: f})
+	}
+	return inside.NewStack(frames)
+}
+
+var locking, unlocking = stackOf("sync.(*Mutex).Lock", "main.f"), stackOf("sync.(*Mutex).Unlock", "main.f")
+
+// A rig gives each goroutine the span with its own number.
+type rig struct {
+	*inside.Tracker
+	got []string
+}
+
+func newRig(goroutines int64) *rig {
+	r := new(rig)
+	r.Tracker = inside.NewTracker(func(m marker.Marker, _ *inside.Span) {
+		line := fmt.Sprintf("%d: %s", m.Parent[0], m.Name)
+		for _, link := range m.Links {
+			line += fmt.Sprintf(", %s %d", link.Attributes[0].Value.AsString(), link.ID[0])
+		}
+		r.got = append(r.got, line)
+	})
+	for g := int64(1); g <= goroutines; g++ {
+		r.Open(&inside.Span{ID: trace.SpanID{byte(g)}, Goroutine: g}, 0)
+	}
+	return r
+}
+
+func (r *rig) stop(at, g int64, stack *inside.Stack) {
+	r.Add(inside.Event{Time: at, Goroutine: g, Kind: inside.Stop, Stack: stack})
+}
+
+func (r *rig) wake(at, g, by int64, stack *inside.Stack) {
+	r.Add(inside.Event{Time: at, Goroutine: g, Kind: inside.Wake, By: by, Stack: stack})
+	r.Add(inside.Event{Time: at, Goroutine: g, Kind: inside.Run})
+}
+
+func (r *rig) check(t *testing.T, want ...string) {
+	t.Helper()
+	if r.Finish(1000*ms, false); !slices.Equal(r.got, want) {
+		t.Errorf("got %q, want %q", r.got, want)
+	}
+}
+
+func TestAWaitIsBehindTheHoldThatTookMostOfIt(t *testing.T) {
+	r := newRig(5)
+	r.stop(10*ms, 2, locking)
+	r.stop(20*ms, 3, locking)
+	r.stop(30*ms, 4, locking)
+	r.stop(490*ms, 5, locking)
+	r.wake(500*ms, 2, 1, unlocking)
+	r.wake(550*ms, 3, 2, unlocking)
+	r.wake(551*ms, 4, 3, unlocking)
+	r.wake(552*ms, 5, 4, unlocking)
+	r.check(t,
+		"2: waiting for sync.Mutex, ended_by 1",
+		"3: waiting for sync.Mutex, ended_by 2, behind 1",
+		"4: waiting for sync.Mutex, ended_by 3, behind 1",
+		"5: waiting for sync.Mutex, ended_by 4, behind 2", // It came when the first hold was nearly over.
+	)
+}
+
+func TestTheStackSaysWhatIsWaitedFor(t *testing.T) {
+	for want, stack := range map[string]*inside.Stack{
+		"sync.RWMutex":   stackOf("internal/sync.(*Mutex).Lock", "sync.(*Mutex).Lock", "sync.(*RWMutex).Lock", "main.f"),
+		"sync.Once":      stackOf("sync.(*Mutex).Lock", "sync.(*Once).doSlow", "sync.(*Once).Do", "main.f"),
+		"sync.Mutex":     stackOf("sync.(*Mutex).Lock", "main.setUp", "sync.(*Once).doSlow"),
+		"sync.WaitGroup": stackOf("runtime.gopark", "sync.runtime_SemacquireWaitGroup", "sync.(*WaitGroup).Wait"),
+		"a channel":      stackOf("runtime.gopark", "runtime.chanrecv", "runtime.chanrecv1", "main.f"),
+		"the runtime":    nil,
+	} {
+		r := newRig(1)
+		r.stop(ms, 1, stack)
+		r.wake(9*ms, 1, 0, nil)
+		r.check(t, "1: waiting for "+want)
+	}
+}
+
+func TestTheCollectorsWorkersCountForNoSpan(t *testing.T) {
+	r := newRig(1)
+	for g, function := range map[int64]string{2: "runtime.gcBgMarkWorker", 3: "main.worker"} {
+		r.Add(inside.Event{Goroutine: g, Kind: inside.Create, By: 1, Cause: inside.Processor, Stack: stackOf(function)})
+		r.Add(inside.Event{Time: 9 * ms, Goroutine: g, Kind: inside.Run})
+	}
+	r.check(t, "1: waiting for a processor")
+}
+
+// Copying the waits at each step would take hours.
+func TestWaitsAreHandedBackThroughManySpans(t *testing.T) {
+	const n = 200_000
+	r := newRig(1)
+	spans := make([]inside.Span, n)
+	for i := range spans {
+		spans[i].Goroutine = 1
+		r.Open(&spans[i], 0)
+	}
+	for i := range int64(n) {
+		r.stop(2*i*ms, 1, locking)
+		r.wake((2*i+1)*ms, 1, 0, nil)
+	}
+	for i := range slices.Backward(spans) {
+		r.Close(&spans[i], 2*n*ms, true)
+	}
+	if r.Finish(2*n*ms, false); len(r.got) != n || r.got[0] != "1: waiting for sync.Mutex" {
+		t.Errorf("the outer span has %d waits", len(r.got))
+	}
+}

@@ -1,0 +1,133 @@
+package window_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"math"
+	"math/rand/v2"
+	"runtime"
+	"runtime/trace"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	exptrace "golang.org/x/exp/trace"
+
+	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
+	"github.com/spanmark/spanmark/internal/format/gotrace/window"
+)
+
+// record returns a trace of three generations, with most kinds of event.
+func record(t *testing.T) []byte {
+	flight := trace.NewFlightRecorder(trace.FlightRecorderConfig{MinAge: time.Hour, MaxBytes: 1 << 30})
+	if err := flight.Start(); err != nil {
+		t.Fatal(err)
+	}
+	defer flight.Stop()
+	var raw bytes.Buffer
+	for range 3 {
+		ctx, task := trace.NewTask(t.Context(), "task")
+		trace.Log(ctx, "key", "value")
+		done := make(chan []int)
+		go trace.WithRegion(ctx, "region", func() {
+			next, stop := iter.Pull(slices.Values([]int{1, 2}))
+			defer stop()
+			next()
+			runtime.Gosched()
+			time.Sleep(time.Millisecond)
+			done <- make([]int, 1<<20)
+		})
+		<-done
+		runtime.GC()
+		task.End()
+		raw.Reset()
+		if _, err := flight.WriteTo(&raw); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return raw.Bytes()
+}
+
+// countWithLibrary counts how often each goroutine begins to run, and the ranges that end.
+func countWithLibrary(t *testing.T, data []byte) (runs map[int64]int, ranges map[string]int) {
+	runs, ranges = map[int64]int{}, map[string]int{}
+	events, err := exptrace.NewReader(bytes.NewReader(data))
+	for err == nil {
+		var e exptrace.Event
+		switch e, err = events.ReadEvent(); {
+		case err != nil:
+		case e.Kind() == exptrace.EventRangeEnd && !strings.Contains(e.Range().Name, "incremental sweep"):
+			ranges[e.Range().Name]++
+		case e.Kind() == exptrace.EventStateTransition && e.StateTransition().Resource.Kind == exptrace.ResourceGoroutine:
+			from, to := e.StateTransition().Goroutine()
+			if to == exptrace.GoRunning && from != to && from != exptrace.GoUndetermined {
+				runs[int64(e.StateTransition().Resource.Goroutine())]++
+			}
+		}
+	}
+	if !errors.Is(err, io.EOF) {
+		t.Fatal(err)
+	}
+	return runs, ranges
+}
+
+func TestAScanFindsWhatTheLibraryDoes(t *testing.T) {
+	data := record(t)
+	wantRuns, wantRanges := countWithLibrary(t, data)
+	query := window.Query{Until: math.MaxInt64, Goroutines: map[int64]bool{}}
+	for goroutine := range wantRuns {
+		query.Goroutines[goroutine] = true
+	}
+	w, err := window.Parse(data)
+	if err != nil {
+		t.Fatal(err)
+	}
+	result, err := w.Scan(query)
+	if err != nil {
+		t.Fatal(err)
+	}
+	runs, ranges := map[int64]int{}, map[string]int{}
+	for _, e := range result.Events {
+		if e.Kind == inside.Run {
+			runs[e.Goroutine]++
+		}
+	}
+	for _, r := range result.Ranges() {
+		pause := fmt.Sprintf("stop-the-world (%s)", r.Reason)
+		ranges[[]string{window.Pause: pause, window.Assist: inside.NameAssist, window.Mark: inside.NameMark}[r.Kind]]++
+	}
+	if diff := cmp.Diff(wantRuns, runs) + cmp.Diff(wantRanges, ranges); diff != "" || ranges[inside.NameMark] < 3 {
+		t.Errorf("runs and ranges (-library +scan):\n%s%v", diff, ranges)
+	}
+	if age := time.Since(time.Unix(0, w.Start())); age < 0 || age > time.Minute {
+		t.Errorf("the window began %v ago", age)
+	}
+}
+
+func TestAnotherVersionIsNamedAndDamageCausesNoPanic(t *testing.T) {
+	if _, err := window.Parse([]byte("go 1.99 trace\x00\x00\x00")); !strings.Contains(fmt.Sprint(err), "go 1.99 trace") {
+		t.Errorf("got %v", err)
+	}
+	data, random, refused := record(t), rand.New(rand.NewPCG(1, 2)), 0
+	for range 500 {
+		damaged := slices.Clone(data)
+		for range 20 {
+			damaged[16+random.IntN(len(data)-16)] = byte(random.Uint32())
+		}
+		w, err := window.Parse(damaged)
+		if err == nil {
+			_, err = w.Scan(window.Query{Until: math.MaxInt64, Goroutines: map[int64]bool{1: true}})
+		}
+		if err != nil {
+			refused++
+		}
+	}
+	if refused == 0 {
+		t.Error("no damage was noticed")
+	}
+}

@@ -1,0 +1,51 @@
+package snapshothook
+
+import (
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/spanmark/spanmark/internal/recorder/keep"
+	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/marker"
+)
+
+// An Explainer records what happened inside the spans of the traces that matter. Its methods
+// may be called concurrently.
+type Explainer interface {
+	// Want names a trace, and returns at once. The reason is NotKept for a sampled one.
+	Want(trace.TraceID, keep.Reason)
+	// Explain records the markers of the wanted traces' spans that have ended, if its budget allows.
+	// The recorder calls it about once a second, and before it exports kept spans.
+	Explain()
+	// ExplainHangs does so for the open spans of some traces too, whatever the budget.
+	ExplainHangs([]trace.TraceID)
+}
+
+// SetExplainer gives the recorder its explainer, until remove is called.
+func (l *List) SetExplainer(e Explainer) (remove func()) {
+	l.explainer.Store(&e)
+	return func() { l.explainer.CompareAndSwap(&e, nil) }
+}
+
+// Explainer returns nil if the recorder has none.
+func (l *List) Explainer() Explainer {
+	if e := l.explainer.Load(); e != nil {
+		return *e
+	}
+	return nil
+}
+
+// A Host is what a recorder offers its hooks.
+type Host interface {
+	// VisitSpans visits the open spans, and then those in the ring. A span may come more than
+	// once, and is valid until visit returns.
+	VisitSpans(visit func(record.Span))
+	// Write records an instant or an interval. A thread with a name and no id is a track. An
+	// unsampled marker waits for its trace to be kept, unless there is a reason already.
+	Write(m *marker.Marker, isSampled bool, reason keep.Reason)
+	// Room returns how many bytes of markers can be written at once, without much loss of spans.
+	Room() int
+	// KeepHolder keeps a trace that held a lock for which another waited, unless that other was itself kept so.
+	KeepHolder(holder, waiter trace.TraceID)
+	// CatchUp returns once the kept spans that have ended were offered to the explainer, or after a second.
+	CatchUp()
+}
