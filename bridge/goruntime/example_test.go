@@ -3,6 +3,7 @@ package goruntime_test
 import (
 	"io"
 	"log"
+	"net/http"
 
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/bridge/goruntime"
@@ -19,4 +20,14 @@ func Example() {
 	if err := rec.Snapshot(io.Discard); err != nil {
 		log.Print(err)
 	}
+}
+
+func ExampleMonitor_ShareProfiler() {
+	rec, err := bridge.New()
+	if err != nil {
+		log.Fatal(err)
+	}
+	monitor := goruntime.Start(rec, goruntime.WithCPUSamples())
+	defer monitor.Stop()
+	log.Print(http.ListenAndServe("localhost:6060", monitor.ShareProfiler(http.DefaultServeMux)))
 }

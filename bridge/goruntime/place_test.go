@@ -98,7 +98,8 @@ func TestASpanKeepsItsWaitThoughTheClocksDiffer(t *testing.T) {
 		for _, at := range p.placements {
 			got = append(got, fmt.Sprint(at.marker.Name, " under ", at.span.ID[0]))
 		}
-		if want := []string{"waiting for time.Sleep under 2", "waiting for the network under 1"}; !slices.Equal(got, want) {
+		want := []string{"waiting for time.Sleep under 2", "waiting for the network under 1"}
+		if !slices.Equal(got, want) {
 			t.Errorf("with a skew of %d ns: %q", skew, got)
 		}
 	}

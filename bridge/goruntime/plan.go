@@ -131,7 +131,8 @@ func (r *reading) write(p *plan) {
 			r.host.Write(&m, true, keep.NotKept)
 			continue
 		}
-		m.Trace, m.Parent, m.Thread = at.span.Trace, at.span.ID, marker.Thread{ID: cmp.Or(m.Thread.ID, at.span.Goroutine)}
+		m.Trace, m.Parent = at.span.Trace, at.span.ID
+		m.Thread = marker.Thread{ID: cmp.Or(m.Thread.ID, at.span.Goroutine)}
 		r.host.Write(&m, at.span.isSampled, r.reasonFor(at.span))
 		if holder, isKnown := r.holderOf(&m); isKnown && !r.isSnapshot() {
 			r.host.KeepHolder(holder, m.Trace)

@@ -55,10 +55,10 @@ func (r *reading) note(recorded record.Span) {
 		known.end = min(known.end, max(end, known.start))
 		return
 	}
-	r.spans[ids] = &span{
-		Span:     inside.Span{Trace: ids.Trace, ID: ids.Span, Goroutine: recorded.Goroutine(), IsClient: recorded.IsClient()},
-		parentID: recorded.Parent(), start: recorded.Start(), end: max(end, recorded.Start()), isSampled: recorded.Sampled(),
-	}
+	s := &span{parentID: recorded.Parent(), start: recorded.Start(), isSampled: recorded.Sampled()}
+	s.Span = inside.Span{Trace: ids.Trace, ID: ids.Span, Goroutine: recorded.Goroutine(), IsClient: recorded.IsClient()}
+	s.end = max(end, s.start)
+	r.spans[ids] = s
 }
 
 func (r *reading) chooseTargets() {

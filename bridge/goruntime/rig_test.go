@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -154,9 +155,12 @@ const pause = 150 * time.Millisecond
 // spin computes, whatever the clock says, for about a millisecond a round.
 //
 //go:noinline
-func spin(rounds int) (x uint64) {
+func spin(rounds int) {
+	var x uint64
 	for range rounds * 1_000_000 {
 		x = x*6364136223846793005 + 1
 	}
-	return x
+	spun.Store(x)
 }
+
+var spun atomic.Uint64

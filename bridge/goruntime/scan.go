@@ -74,7 +74,8 @@ func (r *reading) busyPeriods() map[int64]period {
 	return busy
 }
 
-// addStarted adds the goroutines that the busy ones started, and those that these did. It reports whether there are any.
+// addStarted adds the goroutines that the busy ones started, and those that these did.
+// It reports whether there are any.
 func addStarted(goroutines map[int64]bool, busy map[int64]period, creations []inside.Event) (found bool) {
 	slices.SortFunc(creations, func(a, b inside.Event) int { return cmp.Compare(a.Time, b.Time) })
 	started := map[int64]bool{}

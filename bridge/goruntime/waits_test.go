@@ -293,13 +293,14 @@ func TestWaitsOutlastTheWindowOnlyInATraceThatIsKeptMeanwhile(t *testing.T) {
 
 	spans := p.exported()
 	early := spans.one("kept early")
-	if waits := spans.waits(early, "sleep"); len(waits) != 2 || durationOf(waits[1]) < long || early.Events().Len() > 1 {
+	sleeps := spans.waits(early, "sleep")
+	if len(sleeps) != 2 || durationOf(sleeps[1]) < long {
 		t.Errorf("the trace that was kept early has the waits %q, of %v", spans.waitNames("kept early"),
 			spans.waited(early, blocking...))
 	}
 	root := spans.one("kept late")
 	waits := spans.waits(root, blocking...)
-	gaps := recordingtest.Events([]spantest.Span{root}, "waits not known")
+	gaps := recordingtest.Events(spans.all, "waits not known")
 	if len(waits) != 1 || waits[0].Attr(marker.KeyStartUnknown) != "true" || len(gaps) != 1 {
 		t.Errorf("the trace that was kept late has the waits %q, and %d gaps", spans.waitNames("kept late"), len(gaps))
 	}

@@ -2,7 +2,7 @@
 // a recording, in which each slow lookup says what it waited for and who had it:
 //
 //	go run ./examples/convoy
-//	go run ./cmd/spanmark show --name 'GET /item' --slowest 1 convoy.spanmark
+//	go run ./cmd/spanmark show --span 'GET /item' --slowest 1 convoy.spanmark
 //
 // A service would export instead, and with flight mode its slow traces get the same.
 package main

@@ -96,7 +96,8 @@ func (t *Tracker) forgetIfIdle(g *goroutine) {
 
 func (g *goroutine) beginWait(e Event) {
 	g.isWaiting = true
-	g.waiting = wait{period: period{e.Time, never}, goroutine: g.id, cause: e.Cause, stack: e.Stack, isEarlier: e.Earlier}
+	g.waiting = wait{goroutine: g.id, cause: e.Cause, stack: e.Stack, isEarlier: e.Earlier}
+	g.waiting.period = period{e.Time, never}
 	if e.Cause == Unknown && e.Stack != nil {
 		g.waiting.cause = e.Stack.cause
 	}

@@ -97,7 +97,8 @@ func TestTheStackSaysWhatIsWaitedFor(t *testing.T) {
 func TestTheCollectorsWorkersCountForNoSpan(t *testing.T) {
 	r := newRig(1)
 	for g, function := range map[int64]string{2: "runtime.gcBgMarkWorker", 3: "main.worker"} {
-		r.Add(inside.Event{Goroutine: g, Kind: inside.Create, By: 1, Cause: inside.Processor, Stack: stackOf(function)})
+		first := stackOf(function)
+		r.Add(inside.Event{Goroutine: g, Kind: inside.Create, By: 1, Cause: inside.Processor, Stack: first})
 		r.Add(inside.Event{Time: 9 * ms, Goroutine: g, Kind: inside.Run})
 	}
 	r.check(t, "1: waiting for a processor")

@@ -156,7 +156,8 @@ func (s *scanner) takeState(goroutine int64, thread, state, stack uint64) {
 	if !s.wantsStates || !s.Goroutines[goroutine] || state == stateRunning {
 		return
 	}
-	e := inside.Event{Time: s.start() - 1, Kind: inside.Stop, Goroutine: goroutine, Stack: s.stack(stack), Earlier: true}
+	e := inside.Event{Time: s.start() - 1, Kind: inside.Stop, Goroutine: goroutine, Earlier: true}
+	e.Stack = s.stack(stack)
 	switch state {
 	case stateRunnable:
 		e.Cause = inside.Processor

@@ -63,7 +63,8 @@ func countWithLibrary(t *testing.T, data []byte) (runs map[int64]int, ranges map
 		case err != nil:
 		case e.Kind() == exptrace.EventRangeEnd && !strings.Contains(e.Range().Name, "incremental sweep"):
 			ranges[e.Range().Name]++
-		case e.Kind() == exptrace.EventStateTransition && e.StateTransition().Resource.Kind == exptrace.ResourceGoroutine:
+		case e.Kind() != exptrace.EventStateTransition:
+		case e.StateTransition().Resource.Kind == exptrace.ResourceGoroutine:
 			from, to := e.StateTransition().Goroutine()
 			if to == exptrace.GoRunning && from != to && from != exptrace.GoUndetermined {
 				runs[int64(e.StateTransition().Resource.Goroutine())]++
@@ -110,7 +111,8 @@ func TestAScanFindsWhatTheLibraryDoes(t *testing.T) {
 }
 
 func TestAnotherVersionIsNamedAndDamageCausesNoPanic(t *testing.T) {
-	if _, err := window.Parse([]byte("go 1.99 trace\x00\x00\x00")); !strings.Contains(fmt.Sprint(err), "go 1.99 trace") {
+	_, err := window.Parse([]byte("go 1.99 trace\x00\x00\x00"))
+	if !strings.Contains(fmt.Sprint(err), "go 1.99 trace") {
 		t.Errorf("got %v", err)
 	}
 	data, random, refused := record(t), rand.New(rand.NewPCG(1, 2)), 0
