@@ -80,7 +80,7 @@ func TestAWaitIsBehindTheHoldThatTookMostOfIt(t *testing.T) {
 
 func TestTheStackSaysWhatIsWaitedFor(t *testing.T) {
 	for want, stack := range map[string]*inside.Stack{
-		"sync.RWMutex":   stackOf("internal/sync.(*Mutex).Lock", "sync.(*Mutex).Lock", "sync.(*RWMutex).Lock", "main.f"),
+		"sync.RWMutex":   stackOf("internal/sync.(*Mutex).Lock", "sync.(*Mutex).Lock", "sync.(*RWMutex).Lock"),
 		"sync.Once":      stackOf("sync.(*Mutex).Lock", "sync.(*Once).doSlow", "sync.(*Once).Do", "main.f"),
 		"sync.Mutex":     stackOf("sync.(*Mutex).Lock", "main.setUp", "sync.(*Once).doSlow"),
 		"sync.WaitGroup": stackOf("runtime.gopark", "sync.runtime_SemacquireWaitGroup", "sync.(*WaitGroup).Wait"),
