@@ -100,7 +100,7 @@ func (s *busyServer) loadWithSlowOnes(seconds int) int64 {
 // client and server together. Nothing is sampled, and one slow trace a second is kept and exported.
 // Start and Stop are included. A run is void unless each kept trace has its wait.
 func BenchmarkGoalRuntimeOverhead(b *testing.B) {
-	const rounds, seconds = 15, 3
+	const rounds, seconds = 11, 3
 	backend := new(recordertest.Backend)
 	rec := recordertest.DefaultSized(b, bridge.WithOTLP(backend), bridge.WithSampler(sdktrace.NeverSample()),
 		bridge.WithFlightMode(bridge.FlightMode{Slow: slowRequest / 2, PerSecond: 2}))

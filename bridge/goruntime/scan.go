@@ -19,7 +19,7 @@ type findings struct {
 // scan picks the events that bear on the targets, and adds the spans that those events touch.
 func (r *reading) scan(w *window.Window) (findings, error) {
 	busy := r.busyPeriods()
-	query := window.Query{From: r.from, Until: r.until, Goroutines: map[int64]bool{}}
+	query := window.Query{From: r.from, Until: r.until, Goroutines: map[int64]bool{}, AllRanges: r.isSnapshot()}
 	for goroutine := range busy {
 		query.Goroutines[goroutine] = true
 	}
@@ -81,7 +81,7 @@ func addStarted(goroutines map[int64]bool, busy map[int64]period, creations []in
 	started := map[int64]bool{}
 	for _, e := range creations {
 		p, isBusy := busy[e.By]
-		if started[e.By] || isBusy && e.Time >= p.start-clockSlack && e.Time <= p.end {
+		if started[e.By] || isBusy && e.Time >= p.start && e.Time <= p.end {
 			started[e.Goroutine] = true
 			found = found || !goroutines[e.Goroutine]
 			goroutines[e.Goroutine] = true

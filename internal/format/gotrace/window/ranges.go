@@ -35,7 +35,7 @@ type edge struct {
 
 // takeEdge also takes edges from before the query, since a range may go on into that.
 func (s *scanner) takeEdge(kind byte, a uint64) {
-	e := edge{Range: Range{Start: s.now}}
+	var e edge
 	switch kind {
 	case evSTWBegin:
 		e.Kind, e.Reason = Pause, s.text(a)
@@ -48,7 +48,8 @@ func (s *scanner) takeEdge(kind byte, a uint64) {
 	default:
 		return
 	}
-	if s.now <= s.Until {
+	if s.tick <= s.untilTick {
+		e.Start = s.now()
 		s.edges = append(s.edges, e)
 	}
 }

@@ -13,6 +13,8 @@ type Query struct {
 	From, Until int64
 	// Goroutines are those whose every step is wanted.
 	Goroutines map[int64]bool
+	// AllRanges also asks for the ranges that began earlier in the generation of From.
+	AllRanges bool
 }
 
 // A Result is the answer to a query. Its lists are in no order.
@@ -29,14 +31,18 @@ type Result struct {
 // Scan goes through the generations that overlap a query's times.
 func (w *Window) Scan(q Query) (*Result, error) {
 	s := scanner{Query: q, Result: new(Result)}
+	for goroutine := range q.Goroutines {
+		s.mayBeWanted[uint8(goroutine)] = true
+	}
 	for i, g := range w.generations {
 		isOver := i+1 < len(w.generations) && w.generations[i+1].start() < q.From
 		if isOver || g.start() > q.Until {
 			continue
 		}
 		s.generation, s.wantsStates = g, i == 0 && g.start() >= q.From
+		s.fromTick, s.untilTick = g.tickOf(q.From), g.tickOf(q.Until)
 		for id, batches := range g.threads {
-			s.thread, s.running = id, 0
+			s.thread = id
 			if !s.scanThread(batches) {
 				return nil, errDamaged
 			}
@@ -64,34 +70,80 @@ type scanner struct {
 	// the start of this generation stand for the events that led to them.
 	wantsStates bool
 
+	// fromTick and untilTick are the query's times in this generation.
+	fromTick, untilTick uint64
+	// mayBeWanted spares most goroutines the search in Goroutines, by the low byte of their ids.
+	mayBeWanted [256]bool
+
 	thread uint64
-	// running is the goroutine on the thread, or zero. now is the time of the event at hand.
-	running, now int64
+	// running is the goroutine on the thread, zero for none, or notKnown.
+	running int64
+	// tick is the time of the event at hand.
+	tick uint64
 }
 
-// scanThread reports false for damage.
+const notKnown = -1
+
+// scanThread reports false for damage. Of the batches before the query, it reads only as many as
+// it takes to know which goroutine runs. The last one nearly always tells.
 func (s *scanner) scanThread(batches []batch) bool {
+	first := 0
+	for !s.AllRanges && first+1 < len(batches) && batches[first+1].tick < s.fromTick {
+		first++
+	}
+	if first > 1 {
+		s.running = notKnown
+		if !s.scanBatches(batches[first-1 : first]) {
+			return false
+		}
+		if s.running != notKnown {
+			return s.scanBatches(batches[first:])
+		}
+	}
+	s.running = 0
+	return s.scanBatches(batches)
+}
+
+func (s *scanner) scanBatches(batches []batch) bool {
 	var numbers [5]uint64
 	for _, b := range batches {
-		tick, c := b.tick, cursor{rest: b.data}
-		for len(c.rest) > 0 {
-			kind := c.rest[0]
-			c.rest = c.rest[1:]
-			for i := range numbersIn[kind] {
-				numbers[i] = c.number()
-			}
-			if numbersIn[kind] == 0 || c.isDamaged {
+		s.tick = b.tick
+		for data := b.data; len(data) > 0; {
+			kind := data[0]
+			size := readNumbers(numbers[:numbersIn[kind]], data[1:])
+			if size == 0 {
 				return false
 			}
-			tick += numbers[0]
-			s.now = s.timeOf(tick)
-			if s.now > s.Until && !s.wantsStates {
+			data = data[1+size:]
+			s.tick += numbers[0]
+			if s.tick > s.untilTick && !s.wantsStates {
 				return true
 			}
 			s.take(kind, numbers[1], numbers[2], numbers[3], numbers[4])
 		}
 	}
 	return true
+}
+
+// readNumbers fills a list, and returns how many bytes that took. It returns zero if the data end
+// first. It runs for every event, and so is kept small enough to be inlined.
+func readNumbers(numbers []uint64, data []byte) (size int) {
+	for i := range numbers {
+		var n uint64
+		for shift := uint(0); ; shift += 7 {
+			if size == len(data) {
+				return 0
+			}
+			b := data[size]
+			size++
+			n |= uint64(b&0x7f) << (shift & 63)
+			if b < 0x80 {
+				break
+			}
+		}
+		numbers[i] = n
+	}
+	return size
 }
 
 // take is given an event's numbers after its time. They are in the order of Go's specification.
@@ -139,12 +191,18 @@ func (s *scanner) take(kind byte, a, b, c, d uint64) {
 	}
 }
 
-func (s *scanner) isInTime() bool { return s.now >= s.From && s.now <= s.Until }
+func (s *scanner) isInTime() bool { return s.tick >= s.fromTick && s.tick <= s.untilTick }
 
-func (s *scanner) wants(goroutine int64) bool { return s.isInTime() && s.Goroutines[goroutine] }
+func (s *scanner) now() int64 { return s.timeOf(s.tick) }
+
+func (s *scanner) isQueried(goroutine int64) bool {
+	return s.mayBeWanted[uint8(goroutine)] && s.Goroutines[goroutine]
+}
+
+func (s *scanner) wants(goroutine int64) bool { return s.isInTime() && s.isQueried(goroutine) }
 
 func (s *scanner) add(e inside.Event) {
-	e.Time = s.now
+	e.Time = s.now()
 	s.Events = append(s.Events, e)
 }
 
@@ -153,7 +211,7 @@ func (s *scanner) takeState(goroutine int64, thread, state, stack uint64) {
 	if thread == s.thread && (state == stateRunning || state == stateSyscall) {
 		s.running = goroutine
 	}
-	if !s.wantsStates || !s.Goroutines[goroutine] || state == stateRunning {
+	if !s.wantsStates || !s.isQueried(goroutine) || state == stateRunning {
 		return
 	}
 	e := inside.Event{Time: s.start() - 1, Kind: inside.Stop, Goroutine: goroutine, Earlier: true}
@@ -172,8 +230,8 @@ func (s *scanner) create(goroutine int64, cause inside.Cause, stack uint64) {
 	if !s.isInTime() {
 		return
 	}
-	e := inside.Event{Time: s.now, Kind: inside.Create, Goroutine: goroutine, By: s.running, Cause: cause}
-	if s.Goroutines[goroutine] {
+	e := inside.Event{Time: s.now(), Kind: inside.Create, Goroutine: goroutine, By: s.running, Cause: cause}
+	if s.isQueried(goroutine) {
 		e.Stack = s.stack(stack)
 	}
 	s.Creations = append(s.Creations, e)
@@ -202,7 +260,7 @@ func (s *scanner) wake(goroutine, by int64, stackID uint64) {
 		return
 	}
 	stack := s.stack(stackID)
-	if s.Goroutines[goroutine] || stack != nil && stack.Unlocks {
+	if s.isQueried(goroutine) || stack != nil && stack.Unlocks {
 		s.add(inside.Event{Kind: inside.Wake, Goroutine: goroutine, By: by, Stack: stack})
 	}
 }
@@ -216,7 +274,7 @@ func (s *scanner) switchTo(goroutine int64) {
 func (s *scanner) scanSamples() {
 	for _, data := range s.cpuSamples {
 		for c := (cursor{rest: data}); len(c.rest) > 0 && c.number() == evCPUSample; {
-			s.now = s.timeOf(c.number())
+			s.tick = c.number()
 			c.number() // These are the thread and the processor.
 			c.number()
 			goroutine, stack := int64(c.number()), c.number()

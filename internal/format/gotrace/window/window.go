@@ -161,6 +161,15 @@ func (g *generation) timeOf(tick uint64) int64 {
 	return g.syncTime + int64(float64(int64(tick-g.syncTick))*g.nanosATick)
 }
 
+// tickOf is the reverse of timeOf. Times beyond the ticks give the first or the last.
+func (g *generation) tickOf(unixNano int64) uint64 {
+	ticks := float64(unixNano-g.syncTime) / g.nanosATick
+	if ticks >= math.MaxInt64/2 {
+		return math.MaxUint64
+	}
+	return uint64(max(int64(g.syncTick)+int64(ticks), 0))
+}
+
 // Start returns the Unix time at which the window begins.
 func (w *Window) Start() int64 { return w.generations[0].start() }
 

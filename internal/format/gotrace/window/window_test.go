@@ -20,6 +20,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 	"github.com/spanmark/spanmark/internal/format/gotrace/window"
+	"github.com/spanmark/spanmark/internal/recorder/proc"
 )
 
 // record returns a trace of three generations, with most kinds of event.
@@ -107,6 +108,38 @@ func TestAScanFindsWhatTheLibraryDoes(t *testing.T) {
 	}
 	if age := time.Since(time.Unix(0, w.Start())); age < 0 || age > time.Minute {
 		t.Errorf("the window began %v ago", age)
+	}
+}
+
+// A quarter of a million switches fill many batches, most of which such a scan skips.
+func TestAScanOfPartOfAGenerationFindsWhatTheWholeHasThere(t *testing.T) {
+	var raw bytes.Buffer
+	if err := trace.Start(&raw); err != nil {
+		t.Fatal(err)
+	}
+	var from int64
+	for i := range 250_000 {
+		if runtime.Gosched(); i == 240_000 {
+			from = time.Now().UnixNano()
+		}
+	}
+	trace.Stop()
+	w, err := window.Parse(raw.Bytes())
+	if err != nil {
+		t.Fatal(err)
+	}
+	var found [2][]inside.Event
+	for i := range found {
+		own := map[int64]bool{proc.Goroutine(): true}
+		result, err := w.Scan(window.Query{From: from, Until: math.MaxInt64, Goroutines: own, AllRanges: i == 0})
+		if err != nil {
+			t.Fatal(err)
+		}
+		found[i] = result.Events
+		window.Sort(found[i])
+	}
+	if len(found[0]) < 19_000 || !slices.Equal(found[0], found[1]) {
+		t.Errorf("the whole has %d events from then on, and the part %d", len(found[0]), len(found[1]))
 	}
 }
 
