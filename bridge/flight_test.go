@@ -132,7 +132,7 @@ func TestAHookAddsMarkersToSnapshots(t *testing.T) {
 	hooks := snapshothook.Of(rec.TracerProvider())
 	remove := hooks.Add(func() {
 		pause := marker.Marker{Name: "pause", Schema: &marker.Schema{Type: "pause"}, Phase: marker.Interval}
-		hooks.Host.VisitSpans(func(s record.Span) {
+		hooks.Host.VisitSpans(0, func(s record.Span) {
 			pause.Trace, pause.Parent, pause.Start, pause.End = s.IDs().Trace, s.IDs().Span, s.Start(), s.End()
 		})
 		hooks.Host.Write(&pause, true, keep.NotKept)

@@ -27,14 +27,16 @@ func init() {
 	snapshothook.Of = func(p trace.TracerProvider) *snapshothook.List { return &p.(*TracerProvider).recorder.hooks }
 }
 
-func (h host) VisitSpans(visit func(record.Span)) {
+func (h host) VisitSpans(since int64, visit func(record.Span)) {
 	visitIfSpan := func(payload []byte) {
 		if s, isSpan := record.AsSpan(payload); isSpan && !s.Unprocessed() {
 			visit(s)
 		}
 	}
 	h.r.buffer.VisitOpen(visitIfSpan)
-	h.r.buffer.Visit(func(r ring.Record) { visitIfSpan(record.EntryOf(r.Payload, record.Place{}).Payload) })
+	h.r.buffer.VisitSince(since, func(r ring.Record) {
+		visitIfSpan(record.EntryOf(r.Payload, record.Place{}).Payload)
+	})
 }
 
 func (h host) Room() int { return h.r.config.bufferSize / 8 }

@@ -50,6 +50,7 @@ func (k *keeping) noteShutdown() {
 type verdict struct {
 	failed, isSlow, isSlowForItsKind bool
 	isLocalRoot, isSampled           bool
+	start                            int64
 	// forRule is nil unless the program's rule is to see the span.
 	forRule *sdkspan.View
 }
@@ -62,7 +63,7 @@ func (v *verdict) mayKeep() bool {
 // the percentile, and may need explaining.
 func (k *keeping) judge(s *span, ended record.Span, status codes.Code) (v verdict) {
 	duration := time.Duration(ended.End() - ended.Start())
-	v.isLocalRoot = ended.LocalRoot()
+	v.isLocalRoot, v.start = ended.LocalRoot(), ended.Start()
 	if k.percentiles != nil && v.isLocalRoot {
 		name := ended.Name()
 		v.isSlowForItsKind = k.percentiles.Add(name, duration) && !k.isLong(name)
@@ -80,7 +81,7 @@ func (k *keeping) judge(s *span, ended record.Span, status codes.Code) (v verdic
 func (r *Recorder) act(traceID trace.TraceID, v verdict) {
 	switch {
 	case v.isSampled:
-		r.wantExplained(traceID, keep.NotKept)
+		r.wantExplained(traceID, keep.NotKept, v.start)
 	case v.failed && r.keep(traceID, keep.Error, v.isLocalRoot):
 	case v.isSlow && r.keep(traceID, keep.Slow, v.isLocalRoot):
 	case v.isSlowForItsKind && r.keep(traceID, keep.Percentile, v.isLocalRoot):
@@ -89,9 +90,9 @@ func (r *Recorder) act(traceID trace.TraceID, v verdict) {
 	}
 }
 
-func (r *Recorder) wantExplained(traceID trace.TraceID, reason keep.Reason) {
+func (r *Recorder) wantExplained(traceID trace.TraceID, reason keep.Reason, since int64) {
 	if explainer := r.hooks.Explainer(); explainer != nil {
-		explainer.Want(traceID, reason)
+		explainer.Want(traceID, reason, since)
 	}
 }
 
@@ -104,7 +105,7 @@ func (r *Recorder) keep(traceID trace.TraceID, reason keep.Reason, rootEnded boo
 	}
 	answer := r.export.Keep(traceID, reason, rootEnded)
 	if answer == keep.KeptNow {
-		r.wantExplained(traceID, reason)
+		r.wantExplained(traceID, reason, clock.Now().Unix()) // The keeper asks for the spans that have ended.
 		for _, other := range registry.all() {
 			if other != r && other.canKeep() {
 				other.keeping.traces.Grant(traceID, reason)

@@ -20,6 +20,8 @@ type explainer struct {
 	mu sync.Mutex
 	// fresh has the traces that were named since the last reading. followed has those that had open spans then.
 	fresh, followed map[trace.TraceID]keep.Reason
+	// since is the earliest time that was named with a fresh trace.
+	since int64
 	// dueAt is the Unix time at which a followed trace needs a reading.
 	dueAt  int64
 	budget budget
@@ -35,12 +37,12 @@ const (
 
 func newExplainer(s *source) *explainer {
 	return &explainer{
-		source: s, fresh: map[trace.TraceID]keep.Reason{}, dueAt: never,
+		source: s, fresh: map[trace.TraceID]keep.Reason{}, since: never, dueAt: never,
 		budget: budget{left: budgetBurst, at: time.Now()},
 	}
 }
 
-func (e *explainer) Want(traceID trace.TraceID, reason keep.Reason) {
+func (e *explainer) Want(traceID trace.TraceID, reason keep.Reason, since int64) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	limit := maxWanted
@@ -50,15 +52,17 @@ func (e *explainer) Want(traceID trace.TraceID, reason keep.Reason) {
 	if len(e.fresh) < limit && e.fresh[traceID] == keep.NotKept {
 		e.fresh[traceID] = reason
 	}
+	e.since = min(e.since, since)
 }
 
 func (e *explainer) Explain() {
-	traces := e.takeDue()
+	due := e.takeDue()
+	traces := due.traces
 	if len(traces) == 0 {
 		return
 	}
 	began := time.Now()
-	left := e.source.explain(choice{traces: traces})
+	left := e.source.explain(due)
 	maps.DeleteFunc(traces, func(traceID trace.TraceID, _ keep.Reason) bool { return !left.open[traceID] })
 
 	e.mu.Lock()
@@ -69,12 +73,12 @@ func (e *explainer) Explain() {
 
 // takeDue returns the traces to read for, if a reading is called for and the budget has room.
 // Otherwise they wait for the next call, and their markers then follow their spans.
-func (e *explainer) takeDue() map[trace.TraceID]keep.Reason {
+func (e *explainer) takeDue() choice {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	isDue := len(e.fresh) > 0 || clock.Now().Unix() >= e.dueAt
 	if !isDue || !e.budget.hasRoom() {
-		return nil
+		return choice{}
 	}
 	traces := e.fresh
 	for traceID, reason := range e.followed {
@@ -82,8 +86,10 @@ func (e *explainer) takeDue() map[trace.TraceID]keep.Reason {
 			traces[traceID] = reason
 		}
 	}
-	e.fresh, e.followed, e.dueAt = map[trace.TraceID]keep.Reason{}, nil, never
-	return traces
+	due := choice{traces: traces, since: e.since}
+	e.fresh, e.followed = map[trace.TraceID]keep.Reason{}, nil
+	e.since, e.dueAt = never, never
+	return due
 }
 
 func (e *explainer) ExplainHangs(hung []trace.TraceID) {

@@ -62,7 +62,7 @@ func (r *reading) note(recorded record.Span) {
 }
 
 func (r *reading) chooseTargets() {
-	r.host.VisitSpans(func(s record.Span) {
+	r.host.VisitSpans(max(r.since, r.lastSnapshot), func(s record.Span) {
 		_, isWanted := r.traces[s.IDs().Trace]
 		if isWanted || r.isSnapshot() && (s.End() == 0 || s.End() > r.lastSnapshot) {
 			r.note(s)

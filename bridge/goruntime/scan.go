@@ -1,7 +1,6 @@
 package goruntime
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
@@ -46,8 +45,12 @@ func (r *reading) scan(w *window.Window) (findings, error) {
 	r.recallWaits(events, w.Start())
 	window.Sort(events)
 
-	r.host.VisitSpans(func(s record.Span) {
-		if (s.End() == 0 || s.End() >= r.from) && involved[s.Goroutine()] && r.spans[s.IDs()] == nil {
+	r.host.VisitSpans(r.from, func(s record.Span) {
+		if s.End() != 0 && s.End() < r.from {
+			return
+		}
+		_, isWanted := r.traces[s.IDs().Trace]
+		if (isWanted || involved[s.Goroutine()]) && r.spans[s.IDs()] == nil {
 			r.note(s)
 		}
 	})
@@ -77,11 +80,17 @@ func (r *reading) busyPeriods() map[int64]period {
 // addStarted adds the goroutines that the busy ones started, and those that these did.
 // It reports whether there are any.
 func addStarted(goroutines map[int64]bool, busy map[int64]period, creations []inside.Event) (found bool) {
-	slices.SortFunc(creations, func(a, b inside.Event) int { return cmp.Compare(a.Time, b.Time) })
+	isByBusy := func(e inside.Event) bool {
+		p, isBusy := busy[e.By]
+		return isBusy && e.Time >= p.start && e.Time <= p.end
+	}
+	if !slices.ContainsFunc(creations, isByBusy) {
+		return false
+	}
+	window.Sort(creations)
 	started := map[int64]bool{}
 	for _, e := range creations {
-		p, isBusy := busy[e.By]
-		if started[e.By] || isBusy && e.Time >= p.start && e.Time <= p.end {
+		if started[e.By] || isByBusy(e) {
 			started[e.Goroutine] = true
 			found = found || !goroutines[e.Goroutine]
 			goroutines[e.Goroutine] = true
@@ -93,23 +102,24 @@ func addStarted(goroutines map[int64]bool, busy map[int64]period, creations []in
 // involvedGoroutines returns those whose spans matter: the ones of the query and of the targets,
 // the ones that woke any, and the ones that started any of these.
 func (r *reading) involvedGoroutines(queried map[int64]bool, result *window.Result) map[int64]bool {
+	creators := make(map[int64]int64, len(result.Creations))
+	for _, e := range result.Creations {
+		creators[e.Goroutine] = e.By
+	}
 	involved := map[int64]bool{}
+	involve := func(goroutine int64) {
+		for ; goroutine != 0 && !involved[goroutine]; goroutine = creators[goroutine] {
+			involved[goroutine] = true
+		}
+	}
 	for goroutine := range queried {
-		involved[goroutine] = true
+		involve(goroutine)
 	}
 	for _, s := range r.targets {
-		involved[s.Goroutine] = true
+		involve(s.Goroutine)
 	}
 	for _, e := range result.Events {
-		if e.Kind == inside.Wake && e.By != 0 {
-			involved[e.By] = true
-		}
-	}
-	slices.SortFunc(result.Creations, func(a, b inside.Event) int { return cmp.Compare(b.Time, a.Time) })
-	for _, e := range result.Creations {
-		if involved[e.Goroutine] && e.By != 0 {
-			involved[e.By] = true
-		}
+		involve(e.By)
 	}
 	return involved
 }

@@ -71,6 +71,8 @@ func newSource(host snapshothook.Host, flight *trace.FlightRecorder, maxInterval
 type choice struct {
 	// traces is nil for a snapshot, which explains all spans.
 	traces map[oteltrace.TraceID]keep.Reason
+	// since is a Unix time. Spans that ended before it may be left out.
+	since int64
 	// cut includes all open spans, with the waits that have not ended. Without it, an open span is
 	// explained only when the window is about to lose some of its time.
 	cut bool

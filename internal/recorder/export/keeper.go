@@ -255,7 +255,7 @@ func (k *keeper) write(r ring.Record, reason keep.Reason) {
 		return
 	}
 	if s, isSpan := record.AsSpan(r.Payload); isSpan {
-		k.explainer.Want(s.IDs().Trace, reason)
+		k.explainer.Want(s.IDs().Trace, reason, s.Start())
 	}
 	r.Payload = slices.Clone(r.Payload)
 	k.held = append(k.held, heldRecord{r, reason})

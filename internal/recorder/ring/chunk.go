@@ -44,10 +44,10 @@ type chunk struct {
 	// index is the chunk's place in Buffer.chunks.
 	index uint32
 
-	// next and sealedAt pass with the chunk through a queue. sealedAt is a Unix
-	// time, or zero if the chunk is empty.
-	next     *chunk
-	sealedAt int64
+	// next passes with the chunk through a queue.
+	next *chunk
+	// sealedAt is a Unix time, or zero if the chunk is empty or still written to.
+	sealedAt atomic.Int64
 	// loan is nil unless the chunk is lent. openRegion.mu guards it.
 	loan *loan
 
@@ -113,7 +113,7 @@ func (c *chunk) isAwaited() bool {
 // mayBeAwaited is isAwaited for a chunk that nobody writes to, and whose lock the caller
 // does not hold. It takes one that a reader has locked to be awaited.
 func (c *chunk) mayBeAwaited() bool {
-	if c.sealedAt == 0 {
+	if c.sealedAt.Load() == 0 {
 		return false
 	}
 	if !c.mu.TryLock() {

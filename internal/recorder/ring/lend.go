@@ -39,7 +39,8 @@ func (b *Buffer) tiersByAge() []*tier {
 	}
 	b.queuesMu.Lock()
 	defer b.queuesMu.Unlock()
-	if sampled.oldest != nil && unsampled.oldest != nil && unsampled.oldest.sealedAt < sampled.oldest.sealedAt {
+	haveChunks := sampled.oldest != nil && unsampled.oldest != nil
+	if haveChunks && unsampled.oldest.sealedAt.Load() < sampled.oldest.sealedAt.Load() {
 		return []*tier{unsampled, sampled}
 	}
 	return b.tiers[:]

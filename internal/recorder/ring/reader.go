@@ -152,8 +152,14 @@ func (r *Reader) EndDrain() { r.overwritten.Add(r.joiner.expireAll()) }
 
 // Visit visits every record that the ring holds, beside the writers and the
 // readers. A payload is valid until visit returns.
-func (b *Buffer) Visit(visit func(Record)) {
+func (b *Buffer) Visit(visit func(Record)) { b.VisitSince(0, visit) }
+
+// VisitSince is [Buffer.Visit] for the records that were written since a Unix time, among others.
+func (b *Buffer) VisitSince(unixNano int64, visit func(Record)) {
 	b.visitHeld(visit, func(c *chunk) progress {
+		if sealedAt := c.sealedAt.Load(); sealedAt != 0 && sealedAt < unixNano {
+			return progress{}
+		}
 		end := c.committed()
 		return progress{othersDrained: end, spansDrained: end}
 	})

@@ -43,7 +43,7 @@ func (b *Buffer) sealChunk(c *chunk) {
 		if b.status.mapped != nil { // On the heap, only a snapshot needs the checksum.
 			c.block.seal()
 		}
-		c.sealedAt = clock.Now().Unix()
+		c.sealedAt.Store(clock.Now().Unix())
 		b.enqueue(c)
 	}
 	if b.blocking {
@@ -117,7 +117,7 @@ func (b *Buffer) reuse(c *chunk, t *tier) {
 		c.earlierUses = c.earlierUses.Plus(level.counts())
 		// A mapped file must count the records before it loses them.
 		b.changeStatus(func(s *Status) {
-			s.Horizon = max(s.Horizon, c.sealedAt)
+			s.Horizon = max(s.Horizon, c.sealedAt.Load())
 			s.Recycled = s.Recycled.Plus(level.counts())
 			for i := range b.tracked {
 				d := &s.Deliveries[i]
@@ -125,7 +125,7 @@ func (b *Buffer) reuse(c *chunk, t *tier) {
 			}
 		})
 	}
-	c.sealedAt = 0
+	c.sealedAt.Store(0)
 	c.empty(b.lastSequence.Add(1), t)
 }
 

@@ -117,7 +117,7 @@ func (b *Buffer) donorFor(t *tier) *tier {
 	// The reader of the unsampled tier writes sampled records, and must not wait for itself.
 	case (other == sampled || b.blocking) && other.oldest.mayBeAwaited():
 		return t
-	case t.oldest == nil || other.oldest.sealedAt < t.oldest.sealedAt:
+	case t.oldest == nil || other.oldest.sealedAt.Load() < t.oldest.sealedAt.Load():
 		return other
 	case t == sampled && t.oldest.mayBeAwaited():
 		return other

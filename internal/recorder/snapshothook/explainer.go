@@ -11,8 +11,9 @@ import (
 // An Explainer records what happened inside the spans of the traces that matter. Its methods
 // may be called concurrently.
 type Explainer interface {
-	// Want names a trace, and returns at once. The reason is NotKept for a sampled one.
-	Want(trace.TraceID, keep.Reason)
+	// Want names a trace, and returns at once. The reason is NotKept for a sampled one. Its
+	// spans that ended before a Unix time are not asked for.
+	Want(traceID trace.TraceID, reason keep.Reason, since int64)
 	// Explain records the markers of the wanted traces' spans that have ended, if its budget allows.
 	// The recorder calls it about once a second, and before it exports kept spans.
 	Explain()
@@ -36,9 +37,9 @@ func (l *List) Explainer() Explainer {
 
 // A Host is what a recorder offers its hooks.
 type Host interface {
-	// VisitSpans visits the open spans, and then those in the ring. A span may come more than
-	// once, and is valid until visit returns.
-	VisitSpans(visit func(record.Span))
+	// VisitSpans visits the open spans, and then those that ended since a Unix time, among others.
+	// A span may come more than once, and is valid until visit returns.
+	VisitSpans(since int64, visit func(record.Span))
 	// Write records an instant or an interval. A thread with a name and no id is a track. An
 	// unsampled marker waits for its trace to be kept, unless there is a reason already.
 	Write(m *marker.Marker, isSampled bool, reason keep.Reason)
