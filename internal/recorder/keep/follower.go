@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -39,6 +40,10 @@ func NewFollower(endpoint string, client *http.Client) (*Follower, error) {
 	}
 	if !strings.HasSuffix(u.Path, Path) {
 		u = u.JoinPath(Path)
+	}
+	// An address to listen on, such as 0.0.0.0, means this machine. Only as localhost does it bypass HTTP_PROXY.
+	if net.ParseIP(u.Hostname()).IsUnspecified() {
+		u.Host = strings.TrimSuffix("localhost:"+u.Port(), ":")
 	}
 	own := *client
 	own.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }

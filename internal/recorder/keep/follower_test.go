@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -93,5 +94,30 @@ func TestABadAnswerIsAnErrorThatNamesItsCauseAndNoSecret(t *testing.T) {
 	}
 	if redirected.Load() {
 		t.Error("the follower took its credential elsewhere")
+	}
+}
+
+// The shipped configurations follow http://LISTEN_HOST:4319, and Go exempts only loopback from HTTP_PROXY.
+func TestAnAddressToListenOnIsPolledAsLocalhost(t *testing.T) {
+	for endpoint, want := range map[string]string{
+		"http://0.0.0.0:4319":   "localhost:4319",
+		"http://[::]:4319":      "localhost:4319",
+		"http://0.0.0.0":        "localhost",
+		"http://collector:4319": "collector:4319",
+	} {
+		var got string
+		noteHost := func(r *http.Request) (*url.URL, error) {
+			got = r.URL.Host
+			return nil, errors.New("the test makes no connection")
+		}
+		follower, err := keep.NewFollower(endpoint, &http.Client{Transport: &http.Transport{Proxy: noteHost}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		ctx, stop := context.WithCancel(t.Context())
+		follower.Run(ctx, func(keep.Page) {}, func(error) { stop() })
+		if got != want {
+			t.Errorf("%s is polled at %s, want %s", endpoint, got, want)
+		}
 	}
 }
