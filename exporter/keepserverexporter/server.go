@@ -45,9 +45,10 @@ func (e *serverExporter) answerPoll(w http.ResponseWriter, r *http.Request) {
 	e.telemetry.ExporterKeepServerPolls.Add(ctx, 1)
 	defer e.telemetry.ExporterKeepServerPolls.Add(ctx, -1)
 
-	cursor := r.URL.Query().Get(keep.CursorParameter)
+	query := r.URL.Query()
+	cursor := query.Get(keep.CursorParameter)
 	page, news := e.board.read(cursor)
-	if news != nil {
+	if news != nil && query.Get(keep.WaitParameter) != keep.NoWait {
 		select {
 		case <-news:
 		case <-time.After(keep.MaxWait):

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -150,4 +151,12 @@ func TestWhatCannotBeUsedStopsTheStart(t *testing.T) {
 		assert.ErrorContains(t, r.start(t.Context(), componenttest.NewNopHost()), want)
 		assert.NoError(t, r.shutdown(t.Context()))
 	}
+}
+
+func TestAPollThatAsksNotToWaitIsAnsweredAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, 10)
+		latest := r.poll("").cursor
+		assert.Equal(t, answer{cursor: latest}, r.poll(latest+"&wait=0"))
+	})
 }

@@ -97,3 +97,22 @@ func TestADeadEndpointShowsInTheStatusAndBlocksNothing(t *testing.T) {
 	r.awaitLines("first notice", "root error", "second notice")
 	r.await(func() bool { return r.fault() == nil })
 }
+
+func TestShutdownPassesOnTheTracesOfNoticesThatNoPollHasBroughtYet(t *testing.T) {
+	first := make(chan keep.Page, 1)
+	first <- pageOf(1)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.FormValue("wait") == "0" {
+			last := pageOf(2)
+			_ = last.Write(w)
+			return
+		}
+		serveNotices(first)(w, r)
+	}))
+	defer server.Close()
+	r := newRig(t, func(c *Config) { c.Endpoints = []string{server.URL} })
+	r.send(span{trace: 1, name: "first"}, span{trace: 2, name: "last"}, span{trace: 3, name: "other"})
+	r.awaitLines("first notice")
+	require.NoError(t, r.Shutdown(t.Context()))
+	assert.Equal(t, []string{"first notice", "last notice"}, r.lines(""))
+}

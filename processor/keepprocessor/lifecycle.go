@@ -40,6 +40,7 @@ func (p *keepProcessor) Start(ctx context.Context, host component.Host) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", key, err)
 		}
+		p.followers = append(p.followers, follower)
 		p.background.Go(func() {
 			defer client.CloseIdleConnections()
 			follower.Run(running, p.hear, func(err error) { p.status.Set(key, err) })
@@ -102,9 +103,11 @@ func (p *keepProcessor) reportStatus(err error) {
 	componentstatus.ReportStatus(p.host, event)
 }
 
-// Shutdown passes on what is kept. The other held spans stay in the directory, or are dropped without one.
+// Shutdown passes on what is kept, also by the latest notices.
+// The other held spans stay in the directory, or are dropped without one.
 func (p *keepProcessor) Shutdown(ctx context.Context) error {
 	defer p.metrics.Shutdown()
+	keep.PollLast(ctx, p.followers, p.hear)
 	p.stopBackground()
 	stopErr := relay.Finish(ctx, func() error {
 		p.background.Wait()

@@ -44,6 +44,7 @@ type keepProcessor struct {
 	// Start sets these. background has the goroutines that stopBackground ends.
 	host           component.Host
 	stopBackground context.CancelFunc
+	followers      []*keep.Follower
 	background     sync.WaitGroup
 }
 

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/spanmark/spanmark/internal/recorder/keep"
 )
@@ -120,4 +122,34 @@ func TestAnAddressToListenOnIsPolledAsLocalhost(t *testing.T) {
 			t.Errorf("%s is polled at %s, want %s", endpoint, got, want)
 		}
 	}
+}
+
+// A handlerTransport answers without a network. It ignores the request's context.
+type handlerTransport http.HandlerFunc
+
+func (h handlerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	w := httptest.NewRecorder()
+	h(w, r)
+	return w.Result(), nil
+}
+
+func TestTheLastPollIsBoundedInTimeAndInNotices(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		full := keep.Page{Cursor: "1", Notices: slices.Repeat([]keep.Notice{{TraceID: idOf(1)}}, keep.MaxNotices)}
+		hang := func(http.ResponseWriter, *http.Request) { <-t.Context().Done() }
+		flood := func(w http.ResponseWriter, _ *http.Request) { _ = full.Write(w) }
+		var followers []*keep.Follower
+		for _, server := range []handlerTransport{hang, flood} {
+			follower, err := keep.NewFollower("http://localhost", &http.Client{Transport: server})
+			if err != nil {
+				t.Fatal(err)
+			}
+			followers = append(followers, follower)
+		}
+		began, heard := time.Now(), 0
+		keep.PollLast(t.Context(), followers, func(p keep.Page) { heard += len(p.Notices) })
+		if took := time.Since(began); took != 500*time.Millisecond || heard != 65536 {
+			t.Errorf("heard %d notices in %v, want 65536 in 500ms", heard, took)
+		}
+	})
 }
