@@ -213,6 +213,19 @@ func TestANoticeExportsThisProcesssPartOnce(t *testing.T) {
 	})
 }
 
+func TestShutdownExportsItsPartOfATraceThatWasKeptSinceTheLastPoll(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, server := followingRig(t)
+		noticed := r.work(t.Context(), "noticed", 0, codes.Ok)
+		r.work(t.Context(), "boring", 0, codes.Ok)
+		server.tell(time.Now(), trace.TraceID{9})
+		synctest.Wait() // The follower now pauses.
+		go server.tell(time.Now(), noticed)
+		must(t, r.Shutdown(t.Context()))
+		equal(t, "spans", r.reasons(), []string{"noticed: notice"})
+	})
+}
+
 func TestTheHorizonAndLateNoticesAreInTheStatsAndTheMetrics(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		metrics := sdkmetric.NewManualReader()

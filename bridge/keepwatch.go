@@ -26,7 +26,7 @@ func (r *Recorder) watchToKeep() {
 	}
 	r.every(turnedDownInterval, func() { r.keeping.reportTurnedDown(func(err error) { go otel.Handle(err) }) })
 
-	// A client of the program's own may ignore the context, so Shutdown does not wait for a poll.
+	// A client of the program's own may ignore the context, so Shutdown does not wait for these polls.
 	ctx, cancel := context.WithCancel(context.Background())
 	r.watcher.Go(func() {
 		<-r.stop
@@ -37,14 +37,27 @@ func (r *Recorder) watchToKeep() {
 	}
 }
 
-func (r *Recorder) follow(ctx context.Context, follower *keep.Follower) {
-	hear := func(page keep.Page) {
-		if r.keeping.traces.Hear(page, r.buffer.Status().Horizon) {
-			r.export.SendKept()
-		}
+func (r *Recorder) hear(page keep.Page) {
+	if r.keeping.traces.Hear(page, r.buffer.Status().Horizon) {
+		r.export.SendKept()
 	}
+}
+
+// hearLastNotices lets the last export have the traces that were kept since the last poll.
+// It leaves that export at least half of the time until the deadline of ctx.
+func (r *Recorder) hearLastNotices(ctx context.Context) {
+	if r.keeping == nil {
+		return
+	}
+	deadline, _ := ctx.Deadline()
+	ctx, cancel := context.WithTimeout(ctx, time.Until(deadline)/2)
+	defer cancel()
+	keep.PollLast(ctx, r.config.following.followers, r.hear)
+}
+
+func (r *Recorder) follow(ctx context.Context, follower *keep.Follower) {
 	reports := rate.Sometimes{Interval: time.Minute}
-	follower.Run(ctx, hear, func(err error) {
+	follower.Run(ctx, r.hear, func(err error) {
 		if err != nil {
 			reports.Do(func() { go otel.Handle(fmt.Errorf("spanmark: %w", err)) })
 		}

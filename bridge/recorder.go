@@ -158,6 +158,7 @@ func (r *Recorder) Shutdown(ctx context.Context) error {
 
 	var err error
 	if r.export != nil {
+		r.hearLastNotices(ctx)
 		err = r.export.Shutdown(ctx, patience, r.provider.shutdownProcessors)
 	} else {
 		err = r.shutdownWithoutDestination(ctx)
