@@ -213,6 +213,16 @@ func TestANoticeExportsThisProcesssPartOnce(t *testing.T) {
 	})
 }
 
+func TestANoticeReachesARecorderOfTheProcessThatFollowsNoEndpoint(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := newKeepRig(t, bridge.WithFlightMode(bridge.FlightMode{}))
+		_, server := followingRig(t)
+		store.work(t.Context(), "boring", 0, codes.Ok)
+		server.tell(time.Now(), store.work(t.Context(), "query", 0, codes.Ok))
+		equal(t, "spans", store.reasons(), []string{"query: notice"})
+	})
+}
+
 func TestShutdownExportsItsPartOfATraceThatWasKeptSinceTheLastPoll(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, server := followingRig(t)

@@ -37,7 +37,17 @@ func (r *Recorder) watchToKeep() {
 	}
 }
 
+// hear gives notices to every recorder of the process, since one may follow no endpoint.
 func (r *Recorder) hear(page keep.Page) {
+	r.keepNoticed(page)
+	for _, other := range registry.all() {
+		if other != r && other.canKeep() {
+			other.keepNoticed(keep.Page{Notices: page.Notices})
+		}
+	}
+}
+
+func (r *Recorder) keepNoticed(page keep.Page) {
 	if r.keeping.traces.Hear(page, r.buffer.Status().Horizon) {
 		r.export.SendKept()
 	}
