@@ -21,8 +21,10 @@ const (
 	Path = "/v1/notices"
 	// CursorParameter is the query parameter that gives back the last [Page.Cursor].
 	CursorParameter = "cursor"
-	// WaitParameter is the query parameter that, with the value NoWait, asks for an answer at once.
-	WaitParameter, NoWait = "wait", "0"
+	// WaitParameter is the query parameter that says whether a server may hold a poll.
+	WaitParameter = "wait"
+	// NoWait is the value of [WaitParameter] that asks for an answer at once.
+	NoWait = "0"
 	// MaxWait is how long a server may hold a poll while it has no notice.
 	MaxWait = 25 * time.Second
 	// MaxNotices bounds a page.
