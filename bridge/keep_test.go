@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -322,5 +323,35 @@ func TestACrashLeavesItsUnsampledSpansAsKeptOnes(t *testing.T) {
 	query.Begin(ctx, queryFields{}).End()
 	equal(t, "spans", reasonsOf(recovered(t, dir)), []string{
 		"ended after it was kept: call", "in flight: unfinished", "query: unfinished", "step: unfinished",
+	})
+}
+
+func TestATraceThatWasKeptJustBeforeAKillIsRecovered(t *testing.T) {
+	dir, atKill := t.TempDir(), t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		r := newKeepRig(t, bridge.WithDir(dir), bridge.WithFlightMode(bridge.FlightMode{}))
+		r.work(t.Context(), "first", 0, codes.Error)
+		time.Sleep(100 * time.Millisecond) // The keeper has sent that, and rests.
+		r.work(t.Context(), "second", 0, codes.Error)
+		time.Sleep(800 * time.Millisecond)
+		must(t, os.CopyFS(atKill, os.DirFS(dir)))
+	})
+	equal(t, "spans", reasonsOf(recovered(t, atKill)), []string{"second: error"})
+}
+
+
+func TestAKeptTraceWithOnlyOpenSpansSendsASignToCauseANotice(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, _ := followingRig(t, bridge.WithFlightMode(bridge.FlightMode{Slow: time.Second}))
+		r.work(t.Context(), "ends soon", 3*time.Second, codes.Ok)
+		_, silent := r.Start(t.Context(), "silent")
+		defer silent.End()
+		ctx, busy := r.Start(t.Context(), "has an ended child")
+		defer busy.End()
+		r.work(ctx, "child", 0, codes.Ok)
+		time.Sleep(6 * time.Second)
+		equal(t, "spans", r.reasons(), []string{"child: slow", "ends soon: slow", "kept: slow"})
+		sign := one(t, r.backend.Spans(), "kept")
+		equal(t, "its parent", trace.SpanID(sign.ParentSpanID()), silent.SpanContext().SpanID())
 	})
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/spanmark/spanmark/internal/recorder/export/sdkspan"
 	"github.com/spanmark/spanmark/internal/recorder/keep"
 	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
 
 // keeping is what a recorder in flight mode needs to choose the traces that it exports after all.
@@ -104,14 +105,25 @@ func (r *Recorder) keep(traceID trace.TraceID, reason keep.Reason, rootEnded boo
 		return false
 	}
 	answer := r.export.Keep(traceID, reason, rootEnded)
-	if answer == keep.KeptNow {
-		r.wantExplained(traceID, reason, clock.Now().Unix()) // The keeper asks for the spans that have ended.
-		for _, other := range registry.all() {
-			if other != r && other.canKeep() {
-				other.keeping.traces.Grant(traceID, reason)
-				other.export.SendKept()
-			}
+	if answer != keep.KeptNow {
+		return answer == keep.KeptBefore
+	}
+	r.noteDecision(traceID, reason)
+	for _, other := range registry.all() {
+		if other != r && other.canKeep() {
+			other.keeping.traces.Grant(traceID, reason)
+			other.noteDecision(traceID, reason)
+			other.export.SendKept()
 		}
 	}
-	return answer != keep.TurnedDown
+	if !rootEnded && len(r.config.following.followers) > 0 {
+		time.AfterFunc(maxSilence, func() { r.signIfSilent(traceID, reason) })
+	}
+	return true
+}
+
+func (r *Recorder) noteDecision(traceID trace.TraceID, reason keep.Reason) {
+	now := clock.Now().Unix()
+	r.buffer.Write(ring.UnsampledNote, record.Decision{Time: now, TraceID: traceID, Reason: reason}.Record())
+	r.wantExplained(traceID, reason, now) // The keeper asks for the spans that have ended.
 }

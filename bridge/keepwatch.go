@@ -49,7 +49,7 @@ func (r *Recorder) hear(page keep.Page) {
 
 func (r *Recorder) keepNoticed(page keep.Page) {
 	if r.keeping.traces.Hear(page, r.buffer.Status().Horizon) {
-		r.export.SendKept()
+		r.export.SendNoticed()
 	}
 }
 

@@ -102,6 +102,12 @@ func (e *Export) SendKept() {
 	}
 }
 
+// SendNoticed is [Export.SendKept] for notices. Those are not recorded, so their traces are copied at once.
+func (e *Export) SendNoticed() {
+	e.keeper.reader.Wake()
+	e.SendKept()
+}
+
 // CatchUpOnKept waits, for a time at most, until the kept spans that have ended are queued.
 func (e *Export) CatchUpOnKept(atMost time.Duration) {
 	select {
@@ -148,7 +154,12 @@ func (k *keeper) wakeDestinations() {
 		return
 	}
 	k.hasWritten = false
-	for _, d := range k.export.destinations {
+	k.export.SendSoon()
+}
+
+// SendSoon has each destination make a pass, whatever the period is.
+func (e *Export) SendSoon() {
+	for _, d := range e.destinations {
 		d.reader.Wake()
 	}
 }
@@ -247,7 +258,7 @@ func (k *keeper) take(r ring.Record) {
 
 // write writes a record again, unless there is no reason to.
 func (k *keeper) write(r ring.Record, reason keep.Reason) {
-	if reason == keep.NotKept {
+	if reason == keep.NotKept || record.KindOf(r.Payload) == record.KindDecision {
 		return
 	}
 	if k.explainer == nil {

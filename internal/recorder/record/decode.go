@@ -81,7 +81,7 @@ func (d *Dictionary) Decode(m Marker, id uint64, out *marker.Marker) error {
 	return nil
 }
 
-// Describe returns the last time and the trace of a span or a marker, kept or not.
+// Describe returns the last time and the trace of a span or a marker, kept or not, or of a decision.
 func Describe(payload []byte) (last int64, traceID trace.TraceID, ok bool) {
 	payload = EntryOf(payload, Place{}).Payload
 	if s, ok := AsSpan(payload); ok {
@@ -90,7 +90,8 @@ func Describe(payload []byte) (last int64, traceID trace.TraceID, ok bool) {
 	if m, ok := AsMarker(payload); ok {
 		return m.LastTime(), m.Parent().Trace, true
 	}
-	return 0, trace.TraceID{}, false
+	d, ok := AsDecision(payload)
+	return d.Time, d.TraceID, ok
 }
 
 type reader struct {

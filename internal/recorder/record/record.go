@@ -35,12 +35,14 @@ const (
 	KindKept
 	// KindStacks says where some goroutines stood: see [Stacks].
 	KindStacks
+	// KindDecision says that a trace is kept: see [Decision].
+	KindDecision
 )
 
 var kindNames = [...]string{
 	"empty", "span",
 	"instant", "interval", "start", "end", "begin", "finish",
-	"resource", "scope", "type", "symbol", "entity", "kept", "stacks",
+	"resource", "scope", "type", "symbol", "entity", "kept", "stacks", "decision",
 }
 
 func (k Kind) String() string {

@@ -73,6 +73,10 @@ func (r *Run) indexRecord(item Item, open *openItems) {
 		r.copied[item.Place] = true
 		r.keptTraces[traceID] = item.Reason
 	}
+	if d, ok := record.AsDecision(item.Payload); ok {
+		r.keptTraces[traceID] = d.Reason
+		return
+	}
 	if s, ok := record.AsSpan(item.Payload); ok {
 		delete(open.spans, s.IDs())
 		return
