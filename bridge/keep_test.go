@@ -339,7 +339,6 @@ func TestATraceThatWasKeptJustBeforeAKillIsRecovered(t *testing.T) {
 	equal(t, "spans", reasonsOf(recovered(t, atKill)), []string{"second: error"})
 }
 
-
 func TestAKeptTraceWithOnlyOpenSpansSendsASignToCauseANotice(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, _ := followingRig(t, bridge.WithFlightMode(bridge.FlightMode{Slow: time.Second}))
