@@ -19,7 +19,7 @@ type Culprit struct {
 
 // Bottleneck returns the operation with the most of a trace's critical path.
 func Bottleneck(trace spantree.Trace) (Culprit, bool) {
-	return largest(trace, spantree.Span.CriticalTime)
+	return largest(trace, spantree.Span.OwnCriticalTime)
 }
 
 // AfterRoot returns the operation with the most self time after the root has ended.
@@ -28,7 +28,7 @@ func AfterRoot(trace spantree.Trace) (Culprit, bool) {
 	if after.Duration() == 0 {
 		return Culprit{}, false
 	}
-	return largest(trace, func(s spantree.Span) time.Duration { return s.SelfTimeWithin(after) })
+	return largest(trace, func(s spantree.Span) time.Duration { return s.OwnTimeWithin(after) })
 }
 
 // An operation is what the spans that do the same thing share.
@@ -37,6 +37,7 @@ type operation struct{ service, name string }
 func operationOf(s spantree.Span) operation { return operation{s.Service(), s.Name()} }
 
 // largest never returns a synthetic span, whose own time is that of an idle thread.
+// A wait counts for the span that waited.
 func largest(trace spantree.Trace, timeOf func(spantree.Span) time.Duration) (top Culprit, found bool) {
 	type tally struct {
 		Culprit
@@ -45,7 +46,7 @@ func largest(trace spantree.Trace, timeOf func(spantree.Span) time.Duration) (to
 	sums := map[operation]tally{}
 	for s := range trace.Spans() {
 		part := timeOf(s)
-		if part == 0 || s.Flag(marker.KeySynthetic) {
+		if part == 0 || s.IsPartOfParent() || s.Flag(marker.KeySynthetic) {
 			continue
 		}
 		sum := sums[operationOf(s)]

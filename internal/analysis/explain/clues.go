@@ -39,9 +39,10 @@ type Attribute struct{ Key, Value string }
 // A Question says what clues should explain. Either or both may be set.
 type Question struct{ Slow, Failed bool }
 
-// CluesOf returns what best answers the question about a span.
+// CluesOf returns what best answers the question about a span. Samples and sums of
+// waits are no clues.
 func CluesOf(s spantree.Span, q Question) Clues {
-	events := slices.Collect(s.Events())
+	events := slices.DeleteFunc(slices.Collect(s.Events()), spantree.Event.IsSum)
 	slices.SortStableFunc(events, func(a, b spantree.Event) int { return cmp.Compare(a.Time, b.Time) })
 	var chosen []int
 	if q.Slow {
@@ -72,6 +73,10 @@ func CluesOf(s spantree.Span, q Question) Clues {
 // stretches of the span's critical time in which it recorded nothing.
 func aroundLongestWaits(s spantree.Span, events []spantree.Event) []int {
 	segments := slices.Collect(s.CriticalSegments())
+	for wait := range s.Waits() {
+		segments = slices.AppendSeq(segments, wait.CriticalSegments())
+	}
+	slices.SortFunc(segments, func(a, b spantree.Interval) int { return cmp.Compare(a.Start, b.Start) })
 	before := make([]time.Duration, len(segments)+1) // The critical time before each segment.
 	for i, segment := range segments {
 		before[i+1] = before[i] + segment.Duration()
@@ -130,6 +135,7 @@ var (
 		"http.", "url.", "net.", "network.", "server.", "client.", "peer.", "user_agent.", "rpc.", "otel.",
 		"thread.", "marker.", "spanmark.", "sampler.", "internal.", "exception.", "error.type", "span.kind",
 		"db.system", "db.user", "db.connection_string", marker.KeyStack,
+		marker.KeyWait, marker.KeyWaitBackground, marker.KeyWaitOngoing, marker.KeyEndedByStack, marker.KeyBehindStack,
 	}
 )
 

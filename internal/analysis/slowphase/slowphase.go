@@ -128,7 +128,7 @@ type Result struct {
 const stepsPerSpan = 128
 
 // Judge gives a verdict on each span of t that ran over its budget. Synthetic
-// spans have no budget.
+// spans and waits have no budget.
 func (j *Judge) Judge(t *spantree.Tree) Result {
 	r := Result{Matched: make([]int, len(j.budgets)), judge: j}
 	var over []Verdict
@@ -150,7 +150,7 @@ func (j *Judge) Judge(t *spantree.Tree) Result {
 
 // overrun returns a verdict without its blame, if s ran over its budget.
 func (j *Judge) overrun(s spantree.Span, matched []int) (v Verdict, over bool) {
-	if i, ok := j.budgetOf(s.Service(), s.Name()); ok && !s.Flag(marker.KeySynthetic) {
+	if i, ok := j.budgetOf(s.Service(), s.Name()); ok && !s.Flag(marker.KeySynthetic) && !s.IsWait() {
 		matched[i]++
 		return Verdict{Span: s, Budget: i, Limit: j.budgets[i].limit}, s.Duration() > j.budgets[i].limit
 	}

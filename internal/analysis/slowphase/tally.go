@@ -84,7 +84,7 @@ func (w *walker) blame(s spantree.Span) Blame {
 	below := w.tallyBelow(s)
 	w.done[s.Index()] = below
 	winner := below.leader
-	own := sum{kind: Unattributed, time: s.SelfTime()}
+	own := sum{kind: Unattributed, time: s.OwnTime()}
 	if winner == nil || !w.excluded(Unattributed) && own.time > winner.time {
 		winner = &own
 	}
@@ -109,21 +109,21 @@ func (w *walker) tallyBelow(top spantree.Span) *tally {
 // are still to be counted.
 func (w *walker) count(t *tally, s spantree.Span, window spantree.Window) bool {
 	awaited := window.Duration()
-	if awaited == 0 {
+	if awaited == 0 || s.IsPartOfParent() {
 		return false
 	}
 	phase := sum{kind: w.kindOf(s)}
 	waits := w.waits(phase.kind)
 	for child := range s.Children() {
 		w.steps++
-		if waits && !child.Detached() {
+		if waits && !child.Detached() && !child.IsPartOfParent() {
 			phase.task = longer(phase.task, task{child, window.Overlap(child.Interval())})
 		}
 	}
 	if waits {
 		phase.time, phase.wait = awaited, task{s, awaited}
 	} else {
-		phase.time = window.SelfTime(s)
+		phase.time = window.OwnTime(s)
 	}
 	if !w.excluded(phase.kind) {
 		t.add(phase)
@@ -156,7 +156,7 @@ func (w *walker) longestBeside(wait spantree.Span) task {
 	parent, _ := wait.Parent()
 	for s := range parent.Children() {
 		ranBeside := s.Interval().Clip(wait.Interval()).Duration() > 0
-		if ranBeside && !s.Detached() && !w.waits(w.kindOf(s)) {
+		if ranBeside && !s.Detached() && !s.IsPartOfParent() && !w.waits(w.kindOf(s)) {
 			longest = longer(longest, task{s, s.Interval().Clip(parent.Interval()).Duration()})
 		}
 	}

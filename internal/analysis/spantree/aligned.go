@@ -16,6 +16,7 @@ func (t *Tree) Aligned(traces []Trace) *Tree {
 	aligned.nodes = nil
 	aligned.traces = nil
 	aligned.interrupted = map[int32][]Interval{}
+	aligned.waited = map[int32][]Interval{}
 	aligned.moved = map[pcommon.TraceID]int64{}
 
 	start := int64(math.MaxInt64)
@@ -31,6 +32,13 @@ func (t *Tree) Aligned(traces []Trace) *Tree {
 // appendMoved copies a trace of another tree, and adds offset to its times.
 func (t *Tree) appendMoved(trace Trace, offset int64) {
 	move := func(i Interval) Interval { return Interval{i.Start + offset, i.End + offset} }
+	moveAll := func(segments []Interval) []Interval {
+		moved := slices.Clone(segments)
+		for i := range moved {
+			moved[i] = move(moved[i])
+		}
+		return moved
+	}
 	distance := int32(len(t.nodes)) - trace.from
 	for index := trace.from; index < trace.to; index++ {
 		n := trace.tree.nodes[index]
@@ -41,11 +49,10 @@ func (t *Tree) appendMoved(trace Trace, offset int64) {
 			n.parent += distance
 		}
 		if n.interrupted {
-			segments := slices.Clone(trace.tree.interrupted[index])
-			for i := range segments {
-				segments[i] = move(segments[i])
-			}
-			t.interrupted[index+distance] = segments
+			t.interrupted[index+distance] = moveAll(trace.tree.interrupted[index])
+		}
+		if n.isAwaitedWait() {
+			t.waited[index+distance] = moveAll(trace.tree.waited[index])
 		}
 		t.nodes = append(t.nodes, n)
 	}

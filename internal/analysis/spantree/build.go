@@ -19,6 +19,7 @@ func (b *Builder) Build() *Tree {
 		resources:  slices.SortedFunc(maps.Values(b.resources), func(x, y *Resource) int { return x.Index - y.Index }),
 		scopes:     slices.SortedFunc(maps.Values(b.scopes), func(x, y *Scope) int { return x.Index - y.Index }),
 		typeScopes: b.typeScopes,
+		hasInsides: b.keys != nil && slices.ContainsFunc(b.keys.names, isInsideKey),
 	}
 	spanCounts, starts := b.measureTraces()
 	groups := b.groupByTrace(spanCounts)
@@ -34,6 +35,9 @@ func (b *Builder) Build() *Tree {
 	}
 	if len(t.shifts) > 0 {
 		t.sortTracesAgain()
+	}
+	if t.hasInsides {
+		t.divideAmongWaits()
 	}
 	t.markCriticalPaths()
 	return t

@@ -13,6 +13,7 @@ import (
 // At each moment of a root, the critical path leads from the root to the running
 // child that ends last, and so on down, to a span that waits for no child. It takes
 // a child that outlives its parent only where no other runs, and never a detached one.
+// It takes a wait only where no other child runs.
 func (s Span) CriticalSegments() iter.Seq[Interval] {
 	return func(yield func(Interval) bool) {
 		n := s.node()
@@ -62,6 +63,8 @@ func (t *Tree) markCriticalPaths() {
 		for next := i + 1; next < n.subtreeEnd; next = t.nodes[next].subtreeEnd {
 			switch child := &t.nodes[next]; {
 			case child.detached:
+			case child.role == waitRole:
+				child.critical = child.Clip(n.critical)
 			case child.outlives(n):
 				outliving = append(outliving, child)
 			default:

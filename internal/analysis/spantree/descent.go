@@ -70,7 +70,7 @@ func (d *Descent) planChildren(parent Span, bounds Interval) {
 	for child := range parent.Children() {
 		n := child.node()
 		switch claim := d.claim(n, bounds); {
-		case claim.isEmpty():
+		case claim.isEmpty() || n.role == waitRole:
 		case n.outlives(parent.node()):
 			firstOutliving = min(firstOutliving, claim.Start)
 		default:
@@ -114,7 +114,7 @@ func (d *Descent) changeTaken(parent Span, by int32) {
 		d.taken = newTimeSet(d.edges())
 	}
 	for child := range parent.Children() {
-		if n := child.node(); !n.detached && !n.outlives(parent.node()) {
+		if n := child.node(); !n.detached && n.role != waitRole && !n.outlives(parent.node()) {
 			d.taken.change(d.extent(n), by)
 		}
 	}
@@ -147,9 +147,9 @@ func (w Window) Overlap(i Interval) time.Duration {
 	return i.Duration() - w.taken.overlap(i)
 }
 
-// SelfTime returns how much of a span's self time lies in the window.
-func (w Window) SelfTime(s Span) (sum time.Duration) {
-	for segment := range s.SelfSegmentsWithin(w.bounds) {
+// OwnTime returns how much of [Span.OwnTime] lies in the window.
+func (w Window) OwnTime(s Span) (sum time.Duration) {
+	for segment := range s.OwnSegmentsWithin(w.bounds) {
 		sum += w.Overlap(segment)
 	}
 	return sum

@@ -27,6 +27,8 @@
 //     child is [Span.Detached].
 //   - A child that outlives its parent is waited for only while no child runs that
 //     ends inside the parent (descent.go).
+//   - A wait gets only the time that no ordinary sibling covers, and one in the background
+//     is detached. A carrier of samples lasts no time (waits.go).
 //   - Work after the root is no part of [Trace.Duration].
 //
 // # How a tree is made

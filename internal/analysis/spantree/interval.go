@@ -43,10 +43,10 @@ func slightOverhang(span Interval) int64 {
 }
 
 func (n *node) outlives(parent *node) bool {
-	return n.End > parent.End && n.End-parent.End > slightOverhang(n.Interval)
+	return n.role == ordinaryRole && n.End > parent.End && n.End-parent.End > slightOverhang(n.Interval)
 }
 
-// Outlives reports whether the span ends more than slightly after its parent.
+// Outlives reports whether the span ends more than slightly after its parent. A wait never does.
 func (s Span) Outlives() bool {
 	parent, hasParent := s.Parent()
 	return hasParent && s.node().outlives(parent.node())

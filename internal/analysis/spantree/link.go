@@ -14,7 +14,7 @@ import (
 //  1. Sort the spans by id, and drop the exact duplicates.
 //  2. Find each span's parent by binary search. Shared ids and links within the
 //     trace can change that (relations.go).
-//  3. Cut every cycle of parents, which leaves a forest.
+//  3. Cut every cycle of parents, which leaves a forest. Find its waits (waits.go).
 //  4. Chain the children of each span, and the roots, in order of time.
 //  5. Walk the chains depth first, and append a node for each span.
 //  6. If clocks disagree, shift the spans (skew.go) and repeat steps 4 and 5.
@@ -44,6 +44,7 @@ type linkedSpan struct {
 	nodeIndex int32 // Set by step 5: an index into Tree.nodes.
 
 	detached, shifted bool // As in a node.
+	role              role
 }
 
 // appendTrace appends the nodes of one trace. It overwrites the slice of spans.
@@ -79,6 +80,9 @@ func (l *linker) appendTrace(nodes []node, spans []*storedSpan, traceStart int64
 	l.cutCycles()
 	if consumes {
 		l.detachConsumers()
+	}
+	if l.tree.hasInsides {
+		l.findRoles()
 	}
 
 	from := len(nodes)
@@ -202,6 +206,7 @@ func (l *linker) appendDepthFirst(nodes []node, firstRoot int32) []node {
 	for current != none {
 		s := &l.spans[current]
 		n := node{stored: s.stored, Interval: s.interval, parent: none, detached: s.detached, shifted: s.shifted}
+		n.role = s.role
 		if s.parent != none {
 			n.parent = l.spans[s.parent].nodeIndex
 			n.depth = nodes[n.parent].depth + 1

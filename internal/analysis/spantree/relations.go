@@ -145,10 +145,14 @@ const (
 	orphan
 	// An orphanedConsumer lacks a parent that did not wait for it.
 	orphanedConsumer
+	// An orphanedWait lacks the span that waited, as when that span is still open.
+	orphanedWait
 )
 
 func (t *Tree) rankOf(root *node) rootRank {
 	switch {
+	case root.role == waitRole:
+		return orphanedWait
 	case root.stored.parentID == 0 && !root.stored.flag(marker.KeySynthetic, t.keys):
 		return trueRoot
 	case root.stored.kind == ptrace.SpanKindConsumer:

@@ -6,35 +6,44 @@ import (
 )
 
 // SelfSegmentsWithin yields, in order, the parts of window in which the span ran
-// and none of its children did, other than detached ones. No part is empty, and
-// no two parts touch.
+// and none of its children did, other than detached ones. A wait lacks the time
+// that its siblings take. No part is empty, and no two parts touch.
 func (s Span) SelfSegmentsWithin(window Interval) iter.Seq[Interval] {
 	return func(yield func(Interval) bool) {
-		// The cursor sweeps over the children, which are in order of start. All time
-		// before the cursor has been yielded, or is covered by a child.
-		nodes := s.tree.nodes
-		n := &nodes[s.index]
-		cursor := max(window.Start, n.Start)
-		end := min(window.End, n.End)
-		for i := s.index + 1; i < n.subtreeEnd && cursor < end; i = nodes[i].subtreeEnd {
-			child := nodes[i].Interval
-			if child.Start >= end {
-				break
-			}
-			if nodes[i].detached {
-				continue
-			}
-			if child.isEmpty() {
-				continue // It would split a segment into two that touch.
-			}
-			if child.Start > cursor && !yield(Interval{cursor, child.Start}) {
-				return
-			}
-			cursor = max(cursor, child.End)
+		n := s.node()
+		if n.isAwaitedWait() {
+			clipAll(s.tree.waited[s.index], window)(yield)
+			return
 		}
-		if cursor < end {
-			yield(Interval{cursor, end})
+		s.yieldGaps(n.Clip(window), true, yield)
+	}
+}
+
+// yieldGaps yields, in order, the parts of window in which no child ran, other than
+// detached ones. Waits count as children only if withWaits.
+func (s Span) yieldGaps(window Interval, withWaits bool, yield func(Interval) bool) {
+	// The cursor sweeps over the children, which are in order of start. All time
+	// before the cursor has been yielded, or is covered by a child.
+	nodes := s.tree.nodes
+	cursor, end := window.Start, window.End
+	for i := s.index + 1; i < nodes[s.index].subtreeEnd && cursor < end; i = nodes[i].subtreeEnd {
+		child := &nodes[i]
+		if child.Start >= end {
+			break
 		}
+		if child.detached || child.role == waitRole && !withWaits {
+			continue
+		}
+		if child.isEmpty() {
+			continue // It would split a segment into two that touch.
+		}
+		if child.Start > cursor && !yield(Interval{cursor, child.Start}) {
+			return
+		}
+		cursor = max(cursor, child.End)
+	}
+	if cursor < end {
+		yield(Interval{cursor, end})
 	}
 }
 

@@ -34,8 +34,8 @@ func (s Span) Children() iter.Seq[Span] {
 // tree's order.
 func (s Span) Descendants() int { return int(s.node().subtreeEnd - s.index - 1) }
 
-// Detached reports whether nothing waits for the span: it consumes a message, or
-// follows from its parent. A root is detached if another root stands for the trace.
+// Detached reports whether nothing waits for the span: it consumes a message, follows from its
+// parent, or is a wait in the background. A root is detached if another root stands for the trace.
 func (s Span) Detached() bool { return s.node().detached }
 
 // Depth returns how many ancestors the span has.
@@ -133,9 +133,11 @@ type Event struct {
 }
 
 // Events yields the span's events in their given order.
-func (s Span) Events() iter.Seq[Event] {
+func (s Span) Events() iter.Seq[Event] { return s.stored().events(s.tree.keys) }
+
+func (s *storedSpan) events(keys *keyTable) iter.Seq[Event] {
 	return func(yield func(Event) bool) {
-		body := s.decoderAt(eventsPart)
+		body := s.decoderAt(eventsPart, keys)
 		events := decoder{body.block(), body.keys}
 		for events.unread != "" {
 			if !yield(events.event()) {

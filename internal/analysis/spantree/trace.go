@@ -32,8 +32,17 @@ func (t Trace) Roots() iter.Seq[Span] { return t.tree.siblingsInRange(t.from, t.
 func (t Trace) Root() Span { return Span{t.tree, t.root} }
 
 // Interval returns the time from the first start to the last end. It looks at
-// every span of the trace.
-func (t Trace) Interval() Interval { return boundsOf(t.tree.nodes[t.from:t.to]) }
+// every span of the trace. A span that [Span.IsPartOfParent] does not make it end later.
+func (t Trace) Interval() Interval {
+	bounds := t.tree.nodes[t.from].Interval
+	for s := range t.Spans() {
+		bounds.Start = min(bounds.Start, s.Interval().Start)
+		if !s.IsPartOfParent() {
+			bounds.End = max(bounds.End, s.Interval().End)
+		}
+	}
+	return bounds
+}
 
 // Duration returns the trace's time: how long its root took. Of several roots, it
 // is the time in which any ran that is not detached. The critical times of the

@@ -17,12 +17,16 @@ type Tree struct {
 
 	// interrupted has, by index, the critical segments of the nodes that are so marked.
 	interrupted map[int32][]Interval
+	// waited has, by index, the self segments of each wait that held up its parent.
+	waited map[int32][]Interval
 	// shifts has what was done to the clocks of each trace that needed correcting.
 	shifts map[pcommon.TraceID][]Shift
 	// moved has what [Tree.Aligned] added to the times of each trace. It is nil in other trees.
 	moved map[pcommon.TraceID]int64
 	// hostsMatter says that some trace looks skewed, or has spans that share an id.
 	hostsMatter bool
+	// hasInsides says that some attribute has the key of a wait or a sample.
+	hasInsides bool
 
 	resources []*Resource // By Resource.Index.
 	scopes    []*Scope    // By Scope.Index.
@@ -49,11 +53,13 @@ type node struct {
 	Interval
 	// critical is empty, or lies within both Interval and the parent's critical
 	// interval. The critical intervals of two siblings overlap only if just one of
-	// them outlives the parent. The time that they share is then the other's.
+	// them outlives the parent. The time that they share is then the other's. That of
+	// a wait may overlap any other, since only its self time counts.
 	critical   Interval
 	parent     int32 // An index into Tree.nodes, or none for a root.
 	subtreeEnd int32
 	depth      int32 // 0 for a root.
+	role       role
 
 	// These three are independent.
 	detached    bool // See [Span.Detached].

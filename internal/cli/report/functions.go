@@ -81,7 +81,7 @@ func (f *Function) add(name Name, caller string, more figures) {
 
 // addCall takes the calls in the tree's order.
 func (f *Function) addCall(s spantree.Span) {
-	call := figures{calls: 1, self: s.SelfTime()}
+	call := figures{calls: 1, self: s.OwnTime()}
 	if s.Index() >= f.insideUntil {
 		call.total, f.insideUntil = s.Duration(), s.Index()+s.Descendants()+1
 	}

@@ -46,7 +46,7 @@ func (r *Report) Latencies() []Latency {
 	if r.Summary.Traces == 0 {
 		for _, track := range r.bySlowness {
 			for s := range track.Root().Children() {
-				if !synthetic(s) {
+				if !synthetic(s) && !s.IsPartOfParent() {
 					add(s, s.Duration(), errorsIn(s) > 0)
 				}
 			}

@@ -14,7 +14,7 @@ import (
 )
 
 // An Operation is the spans of one service and name. Synthetic spans are in
-// none, since their own time is that of an idle thread.
+// none, since their own time is that of an idle thread. A wait counts for the span that waited.
 type Operation struct {
 	Name
 	Figures
@@ -56,7 +56,7 @@ func criticalTimes(t *spantree.Tree, hasRequests bool) iter.Seq2[spantree.Span, 
 			}
 			var onPath time.Duration
 			if waitedFor {
-				onPath = s.CriticalTime()
+				onPath = s.OwnCriticalTime()
 			}
 			if !yield(s, onPath) {
 				return
@@ -75,14 +75,14 @@ func sumUp[K comparable](t *spantree.Tree, hasRequests bool, keyOf func(spantree
 	var table rows[K, Figures]
 	var critical time.Duration
 	for s, onPath := range criticalTimes(t, hasRequests) {
-		if synthetic(s) {
+		if synthetic(s) || s.IsPartOfParent() {
 			continue
 		}
 		f := table.at(keyOf(s))
 		f.Count++
 		f.Errors += errorsIn(s)
 		f.Total = spantree.Add(f.Total, s.Duration())
-		f.Self = spantree.Add(f.Self, s.SelfTime())
+		f.Self = spantree.Add(f.Self, s.OwnTime())
 		f.Critical, critical = spantree.Add(f.Critical, onPath), spantree.Add(critical, onPath)
 		f.durations = append(f.durations, s.Duration())
 	}

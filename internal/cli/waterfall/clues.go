@@ -88,7 +88,7 @@ func (c *Chart) bottleneckNotes(r *row, width int) []page.Text {
 	if len(clues) == 0 {
 		return nil
 	}
-	title := page.Cyan.Text(page.Duration(s.CriticalTime()) + " of the critical path")
+	title := page.Cyan.Text(page.Duration(s.OwnCriticalTime()) + " of the critical path")
 	return append(page.Pack(width, " · ", title, spanName(r, s)), clues...)
 }
 
