@@ -6,8 +6,10 @@ import (
 
 	"github.com/spanmark/spanmark/internal/analysis/slowphase"
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
+	"github.com/spanmark/spanmark/internal/hotspot"
 	"github.com/spanmark/spanmark/internal/otlp/redact"
 	"github.com/spanmark/spanmark/internal/termtext"
+	"github.com/spanmark/spanmark/marker"
 )
 
 // budgets holds the flags of the slow-phase analysis.
@@ -18,6 +20,7 @@ type budgets struct {
 
 func (a *app) newBudgets(cmd *cobra.Command) *budgets {
 	b, flags := &budgets{app: a}, cmd.Flags()
+	b.CausesIn = hotspot.Causes
 	group(cmd, "Slow phase", func() {
 		const usage = "name the phase to blame in spans that run over; " +
 			"in `NAME=DURATION`, * matches any text (repeatable)"
@@ -59,6 +62,9 @@ func (out *outputs) annotateByBudgets(cmd *cobra.Command) {
 			if hidden != nil && hidden(key) {
 				return usagef("--phase-by %s would copy into verdicts what --redact hides", key)
 			}
+		}
+		if hidden != nil && (hidden(marker.KeyStack) || hidden(marker.KeyWait)) {
+			b.CausesIn = nil // A cause quotes them.
 		}
 		if len(b.Budgets)+len(b.Exclude) > 0 {
 			out.annotate = b.annotator

@@ -17,7 +17,7 @@ type step struct {
 func (p *profile) spansInFlight() []step {
 	starts, ends := make([]int64, 0, p.tree.Len()), make([]int64, 0, p.tree.Len())
 	for s := range p.tree.Spans() {
-		if ran := s.Interval(); ran.Start < ran.End {
+		if ran := s.Interval(); ran.Start < ran.End && !s.IsPartOfParent() {
 			starts, ends = append(starts, ran.Start-p.zero), append(ends, ran.End-p.zero)
 		}
 	}

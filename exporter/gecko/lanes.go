@@ -22,7 +22,8 @@ type lane struct {
 }
 
 // assignLanes puts a span on its parent's lane if it fits there, inside the
-// parent and after its siblings. Otherwise the span takes a free lane.
+// parent and after its siblings. Otherwise the span takes a free lane. A wait needs
+// none: it gets its time on the lane of its parent.
 func (p *profile) assignLanes(proc *process) {
 	type entry struct {
 		start int64
@@ -39,7 +40,7 @@ func (p *profile) assignLanes(proc *process) {
 	var open []openSpans // By lane.
 	for _, e := range byStart {
 		s := p.tree.Span(int(e.span))
-		if s.Duration() == 0 {
+		if s.Duration() == 0 || s.IsPartOfParent() {
 			continue
 		}
 		n := p.parentLane(s, open)
@@ -125,35 +126,43 @@ const waitingName = "(waiting)"
 func (p *profile) sampleLane(proc *process, l lane) {
 	waitingFrame := p.tables.spanFrame(waitingName, proc.resource, categoryWaiting)
 	for _, index := range l.spans {
-		s, at := p.tree.Span(int(index)), p.places[index]
-		now, end := s.Interval().Start, s.Interval().End
-		waitsUntil := now
-		advance := func(to int64) {
-			if wake := min(waitsUntil, to); now < wake {
-				waiting := p.tables.stacks.add(stack{at.localStack, waitingFrame})
-				p.samples.add(spantree.Interval{Start: now, End: wake}, waiting)
-				now = wake
-			}
-			if now < to {
-				p.samples.add(spantree.Interval{Start: now, End: to}, at.localStack)
-				now = to
+		s := p.tree.Span(int(index))
+		p.sampleSelf(s, p.places[index].localStack, s.Interval())
+		for wait := range s.Waits() {
+			if !wait.Detached() {
+				p.sampleSelf(wait, p.places[wait.Index()].localStack, s.Interval())
 			}
 		}
-		for child := range s.Children() {
-			ran, where := child.Interval(), p.places[child.Index()]
-			if ran.Start == ran.End || child.Detached() {
-				continue
-			}
-			here := where.process == at.process && where.lane == at.lane
-			if here || ran.Start > waitsUntil {
-				advance(min(ran.Start, end))
-			}
-			if here {
-				now = max(now, ran.End)
-			} else {
-				waitsUntil = max(waitsUntil, ran.End)
-			}
-		}
-		advance(end)
+		p.sampleWaiting(s, waitingFrame)
 	}
+}
+
+// sampleWaiting samples the time in which a span waits only for children that are not on its lane.
+func (p *profile) sampleWaiting(s spantree.Span, waitingFrame frameIndex) {
+	at := p.places[s.Index()]
+	now, end := s.Interval().Start, s.Interval().End
+	waitsUntil := now
+	advance := func(to int64) {
+		if wake := min(waitsUntil, to); now < wake {
+			waiting := p.tables.stacks.add(stack{at.localStack, waitingFrame})
+			p.samples.add(spantree.Interval{Start: now, End: wake}, waiting)
+		}
+		now = max(now, to)
+	}
+	for child := range s.Children() {
+		ran, where := child.Interval(), p.places[child.Index()]
+		if ran.Start == ran.End || child.Detached() || child.IsWait() {
+			continue
+		}
+		here := where.process == at.process && where.lane == at.lane
+		if here || ran.Start > waitsUntil {
+			advance(min(ran.Start, end))
+		}
+		if here {
+			now = max(now, ran.End)
+		} else {
+			waitsUntil = max(waitsUntil, ran.End)
+		}
+	}
+	advance(end)
 }

@@ -62,7 +62,14 @@ type tables struct {
 	functions table[funcIndex, function]
 	frames    table[frameIndex, frame]
 	stacks    table[stackIndex, stack]
-	parsed    map[string]stackIndex
+	parsed    map[code]stackIndex
+}
+
+// A code is the text of a stack, with where its frames go.
+type code struct {
+	under    stackIndex
+	text     string
+	category categoryIndex
 }
 
 // spanFrame returns the frame of a span. Its resource is the service.
@@ -72,11 +79,17 @@ func (t *tables) spanFrame(name string, service resourceIndex, category category
 
 // codeStack returns the stack for the text of a code.stacktrace attribute.
 func (t *tables) codeStack(text string) stackIndex {
-	index, ok := t.parsed[text]
+	return t.codeStackUnder(none, text, categoryOther)
+}
+
+// codeStackUnder is codeStack for code that goes on from another stack.
+func (t *tables) codeStackUnder(under stackIndex, text string, category categoryIndex) stackIndex {
+	key := code{under, text, category}
+	index, ok := t.parsed[key]
 	if ok {
 		return index
 	}
-	index = none
+	index = under
 	for _, f := range slices.Backward(marker.ParseStack(text[:min(len(text), wire.MaxParsedText)])) {
 		fn, line := function{t.strings.add(f.Function), none, none}, int32(none)
 		if f.File != "" {
@@ -85,12 +98,12 @@ func (t *tables) codeStack(text string) stackIndex {
 		if f.Line > 0 && f.Line == int(int32(f.Line)) {
 			line = int32(f.Line)
 		}
-		index = t.stacks.add(stack{index, t.frames.add(frame{t.functions.add(fn), categoryOther, line})})
+		index = t.stacks.add(stack{index, t.frames.add(frame{t.functions.add(fn), category, line})})
 	}
 	if t.parsed == nil {
-		t.parsed = map[string]stackIndex{}
+		t.parsed = map[code]stackIndex{}
 	}
-	t.parsed[text] = index
+	t.parsed[key] = index
 	return index
 }
 

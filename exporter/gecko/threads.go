@@ -92,22 +92,6 @@ func (p *profile) laneThread(proc *process, rank int) thread {
 	return t
 }
 
-func (p *profile) sampleSelfTime() {
-	for s := range p.tree.Spans() {
-		for segment := range s.SelfSegmentsWithin(s.Interval()) {
-			p.samples.add(segment, p.places[s.Index()].stack)
-		}
-	}
-}
-
-func (p *profile) sampleCriticalPath() {
-	for s := range p.tree.Spans() {
-		for segment := range s.CriticalSegments() {
-			p.samples.add(segment, p.places[s.Index()].stack)
-		}
-	}
-}
-
 func (p *profile) writeThread(o *output, t thread, index int) {
 	o.raw(`{"name":`)
 	o.text(t.name)

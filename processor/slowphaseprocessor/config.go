@@ -10,6 +10,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/analysis/slowphase"
 	"github.com/spanmark/spanmark/internal/collector/relay"
+	"github.com/spanmark/spanmark/internal/hotspot"
 )
 
 // Config is the configuration of the processor.
@@ -113,7 +114,7 @@ func (c *Config) validateBudget(i int) error {
 func (c *Config) keepsAtShutdown() bool { return c.Storage != nil && !c.FlushOnShutdown }
 
 func (c *Config) settings() slowphase.Settings {
-	s := slowphase.Settings{KindBy: c.PhaseBy, Exclude: c.PhaseExclude, Waits: c.PhaseWait}
+	s := slowphase.Settings{KindBy: c.PhaseBy, Exclude: c.PhaseExclude, Waits: c.PhaseWait, CausesIn: hotspot.Causes}
 	for _, b := range c.Budgets {
 		s.Budgets = append(s.Budgets, slowphase.Budget{Name: b.Name, Service: b.Service, Limit: b.Duration})
 	}

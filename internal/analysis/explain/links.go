@@ -11,7 +11,7 @@ import (
 )
 
 // A LinkIndex remembers what it takes to name linked traces, also those that a filter
-// drops: the name of each trace, and the links between traces. The zero value is ready,
+// drops: the names of traces and spans, and the links between traces. The zero value is ready,
 // and a nil one knows of no trace.
 type LinkIndex struct {
 	// HideServices and HideInName are for spans that are yet to be redacted. HideInName, if
@@ -22,6 +22,7 @@ type LinkIndex struct {
 	titles map[pcommon.TraceID]title
 	// incoming has the links to each trace from others.
 	incoming map[pcommon.TraceID][]incomingLink
+	spans    spanNames
 }
 
 // A title is a trace's root or, as long as none has been seen, its earliest span.
@@ -58,6 +59,7 @@ func (x *LinkIndex) Add(td ptrace.Traces) {
 
 func (x *LinkIndex) addSpan(service string, s ptrace.Span) {
 	own := title{operation{service, s.Name()}, s.SpanID(), s.StartTimestamp(), s.ParentSpanID().IsEmpty()}
+	x.spans.add(s)
 	if x.HideServices {
 		own.service = redact.Text
 	}

@@ -14,10 +14,12 @@ import (
 
 // The attributes of a verdict. Durations are seconds.
 const (
-	KeyPhase        = "spanmark.slow_phase"
-	KeyDuration     = KeyPhase + ".duration"
-	KeyTask         = KeyPhase + ".task"
-	KeyTaskDuration = KeyPhase + ".task.duration"
+	KeyPhase         = "spanmark.slow_phase"
+	KeyDuration      = KeyPhase + ".duration"
+	KeyTask          = KeyPhase + ".task"
+	KeyTaskDuration  = KeyPhase + ".task.duration"
+	KeyCause         = KeyPhase + ".cause"
+	KeyCauseDuration = KeyPhase + ".cause.duration"
 )
 
 // A spanKey tells spans apart, even two that share an id.
@@ -73,6 +75,10 @@ func (b Blame) put(attributes pcommon.Map) {
 		attributes.PutStr(KeyTask, b.Task)
 		attributes.PutDouble(KeyTaskDuration, b.TaskTime.Seconds())
 	}
+	if b.Cause.Time > 0 {
+		attributes.PutStr(KeyCause, b.Cause.Words)
+		attributes.PutDouble(KeyCauseDuration, b.Cause.Time.Seconds())
+	}
 }
 
 // WithRecorded returns the verdicts and, in the tree's order among them, those
@@ -103,6 +109,10 @@ func recorded(attributes spantree.Attributes) (b Blame, ok bool) {
 			b.Task = v.Str()
 		case KeyTaskDuration:
 			b.TaskTime = seconds(v)
+		case KeyCause:
+			b.Cause.Words = v.Str()
+		case KeyCauseDuration:
+			b.Cause.Time = seconds(v)
 		}
 	}
 	return b, ok

@@ -54,6 +54,8 @@ type Settings struct {
 	// Waits has patterns for the kinds that wait for parallel tasks. A wait
 	// counts whole, and the spans below it do not compete.
 	Waits []string
+	// CausesIn, if set, says what the code of a span did, without that of its children.
+	CausesIn func(spantree.Span) []Cause
 }
 
 // A Blame is a phase and its time.
@@ -64,6 +66,8 @@ type Blame struct {
 	// the waits or, if there is none, beside the longest wait.
 	Task     string
 	TaskTime time.Duration
+	// Cause is the function or the wait that took most of the phase, if one is known.
+	Cause Cause
 }
 
 // A Verdict says why a span ran over its budget.
@@ -83,6 +87,7 @@ type Judge struct {
 	budgets         []budget
 	kindBy          []string
 	excluded, waits func(kind string) bool
+	causesOf        func(spantree.Span) []Cause
 }
 
 type budget struct {
@@ -93,6 +98,7 @@ type budget struct {
 // New returns a judge with the given settings.
 func New(s Settings) *Judge {
 	j := &Judge{kindBy: s.KindBy, excluded: glob.Any(s.Exclude...), waits: glob.Any(s.Waits...)}
+	j.causesOf = s.CausesIn
 	for _, b := range s.Budgets {
 		if b.Service == "" {
 			b.Service = "*"

@@ -17,6 +17,8 @@ type sum struct {
 	time time.Duration
 	// A kind that waits knows its longest wait and its longest task.
 	wait, task task
+	// causes, which may be nil, divides time further. Its kinds are [Cause.Words].
+	causes *tally
 }
 
 // A task is a span, with the time that it ran inside the judged one.
@@ -52,6 +54,7 @@ func (t *tally) add(more sum) {
 	}
 	s.time = spantree.Add(s.time, more.time)
 	s.wait, s.task = longer(s.wait, more.wait), longer(s.task, more.task)
+	s.addCauses(more.causes)
 	if s.beats(t.leader) {
 		t.leader = s
 	}
@@ -86,9 +89,10 @@ func (w *walker) blame(s spantree.Span) Blame {
 	winner := below.leader
 	own := sum{kind: Unattributed, time: s.OwnTime()}
 	if winner == nil || !w.excluded(Unattributed) && own.time > winner.time {
+		own.causes = w.causesIn(s, own.time)
 		winner = &own
 	}
-	b := Blame{Phase: winner.kind, Time: winner.time}
+	b := Blame{Phase: winner.kind, Time: winner.time, Cause: winner.mainCause()}
 	longest := winner.task
 	if longest.time == 0 && winner.wait.time > 0 {
 		longest = w.longestBeside(winner.wait.span)
@@ -124,6 +128,7 @@ func (w *walker) count(t *tally, s spantree.Span, window spantree.Window) bool {
 		phase.time, phase.wait = awaited, task{s, awaited}
 	} else {
 		phase.time = window.OwnTime(s)
+		phase.causes = w.causesIn(s, phase.time)
 	}
 	if !w.excluded(phase.kind) {
 		t.add(phase)

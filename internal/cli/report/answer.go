@@ -141,6 +141,11 @@ func (r *Report) WhatWasSlow() Answer {
 	for _, trace := range first(r.bySlowness, 1) {
 		answer.Findings = append(answer.Findings, r.slowestFinding(trace))
 	}
+	for _, kind := range first(r.HotSpots, 1) {
+		if finding, isTelling := r.hotSpotFinding(kind); isTelling {
+			answer.Findings = append(answer.Findings, finding)
+		}
+	}
 	for _, p := range first(r.SlowPhases, 1) {
 		sentence := slices.Concat(r.operation(p.Name), words(" was "), page.Yellow.Text("over budget"),
 			words(" "+times(p.Count)+" because of "), name(p.Phase), words("."))

@@ -29,6 +29,9 @@ type Overrun struct {
 	Time     time.Duration `json:"phase_ns"`
 	Task     string        `json:"task,omitzero"`
 	TaskTime time.Duration `json:"task_ns,omitzero"`
+	// Cause is the function or the wait that took most of the phase.
+	Cause     string        `json:"cause,omitzero"`
+	CauseTime time.Duration `json:"cause_ns,omitzero"`
 }
 
 func slowPhases(verdicts []slowphase.Verdict) []SlowPhase {
@@ -41,7 +44,10 @@ func slowPhases(verdicts []slowphase.Verdict) []SlowPhase {
 		row := table.at(key{nameOf(v.Span), v.Phase})
 		row.Name, row.Phase, row.Time = nameOf(v.Span), v.Phase, spantree.Add(row.Time, v.Time)
 		if row.Count++; row.Count == 1 || v.Span.Duration()-v.Limit > row.Worst.Duration-row.Worst.Budget {
-			row.Worst = Overrun{traceID(v.Span), spanID(v.Span), v.Span.Duration(), v.Limit, v.Time, v.Task, v.TaskTime}
+			row.Worst = Overrun{
+				TraceID: traceID(v.Span), SpanID: spanID(v.Span), Duration: v.Span.Duration(), Budget: v.Limit,
+				Time: v.Time, Task: v.Task, TaskTime: v.TaskTime, Cause: v.Cause.Words, CauseTime: v.Cause.Time,
+			}
 		}
 	}
 	return table.ranked(func(a, b *SlowPhase) int {

@@ -31,6 +31,7 @@ type Report struct {
 	Standstills   []Standstill  `json:"standstills"`
 	Crashes       []Crash       `json:"crashes"`
 	SlowPhases    []SlowPhase   `json:"slow_phases"`
+	HotSpots      []HotSpots    `json:"hot_spots"`
 	Functions     []Function    `json:"functions"`
 	ClassLoaders  []ClassLoader `json:"class_loaders"`
 	Failures      []Failure     `json:"errors"`
@@ -91,6 +92,7 @@ func New(t *spantree.Tree, verdicts []slowphase.Verdict, opt Options) *Report {
 		Standstills:   standstills(t),
 		Crashes:       crashes(t),
 		SlowPhases:    slowPhases(verdicts),
+		HotSpots:      hotSpots(t),
 		Functions:     functions(t),
 		ClassLoaders:  classLoaders(t),
 		Failures:      failures(t),

@@ -40,6 +40,7 @@ func (r *Report) Sections(top int) []page.Section {
 		w.standstills(),
 		w.clockShifts(),
 		timeSpent(),
+		w.hotSpots(),
 		w.failures(),
 		w.slowPhases(),
 		w.functions(),
@@ -132,10 +133,14 @@ func (w writer) slowPhases() page.Section {
 		{Title: "BUDGET", Spare: 3},
 		{Title: "TRACE", Name: 32, Spare: 4},
 		{Title: "LONGEST TASK", Name: 12, Spare: 6},
+		{Title: "CAUSE", Name: 20, Spare: 2, Meaning: "The function or wait with most of the phase, in the worst span"},
 	}}
 	shown := first(w.SlowPhases, w.top)
 	for _, p := range shown {
-		var budget, task page.Text
+		var budget, task, cause page.Text
+		if p.Worst.CauseTime > 0 {
+			cause = slices.Concat(page.Dim.Text(page.Duration(p.Worst.CauseTime)+" "), page.Plain.Text(p.Worst.Cause))
+		}
 		if p.Worst.Budget > 0 {
 			budget = duration(p.Worst.Budget)
 		}
@@ -153,6 +158,7 @@ func (w writer) slowPhases() page.Section {
 			budget,
 			w.traceCell(page.Dim, p.Worst.TraceID),
 			task,
+			cause,
 		)
 	}
 	return tableSection("Over budget", "by how often a phase is to blame", t, len(shown), len(w.SlowPhases))

@@ -108,6 +108,7 @@ func (c *Chart) Notes(shown Row, width int) (notes []page.Text) {
 	if spans == 1 && t.unfinished == 1 && c.troubleIn(r.spans[0]).unfinished == 1 {
 		notes = append(notes, openCalls(r.spans[0])...)
 	}
+	notes = append(notes, c.spotNotes(r, width)...)
 	if !toldOfBottleneck {
 		notes = append(notes, c.bottleneckNotes(r, width)...)
 	}
@@ -152,6 +153,9 @@ func (c *Chart) worst(spans []spantree.Span) string {
 	note += fmt.Sprintf(": %s in %s", page.Duration(v.Time), v.Phase)
 	if v.TaskTime > 0 {
 		note += fmt.Sprintf("; longest task %s, %s", v.Task, page.Duration(v.TaskTime))
+	}
+	if v.Cause.Time > 0 {
+		note += fmt.Sprintf("; %s %s", page.Duration(v.Cause.Time), v.Cause.Words)
 	}
 	return note
 }

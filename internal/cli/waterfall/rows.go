@@ -100,7 +100,8 @@ func (c *Chart) criticalIn(s spantree.Span) time.Duration {
 }
 
 // choose returns a row above the trace's roots. It shows the weightiest row
-// whose parent is shown, again and again, until the rows are used up.
+// whose parent is shown, again and again, until the rows are used up. Waits that took
+// little of their parent stay among the rest.
 func (c *Chart) choose() *row {
 	top := &row{shown: true}
 	var waiting rowHeap
@@ -112,7 +113,10 @@ func (c *Chart) choose() *row {
 		}
 		for _, r := range parent.children {
 			r.parent, r.weight = parent, c.weigh(r)
-			heap.Push(&waiting, r)
+			isMinorWait := r.spans[0].IsPartOfParent() && !c.isTelling(r.time, parent)
+			if !isMinorWait || c.options.Unfold {
+				heap.Push(&waiting, r)
+			}
 		}
 	}
 	offer(top, slices.Collect(c.Trace.Roots()))
@@ -165,8 +169,8 @@ func (r *row) tops() []spantree.Span {
 // A likeness is what repeats share. Client spans are often all named alike, so
 // it includes the other services that a span calls.
 type likeness struct {
-	service, name, calls string
-	detached             bool
+	service, name, calls   string
+	detached, partOfParent bool
 }
 
 func likenessOf(s spantree.Span) likeness {
@@ -177,21 +181,28 @@ func likenessOf(s spantree.Span) likeness {
 		}
 	}
 	slices.Sort(calls)
-	return likeness{s.Service(), s.Name(), strings.Join(slices.Compact(calls), "\x00"), s.Detached()}
+	called := strings.Join(slices.Compact(calls), "\x00")
+	return likeness{s.Service(), s.Name(), called, s.Detached(), s.IsPartOfParent()}
 }
 
-// fold makes rows of siblings or, below a fold, of cousins.
+// fold makes rows of siblings or, below a fold, of cousins. Waits of one name always share a
+// row, and a carrier of samples gets none.
 func (c *Chart) fold(spans []spantree.Span, cousins bool) (rows []*row) {
 	groups := map[likeness][]spantree.Span{}
 	for _, s := range spans {
+		isCarrier := s.IsPartOfParent() && !s.IsWait()
 		if c.options.Unfold {
 			rows = append(rows, newRow([]spantree.Span{s}))
-		} else {
+		} else if !isCarrier {
 			like := likenessOf(s)
 			groups[like] = append(groups[like], s)
 		}
 	}
 	for _, group := range groups {
+		if group[0].IsPartOfParent() {
+			rows = append(rows, newRow(group))
+			continue
+		}
 		if i := outlier(group); i >= 0 && !cousins {
 			rows = append(rows, recursion(group[i]))
 			group = slices.Delete(group, i, i+1)
