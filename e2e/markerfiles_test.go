@@ -36,7 +36,11 @@ func countMarkerTypes(spans []spantest.Span) map[string]int {
 	for _, s := range spans {
 		counts[s.Attr(marker.KeyType)]++
 		for _, e := range s.Events().All() {
-			counts[spantest.Attr(e.Attributes(), marker.KeyType)]++
+			markers := 1
+			if samples, isMerged := e.Attributes().Get(marker.KeySampleCount); isMerged {
+				markers = int(samples.Int())
+			}
+			counts[spantest.Attr(e.Attributes(), marker.KeyType)] += markers
 		}
 	}
 	delete(counts, "")

@@ -84,8 +84,10 @@ func (t *Tally) Add(s spantree.Span) bool {
 	for _, sample := range s.Samples() {
 		t.addSample(s, sample)
 	}
-	for e := range s.EventsOfType(marker.TypeShortWaits) {
-		t.addShortWaits(s, e.Attributes)
+	for e := range s.Sums() {
+		if e.IsShortWaits() {
+			t.addShortWaits(s, e.Attributes)
+		}
 	}
 	return t.additions > before
 }

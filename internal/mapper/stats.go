@@ -24,8 +24,8 @@ type Stats struct {
 	// What became of the starts and ends.
 	Paired, Unfinished, StartUnknown int64
 
-	// Spans and Events are what the markers became. Synthetic counts the roots
-	// and carriers made besides.
+	// Spans and Events are what the markers became. Each of the samples that were merged
+	// counts as an event. Synthetic counts the roots and carriers made besides.
 	Spans, Events, Synthetic int64
 	// Dropped counts what rules dropped, a pair as one.
 	Dropped int64

@@ -64,6 +64,9 @@ type writer struct {
 	// These keep their memory from one span to the next.
 	span   Span
 	events []*node
+
+	// repeats has, while a span is written, the samples that each of its events stands for too.
+	repeats map[*node][]*node
 }
 
 // timesOf returns the times of a node, with the first or the last time known in
@@ -87,6 +90,9 @@ func (e *engine) write(n *node, g *nestGroup) {
 	}
 	events := n.appendEvents(e.out.events[:0])
 	slices.SortFunc(events, outerFirst)
+	if e.isFile {
+		events = e.mergeSamples(events)
+	}
 
 	self := spanRef{e.traces[n.trace], n.id()}
 	var held []*node
@@ -106,7 +112,7 @@ func (e *engine) write(n *node, g *nestGroup) {
 		e.endSpan(held)
 	}
 	clear(events)
-	e.out.events = events
+	e.out.events, e.out.repeats = events, nil
 }
 
 func (e *engine) writeSpan(self spanRef, n *node, g *nestGroup, events []*node) {
@@ -133,7 +139,11 @@ func (e *engine) beginSpan(self spanRef, parent trace.SpanID, g *nestGroup) {
 func (e *engine) endSpan(events []*node) {
 	s := &e.out.span
 	for _, instant := range events {
-		e.encodeEvent(&s.Encoded, instant)
+		if repeats := e.out.repeats[instant]; repeats != nil {
+			e.encodeRepeated(instant, repeats)
+		} else {
+			e.encodeEvent(&s.Encoded, instant)
+		}
 		e.release(instant)
 	}
 	e.stats.Events += int64(len(events))

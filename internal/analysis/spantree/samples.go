@@ -10,15 +10,19 @@ import (
 	"github.com/spanmark/spanmark/marker"
 )
 
-// IsSum reports whether the event stands for no one moment: it is a sample, or a sum of short waits.
+// IsSum reports whether the event stands for no one moment: it is a sample, which is any event
+// with a weight, or a sum of short waits.
 func (e Event) IsSum() bool {
-	typ := typeOf(e.Attributes)
-	return typ == marker.TypeSample || typ == marker.TypeShortWaits
+	_, hasWeight := e.Attributes.Get(marker.KeySampleWeight)
+	return hasWeight || e.IsShortWaits()
 }
 
-// EventsOfType yields the events of a marker type that belong to the span: its own, and those
-// that its carriers hold. It is for samples and short waits. A carrier itself has none.
-func (s Span) EventsOfType(typ string) iter.Seq[Event] {
+// IsShortWaits reports whether the event is a sum of short waits.
+func (e Event) IsShortWaits() bool { return typeOf(e.Attributes) == marker.TypeShortWaits }
+
+// Sums yields the span's events that are sums, and those that its carriers hold. A carrier
+// itself has none.
+func (s Span) Sums() iter.Seq[Event] {
 	return func(yield func(Event) bool) {
 		if !s.tree.hasInsides || s.node().role == carrierRole {
 			return
@@ -31,7 +35,7 @@ func (s Span) EventsOfType(typ string) iter.Seq[Event] {
 		}
 		for _, holder := range holders {
 			for e := range holder.Events() {
-				if typeOf(e.Attributes) == typ && !yield(e) {
+				if e.IsSum() && !yield(e) {
 					return
 				}
 			}
@@ -55,7 +59,7 @@ func (s Span) Samples() (samples []Sample) {
 	if !s.tree.hasInsides {
 		return nil
 	}
-	for e := range s.EventsOfType(marker.TypeSample) {
+	for e := range s.Sums() {
 		stack, _ := e.Attributes.Get(marker.KeyStack)
 		weight, _ := e.Attributes.Get(marker.KeySampleWeight)
 		if weight.Int() > 0 {

@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,7 +40,7 @@ type Options struct {
 type Build struct {
 	*exec.Cmd
 	Packages, Functions int
-	// Skipped says why chosen packages are not traced.
+	// Skipped says why chosen packages and files are not traced.
 	Skipped []string
 }
 
@@ -60,8 +61,8 @@ func (c *Command) Prepare(ctx context.Context, opt Options) (*Build, error) {
 	}
 	if b.Functions == 0 {
 		why := "choose packages that the build uses with --pkg"
-		if len(skipped) > 0 {
-			why = strings.Join(skipped, "; ")
+		if len(b.Skipped) > 0 {
+			why = strings.Join(b.Skipped, "; ")
 		}
 		return nil, errors.New("no function to trace: " + why)
 	}
@@ -87,15 +88,22 @@ func (c *Command) Prepare(ctx context.Context, opt Options) (*Build, error) {
 func (b *Build) writeOverlay(packages []listed, scratch string) (string, error) {
 	replace := map[string]string{}
 	// A package is listed again with its tests, and its external tests share its folder.
-	folders := map[string]bool{}
+	seen, folders := map[string]bool{}, map[string]bool{}
 	for _, p := range packages {
 		for _, path := range p.sources() {
+			if seen[path] {
+				continue
+			}
+			seen[path] = true
 			source, err := os.ReadFile(path)
 			if err != nil {
 				return "", err
 			}
-			spliced, functions := p.splice(path, source)
-			if functions == 0 || replace[path] != "" {
+			spliced, functions, err := p.splice(path, source)
+			if err != nil {
+				b.Skipped = append(b.Skipped, notParsed(path, err))
+			}
+			if functions == 0 {
 				continue
 			}
 			b.Functions += functions
@@ -115,8 +123,14 @@ func (b *Build) writeOverlay(packages []listed, scratch string) (string, error) 
 	return path, os.WriteFile(path, text, 0o600)
 }
 
+// notParsed says why a file is left as it is. The compiler may still take it.
+func notParsed(path string, err error) string {
+	return fmt.Sprintf("%s does not parse as %s, which spanmark was built with (%v): "+
+		"if the file is right, install spanmark again with your newer Go", path, runtime.Version(), err)
+}
+
 // splice returns the copy of one of the package's files, and how many functions it changed.
-func (p listed) splice(path string, source []byte) ([]byte, int) {
+func (p listed) splice(path string, source []byte) ([]byte, int, error) {
 	if strings.HasSuffix(path, "_test.go") {
 		return spliceTests(source)
 	}

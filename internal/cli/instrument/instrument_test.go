@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"go/parser"
 	"go/token"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -47,7 +48,7 @@ func TestSpliceEntersEachFunctionOnItsOwnLine(t *testing.T) {
 	} {
 		plain := "// Package p is.\npackage p // import \"p\"\n" + c.source + "\n"
 		for _, source := range []string{plain, "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n")} {
-			spliced, n := splice([]byte(source), "p")
+			spliced, n, _ := splice([]byte(source), "p")
 			var got []string
 			for _, m := range entry.FindAllSubmatch(spliced, -1) {
 				got = append(got, string(m[1])+" "+string(m[2]))
@@ -63,9 +64,22 @@ func TestSpliceEntersEachFunctionOnItsOwnLine(t *testing.T) {
 	}
 }
 
-func TestSpliceLeavesSyntaxErrorsToTheCompiler(t *testing.T) {
-	if _, n := splice([]byte("package p\nfunc F() {}\nfunc {"), "p"); n != 0 {
-		t.Errorf("%d functions", n)
+func TestAFileThatDoesNotParseIsNamedOnceAndLeftToTheCompiler(t *testing.T) {
+	const good, bad = "package p\nfunc F() {}", "package p\nfunc G() {}\nfunc {"
+	p := listed{ImportPath: "p", Dir: t.TempDir(), GoFiles: []string{"good.go", "new.go", "new_test.go"}}
+	for i, source := range []string{good, bad, bad} {
+		if err := os.WriteFile(p.sources()[i], []byte(source), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	var b Build
+	if _, err := b.writeOverlay([]listed{p, p}, t.TempDir()); err != nil || b.Functions != 1 || len(b.Skipped) != 2 {
+		t.Fatalf("traced %d functions and skipped %q: %v", b.Functions, b.Skipped, err)
+	}
+	for i, why := range b.Skipped {
+		if !strings.HasPrefix(why, p.sources()[1+i]+" does not parse as go") || !strings.Contains(why, "(3:6: ") {
+			t.Error(why)
+		}
 	}
 }
 
@@ -141,7 +155,7 @@ func TestSpliceTestsOpensASpanInEachTestsFunction(t *testing.T) {
 		"func TestA(t *testing.T) {":                    "",
 	} {
 		const imports = "\nimport \"testing\"\n"
-		spliced, n := spliceTests([]byte("package p" + imports + source))
+		spliced, n, _ := spliceTests([]byte("package p" + imports + source))
 		_, got, _ := strings.Cut(string(spliced), imports)
 		if n == 0 {
 			got = "" // The file is not replaced.

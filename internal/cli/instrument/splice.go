@@ -35,24 +35,23 @@ type edit struct {
 	text    string
 }
 
-// newSplicer returns nil for a file that does not parse, which is left for the
-// compiler to explain.
-func newSplicer(source []byte) *splicer {
+// newSplicer fails if the file does not parse.
+func newSplicer(source []byte) (*splicer, error) {
 	file, err := parser.ParseFile(token.NewFileSet(), "", source, parser.ParseComments|parser.SkipObjectResolution)
 	if err != nil {
-		return nil
+		return nil, err
 	}
 	s := &splicer{file: file}
 	s.insert(file.Name.End(), fmt.Sprintf("; import %s %q", autoName, autoPackage))
-	return s
+	return s, nil
 }
 
 // splice returns a Go file in which each function starts by entering itself, and
 // how many there are.
-func splice(source []byte, qualifier string) ([]byte, int) {
-	s := newSplicer(source)
-	if s == nil {
-		return nil, 0
+func splice(source []byte, qualifier string) ([]byte, int, error) {
+	s, err := newSplicer(source)
+	if err != nil {
+		return nil, 0, err
 	}
 	s.qualifier = qualifier
 	for _, decl := range s.file.Decls {
@@ -67,7 +66,7 @@ func splice(source []byte, qualifier string) ([]byte, int) {
 			}
 		}
 	}
-	return s.apply(source), s.functions
+	return s.apply(source), s.functions, nil
 }
 
 // apply returns the source with the edits made.

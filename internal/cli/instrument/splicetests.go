@@ -7,10 +7,10 @@ import (
 
 // spliceTests returns a _test.go file in which each test and subtest opens its span, and how
 // many functions were changed. The file's functions are not traced as calls.
-func spliceTests(source []byte) ([]byte, int) {
-	s := newSplicer(source)
-	if s == nil {
-		return nil, 0
+func spliceTests(source []byte) ([]byte, int, error) {
+	s, err := newSplicer(source)
+	if err != nil {
+		return nil, 0, err
 	}
 	ast.Inspect(s.file, func(node ast.Node) bool {
 		switch f := node.(type) {
@@ -23,7 +23,7 @@ func spliceTests(source []byte) ([]byte, int) {
 		}
 		return true
 	})
-	return s.apply(source), s.functions
+	return s.apply(source), s.functions, nil
 }
 
 // testFunction changes a function that has a *testing.T. It may be a test's function if it

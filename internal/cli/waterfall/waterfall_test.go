@@ -165,3 +165,13 @@ func TestHostileTracesFitAnyPage(t *testing.T) {
 		pagetest.Write(t, width, drawer(tracegen.Hostile(t), opt, slowphase.Budget{Name: "*", Limit: 1}))
 	})
 }
+
+func TestWaitsAndSamplesFitANarrowPage(t *testing.T) {
+	tracegen.Check(t, func(t *rapid.T) {
+		_, table := tracegen.Insides(t)
+		opt := Options{Unfold: rapid.Bool().Draw(t, "unfold")}
+		if text := pagetest.Write(t, 40, drawer(tracegen.Table(table), opt)); strings.Contains(text, "CPU sample") {
+			t.Fatalf("a sample is shown as a clue:\n%s", text)
+		}
+	})
+}

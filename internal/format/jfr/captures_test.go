@@ -23,7 +23,8 @@ func TestCaptureMatchesTheJDK(t *testing.T) {
 	got := read(t, capture(t, ".jfr"))
 	// The JDK prints null for these.
 	const lacks = " where it names a constant that the recording lacks"
-	checkWarnings(t, got, "left out the field route"+lacks, "left out the field stackTrace"+lacks)
+	checkWarnings(t, got, "the recording lacks the jdk.ActiveSetting for its samples' period; took 20ms",
+		"left out the field route"+lacks, "left out the field stackTrace"+lacks)
 	counts := map[string]int{}
 	for _, m := range got.Markers {
 		counts[m.Schema.Type]++

@@ -5,7 +5,8 @@
 // A file is a row of chunks, each with metadata, constant pools and events in
 // no fixed order. The first pass checks every record, indexes the pools and
 // learns what events say of one another: which JVM wrote them, the parents of
-// class loaders, and the phases of each collection. The second yields markers.
+// class loaders, the period of samples, and the phases of each collection.
+// The second yields markers.
 package jfr
 
 import (
@@ -88,6 +89,9 @@ func (f *file) yield(c *chunk) {
 			body, typ, next := c.frame(at)
 			if typ != typeMetadata && typ != typeCheckpoint {
 				m, p := d.event(body, typ)
+				if p.isSample {
+					d.weigh(m)
+				}
 				c.jvm.link(m, p.gc, c.offset+at)
 				if f.err == nil {
 					f.err = f.sink.Marker(m)

@@ -241,3 +241,23 @@ func TestAMissingConstantIsNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestASampleWeighsThePeriodOfItsTime(t *testing.T) {
+	r := declare("jdk.ExecutionSample event startTime:long", "jdk.NativeMethodSample event startTime:long",
+		"jdk.ActiveSetting event startTime:long id:long name:java.lang.String value:java.lang.String")
+	setting := func(at int64, of, value string) []byte {
+		return r.event("jdk.ActiveSetting", num(at, int64(r.id(of))), str("period"), str(value))
+	}
+	sample := func(at int64) []byte { return r.event("jdk.ExecutionSample", num(at)) }
+	weight := func(m marker.Marker) int64 { return (&event{Marker: &m}).integer(marker.KeySampleWeight) }
+
+	got := read(t, r.chunk(0, sample(0), sample(50), sample(200), r.event("jdk.NativeMethodSample", num(0)),
+		setting(100, "jdk.ExecutionSample", "1 s"), setting(10, "jdk.ExecutionSample", "10 ms"),
+		setting(20, "jdk.NativeMethodSample", "5 ms")))
+	checkEach(t, got, weight, 10e6, 10e6, 1e9, 0, 0, 0, 0)
+	checkWarnings(t, got)
+
+	got = read(t, r.chunk(0, sample(0)))
+	checkEach(t, got, weight, 20e6)
+	checkWarnings(t, got, "the recording lacks the jdk.ActiveSetting for its samples' period; took 20ms")
+}

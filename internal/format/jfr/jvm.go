@@ -21,6 +21,7 @@ type jvm struct {
 	clock         clock
 	loaderParents map[int64]int64
 	collections   map[int64]*collection
+	periods       []period
 	// process is set when the first pass is over.
 	process *marker.Process
 }
@@ -36,6 +37,9 @@ type lesson struct {
 	identity
 	loaderParents map[int64]int64
 	phases        []gcPhase
+	periods       []period
+	// types are the chunk's own.
+	types *metadata
 }
 
 // An event is a marker with its place in the file.
@@ -69,6 +73,8 @@ func informant(eventType string) func(*lesson, *event) {
 		return (*lesson).learnIdentity
 	case "jdk.InitialSystemProperty", "jdk.InitialEnvironmentVariable":
 		return (*lesson).learnService
+	case "jdk.ActiveSetting":
+		return (*lesson).learnPeriod
 	case "jdk.ClassLoaderStatistics":
 		return (*lesson).learnLoader
 	}
@@ -126,7 +132,7 @@ func (f *file) learn(c *chunk, vm *jvm) *jvm {
 }
 
 func (f *file) study(c *chunk) *lesson {
-	l := &lesson{loaderParents: map[int64]int64{}}
+	l := &lesson{loaderParents: map[int64]int64{}, types: c.types}
 	c.jvm = &jvm{}
 	d := newDecoder(f, c)
 	for _, at := range c.informative {
@@ -145,6 +151,7 @@ func (vm *jvm) absorb(l *lesson) {
 	for loader, parent := range l.loaderParents {
 		vm.loaderParents[loader] = cmp.Or(vm.loaderParents[loader], parent)
 	}
+	vm.periods = append(vm.periods, l.periods...)
 	for _, p := range l.phases {
 		vm.addPhase(p)
 	}
@@ -160,6 +167,7 @@ func (vm *jvm) settle() {
 		attrs = append(attrs, semconv.ProcessPID(int(vm.pid)))
 	}
 	vm.process = &marker.Process{Attributes: attrs, SchemaURL: semconv.SchemaURL}
+	vm.sortPeriods()
 	for _, c := range vm.collections {
 		c.sort()
 	}

@@ -15,6 +15,7 @@ type plan struct {
 	name, category, subcategory string
 	schema                      *marker.Schema
 	gc                          gcRole
+	isSample                    bool
 	// hasDuration says that the start time is followed by a duration. Then come nodes.
 	hasDuration bool
 	nodes       []node
@@ -76,7 +77,7 @@ var graphs = map[[2]string]marker.Graph{
 func (d *decoder) newPlan(t *class) *plan {
 	p := &plan{
 		name: cmp.Or(t.label, t.name), category: "Java", schema: &marker.Schema{Type: t.name},
-		gc: gcRoleOf(t), spare: maxPlanNodes,
+		gc: gcRoleOf(t), isSample: t.name == typeSample, spare: maxPlanNodes,
 	}
 	if len(t.categories) > 0 && d.build(textSize(t.categories...)) {
 		p.category, p.subcategory = t.categories[0], strings.Join(t.categories[1:], " / ")
@@ -99,6 +100,9 @@ func (d *decoder) newPlan(t *class) *plan {
 		default:
 			p.nodes = append(p.nodes, d.newNode(p, f, f.name, cmp.Or(f.label, f.name), 0))
 		}
+	}
+	if p.isSample {
+		p.schema.Fields = append(p.schema.Fields, sampleFields...)
 	}
 	p.schema = d.schemas.share(p.schema)
 	return p

@@ -299,3 +299,11 @@ func TestACopyWithoutTheFirstTrackSaysWhatItLacks(t *testing.T) {
 		t.Errorf("%d batches, and the warnings %v", len(got.Batches), got.Warnings)
 	}
 }
+
+func TestWaitsSamplesAndTheirCarriersReadBackTheSame(t *testing.T) {
+	tracegen.Check(t, func(t *rapid.T) {
+		_, table := tracegen.Insides(t)
+		td := tracegen.Table(table)
+		checkReadsAs(t, write(t, td), td)
+	})
+}

@@ -153,6 +153,8 @@ func (c Comparison) row(m *marker.Marker) row {
 		switch {
 		case isID && formats[strings.TrimSuffix(entity, ".parent")] == marker.FormatEntity:
 			// The tool prints no ids of constants.
+		case key == marker.KeySampleWeight || key == marker.KeySampleCount:
+			// These are no fields of the recording.
 		case formats[key] == marker.FormatTime:
 			f.times[key] = v.AsInt64()
 		case v.Type() == attribute.FLOAT64:

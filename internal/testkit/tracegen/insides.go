@@ -28,21 +28,22 @@ func Insides(t *rapid.T) (bare, full string) {
 		}
 		return extras
 	}
-	line := func(id, parent int, name string) string {
+	line := func(id, parent int, service, name string) string {
 		a, b := moment.Draw(t, "edge"), moment.Draw(t, "edge")
-		service := rapid.SampledFrom([]string{"web", "db"}).Draw(t, "service")
 		return fmt.Sprintf("%d %d %s@host - %d %d %s", id, parent, service, min(a, b), max(a, b), name)
 	}
 
 	var bareLines, fullLines []string
-	spans := rapid.IntRange(1, 8).Draw(t, "spans")
+	services := rapid.SliceOfN(rapid.SampledFrom([]string{"web", "db"}), 1, 8).Draw(t, "services")
+	spans := len(services)
 	for id := 1; id <= spans; id++ {
-		ordinary := line(id, rapid.IntRange(min(id-1, 1), id-1).Draw(t, "parent"), fmt.Sprint(id))
+		ordinary := line(id, rapid.IntRange(min(id-1, 1), id-1).Draw(t, "parent"), services[id-1], fmt.Sprint(id))
 		bareLines = append(bareLines, ordinary)
 		fullLines = append(fullLines, ordinary+samples())
 	}
 	for i := range rapid.IntRange(0, 8).Draw(t, "parts") {
-		part := line(spans+1+i, rapid.IntRange(1, spans).Draw(t, "parent"), "inside")
+		parent := rapid.IntRange(1, spans).Draw(t, "parent")
+		part := line(spans+1+i, parent, services[parent-1], "inside")
 		switch rapid.IntRange(0, 3).Draw(t, "role") {
 		case 0:
 			part += " | spanmark.synthetic=true | " + Sample(0, 1, "in.h") + samples()

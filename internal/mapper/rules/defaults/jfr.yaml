@@ -119,6 +119,10 @@ rules:
     rename_fields: {thrownClass: exception.type, message: exception.message}
     name: exception
 
+  - id: samples
+    match: {type: jdk.ExecutionSample}
+    name: CPU sample
+
   - id: traced methods
     match: {type: jdk.MethodTrace}
     name: "{method}"

@@ -1,0 +1,33 @@
+package mapper_test
+
+import (
+	"testing"
+
+	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/spanmark/spanmark/internal/testkit/spantest"
+	"github.com/spanmark/spanmark/marker"
+)
+
+func TestTheSamplesOfOneStackInOneSpanAreMerged(t *testing.T) {
+	sample := func(stack string, at int64) mark {
+		m := instant("s", at).with(attribute.Int(marker.KeySampleWeight, 10), attribute.Int(marker.KeySampleCount, 1))
+		m.Stack = stack
+		return m
+	}
+	plain := instant("s", 7)
+	plain.Stack = "f"
+	f := mapFile(t, "", interval("a", 0, 10), interval("b", 11, 20),
+		sample("f", 3), sample("g", 2), sample("f", 1), sample("f", 5), plain, plain, sample("f", 12))
+	f.want(t, "<main>(a(*s *s *s *s) b(*s))")
+
+	var got []string
+	for _, e := range f.one(t, "a").Events().All() {
+		attr := func(key string) string { return spantest.Attr(e.Attributes(), key) }
+		got = append(got, attr(marker.KeyStack)+" "+attr(marker.KeySampleCount)+" "+attr(marker.KeySampleWeight))
+	}
+	equal(t, "events", got, []string{"f 3 30", "g 1 10", "f  ", "f  "})
+	equal(t, "first time", int64(f.one(t, "a").Events().At(0).Timestamp()), ms(1))
+	equal(t, "instants that became events", f.Stats().Events, 7)
+	equal(t, "markers held", f.Stats().Held.Markers, 0)
+}
