@@ -80,7 +80,7 @@ func TestAWaitIsBehindTheHoldThatTookMostOfIt(t *testing.T) {
 
 func TestTheStackSaysWhatIsWaitedFor(t *testing.T) {
 	for want, stack := range map[string]*inside.Stack{
-		"sync.RWMutex":   stackOf("internal/sync.(*Mutex).Lock", "sync.(*Mutex).Lock", "sync.(*RWMutex).Lock", "main.f"),
+		"sync.RWMutex":   stackOf("internal/sync.(*Mutex).Lock", "sync.(*Mutex).Lock", "sync.(*RWMutex).Lock"),
 		"sync.Once":      stackOf("sync.(*Mutex).Lock", "sync.(*Once).doSlow", "sync.(*Once).Do", "main.f"),
 		"sync.Mutex":     stackOf("sync.(*Mutex).Lock", "main.setUp", "sync.(*Once).doSlow"),
 		"sync.WaitGroup": stackOf("runtime.gopark", "sync.runtime_SemacquireWaitGroup", "sync.(*WaitGroup).Wait"),
@@ -97,7 +97,8 @@ func TestTheStackSaysWhatIsWaitedFor(t *testing.T) {
 func TestTheCollectorsWorkersCountForNoSpan(t *testing.T) {
 	r := newRig(1)
 	for g, function := range map[int64]string{2: "runtime.gcBgMarkWorker", 3: "main.worker"} {
-		r.Add(inside.Event{Goroutine: g, Kind: inside.Create, By: 1, Cause: inside.Processor, Stack: stackOf(function)})
+		first := stackOf(function)
+		r.Add(inside.Event{Goroutine: g, Kind: inside.Create, By: 1, Cause: inside.Processor, Stack: first})
 		r.Add(inside.Event{Time: 9 * ms, Goroutine: g, Kind: inside.Run})
 	}
 	r.check(t, "1: waiting for a processor")
