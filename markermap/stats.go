@@ -6,7 +6,7 @@ import "github.com/spanmark/spanmark/internal/mapper"
 //
 //	Starts = Paired + Unfinished
 //	Ends   = Paired + StartUnknown
-//	Instants + Intervals + Paired + Unfinished + StartUnknown = Spans + Events + Dropped
+//	Instants + Intervals + Paired + Unfinished + StartUnknown = Spans + Events + Merged + Dropped
 type Stats struct {
 	// The markers taken, by phase.
 	Instants, Intervals, Starts, Ends int64
@@ -24,6 +24,8 @@ type Stats struct {
 	// Spans and Events are what the markers became. Synthetic counts the roots
 	// and carriers made besides.
 	Spans, Events, Synthetic int64
+	// Merged counts the samples of a file that went into the event of an earlier one.
+	Merged int64
 	// Dropped counts what rules dropped, a pair as one.
 	Dropped int64
 	// Rules lists the rules that dropped or redacted something.
@@ -54,7 +56,7 @@ func statsOf(s mapper.Stats) Stats {
 		Instants: s.Instants, Intervals: s.Intervals, Starts: s.Starts, Ends: s.Ends,
 		Repeats: s.Repeats, Malformed: s.Malformed, Held: s.Held.Markers,
 		Paired: s.Paired, Unfinished: s.Unfinished, StartUnknown: s.StartUnknown,
-		Spans: s.Spans, Events: s.Events, Synthetic: s.Synthetic, Dropped: s.Dropped,
+		Spans: s.Spans, Events: s.Events, Merged: s.Merged, Synthetic: s.Synthetic, Dropped: s.Dropped,
 		Reversed: s.Reversed, DeadLinks: s.DeadLinks, Late: s.Late, Early: s.Early,
 	}
 	for _, rule := range s.Rules {

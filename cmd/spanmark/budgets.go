@@ -6,7 +6,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/analysis/slowphase"
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
-	"github.com/spanmark/spanmark/internal/hotspot"
+	"github.com/spanmark/spanmark/internal/cli/hotspot"
 	"github.com/spanmark/spanmark/internal/otlp/redact"
 	"github.com/spanmark/spanmark/internal/termtext"
 	"github.com/spanmark/spanmark/marker"

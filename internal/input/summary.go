@@ -101,7 +101,7 @@ func (s *Summary) Losses() []string {
 	m := s.Mapping
 	if m.Dropped > 0 {
 		notes = append(notes, fmt.Sprintf("rules kept %s and dropped %s%s",
-			termtext.Count(m.Spans+m.Events, "marker"), termtext.Count(m.Dropped, "marker"),
+			termtext.Count(m.Spans+m.Events+m.Merged, "marker"), termtext.Count(m.Dropped, "marker"),
 			byRule(m.Rules, dropped)))
 	}
 	if list := byRule(m.Rules, func(r mapper.RuleStats) int64 { return r.Redacted }); list != "" {

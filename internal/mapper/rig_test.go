@@ -190,7 +190,7 @@ func checkAccounts(tb fataler, s mapper.Stats, o *output) {
 	equal(
 		tb,
 		"markers out",
-		s.Spans+s.Events+s.Dropped+s.Delivered,
+		s.Spans+s.Events+s.Merged+s.Dropped+s.Delivered,
 		s.Instants+s.Intervals+s.Paired+s.Unfinished+s.StartUnknown,
 	)
 	var spans, events int64

@@ -22,7 +22,17 @@ type sampleKey struct {
 // isSample reports whether an instant has a stack and a weight, and no links.
 func (n *node) isSample() bool {
 	c := n.content
-	return c.Stack != "" && n.rare() == nil && slices.Contains(c.shape.keys, marker.KeySampleWeight)
+	if c.Stack == "" || n.rare() != nil {
+		return false
+	}
+	for packed := c.packed; packed != ""; {
+		_, key, _, rest := c.shape.nextField(packed)
+		if key == marker.KeySampleWeight {
+			return true
+		}
+		packed = rest
+	}
+	return false
 }
 
 // mergeSamples takes the events of one span by time, and returns them without the repeats of
@@ -74,5 +84,5 @@ func (e *engine) encodeRepeated(first *node, repeats []*node) {
 		e.release(repeat)
 	}
 	s.Events += len(repeats)
-	e.stats.Events += int64(len(repeats))
+	e.stats.Merged += int64(len(repeats))
 }

@@ -28,6 +28,6 @@ func TestTheSamplesOfOneStackInOneSpanAreMerged(t *testing.T) {
 	}
 	equal(t, "events", got, []string{"f 3 30", "g 1 10", "f  ", "f  "})
 	equal(t, "first time", int64(f.one(t, "a").Events().At(0).Timestamp()), ms(1))
-	equal(t, "instants that became events", f.Stats().Events, 7)
+	equal(t, "samples merged", f.Stats().Merged, 2)
 	equal(t, "markers held", f.Stats().Held.Markers, 0)
 }

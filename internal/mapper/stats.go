@@ -11,7 +11,7 @@ import (
 //
 //	Starts = Paired + Unfinished
 //	Ends   = Paired + StartUnknown
-//	Instants + Intervals + Paired + Unfinished + StartUnknown = Spans + Events + Dropped + Delivered
+//	Instants + Intervals + Paired + Unfinished + StartUnknown = Spans + Events + Merged + Dropped + Delivered
 type Stats struct {
 	// The markers taken, by phase.
 	Instants, Intervals, Starts, Ends int64
@@ -24,9 +24,11 @@ type Stats struct {
 	// What became of the starts and ends.
 	Paired, Unfinished, StartUnknown int64
 
-	// Spans and Events are what the markers became. Each of the samples that were merged
-	// counts as an event. Synthetic counts the roots and carriers made besides.
+	// Spans and Events are what the markers became. Synthetic counts the roots
+	// and carriers made besides.
 	Spans, Events, Synthetic int64
+	// Merged counts the samples that went into the event of an earlier one.
+	Merged int64
 	// Dropped counts what rules dropped, a pair as one.
 	Dropped int64
 	// Delivered counts the spans that were left out because of [Input.Delivered].

@@ -9,8 +9,8 @@ import (
 	"go.opentelemetry.io/collector/component"
 
 	"github.com/spanmark/spanmark/internal/analysis/slowphase"
+	"github.com/spanmark/spanmark/internal/cli/hotspot"
 	"github.com/spanmark/spanmark/internal/collector/relay"
-	"github.com/spanmark/spanmark/internal/hotspot"
 )
 
 // Config is the configuration of the processor.

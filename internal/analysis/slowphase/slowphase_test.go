@@ -251,7 +251,7 @@ func TestVerdictsAreWrittenReadBackAndReplaced(t *testing.T) {
 		t.Errorf("without a budget the verdict became %s", got)
 	}
 	tree := treeOf(td)
-	blame := Blame{"join", 1.5e9, "task", 1e9}
+	blame := Blame{Phase: "join", Time: 1.5e9, Task: "task", TaskTime: 1e9}
 	if got := New(Settings{}).Judge(tree).WithRecorded(tree); len(got) != 1 || got[0].Blame != blame {
 		t.Errorf("read back %+v", got)
 	}

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
+	"github.com/spanmark/spanmark/internal/cli/hotspot"
 	page "github.com/spanmark/spanmark/internal/cli/termpage"
-	"github.com/spanmark/spanmark/internal/hotspot"
 	"github.com/spanmark/spanmark/internal/termtext"
 )
 
