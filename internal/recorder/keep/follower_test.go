@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/spanmark/spanmark/internal/recorder/keep"
 )
@@ -94,4 +97,59 @@ func TestABadAnswerIsAnErrorThatNamesItsCauseAndNoSecret(t *testing.T) {
 	if redirected.Load() {
 		t.Error("the follower took its credential elsewhere")
 	}
+}
+
+// The shipped configurations follow http://LISTEN_HOST:4319, and Go exempts only loopback from HTTP_PROXY.
+func TestAnAddressToListenOnIsPolledAsLocalhost(t *testing.T) {
+	for endpoint, want := range map[string]string{
+		"http://0.0.0.0:4319":   "localhost:4319",
+		"http://[::]:4319":      "localhost:4319",
+		"http://0.0.0.0":        "localhost",
+		"http://collector:4319": "collector:4319",
+	} {
+		var got string
+		noteHost := func(r *http.Request) (*url.URL, error) {
+			got = r.URL.Host
+			return nil, errors.New("the test makes no connection")
+		}
+		follower, err := keep.NewFollower(endpoint, &http.Client{Transport: &http.Transport{Proxy: noteHost}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		ctx, stop := context.WithCancel(t.Context())
+		follower.Run(ctx, func(keep.Page) {}, func(error) { stop() })
+		if got != want {
+			t.Errorf("%s is polled at %s, want %s", endpoint, got, want)
+		}
+	}
+}
+
+// A handlerTransport answers without a network. It ignores the request's context.
+type handlerTransport http.HandlerFunc
+
+func (h handlerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	w := httptest.NewRecorder()
+	h(w, r)
+	return w.Result(), nil
+}
+
+func TestTheLastPollIsBoundedInTimeAndInNotices(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		full := keep.Page{Cursor: "1", Notices: slices.Repeat([]keep.Notice{{TraceID: idOf(1)}}, keep.MaxNotices)}
+		hang := func(http.ResponseWriter, *http.Request) { <-t.Context().Done() }
+		flood := func(w http.ResponseWriter, _ *http.Request) { _ = full.Write(w) }
+		var followers []*keep.Follower
+		for _, server := range []handlerTransport{hang, flood} {
+			follower, err := keep.NewFollower("http://localhost", &http.Client{Transport: server})
+			if err != nil {
+				t.Fatal(err)
+			}
+			followers = append(followers, follower)
+		}
+		began, heard := time.Now(), 0
+		keep.PollLast(t.Context(), followers, func(p keep.Page) { heard += len(p.Notices) })
+		if took := time.Since(began); took != 500*time.Millisecond || heard != 65536 {
+			t.Errorf("heard %d notices in %v, want 65536 in 500ms", heard, took)
+		}
+	})
 }
