@@ -125,3 +125,41 @@ func TestTheReportPageShowsMarkupAsTextAndMakesNoRequest(t *testing.T) {
 	})
 	holds(`window.ran === undefined`)
 }
+
+func TestTheDiffPageShowsMarkupAsTextAndLinksItsExamples(t *testing.T) {
+	const markup = `<img src=x onerror="window.ran=1"></summary><!--`
+	var inputs []string
+	for seed, cause := range []tracegen.Cause{tracegen.NoCause, tracegen.SlowTenant} {
+		td := tracegen.Workload(uint64(seed), 1500, cause)
+		for _, s := range spantest.Spans(td) {
+			s.SetName(s.Name() + markup)
+			if tenant := s.Attr("tenant"); tenant != "" {
+				s.Attributes().PutStr("tenant", tenant+markup)
+			}
+		}
+		inputs = append(inputs, writeOTLPFrames(t, slices.Values([]ptrace.Traces{td})))
+	}
+	path := filepath.Join(t.TempDir(), "diff.html")
+	program.Spanmark(t, "diff", "-o", path, inputs[0], inputs[1])
+
+	tab := chromium.NewTab(t)
+	tab.Open("file://" + path)
+	text := chromium.Eval[string](tab, "document.body.innerText")
+	for _, want := range []string{"SELECT products" + markup, "tenant=t3" + markup} {
+		if !strings.Contains(text, want) {
+			t.Errorf("the page does not show %q:\n%s", want, text)
+		}
+	}
+	for _, condition := range []string{
+		`window.ran === undefined && !document.querySelector("script, img")`,
+		`[...document.links].every(a => a.getAttribute("href") === a.hash && document.querySelector(a.hash))`,
+		`document.querySelectorAll("p.indented a").length >= 2`,
+	} {
+		if !chromium.Eval[bool](tab, condition) {
+			t.Errorf("it is false that %s", condition)
+		}
+	}
+	if requests := tab.Events("Network.requestWillBeSent"); len(requests) != 1 {
+		t.Errorf("want only the request for the file, got %s", requests)
+	}
+}

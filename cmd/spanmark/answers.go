@@ -22,7 +22,7 @@ const (
 	usualWidth = 120
 )
 
-// answers holds the flags of the commands that explain spans: report and show.
+// answers holds the flags of the commands that explain spans: report, show and diff.
 type answers struct {
 	*inputs
 	budgets *budgets
@@ -30,7 +30,14 @@ type answers struct {
 }
 
 func (a *app) newAnswers(cmd *cobra.Command) *answers {
-	ans := &answers{inputs: a.newInputs(cmd), budgets: a.newBudgets(cmd)}
+	ans := a.newPlainAnswers(cmd)
+	ans.budgets = a.newBudgets(cmd)
+	return ans
+}
+
+// newPlainAnswers is for a command that has no budgets.
+func (a *app) newPlainAnswers(cmd *cobra.Command) *answers {
+	ans := &answers{inputs: a.newInputs(cmd)}
 	cmd.Flags().Var(bounded{count[int]{&ans.width}, termpage.MinWidth, widest}, "width",
 		"fit n columns (default: the terminal's, $COLUMNS, or 120)")
 	return ans

@@ -59,6 +59,7 @@ a folder, an http(s) URL, or - for standard input. Its format is told by content
 		a.viewCommand(),
 		a.reportCommand(),
 		a.showCommand(),
+		a.diffCommand(),
 		a.inspectCommand(),
 		a.instrumentCommand(),
 	)

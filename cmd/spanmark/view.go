@@ -28,9 +28,13 @@ nothing is uploaded. It serves until Ctrl-C.
 
 If the traces are many, or short beside the time that they are spread over, it
 opens on the slowest and the failed ones, moved to start together. It then prints
-a second link, to all traces at their real times.`,
+a second link, to all traces at their real times.
+
+With --compare it takes two inputs, before and after, and opens the difference
+between their critical paths.`,
 		Example: `  spanmark view traces.jsonl
   spanmark view --slowest 1 recordings/
+  spanmark view --compare before.jsonl after.jsonl
   spanmark view http://localhost:6060/debug/spanmark/recording
   spanmark view --no-open --viewer http://localhost:4242 server.jfr`,
 		Args: needInputs,
@@ -39,6 +43,7 @@ a second link, to all traces at their real times.`,
 	out.profileFlags(cmd)
 	var opt viewer.Options
 	noOpen := flags.Bool("no-open", false, "print the link, and do not open a browser")
+	compares := flags.Bool("compare", false, "compare the critical paths of two inputs, before and after")
 	flags.StringVar(&opt.Viewer, "viewer", viewer.DefaultURL, "the `URL` of the Firefox Profiler")
 	flags.StringVar(&opt.Addr, "listen", "127.0.0.1:0", "the `address` to serve the profile on")
 
@@ -49,12 +54,19 @@ a second link, to all traces at their real times.`,
 		if _, _, err := net.SplitHostPort(opt.Addr); err != nil {
 			return usagef("--listen %s: want a host and a port, such as 127.0.0.1:8080", opt.Addr)
 		}
+		write := out.writeViews
+		if *compares {
+			if err := needTwoInputs(cmd, names); err != nil {
+				return usagef("--compare: %w", err)
+			}
+			write = out.writeComparison
+		}
 		dir, err := os.MkdirTemp("", "spanmark-")
 		if err != nil {
 			return err
 		}
 		defer func() { _ = os.RemoveAll(dir) }()
-		files, err := out.writeViews(cmd.Context(), dir, names)
+		files, err := write(cmd.Context(), dir, names)
 		if err != nil {
 			return err
 		}
@@ -63,13 +75,17 @@ a second link, to all traces at their real times.`,
 			return err
 		}
 		defer func() { _ = server.Close() }()
-		if _, err := fmt.Fprintln(cmd.OutOrStdout(), server.Link(0)); err != nil {
+		link := server.Link(0)
+		if *compares {
+			link = server.ComparisonLink(geckofile.CriticalPathThread)
+		}
+		if _, err := fmt.Fprintln(cmd.OutOrStdout(), link); err != nil {
 			return err
 		}
 		a.sayWhereTheRestIs(files, server)
 		a.say("serving %s until Ctrl-C; if a link does not work, drop %s on %s",
 			termtext.Count(out.spans, "span"), strings.Join(files.paths, " or "), opt.Viewer)
-		a.await(cmd.Context(), server, !*noOpen)
+		a.await(cmd.Context(), server, link, !*noOpen)
 		return nil
 	}
 	return cmd
@@ -129,11 +145,11 @@ func (out *outputs) writeViews(ctx context.Context, dir string, names []string) 
 }
 
 // await opens the browser if asked to, and waits for Ctrl-C.
-func (a *app) await(ctx context.Context, server *viewer.Server, open bool) {
+func (a *app) await(ctx context.Context, server *viewer.Server, link string, open bool) {
 	opened := make(chan error, 1)
 	if open {
 		// Some browsers return only when they are closed.
-		go func() { opened <- a.browse(server.Link(0)) }()
+		go func() { opened <- a.browse(link) }()
 	}
 	for fetched := server.Fetched(); ; {
 		select {

@@ -120,6 +120,8 @@ type Result struct {
 	Verdicts []Verdict
 	// Matched counts the spans that each of [Settings.Budgets] applied to.
 	Matched []int
+	// Over counts those of them that ran over.
+	Over []int
 
 	// Skipped counts the spans over budget that got no verdict. See [stepsPerSpan].
 	Skipped int
@@ -136,11 +138,14 @@ const stepsPerSpan = 128
 // Judge gives a verdict on each span of t that ran over its budget. Synthetic
 // spans and waits have no budget.
 func (j *Judge) Judge(t *spantree.Tree) Result {
-	r := Result{Matched: make([]int, len(j.budgets)), judge: j}
+	r := Result{Matched: make([]int, len(j.budgets)), Over: make([]int, len(j.budgets)), judge: j}
 	var over []Verdict
 	for s := range t.Spans() {
 		if v, ok := j.overrun(s, r.Matched); ok {
 			over = append(over, v)
+			if v.Budget != OwnBudget {
+				r.Over[v.Budget]++
+			}
 		}
 	}
 	for len(over) > 0 {

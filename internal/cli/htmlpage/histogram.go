@@ -32,7 +32,7 @@ func (l linker) histograms(all []report.Latency, summary report.Summary, top int
 	space := room{histogramBytes}
 	var parts []template.HTML
 	for _, latency := range shown {
-		part := render("histogram", l.histogram(latency, noun))
+		part := render("histogram", l.histogram(latency, newLogAxis(latency.Samples), noun))
 		if !space.take(part) {
 			break
 		}
@@ -99,8 +99,7 @@ func (t tally) inWords(noun string) []termpage.Text {
 	return items
 }
 
-func (l linker) histogram(latency report.Latency, noun string) histogramView {
-	axis := newLogAxis(latency.Samples)
+func (l linker) histogram(latency report.Latency, axis logAxis, noun string) histogramView {
 	var all tally
 	var byBucket [buckets]tally
 	tallest := 0

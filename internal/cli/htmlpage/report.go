@@ -41,23 +41,39 @@ func WriteReport(w io.Writer, t *spantree.Tree, verdicts []slowphase.Verdict, op
 	// The waterfalls come first, since only those that fit can be linked to.
 	charter := waterfall.NewCharter(t, verdicts, waterfall.Options{Rows: waterfall.UsualRows, Links: opt.Links})
 	wanted := wantedTraces(t, r, opt.Traces, slices.Concat(failed.Findings, slow.Findings), sections)
-	falls := newWaterfalls(charter, wanted, r.Summary)
+	falls := newWaterfalls(charter, wanted)
 	links := falls.links
 
 	page := frame{Kind: "spanmark report", Title: plain(opt.Title), Overview: links.texts(r.Overview())}
-	for _, remark := range opt.Remarks {
-		page.Remarks = append(page.Remarks, links.text(termpage.Plain.Text(remark)))
-	}
+	page.addRemarks(opt.Remarks)
 	page.Lead = links.answers(failed, slow)
 	page.Sections = links.sections(sections, tableBytes)
 	if latencies := r.Latencies(); len(latencies) > 0 {
 		page.Sections = append(page.Sections, links.histograms(latencies, r.Summary, opt.Top))
 	}
-	page.Sections = append(page.Sections, falls.section())
+	return page.writeWithWaterfalls(w, falls, func() section { return falls.bySlowness(r.Summary) })
+}
 
-	falls.addDetails(&room{MaxBytes - 1 - len(page.render())})
-	page.Sections[len(page.Sections)-1] = falls.section()
-	return page.write(w)
+func (f *frame) addRemarks(remarks []string) {
+	var unlinked linker
+	for _, remark := range remarks {
+		f.Remarks = append(f.Remarks, unlinked.text(termpage.Plain.Text(remark)))
+	}
+}
+
+// writeWithWaterfalls ends the page with the section that draw returns, and gives the details of
+// its spans all the room that is left.
+func (f *frame) writeWithWaterfalls(w io.Writer, falls *waterfalls, draw func() section) error {
+	f.Sections = append(f.Sections, draw())
+	falls.addDetails(&room{MaxBytes - 1 - len(f.render())})
+	f.Sections[len(f.Sections)-1] = draw()
+	return f.write(w)
+}
+
+// A lead is what a page opens on.
+type lead struct {
+	Headlines []text
+	Cards     []card
 }
 
 // A card is an answer's findings under a title.
@@ -71,10 +87,8 @@ func (l linker) answers(failed, slow report.Answer) template.HTML {
 	if len(failed.Findings) == 0 {
 		slices.Reverse(headlines)
 	}
-	return render("answers", struct {
-		Headlines []text
-		Cards     []card
-	}{l.texts(headlines), []card{l.card("What failed", failed), l.card("What was slow", slow)}})
+	cards := []card{l.card("What failed", failed), l.card("What was slow", slow)}
+	return render("answers", lead{l.texts(headlines), cards})
 }
 
 // card repeats what the tables and the waterfalls say, so it is silent on what does not fit.

@@ -48,6 +48,9 @@ func leftOut(n int, noun string) string {
 
 func (l linker) paragraph(p termpage.Paragraph) template.HTML {
 	items := l.texts(p.Items)
+	if p.Prose != nil {
+		items = append(items, l.text(p.Prose))
+	}
 	if p.Words != "" {
 		items = append(items, l.text(p.Style.Text(termpage.OneLine(p.Words)).About(p.Trace)))
 	}

@@ -33,8 +33,7 @@ type waterfalls struct {
 	traces []*traceView
 	links  linker
 	// wanted counts the traces that deserved a chart.
-	wanted  int
-	summary report.Summary
+	wanted int
 }
 
 // A traceView is a chart as the template "trace" takes it.
@@ -74,18 +73,25 @@ type rowView struct {
 }
 
 // newWaterfalls draws traces, without their details, until one does not fit.
-func newWaterfalls(charter *waterfall.Charter, wanted []spantree.Trace, summary report.Summary) *waterfalls {
-	w := &waterfalls{links: linker{}, wanted: len(wanted), summary: summary}
+func newWaterfalls(charter *waterfall.Charter, wanted []spantree.Trace) *waterfalls {
+	w := &waterfalls{links: linker{}, wanted: len(wanted)}
 	space := room{waterfallBytes}
 	for _, trace := range wanted {
-		view := newTraceView(charter.Chart(trace))
-		if !space.take(render("trace", view)) {
+		if !w.add(newTraceView(charter.Chart(trace)), &space) {
 			break
 		}
-		w.traces = append(w.traces, view)
-		w.links[view.ID] = true
 	}
 	return w
+}
+
+// add reports whether a chart fits.
+func (w *waterfalls) add(view *traceView, space *room) bool {
+	if !space.take(render("trace", view)) {
+		return false
+	}
+	w.traces = append(w.traces, view)
+	w.links[view.ID] = true
+	return true
 }
 
 func newTraceView(chart *waterfall.Chart) *traceView {
@@ -133,34 +139,44 @@ func operationText(service, name string) termpage.Text {
 	return slices.Concat(termpage.Dim.Text(service), termpage.Space(1), termpage.Bold.Text(name))
 }
 
-// section has the failed traces first, and then the others as [spantree.BySlowness] ranks them.
-func (w *waterfalls) section() section {
+// bySlowness draws the charts of a report.
+func (w *waterfalls) bySlowness(summary report.Summary) section {
 	views := map[spantree.Trace]*traceView{}
 	var traces []spantree.Trace
-	var signs waterfall.Signs
 	for _, view := range w.traces {
 		views[view.chart.Trace] = view
 		traces = append(traces, view.chart.Trace)
-		signs.Add(view.chart.Signs)
 	}
 	spantree.ByStart(traces)
 	traces = spantree.BySlowness(traces)
 	spantree.FailedFirst(traces)
 
-	body := []template.HTML{render("legend", w.links.texts(signs.Legend()))}
+	var inOrder []*traceView
 	for _, trace := range traces {
-		body = append(body, render("trace", views[trace]))
+		inOrder = append(inOrder, views[trace])
 	}
 	order := "the slowest first"
 	if len(traces) > 0 && traces[0].Failed() {
 		order = "failed requests first, then the slowest"
 	}
-	counts := termpage.Section{Shown: len(traces), All: max(w.summary.Traces+w.summary.Tracks, len(traces))}
+	counts := termpage.Section{Shown: len(traces), All: max(summary.Traces+summary.Tracks, len(traces))}
+	return w.section(inOrder, counts.Subtitle(order))
+}
+
+func (w *waterfalls) section(views []*traceView, order string) section {
+	var signs waterfall.Signs
+	for _, view := range views {
+		signs.Add(view.chart.Signs)
+	}
+	body := []template.HTML{render("legend", w.links.texts(signs.Legend()))}
+	for _, view := range views {
+		body = append(body, render("trace", view))
+	}
 	return section{
 		Title:    "Waterfalls",
-		Subtitle: counts.Subtitle(order) + " · click a span for its details",
+		Subtitle: order + " · click a span for its details",
 		Body:     body,
-		LeftOut:  leftOut(w.wanted-len(traces), "more waterfall"),
+		LeftOut:  leftOut(w.wanted-len(views), "more waterfall"),
 	}
 }
 

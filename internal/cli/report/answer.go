@@ -47,7 +47,7 @@ func (r *Report) WhatFailed() Answer {
 		sentence := page.Dim.Textf("The table of errors has %s.", termtext.Count(more, "more kind"))
 		findings = append(findings, Finding{Sentence: sentence})
 	}
-	return Answer{r.failureHeadline(), findings}
+	return Answer{r.failureHeadline(), append(findings, r.contrastFindings("failed")...)}
 }
 
 func (r *Report) failureHeadline() page.Text {
@@ -141,6 +141,7 @@ func (r *Report) WhatWasSlow() Answer {
 	for _, trace := range first(r.bySlowness, 1) {
 		answer.Findings = append(answer.Findings, r.slowestFinding(trace))
 	}
+	answer.Findings = append(answer.Findings, r.contrastFindings("slowest")...)
 	for _, kind := range first(r.HotSpots, 1) {
 		if finding, isTelling := r.hotSpotFinding(kind); isTelling {
 			answer.Findings = append(answer.Findings, finding)

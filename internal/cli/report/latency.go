@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/spanmark/spanmark/internal/analysis/compare"
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
 )
 
@@ -15,11 +16,10 @@ type Latency struct {
 	P50, P95, Max time.Duration
 	// Samples has the quickest first.
 	Samples []Sample
-	// SlowestTrace is the id of the last sample's trace.
+	// SlowestTrace is the id of the slowest sample's trace.
 	SlowestTrace string
 
-	total   time.Duration
-	slowest spantree.Span
+	total time.Duration
 }
 
 // A Sample is the time of one request.
@@ -30,32 +30,31 @@ type Sample struct {
 
 // Latencies ranks the kinds of request by their total time. If the tree has only
 // tracks, the spans directly under those stand for requests.
-func (r *Report) Latencies() []Latency {
-	var table rows[Name, Latency]
-	add := func(s spantree.Span, d time.Duration, failed bool) {
-		l := table.at(nameOf(s))
-		if len(l.Samples) == 0 || d > l.Max {
-			l.Name, l.Max, l.slowest = nameOf(s), d, s
+func (r *Report) Latencies() (latencies []Latency) {
+	for _, kind := range r.side.Kinds() {
+		latencies = append(latencies, LatencyOf(r.side, kind))
+	}
+	slices.SortStableFunc(latencies, func(a, b Latency) int {
+		return cmp.Or(cmp.Compare(b.total, a.total), a.compare(b.Name))
+	})
+	return latencies
+}
+
+// LatencyOf has no samples if the side lacks the kind.
+func LatencyOf(side *compare.Side, kind *compare.Path) Latency {
+	figures := side.Figures(kind)
+	l := Latency{Name: Name(kind.Name), P50: figures.P50, P95: figures.P95}
+	for _, request := range side.Requests(kind) {
+		l.Samples = append(l.Samples, Sample{request.Duration, request.Failed, isOpen(request.Root)})
+		l.total = spantree.Add(l.total, request.Duration)
+		if len(l.Samples) == 1 || request.Duration > l.Max {
+			l.Max, l.SlowestTrace = request.Duration, traceID(request.Root)
 		}
-		l.Samples = append(l.Samples, Sample{d, failed, isOpen(s)})
-		l.total = spantree.Add(l.total, d)
 	}
-	for _, trace := range r.bySlowness[:r.Summary.Traces] {
-		add(trace.Root(), trace.Duration(), trace.Failed())
-	}
-	if r.Summary.Traces == 0 {
-		for _, track := range r.bySlowness {
-			for s := range track.Root().Children() {
-				if !synthetic(s) && !s.IsPartOfParent() {
-					add(s, s.Duration(), errorsIn(s) > 0)
-				}
-			}
-		}
-	}
-	for _, l := range table.all {
-		slices.SortFunc(l.Samples, func(a, b Sample) int { return cmp.Compare(a.Duration, b.Duration) })
-		l.P50, l.P95 = percentile(l.Samples, 50).Duration, percentile(l.Samples, 95).Duration
-		l.SlowestTrace = traceID(l.slowest)
-	}
-	return table.ranked(func(a, b *Latency) int { return cmp.Or(cmp.Compare(b.total, a.total), a.compare(b.Name)) })
+	return l
+}
+
+// SortSamples puts the quickest first.
+func SortSamples(samples []Sample) {
+	slices.SortFunc(samples, func(a, b Sample) int { return cmp.Compare(a.Duration, b.Duration) })
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 
+	"github.com/spanmark/spanmark/internal/analysis/compare"
 	"github.com/spanmark/spanmark/internal/analysis/explain"
 	"github.com/spanmark/spanmark/internal/analysis/slowphase"
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
@@ -32,6 +33,8 @@ type Report struct {
 	Crashes       []Crash       `json:"crashes"`
 	SlowPhases    []SlowPhase   `json:"slow_phases"`
 	HotSpots      []HotSpots    `json:"hot_spots"`
+	Contrasts     []Contrast    `json:"contrasts"`
+	Repeats       []Repeat      `json:"repeats"`
 	Functions     []Function    `json:"functions"`
 	ClassLoaders  []ClassLoader `json:"class_loaders"`
 	Failures      []Failure     `json:"errors"`
@@ -39,6 +42,7 @@ type Report struct {
 	ClockShifts   []ClockShift  `json:"clock_shifts"`
 
 	options  Options
+	side     *compare.Side
 	idDigits int
 	// bySlowness has the requests, and then the tracks.
 	bySlowness []spantree.Trace
@@ -79,6 +83,7 @@ func New(t *spantree.Tree, verdicts []slowphase.Verdict, opt Options) *Report {
 		spantree.FailedFirst(traces)
 	}
 	hasRequests := tracks < len(traces)
+	side := compare.NewSide(t, new(compare.Paths))
 	r := &Report{
 		Summary: Summary{
 			Spans:    t.Len(),
@@ -93,12 +98,15 @@ func New(t *spantree.Tree, verdicts []slowphase.Verdict, opt Options) *Report {
 		Crashes:       crashes(t),
 		SlowPhases:    slowPhases(verdicts),
 		HotSpots:      hotSpots(t),
+		Contrasts:     contrasts(side),
+		Repeats:       repeats(side),
 		Functions:     functions(t),
 		ClassLoaders:  classLoaders(t),
 		Failures:      failures(t),
 		ClockShifts:   clockShifts(t),
 		options:       opt,
-		idDigits:      idDigits(t),
+		side:          side,
+		idDigits:      IDDigits(t),
 		bySlowness:    bySlowness,
 	}
 	if opt.By != "" {
@@ -115,8 +123,11 @@ func New(t *spantree.Tree, verdicts []slowphase.Verdict, opt Options) *Report {
 }
 
 // WriteJSON writes the report as one JSON object.
-func (r *Report) WriteJSON(w io.Writer) error {
-	b, err := json.Marshal(r, json.Deterministic(true),
+func (r *Report) WriteJSON(w io.Writer) error { return WriteJSON(w, r) }
+
+// WriteJSON writes a value in the way of all the command's JSON.
+func WriteJSON[T any](w io.Writer, value *T) error {
+	b, err := json.Marshal(value, json.Deterministic(true),
 		jsonv1.FormatDurationAsNano(true), jsontext.AllowInvalidUTF8(true), jsontext.WithIndent("  "))
 	if err != nil {
 		return err
@@ -174,8 +185,8 @@ func (r *rows[K, V]) at(key K) *V {
 	return v
 }
 
-func (r *rows[K, V]) ranked(compare func(a, b *V) int) []V {
-	slices.SortStableFunc(r.all, compare)
+func (r *rows[K, V]) ranked(order func(a, b *V) int) []V {
+	slices.SortStableFunc(r.all, order)
 	list := make([]V, len(r.all))
 	for i, v := range r.all {
 		list[i] = *v

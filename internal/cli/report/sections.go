@@ -40,6 +40,8 @@ func (r *Report) Sections(top int) []page.Section {
 		w.standstills(),
 		w.clockShifts(),
 		timeSpent(),
+		w.contrasts(),
+		w.repeats(),
 		w.hotSpots(),
 		w.failures(),
 		w.slowPhases(),
@@ -86,13 +88,15 @@ func (w writer) service(name string) page.Text {
 	return page.Dim.Text(name)
 }
 
-// shortID returns as much of a trace id as --trace needs to find it.
-func (r *Report) shortID(id string) string {
+// ShortID returns as much of a trace id as --trace needs to find it, given [IDDigits].
+func ShortID(id string, digits int) string {
 	if low, ok := strings.CutPrefix(id, "0000000000000000"); ok {
 		return low
 	}
-	return id[:r.idDigits]
+	return id[:digits]
 }
+
+func (r *Report) shortID(id string) string { return ShortID(id, r.idDigits) }
 
 // traceCell names a trace in a table.
 func (r *Report) traceCell(style page.Style, id string) page.Text {

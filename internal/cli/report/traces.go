@@ -108,9 +108,9 @@ func bottleneck(trace spantree.Trace) *Bottleneck {
 	}
 }
 
-// idDigits returns how many hex digits tell the traces apart. Some tracers begin
+// IDDigits returns how many hex digits tell the traces apart. Some tracers begin
 // an id with the time. Ids of 64 bits do not count, since they are shown whole.
-func idDigits(t *spantree.Tree) int {
+func IDDigits(t *spantree.Tree) int {
 	var highs []uint64
 	for _, trace := range t.Traces() {
 		if id := trace.ID(); binary.BigEndian.Uint64(id[:]) != 0 {

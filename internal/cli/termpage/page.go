@@ -203,21 +203,61 @@ func (p *Page) Flush() error { return p.w.Flush() }
 
 // Wrap writes text after an indent, on as many lines as its words need.
 func (p *Page) Wrap(indent string, style Style, text string) {
-	var line Text
+	var words Text
 	for word := range strings.FieldsSeq(text) {
-		next := style.Text(" " + word)
-		if len(line) > 0 && line.Width()+next.Width() <= p.width {
-			line[0].text += next[0].text
-			continue
-		}
-		if len(line) > 0 {
+		words = append(words, style.Text(word+" ")...)
+	}
+	p.Prose(indent, words)
+}
+
+// Prose is [Page.Wrap] for text in several styles.
+func (p *Page) Prose(indent string, text Text) {
+	var line Text
+	for _, word := range text.words() {
+		if len(line) > 0 && line.Width()+1+word.Width() > p.width {
 			p.Line(line)
+			line = nil
 		}
-		line = style.Text(indent + word)
+		if len(line) == 0 {
+			line = line.joined(Piece{text: indent, style: word[0].style})
+		} else {
+			line = line.joined(Piece{text: " ", style: word[0].style})
+		}
+		for _, piece := range word {
+			line = line.joined(piece)
+		}
 	}
 	if len(line) > 0 {
 		p.Line(line)
 	}
+}
+
+// words splits a text at its spaces. A word may have several styles.
+func (t Text) words() (words []Text) {
+	isInWord := false
+	for _, piece := range t {
+		for i, part := range strings.Split(piece.text, " ") {
+			isInWord = isInWord && i == 0
+			if part == "" {
+				continue
+			}
+			if !isInWord {
+				words = append(words, nil)
+			}
+			words[len(words)-1] = append(words[len(words)-1], Piece{text: part, style: piece.style})
+			isInWord = true
+		}
+	}
+	return words
+}
+
+// joined appends a piece, as part of the last if that has its style.
+func (t Text) joined(next Piece) Text {
+	if last := len(t) - 1; last >= 0 && t[last].style == next.style {
+		t[last].text += next.text
+		return t
+	}
+	return append(t, next)
 }
 
 // Fold writes all of text after an indent, with its own line breaks. A line that is too

@@ -28,13 +28,15 @@ func (s Section) Subtitle(remark string) string {
 	return termtext.Number(s.Shown) + " of " + termtext.Number(s.All) + ", " + remark
 }
 
-// A Paragraph has Items or Words. A line may end between two of either.
+// A Paragraph has Items, Words or Prose. A line may end between two items or words.
 type Paragraph struct {
 	Items []Text
+	// Prose is words in several styles.
+	Prose Text
 
 	Words string
 	Style Style
-	// Indented says that the words belong to the paragraph above.
+	// Indented says that it belongs to the paragraph above.
 	Indented bool
 	// Trace is the id of the trace that the words name, if they do.
 	Trace string
@@ -58,6 +60,9 @@ func (p *Page) Paragraph(paragraph Paragraph) {
 	if paragraph.Indented {
 		indent = "  "
 	}
-	p.Flow(" · ", paragraph.Items...)
+	for _, line := range Pack(p.width-len(indent), " · ", paragraph.Items...) {
+		p.Line(Space(len(indent)), line)
+	}
+	p.Prose(indent, paragraph.Prose)
 	p.Wrap(indent, paragraph.Style, paragraph.Words)
 }

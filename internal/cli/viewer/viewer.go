@@ -146,6 +146,23 @@ func (s *Server) Link(i int) string {
 	return s.viewer + "/from-url/" + url.QueryEscape(s.URL(i)) + "/marker-chart/"
 }
 
+// ComparisonLink returns the address that opens the difference between two profiles, in the call
+// trees of their threads with an index.
+func (s *Server) ComparisonLink(thread int) string {
+	query := url.Values{}
+	for i := range s.profiles {
+		// Without a version, the viewer would take the number for one in an older form.
+		own := fmt.Sprintf("%s/from-url/%s/calltree/?thread=%d&v=%d", s.viewer, url.QueryEscape(s.URL(i)), thread, urlVersion)
+		query.Add("profiles[]", own)
+	}
+	// The viewer adds the difference as a third thread.
+	return fmt.Sprintf("%s/compare/calltree/?%s&invertCallstack&thread=%d&v=%d",
+		s.viewer, query.Encode(), len(s.profiles), urlVersion)
+}
+
+// urlVersion is that of the viewer's addresses. A later viewer upgrades them.
+const urlVersion = 17
+
 // Fetched is closed once a whole profile has been sent. The server goes on,
 // since reloading the page fetches it again.
 func (s *Server) Fetched() <-chan struct{} { return s.fetched }

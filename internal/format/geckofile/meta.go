@@ -24,6 +24,8 @@ const (
 	MaxLanes = 1000
 	// MaxBands is how many traces get a band of the Marker Chart. Their numbers have two digits.
 	MaxBands = 99
+	// CriticalPathThread is the index of the thread "Critical path".
+	CriticalPathThread = 1
 )
 
 // Meta is a profile's metadata. It comes first in the file.

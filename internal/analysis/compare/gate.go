@@ -1,0 +1,44 @@
+package compare
+
+import (
+	"slices"
+	"time"
+)
+
+// Percentile returns P50, P95 or P99.
+func (f Figures) Percentile(percent int) time.Duration {
+	return map[int]time.Duration{50: f.P50, 95: f.P95, 99: f.P99}[percent]
+}
+
+// CanBeJudged reports whether a kind has enough requests on both sides for any change to be sure.
+func (c *Comparison) CanBeJudged(k *KindChange) bool {
+	allSlower := rankTest(sample{values: ascending(0, k.Before.Count)}, sample{values: ascending(k.Before.Count, k.After.Count)})
+	return c.family.isSure(allSlower)
+}
+
+func ascending(from, count int) []float64 {
+	values := make([]float64, count)
+	for i := range values {
+		values[i] = float64(from + i)
+	}
+	return values
+}
+
+// IsSurelySlower reports whether a percentile of a kind has grown by more than chance explains. The kind
+// must have a finding that it is slower. Either that percentile's own test agrees, or the median is
+// over the limit too.
+func (k *KindChange) IsSurelySlower(percent int, isMedianOver bool) bool {
+	const agrees = 0.1 // The test is of both directions, so this is one in twenty.
+	isSlowdown := func(f *Finding) bool { return f.IsRegression() && !f.isAboutFailures() }
+	if !slices.ContainsFunc(k.Findings, isSlowdown) {
+		return false
+	}
+	limit := pooled(k.times[0], k.times[1]).percentile(percent)
+	own := fisher(k.times[0].above(limit), k.times[1].above(limit))
+	return isMedianOver || own.isUp && own.p <= agrees
+}
+
+// IsSurelyFailing reports whether a kind has a finding that more fails.
+func (k *KindChange) IsSurelyFailing() bool {
+	return slices.ContainsFunc(k.Findings, func(f *Finding) bool { return f.Change == Failing })
+}
