@@ -17,6 +17,8 @@ type sum struct {
 	time time.Duration
 	// A kind that waits knows its longest wait and its longest task.
 	wait, task task
+	// causes, which may be nil, divides time further. Its kinds are [Cause.Words].
+	causes *tally
 }
 
 // A task is a span, with the time that it ran inside the judged one.
@@ -52,6 +54,7 @@ func (t *tally) add(more sum) {
 	}
 	s.time = spantree.Add(s.time, more.time)
 	s.wait, s.task = longer(s.wait, more.wait), longer(s.task, more.task)
+	s.addCauses(more.causes)
 	if s.beats(t.leader) {
 		t.leader = s
 	}
@@ -84,11 +87,12 @@ func (w *walker) blame(s spantree.Span) Blame {
 	below := w.tallyBelow(s)
 	w.done[s.Index()] = below
 	winner := below.leader
-	own := sum{kind: Unattributed, time: s.SelfTime()}
+	own := sum{kind: Unattributed, time: s.OwnTime()}
 	if winner == nil || !w.excluded(Unattributed) && own.time > winner.time {
+		own.causes = w.causesIn(s, own.time)
 		winner = &own
 	}
-	b := Blame{Phase: winner.kind, Time: winner.time}
+	b := Blame{Phase: winner.kind, Time: winner.time, Cause: winner.mainCause()}
 	longest := winner.task
 	if longest.time == 0 && winner.wait.time > 0 {
 		longest = w.longestBeside(winner.wait.span)
@@ -109,21 +113,22 @@ func (w *walker) tallyBelow(top spantree.Span) *tally {
 // are still to be counted.
 func (w *walker) count(t *tally, s spantree.Span, window spantree.Window) bool {
 	awaited := window.Duration()
-	if awaited == 0 {
+	if awaited == 0 || s.IsPartOfParent() {
 		return false
 	}
 	phase := sum{kind: w.kindOf(s)}
 	waits := w.waits(phase.kind)
 	for child := range s.Children() {
 		w.steps++
-		if waits && !child.Detached() {
+		if waits && !child.Detached() && !child.IsPartOfParent() {
 			phase.task = longer(phase.task, task{child, window.Overlap(child.Interval())})
 		}
 	}
 	if waits {
 		phase.time, phase.wait = awaited, task{s, awaited}
 	} else {
-		phase.time = window.SelfTime(s)
+		phase.time = window.OwnTime(s)
+		phase.causes = w.causesIn(s, phase.time)
 	}
 	if !w.excluded(phase.kind) {
 		t.add(phase)
@@ -156,7 +161,7 @@ func (w *walker) longestBeside(wait spantree.Span) task {
 	parent, _ := wait.Parent()
 	for s := range parent.Children() {
 		ranBeside := s.Interval().Clip(wait.Interval()).Duration() > 0
-		if ranBeside && !s.Detached() && !w.waits(w.kindOf(s)) {
+		if ranBeside && !s.Detached() && !s.IsPartOfParent() && !w.waits(w.kindOf(s)) {
 			longest = longer(longest, task{s, s.Interval().Clip(parent.Interval()).Duration()})
 		}
 	}
