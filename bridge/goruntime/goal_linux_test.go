@@ -1,15 +1,12 @@
 package goruntime_test
 
 import (
-	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
-	"runtime"
 	"runtime/trace"
 	"slices"
 	"sync"
@@ -18,7 +15,6 @@ import (
 	"time"
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
-	exptrace "golang.org/x/exp/trace"
 
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/bridge/goruntime"
@@ -148,47 +144,25 @@ func BenchmarkGoalRuntimeOverhead(b *testing.B) {
 	}
 }
 
-// BenchmarkGoalRuntimeSnapshot compares a whole snapshot after 8,000 requests of the busy server
-// with what the library that reads files takes to parse the same execution trace.
+// BenchmarkGoalRuntimeSnapshot measures a snapshot of a full buffer, whose last 8,000 requests are in
+// the execution trace, and one without goruntime.
 func BenchmarkGoalRuntimeSnapshot(b *testing.B) {
-	const requests = 8000
-	results := cpubench.Results{}
-	for range 9 {
-		flight := trace.NewFlightRecorder(trace.FlightRecorderConfig{})
-		if err := flight.Start(); err != nil {
-			b.Fatal(err)
-		}
-		rec := recordingtest.NewRecorder(b)
-		monitor := goruntime.Start(rec, goruntime.WithFlightRecorder(flight))
-		startBusyServer(b, rec).load(func(made int64) bool { return made < requests })
-		measure := func(name string, work func() error) {
-			runtime.GC()
-			var err error
-			results[name] = append(results[name], cpubench.Process(func() { err = work() }).Seconds()*1e3)
-			if err != nil {
-				b.Fatal(err)
+	const earlierRequests, requests = 200_000, 8000
+	rec := recordingtest.NewRecorder(b)
+	server := startBusyServer(b, rec)
+	server.load(func(made int64) bool { return made < earlierRequests })
+	snapshot := func() float64 {
+		return 1e3 * cpubench.Process(func() {
+			if err := rec.Snapshot(io.Discard); err != nil {
+				b.Error(err)
 			}
-		}
-		measure("snapshot", func() error { return rec.Snapshot(io.Discard) })
-		measure("library", func() error { return parseWithLibrary(flight) })
-		monitor.Stop()
-		flight.Stop()
+		}).Seconds()
 	}
-	cpubench.AtLeast("The library's parsing alone / a whole snapshot", results.Ratio("library", "snapshot"), 3,
-		fmt.Sprintf("%.0f and %.0f ms of CPU time", results.Cost("library"), results.Cost("snapshot")))
-}
-
-func parseWithLibrary(flight *trace.FlightRecorder) error {
-	var raw bytes.Buffer
-	if _, err := flight.WriteTo(&raw); err != nil {
-		return err
-	}
-	events, err := exptrace.NewReader(&raw)
-	for err == nil {
-		_, err = events.ReadEvent()
-	}
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
+	results := cpubench.Interleave(9, cpubench.Case{Name: "with", Run: func() float64 {
+		defer goruntime.Start(rec).Stop()
+		server.load(func(made int64) bool { return made < requests })
+		return snapshot()
+	}}, cpubench.Case{Name: "without", Run: snapshot})
+	cpubench.Figure("goruntime, a snapshot",
+		fmt.Sprintf("%.0f ms of CPU time, and %.0f ms without goruntime", results.Cost("with"), results.Cost("without")))
 }

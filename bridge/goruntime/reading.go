@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
+	"github.com/spanmark/spanmark/internal/format/gotrace/window"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 )
 
@@ -64,7 +65,7 @@ func (r *reading) note(recorded record.Span) {
 func (r *reading) chooseTargets() {
 	r.host.VisitSpans(max(r.since, r.lastSnapshot), func(s record.Span) {
 		_, isWanted := r.traces[s.IDs().Trace]
-		if isWanted || r.isSnapshot() && (s.End() == 0 || s.End() > r.lastSnapshot) {
+		if isWanted || r.isSnapshot() && (s.End() == 0 || s.End() > max(r.since, r.lastSnapshot)) {
 			r.note(s)
 		}
 	})
@@ -93,12 +94,30 @@ func (r *reading) dueAt(open *span) int64 {
 	return open.unexplainedFrom() + (r.reach-int64(time.Second))/3
 }
 
-func (r *reading) run() error {
+// begin chooses the targets, and returns the window unless there is no need for it.
+func (r *reading) begin() (*window.Window, error) {
+	if !r.isSnapshot() {
+		r.chooseTargets()
+		if len(r.targets) == 0 {
+			return nil, nil
+		}
+		return r.readWindow()
+	}
 	w, err := r.readWindow()
-	if err != nil {
+	if err == nil {
+		r.since = w.Start() // The buffer may go back much further.
+		r.chooseTargets()
+	}
+	return w, err
+}
+
+func (r *reading) run() error {
+	w, err := r.begin()
+	if w == nil {
 		return err
 	}
 	r.reach = max(r.until-w.Start(), leastReach)
+	r.from = max(r.from, w.Start())
 	found, err := r.scan(w)
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package goruntime
 
 import (
 	"slices"
+	"time"
 
 	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 	"github.com/spanmark/spanmark/internal/format/gotrace/window"
@@ -18,7 +19,7 @@ type findings struct {
 // scan picks the events that bear on the targets, and adds the spans that those events touch.
 func (r *reading) scan(w *window.Window) (findings, error) {
 	busy := r.busyPeriods()
-	query := window.Query{From: r.from, Until: r.until, Goroutines: map[int64]bool{}, AllRanges: r.isSnapshot()}
+	query := window.Query{From: r.from, Until: r.lastOfNote(), Goroutines: map[int64]bool{}, AllRanges: r.isSnapshot()}
 	for goroutine := range busy {
 		query.Goroutines[goroutine] = true
 	}
@@ -46,7 +47,7 @@ func (r *reading) scan(w *window.Window) (findings, error) {
 	window.Sort(events)
 
 	r.host.VisitSpans(r.from, func(s record.Span) {
-		if s.End() != 0 && s.End() < r.from {
+		if s.End() != 0 && s.End() < query.From || s.Start() > query.Until {
 			return
 		}
 		_, isWanted := r.traces[s.IDs().Trace]
@@ -55,6 +56,20 @@ func (r *reading) scan(w *window.Window) (findings, error) {
 		}
 	})
 	return findings{events, result.Ranges()}, nil
+}
+
+// lastOfNote returns the time after which no event bears on a target.
+func (r *reading) lastOfNote() int64 {
+	// An assist or a pause can go on past the end of a span that another goroutine ends.
+	const margin = int64(10 * time.Millisecond)
+	if r.isSnapshot() {
+		return r.until
+	}
+	var lastEnd int64
+	for _, s := range r.targets {
+		lastEnd = max(lastEnd, s.end)
+	}
+	return min(lastEnd, r.until-margin) + margin
 }
 
 // A period is a time from start to end.

@@ -102,10 +102,7 @@ func (s *source) explain(chosen choice) (left outcome) {
 		}
 	}()
 	r := &reading{source: s, choice: chosen, until: clock.Now().Unix(), spans: map[record.IDs]*span{}}
-	r.chooseTargets()
-	if len(r.targets) > 0 || chosen.isSnapshot() {
-		s.report(r.run())
-	}
+	s.report(r.run())
 	return r.outcome()
 }
 

@@ -35,8 +35,7 @@ func (w *Window) Scan(q Query) (*Result, error) {
 		s.mayBeWanted[uint8(goroutine)] = true
 	}
 	for i, g := range w.generations {
-		isOver := i+1 < len(w.generations) && w.generations[i+1].start() < q.From
-		if isOver || g.start() > q.Until {
+		if g.timeOf(g.lastTick) < q.From || g.start() > q.Until {
 			continue
 		}
 		s.generation, s.wantsStates = g, i == 0 && g.start() >= q.From

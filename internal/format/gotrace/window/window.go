@@ -31,10 +31,13 @@ type generation struct {
 	// threads has the batches of each thread, in order.
 	threads                     map[uint64][]batch
 	strings, stacks, cpuSamples [][]byte
-	// firstTick is the time of its first batch. At the tick syncTick it was the Unix time syncTime.
-	firstTick, syncTick uint64
-	syncTime            int64
-	nanosATick          float64
+	// firstTick and lastTick are the times of its first batch and of its tables, which follow
+	// all events. Those can go on for a while after the next generation has begun.
+	firstTick, lastTick uint64
+	// At the tick syncTick it was the Unix time syncTime.
+	syncTick   uint64
+	syncTime   int64
+	nanosATick float64
 
 	// These are filled when they are first needed.
 	texts       map[uint64]string
@@ -126,7 +129,7 @@ func (w *Window) generation(number uint64) *generation {
 }
 
 func (g *generation) add(thread uint64, b batch) {
-	g.firstTick = min(g.firstTick, b.tick)
+	g.firstTick, g.lastTick = min(g.firstTick, b.tick), max(g.lastTick, b.tick)
 	switch content := b.data[1:]; b.data[0] {
 	case evStrings:
 		g.strings = append(g.strings, content)

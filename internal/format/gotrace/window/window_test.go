@@ -143,6 +143,44 @@ func TestAScanOfPartOfAGenerationFindsWhatTheWholeHasThere(t *testing.T) {
 	}
 }
 
+func TestNoEventIsLostWhereGenerationsOverlap(t *testing.T) {
+	flight := trace.NewFlightRecorder(trace.FlightRecorderConfig{MinAge: time.Hour, MaxBytes: 1 << 30})
+	if err := flight.Start(); err != nil {
+		t.Fatal(err)
+	}
+	defer flight.Stop()
+	var raw bytes.Buffer
+	done := make(chan error, 1)
+	go func() {
+		for range 30 {
+			_, _ = flight.WriteTo(io.Discard) // Each call ends a generation.
+		}
+		_, err := flight.WriteTo(&raw)
+		done <- err
+	}()
+	for len(done) == 0 {
+		time.Sleep(time.Microsecond)
+	}
+	w, err := window.Parse(raw.Bytes())
+	if err = errors.Join(err, <-done); err != nil {
+		t.Fatal(err)
+	}
+	between := func(from, until int64) []inside.Event {
+		own := map[int64]bool{proc.Goroutine(): true}
+		result, err := w.Scan(window.Query{From: from, Until: until, Goroutines: own})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return result.Events
+	}
+	all := between(w.Start()+1, math.MaxInt64)
+	for _, e := range all[:min(len(all), 3000)] {
+		if !slices.Contains(between(e.Time-1000, e.Time+1000), e) {
+			t.Fatalf("a scan of its own time lacks %+v", e)
+		}
+	}
+}
+
 func TestAnotherVersionIsNamedAndDamageCausesNoPanic(t *testing.T) {
 	_, err := window.Parse([]byte("go 1.99 trace\x00\x00\x00"))
 	if !strings.Contains(fmt.Sprint(err), "go 1.99 trace") {
