@@ -269,7 +269,7 @@ func TestDiffTakesFiltersAndRedaction(t *testing.T) {
 		}
 	}
 	r := spanmark(t, "", "diff", "--where", "tenant=t4", "before", "after").want(t, 0)
-	if !strings.HasPrefix(r.stdout, "Nothing changed") {
+	if !strings.HasPrefix(r.stdout, "No kind of request changed") {
 		t.Errorf("for another tenant: %s", r.stdout)
 	}
 	spanmark(t, "", "diff", "--service", "none", "before", "after").want(t, 1, "before: no trace matches")

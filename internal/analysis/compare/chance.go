@@ -46,6 +46,12 @@ type proportion struct{ some, all int }
 
 func (p proportion) share() float64 { return float64(p.some) / float64(max(p.all, 1)) }
 
+// unlikeness grows with the gap between two shares, and more so where both are small: 30% beside
+// none tells more than 70% beside 35%.
+func unlikeness(more, fewer float64) float64 {
+	return (more - fewer) / math.Sqrt(max(more+fewer, 1e-9))
+}
+
 // proportions makes Fisher's exact test.
 func (f *family) proportions(a, b proportion) outcome {
 	some := a.some + b.some

@@ -57,13 +57,13 @@ func Diff(before, after *Side) *Comparison {
 			candidates = append(candidates, c.testPath(p, kind)...)
 		}
 	}
-	c.Findings = c.choose(candidates)
+	c.Findings = c.choose(slices.Clone(candidates))
 	for _, f := range c.Findings {
 		f.Kind.Findings = append(f.Kind.Findings, f)
 		c.illustrate(f)
 	}
 	c.explainByAttributes()
-	c.Suspects = c.suspects()
+	c.Suspects = c.suspects(candidates)
 	c.rankKinds()
 	return c
 }

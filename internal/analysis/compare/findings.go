@@ -184,7 +184,7 @@ func (f *Finding) describe(samples [2]sample) {
 	for _, percent := range []int{0, 25, 50, 90, 95, 99, 100} {
 		limit := low.percentile(percent)
 		more, fewer := high.above(limit).share(), low.above(limit).share()
-		if unlike := math.Sqrt(more) - math.Sqrt(fewer); unlike > best {
+		if unlike := unlikeness(more, fewer); unlike > best {
 			best, affected, f.limit = unlike, (more-fewer)/(1-fewer), limit
 		}
 	}
@@ -311,9 +311,26 @@ func (c *Comparison) explainByAttributes() {
 		}
 		affected := c.After.telling(f, true)
 		var tests family
-		search := c.After.searchTraits(&tests, affected, without(c.After.kinds[f.Kind.Path], affected), false)
-		f.Traits = search.sure(&tests)
+		search := c.After.searchTraits(&tests, affected, without(c.After.exposed(f), affected), false)
+		f.Traits = slices.DeleteFunc(search.sure(&tests, f.isAboutFailures()), func(t Trait) bool {
+			return t.Among-t.AmongOthers < explainingGap
+		})
 	}
+}
+
+// explainingGap is by how much more of the affected requests must have a trait, for it to be offered as the reason.
+const explainingGap = 0.5
+
+// exposed returns the requests that a finding could have affected. Others would differ in all that comes with their paths.
+func (s *Side) exposed(f *Finding) (numbers []int32) {
+	path := cmp.Or(f.Path, f.Kind.Path)
+	if f.Change == New || f.Change == MoreOften {
+		path = path.Parent
+	}
+	for _, v := range s.visitsOf(path) {
+		numbers = append(numbers, v.request)
+	}
+	return numbers
 }
 
 // without returns the numbers of all that are not among some.

@@ -43,16 +43,14 @@ type Path struct {
 	Parent, Kind *Path
 	// index numbers the paths, each after its parent.
 	index int
+	// depth counts the steps before this one.
+	depth int
 }
 
 // Steps returns at most so many of the last steps, and how many come before those.
 func (p *Path) Steps(most int) (steps []Step, earlier int) {
-	for ; p != nil; p = p.Parent {
-		if len(steps) < most {
-			steps = append(steps, p.Step)
-		} else {
-			earlier++
-		}
+	for ; p != nil && len(steps) < most; p = p.Parent {
+		steps, earlier = append(steps, p.Step), p.depth
 	}
 	slices.Reverse(steps)
 	return steps, earlier
@@ -77,7 +75,7 @@ func (ps *Paths) below(parent *Path, step Step) *Path {
 	p := &Path{Step: step, Parent: parent, index: len(ps.all)}
 	p.Kind = p
 	if parent != nil {
-		p.Kind = parent.Kind
+		p.Kind, p.depth = parent.Kind, parent.depth+1
 	}
 	if ps.byKey == nil {
 		ps.byKey = map[pathKey]*Path{}

@@ -41,7 +41,8 @@ const (
 	leastUnsureFactor = 2
 )
 
-func (c *Comparison) suspects() (suspects []Suspect) {
+// suspects takes all candidates for findings, sure or not.
+func (c *Comparison) suspects(candidates []*Finding) (suspects []Suspect) {
 	indexOf := map[string]int{}
 	blame := func(service string, e Evidence) {
 		i, isKnown := indexOf[service]
@@ -69,9 +70,9 @@ func (c *Comparison) suspects() (suspects []Suspect) {
 			})
 		}
 	}
-	for _, f := range c.Findings {
-		if service, weight := f.culprit(); weight > 0 {
-			blame(service, Evidence{Finding: f, IsSure: true, blame: weight})
+	for _, f := range candidates {
+		if service, weight := c.culprit(f); weight > 0 {
+			blame(service, Evidence{Finding: f, IsSure: c.family.isSure(f.outcome), blame: weight})
 		}
 	}
 
@@ -103,7 +104,7 @@ func (p *placeChange) culprit(around map[string][]*placeChange) string {
 
 // culprit returns the service in which a failure begins, or that makes more or fewer calls, with a
 // weight like that of a place. A request that fails counts as ten times its time.
-func (f *Finding) culprit() (service string, weight float64) {
+func (c *Comparison) culprit(f *Finding) (service string, weight float64) {
 	const failureWeight = 10
 	switch {
 	case f.Path == nil || f.isAboutTime() || f.Change == FailingLess:
@@ -111,5 +112,7 @@ func (f *Finding) culprit() (service string, weight float64) {
 	case f.Change == Failing:
 		return f.Path.Service, failureWeight * (f.After - f.Before) * float64(f.Kind.Before.P50)
 	}
-	return f.Path.Parent.Service, math.Abs(float64(f.mean))
+	passing := len(c.Before.visitsOf(f.Path.Parent)) + len(c.After.visitsOf(f.Path.Parent))
+	all := f.Kind.Before.Count + f.Kind.After.Count
+	return f.Path.Parent.Service, math.Abs(float64(f.mean)) * float64(all) / float64(passing)
 }

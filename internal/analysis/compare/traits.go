@@ -48,11 +48,7 @@ func Contrasts(s *Side) (contrasts []Contrast) {
 		add(kind, false, s.slowOnes(numbers))
 	}
 	for i := range contrasts {
-		contrasts[i].Traits = searches[i].sure(&tests)
-		if contrasts[i].IsAboutFailures {
-			contrasts[i].Traits = slices.DeleteFunc(contrasts[i].Traits, saysThatItFailed)
-		}
-		contrasts[i].Traits = contrasts[i].Traits[:min(len(contrasts[i].Traits), maxTraits)]
+		contrasts[i].Traits = searches[i].sure(&tests, contrasts[i].IsAboutFailures)
 	}
 	return slices.DeleteFunc(contrasts, func(c Contrast) bool { return len(c.Traits) == 0 })
 }
@@ -82,24 +78,32 @@ const (
 // A traitSearch has the candidates, which are sure or not once all tests are counted.
 type traitSearch []Trait
 
-func (candidates traitSearch) sure(tests *family) []Trait {
-	traits := slices.DeleteFunc(candidates, func(t Trait) bool { return !tests.isSure(t.outcome) })
+// sure returns the most telling traits. Among equals, the calls that make a request slow come before the
+// attributes that they bring with them. The calls of a failed one are rather its retries, and come last.
+func (candidates traitSearch) sure(tests *family, isAboutFailures bool) []Trait {
+	traits := slices.DeleteFunc(candidates, func(t Trait) bool {
+		return !tests.isSure(t.outcome) || isAboutFailures && saysThatItFailed(t)
+	})
+	lateness := func(t Trait) int { return either((t.Path != nil) == isAboutFailures, 1, 0) }
 	slices.SortFunc(traits, func(a, b Trait) int {
 		return cmp.Or(
-			cmp.Compare(b.Among-b.AmongOthers, a.Among-a.AmongOthers),
-			cmp.Compare(a.Key, b.Key), // So calls come before the attributes that they bring with them.
+			cmp.Compare(b.unlikeness(), a.unlikeness()),
+			cmp.Compare(lateness(a), lateness(b)), cmp.Compare(a.Key, b.Key),
 			cmp.Compare(a.Service, b.Service), cmp.Compare(a.Value, b.Value), cmp.Compare(a.pathIndex(), b.pathIndex()),
 		)
 	})
 	// An attribute that is passed from service to service is one trait.
 	type keyAndValue struct{ key, value string }
 	seen := map[keyAndValue]bool{}
-	return slices.DeleteFunc(traits, func(t Trait) bool {
+	traits = slices.DeleteFunc(traits, func(t Trait) bool {
 		isRepeat := t.Path == nil && seen[keyAndValue{t.Key, t.Value}]
 		seen[keyAndValue{t.Key, t.Value}] = true
 		return isRepeat
 	})
+	return traits[:min(len(traits), maxTraits)]
 }
+
+func (t *Trait) unlikeness() float64 { return unlikeness(t.Among, t.AmongOthers) }
 
 func (t *Trait) pathIndex() int {
 	if t.Path == nil {
@@ -239,7 +243,7 @@ func (s *Side) callTraits(tests *family, groups [2][]int32) (candidates traitSea
 	}
 	for p, trait := range found {
 		// What lies under a call comes with it.
-		if above, isUnder := found[p.Parent]; !isUnder || above.Among-above.AmongOthers < trait.Among-trait.AmongOthers {
+		if above, isUnder := found[p.Parent]; !isUnder || above.unlikeness() < trait.unlikeness() {
 			trait.Example = s.exampleOf(trait, groups[1])
 			candidates = append(candidates, trait)
 		}
@@ -262,7 +266,7 @@ func callTrait(tests *family, others, group sample) (best Trait, isTrait bool) {
 	for _, limit := range slices.Compact(limits) {
 		var trait Trait
 		above := group.above(limit)
-		if trait.test(tests, others.above(limit), above) && trait.Among-trait.AmongOthers > best.Among-best.AmongOthers {
+		if trait.test(tests, others.above(limit), above) && trait.unlikeness() > best.unlikeness() {
 			trait.AtLeast = int(group.values[len(group.values)-above.some])
 			trait.AmongOthers = others.above(float64(trait.AtLeast - 1)).share()
 			best, isTrait = trait, true

@@ -134,7 +134,8 @@ func newFinding(f *compare.Finding) Finding {
 
 func newEvidence(e compare.Evidence) Evidence {
 	if e.Finding != nil {
-		return Evidence{Change: e.Finding.Change, Sentence: newFinding(e.Finding).Sentence, Sure: e.IsSure}
+		sentence := "In " + e.Finding.Kind.Path.Name.Name + ", " + newFinding(e.Finding).Sentence
+		return Evidence{Change: e.Finding.Change, Sentence: sentence, Sure: e.IsSure}
 	}
 	evidence := Evidence{
 		Change: compare.Slower, Sentence: placeSentence(e), Sure: e.IsSure, Extra: e.Extra, Factor: e.Factor,

@@ -28,7 +28,7 @@ func (d *Diff) Headlines() (lines []page.Text) {
 	case !slices.ContainsFunc(d.Comparison.Kinds, d.Comparison.CanBeJudged):
 		lines = append(lines, words("There are too few requests to tell a change from chance."))
 	default:
-		lines = append(lines, words("Nothing changed by more than chance explains."))
+		lines = append(lines, words("No kind of request changed by more than chance explains."))
 	}
 	if len(d.Findings) > 0 && !d.Findings[0].found.IsRegression() {
 		lines = append(lines, words("No kind of request is slower or fails more, beyond chance."))
@@ -41,8 +41,8 @@ func (d *Diff) Headlines() (lines []page.Text) {
 	case first.Sure:
 		return append(lines, slices.Concat(words("The first suspect is "), page.Bold.Text(first.Service), words(".")))
 	case first.Evidence[0].Factor >= worthALook:
-		return append(lines, slices.Concat(words("Its calls are too few to be sure, but look at "),
-			page.Bold.Text(first.Service), words(": "+first.Evidence[0].Sentence)))
+		return append(lines, slices.Concat(words("It may be chance, but look at "),
+			page.Bold.Text(first.Service), words(". "+first.Evidence[0].Sentence)))
 	}
 	return lines
 }

@@ -181,7 +181,7 @@ func TestAHistogramCountsEachRequestOnceInItsPlace(t *testing.T) {
 	latency.Samples = append(latency.Samples,
 		report.Sample{Duration: 11 * time.Millisecond, Failed: true},
 		report.Sample{Duration: 900 * time.Millisecond, Unfinished: true})
-	view := linker(nil).histogram(latency, "request")
+	view := linker(nil).histogram(latency, newLogAxis(latency.Samples), "request")
 	// Three powers of ten have ten buckets each.
 	wantColumns := []column{
 		{0, "1.00ms to 1.26ms: 1,000 requests", []box{{"fine", 0, 60}}},
@@ -200,7 +200,7 @@ func TestAHistogramTakesNoTimeAndTheLongest(t *testing.T) {
 		for _, d := range times {
 			latency.Samples = append(latency.Samples, report.Sample{Duration: d})
 		}
-		view := linker(nil).histogram(latency, "request")
+		view := linker(nil).histogram(latency, newLogAxis(latency.Samples), "request")
 		distinct := len(slices.Compact(slices.Clone(times)))
 		if len(view.Columns) != distinct || len(view.Ticks) < 2 || len(view.Ticks) > 7 {
 			t.Errorf("%v: got the columns %v and the ticks %v", times, view.Columns, view.Ticks)
