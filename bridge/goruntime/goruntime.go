@@ -135,7 +135,9 @@ func (m *Monitor) startTrace(r *bridge.Recorder, c config) error {
 	}
 	hooks := snapshothook.Of(r.TracerProvider())
 	s := newSource(hooks.Host, flight, c.maxIntervals)
-	m.stops = append(m.stops, hooks.Host.CatchUp, hooks.SetExplainer(newExplainer(s)), hooks.Add(s.explainAll), s.stop)
+	// The first catching up keeps the holders of locks, and the second explains those.
+	m.stops = append(m.stops, hooks.Host.CatchUp, hooks.Host.CatchUp)
+	m.stops = append(m.stops, hooks.SetExplainer(newExplainer(s)), hooks.Add(s.explainAll), s.stop)
 	if c.shared == nil {
 		m.stops = append(m.stops, flight.Stop)
 	}

@@ -5,11 +5,9 @@ import (
 	"slices"
 
 	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 	"github.com/spanmark/spanmark/internal/recorder/keep"
-	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -134,9 +132,7 @@ func (r *reading) write(p *plan) {
 		m.Trace, m.Parent = at.span.Trace, at.span.ID
 		m.Thread = marker.Thread{ID: cmp.Or(m.Thread.ID, at.span.Goroutine)}
 		r.host.Write(&m, at.span.isSampled, r.reasonFor(at.span))
-		if holder, isKnown := r.holderOf(&m); isKnown && !r.isSnapshot() {
-			r.host.KeepHolder(holder, m.Trace)
-		}
+		r.noteHolder(&m)
 	}
 	if p.omitted > 0 {
 		r.host.Write(&marker.Marker{
@@ -154,14 +150,4 @@ func (r *reading) reasonFor(s *span) keep.Reason {
 		return keep.NotKept
 	}
 	return r.traces[s.Trace]
-}
-
-// holderOf returns the unsampled trace that had a lock for most of a wait, if that is another than the wait's.
-func (r *reading) holderOf(m *marker.Marker) (holder trace.TraceID, isKnown bool) {
-	if len(m.Links) == 0 || !slices.Contains(m.Fields, attribute.String(marker.KeyWait, "lock")) {
-		return holder, false
-	}
-	last := m.Links[len(m.Links)-1] // The longest hold is linked last.
-	s := r.spans[record.IDs{Trace: last.Trace, Span: last.ID}]
-	return last.Trace, last.Trace != m.Trace && !s.isSampled
 }

@@ -112,6 +112,7 @@ func (r *reading) begin() (*window.Window, error) {
 }
 
 func (r *reading) run() error {
+	r.keepRememberedHolders()
 	w, err := r.begin()
 	if w == nil {
 		return err

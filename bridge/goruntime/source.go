@@ -38,6 +38,8 @@ type source struct {
 	progress recent.Map[record.IDs, progress]
 	// waiting has the waits that goroutines of open spans were last seen in.
 	waiting map[int64]seenWait
+	// holders has, for a trace that a snapshot explained, the traces that held the locks it waited for.
+	holders recent.Map[oteltrace.TraceID, []oteltrace.TraceID]
 	// reach is how far back the window went at the last reading, in nanoseconds.
 	reach int64
 	// raw keeps its memory from one reading to the next.
@@ -63,6 +65,7 @@ func newSource(host snapshothook.Host, flight *trace.FlightRecorder, maxInterval
 	return &source{
 		host: host, flight: flight, maxIntervals: maxIntervals, reports: rate.Sometimes{Interval: time.Minute},
 		progress: recent.Map[record.IDs, progress]{Limit: rememberedSpans},
+		holders:  recent.Map[oteltrace.TraceID, []oteltrace.TraceID]{Limit: rememberedWaiters},
 		waiting:  map[int64]seenWait{}, reach: leastReach,
 	}
 }

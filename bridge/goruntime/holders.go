@@ -1,0 +1,64 @@
+package goruntime
+
+import (
+	"slices"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/marker"
+)
+
+// This file keeps the traces that held a lock for which a wanted trace waited.
+
+// These bound what is remembered from snapshots: the traces that waited, and the holders of each.
+const (
+	rememberedWaiters = 16 << 10
+	rememberedHolders = 16
+)
+
+// noteHolder keeps the holder of a wait's lock. A snapshot also explains traces that are kept only
+// later, or never, and no later reading repeats its waits. So a snapshot remembers the holder instead.
+func (r *reading) noteHolder(wait *marker.Marker) {
+	holder, isKnown := r.holderOf(wait)
+	if !isKnown {
+		return
+	}
+	if !r.isSnapshot() {
+		r.host.KeepHolder(holder, wait.Trace)
+		return
+	}
+	holders, _ := r.holders.Get(wait.Trace)
+	if len(holders) < rememberedHolders && !slices.Contains(holders, holder) {
+		r.holders.Put(wait.Trace, append(holders, holder))
+	}
+}
+
+// keepRememberedHolders keeps the holders that snapshots have found for the wanted traces.
+func (r *reading) keepRememberedHolders() {
+	for waiter := range r.traces {
+		holders, _ := r.holders.Get(waiter)
+		for _, holder := range holders {
+			r.host.KeepHolder(holder, waiter)
+		}
+	}
+}
+
+// holderOf returns the unsampled trace that had a lock for most of a wait, if that is another than the wait's.
+func (r *reading) holderOf(m *marker.Marker) (holder trace.TraceID, isKnown bool) {
+	if !slices.Contains(m.Fields, attribute.String(marker.KeyWait, "lock")) {
+		return holder, false
+	}
+	role := attribute.String(marker.KeyWaitLink, marker.LinkEndedBy)
+	if slices.ContainsFunc(m.Fields, func(kv attribute.KeyValue) bool { return kv.Key == marker.KeyBehindStack }) {
+		role = attribute.String(marker.KeyWaitLink, marker.LinkBehind)
+	}
+	for _, link := range m.Links {
+		if slices.Contains(link.Attributes, role) {
+			s := r.spans[record.IDs{Trace: link.Trace, Span: link.ID}]
+			return link.Trace, link.Trace != m.Trace && !s.isSampled
+		}
+	}
+	return holder, false // The lock was held in no span.
+}

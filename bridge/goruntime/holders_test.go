@@ -1,0 +1,75 @@
+//go:build !spanmark_off
+
+package goruntime
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/spanmark/spanmark/internal/testkit/recordingtest"
+	"github.com/spanmark/spanmark/internal/testkit/spantest"
+	"github.com/spanmark/spanmark/marker"
+)
+
+// holdUp has "waiter" wait for the lock of "holder", which then ends. The waiter goes on with then.
+func (p *program) holdUp(then func(context.Context)) {
+	var mu sync.Mutex
+	var holder sync.WaitGroup
+	holder.Go(func() { p.span(p.t.Context(), "holder", func(context.Context) { holdFor(&mu, 2*pause) }) })
+	time.Sleep(pause)
+	p.span(p.t.Context(), "waiter", func(ctx context.Context) {
+		passThrough(&mu)
+		holder.Wait()
+		then(ctx)
+	})
+}
+
+func TestStopExplainsTheHolderOfWhatWasKeptJustBefore(t *testing.T) {
+	p := startProgram(t, nil)
+	p.kept("first", func(context.Context) {}) // The next pass is then a second away.
+	p.holdUp(func(ctx context.Context) { p.rec.Keep(ctx) })
+	p.monitor.Stop()
+	if got := p.exported().waitNames("holder"); !slices.Equal(got, []string{"waiting for time.Sleep"}) {
+		t.Errorf("the holder has the waits %q", got)
+	}
+}
+
+func TestAHolderThatASnapshotFoundIsKeptWithItsWaiter(t *testing.T) {
+	for _, isKept := range []bool{false, true} {
+		p := startProgram(t, nil)
+		p.holdUp(func(ctx context.Context) {
+			recordingtest.Snapshot(t, p.rec)
+			if isKept {
+				p.rec.Keep(ctx)
+			}
+		})
+		if holders := spantest.Named(p.exported().all, "holder"); (len(holders) == 1) != isKept {
+			t.Errorf("the waiter is kept: %v, and %d holders are exported", isKept, len(holders))
+		}
+		p.monitor.Stop()
+	}
+}
+
+func TestThePreviousInLineIsNotKeptForAHolderInNoSpan(t *testing.T) {
+	p := startProgram(t, nil)
+	var mu sync.Mutex
+	var all sync.WaitGroup
+	all.Go(func() { holdFor(&mu, 5*pause) })
+	time.Sleep(pause)
+	all.Go(func() { p.span(t.Context(), "bystander", func(context.Context) { holdFor(&mu, time.Millisecond) }) })
+	time.Sleep(pause)
+	p.kept("victim", func(context.Context) { passThrough(&mu) })
+	all.Wait()
+
+	spans := p.exported()
+	waits := spans.waits(spans.one("victim"), "lock")
+	if len(waits) != 1 || waits[0].Attr(marker.KeyBehindStack) == "" {
+		t.Errorf("the victim has the waits %q, and is behind nobody", spans.waitNames("victim"))
+	}
+	if len(spantest.Named(spans.all, "bystander")) > 0 {
+		t.Error("the bystander is kept")
+	}
+}
