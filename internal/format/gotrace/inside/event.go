@@ -10,6 +10,7 @@
 package inside
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -62,8 +63,26 @@ type Stack struct {
 	subject string
 	// Unlocks says that a goroutine which stands there releases a lock.
 	Unlocks bool
-	// isRuntimes says that its outermost function is the runtime's.
-	isRuntimes bool
+	// isShared says that a goroutine with its outermost function serves all spans alike.
+	isShared bool
+	// isInPool says that a goroutine which stands there waits for a connection to be free.
+	isInPool bool
+}
+
+// sharedGoroutines are the beginnings of the names of the first functions of goroutines that
+// whoever first needs them starts: the collector's workers, and those of a client's connection.
+var sharedGoroutines = []string{
+	"runtime.",
+	"net/http.(*persistConn).",
+	"net/http.(*http2ClientConn).readLoop",
+	"golang.org/x/net/http2.(*ClientConn).readLoop",
+}
+
+// pools are the functions in which a client waits for a connection.
+var pools = []string{"database/sql.(*DB).conn", "net/http.(*Transport).getConn"}
+
+func isIn(f marker.Frame, prefixes []string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(f.Function, prefix) })
 }
 
 // NewStack returns nil if there are no frames.
@@ -72,7 +91,8 @@ func NewStack(frames marker.Stack) *Stack {
 		return nil
 	}
 	s := &Stack{Text: frames[:min(len(frames), record.MaxFrames)].String()}
-	s.isRuntimes = strings.HasPrefix(frames[len(frames)-1].Function, "runtime.")
+	s.isShared = isIn(frames[len(frames)-1], sharedGoroutines)
+	s.isInPool = slices.ContainsFunc(frames, func(f marker.Frame) bool { return slices.Contains(pools, f.Function) })
 	s.classify(frames)
 	return s
 }

@@ -135,8 +135,8 @@ func (s *Span) isOwnWork(w *wait) bool {
 		return false
 	case w.endedBy != nil && w.endedBy.span != nil:
 		return s.contains(w.endedBy.span)
-	case w.endedBy != nil && s.IsClient: // A connection's goroutine has handed over the answer.
-		return true
+	case w.endedBy != nil && s.IsClient: // A connection's goroutine has handed over the answer, or itself.
+		return w.stack == nil || !w.stack.isInPool
 	}
 	uncovered := w.duration() - s.coveredIn(w.period)
 	return uncovered < max(w.duration()/10, min(LongWait, w.duration()))

@@ -67,8 +67,7 @@ func (t *Tracker) Add(e Event) {
 	g := t.goroutine(e.Goroutine)
 	switch e.Kind {
 	case Create:
-		// The collector's workers are started by whoever first needs them.
-		if e.By != 0 && (e.Stack == nil || !e.Stack.isRuntimes) {
+		if e.By != 0 && (e.Stack == nil || !e.Stack.isShared) {
 			g.startedIn = t.goroutine(e.By).span()
 		}
 		g.beginWait(e)
