@@ -44,8 +44,8 @@ type Spot struct {
 	Time time.Duration
 	// Waits counts the waits of a Waiting spot.
 	Waits int
-	// Example is the longest of those waits or, for the other kinds, the span with the
-	// largest single part of Time.
+	// Example is the longest of those waits, or its last part if it was cut. For the other kinds
+	// it is the span with the largest single part of Time.
 	Example spantree.Span
 
 	exampleTime time.Duration
@@ -75,11 +75,12 @@ func (t *Tally) Add(s spantree.Span) bool {
 		return false
 	}
 	before := t.additions
+	var cut cutWait
 	if s.IsWait() {
-		t.addWait(s)
+		t.addWait(s, &cut)
 	}
 	for wait := range s.Waits() {
-		t.addWait(wait)
+		t.addWait(wait, &cut)
 	}
 	for _, sample := range s.Samples() {
 		t.addSample(s, sample)
@@ -92,7 +93,15 @@ func (t *Tally) Add(s spantree.Span) bool {
 	return t.additions > before
 }
 
-func (t *Tally) addWait(wait spantree.Span) {
+// A cutWait is the parts so far of a wait that a snapshot or a hang has cut.
+type cutWait struct {
+	key  spotKey
+	end  int64
+	time time.Duration
+}
+
+// addWait counts the parts of a wait as one. cut is the span's latest wait that had not ended.
+func (t *Tally) addWait(wait spantree.Span, cut *cutWait) {
 	waited := wait.SelfTime()
 	if waited == 0 {
 		return
@@ -105,7 +114,15 @@ func (t *Tally) addWait(wait spantree.Span) {
 		frame:      ownFrame(textOf(wait, marker.KeyStack)),
 	}
 	spot := t.add(key, wait, waited)
-	spot.Waits++
+	if key == cut.key && wait.Interval().Start == cut.end {
+		waited = spantree.Add(waited, cut.time)
+		spot.offerExample(wait, waited) // Only the last part knows how the wait ended.
+	} else {
+		spot.Waits++
+	}
+	if wait.Flag(marker.KeyWaitOngoing) {
+		*cut = cutWait{key, wait.Interval().End, waited}
+	}
 }
 
 func (t *Tally) addSample(s spantree.Span, sample spantree.Sample) {
@@ -146,10 +163,14 @@ func (t *Tally) add(key spotKey, from spantree.Span, more time.Duration) *Spot {
 	t.additions++
 	spot := &t.spots[index]
 	spot.Time = spantree.Add(spot.Time, more)
-	if more > spot.exampleTime {
-		spot.Example, spot.exampleTime = from, more
-	}
+	spot.offerExample(from, more)
 	return spot
+}
+
+func (s *Spot) offerExample(example spantree.Span, itsTime time.Duration) {
+	if itsTime > s.exampleTime {
+		s.Example, s.exampleTime = example, itsTime
+	}
 }
 
 // Ranked returns the spots by time, the most first. Those in the background follow all others.

@@ -175,3 +175,18 @@ func TestWaitsAndSamplesFitANarrowPage(t *testing.T) {
 		}
 	})
 }
+
+func TestTheCutPartsOfAWaitAreToldAsOne(t *testing.T) {
+	const wait = " waiting for sync.Mutex | " + tracegen.Wait
+	const parts = "1 0 shop server 0 600 GET /item" +
+		"\n2 1 shop - 0 400" + wait + " | wait.ongoing=true" +
+		"\n3 1 shop - 400 405" + wait + " | wait.ongoing=true"
+	const released = wait + ` | wait.ended_by.stacktrace=main.load\n\tload.go:7`
+	for want, rest := range map[string]string{
+		"405ms waiting for sync.Mutex, still waiting\n":                      "",
+		"500ms waiting for sync.Mutex, released by main.load\n":              "\n4 1 shop - 405 500" + released,
+		"495ms waiting for sync.Mutex, 2 times, the longest still waiting\n": "\n4 1 shop - 410 500" + released,
+	} {
+		wantParts(t, pagetest.Write(t, 120, drawer(tracegen.Table(parts+rest), Options{})), want)
+	}
+}
