@@ -164,5 +164,6 @@ func BenchmarkGoalRuntimeSnapshot(b *testing.B) {
 		return snapshot()
 	}}, cpubench.Case{Name: "without", Run: snapshot})
 	cpubench.Figure("goruntime, a snapshot",
-		fmt.Sprintf("%.0f ms of CPU time, and %.0f ms without goruntime", results.Cost("with"), results.Cost("without")))
+		fmt.Sprintf("%.0f ms of CPU time, and %.0f ms without goruntime",
+			results.Cost("with"), results.Cost("without")))
 }
