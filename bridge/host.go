@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"time"
@@ -8,7 +9,6 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/spanmark/spanmark/internal/otlp/redact"
 	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/recorder/keep"
 	"github.com/spanmark/spanmark/internal/recorder/payload"
@@ -51,6 +51,18 @@ func (h host) CatchUp() {
 	if h.r.canKeep() {
 		h.r.export.CatchUpOnKept(time.Second)
 	}
+}
+
+// keepLastHolders has the last kept spans explained while the holders of their locks can still be kept.
+func (r *Recorder) keepLastHolders(ctx context.Context) {
+	if r.hooks.Explainer() == nil || !r.canKeep() || ctx.Err() != nil {
+		return
+	}
+	atMost := time.Second
+	if deadline, hasDeadline := ctx.Deadline(); hasDeadline {
+		atMost = min(atMost, time.Until(deadline)/4)
+	}
+	r.export.CatchUpOnKept(atMost)
 }
 
 func (h host) Write(m *marker.Marker, isSampled bool, reason keep.Reason) {
@@ -100,15 +112,7 @@ func (r *Recorder) looseAttributes(m *marker.Marker, reason keep.Reason) []attri
 	if m.Stack != "" {
 		whole.Fields = append(whole.Fields, attribute.String(marker.KeyStack, m.Stack))
 	}
-	filter := r.config.filter
-	if filter != nil && filter.Hides(marker.KeyStack) {
-		for i, kv := range whole.Fields {
-			if kv.Key == marker.KeyEndedByStack || kv.Key == marker.KeyBehindStack {
-				whole.Fields[i].Value = attribute.StringValue(redact.Text)
-			}
-		}
-	}
-	whole.Fields = filter.Attributes(whole.Fields)
+	whole.Fields = r.config.filter.Attributes(whole.Fields)
 	record.MarkKept(&whole, reason)
 	return whole.Fields
 }

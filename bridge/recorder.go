@@ -146,6 +146,7 @@ const shutdownLimit = 28 * time.Second
 // is final: what is left counts as unsent, and stays owed in the file of [WithDir].
 // Snapshots can still be taken. Later calls do nothing.
 func (r *Recorder) Shutdown(ctx context.Context) error {
+	r.keepLastHolders(ctx)
 	if r.stopped.Swap(true) {
 		return nil
 	}

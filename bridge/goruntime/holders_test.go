@@ -73,3 +73,15 @@ func TestThePreviousInLineIsNotKeptForAHolderInNoSpan(t *testing.T) {
 		t.Error("the bystander is kept")
 	}
 }
+
+func TestShutdownSendsTheHolderOfWhatWasKeptJustBefore(t *testing.T) {
+	p := startProgram(t, nil)
+	p.kept("first", func(context.Context) {}) // The next pass is then a second away.
+	p.holdUp(func(ctx context.Context) { p.rec.Keep(ctx) })
+	if err := p.rec.Shutdown(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if got := p.exported().waitNames("holder"); !slices.Equal(got, []string{"waiting for time.Sleep"}) {
+		t.Errorf("the holder has the waits %q", got)
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -126,8 +127,8 @@ func TestUnchangedWorkloadsSeldomHaveAFinding(t *testing.T) {
 func TestTheChangeOfAKindIsDividedAmongItsPaths(t *testing.T) {
 	// The time of the call lies between the two services, and the callee is no slower.
 	request := func(n, edge int) string {
-		return fmt.Sprintf("trace %d\n1 0 front server 0 %d GET /\n2 1 front client 10 %d GET\n3 2 db server 20 50 query\n",
-			n, 100+edge, 60+edge)
+		return fmt.Sprintf("trace %d\n1 0 front server 0 %d GET /\n2 1 front client 10 %d GET\n"+
+			"3 2 db server 20 50 query\n", n, 100+edge, 60+edge)
 	}
 	var before, after string
 	for n := 1; n <= 40; n++ {
@@ -141,7 +142,8 @@ func TestTheChangeOfAKindIsDividedAmongItsPaths(t *testing.T) {
 	if len(kind.Paths) != 1 || kind.Typical != typical || kind.Tail != tail || kind.Paths[0].Tail != tail {
 		t.Errorf("got %+v", kind)
 	}
-	if len(d.Findings) != 1 || d.Findings[0].Sentence != "The edge front → db query is slower: 50.0ms, up from 20.0ms." {
+	const sentence = "The edge front → db query is slower: 50.0ms, up from 20.0ms."
+	if len(d.Findings) != 1 || d.Findings[0].Sentence != sentence {
 		t.Errorf("got %+v", d.Findings)
 	}
 }
@@ -168,7 +170,7 @@ func TestTheGateOfDiff(t *testing.T) {
 	spanmark(t, "", "diff", "--fail-on", "p99>10%", "after", "before").want(t, 0)
 
 	withWorkloads(t, 1, 1000, tracegen.FailingTenant)
-	spanmark(t, "", "diff", "--fail-on", "errors>1%", "-o", "d.html", "before", "after").want(t, 1, "errors went from 0%")
+	spanmark(t, "", "diff", "--fail-on", "errors>1%", "-o", "d.html", "before", "after").want(t, 1, "went from 0%")
 	if page, _ := os.ReadFile("d.html"); !strings.Contains(string(page), "SELECT") {
 		t.Error("a gate that fails has kept the page from being written")
 	}
@@ -184,7 +186,7 @@ func TestTheGateOfReport(t *testing.T) {
 	} {
 		spanmark(t, "", "report", "--budget", "POST /checkout=80ms", "--fail-on", condition, "after").want(t, code)
 	}
-	spanmark(t, "", "report", "--budget", "x=1s", "--fail-on", "over-budget>0", "after").want(t, 1, "applies to no span")
+	spanmark(t, "", "report", "--budget", "x=1s", "--fail-on", "over-budget>0", "after").want(t, 1, "to no span")
 	spanmark(t, "", "report", "--fail-on", "over-budget>0", "after").want(t, 1, "there is no --budget")
 }
 
@@ -231,7 +233,7 @@ func TestReportSaysWhatSetsRequestsApart(t *testing.T) {
 		withWorkloads(t, 1, 2500, cause)
 		r := decoded[apartJSON](t, spanmark(t, "", "report", "--json", "after").want(t, 0))
 		traits := r.traits(want[0], want[1])
-		isNoExplanation := func(trait string) bool { return strings.Contains(trait, ".id") || strings.Contains(trait, "error") }
+		isNoExplanation := regexp.MustCompile(`\.id|error`).MatchString
 		if len(traits) == 0 || traits[0] != want[2] || slices.ContainsFunc(traits, isNoExplanation) {
 			t.Errorf("the %s of %s have %q, want %q first", want[1], want[0], traits, want[2])
 		}
@@ -244,8 +246,8 @@ func TestReportSaysWhatSetsRequestsApart(t *testing.T) {
 }
 
 func TestReportNamesLoopsAndRetriesWithTheirCost(t *testing.T) {
-	table := "1 0 shop server 0 1000 GET /\n2 1 shop client 0 10 charge | failed\n3 1 shop client 20 30 charge | failed\n" +
-		"4 1 shop client 70 80 charge\n"
+	table := "1 0 shop server 0 1000 GET /\n2 1 shop client 0 10 charge | failed\n" +
+		"3 1 shop client 20 30 charge | failed\n4 1 shop client 70 80 charge\n"
 	for i := range 6 {
 		table += fmt.Sprintf("%d 1 shop client %d %d SELECT\n", 10+i, 100+20*i, 110+20*i)
 		table += fmt.Sprintf("%d 1 shop client %d %d side by side\n", 20+i, 300+i, 400+i)
@@ -264,7 +266,7 @@ func TestDiffTakesFiltersAndRedaction(t *testing.T) {
 	withWorkloads(t, 1, 2500, tracegen.SlowTenant)
 	for _, format := range []string{"--json", "--html", "--all"} {
 		r := spanmark(t, "", "diff", format, "--redact", "tenant", "before", "after").want(t, 0)
-		if strings.Contains(r.stdout, "=t3") || strings.Contains(r.stdout, `"t3"`) || !strings.Contains(r.stdout, "SELECT") {
+		if regexp.MustCompile(`\bt3\b`).MatchString(r.stdout) || !strings.Contains(r.stdout, "SELECT") {
 			t.Errorf("%s shows the tenant, or not the query", format)
 		}
 	}

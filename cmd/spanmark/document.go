@@ -41,10 +41,10 @@ func (d *document) rows() int {
 	return d.top
 }
 
-// write has fill write to the output. Text goes there by way of textPage.
-func (d *document) write(
-	cmd *cobra.Command, names []string, fill func(format output.ReportFormat, w io.Writer, textPage *termpage.Page) error,
-) error {
+// A filler writes a document to w. Text goes there by way of textPage.
+type filler func(format output.ReportFormat, w io.Writer, textPage *termpage.Page) error
+
+func (d *document) write(cmd *cobra.Command, names []string, fill filler) error {
 	if d.all && cmd.Flags().Changed("top") {
 		return usagef("--all lists every row; give --all or --top")
 	}

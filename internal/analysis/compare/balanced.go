@@ -23,7 +23,7 @@ func Balanced(trees [2]*spantree.Tree) (chosen [2][]spantree.Trace) {
 	for _, both := range kinds {
 		fewer := min(len(both[0]), len(both[1]))
 		for i, traces := range both {
-			slices.SortStableFunc(traces, func(a, b spantree.Trace) int { return cmp.Compare(a.Duration(), b.Duration()) })
+			slices.SortStableFunc(traces, byDuration)
 			chosen[i] = append(chosen[i], evenlyChosen(traces, cmp.Or(fewer, len(traces)))...)
 		}
 	}
@@ -31,6 +31,8 @@ func Balanced(trees [2]*spantree.Tree) (chosen [2][]spantree.Trace) {
 	spantree.ByStart(chosen[1])
 	return chosen
 }
+
+func byDuration(a, b spantree.Trace) int { return cmp.Compare(a.Duration(), b.Duration()) }
 
 // evenlyChosen returns at most so many items, each from the middle of its part of the list.
 func evenlyChosen[T any](items []T, most int) []T {

@@ -26,7 +26,8 @@ func TestFishersTestGivesTwiceTheNearerTail(t *testing.T) {
 		2.0 / 184756:  {{10, 10}, {0, 10}},
 		1:             {{5, 10}, {50, 100}},
 	} {
-		if got := fisher(of[0], of[1]); math.Abs(got.p-want) > want*1e-6 || got.isUp != (of[1].share() > of[0].share()) {
+		got := fisher(of[0], of[1])
+		if math.Abs(got.p-want) > want*1e-6 || got.isUp != (of[1].share() > of[0].share()) {
 			t.Errorf("%v: got %+v, want %v", of, got, want)
 		}
 	}
@@ -46,13 +47,9 @@ func TestTheSharesOfAKindAddUpToItsChange(t *testing.T) {
 		return sum / time.Duration(len(requests))
 	}
 	for _, kind := range Diff(before, after).Kinds {
-		var typical, tail time.Duration
-		for sign, side := range map[time.Duration]*Side{-1: before, 1: after} {
-			requests := side.Requests(kind.Path)
-			n := len(requests)
-			typical += sign * meanOf(requests[n/4:n-n/4])
-			tail += sign * meanOf(requests[n*19/20:])
-		}
+		a, b := before.Requests(kind.Path), after.Requests(kind.Path)
+		typical := meanOf(b[len(b)/4:len(b)-len(b)/4]) - meanOf(a[len(a)/4:len(a)-len(a)/4])
+		tail := meanOf(b[len(b)*19/20:]) - meanOf(a[len(a)*19/20:])
 		for _, share := range kind.Shares {
 			typical, tail = typical-share.Typical, tail-share.Tail
 		}

@@ -12,16 +12,15 @@ func (f Figures) Percentile(percent int) time.Duration {
 
 // CanBeJudged reports whether a kind has enough requests on both sides for any change to be sure.
 func (c *Comparison) CanBeJudged(k *KindChange) bool {
-	allSlower := rankTest(sample{values: ascending(0, k.Before.Count)}, sample{values: ascending(k.Before.Count, k.After.Count)})
-	return c.family.isSure(allSlower)
+	before, after := ascending(0, k.Before.Count), ascending(k.Before.Count, k.After.Count)
+	return c.family.isSure(rankTest(before, after))
 }
 
-func ascending(from, count int) []float64 {
-	values := make([]float64, count)
-	for i := range values {
-		values[i] = float64(from + i)
+func ascending(from, count int) (s sample) {
+	for i := range count {
+		s.values = append(s.values, float64(from+i))
 	}
-	return values
+	return s
 }
 
 // IsSurelySlower reports whether a percentile of a kind has grown by more than chance explains. The kind

@@ -214,10 +214,14 @@ func (s *Side) visitsOf(p *Path) []visit {
 	return s.visits[p.index]
 }
 
-func (s *Side) sortIntoBands(numbers []int32) {
+func (s *Side) sortByDuration(numbers []int32) {
 	slices.SortStableFunc(numbers, func(a, b int32) int {
 		return cmp.Compare(s.requests[a].Duration, s.requests[b].Duration)
 	})
+}
+
+func (s *Side) sortIntoBands(numbers []int32) {
+	s.sortByDuration(numbers)
 	for _, number := range typicalOf(numbers) {
 		s.requests[number].band |= typicalBand
 	}

@@ -63,7 +63,8 @@ func (c *Comparison) suspects(candidates []*Finding) (suspects []Suspect) {
 	}
 	for _, change := range changes {
 		isSure := tests.isSure(change.outcome) && change.outcome.isUp
-		if change.extra > 0 && change.breadth > 0 && change.factor >= either(isSure, leastSureFactor, leastUnsureFactor) {
+		leastFactor := either(isSure, leastSureFactor, leastUnsureFactor)
+		if change.extra > 0 && change.breadth > 0 && change.factor >= leastFactor {
 			blame(change.culprit(around), Evidence{
 				Place: change.Place, Extra: time.Duration(change.extra), Factor: change.factor,
 				IsSure: isSure, blame: change.extra * change.breadth,

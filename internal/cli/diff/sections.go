@@ -145,7 +145,8 @@ func (d *Diff) shares(top int) page.Section {
 	})
 	shown := first(changed, top)
 	for _, k := range shown {
-		t.Add(0, words(k.Name.Name), page.Bold.Text("all"), nil, page.Bold.Text(offset(k.Typical)), page.Bold.Text(offset(k.Tail)))
+		bold := page.Bold.Text
+		t.Add(0, words(k.Name.Name), bold("all"), nil, bold(offset(k.Typical)), bold(offset(k.Tail)))
 		for _, s := range sharesOf(k.change, most) {
 			path := page.Dim.Text("all others")
 			if s.Path != nil {

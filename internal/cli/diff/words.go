@@ -112,7 +112,8 @@ func (f Finding) sentence() page.Text {
 	if f.Path != nil {
 		subject = f.Text()
 	}
-	if last := len(f.Path) - 1; last >= 0 && f.Path[last].IsEdge() && (f.Change == compare.Slower || f.Change == compare.Faster) {
+	isAboutTime := f.Change == compare.Slower || f.Change == compare.Faster
+	if isAboutTime && f.Path != nil && f.found.Path.IsEdge() {
 		subject = slices.Concat(words("The edge "), subject)
 	}
 	return slices.Concat(subject, words(" "+f.predicate()+"."))
@@ -143,7 +144,8 @@ func (f Finding) predicate() string {
 		return fmt.Sprintf("is called less often: %s, down from %s%s", calls(f.After), calls(f.Before), some)
 	case compare.Failing, compare.FailingLess:
 	}
-	return fmt.Sprintf("fails in %s of the requests that reach it, and did in %s", page.Percent(f.After), page.Percent(f.Before))
+	return fmt.Sprintf("fails in %s of the requests that reach it, and did in %s",
+		page.Percent(f.After), page.Percent(f.Before))
 }
 
 func (f Finding) mixPredicate() string {

@@ -42,7 +42,8 @@ func (v *Verdict) addKinds(c Condition, side *compare.Side) error {
 		isMatched = true
 		f, percent := side.Figures(kind), percentiles[c.figure]
 		if percent > 0 && float64(f.Percentile(percent)) > c.limit {
-			v.Breaches = append(v.Breaches, c.sentence(kind.Name, "%s is %s", c.figure, page.Duration(f.Percentile(percent))))
+			value := page.Duration(f.Percentile(percent))
+			v.Breaches = append(v.Breaches, c.sentence(kind.Name, "%s is %s", c.figure, value))
 		} else if percent == 0 && c.isExceededBy(f.Failed, f.Count) {
 			v.Breaches = append(v.Breaches, c.sentence(kind.Name, "%s failed", outOf(f.Failed, f.Count, "request")))
 		}

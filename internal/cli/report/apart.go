@@ -158,8 +158,10 @@ func repeats(side *compare.Side) (list []Repeat) {
 		if r.IsRetry {
 			kind = "retry"
 		}
-		root := Name(r.Path.Kind.Name)
-		list = append(list, Repeat{root, NewCallPath(r.Path), kind, r.Requests, r.Most, traceID(r.Example.Root), r.Cost})
+		list = append(list, Repeat{
+			Name: Name(r.Path.Kind.Name), CallPath: NewCallPath(r.Path), Kind: kind,
+			Requests: r.Requests, MostCalls: r.Most, TraceID: traceID(r.Example.Root), Cost: r.Cost,
+		})
 	}
 	return list
 }
@@ -186,5 +188,5 @@ func (w writer) repeats() page.Section {
 			words("×"+strconv.Itoa(r.MostCalls)), duration(r.Cost/time.Duration(r.Requests)),
 			page.Bold.Text(page.Duration(r.Cost)), w.traceCell(page.Dim, r.TraceID))
 	}
-	return tableSection("Repeated calls", "one after another, by the time that they cost", t, len(shown), len(w.Repeats))
+	return tableSection("Repeated calls", "one after another, by their cost", t, len(shown), len(w.Repeats))
 }

@@ -152,7 +152,8 @@ func (s *Server) ComparisonLink(thread int) string {
 	query := url.Values{}
 	for i := range s.profiles {
 		// Without a version, the viewer would take the number for one in an older form.
-		own := fmt.Sprintf("%s/from-url/%s/calltree/?thread=%d&v=%d", s.viewer, url.QueryEscape(s.URL(i)), thread, urlVersion)
+		own := fmt.Sprintf("%s/from-url/%s/calltree/?thread=%d&v=%d",
+			s.viewer, url.QueryEscape(s.URL(i)), thread, urlVersion)
 		query.Add("profiles[]", own)
 	}
 	// The viewer adds the difference as a third thread.

@@ -14,7 +14,8 @@ const Text = "REDACTED"
 
 // Keys returns a function that reports whether a key matches one of the
 // patterns, or nil if there are none. In a pattern * matches any text, and case
-// does not matter. The keys that say how to draw a span never match.
+// does not matter. The keys that say how to draw a span never match. A pattern
+// that matches [marker.KeyStack] also matches the other stacks of a wait.
 func Keys(patterns []string) func(key string) bool {
 	if len(patterns) == 0 {
 		return nil
@@ -24,7 +25,13 @@ func Keys(patterns []string) func(key string) bool {
 		folded[i] = strings.ToUpper(strings.TrimSpace(p))
 	}
 	matches := glob.Any(folded...)
-	return func(key string) bool { return !IsFlag(key) && matches(strings.ToUpper(key)) }
+	hidesStacks := matches(strings.ToUpper(marker.KeyStack))
+	return func(key string) bool {
+		if hidesStacks && (key == marker.KeyEndedByStack || key == marker.KeyBehindStack) {
+			return true
+		}
+		return !IsFlag(key) && matches(strings.ToUpper(key))
+	}
 }
 
 // IsFlag reports whether a key is one of spanmark's that say how to take a span.

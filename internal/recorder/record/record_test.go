@@ -57,7 +57,8 @@ func TestTheFirstByteIsTheKind(t *testing.T) {
 		}
 	}
 	equal(t, "kinds", strings.Join(names, " "),
-		"empty span instant interval start end begin finish resource scope type symbol entity kept stacks decision kind 16")
+		"empty span instant interval start end begin finish resource scope type symbol entity kept stacks "+
+			"decision kind 16")
 	equal(t, "kinds of marker", strings.Join(markers, " "), "instant interval start end begin finish")
 	equal(t, "the kind of no bytes", record.KindOf(nil), 0)
 }
