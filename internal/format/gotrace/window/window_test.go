@@ -161,8 +161,11 @@ func TestNoEventIsLostWhereGenerationsOverlap(t *testing.T) {
 	for len(done) == 0 {
 		time.Sleep(time.Microsecond)
 	}
+	if err := <-done; err != nil {
+		t.Fatal(err)
+	}
 	w, err := window.Parse(raw.Bytes())
-	if err = errors.Join(err, <-done); err != nil {
+	if err != nil {
 		t.Fatal(err)
 	}
 	between := func(from, until int64) []inside.Event {
