@@ -2,6 +2,9 @@ package main
 
 import (
 	"errors"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -12,6 +15,8 @@ import (
 func gateFlag(cmd *cobra.Command, parse func(string) (gate.Condition, error), usage string) *[]gate.Condition {
 	var conditions []gate.Condition
 	cmd.Flags().Func("fail-on", "a `condition`: "+usage+" (repeatable)", func(text string) error {
+		// A closed pipe must not end the process before the verdict.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 		c, err := parse(text)
 		conditions = append(conditions, c)
 		return err

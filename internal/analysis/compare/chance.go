@@ -125,14 +125,16 @@ func (f *family) beyond(a, b sample, percents ...int) outcome {
 	return surest
 }
 
-// ranks makes Mann and Whitney's test, of samples that have no zeros apart.
+// ranks makes two tests of samples that have no zeros apart. One is Mann and Whitney's. The other is of how
+// many values of one sample lie above all of the other: that finds a change in a few, whatever share they are.
 func (f *family) ranks(a, b sample) outcome {
 	allAbove := fisher(proportion{0, a.len()}, proportion{b.len(), b.len()})
 	if allAbove.p > leastTelling {
 		return noDifference
 	}
-	f.tests++
-	return rankTest(a, b)
+	f.tests += 2
+	highest := min(a.percentile(100), b.percentile(100))
+	return surer(rankTest(a, b), fisher(a.above(highest), b.above(highest)))
 }
 
 func rankTest(a, b sample) outcome {

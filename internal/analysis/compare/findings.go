@@ -190,10 +190,22 @@ func (f *Finding) describe(samples [2]sample) {
 		}
 	}
 	f.InTail = best > 0 && (affected < 0.25 || *highValue <= *lowValue*alike && affected < 0.5)
+	if f.InTail && f.isAboutTime() && isScaled(low, high, f.limit) {
+		f.InTail = false
+	}
 	if f.InTail {
 		above := high.values[len(high.values)-high.above(f.limit).some:]
 		*highValue, f.Affected = percentile(above, 50), affected
 	}
+}
+
+// isScaled reports whether the growth of the median accounts for most of the added values above a
+// limit. All values have then grown, though the samples overlap so widely that few stand out.
+func isScaled(low, high sample, limit float64) bool {
+	growth := high.percentile(50) / max(low.percentile(50), 1)
+	usual := low.above(limit).share()
+	added, unexplained := high.above(limit).share()-usual, high.above(limit*growth).share()-usual
+	return growth > 1 && unexplained < added/2
 }
 
 // choose returns the candidates that are sure and large enough, the weightiest first. A finding

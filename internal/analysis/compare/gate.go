@@ -16,6 +16,40 @@ func (c *Comparison) CanBeJudged(k *KindChange) bool {
 	return c.family.isSure(rankTest(before, after))
 }
 
+// Unjudged counts the requests of each side whose kinds, among those given, cannot be judged.
+// isMost says that they are over half on both sides.
+func (c *Comparison) Unjudged(kinds []*KindChange) (before, after int, isMost bool) {
+	var allBefore, allAfter int
+	for _, k := range kinds {
+		allBefore += k.Before.Count
+		allAfter += k.After.Count
+		if !c.CanBeJudged(k) {
+			before += k.Before.Count
+			after += k.After.Count
+		}
+	}
+	return before, after, 2*before > allBefore && 2*after > allAfter
+}
+
+// Replacement returns a kind among those given that is surely gone, and a kind that is surely new: its
+// root may have been renamed. Both are nil unless there are both.
+func (c *Comparison) Replacement(kinds []*KindChange) (gone, added *KindChange) {
+	first := func(among []*KindChange, change Change) *KindChange {
+		isChange := func(f *Finding) bool { return f.Path == nil && f.Change == change }
+		for _, k := range among {
+			if slices.ContainsFunc(k.Findings, isChange) {
+				return k
+			}
+		}
+		return nil
+	}
+	gone, added = first(kinds, Gone), first(c.Kinds, New)
+	if gone == nil || added == nil {
+		return nil, nil
+	}
+	return gone, added
+}
+
 func ascending(from, count int) (s sample) {
 	for i := range count {
 		s.values = append(s.values, float64(from+i))

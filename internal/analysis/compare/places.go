@@ -9,6 +9,8 @@ import (
 // A Place is a service, or the edge from it to a callee.
 type Place struct{ Service, Callee string }
 
+func placeOf(p *Path) Place { return Place{p.Service, p.Callee.Service} }
+
 // A placeChange compares the critical time in one place, over all kinds of request.
 //
 // A kind or an operation may have become more common. So a request's time in a place is set
@@ -26,7 +28,7 @@ func (c *Comparison) placeChanges(tests *family) (changes []placeChange) {
 	var places []Place
 	paths := map[Place][]*Path{}
 	for _, p := range c.Before.paths.all {
-		place := Place{p.Service, p.Callee.Service}
+		place := placeOf(p)
 		if paths[place] == nil {
 			places = append(places, place)
 		}

@@ -22,7 +22,7 @@ func (s Suspect) IsSure() bool {
 
 // Evidence is a change that may be a service's fault.
 type Evidence struct {
-	// Finding is set for calls that fail, are added or are missing. Otherwise the time in a Place has grown.
+	// Finding is set for a change on one path. Otherwise the time in a Place has grown.
 	Finding *Finding
 	Place   Place
 	// Extra is what that adds to a request that passes there, and Factor what it multiplies the time there by.
@@ -61,6 +61,7 @@ func (c *Comparison) suspects(candidates []*Finding) (suspects []Suspect) {
 		around[change.Service] = append(around[change.Service], &changes[i])
 		around[change.Callee] = append(around[change.Callee], &changes[i])
 	}
+	isSurelySlower := map[Place]bool{}
 	for _, change := range changes {
 		isSure := tests.isSure(change.outcome) && change.outcome.isUp
 		leastFactor := either(isSure, leastSureFactor, leastUnsureFactor)
@@ -69,6 +70,16 @@ func (c *Comparison) suspects(candidates []*Finding) (suspects []Suspect) {
 				Place: change.Place, Extra: time.Duration(change.extra), Factor: change.factor,
 				IsSure: isSure, blame: change.extra * change.breadth,
 			})
+			isSurelySlower[change.Place] = isSure
+		}
+	}
+	// One slower call can be lost in all else that its service does.
+	for _, f := range c.Findings {
+		if f.Change == Slower && f.Path != nil && !isSurelySlower[placeOf(f.Path)] {
+			extra := max(float64(f.mean), 0)
+			breadth := math.Log1p(extra / float64(max(f.Kind.Before.P50, 1)))
+			service := cmp.Or(f.Path.Callee.Service, f.Path.Service)
+			blame(service, Evidence{Finding: f, IsSure: true, blame: extra * breadth})
 		}
 	}
 	for _, f := range candidates {

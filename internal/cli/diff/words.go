@@ -21,17 +21,16 @@ func kindText(n compare.Name) page.Text { return page.Bold.Text(n.Name) }
 // Headlines answer in a few sentences: what changed the most, why, and who is to blame.
 func (d *Diff) Headlines() (lines []page.Text) {
 	switch {
-	case len(d.Findings) > 0:
-		lines = d.Findings[0].headlines()
 	case !slices.ContainsFunc(d.Kinds, func(k Kind) bool { return k.Before.Count > 0 && k.After.Count > 0 }):
 		lines = append(lines, words("The two inputs have no kind of request in common."))
+	case len(d.Findings) > 0 && d.Findings[0].found.IsRegression():
+		lines = d.Findings[0].headlines()
+	case len(d.Findings) > 0:
+		lines = append(d.Findings[0].headlines(), d.allClear("is slower or fails more, beyond chance")...)
 	case !slices.ContainsFunc(d.Comparison.Kinds, d.Comparison.CanBeJudged):
 		lines = append(lines, words("There are too few requests to tell a change from chance."))
 	default:
-		lines = append(lines, words("No kind of request changed by more than chance explains."))
-	}
-	if len(d.Findings) > 0 && !d.Findings[0].found.IsRegression() {
-		lines = append(lines, words("No kind of request is slower or fails more, beyond chance."))
+		lines = d.allClear("changed by more than chance explains")
 	}
 	if len(d.Suspects) == 0 {
 		return lines
@@ -45,6 +44,25 @@ func (d *Diff) Headlines() (lines []page.Text) {
 			page.Bold.Text(first.Service), words(". "+first.Evidence[0].Sentence)))
 	}
 	return lines
+}
+
+// allClear says that no kind of request meets a predicate, and first what could not be compared.
+func (d *Diff) allClear(predicate string) []page.Text {
+	c := d.Comparison
+	if gone, added := c.Replacement(c.Kinds); gone != nil {
+		return []page.Text{
+			slices.Concat(kindText(added.Path.Name), words(" may be "), kindText(gone.Path.Name),
+				words(fmt.Sprintf(" renamed: its p50 is %s, against %s.",
+					page.Duration(added.After.P50), page.Duration(gone.Before.P50)))),
+			words("No other kind of request " + predicate + "."),
+		}
+	}
+	if before, after, isMost := c.Unjudged(c.Kinds); isMost {
+		gap := fmt.Sprintf("Most requests are of kinds too rare to compare: %s before, and %s after.",
+			termtext.Number(before), termtext.Number(after))
+		return []page.Text{words(gap), words("No other kind of request " + predicate + ".")}
+	}
+	return []page.Text{words("No kind of request " + predicate + ".")}
 }
 
 // worthALook is the factor from which a slowdown that may be chance is mentioned all the same.

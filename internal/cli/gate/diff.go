@@ -2,35 +2,53 @@ package gate
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/spanmark/spanmark/internal/analysis/compare"
 	page "github.com/spanmark/spanmark/internal/cli/termpage"
 )
 
-// JudgeDiff returns an error for a condition that no kind of request could meet.
+// JudgeDiff returns an error for a condition that would pass for want of requests to compare.
 func JudgeDiff(conditions []Condition, c *compare.Comparison) (v Verdict, err error) {
 	for _, condition := range conditions {
 		var inBoth []compare.Name
-		var isMatched, isJudged bool
+		var matched []*compare.KindChange
 		for _, kind := range c.Kinds {
-			if kind.Before.Count == 0 || kind.After.Count == 0 {
+			if isInBoth(kind) {
+				inBoth = append(inBoth, kind.Path.Name)
+			}
+			if !condition.appliesTo(kind.Path.Name) {
 				continue
 			}
-			inBoth = append(inBoth, kind.Path.Name)
-			if condition.appliesTo(kind.Path.Name) {
-				isMatched, isJudged = true, isJudged || c.CanBeJudged(kind)
+			matched = append(matched, kind)
+			if isInBoth(kind) {
 				v.addChange(condition, kind)
 			}
 		}
-		switch {
-		case !isMatched:
+		if !slices.ContainsFunc(matched, isInBoth) {
 			return v, condition.matchesNothing("kind of request that both inputs have", inBoth)
-		case !isJudged && len(v.Breaches) == 0:
-			return v, fmt.Errorf("--fail-on %q: too few requests to tell a change from chance; "+
-				"record some twenty of a kind on each side", condition)
+		}
+		if gap := condition.gapIn(c, matched); gap != nil && len(v.Breaches) == 0 {
+			return v, gap
 		}
 	}
 	return v, nil
+}
+
+func isInBoth(kind *compare.KindChange) bool { return kind.Before.Count > 0 && kind.After.Count > 0 }
+
+// gapIn returns an error if a regression could hide among the matched kinds that cannot be judged.
+func (c Condition) gapIn(comparison *compare.Comparison, matched []*compare.KindChange) error {
+	if gone, added := comparison.Replacement(matched); gone != nil {
+		return fmt.Errorf("--fail-on %q: %q is gone and %q is new, so neither can be judged; "+
+			"to pass over them, name the kinds to judge, as in 'NAME:p95>10%%'",
+			c, gone.Path.Name.Name, added.Path.Name.Name)
+	}
+	if _, _, isMost := comparison.Unjudged(matched); isMost {
+		return fmt.Errorf("--fail-on %q: too few requests to tell a change from chance; "+
+			"record some twenty of a kind on each side, and keep ids out of the names of roots", c)
+	}
+	return nil
 }
 
 func (v *Verdict) addChange(c Condition, kind *compare.KindChange) {
