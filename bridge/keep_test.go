@@ -56,6 +56,7 @@ func (r *keepRig) work(ctx context.Context, name string, d time.Duration, status
 // reasons returns the name and the reason of each span that the backend has within a second.
 func (r *keepRig) reasons() []string {
 	time.Sleep(time.Second)
+	synctest.Wait() // The keeper's rest can end at this very moment.
 	return reasonsOf(r.backend.Spans())
 }
 

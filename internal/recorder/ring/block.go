@@ -52,6 +52,17 @@ var (
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 )
 
+// storeWhole writes a word that makes other bytes of a mapped file count. A kill must not tear it, and
+// the race detector's checks would split it into a store for each byte.
+//
+//go:norace
+func storeWhole(b []byte, word uint32) { le.PutUint32(b, word) }
+
+// storeWhole64 is storeWhole for eight bytes.
+//
+//go:norace
+func storeWhole64(b []byte, word uint64) { le.PutUint64(b, word) }
+
 // A block is a header and a body. A chunk of a live buffer also ends in ackBitmaps.
 type block []byte
 
@@ -81,14 +92,14 @@ func appendBlock(dst []byte, kind Kind, run, sequence uint64, body []byte) []byt
 }
 
 func (b block) used() int     { return int(le.Uint32(b[atUsed:])) }
-func (b block) setUsed(n int) { le.PutUint32(b[atUsed:], uint32(n)) }
+func (b block) setUsed(n int) { storeWhole(b[atUsed:], uint32(n)) }
 func (b block) bodyEnd() int  { return len(b) - int(le.Uint32(b[atAckBytes:])) }
 func (b block) body() []byte  { return b[headerSize:b.bodyEnd()] }
 
 func (b block) acks() ackBitmaps { return ackBitmaps{b[b.bodyEnd():], bitmapSize(len(b))} }
 
 // seal stores the checksum of a block that takes no more records.
-func (b block) seal() { le.PutUint32(b[atChecksum:], b.checksum()) }
+func (b block) seal() { storeWhole(b[atChecksum:], b.checksum()) }
 
 func (b block) headerChecksum() uint32 { return crc32.Checksum(b[:atHeaderChecksum], castagnoli) }
 

@@ -64,7 +64,7 @@ func (m *cellMemory) copyToCells(s *Slot) {
 		rest = rest[copied:]
 		start = cellHeaderSize
 	}
-	le.PutUint32(m.cell(s.cells[0]), uint32(len(s.Record)))
+	storeWhole(m.cell(s.cells[0]), uint32(len(s.Record)))
 }
 
 // duplicate copies a record from its cells to as many others, which are linked. It stores
@@ -73,13 +73,13 @@ func (m *cellMemory) duplicate(to, from []uint32) {
 	for i := range from {
 		copy(m.cell(to[i])[cellHeaderSize:], m.cell(from[i])[cellHeaderSize:])
 	}
-	le.PutUint32(m.cell(to[0]), le.Uint32(m.cell(from[0])))
+	storeWhole(m.cell(to[0]), le.Uint32(m.cell(from[0])))
 }
 
 // erase takes a record of some length out of the mapped file, but leaves its bytes.
 func (m *cellMemory) erase(cells []uint32, length int) {
 	if length > 0 {
-		le.PutUint32(m.cell(cells[0]), 0)
+		storeWhole(m.cell(cells[0]), 0)
 	}
 }
 

@@ -127,10 +127,10 @@ func (c *chunk) mayBeAwaited() bool {
 func (c *chunk) empty(sequence uint64, t *tier) {
 	// One store clears both the used length and the checksum, so that a kill
 	// cannot leave a block whose checksum is wrong.
-	le.PutUint64(c.block[atUsed:], 0)
+	storeWhole64(c.block[atUsed:], 0)
 	clear(c.block.acks().bits)
 	c.sequence = sequence
-	le.PutUint64(c.block[atSequence:], sequence)
+	storeWhole64(c.block[atSequence:], sequence)
 	c.tier = t
 	clear(c.progress)
 	c.commitLevel.Store(0)

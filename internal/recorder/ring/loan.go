@@ -88,7 +88,7 @@ func (o *openRegion) borrow() bool {
 	// The chunk's used length is zero, so a kill before the last store leaves it empty.
 	first := o.firstCellOf(c)
 	clear(c.body)
-	le.PutUint64(c.block[atSequence:], lentBit|uint64(first))
+	storeWhole64(c.block[atSequence:], lentBit|uint64(first))
 	c.block.setUsed(o.cellsPerChunk * cellSize)
 
 	cells := area{unused: first, end: first + uint32(o.cellsPerChunk)}
@@ -112,7 +112,7 @@ func (o *openRegion) endLoan(isUrgent bool) *chunk {
 		c := l.chunk
 		c.loan = nil
 		c.block.setUsed(0)
-		le.PutUint64(c.block[atSequence:], 0)
+		storeWhole64(c.block[atSequence:], 0)
 		return c
 	}
 	return nil

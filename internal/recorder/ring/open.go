@@ -121,7 +121,7 @@ func (o *openRegion) addCells(s *Slot, n int) {
 		}
 		if len(s.cells) > 0 && o.mapped != nil {
 			previous := o.cell(s.cells[len(s.cells)-1])
-			le.PutUint32(previous[atNextCell:], index)
+			storeWhole(previous[atNextCell:], index)
 		}
 		s.cells = append(s.cells, index)
 	}

@@ -47,7 +47,7 @@ func (c Cursor) Reserve(class Class, n int) []byte {
 // reader of the file, and then to the readers in this process.
 func (c Cursor) Commit(class Class, n int) {
 	end := c.level + levelOfClass[class&countingBits] + fillLevel(frameSize+n)
-	le.PutUint32(c.chunk.block[atUsed:], uint32(end))
+	storeWhole(c.chunk.block[atUsed:], uint32(end))
 	proc.Publish(&c.chunk.commitLevel, uint64(end))
 }
 
