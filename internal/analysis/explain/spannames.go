@@ -58,7 +58,8 @@ func (n *spanNames) add(s ptrace.Span) {
 	n.all = append(n.all, namedSpan{keyOf(s.TraceID(), s.SpanID()), index})
 	n.isResolved = false
 	for _, link := range s.Links().All() {
-		if _, isOfWait := link.Attributes().Get(marker.KeyWaitLink); isOfWait {
+		_, hasRole := link.Attributes().Get(marker.KeyWaitLink)
+		if _, isWait := s.Attributes().Get(marker.KeyWait); hasRole || isWait {
 			n.linked[keyOf(link.TraceID(), link.SpanID())] = unknownName
 		}
 	}

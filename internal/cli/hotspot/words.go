@@ -3,6 +3,7 @@ package hotspot
 import (
 	"cmp"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -91,8 +92,14 @@ func Behind(wait spantree.Span) (Holder, bool) {
 
 func holderOf(wait spantree.Span, stackKey, role string) (Holder, bool) {
 	h := Holder{Function: shortName(ownFrame(textOf(wait, stackKey)).Function)}
-	for link := range wait.Links() {
-		if v, _ := link.Attributes.Get(marker.KeyWaitLink); v.Str() == role {
+	// Jaeger drops the attributes of links. Their order then tells, if each stack has its link.
+	links, inOrder := slices.Collect(wait.Links()), []string{marker.LinkEndedBy}
+	if textOf(wait, marker.KeyBehindStack) != "" {
+		inOrder = append(inOrder, marker.LinkBehind)
+	}
+	for i, link := range links {
+		v, hasRole := link.Attributes.Get(marker.KeyWaitLink)
+		if v.Str() == role || !hasRole && len(links) == len(inOrder) && inOrder[i] == role {
 			h.Link, h.HasLink = link, true
 		}
 	}
