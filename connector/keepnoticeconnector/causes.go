@@ -1,13 +1,12 @@
 package keepnoticeconnector
 
 import (
-	"iter"
-
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/collector/noticelog"
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/internal/recorder/keep"
 	"github.com/spanmark/spanmark/marker"
 )
@@ -16,7 +15,7 @@ import (
 func noticesOf(td ptrace.Traces) []keep.Notice {
 	var notices []keep.Notice
 	indexOf := map[pcommon.TraceID]int{}
-	for span := range spansOf(td) {
+	for span := range otlpdata.Spans(td) {
 		reason, isCause := noticelog.CauseOf(span)
 		if !isCause || span.TraceID().IsEmpty() {
 			continue
@@ -30,7 +29,7 @@ func noticesOf(td ptrace.Traces) []keep.Notice {
 		return nil
 	}
 
-	for span := range spansOf(td) {
+	for span := range otlpdata.Spans(td) {
 		i, isNoticed := indexOf[span.TraceID()]
 		if !isNoticed {
 			continue
@@ -41,20 +40,6 @@ func noticesOf(td ptrace.Traces) []keep.Notice {
 		}
 	}
 	return notices
-}
-
-func spansOf(td ptrace.Traces) iter.Seq[ptrace.Span] {
-	return func(yield func(ptrace.Span) bool) {
-		for _, resource := range td.ResourceSpans().All() {
-			for _, scope := range resource.ScopeSpans().All() {
-				for _, span := range scope.Spans().All() {
-					if !yield(span) {
-						return
-					}
-				}
-			}
-		}
-	}
 }
 
 // startOf returns a span's start in Unix nanoseconds. A hang stands for its parent, which
