@@ -215,6 +215,14 @@ func (r *Recorder) ownTracer() *tracer {
 	return r.provider.tracer(instrumentation.Scope{Name: "github.com/spanmark/spanmark/bridge"})
 }
 
+// startOwnSpan starts a span of the recorder's own, whatever the sampler says.
+func (r *Recorder) startOwnSpan(parent trace.SpanContext, name string, options ...trace.SpanStartOption) trace.Span {
+	begin := start{isForced: true}
+	begin.Read(options, false)
+	_, span := r.ownTracer().start(trace.ContextWithSpanContext(context.Background(), parent), name, &begin)
+	return span
+}
+
 // recordHang records a span for a hung one, whatever the sampler says. It passes the
 // processors like any other, since those may hide what the hung span says. It lasts no time,
 // so that it takes none from its parent in an analysis. stand may be nil.
@@ -245,10 +253,7 @@ func (r *Recorder) recordHang(hung record.Span, stand *traceback.Stand, unixNano
 	// The first list wins a place under the limit on attributes, and the last a key.
 	attrs, at := trace.WithAttributes(slices.Concat(own, decoded.Attributes, own)...), time.Unix(0, unixNano)
 
-	begin := start{isForced: true}
-	begin.Read([]trace.SpanStartOption{attrs, trace.WithTimestamp(at)}, false)
-	parent := trace.ContextWithSpanContext(context.Background(), decoded.Context.WithRemote(false))
-	_, span := r.ownTracer().start(parent, "hang", &begin)
+	span := r.startOwnSpan(decoded.Context.WithRemote(false), "hang", attrs, trace.WithTimestamp(at))
 	for _, s := range started {
 		span.AddEvent(marker.EventGoroutine, trace.WithTimestamp(at), trace.WithAttributes(s.Attributes()...))
 	}

@@ -1,7 +1,6 @@
 package bridge
 
 import (
-	"context"
 	"fmt"
 	"time"
 
@@ -43,10 +42,7 @@ func (r *Recorder) signIfSilent(traceID trace.TraceID, reason keep.Reason) {
 		}
 	}()
 	at := trace.WithTimestamp(time.Unix(0, since))
-	begin := start{isForced: true}
-	begin.Read([]trace.SpanStartOption{trace.WithAttributes(reason.Marks()...), at}, false)
-	ctx := trace.ContextWithSpanContext(context.Background(), trace.NewSpanContext(parent))
-	_, sign := r.ownTracer().start(ctx, "kept", &begin)
+	sign := r.startOwnSpan(trace.NewSpanContext(parent), "kept", trace.WithAttributes(reason.Marks()...), at)
 	sign.End(at)
 	r.export.SendSoon()
 }
