@@ -112,7 +112,7 @@ func (b *band) heading(aligned bool) string {
 	if b.trace.Root().Flag(marker.KeyUnfinished) {
 		parts = append(parts, "unfinished")
 	}
-	parts = append(parts, hexID(b.trace))
+	parts = append(parts, spantree.HexID(b.trace.ID()))
 	if aligned {
 		start := time.Unix(0, b.trace.Interval().Start).Add(-b.trace.Moved())
 		parts = append(parts, start.UTC().Format("2006-01-02 15:04:05.000 MST"))
@@ -136,15 +136,13 @@ func (b *band) rowNames(rows map[spantree.Span]int) []string {
 	for row := range names {
 		names[row] = strings.TrimSpace(fmt.Sprintf("%d.%0*d %s", b.number, digits, row+1, spanNames[row]))
 	}
-	names[0] = fmt.Sprintf("%d. %s %.8s %s", b.number, brief(b.trace.Duration()), hexID(b.trace), b.trace.Root().Name())
+	id := spantree.HexID(b.trace.ID())
+	names[0] = fmt.Sprintf("%d. %s %.8s %s", b.number, brief(b.trace.Duration()), id, b.trace.Root().Name())
 	return names
 }
 
 // eventsName names the row of a band's events, which sorts after its spans.
 func (b *band) eventsName() string { return strconv.Itoa(b.number) + ".events" }
-
-// hexID spells out an id of zeros too, which its String method does not.
-func hexID(t spantree.Trace) string { return fmt.Sprintf("%x", [16]byte(t.ID())) }
 
 // brief rounds a duration to three digits.
 func brief(d time.Duration) time.Duration {

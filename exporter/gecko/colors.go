@@ -1,8 +1,6 @@
 package gecko
 
 import (
-	"go.opentelemetry.io/collector/pdata/ptrace"
-
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	"github.com/spanmark/spanmark/internal/format/geckofile"
 	"github.com/spanmark/spanmark/marker"
@@ -68,7 +66,7 @@ func newCategories() categories {
 // of chooses a span's category: by what went wrong with it, or else by its
 // marker category, or else by its service.
 func (c *categories) of(s spantree.Span) categoryIndex {
-	if s.Status() == ptrace.StatusCodeError {
+	if s.Failed() {
 		return categoryError
 	}
 	name, synthetic := s.Service(), false

@@ -3,6 +3,8 @@ package compare
 import (
 	"cmp"
 	"slices"
+
+	"github.com/spanmark/spanmark/internal/analysis/spantree"
 )
 
 // This file finds the requests that a finding is about.
@@ -17,7 +19,7 @@ func (c *Comparison) illustrate(f *Finding) {
 			numbers = telling
 		}
 		if len(numbers) > 0 {
-			f.Examples[i] = &side.requests[percentile(numbers, 50)]
+			f.Examples[i] = &side.requests[spantree.Percentile(numbers, 50)]
 		}
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/spanmark/spanmark/internal/analysis/spantree"
 )
 
 // A Change says in what way something differs.
@@ -195,7 +197,7 @@ func (f *Finding) describe(samples [2]sample) {
 	}
 	if f.InTail {
 		above := high.values[len(high.values)-high.above(f.limit).some:]
-		*highValue, f.Affected = percentile(above, 50), affected
+		*highValue, f.Affected = spantree.Percentile(above, 50), affected
 	}
 }
 

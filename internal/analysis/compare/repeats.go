@@ -32,7 +32,7 @@ func Repeats(s *Side) []Repeat {
 	finder := repeatFinder{Side: s, found: map[repeatKey]*Repeat{}}
 	for i := range s.requests {
 		finder.request = &s.requests[i]
-		if isSynthetic(finder.request.Trace.Root()) {
+		if finder.request.Trace.Root().IsSynthetic() {
 			continue
 		}
 		for parent := range s.spansOf(finder.request) {
@@ -102,7 +102,7 @@ func (f *repeatFinder) takeRetries(calls []spantree.Span) []spantree.Span {
 		if i == first {
 			began = call.Interval().Start
 		}
-		if i+1 < len(calls) && hasFailed(call) && follows(calls[i+1], call) && f.isSameCall(call, calls[i+1]) {
+		if i+1 < len(calls) && call.Failed() && follows(calls[i+1], call) && f.isSameCall(call, calls[i+1]) {
 			continue
 		}
 		if i > first {

@@ -9,7 +9,6 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
-	"github.com/spanmark/spanmark/marker"
 )
 
 // A Side is the requests of one tree.
@@ -82,15 +81,11 @@ func NewSide(tree *spantree.Tree, paths *Paths) *Side {
 	return s
 }
 
-func isSynthetic(s spantree.Span) bool { return s.Flag(marker.KeySynthetic) }
-
-func hasFailed(s spantree.Span) bool { return s.Status() == ptrace.StatusCodeError }
-
 func nameOf(s spantree.Span) Name { return Name{s.Service(), s.Name()} }
 
 func (s *Side) findRequests() {
 	for _, trace := range s.Tree.Traces() {
-		if isSynthetic(trace.Root()) {
+		if trace.Root().IsSynthetic() {
 			continue
 		}
 		for first := range trace.Spans() {
@@ -105,8 +100,8 @@ func (s *Side) findRequests() {
 	}
 	for _, track := range s.Tree.Traces() {
 		for top := range track.Root().Children() {
-			if !isSynthetic(top) && !top.IsPartOfParent() {
-				r := Request{Root: top, Trace: track, Duration: top.Duration(), Failed: hasFailed(top)}
+			if !top.IsSynthetic() && !top.IsPartOfParent() {
+				r := Request{Root: top, Trace: track, Duration: top.Duration(), Failed: top.Failed()}
 				r.first, r.spans = top.Index(), 1+top.Descendants()
 				s.requests = append(s.requests, r)
 			}
@@ -142,7 +137,7 @@ func (s *Side) addRequest(number int32, visited []*Path) []*Path {
 		s.pathOf[i] = path
 		v.own = spantree.Add(v.own, span.OwnTime())
 		v.critical = spantree.Add(v.critical, span.OwnCriticalTime())
-		if hasFailed(span) && !failedBelow {
+		if span.Failed() && !failedBelow {
 			v.failures++
 		}
 	}
@@ -175,7 +170,7 @@ func stepOf(span spantree.Span) (step Step, failedBelow bool) {
 		span.Kind() != ptrace.SpanKindServer && hasParent && parent.Service() == step.Service
 	var callee Name
 	for child := range span.Children() {
-		failedBelow = failedBelow || hasFailed(child)
+		failedBelow = failedBelow || child.Failed()
 		if child.IsPartOfParent() || child.Detached() {
 			continue
 		}
@@ -276,7 +271,7 @@ func (s *Side) Figures(kind *Path) Figures {
 			f.Failed++
 		}
 	}
-	at := func(percent int) time.Duration { return s.requests[percentile(numbers, percent)].Duration }
+	at := func(percent int) time.Duration { return s.requests[spantree.Percentile(numbers, percent)].Duration }
 	f.P50, f.P95, f.P99 = at(50), at(95), at(99)
 	first, last := s.requests[0].Root.Interval().Start, s.requests[len(s.requests)-1].Root.Interval().Start
 	if last > first {
@@ -287,8 +282,3 @@ func (s *Side) Figures(kind *Path) Figures {
 
 // FailedShare returns the part of the requests that failed.
 func (f Figures) FailedShare() float64 { return float64(f.Failed) / float64(max(f.Count, 1)) }
-
-// percentile returns the value at the nearest rank.
-func percentile[T any](sorted []T, percent int) T {
-	return sorted[max((len(sorted)*percent+99)/100, 1)-1]
-}

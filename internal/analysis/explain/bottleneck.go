@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
-	"github.com/spanmark/spanmark/marker"
 )
 
 // A Culprit is the operation, a service and a span name, that took the most of some time.
@@ -46,7 +45,7 @@ func largest(trace spantree.Trace, timeOf func(spantree.Span) time.Duration) (to
 	sums := map[operation]tally{}
 	for s := range trace.Spans() {
 		part := timeOf(s)
-		if part == 0 || s.IsPartOfParent() || s.Flag(marker.KeySynthetic) {
+		if part == 0 || s.IsPartOfParent() || s.IsSynthetic() {
 			continue
 		}
 		sum := sums[operationOf(s)]

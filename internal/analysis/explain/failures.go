@@ -18,13 +18,11 @@ type Failure struct {
 	FailedRequest bool
 }
 
-func failed(s spantree.Span) bool { return s.Status() == ptrace.StatusCodeError }
-
 // Failures returns the failures of a trace, in the tree's order.
 func Failures(trace spantree.Trace) []Failure {
 	hasFailures := false
 	for s := range trace.Spans() {
-		if failed(s) {
+		if s.Failed() {
 			hasFailures = true
 			break
 		}
@@ -39,7 +37,7 @@ func Failures(trace spantree.Trace) []Failure {
 		f.examine(s)
 	}
 	for root := range trace.Roots() {
-		if failed(root) && !root.Detached() {
+		if root.Failed() && !root.Detached() {
 			f.found[f.causes[root]].FailedRequest = true
 			break
 		}
@@ -56,17 +54,17 @@ type failureFinder struct {
 
 func (f *failureFinder) examine(s spantree.Span) {
 	var words string
-	if failed(s) {
+	if s.Failed() {
 		words = wordsOf(s)
 	}
 	child, hasChild := f.failingChild(s, words)
-	if !failed(s) {
+	if !s.Failed() {
 		if hasChild && mayPassOn(s) {
 			f.causes[s] = f.causes[child]
 		}
 		return
 	}
-	if hasChild && (failed(child) || words == "" || f.quotes(words, child)) {
+	if hasChild && (child.Failed() || words == "" || f.quotes(words, child)) {
 		f.causes[s] = f.causes[child]
 		return
 	}

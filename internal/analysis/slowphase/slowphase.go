@@ -18,7 +18,6 @@ import (
 
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	"github.com/spanmark/spanmark/internal/glob"
-	"github.com/spanmark/spanmark/marker"
 )
 
 // Unattributed is the phase that stands for the judged span's own time.
@@ -161,7 +160,7 @@ func (j *Judge) Judge(t *spantree.Tree) Result {
 
 // overrun returns a verdict without its blame, if s ran over its budget.
 func (j *Judge) overrun(s spantree.Span, matched []int) (v Verdict, over bool) {
-	if i, ok := j.budgetOf(s.Service(), s.Name()); ok && !s.Flag(marker.KeySynthetic) && !s.IsWait() {
+	if i, ok := j.budgetOf(s.Service(), s.Name()); ok && !s.IsSynthetic() && !s.IsWait() {
 		matched[i]++
 		return Verdict{Span: s, Budget: i, Limit: j.budgets[i].limit}, s.Duration() > j.budgets[i].limit
 	}

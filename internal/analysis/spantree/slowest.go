@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"time"
-
-	"github.com/spanmark/spanmark/marker"
 )
 
 // A traceKind says what a trace stands for, and so what its duration means. The
@@ -23,11 +21,11 @@ const (
 )
 
 func (t Trace) kind() traceKind {
-	if !t.Root().Flag(marker.KeySynthetic) {
+	if !t.Root().IsSynthetic() {
 		return requestTrace
 	}
 	for s := range t.Spans() {
-		if !s.Flag(marker.KeySynthetic) {
+		if !s.IsSynthetic() {
 			return trackTrace
 		}
 	}

@@ -5,6 +5,8 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/spanmark/spanmark/marker"
 )
 
 // A Span refers to one span of a [Tree]. It is small and comparable.
@@ -58,6 +60,12 @@ func (s Span) Kind() ptrace.SpanKind { return s.stored().kind }
 
 // Status returns the status code. The message is in [Span.Details].
 func (s Span) Status() ptrace.StatusCode { return s.stored().status }
+
+// Failed reports whether the span's status is an error.
+func (s Span) Failed() bool { return s.Status() == ptrace.StatusCodeError }
+
+// IsSynthetic reports whether the span is a root or a carrier that no marker stands for.
+func (s Span) IsSynthetic() bool { return s.Flag(marker.KeySynthetic) }
 
 // Service returns the service of the span's resource.
 func (s Span) Service() string { return s.stored().resource.Service }

@@ -1,11 +1,11 @@
 package spantree
 
 import (
+	"encoding/hex"
 	"iter"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
-	"go.opentelemetry.io/collector/pdata/ptrace"
 )
 
 // A Trace is the spans that share a trace id. It has at least one root.
@@ -70,9 +70,12 @@ func (t Trace) AfterRoot() Interval {
 // is not detached.
 func (t Trace) Failed() bool {
 	for root := range t.Roots() {
-		if !root.Detached() && root.Status() == ptrace.StatusCodeError {
+		if !root.Detached() && root.Failed() {
 			return true
 		}
 	}
 	return false
 }
+
+// HexID spells out a trace id. Unlike the id's String method, it does so for one of zeros too.
+func HexID(id pcommon.TraceID) string { return hex.EncodeToString(id[:]) }

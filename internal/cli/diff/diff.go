@@ -5,12 +5,12 @@
 package diff
 
 import (
-	"encoding/hex"
 	"io"
 	"strings"
 	"time"
 
 	"github.com/spanmark/spanmark/internal/analysis/compare"
+	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	"github.com/spanmark/spanmark/internal/cli/report"
 	page "github.com/spanmark/spanmark/internal/cli/termpage"
 )
@@ -165,8 +165,7 @@ func idOf(r *compare.Request) string {
 	if r == nil {
 		return ""
 	}
-	id := r.Trace.ID()
-	return hex.EncodeToString(id[:])
+	return spantree.HexID(r.Trace.ID())
 }
 
 func plain(t page.Text) string {

@@ -31,13 +31,6 @@ func (d *Diff) Sections(top int) []page.Section {
 	return slices.DeleteFunc(sections, func(s page.Section) bool { return s.Shown == 0 })
 }
 
-func first[T any](items []T, top int) []T {
-	if top == 0 {
-		return items
-	}
-	return items[:min(len(items), top)]
-}
-
 func (d *Diff) traceItem(side, id string) []page.Text {
 	if id == "" {
 		return nil
@@ -46,7 +39,7 @@ func (d *Diff) traceItem(side, id string) []page.Text {
 }
 
 func (d *Diff) findings(top int) page.Section {
-	shown := first(d.Findings, top)
+	shown := page.First(d.Findings, top)
 	s := page.Section{Title: "Findings", Order: "the weightiest first", Shown: len(shown), All: len(d.Findings)}
 	s.Advice = "draw a trace with show --trace"
 	for _, f := range shown {
@@ -86,7 +79,7 @@ func (d *Diff) kinds(top int) page.Section {
 		{Title: "ERRORS", Spare: 1, Meaning: "The share of the requests that failed"},
 		{Title: "P50"}, {Title: "P95", Spare: 1}, {Title: "P99"},
 	}}
-	shown := first(d.Kinds, top)
+	shown := page.First(d.Kinds, top)
 	for _, k := range shown {
 		// Colour is for the kinds that have a regression, so that chance draws no eye.
 		hasRegression := slices.ContainsFunc(k.change.Findings, (*compare.Finding).IsRegression)
@@ -143,7 +136,7 @@ func (d *Diff) shares(top int) page.Section {
 			return f.Typical != 0 || f.Tail != 0
 		})
 	})
-	shown := first(changed, top)
+	shown := page.First(changed, top)
 	for _, k := range shown {
 		bold := page.Bold.Text
 		t.Add(0, words(k.Name.Name), bold("all"), nil, bold(offset(k.Typical)), bold(offset(k.Tail)))
@@ -165,11 +158,11 @@ func (d *Diff) suspects(top int) page.Section {
 	telling := slices.DeleteFunc(slices.Clone(d.Suspects), func(s Suspect) bool {
 		return !s.Sure && s.Evidence[0].Factor < worthALook
 	})
-	shown := first(telling, top)
+	shown := page.First(telling, top)
 	s := page.Section{Title: "Suspects", Order: "in order of blame", Shown: len(shown), All: len(telling)}
 	for _, suspect := range shown {
 		s.Paragraphs = append(s.Paragraphs, page.Paragraph{Prose: page.Bold.Text(suspect.Service)})
-		for _, e := range first(suspect.Evidence, min(top, few)) {
+		for _, e := range page.First(suspect.Evidence, min(top, few)) {
 			sentence := words(e.Sentence)
 			if !e.Sure {
 				sentence = slices.Concat(sentence, page.Dim.Text(" This may be chance."))

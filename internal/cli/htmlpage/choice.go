@@ -1,7 +1,6 @@
 package htmlpage
 
 import (
-	"encoding/hex"
 	"slices"
 
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
@@ -30,7 +29,7 @@ func wantedTraces(
 		byID[id] = spantree.Trace{}
 	}
 	for _, trace := range t.Traces() {
-		id := idOf(trace)
+		id := spantree.HexID(trace.ID())
 		if _, isWanted := byID[id]; isWanted {
 			byID[id] = trace
 		}
@@ -42,11 +41,6 @@ func wantedTraces(
 		}
 	}
 	return wanted
-}
-
-func idOf(trace spantree.Trace) string {
-	id := trace.ID()
-	return hex.EncodeToString(id[:])
 }
 
 // mentions returns the ids of the traces that some texts name.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/spanmark/spanmark/internal/analysis/compare"
+	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	"github.com/spanmark/spanmark/internal/cli/diff"
 	"github.com/spanmark/spanmark/internal/cli/report"
 	"github.com/spanmark/spanmark/internal/cli/termpage"
@@ -46,10 +47,10 @@ func exampleWaterfalls(c *compare.Comparison, top int) *waterfalls {
 	isWanted, isFull := map[string]bool{}, false
 	for n, f := range c.Findings {
 		for i, example := range f.Examples {
-			if example == nil || top > 0 && n >= top || isWanted[idOf(example.Trace)] {
+			if example == nil || top > 0 && n >= top || isWanted[spantree.HexID(example.Trace.ID())] {
 				continue
 			}
-			isWanted[idOf(example.Trace)] = true
+			isWanted[spantree.HexID(example.Trace.ID())] = true
 			falls.wanted++
 			if !isFull {
 				view := newTraceView(charters[i].Chart(example.Trace))

@@ -21,10 +21,7 @@ const (
 )
 
 func (l linker) histograms(all []report.Latency, summary report.Summary, top int) section {
-	shown := all
-	if top > 0 {
-		shown = all[:min(top, len(all))]
-	}
+	shown := termpage.First(all, top)
 	noun, order := "request", "each kind of request, by total time"
 	if summary.Traces == 0 {
 		noun, order = "span", "the outermost spans of the tracks, by total time"

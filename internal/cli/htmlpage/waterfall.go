@@ -98,7 +98,7 @@ func newTraceView(chart *waterfall.Chart) *traceView {
 	var unlinked linker
 	root := chart.Trace.Root()
 	view := &traceView{
-		ID:        idOf(chart.Trace),
+		ID:        spantree.HexID(chart.Trace.ID()),
 		Root:      unlinked.text(operationText(root.Service(), root.Name())),
 		Figures:   unlinked.texts(append(chart.Figures(), chart.Start())),
 		Width:     barCells,

@@ -127,7 +127,7 @@ func (r *Report) count(tree *spantree.Tree) {
 		for range s.Links() {
 			r.Links++
 		}
-		if s.Status() == ptrace.StatusCodeError {
+		if s.Failed() {
 			r.ErrorSpans++
 		}
 		if s.Flag(marker.KeyUnfinished) {

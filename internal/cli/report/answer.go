@@ -32,13 +32,13 @@ const mostFindings = 2
 // WhatFailed tells of crashes, errors and unfinished spans. It has no findings if there are none.
 func (r *Report) WhatFailed() Answer {
 	var findings []Finding
-	for _, c := range first(r.Crashes, 1) {
+	for _, c := range page.First(r.Crashes, 1) {
 		findings = append(findings, r.crashFinding(c))
 	}
-	for _, s := range first(r.Standstills, mostFindings) {
+	for _, s := range page.First(r.Standstills, mostFindings) {
 		findings = append(findings, r.standstillFinding(s))
 	}
-	for i, f := range first(r.Failures, mostFindings) {
+	for i, f := range page.First(r.Failures, mostFindings) {
 		finding := Finding{Sentence: r.failureSentence(f), Span: f.example}
 		finding.Question.Failed = i == 0
 		findings = append(findings, finding)
@@ -138,16 +138,16 @@ func (r *Report) WhatWasSlow() Answer {
 		share := page.Percent(top.CriticalShare)
 		answer.Headline = slices.Concat(words(share+" of the time went to "), r.operation(top.Name), words("."))
 	}
-	for _, trace := range first(r.bySlowness, 1) {
+	for _, trace := range page.First(r.bySlowness, 1) {
 		answer.Findings = append(answer.Findings, r.slowestFinding(trace))
 	}
 	answer.Findings = append(answer.Findings, r.contrastFindings("slowest")...)
-	for _, kind := range first(r.HotSpots, 1) {
+	for _, kind := range page.First(r.HotSpots, 1) {
 		if finding, isTelling := r.hotSpotFinding(kind); isTelling {
 			answer.Findings = append(answer.Findings, finding)
 		}
 	}
-	for _, p := range first(r.SlowPhases, 1) {
+	for _, p := range page.First(r.SlowPhases, 1) {
 		sentence := slices.Concat(r.operation(p.Name), words(" was "), page.Yellow.Text("over budget"),
 			words(" "+times(p.Count)+" because of "), name(p.Phase), words("."))
 		answer.Findings = append(answer.Findings, Finding{Sentence: r.seeTrace(sentence, p.Worst.TraceID)})
@@ -168,7 +168,7 @@ func (r *Report) slowestFinding(trace spantree.Trace) Finding {
 	root := trace.Root()
 	subject, verb := "The slowest request, ", ", took "
 	switch {
-	case synthetic(root):
+	case root.IsSynthetic():
 		subject, verb = "The longest track, ", ", lasted "
 	case r.Summary.Traces == 1:
 		subject = "The request, "
@@ -193,7 +193,7 @@ func (r *Report) slowestFinding(trace spantree.Trace) Finding {
 // largestShares names the operations that follow the headline's, or returns nil.
 func (r *Report) largestShares() (sentence page.Text) {
 	const leastShare = 0.05
-	for i, op := range first(r.Operations, 1+mostFindings) {
+	for i, op := range page.First(r.Operations, 1+mostFindings) {
 		if i == 0 || op.CriticalShare < leastShare {
 			continue
 		}

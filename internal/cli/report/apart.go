@@ -109,10 +109,10 @@ func (w writer) contrasts() page.Section {
 		{Title: "OTHERS", Meaning: "How many of the other requests of the kind have it"},
 		{Title: "TRACE", Name: 32, Spare: 3},
 	}}
-	shown := first(w.Contrasts, w.top)
+	shown := page.First(w.Contrasts, w.top)
 	for _, c := range shown {
 		service, root, group := w.service(c.Service), page.Plain.Text(c.Name.Name), words(c.group())
-		for _, trait := range first(c.Traits, min(w.top, few)) {
+		for _, trait := range page.First(c.Traits, min(w.top, few)) {
 			t.Add(trait.Share, service, root, group, trait.Text(), page.Bold.Text(page.Percent(trait.Share)),
 				words(page.Percent(trait.ShareOfOthers)), w.traceCell(page.Dim, trait.TraceID))
 			service, root, group = nil, nil, nil
@@ -178,7 +178,7 @@ func (w writer) repeats() page.Section {
 		{Title: "COST", Bar: true, Spare: 3, Meaning: "What all of them would save"},
 		{Title: "TRACE", Name: 32, Spare: 4},
 	}}
-	shown := first(w.Repeats, w.top)
+	shown := page.First(w.Repeats, w.top)
 	for _, r := range shown {
 		what := page.Yellow.Text("N+1")
 		if r.Kind == "retry" {

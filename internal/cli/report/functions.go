@@ -86,7 +86,7 @@ func (f *Function) addCall(s spantree.Span) {
 		call.total, f.insideUntil = s.Duration(), s.Index()+s.Descendants()+1
 	}
 	var caller string
-	if parent, ok := s.Parent(); ok && !synthetic(parent) {
+	if parent, ok := s.Parent(); ok && !parent.IsSynthetic() {
 		caller = parent.Name()
 	}
 	f.add(nameOf(s), caller, call)

@@ -60,14 +60,14 @@ func inclusiveTimes(
 	var inherited []groupValue // By depth.
 	for s, onPath := range criticalTimes(t, hasRequests) {
 		var v groupValue
-		if !synthetic(s) {
+		if !s.IsSynthetic() {
 			v = valueOf(s)
 		}
 		if !v.known && s.Depth() > 0 {
 			v = inherited[s.Depth()-1]
 		}
 		inherited = append(inherited[:s.Depth()], v)
-		if !synthetic(s) {
+		if !s.IsSynthetic() {
 			byValue[v], whole = spantree.Add(byValue[v], onPath), spantree.Add(whole, onPath)
 		}
 	}

@@ -56,7 +56,7 @@ func hotSpots(t *spantree.Tree) []HotSpots {
 	var requests, tracks rows[Name, HotSpots]
 	for _, trace := range t.Traces() {
 		table := &requests
-		if synthetic(trace.Root()) {
+		if trace.Root().IsSynthetic() {
 			table = &tracks
 		}
 		table.at(nameOf(trace.Root())).add(trace)
@@ -131,7 +131,7 @@ func (w writer) hotSpots() page.Section {
 		{Title: "SHARE", Bar: true, Spare: 2, Meaning: "Of the time of the traces that have samples or waits"},
 		{Title: "TRACE", Name: 32, Spare: 3},
 	}}
-	shown := first(w.HotSpots, w.top)
+	shown := page.First(w.HotSpots, w.top)
 	for _, kind := range shown {
 		service, root := w.service(kind.Service), page.Plain.Text(kind.Name.Name)
 		if kind.Traces > 1 {

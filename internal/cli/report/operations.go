@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"go.opentelemetry.io/collector/pdata/ptrace"
 	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
@@ -75,7 +74,7 @@ func sumUp[K comparable](t *spantree.Tree, hasRequests bool, keyOf func(spantree
 	var table rows[K, Figures]
 	var critical time.Duration
 	for s, onPath := range criticalTimes(t, hasRequests) {
-		if synthetic(s) || s.IsPartOfParent() {
+		if s.IsSynthetic() || s.IsPartOfParent() {
 			continue
 		}
 		f := table.at(keyOf(s))
@@ -88,8 +87,8 @@ func sumUp[K comparable](t *spantree.Tree, hasRequests bool, keyOf func(spantree
 	}
 	for _, f := range table.all {
 		slices.Sort(f.durations)
-		f.P50, f.P95 = percentile(f.durations, 50), percentile(f.durations, 95)
-		f.P99, f.Max = percentile(f.durations, 99), percentile(f.durations, 100)
+		f.P50, f.P95 = spantree.Percentile(f.durations, 50), spantree.Percentile(f.durations, 95)
+		f.P99, f.Max = spantree.Percentile(f.durations, 99), spantree.Percentile(f.durations, 100)
 		f.CriticalShare, f.durations = termpage.Share(f.Critical, critical), nil
 	}
 	return table.index
@@ -98,18 +97,15 @@ func sumUp[K comparable](t *spantree.Tree, hasRequests bool, keyOf func(spantree
 // isBackground reports whether a root stands for a timeline on which none of
 // the program's own threads runs, such as that of Go's collector.
 func isBackground(root spantree.Span) bool {
-	if !synthetic(root) {
+	if !root.IsSynthetic() {
 		return false
 	}
 	id, _ := root.Attributes().Get(string(semconv.ThreadIDKey))
 	return id.Int() < 0
 }
 
-// percentile goes by nearest rank, so it is one of the sorted items.
-func percentile[T any](sorted []T, p int) T { return sorted[(len(sorted)*p+99)/100-1] }
-
 func errorsIn(s spantree.Span) int {
-	if s.Status() == ptrace.StatusCodeError {
+	if s.Failed() {
 		return 1
 	}
 	return 0

@@ -36,7 +36,7 @@ func (f Figures) cells(names ...page.Text) []page.Text {
 
 func (w writer) operations() page.Section {
 	t := &page.Table{Columns: append([]page.Column{serviceColumn(3), {Title: "SPAN", Name: 13}}, figureColumns...)}
-	shown := first(w.Operations, w.top)
+	shown := page.First(w.Operations, w.top)
 	for _, op := range shown {
 		cells := op.cells(w.service(op.Service), page.Plain.Text(op.Name.Name))
 		t.Add(page.Share(op.Critical, shown[0].Critical), cells...)
@@ -56,7 +56,7 @@ func (w writer) groups() page.Section {
 	columns[len(columns)-1].Bar = false
 	withBelow := page.Column{Title: "WITH BELOW", Bar: true, Meaning: "CRIT, with the spans below that lack the key"}
 	t := &page.Table{Columns: append(columns, withBelow)}
-	shown := first(w.Groups, w.top)
+	shown := page.First(w.Groups, w.top)
 	var largest time.Duration
 	for _, g := range shown {
 		largest = max(largest, g.Inclusive)
@@ -78,7 +78,7 @@ func (w writer) failures() page.Section {
 		{Title: "TRACE", Name: 32, Spare: 1},
 		{Title: "MESSAGE", Name: 20},
 	}}
-	shown := first(w.Failures, w.top)
+	shown := page.First(w.Failures, w.top)
 	for _, f := range shown {
 		message := page.Dim.Text("(none)")
 		if f.Message != "" {

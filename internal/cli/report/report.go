@@ -19,8 +19,8 @@ import (
 	"github.com/spanmark/spanmark/internal/analysis/explain"
 	"github.com/spanmark/spanmark/internal/analysis/slowphase"
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
+	"github.com/spanmark/spanmark/internal/cli/termpage"
 	"github.com/spanmark/spanmark/internal/termtext"
-	"github.com/spanmark/spanmark/marker"
 )
 
 // A Report is the figures of one tree.
@@ -93,7 +93,7 @@ func New(t *spantree.Tree, verdicts []slowphase.Verdict, opt Options) *Report {
 			Duration: when.Duration(),
 		},
 		Operations:    operations(t, hasRequests),
-		SlowestTraces: describe(first(traces, opt.Traces), opt.Links),
+		SlowestTraces: describe(termpage.First(traces, opt.Traces), opt.Links),
 		Standstills:   standstills(t),
 		Crashes:       crashes(t),
 		SlowPhases:    slowPhases(verdicts),
@@ -150,21 +150,11 @@ func (n Name) compare(other Name) int {
 
 func timeOf(nanos int64) time.Time { return time.Unix(0, nanos).UTC() }
 
-func synthetic(s spantree.Span) bool { return s.Flag(marker.KeySynthetic) }
-
 func text(attributes spantree.Attributes, key string) string {
 	if v, ok := attributes.Get(key); ok {
 		return v.String()
 	}
 	return ""
-}
-
-// first returns at most n items, or all if n is zero.
-func first[T any](items []T, n int) []T {
-	if n > 0 && n < len(items) {
-		return items[:n]
-	}
-	return items
 }
 
 // rows holds one row of a table for each key, in the order of first use.

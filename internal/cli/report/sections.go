@@ -139,7 +139,7 @@ func (w writer) slowPhases() page.Section {
 		{Title: "LONGEST TASK", Name: 12, Spare: 6},
 		{Title: "CAUSE", Name: 20, Spare: 2, Meaning: "The function or wait with most of the phase, in the worst span"},
 	}}
-	shown := first(w.SlowPhases, w.top)
+	shown := page.First(w.SlowPhases, w.top)
 	for _, p := range shown {
 		var budget, task, cause page.Text
 		if p.Worst.CauseTime > 0 {
@@ -177,7 +177,7 @@ func (w writer) functions() page.Section {
 		{Title: "TOTAL", Spare: 1, Meaning: "The time in the function and in those that it called"},
 		{Title: "SELF", Bar: true, Meaning: "The time in the function itself"},
 	}}
-	shown := first(w.Functions, w.top)
+	shown := page.First(w.Functions, w.top)
 	for _, f := range shown {
 		t.Add(
 			page.Share(f.Self, shown[0].Self),
@@ -187,7 +187,7 @@ func (w writer) functions() page.Section {
 			duration(f.Total),
 			page.Bold.Text(page.Duration(f.Self)),
 		)
-		callers := first(f.Callers, min(w.top, mostCallers))
+		callers := page.First(f.Callers, min(w.top, mostCallers))
 		for _, c := range callers {
 			t.Add(
 				0,
@@ -216,7 +216,7 @@ func (w writer) classLoaders() page.Section {
 		{Title: "DELEGATED", Spare: 2, Meaning: "The classes that it was asked for, and another loader defined"},
 		{Title: "TIME", Bar: true},
 	}}
-	shown := first(w.ClassLoaders, w.top)
+	shown := page.First(w.ClassLoaders, w.top)
 	for _, l := range shown {
 		var parent page.Text
 		if l.ParentID != "" {

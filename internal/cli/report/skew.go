@@ -28,7 +28,7 @@ func clockShifts(t *spantree.Tree) (list []ClockShift) {
 const maxShiftsShown = 5
 
 func (w writer) clockShifts() page.Section {
-	shown := first(w.ClockShifts, min(w.top, maxShiftsShown))
+	shown := page.First(w.ClockShifts, min(w.top, maxShiftsShown))
 	var paragraphs []page.Paragraph
 	for _, s := range shown {
 		spans := termtext.Count(s.Spans, "span") + " in " + termtext.Count(s.Traces, "trace")

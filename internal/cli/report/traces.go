@@ -91,7 +91,7 @@ func (r *Report) SlowestFailed(n int) (ids []string) {
 			ids = append(ids, traceID(trace.Root()))
 		}
 	}
-	return first(ids, n)
+	return termpage.First(ids, n)
 }
 
 func bottleneck(trace spantree.Trace) *Bottleneck {
@@ -128,10 +128,7 @@ func IDDigits(t *spantree.Tree) int {
 	return digits
 }
 
-func traceID(s spantree.Span) string {
-	id := s.TraceID()
-	return hex.EncodeToString(id[:])
-}
+func traceID(s spantree.Span) string { return spantree.HexID(s.TraceID()) }
 
 func spanID(s spantree.Span) string {
 	id := s.ID()

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
+	"github.com/spanmark/spanmark/internal/cli/termpage"
 	"github.com/spanmark/spanmark/internal/recorder/traceback"
 	"github.com/spanmark/spanmark/marker"
 )
@@ -45,7 +46,7 @@ func unfinished(t *spantree.Tree, limit int) (list []Unfinished, count int) {
 	slices.SortStableFunc(list, func(a, b Unfinished) int {
 		return cmp.Or(rank[a.Innermost]-rank[b.Innermost], cmp.Compare(b.Duration, a.Duration))
 	})
-	return first(list, limit), len(list)
+	return termpage.First(list, limit), len(list)
 }
 
 // A Place is a line of code. It is empty if no stack is known.

@@ -39,7 +39,7 @@ func indented(style page.Style, words string) page.Paragraph {
 }
 
 func (w writer) crashes() page.Section {
-	shown := first(w.Crashes, w.top)
+	shown := page.First(w.Crashes, w.top)
 	var paragraphs []page.Paragraph
 	for _, c := range shown {
 		paragraphs = append(paragraphs, page.Paragraph{Words: c.headline(), Style: page.Red})
@@ -68,7 +68,7 @@ func (s Standstill) openFor() string {
 }
 
 func (w writer) standstills() page.Section {
-	shown := first(w.Standstills, w.top)
+	shown := page.First(w.Standstills, w.top)
 	var paragraphs []page.Paragraph
 	for _, s := range shown {
 		items := []page.Text{
@@ -81,7 +81,7 @@ func (w writer) standstills() page.Section {
 			where += " (seen " + page.Duration(s.StackAge) + " before the end)"
 		}
 		paragraphs = append(paragraphs, page.Paragraph{Items: items}, indented(page.Bold, where))
-		for _, started := range first(s.Started, maxStartedShown) {
+		for _, started := range page.First(s.Started, maxStartedShown) {
 			goroutines := termtext.Count(started.Count, "goroutine")
 			paragraphs = append(paragraphs, indented(page.Plain, "started "+goroutines+": "+started.describe()))
 		}

@@ -66,3 +66,11 @@ func (p *Page) Paragraph(paragraph Paragraph) {
 	p.Prose(indent, paragraph.Prose)
 	p.Wrap(indent, paragraph.Style, paragraph.Words)
 }
+
+// First returns the items that a section shows: at most top, or all if top is zero.
+func First[T any](items []T, top int) []T {
+	if top > 0 && top < len(items) {
+		return items[:top]
+	}
+	return items
+}

@@ -4,8 +4,6 @@ import (
 	"math"
 	"time"
 
-	"go.opentelemetry.io/collector/pdata/ptrace"
-
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	page "github.com/spanmark/spanmark/internal/cli/termpage"
 )
@@ -51,7 +49,7 @@ func (c *Chart) Bar(r Row, width int) []Cell {
 		covered.add(part)
 	}
 	for _, s := range r.row.spans {
-		if s.Status() == ptrace.StatusCodeError {
+		if s.Failed() {
 			failed.add(s.Interval())
 		}
 	}

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"sort"
 
-	"go.opentelemetry.io/collector/pdata/ptrace"
-
 	"github.com/spanmark/spanmark/internal/analysis/explain"
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	page "github.com/spanmark/spanmark/internal/cli/termpage"
@@ -32,7 +30,7 @@ type failureGroup struct {
 func (c *Chart) failureGroups(r *row) (groups []failureGroup) {
 	indexes := map[string]int{}
 	for s := range c.spansOf(r) {
-		if s.Status() != ptrace.StatusCodeError {
+		if !s.Failed() {
 			continue
 		}
 		message := explain.Message(s)

@@ -2,11 +2,9 @@ package waterfall
 
 import (
 	"cmp"
-	"encoding/hex"
 	"strings"
 	"time"
 
-	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/internal/analysis/explain"
@@ -146,7 +144,7 @@ func (c *Chart) link(link spantree.Link) Detail {
 		detail.Text += "this trace"
 	} else {
 		detail.Text += traceName(c.options.Links.Describe(link.TraceID))
-		detail.Trace = traceID(link.TraceID)
+		detail.Trace = spantree.HexID(link.TraceID)
 	}
 	return detail
 }
@@ -167,7 +165,7 @@ func (c *Chart) LinkedTraces() (paragraphs []page.Paragraph) {
 		if other.Incoming {
 			words = "← " + via + " is linked from " + traceName(other)
 		}
-		paragraphs = append(paragraphs, page.Paragraph{Words: words, Style: page.Cyan, Trace: traceID(other.ID)})
+		paragraphs = append(paragraphs, page.Paragraph{Words: words, Style: page.Cyan, Trace: spantree.HexID(other.ID)})
 	}
 	if more := len(linked) - len(shown); more > 0 {
 		words := termtext.Count(more, "more linked trace") + c.options.seeDetails
@@ -175,9 +173,6 @@ func (c *Chart) LinkedTraces() (paragraphs []page.Paragraph) {
 	}
 	return paragraphs
 }
-
-// traceID spells an id of zeros too, which its String method does not.
-func traceID(id pcommon.TraceID) string { return hex.EncodeToString(id[:]) }
 
 func traceName(t explain.LinkedTrace) string {
 	if !t.InInput {

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"go.opentelemetry.io/collector/pdata/ptrace"
-
 	"github.com/spanmark/spanmark/internal/analysis/slowphase"
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
 	page "github.com/spanmark/spanmark/internal/cli/termpage"
@@ -37,7 +35,7 @@ func (c *Chart) countTrouble() {
 		if c.first < 0 {
 			c.first = s.Index()
 		}
-		if s.Status() == ptrace.StatusCodeError {
+		if s.Failed() {
 			sum.failed++
 		}
 		if c.verdicts[s] != nil {

@@ -98,7 +98,7 @@ func (c *Chart) holderName(h hotspot.Holder) string {
 		return name + " (this trace)"
 	}
 	// An id of 64 bits goes by its own first digits.
-	digits := strings.TrimPrefix(traceID(h.Link.TraceID), "0000000000000000")
+	digits := strings.TrimPrefix(spantree.HexID(h.Link.TraceID), "0000000000000000")
 	return name + " (trace " + digits[:4] + "…)"
 }
 

@@ -91,7 +91,7 @@ type drawing struct {
 }
 
 func (d drawing) draw() {
-	items := append([]page.Text{page.Bold.Text("Trace " + traceID(d.Trace.ID()))}, d.Figures()...)
+	items := append([]page.Text{page.Bold.Text("Trace " + spantree.HexID(d.Trace.ID()))}, d.Figures()...)
 	if d.page.Width() >= 110 || d.options.Details != nil {
 		items = append(items, d.Start())
 	}
