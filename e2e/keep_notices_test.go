@@ -90,6 +90,18 @@ func TestNoticesOutlastOutages(t *testing.T) {
 	}
 }
 
+func TestAKillLosesNoNoticeOfAnAcknowledgedSpan(t *testing.T) {
+	c := newFleet(t, "", 0, nil).startCollector("keep.yaml")
+	var sent []byte
+	for trace := byte(1); trace <= 5; trace++ {
+		c.sendKept(t, trace)
+		c.Kill()
+		c.Restart()
+		sent = append(sent, trace)
+		c.waitNotices(t, sent...)
+	}
+}
+
 func TestACollectorServesItsOwnNoticesWhileItsQueueForKafkaIsFull(t *testing.T) {
 	f, address := newFleet(t, "", 0, nil), program.FreeAddr(t)
 	c := keepCollector{notices: "http://" + address}

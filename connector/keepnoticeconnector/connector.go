@@ -20,6 +20,7 @@ import (
 	"github.com/spanmark/spanmark/internal/collector/noticelog"
 	"github.com/spanmark/spanmark/internal/collector/relay"
 	"github.com/spanmark/spanmark/internal/recent"
+	"github.com/spanmark/spanmark/internal/recorder/keep"
 )
 
 // rememberedTraces is how many traces at least are known to have had their notice.
@@ -39,10 +40,9 @@ type noticeConnector struct {
 	// wake tells the sender that the backlog has grown, or that isClosing is set.
 	wake chan struct{}
 
-	mu      sync.Mutex
-	noticed recent.Set[trace.TraceID]
-	// backlog has the notices that the sender has not taken yet, the oldest first.
-	backlog   []noticelog.Entry
+	mu        sync.Mutex
+	noticed   recent.Set[trace.TraceID]
+	backlog   backlog
 	isClosing bool
 }
 
@@ -54,6 +54,7 @@ func newConnector(set connector.Settings, cfg *Config, next consumer.Logs) (*not
 	}
 	c := &noticeConnector{cfg: cfg, next: next, log: set.Logger, telemetry: telemetry, wake: make(chan struct{}, 1)}
 	c.noticed.Limit = rememberedTraces
+	c.backlog.changed = make(chan struct{})
 	return c, nil
 }
 
@@ -81,9 +82,15 @@ func (c *noticeConnector) Start(ctx context.Context, host component.Host) error 
 // ConsumeTraces never fails, since the sender's retry would go to the backend's exporter too.
 func (c *noticeConnector) ConsumeTraces(ctx context.Context, td ptrace.Traces) error {
 	notices := noticesOf(td)
-	if len(notices) == 0 {
-		return nil
+	if len(notices) > 0 {
+		made := c.add(ctx, notices)
+		c.awaitSettled(ctx, made)
 	}
+	return nil
+}
+
+// add puts the notices of new traces in the backlog, and returns how many have been made so far.
+func (c *noticeConnector) add(ctx context.Context, notices []keep.Notice) (made int) {
 	now := time.Now()
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -92,18 +99,19 @@ func (c *noticeConnector) ConsumeTraces(ctx context.Context, td ptrace.Traces) e
 			continue
 		}
 		c.noticed.Put(n.TraceID, struct{}{})
-		c.backlog = append(c.backlog, noticelog.Entry{Notice: n, Made: now})
+		c.backlog.waiting = append(c.backlog.waiting, noticelog.Entry{Notice: n, Made: now})
+		c.backlog.made++
 		reason := attribute.String("reason", cmp.Or(n.Reason.String(), "unknown"))
 		c.telemetry.ConnectorKeepNoticeMade.Add(ctx, 1, metric.WithAttributes(reason))
 	}
 	// The oldest give way, since the rings are least likely to still have their spans.
-	if excess := len(c.backlog) - c.cfg.MaxWaiting; excess > 0 {
-		c.backlog = c.backlog[excess:]
+	if excess := len(c.backlog.waiting) - c.cfg.MaxWaiting; excess > 0 {
+		c.backlog.waiting = c.backlog.waiting[excess:]
 		c.countLost(ctx, excess)
 		c.status.Set(causeFull, errFull)
 	}
 	c.wakeSender()
-	return nil
+	return c.backlog.made
 }
 
 func (c *noticeConnector) wakeSender() {

@@ -83,15 +83,20 @@ func (r *rig) ConsumeLogs(ctx context.Context, logs plog.Logs) error {
 
 // sendKept sends one request with a kept span of each trace, and sees that it neither fails nor waits.
 func (r *rig) sendKept(traces ...int) {
+	require.Zero(r.t, r.timeKept(traces...))
+	synctest.Wait()
+}
+
+// timeKept returns how long such a request took.
+func (r *rig) timeKept(traces ...int) time.Duration {
 	td := ptrace.NewTraces()
 	for _, n := range traces {
 		addSpan(td, n, 7, keptFor("slow"))
 	}
 	td.MarkReadOnly()
 	began := time.Now()
-	require.NoError(r.t, r.connector.ConsumeTraces(r.t.Context(), td))
-	require.Zero(r.t, time.Since(began))
-	synctest.Wait()
+	assert.NoError(r.t, r.connector.ConsumeTraces(r.t.Context(), td))
+	return time.Since(began)
 }
 
 func (r *rig) noticed() (traces []int) {
@@ -179,12 +184,32 @@ func TestNoticesThatAreRefusedForGoodAreCounted(t *testing.T) {
 	})
 }
 
-func TestAPipelineThatHangsHoldsUpNeitherSpansNorShutdown(t *testing.T) {
+// Otherwise a kill would lose the notice of a span whose sender has forgotten it.
+func TestARequestIsAnsweredOnceThePipelineHasItsNotices(t *testing.T) {
+	withRig(t, 10, func(t *testing.T, r *rig) {
+		const write = 30 * time.Millisecond
+		r.answerWith(func() error { return errors.New("busy") })
+		r.sendKept(1)
+		r.answerWith(func() error { time.Sleep(write); return nil })
+		time.Sleep(2 * time.Second)
+
+		var requests sync.WaitGroup
+		requests.Go(func() { assert.Equal(t, write, r.timeKept(2)) })
+		synctest.Wait()
+		requests.Go(func() { assert.Equal(t, write, r.timeKept(2), "its notice is on the way") })
+		synctest.Wait()
+		assert.Equal(t, 2*write, r.timeKept(3))
+		assert.Equal(t, []int{1, 2, 3}, r.noticed())
+		requests.Wait()
+	})
+}
+
+func TestAPipelineThatHangsDelaysOneRequestAndNotShutdown(t *testing.T) {
 	withRig(t, 10, func(t *testing.T, r *rig) {
 		release := make(chan error)
 		defer close(release)
 		r.answerWith(func() error { return <-release })
-		r.sendKept(1)
+		assert.Equal(t, time.Second, r.timeKept(1))
 		r.sendKept(2, 3)
 		time.Sleep(11 * time.Second)
 		require.ErrorContains(t, r.status(), "does not answer")

@@ -34,13 +34,14 @@ var (
 // sendUntilClosed passes the backlog on. It returns once that is empty at shutdown, or ctx ends.
 func (c *noticeConnector) sendUntilClosed(ctx context.Context) {
 	for {
-		batch, isClosing := c.takeBatch()
+		batch, upTo, isClosing := c.takeBatch()
 		switch {
 		case len(batch) > 0:
 			if !c.deliver(ctx, batch) {
 				c.giveUp(ctx, len(batch))
 				return
 			}
+			c.noteSettled(upTo)
 		case isClosing:
 			return
 		default:
@@ -49,16 +50,14 @@ func (c *noticeConnector) sendUntilClosed(ctx context.Context) {
 	}
 }
 
-func (c *noticeConnector) takeBatch() (batch []noticelog.Entry, isClosing bool) {
+func (c *noticeConnector) takeBatch() (batch []noticelog.Entry, upTo int, isClosing bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.backlog) == 0 {
-		c.backlog = nil
+	batch, upTo = c.backlog.take(maxBatch)
+	if len(batch) == 0 {
 		c.status.Set(causeFull, nil)
 	}
-	size := min(len(c.backlog), maxBatch)
-	batch, c.backlog = c.backlog[:size], c.backlog[size:]
-	return batch, c.isClosing
+	return batch, upTo, c.isClosing
 }
 
 // deliver tries until the batch is accepted or refused for good. It returns false if ctx ends first.
@@ -75,6 +74,7 @@ func (c *noticeConnector) deliver(ctx context.Context, batch []noticelog.Entry) 
 			c.countLost(ctx, len(batch))
 			return true
 		}
+		c.noteHeldUp()
 		retry.Note(err)
 		select {
 		case <-time.After(min(retry.Left(), maxPause)):
@@ -104,8 +104,8 @@ func (c *noticeConnector) offer(ctx context.Context, batch []noticelog.Entry) er
 // giveUp counts the backlog as lost, together with the notices that the sender had taken.
 func (c *noticeConnector) giveUp(ctx context.Context, taken int) {
 	c.mu.Lock()
-	lost := taken + len(c.backlog)
-	c.backlog = nil
+	lost := taken + len(c.backlog.waiting)
+	c.backlog.waiting = nil
 	c.mu.Unlock()
 	c.countLost(context.WithoutCancel(ctx), lost)
 	c.log.Error("Notices are lost, since their pipeline did not take them before shutdown", zap.Int("notices", lost))
