@@ -51,9 +51,8 @@ exporters:
   kafka:
     brokers: ["${env:KAFKA_BROKER:-localhost:9092}"]
     logs: {topic: "${env:KAFKA_NOTICE_TOPIC:-spanmark-notices}"}
-    # With -1 the producer is idempotent, and then the Collector cannot stop while Kafka is down.
-    # A repeated notice does no harm.
-    producer: {required_acks: 1, allow_auto_topic_creation: false}
+    # Waits for every replica in sync, so that a notice outlasts its broker.
+    producer: {required_acks: -1, allow_auto_topic_creation: false}
     retry_on_failure: {initial_interval: 200ms, max_interval: 1s, max_elapsed_time: 0}
     # Notices that wait for Kafka outlast a restart.
     sending_queue: {storage: file_storage, sizer: items, queue_size: 65536}

@@ -46,7 +46,7 @@ func factories() (otelcol.Factories, error) {
 		keepserverexporter.NewFactory(),
 		withWakeUps(withQueueSender(otlpexporter.NewFactory())),
 		withWakeUps(withQueueSender(otlphttpexporter.NewFactory())),
-		withWakeUps(asGateway(kafkaexporter.NewFactory())),
+		withWakeUps(asGateway(withStoppableLogs(kafkaexporter.NewFactory()))),
 		fileexporter.NewFactory(),
 		debugexporter.NewFactory(),
 	)

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 
+	"github.com/open-telemetry/opentelemetry-collector-contrib/exporter/kafkaexporter"
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/config/configoptional"
 	"go.opentelemetry.io/collector/config/configretry"
@@ -61,7 +62,7 @@ func (f queueSenderFactory) CreateTraces(
 	)
 }
 
-// configParts are those of an OTLP exporter's configuration.
+// configParts are those of a standard exporter's configuration.
 type configParts struct {
 	// queue is nil if it is disabled.
 	queue *exporterhelper.QueueBatchConfig
@@ -82,6 +83,10 @@ func takeApart(cfg component.Config) configParts {
 		client := *c
 		client.QueueConfig, client.RetryConfig.Enabled = noQueue, false
 		return configParts{queue: c.QueueConfig.Get(), retry: c.RetryConfig, client: &client}
+	case *kafkaexporter.Config:
+		client := *c
+		client.QueueBatchConfig, client.BackOffConfig.Enabled = noQueue, false
+		return configParts{queue: c.QueueBatchConfig.Get(), retry: c.BackOffConfig, client: &client}
 	}
 	return configParts{}
 }
