@@ -1,11 +1,14 @@
 package goruntime
 
 import (
+	"fmt"
 	"maps"
 	"sync"
 	"time"
 
+	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/trace"
+	"golang.org/x/time/rate"
 
 	"github.com/spanmark/spanmark/internal/recorder/clock"
 	"github.com/spanmark/spanmark/internal/recorder/keep"
@@ -14,12 +17,14 @@ import (
 
 // An explainer decides when the source reads for the traces that matter.
 type explainer struct {
-	source *source
+	source  *source
+	reports rate.Sometimes
 
 	// mu guards the rest, and is never held for long, since a span's End may take it.
 	mu sync.Mutex
 	// fresh has the traces that were named since the last reading. followed has those that had open spans then.
-	fresh, followed map[trace.TraceID]keep.Reason
+	fresh    wanted
+	followed map[trace.TraceID]keep.Reason
 	// since is the earliest time that was named with a fresh trace.
 	since int64
 	// dueAt is the Unix time at which a followed trace needs a reading.
@@ -29,15 +34,10 @@ type explainer struct {
 
 var _ snapshothook.Explainer = (*explainer)(nil)
 
-// These bound the traces that wait for a reading. Sampled ones have no rate, and so get less room.
-const (
-	maxWanted        = 16 << 10
-	maxWantedSampled = 256
-)
-
 func newExplainer(s *source) *explainer {
 	return &explainer{
-		source: s, fresh: map[trace.TraceID]keep.Reason{}, since: never, dueAt: never,
+		source: s, reports: rate.Sometimes{Interval: time.Minute},
+		fresh: newWanted(), since: never, dueAt: never,
 		budget: budget{left: budgetBurst, at: time.Now()},
 	}
 }
@@ -45,12 +45,10 @@ func newExplainer(s *source) *explainer {
 func (e *explainer) Want(traceID trace.TraceID, reason keep.Reason, since int64) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	limit := maxWanted
 	if reason == keep.NotKept {
-		limit = maxWantedSampled
-	}
-	if len(e.fresh) < limit && e.fresh[traceID] == keep.NotKept {
-		e.fresh[traceID] = reason
+		e.fresh.addSampled(traceID, clock.Now().Unix()-since)
+	} else {
+		e.fresh.addKept(traceID, reason)
 	}
 	e.since = min(e.since, since)
 }
@@ -76,20 +74,26 @@ func (e *explainer) Explain() {
 func (e *explainer) takeDue() choice {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	isDue := len(e.fresh) > 0 || clock.Now().Unix() >= e.dueAt
+	isDue := !e.fresh.isEmpty() || clock.Now().Unix() >= e.dueAt
 	if !isDue || !e.budget.hasRoom() {
 		return choice{}
 	}
-	traces := e.fresh
-	for traceID, reason := range e.followed {
-		if traces[traceID] == keep.NotKept && len(traces) < maxWanted {
-			traces[traceID] = reason
-		}
-	}
-	due := choice{traces: traces, since: e.since}
-	e.fresh, e.followed = map[trace.TraceID]keep.Reason{}, nil
+	due := choice{traces: e.fresh.merge(e.followed), since: e.since}
+	e.reportLeftOut(e.fresh.leftOut)
+	e.fresh, e.followed = newWanted(), nil
 	e.since, e.dueAt = never, never
 	return due
+}
+
+func (e *explainer) reportLeftOut(traces int) {
+	if traces == 0 {
+		return
+	}
+	e.reports.Do(func() {
+		// The handler may end a span, which takes the lock.
+		go otel.Handle(fmt.Errorf("spanmark: %d traces lack their waits and pauses, "+
+			"since too many were slow or kept at once; a snapshot explains all", traces))
+	})
 }
 
 func (e *explainer) ExplainHangs(hung []trace.TraceID) {

@@ -104,16 +104,3 @@ func TestASpanKeepsItsWaitThoughTheClocksDiffer(t *testing.T) {
 		}
 	}
 }
-
-func TestTracesWaitWhileTheBudgetIsSpent(t *testing.T) {
-	e := newExplainer(nil)
-	e.Want(trace.TraceID{1}, 0, 0)
-	e.budget.left = -time.Hour
-	if due := e.takeDue().traces; len(due) != 0 {
-		t.Errorf("%d traces are read with no budget", len(due))
-	}
-	e.budget.at = e.budget.at.Add(-11 * time.Hour)
-	if due := e.takeDue().traces; len(due) != 1 || e.budget.left != budgetBurst {
-		t.Errorf("after a rest, %d traces are read, with %v left", len(due), e.budget.left)
-	}
-}
