@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/spanmark/spanmark/internal/testkit/formattest"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -260,4 +261,20 @@ func TestASampleWeighsThePeriodOfItsTime(t *testing.T) {
 	got = read(t, r.chunk(0, sample(0)))
 	checkEach(t, got, weight, 20e6)
 	checkWarnings(t, got, "the recording lacks the jdk.ActiveSetting for its samples' period; took 20ms")
+}
+
+func TestTheReaderSaysWhenTheSamplerWasAtItsLimit(t *testing.T) {
+	r := declare("jdk.ExecutionSample event startTime:long",
+		"jdk.ActiveSetting event startTime:long id:long name:java.lang.String value:java.lang.String")
+	const periodTicks, stepTicks = 20e6, 60e3
+	readRounds := func(threads int64) *formattest.Sink {
+		events := [][]byte{r.event("jdk.ActiveSetting", num(0, int64(r.id(typeSample))), str("period"), str("10 ms"))}
+		for i := range 3 * threads {
+			events = append(events, r.event(typeSample, num(i/threads*periodTicks+i%threads*stepTicks)))
+		}
+		return read(t, r.chunk(0, events...))
+	}
+	checkWarnings(t, readRounds(4))
+	checkWarnings(t, readRounds(5), "the JVM samples at most 5 threads in a period, and at times as many were busy; "+
+		"methods may have run for longer than their samples say")
 }

@@ -46,6 +46,25 @@ func (vm *jvm) sortPeriods() {
 	slices.SortStableFunc(vm.periods, func(a, b period) int { return cmp.Compare(a.since, b.since) })
 }
 
+// samplesPerRound is how many threads the JVM samples in one period, at most. It does not record
+// which others were busy.
+const samplesPerRound = 5
+
+// A round is the samples of one period, which are taken in quick succession.
+type round struct {
+	start   int64
+	samples int
+}
+
+// add counts a sample, and returns the size of its round so far.
+func (r *round) add(at int64, period time.Duration) int {
+	if at < r.start || at-r.start > int64(period/2) {
+		*r = round{start: at}
+	}
+	r.samples++
+	return r.samples
+}
+
 // weigh gives a sample the period that was set last before it, or else first.
 func (d *decoder) weigh(sample *marker.Marker) {
 	weight, periods := usualPeriod, d.jvm.periods
@@ -54,6 +73,10 @@ func (d *decoder) weigh(sample *marker.Marker) {
 	} else {
 		later := sort.Search(len(periods), func(i int) bool { return periods[i].since > sample.Start })
 		weight = periods[max(later-1, 0)].length
+	}
+	if d.round.add(sample.Start, weight) == samplesPerRound {
+		d.noteOnce("the JVM samples at most 5 threads in a period, and at times as many were busy; " +
+			"methods may have run for longer than their samples say")
 	}
 	sample.Fields = append(sample.Fields,
 		attribute.Int64(marker.KeySampleWeight, int64(weight)), attribute.Int64(marker.KeySampleCount, 1))
