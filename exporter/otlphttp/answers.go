@@ -9,25 +9,31 @@ import (
 	"github.com/spanmark/spanmark/internal/otlp/upload"
 )
 
-// checkAnswers puts a checker under the HTTP client that the official client
-// has settled on. That is an unexported field, but the one public way in,
-// WithHTTPClient, would undo the user's own client and every setting of TLS,
-// proxy and timeout, none of which can be read back. Should a release have no
-// such field, the client is left as it is, and [abilities] says so.
-func checkAnswers(official otlptrace.Client) {
+// httpClientOf returns the field with the HTTP client that the official client has settled on.
+// That is unexported, but the one public way in, WithHTTPClient, would undo the user's own
+// client and every setting of TLS, proxy and timeout, none of which can be read back. Should
+// a release have no such field, the result is nil, and [abilities] says so.
+func httpClientOf(official otlptrace.Client) **http.Client {
 	v := reflect.Indirect(reflect.ValueOf(official))
 	if v.Kind() != reflect.Struct || !v.CanAddr() {
-		return
+		return nil
 	}
 	for field, value := range v.Fields() {
-		if field.Type != reflect.TypeFor[*http.Client]() || value.IsNil() {
-			continue
+		if field.Type == reflect.TypeFor[*http.Client]() && !value.IsNil() {
+			return (**http.Client)(value.Addr().UnsafePointer())
 		}
-		client := (**http.Client)(value.Addr().UnsafePointer())
+	}
+	return nil
+}
+
+// checkAnswers puts a checker under an official client, and returns that client.
+func checkAnswers(official otlptrace.Client) otlptrace.Client {
+	if client := httpClientOf(official); client != nil {
 		checked := **client // The user's own may serve other requests too.
 		checked.Transport = checker{checked.Transport}
 		*client = &checked
 	}
+	return official
 }
 
 // A checker turns a false success into an error, which is not retried. It also gives a

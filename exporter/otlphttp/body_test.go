@@ -34,7 +34,8 @@ func recorderOf(
 	server := httptest.NewServer(backend)
 	t.Cleanup(server.Close)
 	client := otlphttp.NewClient(append(options, otlptracehttp.WithEndpointURL(server.URL+"/old"))...)
-	rec, err := bridge.New(bridge.WithExportInterval(1<<62), bridge.WithOTLP(client))
+	// In a buffer this large, no pass begins before the flush.
+	rec, err := bridge.New(bridge.WithExportInterval(1<<62), bridge.WithBufferSize(128<<20), bridge.WithOTLP(client))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -124,7 +125,9 @@ func TestAnExportAllocatesFarLessThanItSendsEvenAfterCollections(t *testing.T) {
 		return after.TotalAlloc - before.TotalAlloc
 	}
 	// The least of some rounds leaves out what new connections and growing buffers take.
-	least := func(spans int) int { return int(min(allocated(spans), allocated(spans), allocated(spans))) }
+	least := func(spans int) int {
+		return int(min(allocated(spans), allocated(spans), allocated(spans), allocated(spans), allocated(spans)))
+	}
 	allocated(450)
 	// Making a span takes about 100 bytes, and a copy of it would take 1,000.
 	if each := (least(400) - least(100)) / 300; each > 400 {

@@ -35,11 +35,11 @@ func (f transportFunc) RoundTrip(req *http.Request) (*http.Response, error) { re
 
 // clientOver returns a client that no setting in the environment keeps from the transport.
 func clientOver(transport transportFunc) otlptrace.Client {
-	return newOfficial([]otlptracehttp.Option{
+	return checkAnswers(newOfficial([]otlptracehttp.Option{
 		otlptracehttp.WithHTTPClient(&http.Client{Transport: transport}),
 		otlptracehttp.WithCompression(otlptracehttp.NoCompression),
 		withoutRetries,
-	})
+	}))
 }
 
 func response(status int, contentType string, body []byte) *http.Response {

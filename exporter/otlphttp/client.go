@@ -22,18 +22,17 @@ import (
 //
 // A recorder does the retrying itself, so there [otlptracehttp.WithRetry] has no effect.
 func NewClient(options ...otlptracehttp.Option) otlptrace.Client {
-	return &upload.Client{
-		Client:    newOfficial(options),
-		Once:      newOfficial(append(slices.Clip(options), withoutRetries)),
-		Abilities: abilities(),
+	retrying, once := newOfficial(options), newOfficial(append(slices.Clip(options), withoutRetries))
+	first, second := httpClientOf(retrying), httpClientOf(once)
+	if first != nil && *first != *second { // Only the user's own HTTP client is the same in both.
+		(*second).Transport = forBulk((*second).Transport)
 	}
+	return &upload.Client{Client: checkAnswers(retrying), Once: checkAnswers(once), Abilities: abilities()}
 }
 
 var withoutRetries = otlptracehttp.WithRetry(otlptracehttp.RetryConfig{Enabled: false})
 
 func newOfficial(options []otlptracehttp.Option) otlptrace.Client {
 	options = append(slices.Clip(options), otlptracehttp.WithEncoding(otlptracehttp.EncodingProtobuf))
-	official := otlptracehttp.NewClient(options...)
-	checkAnswers(official)
-	return official
+	return otlptracehttp.NewClient(options...)
 }

@@ -59,6 +59,10 @@ func Send(ctx context.Context, client otlptrace.Client, resourceSpans ...[]byte)
 	return client.UploadTraces(ctx, messages)
 }
 
+// MaxCalls is how many calls an official client gets at once. With full requests, that is
+// 72 MB a second to a backend 100 ms away.
+const MaxCalls = 8
+
 // officialPackages starts the import paths of the official clients.
 const officialPackages = "go.opentelemetry.io/otel/exporters/otlp/otlptrace/"
 

@@ -13,7 +13,7 @@ const (
 	// suspectAfter is the number of failures that make a request a suspect.
 	suspectAfter = 3
 	// maxSuspectBytes bounds the suspects. Past it, requests stay in the usual queue.
-	maxSuspectBytes = maxOfficialCalls * maxRequestBytes
+	maxSuspectBytes = upload.MaxCalls * maxRequestBytes
 	// sizeLimitLasts is how long requests stay small after one was too large.
 	sizeLimitLasts = 5 * time.Minute
 )

@@ -13,10 +13,6 @@ import (
 	"github.com/spanmark/spanmark/internal/recorder/export/sdkspan"
 )
 
-// maxOfficialCalls is how many calls an official client gets at once. With full requests,
-// that is 72 MB a second to a backend 100 ms away.
-const maxOfficialCalls = 8
-
 // A caller calls a client or an exporter. A panic of theirs becomes an error, since it
 // must not end the program from a goroutine that the program does not know of.
 type caller struct {
@@ -43,7 +39,7 @@ func newCaller(c *Config, target Target) *caller {
 	}
 	made.Client = upload.WithoutRetries(target.Client)
 	if target.IsOfficial() {
-		made.maxCalls = maxOfficialCalls
+		made.maxCalls = upload.MaxCalls
 	}
 	return made
 }
