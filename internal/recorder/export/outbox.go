@@ -151,7 +151,7 @@ func (o *outbox) takeNext(q *queue) *request {
 		case isList && o.probing:
 			q.waiting = slices.Replace(q.waiting, i, i+1, r.split(1)...)
 		case isList && isLimited && r.size() > o.sizeLimit:
-			q.waiting = slices.Replace(q.waiting, i, i+1, r.halves()...)
+			q.waiting = slices.Replace(q.waiting, i, i+1, r.splitToward(o.sizeLimit)...)
 		default:
 			q.waiting = slices.Delete(q.waiting, i, i+1)
 			return r

@@ -152,6 +152,13 @@ func (r *request) emptyPart() *request {
 
 func (r *request) halves() []*request { return r.split(r.len() / 2) }
 
+// splitToward splits the request near its middle, where each part comes to a whole number of
+// requests of nearly a size. Halves could end up at half of that size, and so twice as many.
+func (r *request) splitToward(size int) []*request {
+	pieces := r.size()/max(size, 1) + 1
+	return r.split(max(r.len()*(pieces/2)/pieces, 1))
+}
+
 // compact returns the request in no more memory than it needs, and frees this one.
 func (r *request) compact() *request { return r.split(r.len())[0] }
 
