@@ -22,7 +22,7 @@ type observedSpan struct {
 	// The span's own methods are one level higher than those of Blank, so they win.
 	sdkspan.Blank
 
-	parent trace.SpanContext
+	parent trace.SpanContextConfig
 	// ended is what processors get in OnEnd, once the span has ended.
 	ended atomic.Pointer[sdkspan.View]
 	// lent has the views that processors got before Start returned, and may have edited. The
@@ -67,7 +67,7 @@ func (s *observedSpan) takeEdits(o *slot) {
 }
 
 func (s *observedSpan) Name() string                                { return s.view().Name() }
-func (s *observedSpan) Parent() trace.SpanContext                   { return s.parent }
+func (s *observedSpan) Parent() trace.SpanContext                   { return trace.NewSpanContext(s.parent) }
 func (s *observedSpan) SpanKind() trace.SpanKind                    { return s.view().SpanKind() }
 func (s *observedSpan) StartTime() time.Time                        { return s.view().StartTime() }
 func (s *observedSpan) EndTime() time.Time                          { return s.view().EndTime() }

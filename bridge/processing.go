@@ -23,9 +23,13 @@ func (s *span) announce(ctx context.Context, processors []*processor, own *span,
 	observed := &observedSpan{span: s, Blank: sdkspan.NewBlank()}
 	s.observed = observed
 	if own != nil {
-		observed.parent = own.SpanContext()
+		own.describe(&observed.parent)
 	} else if other != nil {
-		observed.parent = other.SpanContext()
+		sc := other.SpanContext()
+		observed.parent = trace.SpanContextConfig{
+			TraceID: sc.TraceID(), SpanID: sc.SpanID(), TraceFlags: sc.TraceFlags(),
+			TraceState: sc.TraceState(), Remote: sc.IsRemote(),
+		}
 	}
 	reachedAll := true
 	for _, p := range processors {

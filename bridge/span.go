@@ -45,11 +45,19 @@ func (s *span) lock() *slot { return s.slot.lock(s.generation) }
 func (s *span) TracerProvider() trace.TracerProvider { return &s.tracer.recorder.provider }
 
 func (s *span) SpanContext() trace.SpanContext {
-	c := trace.SpanContextConfig{TraceID: s.ids.Trace, SpanID: s.ids.Span, TraceFlags: s.flags}
+	var c trace.SpanContextConfig
+	s.describe(&c)
+	return trace.NewSpanContext(c)
+}
+
+// describe fills in a config that is zero.
+func (s *span) describe(c *trace.SpanContextConfig) {
+	c.TraceID = s.ids.Trace
+	c.SpanID = s.ids.Span
+	c.TraceFlags = s.flags
 	if s.state != nil {
 		c.TraceState = *s.state
 	}
-	return trace.NewSpanContext(c)
 }
 
 func (s *span) IsRecording() bool {

@@ -146,22 +146,33 @@ func (s *Span) Decode(message []byte) error {
 	var context trace.SpanContextConfig
 	s.Start, s.End = time.Unix(0, 0), time.Unix(0, 0)
 	for rest := message; len(rest) > 0; {
-		tag, start, end := Next(rest)
-		if tag != SpanAttribute {
-			d.spanField(s, &context, Field{tag, rest[:end], rest[start:end]})
-			rest = rest[end:]
+		if Tag(rest[0]) == SpanAttribute {
+			rest = rest[d.spanAttribute(s, rest):]
 			continue
 		}
-		if s.Attributes == nil {
-			s.Attributes = make([]attribute.KeyValue, 0, countAttributes(rest))
-		}
-		s.Attributes = s.Attributes[:len(s.Attributes)+1]
-		d.spanAttribute(&s.Attributes[len(s.Attributes)-1], rest[start:end])
+		tag, start, end := Next(rest)
+		d.spanField(s, &context, tag, rest[start:end])
 		rest = rest[end:]
 	}
 	s.Context = trace.NewSpanContext(context)
 	s.Kind = trace.ValidateSpanKind(s.Kind)
 	return d.err()
+}
+
+// spanAttribute decodes the first of some fields, and returns its size.
+func (d *decoder) spanAttribute(s *Span, fields []byte) (size int) {
+	if s.Attributes == nil {
+		s.Attributes = make([]attribute.KeyValue, 0, countAttributes(fields))
+	}
+	if n := len(s.Attributes); n < cap(s.Attributes) {
+		if size = d.simpleAttribute(&s.Attributes[:n+1][n], fields); size > 0 {
+			s.Attributes = s.Attributes[:n+1]
+			return size
+		}
+	}
+	tag, start, end := Next(fields)
+	d.spanField(s, nil, tag, fields[start:end])
+	return end
 }
 
 func countAttributes(fields []byte) (n int) {
@@ -175,80 +186,44 @@ func countAttributes(fields []byte) (n int) {
 	return n
 }
 
-func (d *decoder) spanField(s *Span, context *trace.SpanContextConfig, f Field) {
-	switch f.Tag {
+// spanField takes what follows a field's tag and any length.
+func (d *decoder) spanField(s *Span, context *trace.SpanContextConfig, tag Tag, content []byte) {
+	switch tag {
 	case 0:
 		d.malformed = true
 	case SpanTraceID:
-		copy(context.TraceID[:], f.Content)
+		copy(context.TraceID[:], content)
 	case SpanID:
-		copy(context.SpanID[:], f.Content)
+		copy(context.SpanID[:], content)
 	case SpanTraceState:
-		context.TraceState = traceStateOf(f)
+		context.TraceState = traceStateOf(content)
 	case SpanFlags:
-		context.TraceFlags, context.Remote = flagsOf(f)
+		context.TraceFlags, context.Remote = flagsOf(content)
 	case SpanParent:
-		copy(s.Parent[:], f.Content)
+		copy(s.Parent[:], content)
 	case SpanName:
-		s.Name = d.text(f.Content)
+		s.Name = d.text(content)
 	case SpanKind:
-		s.Kind = trace.SpanKind(countOf(f))
+		s.Kind = trace.SpanKind(countIn(content))
 	case SpanStart:
-		s.Start = timeOf(f)
+		s.Start = timeOf(content)
 	case SpanEnd:
-		s.End = timeOf(f)
+		s.End = timeOf(content)
+	case SpanAttribute:
+		s.Attributes = append(s.Attributes, d.attribute(content, MaxDepth))
 	case SpanEvent:
-		s.Events = append(s.Events, d.event(f.Content))
+		s.Events = append(s.Events, d.event(content))
 	case SpanLink:
-		s.Links = append(s.Links, d.link(f.Content))
+		s.Links = append(s.Links, d.link(content))
 	case SpanStatus:
-		s.Status = d.status(f.Content)
+		s.Status = d.status(content)
 	case SpanDroppedAttributes:
-		s.DroppedAttributes = countOf(f)
+		s.DroppedAttributes = countIn(content)
 	case SpanDroppedEvents:
-		s.DroppedEvents = countOf(f)
+		s.DroppedEvents = countIn(content)
 	case SpanDroppedLinks:
-		s.DroppedLinks = countOf(f)
+		s.DroppedLinks = countIn(content)
 	}
-}
-
-// spanAttribute is attribute, with a shorter way for a text or an integer.
-func (d *decoder) spanAttribute(kv *attribute.KeyValue, pair []byte) {
-	switch key, tag, content := splitSimple(pair); tag {
-	case ValueString:
-		kv.Key, kv.Value = attribute.Key(d.text(key)), attribute.StringValue(d.text(content))
-	case ValueInt:
-		n, _ := binary.Uvarint(content)
-		kv.Key, kv.Value = attribute.Key(d.text(key)), attribute.Int64Value(int64(n))
-	default:
-		*kv = d.attribute(pair, MaxDepth)
-	}
-}
-
-// splitSimple returns the key of a KeyValue, and the one field of its value. The tag is
-// zero if the KeyValue has anything else.
-func splitSimple(pair []byte) (key []byte, tag Tag, content []byte) {
-	key, value, isPlain := SplitAttribute(pair)
-	tag, start, end := Next(value)
-	if !isPlain || end != len(value) {
-		return nil, 0, nil
-	}
-	return key, tag, value[start:end]
-}
-
-// IsSimpleAttribute reports whether an encoded KeyValue is kv, and is a text or an integer.
-func IsSimpleAttribute(pair []byte, kv *attribute.KeyValue) bool {
-	key, tag, content := splitSimple(pair)
-	switch kind := kv.Value.Type(); {
-	case string(key) != string(kv.Key):
-		return false
-	case tag == ValueString:
-		return kind == attribute.STRING && string(content) == kv.Value.AsString()
-	case tag == ValueInt:
-		n, _ := binary.Uvarint(content)
-		return kind == attribute.INT64 && int64(n) == kv.Value.AsInt64()
-	}
-	return false
 }
 
 func (d *decoder) event(message []byte) sdktrace.Event {
@@ -256,7 +231,7 @@ func (d *decoder) event(message []byte) sdktrace.Event {
 	d.each(message, func(f Field) {
 		switch f.Tag {
 		case EventTime:
-			e.Time = timeOf(f)
+			e.Time = timeOf(f.Whole)
 		case EventName:
 			e.Name = d.text(f.Content)
 		case EventAttribute:
@@ -278,9 +253,9 @@ func (d *decoder) link(message []byte) sdktrace.Link {
 		case linkSpanID:
 			copy(context.SpanID[:], f.Content)
 		case linkTraceState:
-			context.TraceState = traceStateOf(f)
+			context.TraceState = traceStateOf(f.Content)
 		case linkFlags:
-			context.TraceFlags, context.Remote = flagsOf(f)
+			context.TraceFlags, context.Remote = flagsOf(f.Whole)
 		case linkAttribute:
 			l.Attributes = append(l.Attributes, d.attribute(f.Content, MaxDepth))
 		case linkDropped:
@@ -397,15 +372,22 @@ func convertEach[T any](items []attribute.Value, convert func(attribute.Value) T
 
 func countOf(f Field) int { return int(uint32(f.Uint())) }
 
-func timeOf(f Field) time.Time { return time.Unix(0, int64(f.Uint())) }
+func countIn(varint []byte) int {
+	n, _ := binary.Uvarint(varint)
+	return int(uint32(n))
+}
 
-func flagsOf(f Field) (flags trace.TraceFlags, remote bool) {
-	all := uint32(f.Uint())
+// timeOf reads the time that b ends in.
+func timeOf(b []byte) time.Time { return time.Unix(0, int64(binary.LittleEndian.Uint64(b[len(b)-8:]))) }
+
+// flagsOf reads the flags that b ends in.
+func flagsOf(b []byte) (flags trace.TraceFlags, remote bool) {
+	all := binary.LittleEndian.Uint32(b[len(b)-4:])
 	return trace.TraceFlags(all), all&uint32(tracepb.SpanFlags_SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK) != 0
 }
 
 // traceStateOf returns no state for one that the API would not have made.
-func traceStateOf(f Field) trace.TraceState {
-	state, _ := trace.ParseTraceState(string(f.Content))
+func traceStateOf(text []byte) trace.TraceState {
+	state, _ := trace.ParseTraceState(string(text))
 	return state
 }

@@ -95,3 +95,14 @@ func (c *Items) noteSize(m *Message, size int) {
 		c.Empty++
 	}
 }
+
+// splitSimple returns the key of a KeyValue, and the one field of its value. The tag is
+// zero if the KeyValue has anything else.
+func splitSimple(pair []byte) (key []byte, tag Tag, content []byte) {
+	key, value, isPlain := SplitAttribute(pair)
+	tag, start, end := Next(value)
+	if !isPlain || end != len(value) {
+		return nil, 0, nil
+	}
+	return key, tag, value[start:end]
+}

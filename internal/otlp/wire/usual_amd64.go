@@ -28,7 +28,7 @@ type keyValue struct {
 	kind   int
 	number int64
 	text   string
-	_      any
+	list   any
 }
 
 var isLayoutKnown = func() bool {
@@ -39,7 +39,8 @@ var isLayoutKnown = func() bool {
 	probes := []attribute.KeyValue{attribute.String(key, value), attribute.Int(key, -7)}
 	text, number := (*keyValue)(unsafe.Pointer(&probes[0])), (*keyValue)(unsafe.Pointer(&probes[1]))
 	return isSameString(text.key, string(probes[0].Key)) && isSameString(text.text, probes[0].Value.AsString()) &&
-		text.kind == kindText && number.kind == kindInt && number.number == -7 && len(number.text) == 0
+		text.kind == kindText && text.number == 0 && text.list == nil &&
+		number.kind == kindInt && number.number == -7 && len(number.text) == 0 && number.list == nil
 }()
 
 // isSameString reads no byte of a, which may be no string at all.
@@ -66,3 +67,32 @@ func AppendUsualAttributes(
 //
 //go:noescape
 func putUsual(b []byte, attrs []attribute.KeyValue, keys *KeyFilter, maxText uint, maxSize int) (size, taken int)
+
+// The API copies a whole value for each call, and the CPU stalls on those copies. These three
+// touch only the words that they need. The setters are for an attribute that is zero.
+
+func partsOf(kv *attribute.KeyValue) (kind attribute.Type, number int64, text string) {
+	if !isLayoutKnown {
+		return publicPartsOf(kv)
+	}
+	words := (*keyValue)(unsafe.Pointer(kv))
+	return attribute.Type(words.kind), words.number, words.text
+}
+
+func setText(kv *attribute.KeyValue, key, text string) {
+	if !isLayoutKnown {
+		*kv = attribute.String(key, text)
+		return
+	}
+	words := (*keyValue)(unsafe.Pointer(kv))
+	words.key, words.kind, words.text = key, kindText, text
+}
+
+func setInt(kv *attribute.KeyValue, key string, number int64) {
+	if !isLayoutKnown {
+		*kv = attribute.Int64(key, number)
+		return
+	}
+	words := (*keyValue)(unsafe.Pointer(kv))
+	words.key, words.kind, words.number = key, kindInt, number
+}

@@ -8,3 +8,11 @@ import "go.opentelemetry.io/otel/attribute"
 func AppendUsualAttributes(b []byte, _ []attribute.KeyValue, _ *KeyFilter, _, _ int) (size, taken int) {
 	return len(b), 0
 }
+
+func partsOf(kv *attribute.KeyValue) (kind attribute.Type, number int64, text string) {
+	return publicPartsOf(kv)
+}
+
+func setText(kv *attribute.KeyValue, key, text string) { *kv = attribute.String(key, text) }
+
+func setInt(kv *attribute.KeyValue, key string, number int64) { *kv = attribute.Int64(key, number) }

@@ -74,14 +74,18 @@ func (e *Editor) find(v *View) (edits map[item]edit) {
 	span := v.decoded()
 	var counter itemCounter
 	for rest := v.Message; len(rest) > 0; {
-		tag, start, end := wire.Next(rest)
+		if wire.Tag(rest[0]) == wire.SpanAttribute {
+			count := &counter[wire.SpanAttribute>>3]
+			if unchanged, size := wire.MatchSimple(rest, span.Attributes[*count:]); unchanged > 0 {
+				*count, rest = *count+unchanged, rest[size:]
+				continue
+			}
+		}
+		tag, _, end := wire.Next(rest)
 		before := rest[:end]
 		rest = rest[end:]
 		member, isListed := counter.next(tag)
 		if !isListed {
-			continue
-		}
-		if tag == wire.SpanAttribute && wire.IsSimpleAttribute(before[start:], &span.Attributes[member.index]) {
 			continue
 		}
 		e.encoded = e.encode(e.encoded[:0], span, member, nil)

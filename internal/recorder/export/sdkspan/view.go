@@ -39,7 +39,7 @@ type View struct {
 	Message []byte
 	Origin  *Origin
 	// KnownParent, if set, stands for the parent that the message and Family give.
-	KnownParent *trace.SpanContext
+	KnownParent *trace.SpanContextConfig
 	Family      Family
 	// IsOpen says that the span has no end yet. IsExported says that it counts as sampled.
 	IsOpen, IsExported bool
@@ -79,7 +79,7 @@ func (v *View) SpanContext() trace.SpanContext {
 // Parent gives a parent that is not known its child's trace state.
 func (v *View) Parent() trace.SpanContext {
 	if v.KnownParent != nil {
-		return *v.KnownParent
+		return trace.NewSpanContext(*v.KnownParent)
 	}
 	s := v.decoded()
 	if !s.Parent.IsValid() && !s.Context.IsRemote() {
