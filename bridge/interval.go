@@ -17,14 +17,14 @@ import (
 	"github.com/spanmark/spanmark/marker"
 )
 
-// An openInterval is a claim on a slot, or else the span of [Type.Start].
+// An openInterval is a claim on a slot, or else the span of [Type.Start]. With a fifth word, the
+// compiler would no longer keep it in registers.
 type openInterval struct {
 	*markerType
 	slot *slot
 	span *span
-	// spanEnd is the end that an option gave the span, or zero.
-	spanEnd    int64
-	generation uint32
+	// detail is the slot's generation, or else the end that an option gave the span, or zero.
+	detail int64
 }
 
 func (t *markerType) begin(
@@ -66,7 +66,7 @@ func (t *markerType) open(o *slot, head *record.MarkerHead, texts *record.Texts,
 	head.Kind, head.ID = record.KindBegin, o.newID()
 	o.Record = t.encode(r, o.Record, head, texts, fields)
 	r.buffer.Show(&o.Slot)
-	open := openInterval{markerType: t, slot: o, generation: o.generation}
+	open := openInterval{markerType: t, slot: o, detail: int64(o.generation)}
 	o.Unlock()
 	class := ring.Note
 	if head.Unsampled {
@@ -86,7 +86,7 @@ func (i openInterval) end(fields *payload.Value) {
 		return
 	}
 	now := clock.Now()
-	o := i.slot.lock(i.generation)
+	o := i.slot.lock(uint32(i.detail))
 	if o == nil {
 		return
 	}
@@ -126,7 +126,7 @@ func (t *markerType) start(
 	attrs := trace.WithAttributes(attributesOf(&m, t.scope.Name)...)
 	ctx, _ = r.provider.tracer(t.scope).Start(ctx, m.Name, attrs, trace.WithTimestamp(time.Unix(0, m.Start)))
 	s, _ := spanIn(ctx)
-	return ctx, openInterval{markerType: t, span: s, spanEnd: m.End}
+	return ctx, openInterval{markerType: t, span: s, detail: m.End}
 }
 
 // attributesOf returns the attributes that mapping the marker would give.
@@ -144,8 +144,8 @@ func (i openInterval) endSpan(atEnd *payload.Value) {
 		i.span.SetAttributes(fields.AppendPortable(m.Fields[:0], m.Fields)...)
 	}
 	var at time.Time
-	if i.spanEnd != 0 {
-		at = time.Unix(0, i.spanEnd)
+	if i.detail != 0 {
+		at = time.Unix(0, i.detail)
 	}
 	i.span.end(at)
 }

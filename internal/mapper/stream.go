@@ -167,6 +167,9 @@ func (s *Stream) HoldsUnder(traceID trace.TraceID, spanID trace.SpanID) bool {
 	return len(s.engine.groupsUnder(spanRef{traceID, spanID})) > 0
 }
 
+// HoldsUnderSpans reports whether any marker is held under any span. If not, Pass has nothing to do.
+func (s *Stream) HoldsUnderSpans() bool { return s.engine.hasGroupsUnderSpans() }
+
 // Pass says that an ordinary span is on its way out, and returns its events: the
 // instants held under it that lie in no interval. The result is nil if there are
 // none, and valid until the next call of any method. The other markers under the

@@ -117,11 +117,12 @@ func (d *destination) drain() {
 	d.markers.passBegins()
 }
 
-func (d *destination) take(r ring.Record) {
+func (d *destination) take(r *ring.Record) {
 	if r.Class.IsUnsampled() {
 		return
 	}
-	entry := record.EntryOf(r.Payload, record.Place{Sequence: r.Sequence, Offset: r.Offset})
+	var entry record.Entry
+	entry.Read(r.Payload, record.Place{Sequence: r.Sequence, Offset: r.Offset})
 	if _, ok := record.AsSpan(entry.Payload); ok {
 		d.markers.addRecorded(&entry, r.Position)
 	} else if m, ok := record.AsMarker(entry.Payload); ok {

@@ -178,7 +178,7 @@ func (k *keeper) pass() {
 		k.revisit(fresh)
 	}
 	k.last = drainedTrace{}
-	k.reader.Drain(k.take)
+	k.reader.Drain(func(r *ring.Record) { k.take(*r) })
 	k.explainAndWriteHeld()
 	k.lostRoots.Add(ring.Counts{Spans: uint64(len(k.awaited))})
 }

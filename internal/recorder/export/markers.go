@@ -103,7 +103,9 @@ func (m *markers) findOpen() {
 func (m *markers) add(r record.Marker, id uint64, at ring.Position, reason keep.Reason) {
 	switch r.Kind() {
 	case record.KindBegin:
-		m.begins = append(m.begins, begin{r, at, reason})
+		m.begins = append(m.begins, begin{})
+		b := &m.begins[len(m.begins)-1]
+		b.record, b.position, b.reason = r, at, reason
 		return
 	case record.KindFinish:
 		if m.noteFinish(r, at) {

@@ -23,7 +23,7 @@ func (m *markers) addRecorded(entry *record.Entry, at ring.Position) {
 	s.counts.Spans = 1
 	s.family = sdkspan.FamilyOf(recorded)
 
-	if m.stream != nil {
+	if m.stream != nil && (m.shortcut.instants > 0 || m.stream.HoldsUnderSpans()) {
 		ids, room := recorded.IDs(), largestSpan-len(recorded)
 		m.shortcut.addEvents(s, ids, room)
 		if events := m.stream.Pass(ids.Trace, ids.Span, room); events != nil {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/spanmark/spanmark/internal/otlp/wire"
+	"github.com/spanmark/spanmark/internal/recorder/proc"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
@@ -77,29 +78,30 @@ func (b *brood) record(c *child) record.Marker { return b.records[c.from:c.to] }
 // marker's span any more.
 func (s *shortcut) add(m record.Marker, id uint64, at ring.Position) bool {
 	parent := m.Parent()
-	c := child{start: m.Time(), end: m.LastTime(), thread: m.Thread(), id: id, position: at}
 	kind := m.Kind()
 	if kind == record.KindFinish {
-		c.id = m.ID()
+		id = m.ID()
 	}
-	c.isInstant = kind == record.KindInstant
-	isWhole := c.isInstant || kind == record.KindInterval || kind == record.KindFinish
+	isWhole := kind == record.KindInstant || kind == record.KindInterval || kind == record.KindFinish
 	isPlain, isAsync := s.writer.classify(m)
-	if !isWhole || !isPlain || c.id == 0 || !parent.Span.IsValid() || !parent.Trace.IsValid() {
+	if !isWhole || !isPlain || id == 0 || !parent.Span.IsValid() || !parent.Trace.IsValid() {
 		s.handOver(parent)
 		return false
 	}
-	b := s.broodOf(parent)
+	b := s.broodOf(&parent)
 	if b == nil || b.size+len(m) > maxBroodBytes {
 		s.handOver(parent)
 		return false
 	}
 
-	c.isAsync = isAsync
+	b.children = append(b.children, child{})
+	c := &b.children[len(b.children)-1] // Filling it in its place is quicker than copying it there.
+	c.start, c.end, c.thread = m.Time(), m.LastTime(), m.Thread()
+	c.id, c.position = id, at
+	c.isInstant, c.isAsync = kind == record.KindInstant, isAsync
 	c.from = uint32(len(b.records))
 	b.records = append(b.records, m...)
 	c.to = uint32(len(b.records))
-	b.children = append(b.children, c)
 	if c.isInstant {
 		b.instants++
 		s.instants++
@@ -112,22 +114,22 @@ func (s *shortcut) add(m record.Marker, id uint64, at ring.Position) bool {
 
 // broodOf returns a span's brood, which it begins if need be. It returns nil if the mapper
 // has the span's markers.
-func (s *shortcut) broodOf(parent record.IDs) *brood {
-	if s.last != nil && s.last.parent == parent {
+func (s *shortcut) broodOf(parent *record.IDs) *brood {
+	if s.last != nil && s.last.parent == *parent {
 		return s.last
 	}
-	b := s.byParent[parent]
+	b := s.byParent[*parent]
 	if b == nil {
 		if s.markers.stream.HoldsUnder(parent.Trace, parent.Span) {
 			return nil
 		}
 		b = s.newBrood()
-		b.parent, b.firstAt = parent, s.markers.now
+		b.parent, b.firstAt = *parent, s.markers.now
 		if s.last != nil { // Requests are much alike, so this saves growing step by step.
 			b.children = slices.Grow(b.children, min(len(s.last.children), likelyChildren))
 			b.records = slices.Grow(b.records, min(len(s.last.records), likelyChildren*128))
 		}
-		s.byParent[parent] = b
+		s.byParent[*parent] = b
 		s.queue = append(s.queue, b)
 	}
 	s.last = b
@@ -225,6 +227,7 @@ func (s *shortcut) flush(due time.Time) {
 // decide writes a brood's intervals, or else hands it over: if it is still growing, does
 // not nest neatly, or has instants that wait for their span.
 func (s *shortcut) decide(b *brood, isWhole bool) {
+	proc.Prefetch(b.records) // They were last touched a second ago.
 	if !isWhole || !s.writer.nest(b) || s.writer.hasLooseInstants() {
 		s.handOver(b.parent)
 		return

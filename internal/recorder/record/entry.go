@@ -38,17 +38,21 @@ const (
 )
 
 // EntryOf returns the entry for a record at a place.
-func EntryOf(payload []byte, at Place) Entry {
+func EntryOf(payload []byte, at Place) (e Entry) {
+	e.Read(payload, at)
+	return e
+}
+
+// Read is [EntryOf] into an entry that is zero, for a loop that cannot afford the copy.
+func (e *Entry) Read(payload []byte, at Place) {
 	if KindOf(payload) != KindKept || len(payload) < keptPayload {
-		return Entry{Payload: payload, Place: at}
+		e.Payload, e.Place = payload, at
+		return
 	}
-	return Entry{
-		Payload:    payload[keptPayload:],
-		Place:      Place{le.Uint64(payload[keptSequence:]), le.Uint32(payload[keptOffset:])},
-		Kept:       true,
-		Incomplete: payload[keptFlags]&flagIncomplete != 0,
-		Reason:     keep.Reason(payload[keptFlags] >> reasonShift),
-	}
+	e.Payload = payload[keptPayload:]
+	e.Place = Place{le.Uint64(payload[keptSequence:]), le.Uint32(payload[keptOffset:])}
+	e.Kept, e.Incomplete = true, payload[keptFlags]&flagIncomplete != 0
+	e.Reason = keep.Reason(payload[keptFlags] >> reasonShift)
 }
 
 // AppendKept appends a record of KindKept for the entry.

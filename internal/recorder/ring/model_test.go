@@ -300,7 +300,7 @@ func byPosition(a, b Record) int {
 func isSpanClass(class Class) bool { return class == Span || class == Unsampled }
 
 func (tr *trial) drain() {
-	got := collect(tr.reader.Drain)
+	got := collect(drainOf(tr.reader))
 	for _, r := range got {
 		tr.index.Add(r, keyOf(r.Payload))
 	}
@@ -327,7 +327,7 @@ func (tr *trial) drain() {
 		return
 	}
 	for range 2 {
-		tr.checkRecords("Drain with nothing new", collect(tr.reader.Drain), nil, false)
+		tr.checkRecords("Drain with nothing new", collect(drainOf(tr.reader)), nil, false)
 	}
 }
 
@@ -479,4 +479,8 @@ func (tr *trial) checkRecords(what string, got []Record, want []*modelRecord, wi
 			tr.Fatalf("%s: the record at %v has the acknowledgements %b", what, g.Position, g.Acks)
 		}
 	}
+}
+
+func drainOf(reader *Reader) func(visit func(Record)) {
+	return func(visit func(Record)) { reader.Drain(func(r *Record) { visit(*r) }) }
 }

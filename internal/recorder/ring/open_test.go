@@ -200,7 +200,7 @@ func TestOpenRecordsPushOutNoRecordThatADestinationAwaits(t *testing.T) {
 				t.Errorf("the file showed %d records, and then %v", whileHalfFull, shown)
 			}
 
-			b.Reader(0).Drain(func(Record) {})
+			b.Reader(0).Drain(func(*Record) {})
 			b.showHidden()
 			if got := len(openIn(t, file)); got < 4*ownRecords {
 				t.Errorf("once the spans are exported, the file shows %d records", got)

@@ -22,6 +22,8 @@ type Reader struct {
 	copies []chunkCopy
 	copied []byte
 	joiner joiner
+	// visited is the record at hand.
+	visited Record
 }
 
 // Reader returns the reader of a destination.
@@ -62,7 +64,8 @@ func (r *Reader) SetBusy(busy bool) { r.busy.Store(busy) }
 func (r *Reader) Overwritten() Counts { return r.overwritten.Load() }
 
 // Drain visits each record that it has not visited before, from a copy, so that
-// visit may take its time. Payloads are valid until the next call.
+// visit may take its time. It must not change or keep the Record, but the
+// payload is valid until the next call.
 //
 // Everything that was written before the call is visited or counted as
 // overwritten; a record that lost a fragment is counted by a later call.
@@ -71,7 +74,7 @@ func (r *Reader) Overwritten() Counts { return r.overwritten.Load() }
 // looks where each chunk ends, and only then copies the chunks. It visits spans
 // up to those ends, and before them every other record that it copied. Thus
 // whatever was written before a span is visited before that span.
-func (r *Reader) Drain(visit func(Record)) {
+func (r *Reader) Drain(visit func(*Record)) {
 	r.copyUndrained()
 	if r.buffer.blocking {
 		r.buffer.wakeWriters()
@@ -137,14 +140,20 @@ func (r *Reader) copyChunk(c *chunk, before look) {
 }
 
 // visitList visits the spans of a list if wanted is spanBit, and its other records if it is zero.
-func (r *Reader) visitList(list recordList, wanted Class, visit func(Record)) {
-	list.eachOf(spanBit, wanted, func(record Record) {
-		if !record.Class.isFragment() { // This saves a call.
+func (r *Reader) visitList(list recordList, wanted Class, visit func(*Record)) {
+	list.eachOf(spanBit, wanted, &r.visited, func(record *Record) {
+		if record.Class.isFragment() {
+			r.visitIfWhole(record, visit)
+		} else {
 			visit(record)
-		} else if joined, whole := r.joiner.add(record); whole {
-			visit(joined)
 		}
 	})
+}
+
+func (r *Reader) visitIfWhole(fragment *Record, visit func(*Record)) {
+	if joined, whole := r.joiner.add(*fragment); whole {
+		visit(&joined)
+	}
 }
 
 // EndDrain counts the records that still lack a fragment as overwritten.

@@ -71,6 +71,12 @@ type Position struct {
 	// index. In a recording it is the offset of the chunk's bitmaps or, if Sequence
 	// is zero, that of an open record's first cell.
 	home uint32
+	// With a fifth field, the compiler would no longer keep a Position in registers.
+	accounting
+}
+
+// accounting is what it takes to acknowledge a record, besides its place.
+type accounting struct {
 	// bitmapSize is that of one of the chunk's bitmaps, in a recording.
 	bitmapSize uint16
 	// counting has the countingBits of the record's class.
@@ -104,10 +110,13 @@ type recordList struct {
 
 // each visits the records, fragments as they are. It stops at the first that is
 // cut off or has no length, and returns the number of bytes before that one.
-func (l recordList) each(visit func(Record)) int { return l.eachOf(0, 0, visit) }
+func (l recordList) each(visit func(Record)) int {
+	return l.eachOf(0, 0, new(Record), func(r *Record) { visit(*r) })
+}
 
-// eachOf is each for the records whose class, under a mask, has the wanted bits.
-func (l recordList) eachOf(mask, wanted Class, visit func(Record)) int {
+// eachOf is each for the records whose class, under a mask, has the wanted bits. It fills in
+// one Record again and again, since copying that from call to call would be much of a drain's cost.
+func (l *recordList) eachOf(mask, wanted Class, record *Record, visit func(*Record)) int {
 	position := l.start
 	read := 0
 	for len(l.data)-read >= frameSize {
@@ -124,9 +133,11 @@ func (l recordList) eachOf(mask, wanted Class, visit func(Record)) int {
 			break
 		}
 		if class&mask == wanted {
+			record.Payload = l.data[read+frameSize : end : end]
 			position.counting = class & countingBits
-			payload := l.data[read+frameSize : end : end]
-			visit(Record{Payload: payload, Position: position, Class: class, Acks: l.acks.at(position.Offset)})
+			record.Position = position
+			record.Class, record.Acks = class, l.acks.at(position.Offset)
+			visit(record)
 		}
 		position.Offset += uint32(end - read)
 		read = end

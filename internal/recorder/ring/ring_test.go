@@ -72,7 +72,7 @@ func drainPairs(t *testing.T, b *Buffer, done <-chan struct{}) (drained Counts) 
 			running = false
 		case <-b.Reader(0).Due():
 		}
-		b.Reader(0).Drain(visit)
+		drainOf(b.Reader(0))(visit)
 	}
 	b.Reader(0).EndDrain()
 	return drained
@@ -141,7 +141,7 @@ func TestMorePsThanChunksLoseNothing(t *testing.T) {
 		})
 	}
 	for read := 0; read < 8*1000 && b.Status().Dropped.Spans == 0; runtime.Gosched() {
-		b.Reader(0).Drain(func(r Record) { numberOf(t, r.Payload); read++ })
+		b.Reader(0).Drain(func(r *Record) { numberOf(t, r.Payload); read++ })
 	}
 	wg.Wait()
 	if s := b.Status(); s.Dropped.Spans+b.Reader(0).Overwritten().Spans != 0 {
@@ -247,5 +247,17 @@ func TestASerialBufferHoldsJustItsLatestRecordsWhicheverPWroteThem(t *testing.T)
 	})
 	if held := (next - first) * 200; next != records || held < size*85/100 {
 		t.Errorf("the ring holds records %d to %d of %d, in %d bytes of %d", first, next, records, held, size)
+	}
+}
+
+// BenchmarkWriteAndUnlock is a span's end, in a ring that is too large for the CPU's caches. The
+// purego build tag leaves out the prefetch.
+func BenchmarkWriteAndUnlock(b *testing.B) {
+	buffer, payload := New(Config{Size: 256 << 20}), make([]byte, 400)
+	var slot Slot
+	for b.Loop() {
+		slot.Lock()
+		buffer.Write(Span, payload)
+		slot.Unlock()
 	}
 }

@@ -47,7 +47,7 @@ func TestDrainedRecordsWaitOnlyWhileTheirReaderIsBusy(t *testing.T) {
 	b := newFlightBuffer(t)
 	reader := b.Reader(0)
 	sampled := fill(b, Span, 0.8)
-	reader.Drain(func(Record) {})
+	reader.Drain(func(*Record) {})
 	reader.SetBusy(true)
 	fill(b, Unsampled, 2)
 	whileBusy := held(b, Span)

@@ -35,3 +35,34 @@ func attributesIn(option trace.SpanStartOption) ([]attribute.KeyValue, bool) {
 	}
 	return nil, false
 }
+
+// A change is what the options of a span's kind, links and root are.
+type change func(trace.SpanConfig) trace.SpanConfig
+
+type changeWords struct {
+	table unsafe.Pointer
+	apply change
+}
+
+// changeTable is that of what trace.WithSpanKind returns, if that is a change. Otherwise it is no option's.
+var changeTable = func() unsafe.Pointer {
+	option := trace.WithSpanKind(trace.SpanKindProducer)
+	if !reflect.ValueOf(option).CanConvert(reflect.TypeFor[change]()) {
+		return unsafe.Pointer(new(int))
+	}
+	words := (*changeWords)(unsafe.Pointer(&option))
+	if config := words.apply(trace.SpanConfig{}); config.SpanKind() != trace.SpanKindProducer {
+		return unsafe.Pointer(new(int))
+	}
+	return words.table
+}()
+
+// apply reports whether the option is a change. Package trace would copy the config four times more.
+func apply(option trace.SpanStartOption, config *trace.SpanConfig) bool {
+	words := (*changeWords)(unsafe.Pointer(&option))
+	if words.table != changeTable {
+		return false
+	}
+	*config = words.apply(*config)
+	return true
+}

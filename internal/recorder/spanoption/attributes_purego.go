@@ -8,3 +8,5 @@ import (
 )
 
 func attributesIn(trace.SpanStartOption) ([]attribute.KeyValue, bool) { return nil, false }
+
+func apply(trace.SpanStartOption, *trace.SpanConfig) bool { return false }

@@ -17,6 +17,21 @@ type Start struct {
 
 // Read reads options. needsCopy asks for all attributes in a list of Config's own.
 func (s *Start) Read(options []trace.SpanStartOption, needsCopy bool) {
+	hasLists := false
+	for _, option := range options {
+		_, isList := attributesIn(option)
+		if isList && !needsCopy {
+			hasLists = true
+		} else if !apply(option, &s.Config) {
+			s.readOthers(options, needsCopy)
+			return
+		}
+	}
+	s.noteLists(options, hasLists)
+}
+
+// readOthers is Read by way of package trace.
+func (s *Start) readOthers(options []trace.SpanStartOption, needsCopy bool) {
 	var room [8]trace.SpanStartOption
 	others := room[:0]
 	for _, option := range options {
@@ -24,11 +39,14 @@ func (s *Start) Read(options []trace.SpanStartOption, needsCopy bool) {
 			others = append(others, option)
 		}
 	}
-	if len(others) > 0 {
-		s.Config = trace.NewSpanStartConfig(others...)
-	}
+	s.Config = trace.NewSpanStartConfig(others...)
+	s.noteLists(options, len(others) < len(options))
+}
+
+// noteLists is told whether Config lacks lists of attributes that options have.
+func (s *Start) noteLists(options []trace.SpanStartOption, lacksLists bool) {
 	switch {
-	case len(others) == len(options):
+	case !lacksLists:
 	case len(s.Config.Attributes()) == 0:
 		s.inPlace = options
 	default:
