@@ -22,7 +22,11 @@ func (r *Recorder) leftovers() *export.Leftovers {
 	if r.config.dir == "" || r.config.withoutRecovery {
 		return nil
 	}
-	return &export.Leftovers{Dir: r.config.dir, Process: r.processLeftover, Filter: r.config.filter}
+	leftovers := &export.Leftovers{Dir: r.config.dir, Process: r.processLeftover, Filter: r.config.filter}
+	if r.file != nil {
+		leftovers.Own = r.file.Path
+	}
+	return leftovers
 }
 
 // serviceKeys are the attributes of a resource that tell one service from another.

@@ -20,6 +20,8 @@ import (
 // Leftovers says how to send what the ended runs of the recorder's service have left.
 type Leftovers struct {
 	Dir string
+	// Own is the path of the recorder's own file, if it has one.
+	Own string
 	// Process gives a span to the recorder's processors. It returns the span as they leave
 	// it, or nil if it did not get through all of them. isExported says that the processors
 	// which export have done so with this span already.

@@ -35,7 +35,7 @@ type recovery struct {
 func startRecovery(e *Export) *recovery {
 	r := &recovery{
 		Leftovers: e.config.Leftovers, export: e, startedAt: time.Now(), stop: make(chan struct{}),
-		next: make([]int, len(e.destinations)),
+		dealtWith: map[string]bool{e.config.Leftovers.Own: true}, next: make([]int, len(e.destinations)),
 	}
 	for _, d := range e.destinations {
 		r.couriers = append(r.couriers, &courier{recovery: r, destination: d, scans: make(chan chan struct{})})
