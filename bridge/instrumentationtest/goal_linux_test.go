@@ -20,7 +20,7 @@ import (
 // reach a backend in another process, over OTLP/HTTP. Requests come in bursts with pauses
 // between them, which the SDK keeps up with. A round in which a span is lost is void.
 const (
-	rounds = 11
+	rounds = 21
 	bursts = 40
 	// spansInBurst stays under the SDK's queue of 2,048, and pause lets the SDK empty that.
 	spansInBurst = 1600

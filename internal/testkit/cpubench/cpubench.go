@@ -8,6 +8,7 @@ package cpubench
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 )
@@ -22,11 +23,14 @@ type Case struct {
 // Results holds each case's cost in each round.
 type Results map[string][]float64
 
-// Interleave runs every case once a round, with a collection before each.
+// Interleave runs every case once a round, with a collection before each. The order changes
+// from round to round, so that no case always pays for the memory that one other leaves.
 func Interleave(rounds int, cases ...Case) Results {
 	r := Results{}
+	random := rand.New(rand.NewPCG(1, 1))
 	for range rounds {
-		for _, c := range cases {
+		for _, i := range random.Perm(len(cases)) {
+			c := cases[i]
 			runtime.GC()
 			r[c.Name] = append(r[c.Name], c.Run())
 		}
