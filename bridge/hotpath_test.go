@@ -2,6 +2,7 @@ package bridge_test
 
 import (
 	"context"
+	"fmt"
 	"runtime"
 	"slices"
 	"testing"
@@ -112,6 +113,38 @@ func TestASamplerGetsAListOfAttributesOfItsOwn(t *testing.T) {
 		_, span := tracer.Start(ctx, "span", trace.WithAttributes(given...))
 		equal(t, "it saw them, and the caller's are as they were",
 			[]bool{span.IsRecording(), slices.Equal(given, want)}, []bool{true, true})
+	}
+}
+
+func TestEachFormOfParentBasedDecidesAsInTheSDK(t *testing.T) {
+	always, never := sdktrace.AlwaysSample(), sdktrace.NeverSample()
+	state, _ := trace.ParseTraceState("a=b")
+	for _, sampler := range []sdktrace.Sampler{
+		sdktrace.ParentBased(never), sdktrace.ParentBased(always), never, always,
+		sdktrace.ParentBased(never, sdktrace.WithRemoteParentSampled(never)),
+		sdktrace.ParentBased(never, sdktrace.WithRemoteParentNotSampled(always)),
+		sdktrace.ParentBased(always, sdktrace.WithLocalParentSampled(sdktrace.TraceIDRatioBased(0))),
+		sdktrace.ParentBased(always, sdktrace.WithLocalParentNotSampled(sorter{always})),
+		sdktrace.ParentBased(always, sdktrace.WithRemoteParentSampled(never),
+			sdktrace.WithLocalParentNotSampled(sdktrace.ParentBased(never))),
+		sdktrace.AlwaysRecord(sdktrace.ParentBased(never)),
+	} {
+		own := newRecorder(t, bridge.WithSampler(sampler)).TracerProvider()
+		sdk := sdktrace.NewTracerProvider(sdktrace.WithSampler(sampler))
+		for bits := range 32 {
+			bit := func(i int) byte { return byte(bits >> i & 1) }
+			ctx := trace.ContextWithSpanContext(t.Context(), trace.NewSpanContext(trace.SpanContextConfig{
+				TraceID: trace.TraceID{bit(0)}, SpanID: trace.SpanID{bit(1)},
+				TraceFlags: trace.TraceFlags(bit(2)), Remote: bit(3) == 1, TraceState: state,
+			}))
+			options := []trace.SpanStartOption{trace.WithNewRoot()}[:bit(4)]
+			outcome := func(provider trace.TracerProvider) []any {
+				_, span := provider.Tracer("test").Start(ctx, "span", options...)
+				defer span.End()
+				return []any{span.IsRecording(), span.SpanContext().IsSampled(), span.SpanContext().TraceState().String()}
+			}
+			equal(t, fmt.Sprintf("%s, parent %05b", sampler.Description(), bits), outcome(own), outcome(sdk))
+		}
 	}
 }
 

@@ -66,7 +66,7 @@ func (t *markerType) open(o *slot, head *record.MarkerHead, texts *record.Texts,
 	head.Kind, head.ID = record.KindBegin, o.newID()
 	o.Record = t.encode(r, o.Record, head, texts, fields)
 	r.buffer.Show(&o.Slot)
-	open := openInterval{markerType: t, slot: o, detail: int64(o.generation)}
+	open := openInterval{markerType: t, slot: o, detail: int64(o.generation())}
 	o.Unlock()
 	class := ring.Note
 	if head.Unsampled {

@@ -59,7 +59,7 @@ func (r *Recorder) newMirroredSpan(source sdktrace.ReadOnlySpan, goroutine int64
 func (s *mirroredSpan) openSlot() *slot {
 	now := clock.Now()
 	o := s.recorder.openSlot(now)
-	s.slot, s.generation, s.since = o, o.generation, now.Monotonic
+	s.slot, s.generation, s.since = o, o.generation(), now.Monotonic
 	return o
 }
 
@@ -146,7 +146,7 @@ func (s *mirroredSpan) refresh() {
 // forget gives up the copy of a span that is still open.
 func (s *mirroredSpan) forget() {
 	if o := s.slot.lock(s.generation); o != nil {
-		o.generation++
+		o.endGeneration()
 		o.release()
 	}
 }

@@ -48,6 +48,8 @@ type config struct {
 	withoutPanics bool
 	// samplerReadsAttributes says that the sampler may, and so needs a list of its own.
 	samplerReadsAttributes bool
+	// samplerFollowsParent says that a span with a parent is sampled if that is, as by default.
+	samplerFollowsParent bool
 	// hasExporter says that a target is a span exporter, which asks a span for its children.
 	hasExporter bool
 }
@@ -84,6 +86,7 @@ func newConfig(options []Option) (config, error) {
 		return c, err
 	}
 	c.samplerReadsAttributes = mayReadAttributes(reflect.ValueOf(c.sampler))
+	c.samplerFollowsParent = followsParent(c.sampler)
 	c.service = serviceOf(c.resource)
 	c.filter = redact.NewFilter(c.redacted)
 	c.resource = redactResource(c.resource, c.filter)

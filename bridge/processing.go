@@ -56,7 +56,7 @@ func (s *span) abandon(o *slot) {
 	if s.flags.IsSampled() {
 		o.recorder.buffer.Drop(ring.Span)
 	}
-	o.generation++
+	o.endGeneration()
 	o.release()
 }
 
@@ -67,7 +67,7 @@ func (s *span) closeObserved(o *slot, class ring.Class, processors []*processor)
 	if s.observed != nil {
 		s.observed.ended.Store(view)
 	}
-	o.generation++
+	o.endGeneration()
 	o.Unlock()
 
 	var reachedAll, handedOn bool

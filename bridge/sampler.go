@@ -2,9 +2,27 @@ package bridge
 
 import (
 	"reflect"
+	"strings"
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 )
+
+// followsParent reports whether a sampler is the SDK's ParentBased, with the usual choice for
+// each kind of parent. It then need not be asked about a span that has one.
+func followsParent(sampler sdktrace.Sampler) bool {
+	if sampler == nil {
+		return true
+	}
+	root := sdktrace.TraceIDRatioBased(0.5)
+	usual := sdktrace.ParentBased(root)
+	// Only the SDK's own samplers are known to describe themselves truly.
+	if reflect.TypeOf(sampler) != reflect.TypeOf(usual) || mayReadAttributes(reflect.ValueOf(sampler)) {
+		return false
+	}
+	_, choices, _ := strings.Cut(usual.Description(), root.Description())
+	namesChoices := strings.Contains(choices, sdktrace.NeverSample().Description())
+	return namesChoices && strings.HasSuffix(sampler.Description(), choices)
+}
 
 // mayReadAttributes reports false only for the SDK's samplers that go by ids and flags.
 // Any other gets a list of attributes of its own, as from the SDK, which it may reorder.

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
@@ -15,19 +16,21 @@ import (
 	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/recorder/clock"
 	"github.com/spanmark/spanmark/internal/recorder/export/sdkspan"
+	"github.com/spanmark/spanmark/internal/recorder/proc"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
 
 // A slot holds the record of an open span or interval, and is then reused. All
-// methods but lock are called with it locked.
+// methods but lock and generation are called with it locked.
 //
 // A span's fields are only appended, as OTLP. Those that later ones replace are taken out
 // when it ends. The SDK's limits apply later too, in settle, and only if one was passed.
 type slot struct {
 	ring.Slot
-	recorder   *Recorder
-	generation uint32
+	recorder *Recorder
+	// ended counts the records that the slot has held to their end.
+	ended atomic.Uint64
 	// epoch fixes the wall clock as it was at the start, so that a step of it
 	// changes no duration.
 	epoch  int64
@@ -66,13 +69,18 @@ func (r *Recorder) openSlot(now clock.Reading) *slot {
 	return o
 }
 
+// generation tells the slot's record from its earlier and later ones.
+func (o *slot) generation() uint32 { return uint32(o.ended.Load()) }
+
+func (o *slot) endGeneration() { proc.Publish(&o.ended, o.ended.Load()+1) }
+
 // lock returns the slot, locked, if it still has the given generation's record.
 func (o *slot) lock(generation uint32) *slot {
 	if o == nil {
 		return nil
 	}
 	o.Lock()
-	if o.generation != generation {
+	if o.generation() != generation {
 		o.Unlock()
 		return nil
 	}
@@ -145,7 +153,7 @@ func (o *slot) overgrown() bool {
 // close moves the record to the ring, unlocks the slot and gives it up.
 func (o *slot) close(class ring.Class) {
 	r := o.recorder
-	o.generation++
+	o.endGeneration()
 	oversized := len(o.Record) > r.buffer.Largest()
 	if !r.buffer.TryWrite(class, o.Record) {
 		// This can wait for the export, and a snapshot must not wait for that.

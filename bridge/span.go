@@ -60,13 +60,7 @@ func (s *span) describe(c *trace.SpanContextConfig) {
 	}
 }
 
-func (s *span) IsRecording() bool {
-	o := s.lock()
-	if o != nil {
-		o.Unlock()
-	}
-	return o != nil
-}
+func (s *span) IsRecording() bool { return s.slot != nil && s.slot.generation() == s.generation }
 
 func (s *span) addChild() {
 	if o := s.lock(); o != nil {

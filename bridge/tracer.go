@@ -119,6 +119,10 @@ func (s *span) decide(ctx context.Context, name string, begin *start) bool {
 	decision := sdktrace.RecordAndSample
 	switch {
 	case begin.isForced:
+	case c.samplerFollowsParent && hasTrace && begin.Parent != (trace.SpanID{}):
+		if !begin.ParentFlags.IsSampled() {
+			decision = sdktrace.Drop
+		}
 	case c.sampler != nil:
 		result := c.sampler.ShouldSample(sdktrace.SamplingParameters{
 			ParentContext: ctx, TraceID: s.ids.Trace, Name: name,
@@ -126,8 +130,6 @@ func (s *span) decide(ctx context.Context, name string, begin *start) bool {
 		})
 		decision, begin.fromSampler = result.Decision, result.Attributes
 		s.setState(result.Tracestate)
-	case hasTrace && begin.Parent != (trace.SpanID{}) && !begin.ParentFlags.IsSampled():
-		decision = sdktrace.Drop
 	}
 	s.flags = begin.ParentFlags.WithSampled(decision == sdktrace.RecordAndSample)
 	return decision == sdktrace.RecordAndSample || decision == sdktrace.RecordOnly
@@ -153,7 +155,7 @@ func (s *span) open(name string, begin *start) *slot {
 		head.Start = at.UnixNano()
 	}
 	o := s.tracer.recorder.openSlot(now)
-	s.slot, s.generation = o, o.generation
+	s.slot, s.generation = o, o.generation()
 	s.identify(o)
 	o.Record = record.StartSpan(o.Record, &s.ids, head)
 	o.addName(name)
