@@ -21,8 +21,9 @@ type plainWriter struct {
 	origins    *mapper.Origins
 	// templates has one for each type that has been seen, by its number.
 	templates []*template
-	// parts are those of the record at hand.
-	parts record.Plain
+	// parts are those of the record at hand, and merged has its fields if it has two sets.
+	parts  record.Plain
+	merged []byte
 }
 
 // A template is what the markers of one type have in common.
@@ -145,39 +146,52 @@ func (w *plainWriter) appendAttributes(out []byte, tag wire.Tag, t *template, la
 		out = threadKey.AppendInt(out, tag, c.thread)
 	}
 	start := len(out)
-	out, atEnd := t.appendFields(out, tag, w.parts.Fields, nil)
+	out, atEnd := t.appendFields(out, tag, w.parts.Fields)
 	if len(atEnd) > 0 {
-		out, _ = t.appendFields(out[:start], tag, w.parts.Fields, atEnd)
+		w.merged = t.merge(w.merged[:0], w.parts.Fields, atEnd)
+		out, _ = t.appendFields(out[:start], tag, w.merged)
 	}
 	return out
 }
 
 var threadKey = wire.NewKey(marker.KeyThreadID)
 
-// appendFields appends one set of fields, and returns what follows the set. A field that is
-// not zero in atEnd, if there is such a second set, replaces that of the first.
-func (t *template) appendFields(out []byte, tag wire.Tag, set, atEnd []byte) (_, rest []byte) {
+// merge appends the set of fields in which those of atEnd replace those of atStart, unless they are zero.
+func (t *template) merge(merged, atStart, atEnd []byte) []byte {
+	for _, storage := range []byte(t.Storage) {
+		_, _, startRest := record.CutField(storage, atStart)
+		number, text, endRest := record.CutField(storage, atEnd)
+		if number != 0 || len(text) > 0 {
+			merged = append(merged, atEnd[:len(atEnd)-len(endRest)]...)
+		} else {
+			merged = append(merged, atStart[:len(atStart)-len(startRest)]...)
+		}
+		atStart, atEnd = startRest, endRest
+	}
+	return merged
+}
+
+// appendFields appends one set of fields, and returns what follows the set.
+func (t *template) appendFields(out []byte, tag wire.Tag, set []byte) (_, rest []byte) {
+	storages := t.Storage
 	for i, key := range t.keys {
-		storage := t.Storage[i]
+		storage := storages[i]
 		number, text, rest := record.CutField(storage, set)
 		set = rest
-		if atEnd != nil {
-			endNumber, endText, rest := record.CutField(storage, atEnd)
-			atEnd = rest
-			if endNumber != 0 || len(endText) > 0 {
-				number, text = endNumber, endText
-			}
-		}
 		switch {
 		case storage == record.StoreInt:
 			out = key.AppendInt(out, tag, int64(number))
 		case storage == record.StoreString && wire.IsASCII(text):
 			out = key.AppendText(out, tag, text)
 		default:
-			value := fields.Portable(record.FieldValue(storage, number, text))
-			kv := attribute.KeyValue{Key: attribute.Key(t.Schema.Fields[i].Key), Value: value}
-			out = wire.AppendAttribute(out, tag, &kv, wire.NoLimits)
+			out = t.appendAnyField(out, tag, i, number, text)
 		}
 	}
 	return out, set
+}
+
+func (t *template) appendAnyField(out []byte, tag wire.Tag, i int, number uint64, text []byte) []byte {
+	value := fields.Portable(record.FieldValue(t.Storage[i], number, text))
+	kv := attribute.KeyValue{Key: attribute.Key(t.Schema.Fields[i].Key), Value: value}
+	return wire.AppendAttribute(out, tag, &kv, wire.NoLimits)
 }
