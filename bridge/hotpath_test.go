@@ -148,6 +148,12 @@ func TestEachFormOfParentBasedDecidesAsInTheSDK(t *testing.T) {
 	}
 }
 
+func TestParentBasedNeedsNoRootSamplerWhereEverySpanHasAParent(t *testing.T) {
+	tracer := newRecorder(t, bridge.WithSampler(sdktrace.ParentBased(nil))).TracerProvider().Tracer("test")
+	_, span := tracer.Start(trace.ContextWithSpanContext(t.Context(), unsampledRemote), "span")
+	equal(t, "it is recording", span.IsRecording(), false)
+}
+
 func TestAnIntervalThatIsBegunWithBothTimesKeepsItsEnd(t *testing.T) {
 	rec := newRecorder(t)
 	between := bridge.Between(time.Unix(1, 0), time.Unix(3, 0))

@@ -53,7 +53,8 @@ func anyPartMayReadAttributes(whole reflect.Value) bool {
 		if part.Kind() == reflect.Struct && anyPartMayReadAttributes(part) {
 			return true
 		}
-		if part.Kind() != reflect.Struct && mayReadAttributes(part) {
+		isMissing := part.Kind() == reflect.Interface && part.IsNil() // Nothing is known of it, nor may be asked.
+		if isMissing || part.Kind() != reflect.Struct && mayReadAttributes(part) {
 			return true
 		}
 	}
