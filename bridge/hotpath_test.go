@@ -141,7 +141,8 @@ func TestEachFormOfParentBasedDecidesAsInTheSDK(t *testing.T) {
 			outcome := func(provider trace.TracerProvider) []any {
 				_, span := provider.Tracer("test").Start(ctx, "span", options...)
 				defer span.End()
-				return []any{span.IsRecording(), span.SpanContext().IsSampled(), span.SpanContext().TraceState().String()}
+				sc := span.SpanContext()
+				return []any{span.IsRecording(), sc.IsSampled(), sc.TraceState().String()}
 			}
 			equal(t, fmt.Sprintf("%s, parent %05b", sampler.Description(), bits), outcome(own), outcome(sdk))
 		}

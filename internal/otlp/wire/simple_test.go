@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"slices"
 	"testing"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -29,13 +30,14 @@ func TestASimpleAttributeIsReadAsAnyOtherEvenIfDamaged(t *testing.T) {
 			if size := new(decoder).simpleAttribute(new(attribute.KeyValue), field[:at]); size != 0 {
 				t.Fatalf("read %d bytes of %x", size, field[:at])
 			}
-			damaged := append(field[:len(field):len(field)], field...)
+			damaged := slices.Concat(field, field)
 			damaged[at] += rapid.ByteRange(1, 255).Draw(t, "damage")
 			var got attribute.KeyValue
 			size := new(decoder).simpleAttribute(&got, damaged)
 			var general decoder
 			_, start, end := Next(damaged)
-			if size > 0 && (size != end || got != general.attribute(damaged[start:end], MaxDepth) || general.malformed) {
+			want := general.attribute(damaged[start:end], MaxDepth)
+			if size > 0 && (size != end || got != want || general.malformed) {
 				t.Fatalf("read %v in %d bytes of %x", got, size, damaged)
 			}
 		}
