@@ -269,6 +269,11 @@ func TestADeadBackendNeitherBlocksNorGrowsAndTheLossIsTold(t *testing.T) {
 		bridge.WithOTLP(&b), bridge.WithExportInterval(time.Millisecond), bridge.WithMeterProvider(meters))
 	produce(t, rec, 1, 1)
 	<-stuck
+	// Behind the call that hangs, one request waits and another is filled. Let both come to be.
+	for range 2 {
+		produce(t, rec, 2, 5000)
+		time.Sleep(50 * time.Millisecond)
+	}
 	staysFlat(t, func() { produce(t, rec, 2, 5000) })
 
 	var collected metricdata.ResourceMetrics
@@ -280,7 +285,7 @@ func TestADeadBackendNeitherBlocksNorGrowsAndTheLossIsTold(t *testing.T) {
 		}
 	}
 	equal(t, "metrics", sums, map[string]int64{
-		"spanmark.recorded": 110001,
+		"spanmark.recorded": 130001,
 		"spanmark.exported": 0,
 		"spanmark.lost":     int64(rec.Stats().Spans.Lost()),
 		"spanmark.hidden":   0,
@@ -292,7 +297,7 @@ func TestADeadBackendNeitherBlocksNorGrowsAndTheLossIsTold(t *testing.T) {
 	var reported string
 	eventually(t, "the report of all spans as lost", func() bool {
 		reported += handled.Take()
-		return strings.Contains(reported, "lost 110001 spans")
+		return strings.Contains(reported, "lost 130001 spans")
 	})
 	if n := strings.Count(reported, "\n"); n > 3 {
 		t.Errorf("%d reports:\n%s", n, reported)
