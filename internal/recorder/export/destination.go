@@ -126,11 +126,7 @@ func (d *destination) take(r *ring.Record) {
 	if _, ok := record.AsSpan(entry.Payload); ok {
 		d.markers.addRecorded(&entry, r.Position)
 	} else if m, ok := record.AsMarker(entry.Payload); ok {
-		var id uint64
-		if m.Kind() < record.KindBegin { // The later kinds have ids of their own.
-			id = entry.ID(d.export.config.Buffer.Run())
-		}
-		d.markers.add(m, id, r.Position, entry.Reason)
+		d.markers.add(m, entry.ID(d.export.config.Buffer.Run()), r.Position, entry.Reason)
 	}
 }
 
