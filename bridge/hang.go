@@ -233,13 +233,14 @@ func (r *Recorder) recordHang(hung record.Span, stand *traceback.Stand, unixNano
 		}
 	}()
 	decoded, _ := wire.DecodeSpan(hung.Message()) // This process wrote it.
+	parent := decoded.Context().WithRemote(false)
 	if hung.Mirrored() {
 		// The SDK's processors and exporters may hide these, and do not see the new span.
 		decoded.Attributes = nil
-		decoded.Context = decoded.Context.WithTraceState(trace.TraceState{})
+		parent = parent.WithTraceState(trace.TraceState{})
 	}
 	if !hung.Sampled() {
-		decoded.Context = decoded.Context.WithTraceState(keep.WithoutThreshold(decoded.Context.TraceState()))
+		parent = parent.WithTraceState(keep.WithoutThreshold(parent.TraceState()))
 	}
 	own := []attribute.KeyValue{
 		attribute.String(marker.KeyHungName, decoded.Name),
@@ -253,7 +254,7 @@ func (r *Recorder) recordHang(hung record.Span, stand *traceback.Stand, unixNano
 	// The first list wins a place under the limit on attributes, and the last a key.
 	attrs, at := trace.WithAttributes(slices.Concat(own, decoded.Attributes, own)...), time.Unix(0, unixNano)
 
-	span := r.startOwnSpan(decoded.Context.WithRemote(false), "hang", attrs, trace.WithTimestamp(at))
+	span := r.startOwnSpan(parent, "hang", attrs, trace.WithTimestamp(at))
 	for _, s := range started {
 		span.AddEvent(marker.EventGoroutine, trace.WithTimestamp(at), trace.WithAttributes(s.Attributes()...))
 	}

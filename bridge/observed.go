@@ -1,7 +1,6 @@
 package bridge
 
 import (
-	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -23,11 +22,9 @@ type observedSpan struct {
 	sdkspan.Blank
 
 	parent trace.SpanContextConfig
-	// ended is what processors get in OnEnd, once the span has ended.
-	ended atomic.Pointer[sdkspan.View]
-	// lent has the views that processors got before Start returned, and may have edited. The
-	// slot's lock guards it.
-	lent []*sdkspan.View
+	// ended is what processors get in OnEnd. It is filled in with the slot locked, before the
+	// slot's generation ends.
+	ended sdkspan.View
 }
 
 var _ sdktrace.ReadWriteSpan = (*observedSpan)(nil)
@@ -36,13 +33,13 @@ var _ sdktrace.ReadWriteSpan = (*observedSpan)(nil)
 func (s *observedSpan) view() *sdkspan.View {
 	o := s.lock()
 	if o == nil {
-		return s.ended.Load()
+		return &s.ended
 	}
 	defer o.Unlock()
 	if o.view != nil {
 		return o.view
 	}
-	s.takeEdits(o)
+	o.takeEdits()
 	current := record.Span(o.Record)
 	if o.isUnsettled() {
 		current, _ = new(record.Settler).Append(nil, current, o.recorder.countLimits())
@@ -50,19 +47,27 @@ func (s *observedSpan) view() *sdkspan.View {
 	o.view = s.viewOf(current)
 	o.view.IsOpen = true
 	if o.starting {
-		s.lent = append(s.lent, o.view)
+		o.lent = append(o.lent, o.view)
 	}
 	return o.view
 }
 
 // takeEdits rewrites the record with what has been edited in the views that were lent.
-func (s *observedSpan) takeEdits(o *slot) {
-	for _, view := range s.lent {
+func (o *slot) takeEdits() {
+	for _, view := range o.lent {
 		if o.edits.HasEdits(view) {
 			o.settle()
 			o.Record, o.view = o.edits.Apply(view, o.Record), nil
 			o.index.Rebuild(o.Record)
 		}
+	}
+}
+
+// takeLastEdits is [slot.takeEdits], after which the views that were lent are forgotten.
+func (o *slot) takeLastEdits() {
+	if o.lent != nil {
+		o.takeEdits()
+		o.lent = nil
 	}
 }
 

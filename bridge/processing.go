@@ -40,8 +40,8 @@ func (s *span) announce(ctx context.Context, processors []*processor, own *span,
 	if o == nil { // A processor has ended it.
 		return
 	}
-	observed.takeEdits(o)
-	o.starting, observed.lent = false, nil
+	o.takeLastEdits()
+	o.starting = false
 	if reachedAll {
 		o.show()
 	} else {
@@ -52,7 +52,7 @@ func (s *span) announce(ctx context.Context, processors []*processor, own *span,
 // abandon ends a span that started too late for a processor's OnStart, and stores nothing.
 func (s *span) abandon(o *slot) {
 	o.settle()
-	s.observed.ended.Store(s.viewOf(o.Record))
+	s.endedView(o.Record)
 	if s.flags.IsSampled() {
 		o.recorder.buffer.Drop(ring.Span)
 	}
@@ -63,10 +63,7 @@ func (s *span) abandon(o *slot) {
 // closeObserved gives the processors a span that has ended, and then closes its slot.
 func (s *span) closeObserved(o *slot, class ring.Class, processors []*processor) {
 	r := o.recorder
-	view := s.viewOf(o.Record)
-	if s.observed != nil {
-		s.observed.ended.Store(view)
-	}
+	view := s.endedView(o.Record)
 	o.endGeneration()
 	o.Unlock()
 
@@ -108,6 +105,17 @@ func (s *span) viewOf(r record.Span) *sdkspan.View {
 	if s.observed != nil {
 		view.KnownParent = &s.observed.parent
 	}
+	return view
+}
+
+// endedView is [span.viewOf] for the span's last record. From then on, the span shows that.
+func (s *span) endedView(r record.Span) *sdkspan.View {
+	if s.observed == nil {
+		return s.viewOf(r)
+	}
+	view := &s.observed.ended
+	view.Show(r.Message(), &s.tracer.origin, sdkspan.FamilyOf(r))
+	view.KnownParent = &s.observed.parent
 	return view
 }
 

@@ -48,7 +48,9 @@ type slot struct {
 	// starting says that processors have yet to see the span start. Until then it is not shown.
 	starting bool
 	// view is the open span as processors see it, or nil if it has changed since they looked.
-	view  *sdkspan.View
+	view *sdkspan.View
+	// lent has the views that processors got while the span was starting, and may have edited.
+	lent  []*sdkspan.View
 	edits sdkspan.Editor
 	// isStale says that a mapped file's copy of the record has values that were replaced since.
 	isStale bool

@@ -205,7 +205,7 @@ func (s *span) end(at time.Time) {
 		return
 	}
 	if o.starting { // A processor ends the span in its OnStart.
-		s.observed.takeEdits(o)
+		o.takeLastEdits()
 	}
 	end := now.Monotonic + o.epoch
 	if !at.IsZero() {

@@ -107,7 +107,7 @@ func TestPassGivesOnlyTheInstantsInNoInterval(t *testing.T) {
 	equal(t, "markers", passed.Markers, []int64{2, 1, 6})
 	span, err := wire.DecodeSpan(passed.Fields)
 	must(t, err)
-	events := span.Events
+	events := span.Extras().Events
 	equal(t, "events", [2]int{passed.Events, len(events)}, [2]int{3, 3})
 	equal(t, "names", events[0].Name+" "+events[1].Name+" "+events[2].Name, "first second third")
 	attrs := attribute.NewSet(events[0].Attributes...)

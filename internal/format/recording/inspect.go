@@ -186,9 +186,9 @@ func spanText(s record.Span) string {
 	for _, kv := range span.Attributes {
 		parts = append(parts, fmt.Sprintf("%q=%q", kv.Key, kv.Value.String()))
 	}
-	for _, event := range span.Events {
+	for _, event := range span.Extras().Events {
 		parts = append(parts, fmt.Sprintf("event=%q", event.Name))
 	}
-	parts = append(parts, fmt.Sprintf("links=%d status=%v", len(span.Links), span.Status.Code))
+	parts = append(parts, fmt.Sprintf("links=%d status=%v", len(span.Extras().Links), span.Status().Code))
 	return strings.Join(parts, " ")
 }

@@ -17,22 +17,6 @@ import (
 // ErrMalformed says that bytes are not the message that they were taken for.
 var ErrMalformed = errors.New("it is not valid OTLP")
 
-// A Span is a decoded Span message, in the terms of the SDK.
-type Span struct {
-	// Context says whether the parent is remote, as OTLP's flags do.
-	Context    trace.SpanContext
-	Parent     trace.SpanID
-	Name       string
-	Kind       trace.SpanKind
-	Start, End time.Time
-	Attributes []attribute.KeyValue
-	Events     []sdktrace.Event
-	Links      []sdktrace.Link
-	Status     sdktrace.Status
-
-	DroppedAttributes, DroppedEvents, DroppedLinks int
-}
-
 // A decoder reads messages as far as it can, and notes whether any was malformed.
 type decoder struct {
 	malformed bool
@@ -106,7 +90,7 @@ func DecodeScope(scopeSpans []byte) (Scope, error) {
 		case scopeAttribute:
 			s.Attributes = append(s.Attributes, d.attribute(f.Content, MaxDepth))
 		case scopeDropped:
-			s.DroppedAttributes = countOf(f)
+			s.DroppedAttributes = countOf(f.Uint())
 		}
 	}
 	d.each(scopeSpans, func(f Field) {
@@ -133,99 +117,6 @@ func ValueOf(encoded string) attribute.Value {
 	return d.value([]byte(encoded), MaxDepth)
 }
 
-// DecodeSpan reads a Span message. The result shares no memory with it.
-func DecodeSpan(message []byte) (s Span, err error) {
-	err = s.Decode(slices.Clone(message))
-	return s, err
-}
-
-// Decode is [DecodeSpan] into a span that is zero. The span's texts share the memory of the
-// message, which must never change.
-func (s *Span) Decode(message []byte) error {
-	d := decoder{isLasting: true}
-	var context trace.SpanContextConfig
-	s.Start, s.End = time.Unix(0, 0), time.Unix(0, 0)
-	for rest := message; len(rest) > 0; {
-		if Tag(rest[0]) == SpanAttribute {
-			rest = rest[d.spanAttribute(s, rest):]
-			continue
-		}
-		tag, start, end := Next(rest)
-		d.spanField(s, &context, tag, rest[start:end])
-		rest = rest[end:]
-	}
-	s.Context = trace.NewSpanContext(context)
-	s.Kind = trace.ValidateSpanKind(s.Kind)
-	return d.err()
-}
-
-// spanAttribute decodes the first of some fields, and returns its size.
-func (d *decoder) spanAttribute(s *Span, fields []byte) (size int) {
-	if s.Attributes == nil {
-		s.Attributes = make([]attribute.KeyValue, 0, countAttributes(fields))
-	}
-	if n := len(s.Attributes); n < cap(s.Attributes) {
-		if size = d.simpleAttribute(&s.Attributes[:n+1][n], fields); size > 0 {
-			s.Attributes = s.Attributes[:n+1]
-			return size
-		}
-	}
-	tag, start, end := Next(fields)
-	d.spanField(s, nil, tag, fields[start:end])
-	return end
-}
-
-func countAttributes(fields []byte) (n int) {
-	for len(fields) > 0 {
-		tag, _, end := Next(fields)
-		if tag == SpanAttribute {
-			n++
-		}
-		fields = fields[end:]
-	}
-	return n
-}
-
-// spanField takes what follows a field's tag and any length.
-func (d *decoder) spanField(s *Span, context *trace.SpanContextConfig, tag Tag, content []byte) {
-	switch tag {
-	case 0:
-		d.malformed = true
-	case SpanTraceID:
-		copy(context.TraceID[:], content)
-	case SpanID:
-		copy(context.SpanID[:], content)
-	case SpanTraceState:
-		context.TraceState = traceStateOf(content)
-	case SpanFlags:
-		context.TraceFlags, context.Remote = flagsOf(content)
-	case SpanParent:
-		copy(s.Parent[:], content)
-	case SpanName:
-		s.Name = d.text(content)
-	case SpanKind:
-		s.Kind = trace.SpanKind(countIn(content))
-	case SpanStart:
-		s.Start = timeOf(content)
-	case SpanEnd:
-		s.End = timeOf(content)
-	case SpanAttribute:
-		s.Attributes = append(s.Attributes, d.attribute(content, MaxDepth))
-	case SpanEvent:
-		s.Events = append(s.Events, d.event(content))
-	case SpanLink:
-		s.Links = append(s.Links, d.link(content))
-	case SpanStatus:
-		s.Status = d.status(content)
-	case SpanDroppedAttributes:
-		s.DroppedAttributes = countIn(content)
-	case SpanDroppedEvents:
-		s.DroppedEvents = countIn(content)
-	case SpanDroppedLinks:
-		s.DroppedLinks = countIn(content)
-	}
-}
-
 func (d *decoder) event(message []byte) sdktrace.Event {
 	e := sdktrace.Event{Time: time.Unix(0, 0)}
 	d.each(message, func(f Field) {
@@ -237,7 +128,7 @@ func (d *decoder) event(message []byte) sdktrace.Event {
 		case EventAttribute:
 			e.Attributes = append(e.Attributes, d.attribute(f.Content, MaxDepth))
 		case eventDropped:
-			e.DroppedAttributeCount = countOf(f)
+			e.DroppedAttributeCount = countOf(f.Uint())
 		}
 	})
 	return e
@@ -259,7 +150,7 @@ func (d *decoder) link(message []byte) sdktrace.Link {
 		case linkAttribute:
 			l.Attributes = append(l.Attributes, d.attribute(f.Content, MaxDepth))
 		case linkDropped:
-			l.DroppedAttributeCount = countOf(f)
+			l.DroppedAttributeCount = countOf(f.Uint())
 		}
 	})
 	l.SpanContext = trace.NewSpanContext(context)
@@ -268,12 +159,15 @@ func (d *decoder) link(message []byte) sdktrace.Link {
 
 // status gives only an error its message, as the SDK does.
 func (d *decoder) status(message []byte) sdktrace.Status {
+	if len(message) == 0 {
+		return sdktrace.Status{}
+	}
 	var code tracepb.Status_StatusCode
 	var text []byte
 	d.each(message, func(f Field) {
 		switch f.Tag {
 		case StatusCode:
-			code = tracepb.Status_StatusCode(countOf(f))
+			code = tracepb.Status_StatusCode(countOf(f.Uint()))
 		case StatusMessage:
 			text = f.Content
 		}
@@ -370,12 +264,8 @@ func convertEach[T any](items []attribute.Value, convert func(attribute.Value) T
 	return converted
 }
 
-func countOf(f Field) int { return int(uint32(f.Uint())) }
-
-func countIn(varint []byte) int {
-	n, _ := binary.Uvarint(varint)
-	return int(uint32(n))
-}
+// countOf returns a count or an enum, which has 32 bits whatever its varint holds.
+func countOf(varint uint64) int { return int(uint32(varint)) }
 
 // timeOf reads the time that b ends in.
 func timeOf(b []byte) time.Time { return time.Unix(0, int64(binary.LittleEndian.Uint64(b[len(b)-8:]))) }

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -17,23 +18,27 @@ func drawSimple(t *rapid.T) attribute.KeyValue {
 	return attribute.Int64(key, rapid.Int64().Draw(t, "number"))
 }
 
+func readSimple(b []byte) (kv attribute.KeyValue, size int) {
+	attrs := make([]attribute.KeyValue, 1)
+	_, size = new(decoder).simpleAttributes(attrs, b)
+	return attrs[0], size
+}
+
 func TestASimpleAttributeIsReadAsAnyOtherEvenIfDamaged(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		given := drawSimple(t)
 		field := AppendAttribute(nil, SpanAttribute, &given, NoLimits)
-		var got attribute.KeyValue
-		if size := new(decoder).simpleAttribute(&got, field); size != len(field) || got != given {
+		if got, size := readSimple(field); size != len(field) || got != given {
 			t.Fatalf("read %v in %d bytes of %x", got, size, field)
 		}
 
 		for at := range field {
-			if size := new(decoder).simpleAttribute(new(attribute.KeyValue), field[:at]); size != 0 {
+			if _, size := readSimple(field[:at]); size != 0 {
 				t.Fatalf("read %d bytes of %x", size, field[:at])
 			}
 			damaged := slices.Concat(field, field)
 			damaged[at] += rapid.ByteRange(1, 255).Draw(t, "damage")
-			var got attribute.KeyValue
-			size := new(decoder).simpleAttribute(&got, damaged)
+			got, size := readSimple(damaged)
 			var general decoder
 			_, start, end := Next(damaged)
 			want := general.attribute(damaged[start:end], MaxDepth)
@@ -44,23 +49,26 @@ func TestASimpleAttributeIsReadAsAnyOtherEvenIfDamaged(t *testing.T) {
 	})
 }
 
-func TestMatchSimpleStopsAtTheFirstEdit(t *testing.T) {
+func TestARecordersHeadIsReadAsAnyOtherFieldsEvenIfDamaged(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		attrs := rapid.SliceOfN(rapid.Custom(drawSimple), 1, 5).Draw(t, "attrs")
-		fields := AppendAttributes(nil, SpanAttribute, attrs, NoLimits)
-		want, other := rapid.IntRange(0, len(attrs)-1).Draw(t, "edited"), drawSimple(t)
-		edited := rapid.SampledFrom([]attribute.KeyValue{
-			attrs[want], {Key: other.Key, Value: attrs[want].Value}, {Key: attrs[want].Key, Value: other.Value},
-			attrs[want].Key.Bool(false),
-		}).Draw(t, "edit")
-		if edited == attrs[want] {
-			want = len(attrs)
-		} else {
-			attrs[want] = edited
+		message := AppendBytes(nil, SpanTraceID, "0123456789abcdef")
+		message = AppendBytes(message, SpanID, "01234567")
+		message = AppendUint(message, SpanStart, rapid.Uint64Min(1).Draw(t, "start"))
+		message = AppendUint(message, SpanEnd, rapid.Uint64Min(1).Draw(t, "end"))
+		message = AppendUint(message, SpanFlags, uint64(rapid.Uint32Min(1).Draw(t, "flags")))
+		message = AppendUint(message, SpanKind, rapid.Uint64Range(1, 7).Draw(t, "kind"))
+		if rest := new(Span).cutHead(message); len(rest) > 0 {
+			t.Fatalf("%x is not taken for a head", message)
 		}
-		matched, size := MatchSimple(fields, attrs)
-		if matched != want || size != len(AppendAttributes(nil, SpanAttribute, attrs[:want], NoLimits)) {
-			t.Fatalf("%d attributes of %d bytes match, want %d", matched, size, want)
+		message = AppendText(message, SpanName, "name")
+		message[rapid.IntRange(0, len(message)-1).Draw(t, "at")] += rapid.Byte().Draw(t, "damage")
+
+		got, err := DecodeSpan(message)
+		// A field before the head leaves all to the general decoder.
+		want, wantErr := DecodeSpan(append([]byte{byte(SpanName), 0}, message...))
+		if (err == nil) != (wantErr == nil) || fmt.Sprint(got.Context(), got.Start(), got.End(), got.Kind(), got.Name) !=
+			fmt.Sprint(want.Context(), want.Start(), want.End(), want.Kind(), want.Name) {
+			t.Fatalf("%x is %+v (%v), want %+v (%v)", message, got, err, want, wantErr)
 		}
 	})
 }

@@ -68,16 +68,8 @@ func AppendUsualAttributes(
 //go:noescape
 func putUsual(b []byte, attrs []attribute.KeyValue, keys *KeyFilter, maxText uint, maxSize int) (size, taken int)
 
-// The API copies a whole value for each call, and the CPU stalls on those copies. These three
-// touch only the words that they need. The setters are for an attribute that is zero.
-
-func partsOf(kv *attribute.KeyValue) (kind attribute.Type, number int64, text string) {
-	if !isLayoutKnown {
-		return publicPartsOf(kv)
-	}
-	words := (*keyValue)(unsafe.Pointer(kv))
-	return attribute.Type(words.kind), words.number, words.text
-}
+// The API copies a whole value for each call, and the CPU stalls on those copies. These two
+// touch only the words that they need, of an attribute that is zero.
 
 func setText(kv *attribute.KeyValue, key, text string) {
 	if !isLayoutKnown {

@@ -9,10 +9,6 @@ func AppendUsualAttributes(b []byte, _ []attribute.KeyValue, _ *KeyFilter, _, _ 
 	return len(b), 0
 }
 
-func partsOf(kv *attribute.KeyValue) (kind attribute.Type, number int64, text string) {
-	return publicPartsOf(kv)
-}
-
 func setText(kv *attribute.KeyValue, key, text string) { *kv = attribute.String(key, text) }
 
 func setInt(kv *attribute.KeyValue, key string, number int64) { *kv = attribute.Int64(key, number) }

@@ -151,7 +151,7 @@ func TestAKeptSpanLosesOnlyTheThresholdOfItsTraceState(t *testing.T) {
 	} {
 		span := wire.AppendText(wire.AppendText(nil, wire.SpanName, "work"), wire.SpanTraceState, given)
 		decoded, err := wire.DecodeSpan(keep.AppendMarks(nil, span, keep.Rule))
-		if got := decoded.Context.TraceState().String(); err != nil || got != want || decoded.Name != "work" {
+		if got := decoded.Context().TraceState().String(); err != nil || got != want || decoded.Name != "work" {
 			t.Errorf("%q became %q, want %q: %v", given, got, want, err)
 		}
 		attrs := decoded.Attributes

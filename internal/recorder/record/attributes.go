@@ -22,7 +22,7 @@ func (r *reader) ownAttributes(out *marker.Marker) {
 		return
 	}
 	out.Fields = append(out.Fields, decoded.Attributes...)
-	for _, link := range decoded.Links {
+	for _, link := range decoded.Extras().Links {
 		to := link.SpanContext
 		out.Links = append(out.Links, marker.Link{Trace: to.TraceID(), ID: to.SpanID(), Attributes: link.Attributes})
 	}

@@ -72,20 +72,17 @@ func (e *Editor) find(v *View) (edits map[item]edit) {
 		return nil
 	}
 	span := v.decoded()
+	hasSameAttributes := v.hasSameAttributes()
+	if extras := span.Extras(); hasSameAttributes && len(extras.Events)+len(extras.Links) == 0 {
+		return nil
+	}
 	var counter itemCounter
 	for rest := v.Message; len(rest) > 0; {
-		if wire.Tag(rest[0]) == wire.SpanAttribute {
-			count := &counter[wire.SpanAttribute>>3]
-			if unchanged, size := wire.MatchSimple(rest, span.Attributes[*count:]); unchanged > 0 {
-				*count, rest = *count+unchanged, rest[size:]
-				continue
-			}
-		}
 		tag, _, end := wire.Next(rest)
 		before := rest[:end]
 		rest = rest[end:]
 		member, isListed := counter.next(tag)
-		if !isListed {
+		if !isListed || tag == wire.SpanAttribute && hasSameAttributes {
 			continue
 		}
 		e.encoded = e.encode(e.encoded[:0], span, member, nil)
@@ -106,11 +103,11 @@ func (e *Editor) encode(dst []byte, span *wire.Span, member item, filter *redact
 		attrs := filter.Attributes(span.Attributes[member.index:][:1])
 		return wire.AppendAttribute(dst, member.list, &attrs[0], wire.ValueLimits{Length: -1, Depth: e.Depth})
 	case wire.SpanEvent:
-		event := &span.Events[member.index]
+		event := &span.Extras().Events[member.index]
 		limits := wire.ListLimits{Count: -1, Depth: e.Depth, Dropped: event.DroppedAttributeCount}
 		return wire.AppendEvent(dst, event.Name, event.Time.UnixNano(), filter.Attributes(event.Attributes), limits)
 	default:
-		link := &span.Links[member.index]
+		link := &span.Extras().Links[member.index]
 		limits := wire.ListLimits{Count: -1, Depth: e.Depth, Dropped: link.DroppedAttributeCount}
 		attrs := filter.Attributes(link.Attributes)
 		return wire.AppendLink(dst, trace.Link{SpanContext: link.SpanContext, Attributes: attrs}, limits)

@@ -1,7 +1,6 @@
 package sdkspan
 
 import (
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -47,19 +46,42 @@ type View struct {
 	hasLentLists atomic.Bool
 	once         sync.Once
 	span         wire.Span
+	// digest is that of the attributes as they were decoded, or zero.
+	digest uint64
 }
 
 var _ sdktrace.ReadOnlySpan = (*View)(nil)
 
 // NewView returns a view of a copy of a message.
 func NewView(message []byte, origin *Origin, family Family) *View {
-	return &View{Blank: NewBlank(), Message: slices.Clone(message), Origin: origin, Family: family}
+	v := new(View)
+	v.Show(message, origin, family)
+	return v
+}
+
+// Show is [NewView] for a view that is zero.
+func (v *View) Show(message []byte, origin *Origin, family Family) {
+	own := make([]byte, len(message))
+	copy(own, message) // The compiler joins these two steps, which is quicker than slices.Clone.
+	v.Blank, v.Message, v.Origin, v.Family = NewBlank(), own, origin, family
 }
 
 func (v *View) decoded() *wire.Span {
-	// Recovery checks the spans that this process did not write.
-	v.once.Do(func() { _ = v.span.Decode(v.Message) })
+	v.once.Do(v.decode)
 	return &v.span
+}
+
+func (v *View) decode() {
+	_ = v.span.Decode(v.Message) // Recovery checks the spans that this process did not write.
+	if !v.span.HasListValue() {  // The texts lie in the message, but a list's address may be used again.
+		v.digest = digestOf(v.span.Attributes)
+	}
+}
+
+// hasSameAttributes reports true only if no attribute has changed since it was decoded.
+func (v *View) hasSameAttributes() bool {
+	attrs := v.decoded().Attributes
+	return v.digest != 0 && v.digest == digestOf(attrs)
 }
 
 func (v *View) lists() *wire.Span {
@@ -69,7 +91,7 @@ func (v *View) lists() *wire.Span {
 
 // SpanContext implements [sdktrace.ReadOnlySpan], as the methods below do.
 func (v *View) SpanContext() trace.SpanContext {
-	context := v.decoded().Context.WithRemote(false)
+	context := v.decoded().Context().WithRemote(false)
 	if v.IsExported {
 		return context.WithTraceFlags(context.TraceFlags().WithSampled(true))
 	}
@@ -82,10 +104,11 @@ func (v *View) Parent() trace.SpanContext {
 		return trace.NewSpanContext(*v.KnownParent)
 	}
 	s := v.decoded()
-	if !s.Parent.IsValid() && !s.Context.IsRemote() {
+	context := s.Context()
+	if !s.Parent.IsValid() && !context.IsRemote() {
 		return trace.SpanContext{}
 	}
-	parent := s.Context.WithSpanID(s.Parent)
+	parent := context.WithSpanID(s.Parent)
 	if v.Family.IsKnown && s.Parent.IsValid() {
 		return parent.WithTraceFlags(v.Family.ParentFlags)
 	}
@@ -97,21 +120,21 @@ func (v *View) EndTime() time.Time {
 	if v.IsOpen {
 		return time.Time{}
 	}
-	return v.decoded().End
+	return v.decoded().End()
 }
 
 //revive:disable:exported These are the SDK's.
 
 func (v *View) Name() string                                  { return v.decoded().Name }
-func (v *View) SpanKind() trace.SpanKind                      { return v.decoded().Kind }
-func (v *View) StartTime() time.Time                          { return v.decoded().Start }
+func (v *View) SpanKind() trace.SpanKind                      { return v.decoded().Kind() }
+func (v *View) StartTime() time.Time                          { return v.decoded().Start() }
 func (v *View) Attributes() []attribute.KeyValue              { return v.lists().Attributes }
-func (v *View) Links() []sdktrace.Link                        { return v.lists().Links }
-func (v *View) Events() []sdktrace.Event                      { return v.lists().Events }
-func (v *View) Status() sdktrace.Status                       { return v.decoded().Status }
-func (v *View) DroppedAttributes() int                        { return v.decoded().DroppedAttributes }
-func (v *View) DroppedLinks() int                             { return v.decoded().DroppedLinks }
-func (v *View) DroppedEvents() int                            { return v.decoded().DroppedEvents }
+func (v *View) Links() []sdktrace.Link                        { return v.lists().Extras().Links }
+func (v *View) Events() []sdktrace.Event                      { return v.lists().Extras().Events }
+func (v *View) Status() sdktrace.Status                       { return v.decoded().Status() }
+func (v *View) DroppedAttributes() int                        { return v.decoded().Extras().DroppedAttributes }
+func (v *View) DroppedLinks() int                             { return v.decoded().Extras().DroppedLinks }
+func (v *View) DroppedEvents() int                            { return v.decoded().Extras().DroppedEvents }
 func (v *View) ChildSpanCount() int                           { return int(v.Family.Children) }
 func (v *View) Resource() *resource.Resource                  { return v.Origin.Resource }
 func (v *View) InstrumentationScope() instrumentation.Scope   { return v.Origin.Scope }

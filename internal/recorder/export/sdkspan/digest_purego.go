@@ -1,0 +1,8 @@
+//go:build purego
+
+package sdkspan
+
+import "go.opentelemetry.io/otel/attribute"
+
+// digestOf returns no digest in this build, so each attribute is encoded again and compared.
+func digestOf([]attribute.KeyValue) uint64 { return 0 }
