@@ -3,6 +3,7 @@
 package otlphttp
 
 import (
+	"net/http"
 	"slices"
 
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
@@ -24,10 +25,17 @@ import (
 func NewClient(options ...otlptracehttp.Option) otlptrace.Client {
 	retrying, once := newOfficial(options), newOfficial(append(slices.Clip(options), withoutRetries))
 	first, second := httpClientOf(retrying), httpClientOf(once)
+	var own *http.Transport
 	if first != nil && *first != *second { // Only the user's own HTTP client is the same in both.
-		(*second).Transport = forBulk((*second).Transport)
+		own = forBulk((*second).Transport)
 	}
-	return &upload.Client{Client: checkAnswers(retrying), Once: checkAnswers(once), Abilities: abilities()}
+	if own == nil {
+		once = checkAnswers(once)
+	} else {
+		(*second).Transport = own
+		once = transportOwner{checkAnswers(once), own}
+	}
+	return &upload.Client{Client: checkAnswers(retrying), Once: once, Abilities: abilities()}
 }
 
 var withoutRetries = otlptracehttp.WithRetry(otlptracehttp.RetryConfig{Enabled: false})

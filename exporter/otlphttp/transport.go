@@ -6,14 +6,17 @@ import (
 	"net"
 	"net/http"
 
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
+
 	"github.com/spanmark/spanmark/internal/otlp/upload"
 )
 
 // forBulk returns a copy of the official client's own transport that suits large, concurrent requests.
-func forBulk(standard http.RoundTripper) http.RoundTripper {
+// It returns nil for a transport that it does not know.
+func forBulk(standard http.RoundTripper) *http.Transport {
 	transport, ok := standard.(*http.Transport)
 	if !ok || transport.DialContext == nil {
-		return standard
+		return nil
 	}
 	transport = transport.Clone()
 	// The standard keeps two, and so would connect anew for each further call of a burst.
@@ -27,6 +30,18 @@ func forBulk(standard http.RoundTripper) http.RoundTripper {
 		return &bulkConn{Conn: conn}, nil
 	}
 	return transport
+}
+
+// A transportOwner is a client whose transport serves nobody else.
+type transportOwner struct {
+	otlptrace.Client
+	transport *http.Transport
+}
+
+// Stop also closes the connections, each of which would hold its buffer for 90 seconds more.
+func (o transportOwner) Stop(ctx context.Context) error {
+	defer o.transport.CloseIdleConnections()
+	return o.Client.Stop(ctx)
 }
 
 // A bulkConn sends a body in larger writes than package io does. Each costs a system call, and wakes the receiver.
