@@ -4,7 +4,7 @@ TOOLS := $(CURDIR)/.tools
 # Flags for go test, such as -race.
 TESTFLAGS ?=
 # The packages that have a portable twin under the purego build tag, and their users.
-PUREGO := ./bridge/... ./internal/otlp/wire $(addprefix ./internal/recorder/,clock payload proc ring spanoption)
+PUREGO := ./bridge/... ./internal/otlp/wire $(addprefix ./internal/recorder/,clock export/sdkspan payload proc ring spanoption)
 
 export PATH := $(TOOLS)/bin:$(TOOLS)/node/bin:$(TOOLS)/profiler-cli/node_modules/.bin:$(PATH)
 
