@@ -141,9 +141,9 @@ func describeOtherSpans(head []byte) string {
 	has := func(keys ...string) bool { return jsonstream.HasKey(head, keys...) }
 	switch {
 	case has("traceId") && has("id") && has("localEndpoint", "timestamp", "annotations", "binaryAnnotations"):
-		return "it is Zipkin JSON; a Collector's zipkin receiver turns that into OTLP"
+		return "it is Zipkin JSON; " + zipkinAdvice
 	case has("Segments") && has("Document") || has("trace_id") && has("subsegments"):
-		return "it is AWS X-Ray's JSON; use an OTLP exporter, or a Collector's awsxray receiver for the segments"
+		return "it is AWS X-Ray's JSON; " + xrayAdvice
 	}
 	return ""
 }

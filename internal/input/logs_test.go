@@ -427,17 +427,58 @@ func TestRecordsInAFormThatIsNotReadAreNamedAndAreDamage(t *testing.T) {
 	}
 }
 
+func TestSpansOfOtherJSONFormatsAmongRecordsAreNamedAndAreDamage(t *testing.T) {
+	const trace, id = "4a1f00000000000000000000000000c1", `"00000000000000a1"`
+	const zipkinIDs = `{"traceId":"` + trace + `","id":` + id
+	for _, c := range []struct{ cause, span string }{
+		{"Zipkin", zipkinIDs + `,"name":"get","localEndpoint":{"serviceName":"shop"}}`},
+		{"Zipkin", `[` + zipkinIDs + `,"name":"get","timestamp":1700000000000000,"duration":5}]`},
+		{"X-Ray", `{"id":` + id + `,"trace_id":"1-4a1f0000-0000000000000000000000c1","start_time":1.7e9}`},
+		{"Datadog", `{"traces":[[{"trace_id":"c1","span_id":"a1","resource":"GET /","start":1700000000000000000}]]}`},
+		{"PHP", `{"context":{"trace_id":"` + trace + `","span_id":` + id + `,"trace_state":null},` +
+			`"parent_span_id":"","kind":"KIND_INTERNAL","start":1700000000000000000}`},
+	} {
+		for name, through := range transports {
+			for _, span := range []string{c.span, pretty(c.span)} {
+				for _, lines := range [][]string{{goCart[0], span}, {span, goCart[0]}} {
+					spans, sum, err := readText(t, carry(through, lines...), "")
+					if err != nil || len(spans) != 1 || !sum.Damaged || !strings.Contains(messages(sum), c.cause) {
+						t.Fatalf("%s in %s: got %q and %v", span, name, messages(sum), err)
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestALineThatOnlyNamesItsTraceIsNoDamage(t *testing.T) {
+	const trace = `"4a1f00000000000000000000000000c1"`
+	for _, line := range []string{
+		`{"timestamp":"2023-11-14T22:13:20Z","traceId":` + trace + `,"id":"00000000000000a1","message":"paid"}`,
+		`{"timestamp":1700000000000000,"traceId":` + trace + `,"spanId":"00000000000000a1","id":7}`,
+		`{"start_time":"2023-11-14T22:13:20Z","duration":5,"trace_id":` + trace + `,"span_id":"00000000000000a1"}`,
+	} {
+		if spans, sum, err := readText(t, goCart[0]+"\n"+line, ""); err != nil || len(spans) != 1 || sum.Damaged {
+			t.Errorf("%s: got %q and %v", line, messages(sum), err)
+		}
+	}
+}
+
 func TestARecordInALogIsRefusedAtItsFirstItemTooMany(t *testing.T) {
 	opening, _, _ := strings.Cut(pretty(pythonCart[0]), `"events": [`)
+	lists := []string{`"attributes": {` + "\n" + strings.Repeat(`"a": 1,`+"\n", 1100)}
 	for _, item := range []string{"\t\t{},\n", "{},\n", `{"name":"a"},` + "\n", "{},"} {
+		lists = append(lists, `"events": [`+"\n"+strings.Repeat(item, 200))
+	}
+	for _, list := range lists {
 		for name, through := range transports {
-			log := carry(through, opening+`"events": [`+"\n"+strings.Repeat(item, 200))
+			log := carry(through, opening+list)
 			// A reader that goes on to the end meets the error. The padding fills its buffers.
 			opt := withMaxItems(100)
 			padding := strings.Repeat(through(0, "")+"\n", 1<<20/len(through(0, "")+"\n"))
 			opt.Stdin = io.MultiReader(strings.NewReader(log+padding), iotest.ErrReader(io.ErrClosedPipe))
 			if _, _, err := readNamed(t.Context(), opt, "-"); !isLimit(err, format.SettingMaxItems) {
-				t.Errorf("%s, %q: got %v", name, item, err)
+				t.Errorf("%s, %.30q: got %v", name, list, err)
 			}
 		}
 	}

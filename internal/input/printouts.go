@@ -3,6 +3,7 @@ package input
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,10 +17,26 @@ type printout struct {
 	// signs are texts of which it has at least one.
 	signs []string
 	// follows, if set, are texts of which the line before the sign has one. Lines without the mark do not count.
-	follows      []string
+	follows []string
+	// object, in place of signs, has patterns that all match one JSON object. Those of a span's own id and
+	// time tell it from a line of a log that only names its trace.
+	object       []*regexp.Regexp
 	what, advice string
 	// vague says that the remains of a broken record have the signs too.
 	vague bool
+}
+
+const (
+	zipkinAdvice = "a Collector's zipkin receiver turns that into OTLP"
+	xrayAdvice   = "use an OTLP exporter, or a Collector's awsxray receiver for the segments"
+	ownID        = `"id"\s*:\s*"[0-9a-f]{16}"`
+)
+
+func patterns(expressions ...string) (compiled []*regexp.Regexp) {
+	for _, expression := range expressions {
+		compiled = append(compiled, regexp.MustCompile(expression))
+	}
+	return compiled
 }
 
 // printouts has the better explanations first.
@@ -36,10 +53,28 @@ var printouts = []printout{
 		signs: []string{"OpenTelemetry::SDK::Trace::SpanData"},
 		what:  "Ruby's ConsoleSpanExporter", advice: "use the OTLP exporter, from the gem opentelemetry-exporter-otlp",
 	},
+	{signs: []string{": TraceFlags("}, what: "Rust's stdout exporter", advice: "use the crate opentelemetry-otlp"},
 	{signs: []string{"ResourceSpans #"}, what: "the Collector's debug exporter", advice: "use its file exporter"},
 	{
 		signs: []string{"LoggingSpanExporter - '", " [tracer: "},
 		what:  "Java's console exporter", advice: "use its logging-otlp exporter",
+	},
+	{
+		mark:   `"traceId"`,
+		object: patterns(ownID, `"(localEndpoint|remoteEndpoint|binaryAnnotations)"\s*:|"timestamp"\s*:\s*\d{16}\b`),
+		what:   "a Zipkin reporter", advice: zipkinAdvice,
+	},
+	{
+		mark: `"trace_id"`, object: patterns(ownID, `"trace_id"\s*:\s*"1-[0-9a-f]{8}-`, `"start_time"\s*:`),
+		what: "an AWS X-Ray SDK", advice: xrayAdvice,
+	},
+	{
+		mark: `"trace_id"`, object: patterns(`"span_id"\s*:`, `"resource"\s*:\s*"`, `"start"\s*:\s*\d{19}\b`),
+		what: "a Datadog tracer", advice: "a Collector's datadog receiver turns its spans into OTLP",
+	},
+	{
+		mark: `"trace_state"`, object: patterns(`"parent_span_id"\s*:`, `"start"\s*:\s*\d{19}\b`),
+		what: "PHP's console exporter", advice: "set OTEL_TRACES_EXPORTER to otlp",
 	},
 	{
 		mark: "\x00", signs: spanMembers(inUTF16),
@@ -93,7 +128,7 @@ func (s *printoutSearch) seeLine(line []byte) {
 	has := func(sign string) bool { return bytes.Contains(line, []byte(sign)) }
 	for i := range printouts {
 		p := &printouts[i]
-		if !has(p.mark) || slices.Contains(s.seen, i) {
+		if p.object != nil || !has(p.mark) || slices.Contains(s.seen, i) {
 			continue
 		}
 		found := slices.ContainsFunc(p.signs, has)
@@ -101,6 +136,26 @@ func (s *printoutSearch) seeLine(line []byte) {
 			found, s.expected = found && s.expected, !found && slices.ContainsFunc(p.follows, has)
 		}
 		if found {
+			s.seen = append(s.seen, i)
+		}
+	}
+}
+
+// seeValue takes a JSON object that is no record.
+func (s *printoutSearch) seeValue(text []byte) {
+	// A span shows what it is well within this, from the mark on either side. Patterns are slow on more.
+	const reach = 16 << 10
+	for i := range printouts {
+		p := &printouts[i]
+		if p.object == nil || slices.Contains(s.seen, i) {
+			continue
+		}
+		at := bytes.Index(text, []byte(p.mark))
+		if at < 0 {
+			continue
+		}
+		near := text[max(at-reach, 0):min(at+reach, len(text))]
+		if !slices.ContainsFunc(p.object, func(pattern *regexp.Regexp) bool { return !pattern.Match(near) }) {
 			s.seen = append(s.seen, i)
 		}
 	}

@@ -57,7 +57,7 @@ func (f *File) findRecords(head []byte, guess Format, guessErr error, only strin
 		}
 	}
 	r.scanner = jsonstream.NewScanner(f, f.Options.Limits, forms...)
-	r.scanner.ShowOther(r.printouts.see)
+	r.scanner.ShowOther(r.printouts.see, r.printouts.seeValue)
 
 	form, err := r.scanner.Peek()
 	f.Format = guess

@@ -49,8 +49,10 @@ func NewScanner(r io.Reader, limits format.Limits, forms ...logscan.Form) *Scann
 	return s
 }
 
-// ShowOther sets [logscan.Finder.Other].
-func (s *Scanner) ShowOther(see func(text []byte)) { s.src.finder.Other = see }
+// ShowOther sets [logscan.Finder.Other] and [logscan.Finder.OtherValue].
+func (s *Scanner) ShowOther(seeText, seeValue func(text []byte)) {
+	s.src.finder.Other, s.src.finder.OtherValue = seeText, seeValue
+}
 
 // SawBroken reports whether a record so far was cut short or broken.
 func (s *Scanner) SawBroken() bool { return s.sawBroken }

@@ -71,7 +71,9 @@ func (w *window) giveBackIndent() {
 	for n < w.at && isIndent(w.buf[w.at-1-n]) {
 		n++
 	}
-	w.giveBack(n)
+	if n > 0 {
+		w.giveBack(n)
+	}
 }
 
 func (w *window) position() logscan.Position {
@@ -94,8 +96,10 @@ func (w *window) takePiece() (piece []byte, endsLine bool) {
 func (w *window) skipSpace() {
 	for {
 		next := w.peek(1)
-		rest := bytes.TrimLeft(next, space)
-		w.take(len(next) - len(rest))
+		rest := logscan.TrimLeftSpace(next)
+		if len(rest) < len(next) {
+			w.take(len(next) - len(rest))
+		}
 		if len(rest) > 0 || len(next) == 0 {
 			return
 		}

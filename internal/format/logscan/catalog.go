@@ -94,10 +94,14 @@ func (c *Catalog) match(has traits) (form int, ok bool) {
 // FormOf returns the form of the record that text starts with, alone or as the
 // first of an array. It reads no further than it must, and text may stop anywhere.
 func (c *Catalog) FormOf(text []byte) (form int, ok bool) {
-	text = bytes.TrimLeft(bytes.TrimPrefix(text, []byte("[")), space)
+	text = TrimLeftSpace(bytes.TrimPrefix(text, []byte("[")))
 	if !bytes.HasPrefix(text, []byte("{")) {
 		return 0, false
 	}
+	return c.formOfObject(text)
+}
+
+func (c *Catalog) formOfObject(text []byte) (form int, ok bool) {
 	var (
 		s     syntax
 		room  [8]level

@@ -40,6 +40,8 @@ type Finder struct {
 	// Other, if set, is shown each stretch of text that is no JSON, and each
 	// value that breaks off after several lines.
 	Other func(text []byte)
+	// OtherValue, if set, is shown each JSON object that is no record.
+	OtherValue func(text []byte)
 	// MaxItems bounds the items of a record: see [Finder.TooManyItems].
 	MaxItems   int
 	tooMany    bool
@@ -110,7 +112,7 @@ func NewFinder(c *Catalog) *Finder {
 
 // Line takes the next line, or what is left of it after a record. It keeps no part of text.
 func (f *Finder) Line(text []byte, at Position) {
-	text = bytes.TrimRight(text, "\r\n")
+	text = withoutLineEnd(text)
 	f.now = at
 	l := line{text: text, origin: origin{Position: at, last: at.Line}}
 	// The brackets and commas around the records of an array are no output of their own.
@@ -124,8 +126,26 @@ func (f *Finder) Line(text []byte, at Position) {
 		f.otherLines++
 	}
 	f.dropIdle()
+	if !f.Waiting() && len(f.candidates) == 0 && isPlainText(text) {
+		f.checkOther(text, l.origin)
+		return
+	}
 	f.checkFirstLine(l)
 	f.take(l)
+}
+
+func withoutLineEnd(text []byte) []byte {
+	for len(text) > 0 && (text[len(text)-1] == '\n' || text[len(text)-1] == '\r') {
+		text = text[:len(text)-1]
+	}
+	return text
+}
+
+// isPlainText reports whether a line is too short for a runtime's wrapping, and has no brace or colour.
+// The steps of a longer line cost little beside its bytes.
+func isPlainText(text []byte) bool {
+	matters := func(c byte) bool { return c == '{' || c == '}' || c == escape }
+	return len(text) <= criTagSize && !slices.ContainsFunc(text, matters)
 }
 
 // Bypassed tells f of a record that the caller has read by itself, up to the
@@ -272,6 +292,9 @@ func (f *Finder) conclude(v *value, prefix []byte) {
 	if form, ok := f.catalog.FormOf(v.text); ok {
 		f.give(form, v.text, v, v.whole)
 		return
+	}
+	if f.OtherValue != nil {
+		f.OtherValue(v.text)
 	}
 	f.unwrap(v, prefix)
 	if !v.whole {

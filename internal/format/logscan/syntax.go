@@ -12,6 +12,8 @@ const (
 	maxDepth = 1024
 	// leastSpanBytes is less than the tokens of any span take.
 	leastSpanBytes = 32
+	// mostOwnMembers is more than any format gives an object, so more are items, such as attributes.
+	mostOwnMembers = 1000
 )
 
 // A syntax follows one JSON value as its lines arrive. A copy of it can try a
@@ -25,6 +27,10 @@ type syntax struct {
 	// shortElements counts the last elements of arrays that were all too short to be
 	// spans, so they are items of one. elementBytes is the size of the element so far.
 	shortElements, elementBytes int
+	// members counts those of each open object among the outermost levels, less the first.
+	// mostMembers is the highest of those counts so far.
+	members     [8]uint32
+	mostMembers uint32
 }
 
 type expectation uint8
@@ -71,14 +77,14 @@ func (t token) opens() bool { return t.kind == tokenObject || t.kind == tokenArr
 func (t token) content(text []byte) []byte { return text[t.start+1 : t.end-1] }
 
 // follow takes tokens until the value closes, the text stops, or more than most
-// short elements have come in a row. It returns the last token.
+// short elements, or members of one object, have come in a row. It returns the last token.
 func (s *syntax) follow(text []byte, at, most int) token {
 	for {
 		t := s.next(text, at)
 		if t.stops() || s.depth == 0 {
 			return t
 		}
-		if s.shortElements > most {
+		if s.shortElements > most || int(s.mostMembers) > max(most, mostOwnMembers) {
 			return token{tokenTooMany, t.end, t.end}
 		}
 		s.elementBytes += t.end - t.start
@@ -95,6 +101,7 @@ func (s *syntax) next(text []byte, at int) token {
 			s.want = wantValue
 		case c == ',' && s.want == wantComma && s.inObject():
 			s.want = wantName
+			s.countMember()
 		case c == ',' && s.want == wantComma:
 			s.want = wantValue
 			s.shortElements++
@@ -108,6 +115,13 @@ func (s *syntax) next(text []byte, at int) token {
 		}
 	}
 	return token{tokenEnd, at, at}
+}
+
+func (s *syntax) countMember() {
+	if level := s.depth - 1; level < len(s.members) {
+		s.members[level]++
+		s.mostMembers = max(s.mostMembers, s.members[level])
+	}
 }
 
 // take takes the token that text starts with.
@@ -152,6 +166,9 @@ func (s *syntax) open(object bool) tokenKind {
 		return tokenBad
 	}
 	word, bit := &s.objects[s.depth/64], uint64(1)<<(s.depth%64)
+	if s.depth < len(s.members) {
+		s.members[s.depth] = 0
+	}
 	s.depth++
 	if object {
 		*word |= bit
@@ -225,6 +242,15 @@ func countDigits(text []byte) int {
 		n++
 	}
 	return n
+}
+
+// TrimLeftSpace returns text without JSON's white space at its start. It is for each line and
+// record, and so does without the table that [bytes.TrimLeft] makes in each call.
+func TrimLeftSpace(text []byte) []byte {
+	for len(text) > 0 && isSpace(text[0]) {
+		text = text[1:]
+	}
+	return text
 }
 
 func isSpace(c byte) bool { return c == ' ' || c == '\t' || c == '\r' || c == '\n' }
