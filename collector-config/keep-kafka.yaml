@@ -33,8 +33,8 @@ processors:
 
 # With a connector for each way, this Collector's own followers get its notices while Kafka is down.
 connectors:
-  keep_notice:
-  keep_notice/kafka:
+  keep_notice: {storage: file_storage}
+  keep_notice/kafka: {storage: file_storage}
 
 exporters:
   otlp_grpc/jaeger:

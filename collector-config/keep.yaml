@@ -18,7 +18,7 @@ processors:
     directory: ${env:STATE_DIR:-state}/keep
 
 connectors:
-  keep_notice:
+  keep_notice: {storage: file_storage}
 
 exporters:
   otlp_grpc/jaeger:

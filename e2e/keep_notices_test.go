@@ -102,24 +102,32 @@ func TestAKillLosesNoNoticeOfAnAcknowledgedSpan(t *testing.T) {
 	}
 }
 
-func TestACollectorServesItsOwnNoticesWhileItsQueueForKafkaIsFull(t *testing.T) {
-	f, address := newFleet(t, "", 0, nil), program.FreeAddr(t)
+func TestAFullQueueForKafkaHoldsUpNoOwnNoticeAndAKillThenLosesNone(t *testing.T) {
+	broker := kafka.Start(t)
+	f, topic, address := newFleet(t, "", 0, nil), broker.NameTopic(t), program.FreeAddr(t)
 	c := keepCollector{notices: "http://" + address}
 	c.Collector = f.startShipped("keep-kafka.yaml", fmt.Sprintf(`
 exporters:
   keep_server: {endpoint: %q}
-  kafka: {sending_queue: {queue_size: 1}}
+  kafka: {sending_queue: {queue_size: 3}}
 processors:
   keep: {endpoints: [%q]}
-`, address, c.notices), "KAFKA_BROKER="+program.FreeAddr(t), "COLLECTOR_ID=alone", "JAEGER_ENDPOINT="+f.jaeger.GRPC)
+`, address, c.notices),
+		"KAFKA_BROKER="+broker.Addr, "KAFKA_NOTICE_TOPIC="+topic.Name, "COLLECTOR_ID=a", "JAEGER_ENDPOINT="+f.jaeger.GRPC)
 
+	// The queue fills, since the topic does not exist yet.
 	var sent []byte
-	for trace := byte(1); trace <= 4; trace++ {
+	for trace := byte(1); trace <= 6; trace++ {
 		c.sendKept(t, trace)
 		sent = append(sent, trace)
 		c.waitNotices(t, sent...)
 	}
 	c.WaitMetric(1, "otelcol_exporter_enqueue_failed_log_records")
+
+	c.Kill()
+	topic.Create()
+	c.Restart()
+	f.startOnKafka(broker, topic, "b").waitNotices(t, sent...)
 }
 
 // Collectors in one consumer group would each get only a share of the notices.

@@ -12,8 +12,8 @@ const maxDelay = time.Second
 
 // A backlog has the notices that their pipeline has not taken yet. The connector's lock guards it.
 type backlog struct {
-	// waiting has those that the sender has not offered yet, the oldest first.
-	waiting []noticelog.Entry
+	// sending has those that the sender is offering, and waiting the later ones, the oldest first.
+	sending, waiting []pending
 	// made counts the notices so far. Those up to the count settled have been taken, or are lost.
 	made, settled int
 	// isHeldUp says that the pipeline has refused or been slow since the backlog was last empty.
@@ -25,11 +25,47 @@ type backlog struct {
 // take returns the oldest notices, and what settled will be once the pipeline has them.
 func (b *backlog) take(limit int) (batch []noticelog.Entry, upTo int) {
 	size := min(len(b.waiting), limit)
-	batch, b.waiting = b.waiting[:size], b.waiting[size:]
+	b.sending, b.waiting = b.waiting[:size], b.waiting[size:]
 	if len(b.waiting) == 0 {
 		b.waiting = nil
 	}
+	for _, p := range b.sending {
+		batch = append(batch, p.Entry)
+	}
 	return batch, b.made - len(b.waiting)
+}
+
+// unstored returns the notices that are only in memory. They are the latest, since all are stored at once.
+func (b *backlog) unstored() (unstored []*pending) {
+	for _, list := range [][]pending{b.sending, b.waiting} {
+		first := len(list)
+		for first > 0 && !list[first-1].isStored() {
+			first--
+		}
+		for i := first; i < len(list); i++ {
+			unstored = append(unstored, &list[i])
+		}
+	}
+	return unstored
+}
+
+// enqueue adds a notice to the backlog. The caller holds c.mu, and then calls dropExcess.
+func (c *noticeConnector) enqueue(p pending) {
+	c.noticed.Put(p.TraceID, struct{}{})
+	c.backlog.waiting = append(c.backlog.waiting, p)
+	c.backlog.made++
+}
+
+// dropExcess has the oldest notices give way, since the rings are least likely to still have their spans.
+func (c *noticeConnector) dropExcess(ctx context.Context) {
+	excess := len(c.backlog.waiting) - c.cfg.MaxWaiting
+	if excess <= 0 {
+		return
+	}
+	c.forget(c.backlog.waiting[:excess])
+	c.backlog.waiting = c.backlog.waiting[excess:]
+	c.countLost(ctx, excess)
+	c.status.Set(causeFull, errFull)
 }
 
 func (b *backlog) announceChange() {
@@ -40,7 +76,8 @@ func (b *backlog) announceChange() {
 func (c *noticeConnector) noteSettled(upTo int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.backlog.settled = upTo
+	c.forget(c.backlog.sending)
+	c.backlog.sending, c.backlog.settled = nil, upTo
 	if upTo == c.backlog.made {
 		c.backlog.isHeldUp = false
 	}
@@ -56,8 +93,15 @@ func (c *noticeConnector) noteHeldUp() {
 
 // awaitSettled holds a request until the pipeline has the notices up to a count. So its sender
 // still has the spans if the Collector is killed first, and the next run makes the notices anew.
-// A pipeline that is held up delays no further request.
+// A pipeline that is held up delays no further request, and its notices are stored instead.
 func (c *noticeConnector) awaitSettled(ctx context.Context, upTo int) {
+	defer func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.backlog.settled < upTo {
+			c.storeBacklog()
+		}
+	}()
 	timeout := time.After(maxDelay)
 	for {
 		c.mu.Lock()

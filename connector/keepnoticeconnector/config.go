@@ -4,11 +4,15 @@ import (
 	"errors"
 	"time"
 
+	"go.opentelemetry.io/collector/component"
+
 	"github.com/spanmark/spanmark/internal/collector/relay"
 )
 
 // Config is the connector's configuration. README.md has the defaults.
 type Config struct {
+	// Storage names the extension that keeps the notices which wait across a restart.
+	Storage *component.ID `mapstructure:"storage"`
 	// MaxWaiting bounds the notices that wait for the next consumer. Past it the oldest are lost.
 	MaxWaiting int `mapstructure:"max_waiting"`
 	// ShutdownTimeout is how long shutdown tries to pass on the notices that wait.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/confmap/confmaptest"
 )
 
@@ -25,7 +26,8 @@ func loadConfig(t *testing.T, name string) (*Config, error) {
 func TestEverySettingIsRead(t *testing.T) {
 	cfg, err := loadConfig(t, "all")
 	require.NoError(t, err)
-	assert.Equal(t, &Config{MaxWaiting: 10, ShutdownTimeout: 2 * time.Second}, cfg)
+	storage := component.MustNewID("file_storage")
+	assert.Equal(t, &Config{Storage: &storage, MaxWaiting: 10, ShutdownTimeout: 2 * time.Second}, cfg)
 }
 
 func TestABadSettingIsNamed(t *testing.T) {

@@ -3,6 +3,7 @@ package keepnoticeconnector
 import (
 	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/spanmark/spanmark/connector/keepnoticeconnector/internal/metadata"
+	"github.com/spanmark/spanmark/internal/collector/journal"
 	"github.com/spanmark/spanmark/internal/collector/noticelog"
 	"github.com/spanmark/spanmark/internal/collector/relay"
 	"github.com/spanmark/spanmark/internal/recent"
@@ -27,15 +29,17 @@ import (
 const rememberedTraces = 64 << 10
 
 type noticeConnector struct {
+	id        component.ID
 	cfg       *Config
 	next      consumer.Logs
 	log       *zap.Logger
 	telemetry *metadata.TelemetryBuilder
 
-	// These are set by Start.
-	status *relay.Status
-	abort  context.CancelFunc
-	sender sync.WaitGroup
+	// These are set by Start. The journal is nil without storage.
+	journal *journal.Journal
+	status  *relay.Status
+	abort   context.CancelFunc
+	sender  sync.WaitGroup
 
 	// wake tells the sender that the backlog has grown, or that isClosing is set.
 	wake chan struct{}
@@ -52,7 +56,9 @@ func newConnector(set connector.Settings, cfg *Config, next consumer.Logs) (*not
 	if err != nil {
 		return nil, err
 	}
-	c := &noticeConnector{cfg: cfg, next: next, log: set.Logger, telemetry: telemetry, wake: make(chan struct{}, 1)}
+	c := &noticeConnector{
+		id: set.ID, cfg: cfg, next: next, log: set.Logger, telemetry: telemetry, wake: make(chan struct{}, 1),
+	}
 	c.noticed.Limit = rememberedTraces
 	c.backlog.changed = make(chan struct{})
 	return c, nil
@@ -73,6 +79,11 @@ func (c *noticeConnector) Start(ctx context.Context, host component.Host) error 
 		c.log.Error("Cannot pass notices on, so other processes do not send their parts of kept traces", zap.Error(err))
 		componentstatus.ReportStatus(host, componentstatus.NewRecoverableErrorEvent(err))
 	})
+	if c.cfg.Storage != nil {
+		if err := c.openStorage(ctx, host); err != nil {
+			return err
+		}
+	}
 	sending, abort := context.WithCancel(context.Background())
 	c.abort = abort
 	c.sender.Go(func() { c.sendUntilClosed(sending) })
@@ -98,18 +109,11 @@ func (c *noticeConnector) add(ctx context.Context, notices []keep.Notice) (made 
 		if c.noticed.Has(n.TraceID) {
 			continue
 		}
-		c.noticed.Put(n.TraceID, struct{}{})
-		c.backlog.waiting = append(c.backlog.waiting, noticelog.Entry{Notice: n, Made: now})
-		c.backlog.made++
+		c.enqueue(pending{Entry: noticelog.Entry{Notice: n, Made: now}})
 		reason := attribute.String("reason", cmp.Or(n.Reason.String(), "unknown"))
 		c.telemetry.ConnectorKeepNoticeMade.Add(ctx, 1, metric.WithAttributes(reason))
 	}
-	// The oldest give way, since the rings are least likely to still have their spans.
-	if excess := len(c.backlog.waiting) - c.cfg.MaxWaiting; excess > 0 {
-		c.backlog.waiting = c.backlog.waiting[excess:]
-		c.countLost(ctx, excess)
-		c.status.Set(causeFull, errFull)
-	}
+	c.dropExcess(ctx)
 	c.wakeSender()
 	return c.backlog.made
 }
@@ -127,6 +131,11 @@ func (c *noticeConnector) countLost(ctx context.Context, notices int) {
 
 func (c *noticeConnector) Shutdown(ctx context.Context) error {
 	defer c.telemetry.Shutdown()
+	err := c.stopSender(ctx)
+	return errors.Join(err, c.journal.Close(ctx))
+}
+
+func (c *noticeConnector) stopSender(ctx context.Context) error {
 	if c.abort == nil {
 		return nil
 	}

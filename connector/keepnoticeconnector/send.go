@@ -38,7 +38,7 @@ func (c *noticeConnector) sendUntilClosed(ctx context.Context) {
 		switch {
 		case len(batch) > 0:
 			if !c.deliver(ctx, batch) {
-				c.giveUp(ctx, len(batch))
+				c.giveUp(ctx)
 				return
 			}
 			c.noteSettled(upTo)
@@ -101,12 +101,17 @@ func (c *noticeConnector) offer(ctx context.Context, batch []noticelog.Entry) er
 	}
 }
 
-// giveUp counts the backlog as lost, together with the notices that the sender had taken.
-func (c *noticeConnector) giveUp(ctx context.Context, taken int) {
+// giveUp leaves the backlog to the next run, and counts what is not stored as lost.
+func (c *noticeConnector) giveUp(ctx context.Context) {
 	c.mu.Lock()
-	lost := taken + len(c.backlog.waiting)
-	c.backlog.waiting = nil
+	c.storeBacklog()
+	lost := len(c.backlog.unstored())
+	c.backlog.sending, c.backlog.waiting = nil, nil
 	c.mu.Unlock()
+	if lost == 0 {
+		c.log.Warn("Notices stay in the storage, and are passed on when the Collector starts again")
+		return
+	}
 	c.countLost(context.WithoutCancel(ctx), lost)
 	c.log.Error("Notices are lost, since their pipeline did not take them before shutdown", zap.Int("notices", lost))
 }
