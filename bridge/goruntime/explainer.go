@@ -45,11 +45,7 @@ func newExplainer(s *source) *explainer {
 func (e *explainer) Want(traceID trace.TraceID, reason keep.Reason, since int64) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if reason == keep.NotKept {
-		e.fresh.addSampled(traceID, clock.Now().Unix()-since)
-	} else {
-		e.fresh.addKept(traceID, reason)
-	}
+	e.fresh.add(traceID, reason)
 	e.since = min(e.since, since)
 }
 
@@ -78,7 +74,10 @@ func (e *explainer) takeDue() choice {
 	if !isDue || !e.budget.hasRoom() {
 		return choice{}
 	}
-	due := choice{traces: e.fresh.merge(e.followed), since: e.since}
+	for traceID, reason := range e.followed {
+		e.fresh.add(traceID, reason)
+	}
+	due := choice{traces: e.fresh.traces, since: e.since}
 	e.reportLeftOut(e.fresh.leftOut)
 	e.fresh, e.followed = newWanted(), nil
 	e.since, e.dueAt = never, never
@@ -91,7 +90,7 @@ func (e *explainer) reportLeftOut(traces int) {
 	}
 	e.reports.Do(func() {
 		// The handler may end a span, which takes the lock.
-		go otel.Handle(fmt.Errorf("spanmark: %d traces lack their waits and pauses, "+
+		go otel.Handle(fmt.Errorf("spanmark: up to %d traces lack their waits and pauses, "+
 			"since too many were slow or kept at once; a snapshot explains all", traces))
 	})
 }

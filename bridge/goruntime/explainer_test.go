@@ -11,6 +11,7 @@ import (
 	"github.com/spanmark/spanmark/internal/recorder/clock"
 	"github.com/spanmark/spanmark/internal/recorder/keep"
 	"github.com/spanmark/spanmark/internal/testkit/recordertest"
+	"github.com/spanmark/spanmark/marker"
 )
 
 func TestTracesWaitWhileTheBudgetIsSpent(t *testing.T) {
@@ -26,26 +27,23 @@ func TestTracesWaitWhileTheBudgetIsSpent(t *testing.T) {
 	}
 }
 
-func TestOfTooManySampledTracesTheSlowestAreExplained(t *testing.T) {
+func TestTooManySampledTracesTakeNoRoomFromKeptOnesAndAreReported(t *testing.T) {
 	var reports recordertest.ErrorLog
 	otel.SetErrorHandler(&reports)
 	idOf := func(n int) trace.TraceID { return trace.TraceID{byte(n >> 8), byte(n)} }
 
 	e, now := newExplainer(nil), clock.Now().Unix()
-	for n := 2000; n < 2300; n++ {
-		e.Want(idOf(n), keep.Error, now)
+	for n := range maxWanted + 700 {
+		e.Want(idOf(n), keep.NotKept, now)
+		e.Want(idOf(0), keep.NotKept, now)
 	}
-	for i := range 1000 {
-		hours := i * 37 % 1000
-		e.Want(idOf(hours), keep.NotKept, now-int64(hours)*int64(time.Hour))
+	e.followed = map[trace.TraceID]keep.Reason{idOf(1): keep.NotKept, idOf(30_000): keep.NotKept, idOf(30_001): keep.Slow}
+	for n := 20_000; n < 20_300; n++ {
+		e.Want(idOf(n), keep.Error, now)
+		e.Want(idOf(n), keep.NotKept, now)
 	}
 	due := e.takeDue().traces
-	for hours := range 1000 {
-		if _, isDue := due[idOf(hours)]; isDue != (hours >= 1000-256) {
-			t.Fatalf("the trace of %d hours is explained: %v", hours, isDue)
-		}
-	}
-	if len(due) != 300+256 || due[idOf(2299)] != keep.Error {
+	if len(due) != maxWanted+301 || due[idOf(20_299)] != keep.Error || due[idOf(30_001)] != keep.Slow {
 		t.Errorf("%d traces are explained", len(due))
 	}
 	var report string
@@ -53,7 +51,21 @@ func TestOfTooManySampledTracesTheSlowestAreExplained(t *testing.T) {
 		time.Sleep(time.Millisecond)
 		report = reports.Take()
 	}
-	if !strings.Contains(report, "744 traces lack their waits") {
+	if !strings.Contains(report, "701 traces lack their waits") {
 		t.Errorf("the report is %q", report)
+	}
+}
+
+func TestTheWaitsOfKeptTracesComeBeforeLongerOnesOfSampledTraces(t *testing.T) {
+	kept, sampled := &span{end: never}, &span{end: never}
+	kept.Trace, sampled.Trace = trace.TraceID{1}, trace.TraceID{2}
+	p := &plan{traces: map[trace.TraceID]keep.Reason{kept.Trace: keep.Slow, sampled.Trace: keep.NotKept}, limit: 2}
+	p.addMarker(&marker.Marker{Phase: marker.Interval, End: 1}, kept)
+	for end := int64(100); end < 110; end++ {
+		p.addMarker(&marker.Marker{Phase: marker.Interval, End: end}, sampled)
+	}
+	p.trim(p.limit)
+	if p.placements[0].span != kept || p.placements[1].weight != 109 || p.omitted != 9 || p.longestOmitted != 108 {
+		t.Errorf("the plan is %+v", p)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 	"github.com/spanmark/spanmark/internal/recorder/keep"
@@ -18,13 +19,17 @@ type placement struct {
 	start, end int64
 	// weight is the time that it accounts for.
 	weight int64
+	// isOfKept says that the span's trace is kept.
+	isOfKept bool
 }
 
 // A plan keeps the weightiest placements, and counts the rest.
 type plan struct {
+	// traces is that of the [choice]. Kept traces come before sampled ones, which may be very many.
+	traces     map[trace.TraceID]keep.Reason
 	limit      int
 	placements []placement
-	// omitted counts those that were left out, and longestOmitted is the weight of the first of them.
+	// omitted counts those that were left out, and longestOmitted is the greatest weight among them.
 	omitted, longestOmitted int64
 }
 
@@ -32,6 +37,7 @@ func (p *plan) add(at placement) {
 	if at.weight <= 0 {
 		return
 	}
+	at.isOfKept = at.span != nil && p.traces[at.span.Trace] != keep.NotKept
 	p.placements = append(p.placements, at)
 	if len(p.placements)/2 > p.limit {
 		p.trim(p.limit)
@@ -55,17 +61,26 @@ func (p *plan) addMarker(m *marker.Marker, under *span) {
 
 func clipped(m *marker.Marker, under *span) placement {
 	start, end := max(m.Start, under.start), min(m.End, under.end)
-	return placement{m, under, start, end, end - start}
+	return placement{marker: m, span: under, start: start, end: end, weight: end - start}
 }
 
-// trim leaves some placements, the weightiest first.
+// trim leaves some placements: those of kept traces first, and then the weightiest.
 func (p *plan) trim(left int) {
-	slices.SortFunc(p.placements, func(a, b placement) int { return cmp.Compare(b.weight, a.weight) })
-	if len(p.placements) > left {
-		p.omitted += int64(len(p.placements) - left)
-		p.longestOmitted = max(p.longestOmitted, p.placements[left].weight)
-		p.placements = p.placements[:left]
+	slices.SortFunc(p.placements, func(a, b placement) int {
+		switch {
+		case a.isOfKept == b.isOfKept:
+			return cmp.Compare(b.weight, a.weight)
+		case a.isOfKept:
+			return -1
+		}
+		return 1
+	})
+	left = min(left, len(p.placements))
+	for _, at := range p.placements[left:] {
+		p.omitted++
+		p.longestOmitted = max(p.longestOmitted, at.weight)
 	}
+	p.placements = p.placements[:left]
 }
 
 // fit leaves the weightiest placements whose records take about so many bytes.

@@ -124,7 +124,7 @@ func (r *reading) run() error {
 		return err
 	}
 	spans := r.link()
-	p := &plan{limit: r.maxIntervals}
+	p := &plan{traces: r.traces, limit: r.maxIntervals}
 	tracker := replay(found.events, spans, r.until, r.cut, p)
 	p.addRanges(found.ranges, spans, r.tracksFrom())
 	if !r.isSnapshot() {

@@ -251,6 +251,26 @@ func TestASlowSampledTraceIsExplainedToo(t *testing.T) {
 	}
 }
 
+func TestAThousandSampledTracesThatAreSlowAtOnceAreAllExplained(t *testing.T) {
+	const requests = 1000
+	p := startProgram(t, []bridge.Option{
+		bridge.WithSampler(sdktrace.AlwaysSample()), bridge.WithFlightMode(bridge.FlightMode{Slow: pause}),
+	})
+	var all sync.WaitGroup
+	for range requests {
+		all.Go(func() { p.span(t.Context(), "slow", func(context.Context) { time.Sleep(2 * pause) }) })
+	}
+	all.Wait()
+	spans := p.exported()
+	explained := map[string]bool{}
+	for _, wait := range spantest.Named(spans.all, "waiting for time.Sleep") {
+		explained[wait.TraceID().String()] = true
+	}
+	if len(explained) != requests {
+		t.Errorf("%d traces have their wait", len(explained))
+	}
+}
+
 func TestAHangHasItsWaitSoFarAndLaterTheRest(t *testing.T) {
 	p := startProgram(t, []bridge.Option{bridge.WithSnapshotOnHang(pause, t.TempDir())})
 	release := make(chan int)
