@@ -112,8 +112,8 @@ exporters:
   kafka: {sending_queue: {queue_size: 3}}
 processors:
   keep: {endpoints: [%q]}
-`, address, c.notices),
-		"KAFKA_BROKER="+broker.Addr, "KAFKA_NOTICE_TOPIC="+topic.Name, "COLLECTOR_ID=a", "JAEGER_ENDPOINT="+f.jaeger.GRPC)
+`, address, c.notices), "KAFKA_BROKER="+broker.Addr,
+		"KAFKA_NOTICE_TOPIC="+topic.Name, "COLLECTOR_ID=a", "JAEGER_ENDPOINT="+f.jaeger.GRPC)
 
 	// The queue fills, since the topic does not exist yet.
 	var sent []byte

@@ -22,13 +22,21 @@ type backlog struct {
 	changed chan struct{}
 }
 
-// take returns the oldest notices, and what settled will be once the pipeline has them.
-func (b *backlog) take(limit int) (batch []noticelog.Entry, upTo int) {
-	size := min(len(b.waiting), limit)
+// beginSending makes the oldest notices those that are being sent, unless some are.
+func (b *backlog) beginSending() {
+	if len(b.sending) > 0 {
+		return
+	}
+	size := min(len(b.waiting), maxBatch)
 	b.sending, b.waiting = b.waiting[:size], b.waiting[size:]
 	if len(b.waiting) == 0 {
 		b.waiting = nil
 	}
+}
+
+// take returns the oldest notices, and what settled will be once the pipeline has them.
+func (b *backlog) take() (batch []noticelog.Entry, upTo int) {
+	b.beginSending()
 	for _, p := range b.sending {
 		batch = append(batch, p.Entry)
 	}

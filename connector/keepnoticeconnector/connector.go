@@ -48,6 +48,8 @@ type noticeConnector struct {
 	noticed   recent.Set[trace.TraceID]
 	backlog   backlog
 	isClosing bool
+	// storeRetry is nil unless the storage has failed, and is to be tried again.
+	storeRetry *time.Timer
 }
 
 func newConnector(set connector.Settings, cfg *Config, next consumer.Logs) (*noticeConnector, error) {

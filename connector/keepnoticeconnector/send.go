@@ -53,7 +53,7 @@ func (c *noticeConnector) sendUntilClosed(ctx context.Context) {
 func (c *noticeConnector) takeBatch() (batch []noticelog.Entry, upTo int, isClosing bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	batch, upTo = c.backlog.take(maxBatch)
+	batch, upTo = c.backlog.take()
 	if len(batch) == 0 {
 		c.status.Set(causeFull, nil)
 	}

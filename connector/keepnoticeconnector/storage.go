@@ -2,6 +2,7 @@ package keepnoticeconnector
 
 import (
 	"context"
+	"time"
 
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/extension/xextension/storage"
@@ -43,37 +44,55 @@ func (c *noticeConnector) restore(ctx context.Context, store journal.Store) erro
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.journal = journal.New(store, c.status)
-	defer c.wakeSender()
-	return c.journal.Replay(ctx, journal.Replayer{
+	err := c.journal.Replay(ctx, journal.Replayer{
 		Request: func(stored journal.Request) {
 			tickets := stored.Tickets
 			for span := range otlpdata.Spans(stored.Spans) {
 				c.enqueue(pending{entryOf(span), tickets[0]})
 				tickets = tickets[1:]
 			}
-			c.dropExcess(ctx)
 		},
 		Skip: func(err error) {
 			c.log.Error("Stored notices are damaged, and stay in the storage", zap.Error(err))
 		},
 	})
+	c.backlog.beginSending() // The last run had these beside max_waiting too.
+	c.dropExcess(ctx)
+	c.wakeSender()
+	return err
 }
 
 // storeBacklog stores the notices that are not stored yet. If the storage fails, the status
-// says so, and the next call tries again. The caller holds c.mu.
+// says so, and it is tried again until it works or is no longer needed. The caller holds c.mu.
 func (c *noticeConnector) storeBacklog() {
 	if c.journal == nil {
 		return
 	}
 	unstored := c.backlog.unstored()
+	if len(unstored) == 0 {
+		c.journal.ForgoAppend()
+		return
+	}
 	td := ptrace.NewTraces()
 	spans := td.ResourceSpans().AppendEmpty().ScopeSpans().AppendEmpty().Spans()
 	for _, p := range unstored {
 		putEntry(spans.AppendEmpty(), p.Entry)
 	}
-	tickets, _ := c.journal.Append(nil, td, nil)
+	tickets, err := c.journal.Append(nil, td, nil)
+	if err != nil && c.storeRetry == nil && !c.isClosing {
+		c.storeRetry = time.AfterFunc(maxPause, c.storeAgain)
+	}
 	for i, ticket := range tickets {
 		unstored[i].ticket = ticket
+	}
+}
+
+func (c *noticeConnector) storeAgain() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.storeRetry = nil
+	if !c.isClosing {
+		c.storeBacklog()
 	}
 }
 

@@ -49,7 +49,7 @@ func TestAKillLosesNoNoticeWhileThePipelineIsHeldUp(t *testing.T) {
 			assert.Equal(t, []int{9, 1, 3, 4}, r.noticed())
 			assert.Zero(t, store.Size())
 		})
-		withRig(t, 10, func(t *testing.T, r *rig) {
+		withRig(t, 2, func(t *testing.T, r *rig) {
 			require.NoError(t, r.connector.restore(t.Context(), killed))
 			synctest.Wait()
 			r.sendKept(3, 5)
@@ -93,8 +93,22 @@ func TestNoticesAreStoredOnceTheStorageWorksAgain(t *testing.T) {
 		r.sendKept(1)
 		require.ErrorContains(t, r.status(), "the disk is full")
 		store.Fail(nil)
-		r.sendKept(2)
+		time.Sleep(2 * time.Second)
 		killed = store.Copy()
 	})
-	assert.Equal(t, []int{1, 2}, passedOnFrom(t, killed))
+	assert.Equal(t, []int{1}, passedOnFrom(t, killed))
+}
+
+func TestAFailedWriteLeavesNoBadStatusOnceThePipelineHasTheNotice(t *testing.T) {
+	withRig(t, 10, func(t *testing.T, r *rig) {
+		store := storetest.New()
+		require.NoError(t, r.connector.restore(t.Context(), store))
+		store.Fail(errors.New("the disk is full"))
+		r.answerWith(refuse)
+		r.sendKept(1)
+		r.answerWith(nil)
+		time.Sleep(3 * time.Second)
+		assert.Equal(t, []int{1}, r.noticed())
+		assert.NoError(t, r.status())
+	})
 }

@@ -108,6 +108,9 @@ func (j *Journal) Append(metadata map[string][]string, td ptrace.Traces, wanted 
 	return tickets, err
 }
 
+// ForgoAppend says that what [Journal.Append] failed to store needs no storing any more. It ends that bad status.
+func (j *Journal) ForgoAppend() { j.status.Set(cannotAppend, nil) }
+
 // insert gives an entry a slot, and stores it.
 func (j *Journal) insert(e *entry, request []byte) error {
 	if j.closed {
