@@ -434,7 +434,8 @@ func TestSpansOfOtherJSONFormatsAmongRecordsAreNamedAndAreDamage(t *testing.T) {
 		{"Zipkin", zipkinIDs + `,"name":"get","localEndpoint":{"serviceName":"shop"}}`},
 		{"Zipkin", `[` + zipkinIDs + `,"name":"get","timestamp":1700000000000000,"duration":5}]`},
 		{"X-Ray", `{"id":` + id + `,"trace_id":"1-4a1f0000-0000000000000000000000c1","start_time":1.7e9}`},
-		{"Datadog", `{"traces":[[{"trace_id":"c1","span_id":"a1","resource":"GET /","start":1700000000000000000}]]}`},
+		{"Datadog", `{"traces":[[{"trace_id":"c1","span_id":"a1","resource":"GET /",` +
+			`"start":1700000000000000000,"duration":5}]]}`},
 		{"PHP", `{"context":{"trace_id":"` + trace + `","span_id":` + id + `,"trace_state":null},` +
 			`"parent_span_id":"","kind":"KIND_INTERNAL","start":1700000000000000000}`},
 	} {
@@ -451,12 +452,33 @@ func TestSpansOfOtherJSONFormatsAmongRecordsAreNamedAndAreDamage(t *testing.T) {
 	}
 }
 
+func TestSpansThatArePrintedForPeopleAreNamedInAnyLog(t *testing.T) {
+	for cause, line := range map[string]string{
+		"Rust":       "\tParentSpanId: 00000000000000a1",
+		".NET":       "Activity.TraceId: 4a1f00000000000000000000000000c1",
+		"JavaScript": "  parentSpanContext: undefined,",
+		"debug":      "ResourceSpans #0",
+	} {
+		for _, name := range []string{"plain", "Compose", "CRI", "json-file", "JSON logger", "logfmt", "CSV"} {
+			spans, sum, err := readText(t, carry(transports[name], goCart[0], line), "")
+			if err != nil || len(spans) != 1 || !sum.Damaged || !strings.Contains(messages(sum), cause) {
+				t.Errorf("%s in %s: got %q and %v", cause, name, messages(sum), err)
+			}
+		}
+	}
+}
+
 func TestALineThatOnlyNamesItsTraceIsNoDamage(t *testing.T) {
 	const trace = `"4a1f00000000000000000000000000c1"`
 	for _, line := range []string{
 		`{"timestamp":"2023-11-14T22:13:20Z","traceId":` + trace + `,"id":"00000000000000a1","message":"paid"}`,
 		`{"timestamp":1700000000000000,"traceId":` + trace + `,"spanId":"00000000000000a1","id":7}`,
 		`{"start_time":"2023-11-14T22:13:20Z","duration":5,"trace_id":` + trace + `,"span_id":"00000000000000a1"}`,
+		`{"trace_id":` + trace + `,"span_id":"a1","resource":"/orders","start":1700000000000000000,"duration":5}`,
+		`{"timestamp":1700000000000000,"traceId":` + trace + `,"order":{"id":"00000000000000a1"}}`,
+		`{"traceId":` + trace + `,"id":"00000000000000a1","remoteEndpoint":"shop:443"}`,
+		`{"trace_id":"1-4a1f0000-0000000000000000000000c1","id":"00000000000000a1","start_time":"22:13"}`,
+		"DEBUG ctx=SpanContext { trace_id: 4a1f, trace_flags: TraceFlags(1), is_remote: false }",
 	} {
 		if spans, sum, err := readText(t, goCart[0]+"\n"+line, ""); err != nil || len(spans) != 1 || sum.Damaged {
 			t.Errorf("%s: got %q and %v", line, messages(sum), err)

@@ -29,7 +29,14 @@ type printout struct {
 const (
 	zipkinAdvice = "a Collector's zipkin receiver turns that into OTLP"
 	xrayAdvice   = "use an OTLP exporter, or a Collector's awsxray receiver for the segments"
-	ownID        = `"id"\s*:\s*"[0-9a-f]{16}"`
+
+	// These are patterns for members of JSON.
+	ownID              = `"id"\s*:\s*"[0-9a-f]{16}"`
+	duration           = `"duration"\s*:\s*\d`
+	inMicroseconds     = `"timestamp"\s*:\s*\d{16}\b`
+	startInNanoseconds = `"start"\s*:\s*\d{19}\b`
+	zipkinEndpoint     = `"(localEndpoint|remoteEndpoint|binaryAnnotations)"\s*:\s*[{[]`
+	zipkinTimes        = inMicroseconds + `(?s:.*)` + duration + "|" + duration + `(?s:.*)` + inMicroseconds
 )
 
 func patterns(expressions ...string) (compiled []*regexp.Regexp) {
@@ -53,27 +60,30 @@ var printouts = []printout{
 		signs: []string{"OpenTelemetry::SDK::Trace::SpanData"},
 		what:  "Ruby's ConsoleSpanExporter", advice: "use the OTLP exporter, from the gem opentelemetry-exporter-otlp",
 	},
-	{signs: []string{": TraceFlags("}, what: "Rust's stdout exporter", advice: "use the crate opentelemetry-otlp"},
+	{
+		signs: []string{"\tParentSpanId", `\tParentSpanId`},
+		what:  "Rust's stdout exporter", advice: "use the crate opentelemetry-otlp",
+	},
 	{signs: []string{"ResourceSpans #"}, what: "the Collector's debug exporter", advice: "use its file exporter"},
 	{
 		signs: []string{"LoggingSpanExporter - '", " [tracer: "},
 		what:  "Java's console exporter", advice: "use its logging-otlp exporter",
 	},
 	{
-		mark:   `"traceId"`,
-		object: patterns(ownID, `"(localEndpoint|remoteEndpoint|binaryAnnotations)"\s*:|"timestamp"\s*:\s*\d{16}\b`),
-		what:   "a Zipkin reporter", advice: zipkinAdvice,
+		mark: `"traceId"`, object: patterns(ownID, zipkinEndpoint+"|"+zipkinTimes),
+		what: "a Zipkin reporter", advice: zipkinAdvice,
 	},
 	{
-		mark: `"trace_id"`, object: patterns(ownID, `"trace_id"\s*:\s*"1-[0-9a-f]{8}-`, `"start_time"\s*:`),
+		mark: `"trace_id"`, object: patterns(ownID, `"trace_id"\s*:\s*"1-[0-9a-f]{8}-`, `"start_time"\s*:\s*\d`),
 		what: "an AWS X-Ray SDK", advice: xrayAdvice,
 	},
 	{
-		mark: `"trace_id"`, object: patterns(`"span_id"\s*:`, `"resource"\s*:\s*"`, `"start"\s*:\s*\d{19}\b`),
-		what: "a Datadog tracer", advice: "a Collector's datadog receiver turns its spans into OTLP",
+		mark:   `"trace_id"`,
+		object: patterns(`"span_id"\s*:`, `"resource"\s*:\s*"`, startInNanoseconds, duration, `"(traces|parent_id)"`),
+		what:   "a Datadog tracer", advice: "a Collector's datadog receiver turns its spans into OTLP",
 	},
 	{
-		mark: `"trace_state"`, object: patterns(`"parent_span_id"\s*:`, `"start"\s*:\s*\d{19}\b`),
+		mark: `"trace_state"`, object: patterns(`"parent_span_id"\s*:`, startInNanoseconds),
 		what: "PHP's console exporter", advice: "set OTEL_TRACES_EXPORTER to otlp",
 	},
 	{
@@ -141,24 +151,29 @@ func (s *printoutSearch) seeLine(line []byte) {
 	}
 }
 
-// seeValue takes a JSON object that is no record.
+// seeValue takes a JSON object that is no record. It may be a span, or wrap a line of a printout for people.
 func (s *printoutSearch) seeValue(text []byte) {
-	// A span shows what it is well within this, from the mark on either side. Patterns are slow on more.
-	const reach = 16 << 10
+	has := func(sign string) bool { return bytes.Contains(text, []byte(sign)) }
 	for i := range printouts {
 		p := &printouts[i]
-		if p.object == nil || slices.Contains(s.seen, i) {
+		if slices.Contains(s.seen, i) {
 			continue
 		}
-		at := bytes.Index(text, []byte(p.mark))
-		if at < 0 {
-			continue
-		}
-		near := text[max(at-reach, 0):min(at+reach, len(text))]
-		if !slices.ContainsFunc(p.object, func(pattern *regexp.Regexp) bool { return !pattern.Match(near) }) {
+		if p.mark == "" && slices.ContainsFunc(p.signs, has) || p.object != nil && p.isObject(text) {
 			s.seen = append(s.seen, i)
 		}
 	}
+}
+
+func (p *printout) isObject(text []byte) bool {
+	// A span shows what it is well within this, from the mark on either side. Patterns are slow on more.
+	const reach = 16 << 10
+	at := bytes.Index(text, []byte(p.mark))
+	if at < 0 {
+		return false
+	}
+	near := text[max(at-reach, 0):min(at+reach, len(text))]
+	return !slices.ContainsFunc(p.object, func(pattern *regexp.Regexp) bool { return !pattern.Match(near) })
 }
 
 // found returns the printouts so far, the best explanation first.
