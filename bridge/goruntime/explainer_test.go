@@ -37,7 +37,9 @@ func TestTooManySampledTracesTakeNoRoomFromKeptOnesAndAreReported(t *testing.T) 
 		e.Want(idOf(n), keep.NotKept, now)
 		e.Want(idOf(0), keep.NotKept, now)
 	}
-	e.followed = map[trace.TraceID]keep.Reason{idOf(1): keep.NotKept, idOf(30_000): keep.NotKept, idOf(30_001): keep.Slow}
+	e.followed = map[trace.TraceID]keep.Reason{
+		idOf(1): keep.NotKept, idOf(30_000): keep.NotKept, idOf(30_001): keep.Slow,
+	}
 	for n := 20_000; n < 20_300; n++ {
 		e.Want(idOf(n), keep.Error, now)
 		e.Want(idOf(n), keep.NotKept, now)

@@ -2,8 +2,11 @@ package goruntime
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"time"
 
+	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
@@ -149,6 +152,9 @@ func (r *reading) write(p *plan) {
 		r.host.Write(&m, at.span.isSampled, r.reasonFor(at.span))
 		r.noteHolder(&m)
 	}
+	if p.omitted > 0 && !r.isSnapshot() {
+		r.reportOmitted(p)
+	}
 	if p.omitted > 0 {
 		r.host.Write(&marker.Marker{
 			Name: "pauses and assists left out", Category: "GC", Schema: omissionSchema,
@@ -158,6 +164,15 @@ func (r *reading) write(p *plan) {
 			},
 		}, true, keep.NotKept)
 	}
+}
+
+// reportOmitted is for a reading that nobody asked for, and whose marker of the omission nobody may look at.
+func (r *reading) reportOmitted(p *plan) {
+	r.omissionReports.Do(func() {
+		// The handler may take a snapshot.
+		go otel.Handle(fmt.Errorf("spanmark: slow or kept traces lack %d waits and pauses of up to %v, since too many "+
+			"came at once; WithBufferSize and WithMaxIntervals make room", p.omitted, time.Duration(p.longestOmitted)))
+	})
 }
 
 func (r *reading) reasonFor(s *span) keep.Reason {

@@ -24,10 +24,10 @@ import (
 // A source reads the execution trace, and records what it says about spans. The flight recorder
 // yields its whole window each time, so a source remembers how far it has come for each span.
 type source struct {
-	host         snapshothook.Host
-	flight       *trace.FlightRecorder
-	maxIntervals int
-	reports      rate.Sometimes
+	host                     snapshothook.Host
+	flight                   *trace.FlightRecorder
+	maxIntervals             int
+	reports, omissionReports rate.Sometimes
 
 	// mu is held for a whole reading.
 	mu        sync.Mutex
@@ -63,7 +63,8 @@ const (
 
 func newSource(host snapshothook.Host, flight *trace.FlightRecorder, maxIntervals int) *source {
 	return &source{
-		host: host, flight: flight, maxIntervals: maxIntervals, reports: rate.Sometimes{Interval: time.Minute},
+		host: host, flight: flight, maxIntervals: maxIntervals,
+		reports: rate.Sometimes{Interval: time.Minute}, omissionReports: rate.Sometimes{Interval: time.Minute},
 		progress: recent.Map[record.IDs, progress]{Limit: rememberedSpans},
 		holders:  recent.Map[oteltrace.TraceID, []oteltrace.TraceID]{Limit: rememberedWaiters},
 		waiting:  map[int64]seenWait{}, reach: leastReach,

@@ -14,10 +14,12 @@ import (
 	"testing"
 	"time"
 
+	"go.opentelemetry.io/otel"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/bridge"
+	"github.com/spanmark/spanmark/internal/testkit/recordertest"
 	"github.com/spanmark/spanmark/internal/testkit/recordingtest"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 	"github.com/spanmark/spanmark/marker"
@@ -268,6 +270,25 @@ func TestAThousandSampledTracesThatAreSlowAtOnceAreAllExplained(t *testing.T) {
 	}
 	if len(explained) != requests {
 		t.Errorf("%d traces have their wait", len(explained))
+	}
+}
+
+func TestWaitsThatFindNoRoomAreReported(t *testing.T) {
+	var reports recordertest.ErrorLog
+	otel.SetErrorHandler(&reports)
+	p := startProgram(t, nil, WithMaxIntervals(1))
+	p.kept("request", func(context.Context) {
+		time.Sleep(pause / 10)
+		time.Sleep(pause)
+	})
+	p.exported()
+	var report string
+	for deadline := time.Now().Add(time.Minute); report == "" && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+		report = reports.Take()
+	}
+	if !strings.Contains(report, "WithMaxIntervals make room") {
+		t.Errorf("the report is %q", report)
 	}
 }
 

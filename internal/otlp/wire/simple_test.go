@@ -66,8 +66,8 @@ func TestARecordersHeadIsReadAsAnyOtherFieldsEvenIfDamaged(t *testing.T) {
 		got, err := DecodeSpan(message)
 		// A field before the head leaves all to the general decoder.
 		want, wantErr := DecodeSpan(append([]byte{byte(SpanName), 0}, message...))
-		if (err == nil) != (wantErr == nil) || fmt.Sprint(got.Context(), got.Start(), got.End(), got.Kind(), got.Name) !=
-			fmt.Sprint(want.Context(), want.Start(), want.End(), want.Kind(), want.Name) {
+		describe := func(s *Span) string { return fmt.Sprint(s.Context(), s.Start(), s.End(), s.Kind(), s.Name) }
+		if (err == nil) != (wantErr == nil) || describe(&got) != describe(&want) {
 			t.Fatalf("%x is %+v (%v), want %+v (%v)", message, got, err, want, wantErr)
 		}
 	})
