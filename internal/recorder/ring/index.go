@@ -3,8 +3,8 @@ package ring
 import "slices"
 
 // An Index finds again the records that a reader has drained, by keys that its user gives
-// them. It knows only which chunks have which keys, so a search reads few chunks, and a
-// search for keys that are not there reads none. It is for the goroutine that drains.
+// them. It knows which stretches of which chunks have a key, so a search reads little, and a
+// search for keys that are not there reads nothing. It is for the goroutine that drains.
 type Index struct {
 	reader *Reader
 	// chunks is indexed as Buffer.chunks is.
@@ -17,6 +17,29 @@ type chunkKeys struct {
 	// whole has those of the records that lie in the chunk. fragmented has those of the
 	// records that only end in it.
 	whole, fragmented []uint32
+	// stretches has, for each key in whole, a stretch that includes its records.
+	stretches []stretch
+}
+
+// A stretch is whole records of a chunk's body, from one offset up to another. The zero value is empty.
+type stretch struct{ from, until uint32 }
+
+// with returns the least stretch that includes both.
+func (s stretch) with(other stretch) stretch {
+	if s.until == 0 {
+		return other
+	}
+	return stretch{min(s.from, other.from), max(s.until, other.until)}
+}
+
+// stretchOf returns the least stretch that includes the whole records with any of some keys.
+func (c *chunkKeys) stretchOf(keys *keySet) (all stretch) {
+	for i, key := range c.whole {
+		if keys.has(key) {
+			all = all.with(c.stretches[i])
+		}
+	}
+	return all
 }
 
 // NewIndex returns an empty index of a reader's records.
@@ -31,13 +54,19 @@ func (x *Index) Add(r Record, key uint32) {
 		return // The chunk was reused while the record waited for a fragment.
 	}
 	if r.Sequence > c.sequence {
-		*c = chunkKeys{sequence: r.Sequence, whole: c.whole[:0]}
+		*c = chunkKeys{sequence: r.Sequence, whole: c.whole[:0], stretches: c.stretches[:0]}
 	}
 	if len(r.Payload) > x.reader.buffer.largestWhole {
 		c.fragmented = append(c.fragmented, key)
-	} else if n := len(c.whole); n == 0 || c.whole[n-1] != key {
-		c.whole = append(c.whole, key)
+		return
 	}
+	own := stretch{r.Offset, r.Offset + uint32(frameSize+len(r.Payload))}
+	if last := len(c.whole) - 1; last >= 0 && c.whole[last] == key {
+		c.stretches[last] = c.stretches[last].with(own)
+		return
+	}
+	c.whole = append(c.whole, key)
+	c.stretches = append(c.stretches, own)
 }
 
 // Revisit visits the drained records that the ring still holds and that have one of the keys,
@@ -45,15 +74,22 @@ func (x *Index) Add(r Record, key uint32) {
 func (x *Index) Revisit(keys []uint32, visit func(Record)) {
 	wanted := newKeySet(keys)
 	// The fragments of a record can be in any chunks.
-	needsAll := slices.ContainsFunc(x.chunks, func(c chunkKeys) bool { return wanted.hasAny(c.fragmented) })
+	hasFragments := func(c chunkKeys) bool { return slices.ContainsFunc(c.fragmented, wanted.has) }
+	needsAll := slices.ContainsFunc(x.chunks, hasFragments)
 	r := x.reader
-	r.buffer.visitHeld(visit, func(c *chunk) progress {
+	r.buffer.visitHeld(visit, func(c *chunk) (part stretch, spansEnd fillLevel) {
 		known := &x.chunks[c.index]
-		isWanted := needsAll || known.sequence == c.sequence && wanted.hasAny(known.whole)
-		if !isWanted || c.tier != r.tier {
-			return progress{}
+		if c.tier != r.tier {
+			return stretch{}, 0
 		}
-		return c.progress[r.index]
+		drained := c.progress[r.index]
+		switch {
+		case needsAll:
+			part.until = uint32(drained.othersDrained.bytes())
+		case known.sequence == c.sequence:
+			part = known.stretchOf(wanted)
+		}
+		return part, drained.spansDrained
 	})
 }
 
@@ -71,14 +107,12 @@ func newKeySet(keys []uint32) *keySet {
 	return s
 }
 
-func (s *keySet) hasAny(keys []uint32) bool {
-	for _, key := range keys {
-		if s.bitmap[uint16(key)/64]&(1<<(key%64)) == 0 {
-			continue
-		}
-		if _, found := slices.BinarySearch(s.sorted, key); found {
-			return true
-		}
-	}
-	return false
+func (s *keySet) has(key uint32) bool {
+	return s.bitmap[uint16(key)/64]&(1<<(key%64)) != 0 && s.search(key)
+}
+
+// search is apart from has so that has can be inlined.
+func (s *keySet) search(key uint32) bool {
+	_, found := slices.BinarySearch(s.sorted, key)
+	return found
 }

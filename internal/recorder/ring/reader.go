@@ -165,35 +165,36 @@ func (b *Buffer) Visit(visit func(Record)) { b.VisitSince(0, visit) }
 
 // VisitSince is [Buffer.Visit] for the records that were written since a Unix time, among others.
 func (b *Buffer) VisitSince(unixNano int64, visit func(Record)) {
-	b.visitHeld(visit, func(c *chunk) progress {
+	b.visitHeld(visit, func(c *chunk) (stretch, fillLevel) {
 		if sealedAt := c.sealedAt.Load(); sealedAt != 0 && sealedAt < unixNano {
-			return progress{}
+			return stretch{}, 0
 		}
 		end := c.committed()
-		return progress{othersDrained: end, spansDrained: end}
+		return stretch{until: uint32(end.bytes())}, end
 	})
 }
 
-// visitHeld visits the ring's records from a copy of one chunk at a time, in no
-// set order of chunks. howFar is called with the chunk locked.
-func (b *Buffer) visitHeld(visit func(Record), howFar func(*chunk) progress) {
+// visitHeld visits the ring's records from a copy of one chunk at a time, in no set order of chunks.
+// choose is called with the chunk locked. It says which part to visit, and up to where that includes spans.
+func (b *Buffer) visitHeld(visit func(Record), choose func(*chunk) (part stretch, spansEnd fillLevel)) {
 	var list recordList
 	var j joiner
 	for i := range b.chunks {
 		c := &b.chunks[i]
 		c.mu.Lock()
-		ends, acks := howFar(c), c.block.acks()
-		if ends.othersDrained == 0 {
+		part, spansEnd := choose(c)
+		if part.until == 0 {
 			c.mu.Unlock()
 			continue
 		}
-		list.data = append(list.data[:0], c.body[:ends.othersDrained.bytes()]...)
-		list.start = Position{Sequence: c.sequence, home: c.index}
+		acks := c.block.acks()
+		list.data = append(list.data[:0], c.body[part.from:part.until]...)
+		list.start = Position{Sequence: c.sequence, Offset: part.from, home: c.index}
 		list.acks = ackBitmaps{append(list.acks.bits[:0], acks.bits...), acks.size}
 		c.mu.Unlock()
 
 		list.each(func(r Record) {
-			if r.Class.isSpan() && int(r.Offset) >= ends.spansDrained.bytes() {
+			if r.Class.isSpan() && int(r.Offset) >= spansEnd.bytes() {
 				return
 			}
 			joined, whole := j.add(r)
