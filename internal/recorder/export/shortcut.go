@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/spanmark/spanmark/internal/otlp/wire"
+	"github.com/spanmark/spanmark/internal/recorder/proc"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
@@ -226,6 +227,7 @@ func (s *shortcut) flush(due time.Time) {
 // decide writes a brood's intervals, or else hands it over: if it is still growing, does
 // not nest neatly, or has instants that wait for their span.
 func (s *shortcut) decide(b *brood, isWhole bool) {
+	proc.Prefetch(b.records) // They were last touched a second ago.
 	if !isWhole || !s.writer.nest(b) || s.writer.hasLooseInstants() {
 		s.handOver(b.parent)
 		return

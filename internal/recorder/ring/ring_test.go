@@ -249,3 +249,15 @@ func TestASerialBufferHoldsJustItsLatestRecordsWhicheverPWroteThem(t *testing.T)
 		t.Errorf("the ring holds records %d to %d of %d, in %d bytes of %d", first, next, records, held, size)
 	}
 }
+
+// BenchmarkWriteAndUnlock is a span's end, in a ring that is too large for the CPU's caches. The
+// purego build tag leaves out the prefetch.
+func BenchmarkWriteAndUnlock(b *testing.B) {
+	buffer, payload := New(Config{Size: 256 << 20}), make([]byte, 400)
+	var slot Slot
+	for b.Loop() {
+		slot.Lock()
+		buffer.Write(Span, payload)
+		slot.Unlock()
+	}
+}

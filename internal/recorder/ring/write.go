@@ -59,9 +59,19 @@ func (b *Buffer) TryWrite(class Class, payload []byte) bool {
 	if fits {
 		copy(c.Reserve(class, len(payload)), payload)
 		c.Commit(class, len(payload))
+		c.prefetchPast(len(payload))
 	}
 	proc.Unpin(p)
 	return fits
+}
+
+// prefetchPast readies the room for the records after one of n bytes. The room was last used a
+// whole ring ago, and the unlock that follows a write waits until it is in the CPU's cache.
+func (c Cursor) prefetchPast(n int) {
+	const lead = 512
+	body := c.chunk.body
+	start := min(c.level.bytes()+lead, len(body))
+	proc.Prefetch(body[start:min(start+frameSize+n, len(body))])
 }
 
 // Write appends a record of at least MinPayload bytes, or counts it as dropped
