@@ -7,7 +7,11 @@ import "sync"
 // zero value is ready.
 type Pool[T any] struct {
 	shelves [Shards]*shelf[T]
-	spill   sync.Pool
+	// Values drift from P to P with their goroutines. They pass through common, since spill would
+	// lose some at each collection, and others would be made. Nobody waits for commonMu.
+	commonMu sync.Mutex
+	common   shelf[T]
+	spill    sync.Pool
 }
 
 type shelf[T any] struct {
@@ -26,7 +30,20 @@ func (pool *Pool[T]) Get() *T {
 		return item
 	}
 	Unpin(p)
-	item, _ := pool.spill.Get().(*T)
+	return pool.getShared()
+}
+
+func (pool *Pool[T]) getShared() (item *T) {
+	if s := &pool.common; pool.commonMu.TryLock() {
+		if s.n > 0 {
+			s.n--
+			item, s.items[s.n] = s.items[s.n], nil
+		}
+		pool.commonMu.Unlock()
+	}
+	if item == nil {
+		item, _ = pool.spill.Get().(*T)
+	}
 	return item
 }
 
@@ -45,5 +62,20 @@ func (pool *Pool[T]) Put(item *T) {
 		return
 	}
 	Unpin(p)
-	pool.spill.Put(item)
+	pool.putShared(item)
+}
+
+func (pool *Pool[T]) putShared(item *T) {
+	hasRoom := false
+	if s := &pool.common; pool.commonMu.TryLock() {
+		hasRoom = s.n < len(s.items)
+		if hasRoom {
+			s.items[s.n] = item
+			s.n++
+		}
+		pool.commonMu.Unlock()
+	}
+	if !hasRoom {
+		pool.spill.Put(item)
+	}
 }

@@ -2,6 +2,7 @@ package proc
 
 import (
 	"fmt"
+	"runtime"
 	"runtime/debug"
 	"strings"
 	"sync"
@@ -55,6 +56,22 @@ func TestPoolHandsOutEachValueOnce(t *testing.T) {
 			t.Fatalf("got %d twice", *item)
 		}
 		seen[*item] = true
+	}
+}
+
+func TestValuesThatOverflowAPsShelfOutlastCollections(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	const values = 50
+	var pool Pool[int]
+	for i := range values {
+		pool.Put(&i)
+	}
+	runtime.GC()
+	runtime.GC()
+	for i := range values {
+		if pool.Get() == nil {
+			t.Fatalf("%d of %d values are left", i, values)
+		}
 	}
 }
 
