@@ -106,7 +106,7 @@ func (s *source) passOtherOutput() bool {
 			return true
 		}
 		line, after, whole := bytes.Cut(next, newline)
-		after = bytes.TrimLeft(after, space)
+		after = logscan.TrimLeftSpace(after)
 		valueMayFollow := strings.IndexByte("[,:", s.lastSolid) >= 0
 		isLastValue := valueMayFollow && len(after) > 0 && strings.IndexByte(",]}", after[0]) >= 0
 		isPretty := s.indented || s.lastSolid == '{'

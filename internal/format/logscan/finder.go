@@ -126,10 +126,6 @@ func (f *Finder) Line(text []byte, at Position) {
 		f.otherLines++
 	}
 	f.dropIdle()
-	if !f.Waiting() && len(f.candidates) == 0 && isPlainText(text) {
-		f.checkOther(text, l.origin)
-		return
-	}
 	f.checkFirstLine(l)
 	f.take(l)
 }
@@ -139,13 +135,6 @@ func withoutLineEnd(text []byte) []byte {
 		text = text[:len(text)-1]
 	}
 	return text
-}
-
-// isPlainText reports whether a line is too short for a runtime's wrapping, and has no brace or colour.
-// The steps of a longer line cost little beside its bytes.
-func isPlainText(text []byte) bool {
-	matters := func(c byte) bool { return c == '{' || c == '}' || c == escape }
-	return len(text) <= criTagSize && !slices.ContainsFunc(text, matters)
 }
 
 // Bypassed tells f of a record that the caller has read by itself, up to the
@@ -266,7 +255,7 @@ func nextOpening(line []byte, at int) int {
 			return len(line)
 		}
 		at = len(line) - len(after)
-		if after = bytes.TrimLeft(after, space); len(after) == 0 || after[0] == '"' || after[0] == '\\' {
+		if after = TrimLeftSpace(after); len(after) == 0 || after[0] == '"' || after[0] == '\\' {
 			return at - 1
 		}
 	}

@@ -64,7 +64,7 @@ func (v *value) frameFor(next []byte) frame {
 func (fr frame) text(rest []byte) (text []byte, ok bool) {
 	text, quoted := rest, false
 	if fr.opens {
-		text, quoted = bytes.CutPrefix(bytes.TrimLeft(rest, space), []byte(`"`))
+		text, quoted = bytes.CutPrefix(TrimLeftSpace(rest), []byte(`"`))
 	}
 	switch {
 	case fr.quoting == unescaped:
@@ -194,7 +194,7 @@ func (f *Finder) noteCandidate(l line, from, to int) int {
 
 // mayBeSuffix reports whether the text after a brace is something, and is not the rest of an object.
 func mayBeSuffix(after []byte) bool {
-	rest := bytes.TrimLeft(after, space)
+	rest := TrimLeftSpace(after)
 	if len(rest) == 0 || isNameByte(after[0]) || rest[0] == '}' || rest[0] == '\\' {
 		return false
 	}

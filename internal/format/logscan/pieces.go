@@ -10,30 +10,28 @@ import (
 // pieceOverhead is about what a waiting line takes in memory besides its text.
 const pieceOverhead = 256
 
-// criTagSize is the size of what CRI puts between a line's time and its text.
-const criTagSize = len(" stdout F")
-
 // takeCRI takes a line as containerd and CRI-O write it, and reports whether it
 // is one: a time, a stream, F for a line's end or P for another piece, and the text.
 func (f *Finder) takeCRI(l line) bool {
+	const tagSize = len(" stdout F")
 	head := l.text[:min(len(l.text), MaxPrefix)]
 	at := bytes.Index(head, []byte(" std"))
-	if at < 1 || at+criTagSize > len(head) || l.wrappers >= maxWrappers || bytes.IndexByte(head[:at], '{') >= 0 {
+	if at < 1 || at+tagSize > len(head) || l.wrappers >= maxWrappers || bytes.IndexByte(head[:at], '{') >= 0 {
 		return false
 	}
-	tag := head[at:][:criTagSize]
+	tag := head[at:][:tagSize]
 	switch string(tag) {
 	case " stdout F", " stdout P", " stderr F", " stderr P":
 	default:
 		return false
 	}
-	text, spaced := bytes.CutPrefix(l.text[at+criTagSize:], []byte(" "))
+	text, spaced := bytes.CutPrefix(l.text[at+tagSize:], []byte(" "))
 	if !spaced && len(text) > 0 {
 		return false
 	}
 	l.source += labelOf(head[:at+len(" stdout")])
 	l.text = text
-	f.takeWrapped(l, tag[criTagSize-1] == 'P')
+	f.takeWrapped(l, tag[tagSize-1] == 'P')
 	return true
 }
 
@@ -67,7 +65,7 @@ func (f *Finder) takeJoined(l *line) {
 func (f *Finder) takeLines(l line) {
 	l.wrappers++
 	for text := range bytes.Lines(l.text) {
-		l.text = bytes.TrimRight(text, "\r\n")
+		l.text = withoutLineEnd(text)
 		f.take(l)
 	}
 }

@@ -48,7 +48,7 @@ func (r *remains) include(line []byte) bool {
 // firstName returns the first name in an object with its quotes, or as much as there is of it.
 func firstName(object []byte) []byte {
 	const longest = 64
-	name := bytes.TrimLeft(object[1:], space)
+	name := TrimLeftSpace(object[1:])
 	if !bytes.HasPrefix(name, []byte(`"`)) {
 		return nil
 	}
@@ -64,7 +64,7 @@ func firstName(object []byte) []byte {
 func intactName(object []byte) []byte {
 	name := firstName(object)
 	_, after, _ := bytes.Cut(object, name)
-	after = bytes.TrimLeft(after, space)
+	after = TrimLeftSpace(after)
 	if len(name) == 0 || bytes.HasPrefix(after, []byte(":")) || bytes.HasPrefix(after, []byte("=>")) {
 		return name
 	}
