@@ -19,26 +19,34 @@ type shelf[T any] struct {
 	items [31]*T
 }
 
+// pop returns nil if the shelf is nil or empty.
+func (s *shelf[T]) pop() *T {
+	if s == nil || s.n == 0 {
+		return nil
+	}
+	s.n--
+	item := s.items[s.n]
+	s.items[s.n] = nil
+	return item
+}
+
+// push reports false if the shelf is full.
+func (s *shelf[T]) push(item *T) bool {
+	if s.n == len(s.items) {
+		return false
+	}
+	s.items[s.n] = item
+	s.n++
+	return true
+}
+
 // Get returns a value that was put before, or nil.
 func (pool *Pool[T]) Get() *T {
 	p := Pin()
-	if s := pool.shelves[p]; s != nil && s.n > 0 {
-		s.n--
-		item := s.items[s.n]
-		s.items[s.n] = nil
-		Unpin(p)
-		return item
-	}
+	item := pool.shelves[p].pop()
 	Unpin(p)
-	return pool.getShared()
-}
-
-func (pool *Pool[T]) getShared() (item *T) {
-	if s := &pool.common; pool.commonMu.TryLock() {
-		if s.n > 0 {
-			s.n--
-			item, s.items[s.n] = s.items[s.n], nil
-		}
+	if item == nil && pool.commonMu.TryLock() {
+		item = pool.common.pop()
 		pool.commonMu.Unlock()
 	}
 	if item == nil {
@@ -50,32 +58,16 @@ func (pool *Pool[T]) getShared() (item *T) {
 // Put offers a value for reuse.
 func (pool *Pool[T]) Put(item *T) {
 	p := Pin()
-	s := pool.shelves[p]
-	if s == nil {
-		s = new(shelf[T])
-		pool.shelves[p] = s
+	if pool.shelves[p] == nil {
+		pool.shelves[p] = new(shelf[T])
 	}
-	if s.n < len(s.items) {
-		s.items[s.n] = item
-		s.n++
-		Unpin(p)
-		return
-	}
+	isShelved := pool.shelves[p].push(item)
 	Unpin(p)
-	pool.putShared(item)
-}
-
-func (pool *Pool[T]) putShared(item *T) {
-	hasRoom := false
-	if s := &pool.common; pool.commonMu.TryLock() {
-		hasRoom = s.n < len(s.items)
-		if hasRoom {
-			s.items[s.n] = item
-			s.n++
-		}
+	if !isShelved && pool.commonMu.TryLock() {
+		isShelved = pool.common.push(item)
 		pool.commonMu.Unlock()
 	}
-	if !hasRoom {
+	if !isShelved {
 		pool.spill.Put(item)
 	}
 }
