@@ -113,39 +113,39 @@ func (s *Span) Decode(message []byte) error {
 	return d.err()
 }
 
-// These are the offsets of the fields that a recorder's spans begin with.
+// These are the offsets of the values that a recorder's spans begin with. Recordings rely on them.
 const (
-	headTraceID = 2
-	headSpanID  = headTraceID + 16 + 2
-	headStart   = headSpanID + 8 + 1
-	headEnd     = headStart + 8 + 1
-	headFlags   = headEnd + 8 + 2
-	headKind    = headFlags + 4 + 1
-	headSize    = headKind + 1
+	HeadTraceID = 2
+	HeadSpanID  = HeadTraceID + 16 + 2
+	HeadStart   = HeadSpanID + 8 + 1
+	HeadEnd     = HeadStart + 8 + 1
+	HeadFlags   = HeadEnd + 8 + 2
+	HeadKind    = HeadFlags + 4 + 1
+	HeadSize    = HeadKind + 1
 )
 
 // cutHead decodes the first fields of a message at once, if they are those that a recorder
 // begins with. It returns the fields that are left.
 func (s *Span) cutHead(message []byte) []byte {
-	if len(message) < headSize {
+	if len(message) < HeadSize {
 		return message
 	}
-	h := (*[headSize]byte)(message)
-	hasIDs := Tag(h[headTraceID-2]) == SpanTraceID && h[headTraceID-1] == 16 &&
-		Tag(h[headSpanID-2]) == SpanID && h[headSpanID-1] == 8
-	hasTimes := Tag(h[headStart-1]) == SpanStart && Tag(h[headEnd-1]) == SpanEnd
-	hasFlags := Tag(h[headFlags-2]) == SpanFlags && h[headFlags-1] == 1
-	hasKind := Tag(h[headKind-1]) == SpanKind && h[headKind] < 0x80
+	h := (*[HeadSize]byte)(message)
+	hasIDs := Tag(h[HeadTraceID-2]) == SpanTraceID && h[HeadTraceID-1] == 16 &&
+		Tag(h[HeadSpanID-2]) == SpanID && h[HeadSpanID-1] == 8
+	hasTimes := Tag(h[HeadStart-1]) == SpanStart && Tag(h[HeadEnd-1]) == SpanEnd
+	hasFlags := Tag(h[HeadFlags-2]) == SpanFlags && h[HeadFlags-1] == 1
+	hasKind := Tag(h[HeadKind-1]) == SpanKind && h[HeadKind] < 0x80
 	if !hasIDs || !hasTimes || !hasFlags || !hasKind {
 		return message
 	}
-	s.traceID = trace.TraceID(h[headTraceID:])
-	s.spanID = trace.SpanID(h[headSpanID:])
-	s.start = int64(binary.LittleEndian.Uint64(h[headStart:]))
-	s.end = int64(binary.LittleEndian.Uint64(h[headEnd:]))
-	s.flags, s.isRemote = flagsOf(h[headFlags : headFlags+4])
-	s.kind = h[headKind]
-	return message[headSize:]
+	s.traceID = trace.TraceID(h[HeadTraceID:])
+	s.spanID = trace.SpanID(h[HeadSpanID:])
+	s.start = int64(binary.LittleEndian.Uint64(h[HeadStart:]))
+	s.end = int64(binary.LittleEndian.Uint64(h[HeadEnd:]))
+	s.flags, s.isRemote = flagsOf(h[HeadFlags : HeadFlags+4])
+	s.kind = h[HeadKind]
+	return message[HeadSize:]
 }
 
 func countAttributes(fields []byte) (n int) {

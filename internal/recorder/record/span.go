@@ -18,13 +18,13 @@ const (
 	spanGoroutine   = 8
 	spanChildren    = 16
 	spanMessage     = 20
-	spanTraceID     = spanMessage + 2
-	spanID          = spanTraceID + 16 + 2
-	spanStart       = spanID + 8 + 1
-	spanEnd         = spanStart + 8 + 1
-	spanWireFlags   = spanEnd + 8 + 2
-	spanKind        = spanWireFlags + 4 + 1
-	spanFixed       = spanKind + 1
+	spanTraceID     = spanMessage + wire.HeadTraceID
+	spanID          = spanMessage + wire.HeadSpanID
+	spanStart       = spanMessage + wire.HeadStart
+	spanEnd         = spanMessage + wire.HeadEnd
+	spanWireFlags   = spanMessage + wire.HeadFlags
+	spanKind        = spanMessage + wire.HeadKind
+	spanFixed       = spanMessage + wire.HeadSize
 	spanParent      = spanFixed + 2
 
 	flagLocalRoot   = 1 << 0
