@@ -48,11 +48,7 @@ func TestTooManySampledTracesTakeNoRoomFromKeptOnesAndAreReported(t *testing.T) 
 	if len(due) != maxWanted+301 || due[idOf(20_299)] != keep.Error || due[idOf(30_001)] != keep.Slow {
 		t.Errorf("%d traces are explained", len(due))
 	}
-	var report string
-	for deadline := time.Now().Add(time.Minute); report == "" && time.Now().Before(deadline); {
-		time.Sleep(time.Millisecond)
-		report = reports.Take()
-	}
+	report := reports.Await()
 	if !strings.Contains(report, "701 traces lack their waits") {
 		t.Errorf("the report is %q", report)
 	}

@@ -86,7 +86,7 @@ func (p *plan) trim(left int) {
 	p.placements = p.placements[:left]
 }
 
-// fit leaves the weightiest placements whose records take about so many bytes.
+// fit trims the placements until their records take about so many bytes.
 func (p *plan) fit(room int) {
 	const sizeBesidesStacks = 200
 	p.trim(p.limit)

@@ -282,11 +282,7 @@ func TestWaitsThatFindNoRoomAreReported(t *testing.T) {
 		time.Sleep(pause)
 	})
 	p.exported()
-	var report string
-	for deadline := time.Now().Add(time.Minute); report == "" && time.Now().Before(deadline); {
-		time.Sleep(time.Millisecond)
-		report = reports.Take()
-	}
+	report := reports.Await()
 	if !strings.Contains(report, "WithMaxIntervals make room") {
 		t.Errorf("the report is %q", report)
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"time"
 )
 
 // An ErrorLog is an error handler that keeps what it is given.
@@ -25,4 +26,13 @@ func (l *ErrorLog) Take() string {
 	defer l.mu.Unlock()
 	defer l.text.Reset()
 	return l.text.String()
+}
+
+// Await is [ErrorLog.Take], but waits up to a minute for an error.
+func (l *ErrorLog) Await() (errors string) {
+	for deadline := time.Now().Add(time.Minute); errors == "" && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+		errors = l.Take()
+	}
+	return errors
 }
