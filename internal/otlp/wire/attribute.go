@@ -75,36 +75,6 @@ func AppendTextAttribute[T string | []byte](b []byte, tag Tag, key string, text 
 	return append(appendHeadOf(b, ValueString, len(text)), text...)
 }
 
-// A Key is the start of a KeyValue with a short key, encoded once for many attributes.
-type Key string
-
-// NewKey is for a key that [IsShortKey].
-func NewKey(key string) Key { return Key(appendShortPair(nil, 0, key, 0)) }
-
-// AppendInt is [AppendIntAttribute] with this key.
-func (k Key) AppendInt(b []byte, tag Tag, n int64) []byte {
-	start := len(b)
-	b = append(append(b, k...), byte(ValueInt))
-	return k.finish(binary.AppendUvarint(b, uint64(n)), tag, start)
-}
-
-// AppendText is [AppendTextAttribute] with this key.
-func (k Key) AppendText(b []byte, tag Tag, text []byte) []byte {
-	if len(k)+len(text) >= 0x80 {
-		return AppendTextAttribute(b, tag, string(k[4:len(k)-2]), text)
-	}
-	start := len(b)
-	b = append(append(b, k...), byte(ValueString), byte(len(text)))
-	return k.finish(append(b, text...), tag, start)
-}
-
-// finish fills in the tag and the lengths of the attribute that b ends in.
-func (k Key) finish(b []byte, tag Tag, start int) []byte {
-	field := b[start:]
-	field[0], field[1], field[len(k)-1] = byte(tag), byte(len(field)-2), byte(len(field)-len(k))
-	return b
-}
-
 // appendShortPair appends all of a KeyValue but the size bytes of its value.
 func appendShortPair(b []byte, tag Tag, key string, size int) []byte {
 	b = append(b, byte(tag), byte(4+len(key)+size), byte(pairKey), byte(len(key)))

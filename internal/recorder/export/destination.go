@@ -3,8 +3,10 @@ package export
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
+	"github.com/spanmark/spanmark/internal/recorder/keep"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
@@ -16,6 +18,8 @@ type destination struct {
 	index   int
 	outbox  *outbox
 	flushes chan flush
+	// isUrged says that the next pass must send all that it reads.
+	isUrged atomic.Bool
 
 	account account
 	// recovered is as in [Counts].
@@ -68,17 +72,32 @@ func (d *destination) run() {
 		select {
 		case f := <-d.flushes:
 			d.pass(f.mode)
+			d.packer.endRequest()
 			d.outbox.noteAllPut(f.watch)
 		case <-ticker.C:
 			d.pass(due)
+			d.packer.endRequest()
 			d.packer.trim()
 		case <-d.reader.Due():
-			d.pass(due)
-			ticker.Reset(d.export.config.Period)
+			if d.passEarly() {
+				ticker.Reset(d.export.config.Period)
+			}
 		case <-d.export.stop:
 			return
 		}
 	}
+}
+
+// passEarly makes a pass before the period is over, and reports whether it sent all that it read.
+// If only the filling of the ring caused it, its last request waits for the next pass to fill it up.
+func (d *destination) passEarly() (sentAll bool) {
+	wasUrged := d.isUrged.Swap(false)
+	d.pass(due)
+	if !wasUrged && !d.isUrged.Load() && d.packer.carryOver() {
+		return false
+	}
+	d.packer.endRequest()
+	return true
 }
 
 func (d *destination) pass(m mode) {
@@ -86,7 +105,6 @@ func (d *destination) pass(m mode) {
 	d.awaitKeeper()
 	d.drain()
 	d.markers.endPass(m)
-	d.packer.endRequest()
 	if m == final {
 		d.reader.EndDrain()
 	}
@@ -121,12 +139,27 @@ func (d *destination) take(r *ring.Record) {
 	if r.Class.IsUnsampled() {
 		return
 	}
-	var entry record.Entry
-	entry.Read(r.Payload, record.Place{Sequence: r.Sequence, Offset: r.Offset})
-	if _, ok := record.AsSpan(entry.Payload); ok {
-		d.markers.addRecorded(&entry, r.Position)
+	switch kind := record.KindOf(r.Payload); {
+	case kind == record.KindKept:
+		d.takeKept(r)
+	case kind == record.KindSpan:
+		if s, ok := record.AsSpan(r.Payload); ok {
+			d.markers.addRecorded(s, &r.Position)
+		}
+	case kind.IsMarker():
+		if m, ok := record.AsMarker(r.Payload); ok {
+			d.markers.add(m, record.Place{Sequence: r.Sequence, Offset: r.Offset}, &r.Position, keep.NotKept)
+		}
+	}
+}
+
+// takeKept takes the keeper's copy of a record.
+func (d *destination) takeKept(r *ring.Record) {
+	entry := record.EntryOf(r.Payload, record.Place{})
+	if s, ok := record.AsSpan(entry.Payload); ok {
+		d.markers.addRecorded(entry.Flagged(s), &r.Position)
 	} else if m, ok := record.AsMarker(entry.Payload); ok {
-		d.markers.add(m, entry.ID(d.export.config.Buffer.Run()), r.Position, entry.Reason)
+		d.markers.add(m, entry.Place, &r.Position, entry.Reason)
 	}
 }
 

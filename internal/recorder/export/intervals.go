@@ -84,11 +84,14 @@ func (u *unfinishedInterval) noteFinish(at ring.Position) bool {
 const recentBegins = 8
 
 // noteFinish reports whether a finish ends a started interval, and so has been passed on.
-func (m *markers) noteFinish(finish record.Marker, at ring.Position) bool {
+func (m *markers) noteFinish(finish record.Marker, at *ring.Position) bool {
 	id := finish.ID()
 	for i := len(m.begins) - 1; i >= max(len(m.begins)-recentBegins, 0); i-- {
 		if m.begins[i].record.ID() == id {
-			m.begins = slices.Delete(m.begins, i, i+1)
+			for ; i+1 < len(m.begins); i++ { // Most are the last, for which slices.Delete is slow.
+				m.begins[i] = m.begins[i+1]
+			}
+			m.begins = m.begins[:i]
 			return false
 		}
 	}
@@ -97,7 +100,7 @@ func (m *markers) noteFinish(finish record.Marker, at ring.Position) bool {
 		return false
 	}
 	if m.decode(finish, id) {
-		m.passEnd(id, &at)
+		m.passEnd(id, at)
 	}
 	return true
 }
@@ -120,7 +123,7 @@ func (m *markers) passBegins() {
 		record.MarkKept(&m.decoded, b.reason)
 		m.pass(ticket{counted: m.stream != nil})
 	}
-	clear(m.begins)
+	clear(m.begins[:cap(m.begins)])
 	m.begins = m.begins[:0]
 }
 

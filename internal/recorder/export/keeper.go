@@ -160,6 +160,7 @@ func (k *keeper) wakeDestinations() {
 // SendSoon has each destination make a pass, whatever the period is.
 func (e *Export) SendSoon() {
 	for _, d := range e.destinations {
+		d.isUrged.Store(true)
 		d.reader.Wake()
 	}
 }

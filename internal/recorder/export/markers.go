@@ -67,7 +67,7 @@ func (m *markers) init(d *destination) {
 	if m.config.Unmapped {
 		return
 	}
-	m.shortcut.markers, m.shortcut.byParent = m, map[record.IDs]*brood{}
+	m.shortcut.markers, m.shortcut.byParent = m, map[uint64]*brood{}
 	m.shortcut.writer.dictionary, m.shortcut.writer.origins = m.config.Dictionary, mapper.NewOrigins()
 	m.stream = mapper.NewStream(mapper.StreamOptions{
 		Wait: m.wait, MaxOpen: maxOpen, MaxBytes: maxHeldBytes,
@@ -99,18 +99,21 @@ func (m *markers) findOpen() {
 	})
 }
 
-// add takes a marker's record. id is for one that has none of its own.
-func (m *markers) add(r record.Marker, id uint64, at ring.Position, reason keep.Reason) {
+// add takes a marker's record, which was first written at a place.
+func (m *markers) add(r record.Marker, place record.Place, at *ring.Position, reason keep.Reason) {
+	var id uint64
 	switch r.Kind() {
 	case record.KindBegin:
 		m.begins = append(m.begins, begin{})
 		b := &m.begins[len(m.begins)-1]
-		b.record, b.position, b.reason = r, at, reason
+		b.record, b.position, b.reason = r, *at, reason
 		return
 	case record.KindFinish:
-		if m.noteFinish(r, at) {
+		if id = r.ID(); m.noteFinish(r, at) {
 			return
 		}
+	default:
+		id = place.ID(m.config.Buffer.Run())
 	}
 	switch {
 	case m.stream == nil:
@@ -121,7 +124,7 @@ func (m *markers) add(r record.Marker, id uint64, at ring.Position, reason keep.
 	}
 	if m.decode(r, id) {
 		record.MarkKept(&m.decoded, reason)
-		m.pass(ticket{position: at, hasRecord: true, counted: true})
+		m.pass(ticket{position: *at, hasRecord: true, counted: true})
 	}
 }
 

@@ -34,6 +34,8 @@ type outbox struct {
 	hasRoom sync.Cond
 
 	usual, suspects queue
+	// isFilling says that the destination has spans for the next request, between its passes.
+	isFilling bool
 	// lastNumber is that of the request that was put last, and taken counts those that
 	// the destination has taken.
 	lastNumber, taken uint64
@@ -82,6 +84,14 @@ func newOutbox(caller *caller, reader *ring.Reader, report func(error)) *outbox 
 	return o
 }
 
+// noteFilling keeps the reader busy until the destination's next request is put.
+func (o *outbox) noteFilling() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.isFilling = true
+	o.advance()
+}
+
 // put takes a request, and waits if there is no room for it.
 func (o *outbox) put(r *request) {
 	o.mu.Lock()
@@ -94,6 +104,7 @@ func (o *outbox) put(r *request) {
 		r.free()
 		return
 	}
+	o.isFilling = o.isFilling && r.account.isLeftover
 	o.lastNumber++
 	r.number = o.lastNumber
 	o.usual.waiting = append(o.usual.waiting, r)
@@ -108,7 +119,7 @@ func (o *outbox) advance() {
 	if o.closed {
 		return
 	}
-	o.reader.SetBusy(o.usual.len()+o.suspects.len() > 0)
+	o.reader.SetBusy(o.isFilling || o.usual.len()+o.suspects.len() > 0)
 	if o.timer != nil {
 		o.timer.Stop()
 	}

@@ -11,15 +11,14 @@ import (
 // largestSpan leaves room in a request of 4 MiB, the least that Collectors take.
 const largestSpan = 4<<20 - 256<<10
 
-// addRecorded adds a span record to the request, with its flags and with the events of
-// the instants under it.
-func (m *markers) addRecorded(entry *record.Entry, at ring.Position) {
+// addRecorded adds a span record to the request, with the events of the instants under it.
+func (m *markers) addRecorded(recorded record.Span, at *ring.Position) {
 	if len(m.begins) > 0 {
 		m.passBegins()
 	}
-	recorded, s := entry.Flagged(entry.Payload), &m.recorded
+	s := &m.recorded
 	s.reset(m.origin(recorded.Scope()), recorded.Message())
-	s.records = append(s.records, at)
+	s.records = append(s.records, *at)
 	s.counts.Spans = 1
 	s.family = sdkspan.FamilyOf(recorded)
 

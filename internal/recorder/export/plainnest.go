@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 )
 
@@ -128,8 +127,16 @@ func (w *plainWriter) takeLooseInstants(to *span, b *brood) {
 	b.children = kept
 }
 
-// writeIntervals adds those of a nested brood to a packer, by way of the span s.
-func (w *plainWriter) writeIntervals(b *brood, s *span, origin wire.Origin, to *packer) {
+// writeIntervals adds those of a brood to a packer, by way of the span s. A tangled brood
+// must have been nested.
+func (w *plainWriter) writeIntervals(b *brood, s *span, to *packer) {
+	if !b.isTangled {
+		for i := range b.children {
+			w.beginInterval(s, b, &b.children[i], b.parent.Span)
+			to.add(s)
+		}
+		return
+	}
 	for _, i := range w.order {
 		c, l := &b.children[i], w.links[i]
 		if c.isInstant {
@@ -139,8 +146,7 @@ func (w *plainWriter) writeIntervals(b *brood, s *span, origin wire.Origin, to *
 		if l.parent != none {
 			parent = record.SpanID(b.children[l.parent].id)
 		}
-		s.reset(origin, nil)
-		w.addInterval(s, b, c, parent)
+		w.beginInterval(s, b, c, parent)
 		for event := l.firstEvent; event != none; event = w.links[event].nextEvent {
 			w.addEvent(s, b, &b.children[event])
 		}

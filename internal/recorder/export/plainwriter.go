@@ -31,21 +31,24 @@ type template struct {
 	*record.Type
 	// isPlain says that each field is one attribute, with a key that no other has.
 	isPlain, isAsync bool
-	keys             []wire.Key
+	fields           []plainField
 	scope            string
 	// These are encoded, for a marker that has its type's name and category.
 	spanHead, eventName, spanLabels, eventLabels []byte
+	// opening is what the span of such a marker has before its fields, if it is on openingThread.
+	opening       wire.Opening
+	openingThread int64
 }
 
-func (w *plainWriter) templateOf(m record.Marker) *template {
-	number := int(m.TypeNumber())
-	if number >= len(w.templates) {
-		w.templates = append(w.templates, make([]*template, number+1-len(w.templates))...)
-	}
-	if w.templates[number] == nil {
-		w.templates[number] = w.newTemplate(w.dictionary.Type(m.TypeNumber()))
-	}
-	return w.templates[number]
+type plainField struct {
+	key     wire.Key
+	storage byte
+}
+
+// addTemplate makes the template of a type that has not been seen.
+func (w *plainWriter) addTemplate(number uint16) {
+	w.templates = append(w.templates, make([]*template, max(int(number)+1-len(w.templates), 0))...)
+	w.templates[number] = w.newTemplate(w.dictionary.Type(number))
 }
 
 // maxTemplateBytes bounds what an event takes besides its record's own bytes.
@@ -65,9 +68,12 @@ func (w *plainWriter) newTemplate(definition *record.Type) *template {
 	for i, storage := range t.Storage {
 		field := t.Schema.Fields[i]
 		isOneAttribute := storage != record.StoreEntity && field.Format != marker.FormatTime
-		isOwnKey := !fields.IsDescribing(attribute.Key(field.Key)) && !slices.Contains(t.keys, wire.NewKey(field.Key))
+		isOwnKey := !fields.IsDescribing(attribute.Key(field.Key)) &&
+			!slices.ContainsFunc(t.Schema.Fields[:i], func(earlier marker.Field) bool { return earlier.Key == field.Key })
 		t.isPlain = t.isPlain && isOneAttribute && isOwnKey && wire.IsShortKey(field.Key)
-		t.keys = append(t.keys, wire.NewKey(field.Key))
+		if t.isPlain {
+			t.fields = append(t.fields, plainField{wire.NewKey(field.Key), byte(storage)})
+		}
 		size += len(field.Key)
 	}
 	t.isPlain = t.isPlain && size <= maxTemplateBytes
@@ -86,7 +92,14 @@ func (t *template) appendLabels(b []byte, tag wire.Tag, category, subcategory st
 
 // classify reports whether the writer can write a marker, and whether it is asynchronous.
 func (w *plainWriter) classify(m record.Marker) (isPlain, isAsync bool) {
-	t := w.templateOf(m)
+	number := m.TypeNumber()
+	if int(number) >= len(w.templates) || w.templates[number] == nil {
+		w.addTemplate(number)
+	}
+	t := w.templates[number]
+	if !m.HasTexts() {
+		return t.isPlain, t.isAsync
+	}
 	if !t.isPlain || !m.Plain(&w.parts) {
 		return false, false
 	}
@@ -96,33 +109,47 @@ func (w *plainWriter) classify(m record.Marker) (isPlain, isAsync bool) {
 	return true, w.parts.Async || t.isAsync
 }
 
-// take reads a child's record, counts the child in a span, and returns its template.
-func (w *plainWriter) take(s *span, b *brood, c *child) *template {
-	s.records = append(s.records, c.position)
-	s.counts.Markers++
+// beginInterval makes s the span of an interval, under the resource that s has.
+func (w *plainWriter) beginInterval(s *span, b *brood, c *child, parent trace.SpanID) {
 	m := b.record(c)
-	m.Plain(&w.parts)
-	return w.templates[m.TypeNumber()]
+	t := w.templates[m.TypeNumber()]
+	s.reset(wire.Origin{Resource: s.Resource, Scope: t.scope}, nil)
+	s.records = append(s.records, c.position)
+	s.counts.Markers = 1
+
+	var set []byte
+	if m.HasTexts() {
+		m.Plain(&w.parts)
+		s.more, set = t.appendOpening(s.more, &w.parts, c.thread), w.parts.Fields
+	} else {
+		if t.opening == nil || t.openingThread != c.thread {
+			t.opening, t.openingThread = t.appendOpening(t.opening[:0], new(record.Plain), c.thread), c.thread
+		}
+		s.more, set = append(s.more, t.opening...), m.AfterHead()
+	}
+	wire.Opening(s.more).Fill(&b.parent.Trace, record.SpanID(c.id), parent, c.start, c.end)
+	s.more = append(w.appendFields(s.more, wire.SpanAttribute, t, set), byte(wire.SpanStatus), 0)
 }
 
-// addInterval makes s the span of an interval.
-func (w *plainWriter) addInterval(s *span, b *brood, c *child, parent trace.SpanID) {
-	t := w.take(s, b, c)
-	out := wire.AppendIDs(s.more, b.parent.Trace, record.SpanID(c.id), parent)
-	out = wire.AppendTimes(out, c.start, c.end)
-	if w.parts.Name == nil {
+// appendOpening appends what the span of an interval has before its fields, to an empty slice.
+func (t *template) appendOpening(empty []byte, parts *record.Plain, thread int64) wire.Opening {
+	out := []byte(wire.NewOpening(empty))
+	if parts.Name == nil {
 		out = append(out, t.spanHead...)
 	} else {
-		out = mapper.AppendSpanHead(out, string(w.parts.Name), tracepb.Span_SPAN_KIND_INTERNAL)
+		out = mapper.AppendSpanHead(out, string(parts.Name), tracepb.Span_SPAN_KIND_INTERNAL)
 	}
-	out = w.appendAttributes(out, wire.SpanAttribute, t, t.spanLabels, c)
-	s.more = wire.AppendBytes(out, wire.SpanStatus, "")
-	s.Scope = t.scope
+	return t.appendDescription(out, wire.SpanAttribute, t.spanLabels, parts, thread)
 }
 
 // addEvent adds an instant to a span.
 func (w *plainWriter) addEvent(s *span, b *brood, c *child) {
-	t := w.take(s, b, c)
+	m := b.record(c)
+	m.Plain(&w.parts)
+	t := w.templates[m.TypeNumber()]
+	s.records = append(s.records, c.position)
+	s.counts.Markers++
+
 	out, start := wire.Open(s.more, wire.SpanEvent)
 	out = wire.AppendUint(out, wire.EventTime, uint64(c.start))
 	if w.parts.Name == nil {
@@ -130,26 +157,33 @@ func (w *plainWriter) addEvent(s *span, b *brood, c *child) {
 	} else {
 		out = wire.AppendText(out, wire.EventName, string(w.parts.Name))
 	}
-	s.more = wire.Close(w.appendAttributes(out, wire.EventAttribute, t, t.eventLabels, c), start)
+	out = t.appendDescription(out, wire.EventAttribute, t.eventLabels, &w.parts, c.thread)
+	s.more = wire.Close(w.appendFields(out, wire.EventAttribute, t, w.parts.Fields), start)
 	if t.Schema != nil && !slices.Contains(s.eventScopes, t.scope) {
 		s.eventScopes = append(s.eventScopes, t.scope)
 	}
 }
 
-func (w *plainWriter) appendAttributes(out []byte, tag wire.Tag, t *template, labels []byte, c *child) []byte {
-	if w.parts.Category == nil {
+// appendDescription appends the attributes that come before a marker's fields. labels are those of its type.
+func (t *template) appendDescription(out []byte, tag wire.Tag, labels []byte, parts *record.Plain, thread int64) []byte {
+	if parts.Category == nil {
 		out = append(out, labels...)
 	} else {
-		out = t.appendLabels(out, tag, string(w.parts.Category), string(w.parts.Subcategory))
+		out = t.appendLabels(out, tag, string(parts.Category), string(parts.Subcategory))
 	}
-	if c.thread != 0 {
-		out = threadKey.AppendInt(out, tag, c.thread)
+	if thread != 0 {
+		out = threadKey.AppendInt(out, tag, thread)
 	}
+	return out
+}
+
+// appendFields appends a marker's fields, which may be two sets.
+func (w *plainWriter) appendFields(out []byte, tag wire.Tag, t *template, sets []byte) []byte {
 	start := len(out)
-	out, atEnd := t.appendFields(out, tag, w.parts.Fields)
+	out, atEnd := t.appendSet(out, tag, sets)
 	if len(atEnd) > 0 {
-		w.merged = t.merge(w.merged[:0], w.parts.Fields, atEnd)
-		out, _ = t.appendFields(out[:start], tag, w.merged)
+		w.merged = t.merge(w.merged[:0], sets, atEnd)
+		out, _ = t.appendSet(out[:start], tag, w.merged)
 	}
 	return out
 }
@@ -171,11 +205,10 @@ func (t *template) merge(merged, atStart, atEnd []byte) []byte {
 	return merged
 }
 
-// appendFields appends one set of fields, and returns what follows the set.
-func (t *template) appendFields(out []byte, tag wire.Tag, set []byte) (_, rest []byte) {
-	storages := t.Storage
-	for i, key := range t.keys {
-		storage := storages[i]
+// appendSet appends one set of fields, and returns what follows the set.
+func (t *template) appendSet(out []byte, tag wire.Tag, set []byte) (_, rest []byte) {
+	for i := range t.fields {
+		key, storage := &t.fields[i].key, t.fields[i].storage
 		number, text, rest := record.CutField(storage, set)
 		set = rest
 		switch {

@@ -166,8 +166,9 @@ func (r *request) compact() *request { return r.split(r.len())[0] }
 type packer struct {
 	outbox  *outbox
 	account *account
-	// filling is nil between requests.
+	// filling is nil between requests. carries counts the passes that it has outlasted.
 	filling *request
+	carries int
 	// spares are requests that have been freed. begunAt is when the last was begun.
 	spares  chan *request
 	begunAt time.Time
@@ -205,9 +206,23 @@ func (p *packer) add(s *span) {
 	p.filling.add(s)
 }
 
+// maxCarries has a request leave before a quarter of the ring has been written behind its first span.
+const maxCarries = 3
+
+// carryOver reports whether there is a request that may wait for the spans of one more pass.
+// A call costs the program as much as several hundred spans do, however few it has.
+func (p *packer) carryOver() bool {
+	if p.filling == nil || p.carries == maxCarries {
+		return false
+	}
+	p.carries++
+	p.outbox.noteFilling()
+	return true
+}
+
 func (p *packer) endRequest() {
 	if p.filling != nil {
 		p.outbox.put(p.filling)
-		p.filling = nil
+		p.filling, p.carries = nil, 0
 	}
 }

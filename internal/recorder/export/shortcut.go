@@ -1,10 +1,10 @@
 package export
 
 import (
+	"encoding/binary"
 	"slices"
 	"time"
 
-	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/recorder/proc"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
@@ -21,7 +21,9 @@ type shortcut struct {
 	markers *markers
 	writer  plainWriter
 
-	byParent map[record.IDs]*brood
+	// byParent has each brood under the key of its span. If two spans have one key, the mapper
+	// gets the markers of the later.
+	byParent map[uint64]*brood
 	// last is the brood that was added to last, or nil.
 	last *brood
 	// queue has the broods in the order in which they began. Some may have been emptied.
@@ -43,6 +45,8 @@ type brood struct {
 	children []child
 	records  []byte
 	instants int
+	// isTangled is false while the children are intervals of one thread, each after the last has ended.
+	isTangled bool
 	// size is what the brood counts for in shortcut.size.
 	size int
 }
@@ -76,28 +80,23 @@ func (b *brood) record(c *child) record.Marker { return b.records[c.from:c.to] }
 
 // add reports whether the shortcut has taken a marker. If not, it holds none of that
 // marker's span any more.
-func (s *shortcut) add(m record.Marker, id uint64, at ring.Position) bool {
-	parent := m.Parent()
+func (s *shortcut) add(m record.Marker, id uint64, at *ring.Position) bool {
 	kind := m.Kind()
-	if kind == record.KindFinish {
-		id = m.ID()
-	}
 	isWhole := kind == record.KindInstant || kind == record.KindInterval || kind == record.KindFinish
 	isPlain, isAsync := s.writer.classify(m)
-	if !isWhole || !isPlain || id == 0 || !parent.Span.IsValid() || !parent.Trace.IsValid() {
-		s.handOver(parent)
-		return false
+	b := s.last
+	if isWhole && isPlain && (b == nil || !m.IsUnder(&b.parent)) {
+		b = s.broodOf(m.Parent())
 	}
-	b := s.broodOf(&parent)
-	if b == nil || b.size+len(m) > maxBroodBytes {
-		s.handOver(parent)
+	if !isWhole || !isPlain || id == 0 || b == nil || b.size+len(m) > maxBroodBytes {
+		s.handOver(m.Parent())
 		return false
 	}
 
 	b.children = append(b.children, child{})
 	c := &b.children[len(b.children)-1] // Filling it in its place is quicker than copying it there.
 	c.start, c.end, c.thread = m.Time(), m.LastTime(), m.Thread()
-	c.id, c.position = id, at
+	c.id, c.position = id, *at
 	c.isInstant, c.isAsync = kind == record.KindInstant, isAsync
 	c.from = uint32(len(b.records))
 	b.records = append(b.records, m...)
@@ -106,30 +105,56 @@ func (s *shortcut) add(m record.Marker, id uint64, at ring.Position) bool {
 		b.instants++
 		s.instants++
 	}
+	b.isTangled = b.isTangled || !b.endsInARow()
 	b.lastAt = s.markers.now
 	b.size += childSize + len(m)
 	s.size += childSize + len(m)
 	return true
 }
 
-// broodOf returns a span's brood, which it begins if need be. It returns nil if the mapper
-// has the span's markers.
-func (s *shortcut) broodOf(parent *record.IDs) *brood {
-	if s.last != nil && s.last.parent == *parent {
-		return s.last
+// endsInARow reports whether the last child is an interval that follows the child before it.
+func (b *brood) endsInARow() bool {
+	n := len(b.children)
+	last := &b.children[n-1]
+	if last.isInstant || n == 1 {
+		return !last.isInstant
 	}
-	b := s.byParent[*parent]
-	if b == nil {
-		if s.markers.stream.HoldsUnder(parent.Trace, parent.Span) {
-			return nil
-		}
+	before := &b.children[n-2]
+	return before.thread == last.thread && before.end < last.start
+}
+
+// keyOf mixes in the trace, since made-up span ids may repeat from one trace to the next.
+func keyOf(ids *record.IDs) uint64 {
+	return binary.LittleEndian.Uint64(ids.Span[:]) + record.Mix(binary.LittleEndian.Uint64(ids.Trace[8:]))
+}
+
+// find returns a span's brood, or nil.
+func (s *shortcut) find(parent *record.IDs) *brood {
+	if b := s.byParent[keyOf(parent)]; b != nil && b.parent == *parent {
+		return b
+	}
+	return nil
+}
+
+// broodOf returns a span's brood, which it begins if need be. It returns nil if the mapper
+// has the span's markers, or is to get them.
+func (s *shortcut) broodOf(parent record.IDs) *brood {
+	key := keyOf(&parent)
+	b := s.byParent[key]
+	switch {
+	case b != nil && b.parent == parent:
+	case b != nil || !parent.Span.IsValid() || !parent.Trace.IsValid():
+		return nil
+	case s.markers.stream.HoldsUnderSpans() && s.markers.stream.HoldsUnder(parent.Trace, parent.Span):
+		return nil
+	default:
 		b = s.newBrood()
-		b.parent, b.firstAt = *parent, s.markers.now
+		b.parent, b.firstAt = parent, s.markers.now
 		if s.last != nil { // Requests are much alike, so this saves growing step by step.
 			b.children = slices.Grow(b.children, min(len(s.last.children), likelyChildren))
 			b.records = slices.Grow(b.records, min(len(s.last.records), likelyChildren*128))
 		}
-		s.byParent[*parent] = b
+		s.byParent[key] = b
 		s.queue = append(s.queue, b)
 	}
 	s.last = b
@@ -145,7 +170,18 @@ func (s *shortcut) newBrood() *brood {
 	b := s.spares[last]
 	s.spares[last], s.spares = nil, s.spares[:last]
 	s.sparesSize -= b.capacity()
+	if last >= 2 {
+		prefetch(s.spares[last-1], s.spares[last-2])
+	}
 	return b
+}
+
+// prefetch readies the two broods whose turns come next. They were last touched a second ago.
+// The lists of the second are found only once it has been fetched itself.
+func prefetch(first, second *brood) {
+	proc.Prefetch(first.records[:min(cap(first.records), likelyChildren*128)])
+	proc.Prefetch(first.children[:min(cap(first.children), likelyChildren)])
+	proc.PrefetchOne(second)
 }
 
 // recycle keeps an empty brood for its memory, unless the spares have as much as can be in use.
@@ -160,7 +196,7 @@ func (b *brood) capacity() int { return cap(b.children)*childSize + cap(b.record
 
 // handOver gives the markers of a span to the mapper.
 func (s *shortcut) handOver(parent record.IDs) {
-	b := s.byParent[parent]
+	b := s.find(&parent)
 	if b == nil {
 		return
 	}
@@ -175,11 +211,12 @@ func (s *shortcut) handOver(parent record.IDs) {
 
 // empty ends a brood, which stays in the queue until its turn. Its memory is for another.
 func (s *shortcut) empty(b *brood) {
-	delete(s.byParent, b.parent)
+	delete(s.byParent, keyOf(&b.parent))
 	s.last = nil
 	s.size -= b.size
 	s.instants -= b.instants
 	b.children, b.records, b.instants, b.size = b.children[:0], b.records[:0], 0, 0
+	b.isTangled = false
 }
 
 // addEvents gives a span that has ended the instants under it that lie in no interval, or
@@ -188,7 +225,7 @@ func (s *shortcut) addEvents(to *span, ids record.IDs, room int) {
 	if s.instants == 0 {
 		return
 	}
-	b := s.byParent[ids]
+	b := s.find(&ids)
 	if b == nil || b.instants == 0 {
 		return
 	}
@@ -206,10 +243,13 @@ func (s *shortcut) addEvents(to *span, ids record.IDs, room int) {
 // flush decides the broods that began by a time, and older ones while there are too many.
 func (s *shortcut) flush(due time.Time) {
 	decided := 0
-	for _, b := range s.queue {
+	for i, b := range s.queue {
 		isEarly := b.firstAt.After(due)
 		if len(b.children) > 0 && isEarly && s.size <= maxShortcutBytes {
 			break
+		}
+		if i+2 < len(s.queue) {
+			prefetch(s.queue[i+1], s.queue[i+2])
 		}
 		if len(b.children) > 0 {
 			s.decide(b, isEarly || !b.lastAt.After(due))
@@ -227,12 +267,12 @@ func (s *shortcut) flush(due time.Time) {
 // decide writes a brood's intervals, or else hands it over: if it is still growing, does
 // not nest neatly, or has instants that wait for their span.
 func (s *shortcut) decide(b *brood, isWhole bool) {
-	proc.Prefetch(b.records) // They were last touched a second ago.
-	if !isWhole || !s.writer.nest(b) || s.writer.hasLooseInstants() {
+	if !isWhole || b.isTangled && (!s.writer.nest(b) || s.writer.hasLooseInstants()) {
 		s.handOver(b.parent)
 		return
 	}
 	m := s.markers
-	s.writer.writeIntervals(b, &m.made, wire.Origin{Resource: m.resource}, &m.destination.packer)
+	m.made.Resource = m.resource
+	s.writer.writeIntervals(b, &m.made, &m.destination.packer)
 	s.empty(b)
 }

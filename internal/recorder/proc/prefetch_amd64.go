@@ -2,7 +2,15 @@
 
 package proc
 
-// Prefetch has the CPU fetch memory that is about to be used, while the goroutine goes on.
-//
+import "unsafe"
+
+// Prefetch has the CPU fetch a list that is about to be used, while the goroutine goes on.
+func Prefetch[T any](list []T) {
+	prefetch(unsafe.Pointer(unsafe.SliceData(list)), uintptr(len(list))*unsafe.Sizeof(list[0]))
+}
+
+// PrefetchOne is [Prefetch] for one value.
+func PrefetchOne[T any](value *T) { prefetch(unsafe.Pointer(value), unsafe.Sizeof(*value)) }
+
 //go:noescape
-func Prefetch(memory []byte)
+func prefetch(start unsafe.Pointer, size uintptr)

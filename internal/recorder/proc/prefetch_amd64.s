@@ -2,10 +2,10 @@
 
 #include "textflag.h"
 
-// func Prefetch(memory []byte)
-TEXT ·Prefetch(SB), NOSPLIT, $0-24
-	MOVQ memory_base+0(FP), AX
-	MOVQ memory_len+8(FP), BX
+// func prefetch(start unsafe.Pointer, size uintptr)
+TEXT ·prefetch(SB), NOSPLIT, $0-16
+	MOVQ start+0(FP), AX
+	MOVQ size+8(FP), BX
 	ADDQ AX, BX
 	JMP  test
 

@@ -3,4 +3,7 @@
 package proc
 
 // Prefetch does nothing in this build.
-func Prefetch([]byte) {}
+func Prefetch[T any]([]T) {}
+
+// PrefetchOne does nothing in this build.
+func PrefetchOne[T any](*T) {}

@@ -38,21 +38,16 @@ const (
 )
 
 // EntryOf returns the entry for a record at a place.
-func EntryOf(payload []byte, at Place) (e Entry) {
-	e.Read(payload, at)
-	return e
-}
-
-// Read is [EntryOf] into an entry that is zero, for a loop that cannot afford the copy.
-func (e *Entry) Read(payload []byte, at Place) {
+func EntryOf(payload []byte, at Place) Entry {
 	if KindOf(payload) != KindKept || len(payload) < keptPayload {
-		e.Payload, e.Place = payload, at
-		return
+		return Entry{Payload: payload, Place: at}
 	}
-	e.Payload = payload[keptPayload:]
-	e.Place = Place{le.Uint64(payload[keptSequence:]), le.Uint32(payload[keptOffset:])}
-	e.Kept, e.Incomplete = true, payload[keptFlags]&flagIncomplete != 0
-	e.Reason = keep.Reason(payload[keptFlags] >> reasonShift)
+	return Entry{
+		Payload: payload[keptPayload:],
+		Place:   Place{le.Uint64(payload[keptSequence:]), le.Uint32(payload[keptOffset:])},
+		Kept:    true, Incomplete: payload[keptFlags]&flagIncomplete != 0,
+		Reason: keep.Reason(payload[keptFlags] >> reasonShift),
+	}
 }
 
 // AppendKept appends a record of KindKept for the entry.
@@ -67,8 +62,8 @@ func (e *Entry) AppendKept(dst []byte) []byte {
 	return append(dst, e.Payload...)
 }
 
-// ID returns the id of a marker that has none of its own.
-func (e *Entry) ID(run uint64) uint64 { return PositionID(run, e.Sequence, e.Offset) }
+// ID returns the id of a marker at this place that has none of its own.
+func (p Place) ID(run uint64) uint64 { return PositionID(run, p.Sequence, p.Offset) }
 
 // Flagged returns the entry's span with the attributes that say how it was kept. If
 // there are any, the result is a copy.

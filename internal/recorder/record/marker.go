@@ -234,5 +234,14 @@ func (m Marker) Parent() IDs {
 	return IDs{trace.TraceID(ids), trace.SpanID(ids[16:])}
 }
 
+// IsUnder reports whether the marker was recorded under a span.
+func (m Marker) IsUnder(span *IDs) bool {
+	if m[markerFlags]&flagParent == 0 {
+		return false
+	}
+	ids := m[m.parentStart():]
+	return trace.SpanID(ids[16:]) == span.Span && trace.TraceID(ids) == span.Trace
+}
+
 // Sampled reports whether the marker is owed to the backend.
 func (m Marker) Sampled() bool { return m[markerFlags]&flagUnsampled == 0 }

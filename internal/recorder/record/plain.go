@@ -52,6 +52,12 @@ func (m Marker) Plain(out *Plain) bool {
 	}
 }
 
+// HasTexts reports whether the marker has any [Text]. One without is plain.
+func (m Marker) HasTexts() bool { return m[markerFlags]&^(flagParent|flagUnsampled) != 0 }
+
+// AfterHead returns the texts and the fields.
+func (m Marker) AfterHead() []byte { return m[m.textsStart():] }
+
 func cutText(b []byte) (text, rest []byte) {
 	end := 4 + le.Uint32(b)
 	return b[4:end], b[end:]

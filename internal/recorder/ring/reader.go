@@ -1,6 +1,7 @@
 package ring
 
 import (
+	"cmp"
 	"slices"
 	"sync/atomic"
 )
@@ -17,11 +18,13 @@ type Reader struct {
 	busy        atomic.Bool
 	overwritten Counter
 
-	// looks, copies and copied keep their memory from one call of Drain to the next.
-	looks  []look
-	copies []chunkCopy
-	copied []byte
-	joiner joiner
+	// These keep their memory from one call of Drain to the next. Each copy has a part
+	// of copied, of others and of spans.
+	looks         []look
+	copies        []chunkCopy
+	copied        []byte
+	others, spans []uint32
+	joiner        joiner
 	// visited is the record at hand.
 	visited Record
 }
@@ -40,9 +43,11 @@ type look struct {
 
 // A chunkCopy is what one call of Drain takes from a chunk.
 type chunkCopy struct {
-	// The call visits the spans in forSpans, and the other records in forOthers.
-	// Both are parts of Reader.copied, and they may overlap.
-	forOthers, forSpans recordList
+	data []byte
+	// start is the position of data's first byte.
+	start Position
+	// others and spans say where in data the records begin that the call visits.
+	others, spans []uint32
 }
 
 // Due signals when the ring is filling, or somebody waits for the reader.
@@ -79,11 +84,11 @@ func (r *Reader) Drain(visit func(*Record)) {
 	if r.buffer.blocking {
 		r.buffer.wakeWriters()
 	}
-	for _, c := range r.copies {
-		r.visitList(c.forOthers, 0, visit)
+	for i := range r.copies {
+		r.visitAt(&r.copies[i], r.copies[i].others, visit)
 	}
-	for _, c := range r.copies {
-		r.visitList(c.forSpans, spanBit, visit)
+	for i := range r.copies {
+		r.visitAt(&r.copies[i], r.copies[i].spans, visit)
 	}
 	r.overwritten.Add(r.joiner.expire())
 }
@@ -91,6 +96,7 @@ func (r *Reader) Drain(visit func(*Record)) {
 // copyUndrained fills r.copies, in the order in which the chunks were begun.
 func (r *Reader) copyUndrained() {
 	r.looks, r.copies, r.copied = r.looks[:0], r.copies[:0], r.copied[:0]
+	r.others, r.spans = r.others[:0], r.spans[:0]
 	chunks, oldest := r.buffer.chunks, 0
 	for i := range chunks {
 		c := &chunks[i]
@@ -106,7 +112,7 @@ func (r *Reader) copyUndrained() {
 		next := (oldest + i) % len(chunks)
 		r.copyChunk(&chunks[next], r.looks[next])
 	}
-	slices.SortFunc(r.copies, func(a, b chunkCopy) int { return bySequence(a.forSpans, b.forSpans) })
+	slices.SortFunc(r.copies, func(a, b chunkCopy) int { return cmp.Compare(a.start.Sequence, b.start.Sequence) })
 }
 
 // copyChunk copies the undrained records of a chunk, and marks them as drained.
@@ -127,27 +133,50 @@ func (r *Reader) copyChunk(c *chunk, before look) {
 	first := p.spansDrained.bytes()
 	start := len(r.copied)
 	r.copied = append(r.copied, c.body[first:end.bytes()]...)
-	copied := r.copied[start:]
-	between := func(from, until fillLevel) recordList {
-		return recordList{
-			data:  copied[from.bytes()-first : until.bytes()-first],
-			start: Position{Sequence: c.sequence, Offset: uint32(from.bytes()), home: c.index},
-		}
-	}
-	r.copies = append(r.copies, chunkCopy{between(p.othersDrained, end), between(p.spansDrained, spansEnd)})
+	r.addCopy(r.copied[start:], Position{Sequence: c.sequence, Offset: uint32(first), home: c.index},
+		p.othersDrained.bytes()-first, spansEnd.bytes()-first)
 	p.othersDrained = end
 	p.spansDrained = spansEnd
 }
 
-// visitList visits the spans of a list if wanted is spanBit, and its other records if it is zero.
-func (r *Reader) visitList(list recordList, wanted Class, visit func(*Record)) {
-	list.eachOf(spanBit, wanted, &r.visited, func(record *Record) {
+// addCopy lists the records of a copy: the spans up to one offset, and the others from
+// another on. The copy is still in the CPU's cache, which it will not be at their visit.
+func (r *Reader) addCopy(data []byte, start Position, othersFrom, spansUntil int) {
+	others, spans := r.others, r.spans
+	for at := 0; len(data)-at >= frameSize; {
+		frame := le.Uint32(data[at:])
+		length := int(frame >> 8)
+		if length == 0 || at+frameSize+length > len(data) { // Somebody has damaged the mapped file.
+			break
+		}
+		switch isSpan := Class(frame).isSpan(); {
+		case isSpan && at < spansUntil:
+			spans = append(spans, uint32(at))
+		case !isSpan && at >= othersFrom:
+			others = append(others, uint32(at))
+		}
+		at += frameSize + length
+	}
+	r.copies = append(r.copies, chunkCopy{data, start, others[len(r.others):], spans[len(r.spans):]})
+	r.others, r.spans = others, spans
+}
+
+// visitAt visits the records that begin at some offsets of a copy.
+func (r *Reader) visitAt(c *chunkCopy, offsets []uint32, visit func(*Record)) {
+	record := &r.visited
+	record.Sequence, record.home = c.start.Sequence, c.start.home
+	for _, at := range offsets {
+		frame := le.Uint32(c.data[at:])
+		end := at + frameSize + frame>>8
+		record.Payload = c.data[at+frameSize : end : end]
+		record.Offset = c.start.Offset + at
+		record.Class, record.counting = Class(frame), Class(frame)&countingBits
 		if record.Class.isFragment() {
 			r.visitIfWhole(record, visit)
 		} else {
 			visit(record)
 		}
-	})
+	}
 }
 
 func (r *Reader) visitIfWhole(fragment *Record, visit func(*Record)) {

@@ -111,12 +111,6 @@ type recordList struct {
 // each visits the records, fragments as they are. It stops at the first that is
 // cut off or has no length, and returns the number of bytes before that one.
 func (l recordList) each(visit func(Record)) int {
-	return l.eachOf(0, 0, new(Record), func(r *Record) { visit(*r) })
-}
-
-// eachOf is each for the records whose class, under a mask, has the wanted bits. It fills in
-// one Record again and again, since copying that from call to call would be much of a drain's cost.
-func (l *recordList) eachOf(mask, wanted Class, record *Record, visit func(*Record)) int {
 	position := l.start
 	read := 0
 	for len(l.data)-read >= frameSize {
@@ -132,13 +126,8 @@ func (l *recordList) eachOf(mask, wanted Class, record *Record, visit func(*Reco
 		if length == 0 || end > len(l.data) {
 			break
 		}
-		if class&mask == wanted {
-			record.Payload = l.data[read+frameSize : end : end]
-			position.counting = class & countingBits
-			record.Position = position
-			record.Class, record.Acks = class, l.acks.at(position.Offset)
-			visit(record)
-		}
+		position.counting = class & countingBits
+		visit(Record{l.data[read+frameSize : end : end], position, class, l.acks.at(position.Offset)})
 		position.Offset += uint32(end - read)
 		read = end
 	}
