@@ -103,7 +103,7 @@ func lookUpSpan(ctx context.Context) (own *span, other trace.Span) {
 		return own, nil
 	}
 	if observed, ok := found.(*observedSpan); ok {
-		return observed.span, nil
+		return &observed.span, nil
 	}
 	other, _ = found.(trace.Span)
 	return nil, other

@@ -36,8 +36,11 @@ func (t *markerType) begin(
 	if !t.category.Enabled() {
 		return openInterval{}
 	}
-	var head record.MarkerHead
 	own, other := spanIn(ctx)
+	if own != nil && own.flags.IsSampled() {
+		return t.beginUnder(own, fields)
+	}
+	var head record.MarkerHead
 	r := place(own, other, nil, &head)
 	if r == nil {
 		return openInterval{}
@@ -45,6 +48,17 @@ func (t *markerType) begin(
 	now := clock.Now()
 	head.Type, head.Time, head.Thread = t.number, now.Unix(), proc.Goroutine()
 	return t.open(r.openSlot(now), &head, nil, fields)
+}
+
+// beginUnder begins the commonest interval: one without options, under a sampled span of a recorder.
+func (t *markerType) beginUnder(parent *span, fields payload.Value) openInterval {
+	r, now := parent.tracer.recorder, clock.Now()
+	o := r.openSlot(now)
+	size := record.BeginSize + t.plan.Size(fields)
+	begin := slices.Grow(o.Record, size)[:size]
+	record.PutBegin((*[record.BeginSize]byte)(begin), t.number, now.Unix(), proc.Goroutine(), o.newID(), &parent.ids)
+	o.Record = t.putFields(r, begin, record.BeginSize, fields)
+	return t.show(o)
 }
 
 func (t *markerType) beginDrafted(
@@ -59,23 +73,26 @@ func (t *markerType) beginDrafted(
 	return t.open(r.openSlot(d.now), &d.head, &d.texts, fields)
 }
 
-// open keeps the interval in a slot, where no wrap reaches it. A copy in the
-// ring tells the export that the markers which follow may lie in it.
+// open keeps the interval in a slot, where no wrap reaches it.
 func (t *markerType) open(o *slot, head *record.MarkerHead, texts *record.Texts, fields payload.Value) openInterval {
-	r := o.recorder
 	head.Kind, head.ID = record.KindBegin, o.newID()
-	o.Record = t.encode(r, o.Record, head, texts, fields)
+	o.Record = t.encode(o.recorder, o.Record, head, texts, fields)
+	open := t.show(o)
+	if head.Unsampled { // The keeper reads only the ring. Nobody else has the handle yet, so the record stays.
+		o.recorder.buffer.Write(ring.UnsampledNote, o.Record)
+	}
+	return open
+}
+
+// show makes the begin in a slot visible, and unlocks the slot.
+func (t *markerType) show(o *slot) openInterval {
+	r := o.recorder
+	if !r.hasIntervals.Load() {
+		r.hasIntervals.Store(true)
+	}
 	r.buffer.Show(&o.Slot)
 	open := openInterval{markerType: t, slot: o, detail: int64(o.generation())}
 	o.Unlock()
-	class := ring.Note
-	if head.Unsampled {
-		class = ring.UnsampledNote
-	}
-	// Nobody else has the handle yet, so the record does not change.
-	if !r.buffer.TryWrite(class, o.Record) {
-		r.buffer.Write(class, o.Record)
-	}
 	return open
 }
 

@@ -58,7 +58,7 @@ func (r *Recorder) newMirroredSpan(source sdktrace.ReadOnlySpan, goroutine int64
 // openSlot gives the span an empty slot, and returns it locked.
 func (s *mirroredSpan) openSlot() *slot {
 	now := clock.Now()
-	o := s.recorder.openSlot(now)
+	o := s.recorder.openSpanSlot(now)
 	s.slot, s.generation, s.since = o, o.generation(), now.Monotonic
 	return o
 }

@@ -17,17 +17,47 @@ import (
 // program see it. What they write goes to the span, and what they read is
 // decoded from its record.
 type observedSpan struct {
-	*span
+	span
 	// The span's own methods are one level higher than those of Blank, so they win.
 	sdkspan.Blank
 
-	parent trace.SpanContextConfig
-	// ended is what processors get in OnEnd. It is filled in with the slot locked, before the
-	// slot's generation ends.
+	// These are the parent's, unless ended has a KnownParent. Its trace and state are the span's own.
+	parentID       trace.SpanID
+	parentFlags    trace.TraceFlags
+	isParentRemote bool
+	// ended is what processors get in OnEnd. But for its KnownParent, it is filled in with the
+	// slot locked, before the slot's generation ends.
 	ended sdkspan.View
 }
 
 var _ sdktrace.ReadWriteSpan = (*observedSpan)(nil)
+
+// newObservedSpan returns a span that is yet to be opened. Its parent is own, other or none.
+func newObservedSpan(begin *start, own *span, other trace.Span) *observedSpan {
+	s := &observedSpan{
+		Blank: sdkspan.NewBlank(), parentID: begin.Parent, parentFlags: begin.ParentFlags, isParentRemote: begin.Remote,
+	}
+	s.observed = s
+	if begin.isParentOdd && own != nil {
+		s.ended.KnownParent = new(own.SpanContext())
+	} else if begin.isParentOdd && other != nil {
+		s.ended.KnownParent = new(other.SpanContext())
+	}
+	return s
+}
+
+func (s *observedSpan) Parent() trace.SpanContext {
+	switch {
+	case s.ended.KnownParent != nil:
+		return *s.ended.KnownParent
+	case !s.parentID.IsValid():
+		return trace.SpanContext{}
+	}
+	parent := trace.SpanContextConfig{}
+	s.describe(&parent)
+	parent.SpanID, parent.TraceFlags, parent.Remote = s.parentID, s.parentFlags, s.isParentRemote
+	return trace.NewSpanContext(parent)
+}
 
 // view returns the span as it is now.
 func (s *observedSpan) view() *sdkspan.View {
@@ -72,7 +102,6 @@ func (o *slot) takeLastEdits() {
 }
 
 func (s *observedSpan) Name() string                                { return s.view().Name() }
-func (s *observedSpan) Parent() trace.SpanContext                   { return trace.NewSpanContext(s.parent) }
 func (s *observedSpan) SpanKind() trace.SpanKind                    { return s.view().SpanKind() }
 func (s *observedSpan) StartTime() time.Time                        { return s.view().StartTime() }
 func (s *observedSpan) EndTime() time.Time                          { return s.view().EndTime() }

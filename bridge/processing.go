@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"go.opentelemetry.io/otel"
-	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/recorder/export/sdkspan"
@@ -19,21 +18,10 @@ import (
 // leaves it.
 
 // announce tells the processors that the span has started.
-func (s *span) announce(ctx context.Context, processors []*processor, own *span, other trace.Span) {
-	observed := &observedSpan{span: s, Blank: sdkspan.NewBlank()}
-	s.observed = observed
-	if own != nil {
-		own.describe(&observed.parent)
-	} else if other != nil {
-		sc := other.SpanContext()
-		observed.parent = trace.SpanContextConfig{
-			TraceID: sc.TraceID(), SpanID: sc.SpanID(), TraceFlags: sc.TraceFlags(),
-			TraceState: sc.TraceState(), Remote: sc.IsRemote(),
-		}
-	}
+func (s *observedSpan) announce(ctx context.Context, processors []*processor) {
 	reachedAll := true
 	for _, p := range processors {
-		reachedAll = p.onStart(ctx, observed) && reachedAll
+		reachedAll = p.onStart(ctx, s) && reachedAll
 	}
 
 	o := s.lock()
@@ -52,7 +40,7 @@ func (s *span) announce(ctx context.Context, processors []*processor, own *span,
 // abandon ends a span that started too late for a processor's OnStart, and stores nothing.
 func (s *span) abandon(o *slot) {
 	o.settle()
-	s.endedView(o.Record)
+	s.endedView(o)
 	if s.flags.IsSampled() {
 		o.recorder.buffer.Drop(ring.Span)
 	}
@@ -63,15 +51,15 @@ func (s *span) abandon(o *slot) {
 // closeObserved gives the processors a span that has ended, and then closes its slot.
 func (s *span) closeObserved(o *slot, class ring.Class, processors []*processor) {
 	r := o.recorder
-	view := s.endedView(o.Record)
+	view := s.endedView(o)
 	o.endGeneration()
 	o.Unlock()
 
 	var reachedAll, handedOn bool
 	defer func() { // A processor may panic.
 		o.Lock()
-		if edited := o.edits.Apply(view, o.Record); edited != nil {
-			o.Record, o.isStale = edited, true
+		if !view.StillShows(&o.parts.Parts) {
+			o.applyEdits(view)
 		}
 		if handedOn && class == ring.Span {
 			record.Span(o.Record).SetHandedOn()
@@ -85,6 +73,13 @@ func (s *span) closeObserved(o *slot, class ring.Class, processors []*processor)
 		o.close(class)
 	}()
 	reachedAll, handedOn = endInAll(processors, view)
+}
+
+// applyEdits rewrites the record of an ended span with what processors have changed in its view.
+func (o *slot) applyEdits(view *sdkspan.View) {
+	if edited := o.edits.Apply(view, o.Record); edited != nil {
+		o.Record, o.isStale = edited, true
+	}
 }
 
 // endInAll calls OnEnd of the processors. It reports whether the span reached them all,
@@ -103,19 +98,24 @@ func endInAll(processors []*processor, view *sdkspan.View) (reachedAll, handedOn
 func (s *span) viewOf(r record.Span) *sdkspan.View {
 	view := sdkspan.NewView(r.Message(), &s.tracer.origin, sdkspan.FamilyOf(r))
 	if s.observed != nil {
-		view.KnownParent = &s.observed.parent
+		view.KnownParent = s.observed.ended.KnownParent
 	}
 	return view
 }
 
 // endedView is [span.viewOf] for the span's last record. From then on, the span shows that.
-func (s *span) endedView(r record.Span) *sdkspan.View {
+func (s *span) endedView(o *slot) *sdkspan.View {
+	r := record.Span(o.Record)
 	if s.observed == nil {
 		return s.viewOf(r)
 	}
 	view := &s.observed.ended
-	view.Show(r.Message(), &s.tracer.origin, sdkspan.FamilyOf(r))
-	view.KnownParent = &s.observed.parent
+	if o.parts.areWhole && o.counts.Events+o.counts.Links == 0 {
+		o.parts.Code = o.status
+		view.ShowParts(r, &s.tracer.origin, &o.parts.Parts)
+	} else {
+		view.Show(r.Message(), &s.tracer.origin, sdkspan.FamilyOf(r))
+	}
 	return view
 }
 

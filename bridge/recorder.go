@@ -35,6 +35,8 @@ type Recorder struct {
 	file   *rundir.File
 	// unprocessed is as in [export.Config].
 	unprocessed ring.Counter
+	// hasIntervals is as in [export.Config].
+	hasIntervals atomic.Bool
 	// redactsFields says that some marker type has a field that the recorder hides.
 	redactsFields atomic.Bool
 	// strandsMarkers says that spans leave by a processor, and markers by no way.
@@ -84,6 +86,7 @@ func New(options ...Option) (*Recorder, error) {
 	if c.exports() {
 		c.export.Buffer, c.export.Dictionary, c.export.Resource = r.buffer, r.dictionary, c.resource
 		c.export.Unprocessed, c.export.Leftovers = &r.unprocessed, r.leftovers()
+		c.export.HasIntervals = &r.hasIntervals
 		if r.export, err = export.Start(c.export); err != nil {
 			return nil, fmt.Errorf("spanmark: %w", errors.Join(err, r.releaseFile()))
 		}

@@ -47,6 +47,7 @@ type slot struct {
 	refused bool
 	// starting says that processors have yet to see the span start. Until then it is not shown.
 	starting bool
+	parts    keptParts
 	// view is the open span as processors see it, or nil if it has changed since they looked.
 	view *sdkspan.View
 	// lent has the views that processors got while the span was starting, and may have edited.
@@ -64,9 +65,15 @@ func (r *Recorder) openSlot(now clock.Reading) *slot {
 		o = &slot{recorder: r, random: rand.Uint64(), edits: r.newEditor()}
 	}
 	o.Lock()
-	o.epoch, o.counts, o.status = now.Epoch, record.SpanCounts{}, codes.Unset
+	o.epoch, o.Since = now.Epoch, now.Monotonic
+	return o
+}
+
+// openSpanSlot is [Recorder.openSlot] for a span.
+func (r *Recorder) openSpanSlot(now clock.Reading) *slot {
+	o := r.openSlot(now)
+	o.counts, o.status = record.SpanCounts{}, codes.Unset
 	o.isOverLimit, o.starting, o.settledSize = false, false, 0
-	o.Since = now.Monotonic
 	o.index.Reset()
 	return o
 }
@@ -175,6 +182,9 @@ func (o *slot) release() {
 	if o.view != nil {
 		o.view = nil
 	}
+	if o.parts.isInUse {
+		o.parts.release()
+	}
 	if o.isStale {
 		o.isStale = false
 		r.buffer.Discard(&o.Slot)
@@ -197,6 +207,7 @@ func (o *slot) settle() {
 	o.Record, o.settledSize = append(o.Record[:0], t.spare...), len(t.spare)
 	settlers.Put(t)
 	o.index.Rebuild(o.Record)
+	o.parts.areWhole = false
 }
 
 func (r *Recorder) countLimits() record.SpanCounts {
@@ -226,6 +237,9 @@ func (o *slot) addName(name string) {
 		o.Record = wire.AppendText(o.Record, wire.SpanName, o.fit(name))
 	}
 	o.index.NoteName(o.Record, start)
+	if o.parts.areWhole {
+		o.parts.setName(name, o.Record[start:])
+	}
 }
 
 // fit cuts a name or a status description to the room that the record has left.
@@ -259,6 +273,9 @@ func (o *slot) addAttributes(attrs []attribute.KeyValue) {
 		size, usual := wire.AppendUsualAttributes(o.Record, attrs, &o.index.Seen, maxLength, maxSize)
 		o.Record = o.Record[:size]
 		o.count(&o.counts.Attributes, usual, r.config.limits.AttributeCountLimit)
+		if o.parts.areWhole {
+			o.parts.Attributes = append(o.parts.Attributes, attrs[:usual]...)
+		}
 		if attrs = attrs[usual:]; len(attrs) == 0 {
 			return
 		}
@@ -280,8 +297,12 @@ func (o *slot) addAttribute(kv *attribute.KeyValue) {
 		grown = wire.AppendAttribute(o.Record, wire.SpanAttribute, kv, limits)
 		key = fields.ValidText(key)
 	}
-	if o.grow(grown, wire.SpanDroppedAttributes) && o.index.NoteAttribute(o.Record, start, key) {
+	isNew := o.grow(grown, wire.SpanDroppedAttributes) && o.index.NoteAttribute(o.Record, start, key)
+	if isNew {
 		o.count(&o.counts.Attributes, 1, l.AttributeCountLimit)
+	}
+	if o.parts.areWhole {
+		o.parts.setAttribute(kv, isNew, l.AttributeValueLengthLimit)
 	}
 }
 

@@ -86,6 +86,7 @@ func (s *span) SetStatus(code codes.Code, description string) {
 		start := len(o.Record)
 		o.Record, o.status = wire.AppendStatus(o.Record, code, o.fit(description)), code
 		o.index.NoteStatus(o.Record, start)
+		o.parts.areWhole = o.parts.areWhole && description == ""
 	}
 	o.show()
 }

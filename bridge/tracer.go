@@ -33,6 +33,11 @@ var _ trace.Tracer = (*tracer)(nil)
 type start struct {
 	record.SpanHead
 	spanoption.Start
+	ids record.IDs
+	// state is nil if it is empty.
+	state *trace.TraceState
+	// isParentOdd says that the parent is not valid, or may have another state than the span.
+	isParentOdd bool
 	// fromSampler are the attributes that the sampler adds.
 	fromSampler []attribute.KeyValue
 	// isForced says that the span is sampled without asking.
@@ -53,7 +58,6 @@ func (t *tracer) Start(
 
 func (t *tracer) start(ctx context.Context, name string, begin *start) (context.Context, trace.Span) {
 	r, c := t.recorder, &t.recorder.config
-	s := &span{tracer: t}
 	processors := r.provider.processors()
 	own, other := spanIn(ctx)
 	if own != nil && (len(processors) > 0 || c.hasExporter) {
@@ -62,76 +66,85 @@ func (t *tracer) start(ctx context.Context, name string, begin *start) (context.
 	if begin.Config.NewRoot() {
 		own, other = nil, nil
 	}
-	s.inherit(own, other, &begin.SpanHead)
+	begin.inherit(own, other)
+	isRecorded := begin.decide(ctx, c, name) || c.flight != nil
 
-	switch {
-	case !s.decide(ctx, name, begin) && c.flight == nil:
-		s.identify(nil)
-	case len(processors) == 0:
+	var s *span
+	if isRecorded && len(processors) > 0 {
+		s = &newObservedSpan(begin, own, other).span
+	} else {
+		s = new(span)
+	}
+	s.tracer, s.state, s.flags = t, begin.state, begin.Flags
+	s.ids.Trace, s.ids.Span = begin.ids.Trace, begin.ids.Span
+	if isRecorded {
 		s.open(name, begin).show()
-	default:
-		o := s.open(name, begin)
-		o.starting = true
-		o.show()
-		s.announce(ctx, processors, own, other)
+	} else {
+		s.identify(nil)
+	}
+	if s.observed != nil {
+		s.observed.announce(ctx, processors)
 	}
 	return s.under(ctx), s.asSeen()
 }
 
 // inherit takes the trace, its flags and its state from the parent.
-func (s *span) inherit(own *span, other trace.Span, head *record.SpanHead) {
+func (b *start) inherit(own *span, other trace.Span) {
 	switch {
 	case own != nil:
-		s.ids.Trace, head.Parent, head.ParentFlags, s.state = own.ids.Trace, own.ids.Span, own.flags, own.state
+		b.ids.Trace, b.Parent, b.ParentFlags, b.state = own.ids.Trace, own.ids.Span, own.flags, own.state
 	case other != nil:
 		sc := other.SpanContext()
-		s.ids.Trace = sc.TraceID()
-		head.Parent = sc.SpanID()
-		head.ParentFlags = sc.TraceFlags()
-		head.Remote = sc.IsRemote()
-		s.setState(sc.TraceState())
+		b.ids.Trace = sc.TraceID()
+		b.Parent = sc.SpanID()
+		b.ParentFlags = sc.TraceFlags()
+		b.Remote = sc.IsRemote()
+		b.setState(sc.TraceState())
+	default:
+		return
 	}
+	b.isParentOdd = b.Parent == trace.SpanID{} || b.ids.Trace == trace.TraceID{}
 }
 
-func (s *span) setState(state trace.TraceState) {
-	if s.state = nil; state.Len() > 0 {
-		s.state = new(state)
+func (b *start) setState(state trace.TraceState) {
+	if b.state = nil; state.Len() > 0 {
+		b.state = new(state)
 	}
 }
 
 // decide completes the trace id, and reports whether the sampler wants the span recorded.
-func (s *span) decide(ctx context.Context, name string, begin *start) bool {
-	c := &s.tracer.recorder.config
-	if begin.Config.NewRoot() && (c.sampler != nil || c.ids != nil) {
+func (b *start) decide(ctx context.Context, c *config, name string) bool {
+	if b.Config.NewRoot() && (c.sampler != nil || c.ids != nil) {
 		ctx = trace.ContextWithSpanContext(ctx, trace.SpanContext{})
 	}
-	hasTrace := s.ids.Trace != trace.TraceID{}
+	hasTrace := b.ids.Trace != trace.TraceID{}
 	switch {
 	case c.ids != nil && hasTrace:
-		s.ids.Span = c.ids.NewSpanID(ctx, s.ids.Trace)
+		b.ids.Span = c.ids.NewSpanID(ctx, b.ids.Trace)
 	case c.ids != nil:
-		s.ids.Trace, s.ids.Span = c.ids.NewIDs(ctx)
+		b.ids.Trace, b.ids.Span = c.ids.NewIDs(ctx)
 	case !hasTrace:
-		binary.LittleEndian.PutUint64(s.ids.Trace[:], max(rand.Uint64(), 1))
-		binary.LittleEndian.PutUint64(s.ids.Trace[8:], rand.Uint64())
+		binary.LittleEndian.PutUint64(b.ids.Trace[:], max(rand.Uint64(), 1))
+		binary.LittleEndian.PutUint64(b.ids.Trace[8:], rand.Uint64())
 	}
 
 	decision := sdktrace.RecordAndSample
 	switch {
-	case begin.isForced:
-	case c.samplerFollowsParent && hasTrace && begin.Parent != (trace.SpanID{}):
-		if !begin.ParentFlags.IsSampled() {
+	case b.isForced:
+	case c.samplerFollowsParent && hasTrace && b.Parent != (trace.SpanID{}):
+		if !b.ParentFlags.IsSampled() {
 			decision = sdktrace.Drop
 		}
 	case c.sampler != nil:
 		result := c.sampler.ShouldSample(sdktrace.SamplingParameters{
-			ParentContext: ctx, TraceID: s.ids.Trace, Name: name,
-			Kind: begin.Config.SpanKind(), Attributes: begin.Config.Attributes(), Links: begin.Config.Links(),
+			ParentContext: ctx, TraceID: b.ids.Trace, Name: name,
+			Kind: b.Config.SpanKind(), Attributes: b.Config.Attributes(), Links: b.Config.Links(),
 		})
-		decision, begin.fromSampler = result.Decision, result.Attributes
-		s.setState(result.Tracestate)
+		decision, b.fromSampler = result.Decision, result.Attributes
+		b.isParentOdd = b.isParentOdd || b.state != nil || result.Tracestate.Len() > 0
+		b.setState(result.Tracestate)
 	}
-	s.flags = begin.ParentFlags.WithSampled(decision == sdktrace.RecordAndSample)
+	b.Flags = b.ParentFlags.WithSampled(decision == sdktrace.RecordAndSample)
 	return decision == sdktrace.RecordAndSample || decision == sdktrace.RecordOnly
 }
 
@@ -149,18 +162,23 @@ func (s *span) identify(from *slot) {
 // open starts the span's record, and returns its slot, locked.
 func (s *span) open(name string, begin *start) *slot {
 	now, head := clock.Now(), &begin.SpanHead
-	head.Start, head.Goroutine, head.Flags, head.Scope = now.Unix(), proc.Goroutine(), s.flags, s.tracer.number
+	head.Start, head.Goroutine, head.Scope = now.Unix(), proc.Goroutine(), s.tracer.number
 	head.Kind = trace.ValidateSpanKind(begin.Config.SpanKind())
 	if at := begin.Config.Timestamp(); !at.IsZero() {
 		head.Start = at.UnixNano()
 	}
-	o := s.tracer.recorder.openSlot(now)
+	o := s.tracer.recorder.openSpanSlot(now)
 	s.slot, s.generation = o, o.generation()
+	if s.observed != nil {
+		o.starting = true
+		o.parts.begin()
+	}
 	s.identify(o)
 	o.Record = record.StartSpan(o.Record, &s.ids, head)
 	o.addName(name)
 	if s.state != nil {
 		o.Record = wire.AppendText(o.Record, wire.SpanTraceState, s.state.String())
+		o.parts.areWhole = false
 	}
 	for _, link := range begin.Config.Links() {
 		o.addLink(link)

@@ -27,7 +27,7 @@ func forBulk(standard http.RoundTripper) *http.Transport {
 		if err != nil {
 			return nil, err
 		}
-		return &bulkConn{Conn: conn}, nil
+		return bulkConn{conn}, nil
 	}
 	return transport
 }
@@ -38,23 +38,20 @@ type transportOwner struct {
 	transport *http.Transport
 }
 
-// Stop also closes the connections, each of which would hold its buffer for 90 seconds more.
+// Stop also closes the connections, which would stay open for 90 seconds more.
 func (o transportOwner) Stop(ctx context.Context) error {
 	defer o.transport.CloseIdleConnections()
 	return o.Client.Stop(ctx)
 }
 
-// A bulkConn sends a body in larger writes than package io does. Each costs a system call, and wakes the receiver.
-type bulkConn struct {
-	net.Conn
-	// buffer is nil until the first body. A transport writes to a connection from one goroutine.
-	buffer []byte
-}
+// A bulkConn has a body write itself. Package http would copy it through a small buffer, and each
+// write of that costs a system call, and wakes the receiver.
+type bulkConn struct{ net.Conn }
 
-func (c *bulkConn) ReadFrom(body io.Reader) (int64, error) {
-	if c.buffer == nil {
-		c.buffer = make([]byte, 256<<10)
+func (c bulkConn) ReadFrom(body io.Reader) (int64, error) {
+	// The limit is the request's length, which is that of the body.
+	if limited, ok := body.(*io.LimitedReader); ok {
+		body = limited.R
 	}
-	// As a plain Writer, the connection cannot put its own ReadFrom, and buffer, in the place of this one.
-	return io.CopyBuffer(struct{ io.Writer }{c.Conn}, body, c.buffer)
+	return io.Copy(c.Conn, body)
 }

@@ -80,7 +80,7 @@ func (b *owedBatch) addRecords(records []ring.Position, span []byte) {
 }
 
 func (b *owedBatch) add(span *owed.Span) error {
-	b.spans.Add(span.Origin, span.Message, nil)
+	b.spans.Add(&span.Origin, span.Message, nil)
 	for _, scope := range span.EventScopes {
 		b.spans.AddScope(wire.Origin{Resource: span.Resource, Scope: scope})
 	}

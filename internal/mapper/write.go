@@ -38,7 +38,7 @@ func (x *Encoded) reset() {
 
 // AddTo adds the span to a request, with the scopes of its events.
 func (s *Span) AddTo(request *wire.Gatherer) {
-	request.Add(s.Origin, s.Fields, nil)
+	request.Add(&s.Origin, s.Fields, nil)
 	for _, scope := range s.EventScopes {
 		request.AddScope(wire.Origin{Resource: s.Resource, Scope: scope})
 	}

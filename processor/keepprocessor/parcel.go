@@ -94,7 +94,7 @@ func (p *packer) add(span heldSpan, reason keep.Reason) {
 }
 
 func (o *openParcel) gather(from *origin, span []byte) {
-	o.gatherer.Add(wire.Origin{Resource: from.resource, Scope: from.scope}, span, nil)
+	o.gatherer.Add(&wire.Origin{Resource: from.resource, Scope: from.scope}, span, nil)
 	hasSchemas := from.schemas == o.lastOrigin.schemas && from.resource == o.lastOrigin.resource
 	if from.schemas != "" && !hasSchemas {
 		o.lastOrigin = *from

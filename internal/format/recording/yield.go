@@ -72,7 +72,7 @@ func (y *yielder) send(spans []placedSpan) {
 	}
 	var request wire.Gatherer
 	for _, s := range spans {
-		request.Add(s.origin, s.span.Message(), nil)
+		request.Add(&s.origin, s.span.Message(), nil)
 	}
 	switch td, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(request.AppendRequest(nil)); {
 	case err == nil:

@@ -54,7 +54,7 @@ func TestDecodeAgreesWithPdataOnPlainAndNearlyPlainSpans(t *testing.T) {
 				span = wire.AppendAttributes(span, wire.SpanAttribute, attrs, wire.NoLimits)
 			}
 			var request wire.Gatherer
-			request.Add(wire.Origin{}, span, nil)
+			request.Add(&wire.Origin{}, span, nil)
 			decodesAsPdata(t, request.AppendRequest(nil))
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"sync"
 
@@ -27,8 +28,9 @@ type body struct {
 
 	// mu guards the rest, since a transport may read after the call has returned.
 	mu sync.Mutex
-	// parts is nil once the call has returned.
-	parts [][]byte
+	// parts is nil once the call has returned, and scratch is then another call's.
+	parts   [][]byte
+	scratch *scratch
 	// hasPassed says that the body has gone into an HTTP request as it is.
 	hasPassed bool
 }
@@ -37,8 +39,9 @@ type bodyKey struct{}
 
 // scratch is the memory of one call.
 type scratch struct {
-	parts  [][]byte
-	joined []byte
+	// unwritten is a copy of parts, for a write to use up.
+	parts, unwritten [][]byte
+	joined           []byte
 }
 
 var scratches = sync.Pool{New: func() any { return new(scratch) }}
@@ -56,7 +59,7 @@ func SendGathered(ctx context.Context, client otlptrace.Client, spans *wire.Gath
 
 	known, _ := client.(*Client)
 	if known != nil && size <= known.largestPassed.Load() {
-		b := &body{size: size, isWithheld: true, parts: s.parts}
+		b := &body{size: size, isWithheld: true, parts: s.parts, scratch: s}
 		err := client.UploadTraces(context.WithValue(ctx, bodyKey{}, b), nil)
 		if b.end() || err != nil {
 			return err
@@ -113,23 +116,55 @@ type bodyReader struct {
 
 var errCallOver = errors.New("the export is over")
 
+// check returns nil if there is more to read. The caller holds r.mu.
+func (r *bodyReader) check() error {
+	switch {
+	case r.read == r.size:
+		return io.EOF
+	case r.parts == nil:
+		return errCallOver
+	}
+	return nil
+}
+
+func (r *bodyReader) advance(n int) {
+	r.read += int64(n)
+	r.offset += n
+	for r.part < len(r.parts) && r.offset >= len(r.parts[r.part]) {
+		r.offset -= len(r.parts[r.part])
+		r.part++
+	}
+}
+
 func (r *bodyReader) Read(p []byte) (n int, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch {
-	case r.read == r.size:
-		return 0, io.EOF
-	case r.parts == nil:
-		return 0, errCallOver
+	if err := r.check(); err != nil {
+		return 0, err
 	}
 	for n < len(p) && r.part < len(r.parts) {
 		copied := copy(p[n:], r.parts[r.part][r.offset:])
 		n += copied
-		r.offset += copied
-		if r.offset == len(r.parts[r.part]) {
-			r.part, r.offset = r.part+1, 0
-		}
+		r.advance(copied)
 	}
-	r.read += int64(n)
 	return n, nil
+}
+
+// WriteTo lets a socket take the parts from where they lie. The end of the call waits for the
+// write, which the transport ends by closing the connection.
+func (r *bodyReader) WriteTo(w io.Writer) (int64, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err := r.check(); errors.Is(err, io.EOF) {
+		return 0, nil
+	} else if err != nil {
+		return 0, err
+	}
+	r.scratch.unwritten = append(r.scratch.unwritten[:0], r.parts[r.part:]...)
+	rest := net.Buffers(r.scratch.unwritten)
+	defer clear(rest)
+	rest[0] = rest[0][r.offset:]
+	n, err := rest.WriteTo(w)
+	r.advance(int(n))
+	return n, err
 }

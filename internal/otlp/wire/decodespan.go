@@ -113,6 +113,26 @@ func (s *Span) Decode(message []byte) error {
 	return d.err()
 }
 
+// Parts are what a span has besides its head, if it has no [Extras].
+type Parts struct {
+	Name string
+	// Attributes have no list, map or bytes for a value.
+	Attributes []attribute.KeyValue
+	Code       codes.Code
+}
+
+// Assemble is [Span.Decode] for a recorder's message whose parts are known. It reads only the
+// head, and keeps none of the message's memory.
+func (s *Span) Assemble(message []byte, parent trace.SpanID, parts *Parts) {
+	s.cutHead(message)
+	s.Parent, s.Name, s.code = parent, parts.Name, uint8(parts.Code)
+	if len(parts.Attributes) > 0 {
+		own := make([]attribute.KeyValue, len(parts.Attributes))
+		copy(own, parts.Attributes) // The compiler joins these two steps, which is quicker than slices.Clone.
+		s.Attributes = own
+	}
+}
+
 // These are the offsets of the values that a recorder's spans begin with. Recordings rely on them.
 const (
 	HeadTraceID = 2

@@ -56,12 +56,20 @@ type run struct{ start, end int }
 const maxHead = 1 + binary.MaxVarintLen32
 
 // Add appends a Span message, followed by more of its fields.
-func (g *Gatherer) Add(origin Origin, span, more []byte) {
+func (g *Gatherer) Add(origin *Origin, span, more []byte) {
 	group := g.group(origin)
 	start := len(g.spans)
-	g.spans = appendHeadOf(g.spans, GroupItem, len(span)+len(more))
-	g.spans = append(g.spans, span...)
-	g.spans = append(g.spans, more...)
+	if size := len(span) + len(more); size >= 1<<7 && size < 1<<14 { // This is the usual one.
+		g.spans = append(g.spans, byte(GroupItem), byte(size)|0x80, byte(size>>7))
+	} else {
+		g.spans = appendHeadOf(g.spans, GroupItem, size)
+	}
+	if len(span) > 0 {
+		g.spans = append(g.spans, span...)
+	}
+	if len(more) > 0 {
+		g.spans = append(g.spans, more...)
+	}
 	g.count++
 
 	group.size += len(g.spans) - start
@@ -73,9 +81,9 @@ func (g *Gatherer) Add(origin Origin, span, more []byte) {
 }
 
 // AddScope makes sure that the request has a scope, even without spans.
-func (g *Gatherer) AddScope(origin Origin) { g.group(origin) }
+func (g *Gatherer) AddScope(origin Origin) { g.group(&origin) }
 
-func (g *Gatherer) group(origin Origin) *scopeGroup {
+func (g *Gatherer) group(origin *Origin) *scopeGroup {
 	for _, group := range &g.recent {
 		if group != nil && group.Scope == origin.Scope && group.Resource == origin.Resource {
 			return group
@@ -85,7 +93,7 @@ func (g *Gatherer) group(origin Origin) *scopeGroup {
 	scope := resource.byScope[origin.Scope]
 	if scope == nil {
 		spare := &g.spareRuns[g.lookups%len(g.recent)]
-		scope, *spare = &scopeGroup{Origin: origin, runs: *spare}, nil
+		scope, *spare = &scopeGroup{Origin: *origin, runs: *spare}, nil
 		resource.byScope[origin.Scope] = scope
 		resource.scopes = append(resource.scopes, scope)
 		g.overhead += maxHead + len(origin.Scope)
@@ -118,7 +126,7 @@ func (g *Gatherer) Len() int { return g.count }
 func (g *Gatherer) Size() int { return g.overhead + len(g.spans) }
 
 // Growth bounds what a span of a size would add to [Gatherer.Size].
-func (g *Gatherer) Growth(origin Origin, size int) int {
+func (g *Gatherer) Growth(origin *Origin, size int) int {
 	growth := 2*maxHead + len(origin.Scope) + size
 	if g.count == 0 {
 		growth += maxHead + len(origin.Resource)

@@ -52,7 +52,7 @@ var (
 //
 // In a bubble of testing/synctest it is the bubble's time, as it is.
 func Now() Reading {
-	if proc.InBubble() {
+	if !proc.IsKnownOutsider(proc.Goroutine()) && proc.InBubble() {
 		epoch := origin.UnixNano()
 		return Reading{Monotonic: time.Now().UnixNano() - epoch, Epoch: epoch}
 	}

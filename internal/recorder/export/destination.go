@@ -131,7 +131,11 @@ func (d *destination) awaitKeeper() {
 }
 
 func (d *destination) drain() {
-	d.reader.Drain(d.take)
+	if d.export.config.HasIntervals.Load() {
+		d.reader.DrainWithOpen(d.markers.noteOpenRecord, d.take)
+	} else { // A program may have many open spans, so looking through them is not free.
+		d.reader.Drain(d.take)
+	}
 	d.markers.passBegins()
 }
 

@@ -24,6 +24,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel"
@@ -54,6 +55,9 @@ type Config struct {
 	Kept *keep.Traces
 	// Hooks may have an explainer for the kept traces.
 	Hooks *snapshothook.List
+
+	// HasIntervals is set before the first interval begins.
+	HasIntervals *atomic.Bool
 
 	// Period is the longest time between passes, and Timeout bounds a call.
 	Period, Timeout time.Duration

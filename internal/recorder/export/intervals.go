@@ -16,19 +16,18 @@ import (
 	"github.com/spanmark/spanmark/marker"
 )
 
-// The writer of a begin repeats it whole in its finish. So only an interval that is still
-// open at the end of a drain goes on as a start and an end. This file follows those.
+// An interval enters the ring when it ends, whole, as a finish. Only one that is open at a drain
+// goes on as a start and an end. This file follows those. A drain finds them in the open region,
+// and those of kept traces among the keeper's copies.
 
-// A begin is the record that opens an interval.
-type begin struct {
-	record   record.Marker
-	position ring.Position
-	reason   keep.Reason
-}
-
-// A startedInterval is one whose start was passed on, and whose end was not.
+// A startedInterval is one that was found open, and whose end has not been passed on.
 type startedInterval struct {
-	begin
+	begin  record.Marker
+	reason keep.Reason
+	// copies has the position of the keeper's copy of the begin, if there is one.
+	copies []ring.Position
+	// isPassed says that the start has been passed on.
+	isPassed bool
 	// seenAt is the last Unix time at which the interval was known to be open, and
 	// forgottenThen how many open records the buffer had forgotten by then.
 	seenAt        int64
@@ -79,27 +78,40 @@ func (u *unfinishedInterval) noteFinish(at ring.Position) bool {
 	return u.isAcknowledged
 }
 
-// recentBegins is how far back a finish looks for its begin. Most are the last, since
-// intervals nest, but a P runs other goroutines in between.
-const recentBegins = 8
+// noteOpenRecord is given each record that is open at a drain.
+func (m *markers) noteOpenRecord(payload []byte) {
+	if begin, ok := record.AsMarker(payload); ok && begin.Kind() == record.KindBegin && begin.Sampled() {
+		m.noteBegin(begin, keep.NotKept, nil)
+	}
+}
 
-// noteFinish reports whether a finish ends a started interval, and so has been passed on.
-func (m *markers) noteFinish(finish record.Marker, at *ring.Position) bool {
+// noteBegin takes an interval that is open, or was when the keeper copied it.
+func (m *markers) noteBegin(begin record.Marker, reason keep.Reason, copies []ring.Position) {
+	id := begin.ID()
+	if m.started[id] != nil || m.finished[id] || m.finishedBefore[id] {
+		return
+	}
+	started := &startedInterval{begin: slices.Clone(begin), reason: reason, copies: copies}
+	started.noteOpen(m.passStart)
+	m.started[id] = started
+	m.begins = append(m.begins, id)
+}
+
+// noteFinish reports whether a finish ends an interval whose start was passed on. It has then
+// been passed on itself.
+func (m *markers) noteFinish(finish record.Marker, at *ring.Position, reason keep.Reason) bool {
 	id := finish.ID()
-	for i := len(m.begins) - 1; i >= max(len(m.begins)-recentBegins, 0); i-- {
-		if m.begins[i].record.ID() == id {
-			for ; i+1 < len(m.begins); i++ { // Most are the last, for which slices.Delete is slow.
-				m.begins[i] = m.begins[i+1]
-			}
-			m.begins = m.begins[:i]
-			return false
-		}
+	if reason != keep.NotKept {
+		m.finished[id] = true
 	}
-	m.finished[id] = true
-	if m.started[id] == nil {
+	started := m.started[id]
+	switch {
+	case started == nil:
 		return false
-	}
-	if m.decode(finish, id) {
+	case !started.isPassed:
+		delete(m.started, id)
+		return false
+	case m.decode(finish, id):
 		m.passEnd(id, at)
 	}
 	return true
@@ -107,23 +119,21 @@ func (m *markers) noteFinish(finish record.Marker, at *ring.Position) bool {
 
 // passBegins comes before the first span, whose events the intervals may claim.
 func (m *markers) passBegins() {
-	for _, b := range m.begins {
-		id := b.record.ID()
-		if m.finished[id] || m.finishedBefore[id] || m.started[id] != nil {
+	for _, id := range m.begins {
+		started := m.started[id]
+		if started == nil {
 			continue
 		}
-		m.shortcut.handOver(b.record.Parent())
-		if !m.decode(b.record, 0) {
+		m.shortcut.handOver(started.begin.Parent())
+		if !m.decode(started.begin, 0) {
+			delete(m.started, id)
 			continue
 		}
-		started := &startedInterval{begin: begin{slices.Clone(b.record), b.position, b.reason}}
-		started.noteOpen(m.passStart)
-		m.started[id] = started
+		started.isPassed = true
 		m.pair(marker.Start)
-		record.MarkKept(&m.decoded, b.reason)
+		record.MarkKept(&m.decoded, started.reason)
 		m.pass(ticket{counted: m.stream != nil})
 	}
-	clear(m.begins[:cap(m.begins)])
 	m.begins = m.begins[:0]
 }
 
@@ -162,7 +172,7 @@ func (m *markers) noteExported(spanID trace.SpanID) *unfinishedInterval {
 	if started == nil {
 		return nil
 	}
-	started.unfinished = &unfinishedInterval{id: id, records: []ring.Position{started.position}}
+	started.unfinished = &unfinishedInterval{id: id, records: started.copies}
 	return started.unfinished
 }
 
@@ -175,7 +185,7 @@ func (m *markers) endLost(mode mode) {
 		isGone := s.missed > 2 || mode == final && s.missed > 0
 		mayBeForgotten := now.forgotten != s.forgottenThen
 		mayWait := now.unixNano-s.seenAt <= int64(maxOpen) && len(m.started) <= mapper.DefaultOpenIntervals
-		if isGone && (!mayBeForgotten || !mayWait) && m.decode(s.record, 0) {
+		if isGone && (!mayBeForgotten || !mayWait) && m.decode(s.begin, 0) {
 			m.decoded.End = max(s.seenAt, m.decoded.Start)
 			m.decoded.Fields = append(m.decoded.Fields, attribute.Bool(marker.KeyIncomplete, true))
 			m.passEnd(id, nil)

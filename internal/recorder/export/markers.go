@@ -36,10 +36,10 @@ type markers struct {
 	// open has the spans that had not ended then.
 	open map[record.IDs]bool
 
-	// begins are those of this drain.
-	begins []begin
-	// finished and finishedBefore have the intervals that ended in this pass and in the
-	// last. A begin can be read a pass later than its finish.
+	// begins are the ids of the intervals that this drain has added to started.
+	begins []uint64
+	// finished and finishedBefore have the kept intervals that ended in this pass and in the
+	// last. The copy of a begin can be read a pass later than that of its finish.
 	finished, finishedBefore map[uint64]bool
 	started                  map[uint64]*startedInterval
 	// unended counts the intervals that were exported without their finish.
@@ -104,12 +104,10 @@ func (m *markers) add(r record.Marker, place record.Place, at *ring.Position, re
 	var id uint64
 	switch r.Kind() {
 	case record.KindBegin:
-		m.begins = append(m.begins, begin{})
-		b := &m.begins[len(m.begins)-1]
-		b.record, b.position, b.reason = r, *at, reason
+		m.noteBegin(r, reason, []ring.Position{*at})
 		return
 	case record.KindFinish:
-		if id = r.ID(); m.noteFinish(r, at) {
+		if id = r.ID(); m.noteFinish(r, at, reason) {
 			return
 		}
 	default:

@@ -31,18 +31,13 @@ type template struct {
 	*record.Type
 	// isPlain says that each field is one attribute, with a key that no other has.
 	isPlain, isAsync bool
-	fields           []plainField
+	columns          []wire.Column
 	scope            string
 	// These are encoded, for a marker that has its type's name and category.
 	spanHead, eventName, spanLabels, eventLabels []byte
 	// opening is what the span of such a marker has before its fields, if it is on openingThread.
 	opening       wire.Opening
 	openingThread int64
-}
-
-type plainField struct {
-	key     wire.Key
-	storage byte
 }
 
 // addTemplate makes the template of a type that has not been seen.
@@ -72,13 +67,15 @@ func (w *plainWriter) newTemplate(definition *record.Type) *template {
 			!slices.ContainsFunc(t.Schema.Fields[:i], func(earlier marker.Field) bool { return earlier.Key == field.Key })
 		t.isPlain = t.isPlain && isOneAttribute && isOwnKey && wire.IsShortKey(field.Key)
 		if t.isPlain {
-			t.fields = append(t.fields, plainField{wire.NewKey(field.Key), byte(storage)})
+			t.columns = append(t.columns, wire.NewColumn(field.Key, valueOfStorage[storage]))
 		}
 		size += len(field.Key)
 	}
 	t.isPlain = t.isPlain && size <= maxTemplateBytes
 	return t
 }
+
+var valueOfStorage = map[rune]wire.Tag{record.StoreInt: wire.ValueInt, record.StoreString: wire.ValueString}
 
 // appendLabels appends the attributes that come before a marker's thread.
 func (t *template) appendLabels(b []byte, tag wire.Tag, category, subcategory string) []byte {
@@ -172,7 +169,7 @@ func (t *template) appendDescription(out []byte, tag wire.Tag, labels []byte, pa
 		out = t.appendLabels(out, tag, string(parts.Category), string(parts.Subcategory))
 	}
 	if thread != 0 {
-		out = threadKey.AppendInt(out, tag, thread)
+		out = wire.AppendIntAttribute(out, tag, marker.KeyThreadID, thread)
 	}
 	return out
 }
@@ -182,13 +179,11 @@ func (w *plainWriter) appendFields(out []byte, tag wire.Tag, t *template, sets [
 	start := len(out)
 	out, atEnd := t.appendSet(out, tag, sets)
 	if len(atEnd) > 0 {
-		w.merged = t.merge(w.merged[:0], sets, atEnd)
+		w.merged = slices.Grow(t.merge(w.merged[:0], sets, atEnd), wire.PackedSlack)
 		out, _ = t.appendSet(out[:start], tag, w.merged)
 	}
 	return out
 }
-
-var threadKey = wire.NewKey(marker.KeyThreadID)
 
 // merge appends the set of fields in which those of atEnd replace those of atStart, unless they are zero.
 func (t *template) merge(merged, atStart, atEnd []byte) []byte {
@@ -207,24 +202,24 @@ func (t *template) merge(merged, atStart, atEnd []byte) []byte {
 
 // appendSet appends one set of fields, and returns what follows the set.
 func (t *template) appendSet(out []byte, tag wire.Tag, set []byte) (_, rest []byte) {
-	for i := range t.fields {
-		key, storage := &t.fields[i].key, t.fields[i].storage
-		number, text, rest := record.CutField(storage, set)
-		set = rest
-		switch {
-		case storage == record.StoreInt:
-			out = key.AppendInt(out, tag, int64(number))
-		case storage == record.StoreString && wire.IsASCII(text):
-			out = key.AppendText(out, tag, text)
-		default:
-			out = t.appendAnyField(out, tag, i, number, text)
+	for i := 0; ; i++ {
+		grown, taken, read := wire.AppendPacked(out, tag, t.columns[i:], set)
+		if i += taken; i == len(t.columns) {
+			return grown, set[read:]
 		}
+		out, set = t.appendAnyField(grown, tag, i, set[read:])
 	}
-	return out, set
 }
 
-func (t *template) appendAnyField(out []byte, tag wire.Tag, i int, number uint64, text []byte) []byte {
+// appendAnyField appends the field that starts a set, and returns what follows it. It leaves
+// slack for the next.
+func (t *template) appendAnyField(out []byte, tag wire.Tag, i int, set []byte) (_, rest []byte) {
+	number, text, rest := record.CutField(t.Storage[i], set)
+	out = slices.Grow(out, len(text)+2*wire.PackedSlack)
+	if t.Storage[i] == record.StoreString && wire.IsASCII(text) {
+		return wire.AppendTextAttribute(out, tag, t.Schema.Fields[i].Key, text), rest
+	}
 	value := fields.Portable(record.FieldValue(t.Storage[i], number, text))
 	kv := attribute.KeyValue{Key: attribute.Key(t.Schema.Fields[i].Key), Value: value}
-	return wire.AppendAttribute(out, tag, &kv, wire.NoLimits)
+	return wire.AppendAttribute(out, tag, &kv, wire.NoLimits), rest
 }

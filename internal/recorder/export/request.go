@@ -92,16 +92,16 @@ func (r *request) size() int { return r.spans.Size() }
 
 // hasRoomFor reports whether the request stays within maxRequestBytes with another span.
 func (r *request) hasRoomFor(s *span) bool {
-	size := r.size() + r.spans.Growth(s.Origin, len(s.message)+len(s.more))
+	size := r.size() + r.spans.Growth(&s.Origin, len(s.message)+len(s.more))
 	for _, scope := range s.eventScopes {
-		size += r.spans.Growth(wire.Origin{Scope: scope}, 0)
+		size += r.spans.Growth(&wire.Origin{Scope: scope}, 0)
 	}
 	return size <= maxRequestBytes
 }
 
 // add copies a span into the request.
 func (r *request) add(s *span) {
-	r.spans.Add(s.Origin, s.message, s.more)
+	r.spans.Add(&s.Origin, s.message, s.more)
 	for _, scope := range s.eventScopes {
 		if !slices.Contains(r.eventScopes, scope) {
 			r.eventScopes = append(r.eventScopes, scope)
@@ -114,7 +114,9 @@ func (r *request) add(s *span) {
 		}
 		r.unfinished[r.len()] = s.unfinished
 	}
-	r.records = append(r.records, s.records...)
+	for i := range s.records { // Most spans have one, for which a loop is quicker than a copy.
+		r.records = append(r.records, s.records[i])
+	}
 	r.counts = r.counts.Plus(s.counts)
 	t := tally{uint32(len(r.records)), uint32(s.counts.Spans), uint32(s.counts.Markers), s.family}
 	r.tallies = append(r.tallies, t)

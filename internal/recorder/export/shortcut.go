@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/recorder/proc"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
@@ -24,7 +25,7 @@ type shortcut struct {
 	// byParent has each brood under the key of its span. If two spans have one key, the mapper
 	// gets the markers of the later.
 	byParent map[uint64]*brood
-	// last is the brood that was added to last, or nil.
+	// last is the brood that this pass added to last, or nil.
 	last *brood
 	// queue has the broods in the order in which they began. Some may have been emptied.
 	queue []*brood
@@ -64,8 +65,9 @@ type child struct {
 }
 
 const (
-	// childSize is about the memory of a child.
+	// childSize is about the memory of a child, and broodSize that of a brood without any.
 	childSize = 72
+	broodSize = 160 + wire.PackedSlack
 	// likelyChildren bounds the room that a brood begins with.
 	likelyChildren = 16
 	// Past maxShortcutBytes, the oldest broods are decided early.
@@ -85,10 +87,13 @@ func (s *shortcut) add(m record.Marker, id uint64, at *ring.Position) bool {
 	isWhole := kind == record.KindInstant || kind == record.KindInterval || kind == record.KindFinish
 	isPlain, isAsync := s.writer.classify(m)
 	b := s.last
-	if isWhole && isPlain && (b == nil || !m.IsUnder(&b.parent)) {
+	switch {
+	case !isWhole || !isPlain || id == 0:
+		b = nil
+	case b == nil || !m.IsUnder(&b.parent):
 		b = s.broodOf(m.Parent())
 	}
-	if !isWhole || !isPlain || id == 0 || b == nil || b.size+len(m) > maxBroodBytes {
+	if b == nil || b.size+len(m) > maxBroodBytes {
 		s.handOver(m.Parent())
 		return false
 	}
@@ -99,14 +104,13 @@ func (s *shortcut) add(m record.Marker, id uint64, at *ring.Position) bool {
 	c.id, c.position = id, *at
 	c.isInstant, c.isAsync = kind == record.KindInstant, isAsync
 	c.from = uint32(len(b.records))
-	b.records = append(b.records, m...)
+	b.records = append(slices.Grow(b.records, len(m)+wire.PackedSlack), m...)
 	c.to = uint32(len(b.records))
 	if c.isInstant {
 		b.instants++
 		s.instants++
 	}
 	b.isTangled = b.isTangled || !b.endsInARow()
-	b.lastAt = s.markers.now
 	b.size += childSize + len(m)
 	s.size += childSize + len(m)
 	return true
@@ -149,7 +153,8 @@ func (s *shortcut) broodOf(parent record.IDs) *brood {
 		return nil
 	default:
 		b = s.newBrood()
-		b.parent, b.firstAt = parent, s.markers.now
+		b.parent, b.firstAt, b.size = parent, s.markers.now, broodSize
+		s.size += broodSize
 		if s.last != nil { // Requests are much alike, so this saves growing step by step.
 			b.children = slices.Grow(b.children, min(len(s.last.children), likelyChildren))
 			b.records = slices.Grow(b.records, min(len(s.last.records), likelyChildren*128))
@@ -157,7 +162,7 @@ func (s *shortcut) broodOf(parent record.IDs) *brood {
 		s.byParent[key] = b
 		s.queue = append(s.queue, b)
 	}
-	s.last = b
+	b.lastAt, s.last = s.markers.now, b
 	return b
 }
 
@@ -242,6 +247,7 @@ func (s *shortcut) addEvents(to *span, ids record.IDs, room int) {
 
 // flush decides the broods that began by a time, and older ones while there are too many.
 func (s *shortcut) flush(due time.Time) {
+	s.last = nil // The next pass has another time for its lastAt.
 	decided := 0
 	for i, b := range s.queue {
 		isEarly := b.firstAt.After(due)

@@ -16,7 +16,12 @@ var outsiders [1024]atomic.Int64
 // made up. That never changes for a goroutine, so the system's clock is asked once.
 func InBubble() bool {
 	id := Goroutine()
-	return outsiders[uint64(id)%uint64(len(outsiders))].Load() != id && askClock(id)
+	return !IsKnownOutsider(id) && askClock(id)
+}
+
+// IsKnownOutsider reports true only for a goroutine that is in no bubble. Unlike [InBubble], it is inlined.
+func IsKnownOutsider(goroutine int64) bool {
+	return outsiders[uint64(goroutine)%uint64(len(outsiders))].Load() == goroutine
 }
 
 func askClock(id int64) (inBubble bool) {

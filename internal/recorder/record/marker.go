@@ -162,6 +162,20 @@ func PutInstant(b *[InstantSize]byte, typeNumber uint16, unixNano, thread int64,
 	*(*trace.SpanID)(b[markerFixed+16:]) = parent.Span
 }
 
+// BeginSize is the size of what PutBegin writes.
+const BeginSize = InstantSize + 16
+
+// PutBegin is a short way to write the head of a sampled begin under a span.
+func PutBegin(b *[BeginSize]byte, typeNumber uint16, unixNano, thread int64, id uint64, parent *IDs) {
+	le.PutUint32(b[:], uint32(KindBegin)|flagParent<<(8*markerFlags)|uint32(typeNumber)<<(8*markerType))
+	le.PutUint64(b[markerTime:], uint64(unixNano))
+	le.PutUint64(b[markerThread:], uint64(thread))
+	le.PutUint64(b[markerEnd:], 0)
+	le.PutUint64(b[markerID:], id)
+	*(*trace.TraceID)(b[markerID+8:]) = parent.Trace
+	*(*trace.SpanID)(b[markerID+8+16:]) = parent.Span
+}
+
 func (t *Texts) put(b []byte) []byte {
 	for left := t.present; left != 0; left &= left - 1 {
 		which := Text(bits.TrailingZeros8(left))

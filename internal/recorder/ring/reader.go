@@ -79,7 +79,16 @@ func (r *Reader) Overwritten() Counts { return r.overwritten.Load() }
 // looks where each chunk ends, and only then copies the chunks. It visits spans
 // up to those ends, and before them every other record that it copied. Thus
 // whatever was written before a span is visited before that span.
-func (r *Reader) Drain(visit func(*Record)) {
+func (r *Reader) Drain(visit func(*Record)) { r.DrainWithOpen(nil, visit) }
+
+// DrainWithOpen is [Reader.Drain] that first visits the open records, as [Buffer.VisitOpen] does,
+// if visitOpen is not nil. It does so between looking and copying. So what was open when a
+// visited span was written is visited too: as open, as a record, or as both.
+func (r *Reader) DrainWithOpen(visitOpen func(payload []byte), visit func(*Record)) {
+	r.lookAtChunks()
+	if visitOpen != nil {
+		r.buffer.VisitOpen(visitOpen)
+	}
 	r.copyUndrained()
 	if r.buffer.blocking {
 		r.buffer.wakeWriters()
@@ -93,16 +102,23 @@ func (r *Reader) Drain(visit func(*Record)) {
 	r.overwritten.Add(r.joiner.expire())
 }
 
-// copyUndrained fills r.copies, in the order in which the chunks were begun.
-func (r *Reader) copyUndrained() {
-	r.looks, r.copies, r.copied = r.looks[:0], r.copies[:0], r.copied[:0]
-	r.others, r.spans = r.others[:0], r.spans[:0]
-	chunks, oldest := r.buffer.chunks, 0
-	for i := range chunks {
-		c := &chunks[i]
+// lookAtChunks fills r.looks.
+func (r *Reader) lookAtChunks() {
+	r.looks = r.looks[:0]
+	for i := range r.buffer.chunks {
+		c := &r.buffer.chunks[i]
 		c.mu.Lock()
 		r.looks = append(r.looks, look{c.sequence, c.committed()})
 		c.mu.Unlock()
+	}
+}
+
+// copyUndrained fills r.copies, in the order in which the chunks were begun.
+func (r *Reader) copyUndrained() {
+	r.copies, r.copied = r.copies[:0], r.copied[:0]
+	r.others, r.spans = r.others[:0], r.spans[:0]
+	chunks, oldest := r.buffer.chunks, 0
+	for i := range r.looks {
 		if r.looks[i].sequence < r.looks[oldest].sequence {
 			oldest = i
 		}

@@ -46,9 +46,13 @@ func (c *itemCounter) next(tag wire.Tag) (item, bool) {
 }
 
 // Apply returns a copy of a settled record with the edits of a view of it, or nil if there
-// are none. The view may be an earlier one. A member that was replaced since then stays.
+// are none. A view that has a message may be an earlier one. A member that was replaced since then stays.
 func (e *Editor) Apply(v *View, s record.Span) record.Span {
-	edits := e.find(v)
+	shown := v.Message
+	if shown == nil {
+		shown = s.Message()
+	}
+	edits := e.find(v, shown)
 	if edits == nil {
 		return nil
 	}
@@ -64,10 +68,11 @@ func (e *Editor) Apply(v *View, s record.Span) record.Span {
 	return edited
 }
 
-// HasEdits reports whether [Editor.Apply] would find any.
-func (e *Editor) HasEdits(v *View) bool { return e.find(v) != nil }
+// HasEdits reports whether [Editor.Apply] would find any in a view that has a message.
+func (e *Editor) HasEdits(v *View) bool { return e.find(v, v.Message) != nil }
 
-func (e *Editor) find(v *View) (edits map[item]edit) {
+// find compares a view with the message that it was made to show.
+func (e *Editor) find(v *View, shown []byte) (edits map[item]edit) {
 	if !v.hasLentLists.Load() {
 		return nil
 	}
@@ -77,7 +82,7 @@ func (e *Editor) find(v *View) (edits map[item]edit) {
 		return nil
 	}
 	var counter itemCounter
-	for rest := v.Message; len(rest) > 0; {
+	for rest := shown; len(rest) > 0; {
 		tag, _, end := wire.Next(rest)
 		before := rest[:end]
 		rest = rest[end:]

@@ -12,6 +12,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/otlp/wire"
+	"github.com/spanmark/spanmark/internal/recorder/record"
 )
 
 // An Origin is the scope and the resource of some spans.
@@ -35,10 +36,11 @@ type Family struct {
 // The exported fields must not change once a getter has been called.
 type View struct {
 	Blank
+	// Message is nil if the view was assembled from parts.
 	Message []byte
 	Origin  *Origin
 	// KnownParent, if set, stands for the parent that the message and Family give.
-	KnownParent *trace.SpanContextConfig
+	KnownParent *trace.SpanContext
 	Family      Family
 	// IsOpen says that the span has no end yet. IsExported says that it counts as sampled.
 	IsOpen, IsExported bool
@@ -66,8 +68,21 @@ func (v *View) Show(message []byte, origin *Origin, family Family) {
 	v.Blank, v.Message, v.Origin, v.Family = NewBlank(), own, origin, family
 }
 
+// ShowParts is [View.Show] for a record whose parts are known, and so need neither a copy nor decoding.
+func (v *View) ShowParts(s record.Span, origin *Origin, parts *wire.Parts) {
+	v.Blank, v.Origin, v.Family = NewBlank(), origin, FamilyOf(s)
+	v.span.Assemble(s.Message(), s.Parent(), parts)
+}
+
+// StillShows reports true only if the view was assembled from the parts, and has no edits.
+func (v *View) StillShows(parts *wire.Parts) bool {
+	return v.Message == nil && (!v.hasLentLists.Load() || areIdentical(v.span.Attributes, parts.Attributes))
+}
+
 func (v *View) decoded() *wire.Span {
-	v.once.Do(v.decode)
+	if v.Message != nil {
+		v.once.Do(v.decode)
+	}
 	return &v.span
 }
 
@@ -101,7 +116,7 @@ func (v *View) SpanContext() trace.SpanContext {
 // Parent gives a parent that is not known its child's trace state.
 func (v *View) Parent() trace.SpanContext {
 	if v.KnownParent != nil {
-		return trace.NewSpanContext(*v.KnownParent)
+		return *v.KnownParent
 	}
 	s := v.decoded()
 	context := s.Context()
