@@ -3,3 +3,5 @@
 package wire
 
 func aliasOf(b []byte) string { return string(b) }
+
+func isSame(a, b string) bool { return a == b }

@@ -31,6 +31,8 @@ type Gatherer struct {
 	byResource map[string]*resourceGroup
 	// recent are the groups that were made or looked up last. Most requests have no more.
 	recent [4]*scopeGroup
+	// last is the group of the last span.
+	last *scopeGroup
 	// lookups counts those that recent could not answer.
 	lookups int
 	// spareRuns is the memory of the last request's recent groups.
@@ -57,21 +59,37 @@ const maxHead = 1 + binary.MaxVarintLen32
 
 // Add appends a Span message, followed by more of its fields.
 func (g *Gatherer) Add(origin *Origin, span, more []byte) {
-	group := g.group(origin)
-	start := len(g.spans)
-	if size := len(span) + len(more); size >= 1<<7 && size < 1<<14 { // This is the usual one.
-		g.spans = append(g.spans, byte(GroupItem), byte(size)|0x80, byte(size>>7))
-	} else {
-		g.spans = appendHeadOf(g.spans, GroupItem, size)
-	}
-	if len(span) > 0 {
-		g.spans = append(g.spans, span...)
-	}
+	b := append(g.Begin(), span...)
 	if len(more) > 0 {
-		g.spans = append(g.spans, more...)
+		b = append(b, more...)
 	}
+	g.End(origin, b)
+}
+
+// usualHead is the size of the tag and the length before a span of 128 bytes to 16 KiB.
+const usualHead = 3
+
+// Begin returns the gatherer's own memory. The caller appends a Span message, and gives
+// the result to [Gatherer.End].
+func (g *Gatherer) Begin() []byte { return append(g.spans, byte(GroupItem), 0, 0) }
+
+// End adds the span that follows a [Gatherer.Begin].
+func (g *Gatherer) End(origin *Origin, b []byte) {
+	start := len(g.spans)
+	if size := len(b) - start - usualHead; size >= 1<<7 && size < 1<<14 {
+		b[start+1], b[start+2] = byte(size)|0x80, byte(size>>7)
+	} else {
+		var head [maxHead]byte
+		b = slices.Replace(b, start, start+usualHead, appendHeadOf(head[:0], GroupItem, size)...)
+	}
+	g.spans = b
 	g.count++
 
+	group := g.last
+	if group == nil || !isSame(group.Scope, origin.Scope) || !isSame(group.Resource, origin.Resource) {
+		group = g.group(origin)
+		g.last = group
+	}
 	group.size += len(g.spans) - start
 	if n := len(group.runs); n > 0 && group.runs[n-1].end == start {
 		group.runs[n-1].end = len(g.spans)
@@ -125,14 +143,8 @@ func (g *Gatherer) Len() int { return g.count }
 // for each resource and scope.
 func (g *Gatherer) Size() int { return g.overhead + len(g.spans) }
 
-// Growth bounds what a span of a size would add to [Gatherer.Size].
-func (g *Gatherer) Growth(origin *Origin, size int) int {
-	growth := 2*maxHead + len(origin.Scope) + size
-	if g.count == 0 {
-		growth += maxHead + len(origin.Resource)
-	}
-	return growth
-}
+// MaxGrowth bounds what a span of a size adds to the [Gatherer.Size] of one that has its resource.
+func MaxGrowth(scope string, size int) int { return 2*maxHead + len(scope) + size }
 
 // Spans yields the Span messages in the order in which they came.
 func (g *Gatherer) Spans() iter.Seq2[Origin, []byte] {

@@ -71,9 +71,9 @@ const (
 	openingSize    = openingEnd + 8
 )
 
-// NewOpening returns an opening in the memory of an empty slice. It is yet to be filled.
-func NewOpening(empty []byte) Opening {
-	return AppendTimes(AppendIDs(empty, trace.TraceID{}, trace.SpanID{}, trace.SpanID{1}), 0, 0)
+// AppendOpening begins an opening, which is yet to be filled.
+func AppendOpening(b []byte) []byte {
+	return AppendTimes(AppendIDs(b, trace.TraceID{}, trace.SpanID{}, trace.SpanID{1}), 0, 0)
 }
 
 // Fill sets the ids and the times.

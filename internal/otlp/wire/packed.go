@@ -31,44 +31,43 @@ const PackedSlack = 0x100 + 2*block
 // AppendPacked appends an attribute in the field tag for each column, for as long as they are
 // integers or short ASCII texts, and there is slack. It returns how many it took, and their packed size.
 func AppendPacked(b []byte, tag Tag, columns []Column, packed []byte) (grown []byte, taken, read int) {
-	written := len(b)
-	for ; taken < len(columns) && cap(b)-written >= PackedSlack && cap(packed)-read >= PackedSlack; taken++ {
+	to, from := b[len(b):cap(b)], packed[:cap(packed)]
+	for ; taken < len(columns) && len(to) >= PackedSlack && len(from) >= PackedSlack; taken++ {
 		c := &columns[taken]
-		field := (*[PackedSlack]byte)(b[written : written+PackedSlack])
-		from := (*[PackedSlack]byte)(packed[read : read+PackedSlack])
+		field, packedValue := (*[PackedSlack]byte)(to), (*[PackedSlack]byte)(from)
+		headSize, value, n := c.size, c.value, binary.LittleEndian.Uint64(packedValue[:])
+		length := uint8(n)
+		isShortText := value == ValueString && uint32(n) < uint32(0x80-headSize)
+		if !isShortText && value != ValueInt {
+			break
+		}
 		*(*[block]byte)(field[:]) = [block]byte(c.head[:])
 		*(*[block]byte)(field[block:]) = [block]byte(c.head[block:])
-		for at := uint8(2 * block); at < c.size; at += block {
+		for at := uint8(2 * block); at < headSize; at += block {
 			*(*[block]byte)(field[at:]) = [block]byte(c.head[at:])
 		}
 
-		end := c.size + 1
-		switch c.value {
-		case ValueInt:
-			n := binary.LittleEndian.Uint64(from[:])
+		last := headSize + 1
+		if isShortText {
+			if !copyASCII(field, last+1, packedValue, length) {
+				break
+			}
+			field[last] = length
+			last += length
+			from = from[4+uint(length):]
+		} else {
 			for ; n >= 0x80; n >>= 7 {
-				field[end] = byte(n) | 0x80
-				end++
+				field[last] = byte(n) | 0x80
+				last++
 			}
-			field[end] = byte(n)
-			end++
-			read += 8
-		case ValueString:
-			length := binary.LittleEndian.Uint32(from[:])
-			if length >= uint32(0x80-c.size) || !copyASCII(field, end+1, from, uint8(length)) {
-				return b[:written], taken, read
-			}
-			field[end] = byte(length)
-			end += 1 + byte(length)
-			read += 4 + int(length)
-		default:
-			return b[:written], taken, read
+			field[last] = byte(n)
+			from = from[8:]
 		}
-		field[0], field[1] = byte(tag), end-2
-		field[c.size-1], field[c.size] = end-c.size, byte(c.value)
-		written += int(end)
+		field[0], field[1] = byte(tag), last-1
+		field[headSize-1], field[headSize] = last+1-headSize, byte(value)
+		to = to[1+uint(last):]
 	}
-	return b[:written], taken, read
+	return b[:cap(b)-len(to)], taken, cap(packed) - len(from)
 }
 
 // copyASCII copies a packed text to an offset, and up to seven bytes more. It reports whether the text is ASCII.

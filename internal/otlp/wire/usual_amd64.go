@@ -38,15 +38,10 @@ var isLayoutKnown = func() bool {
 	const key, value = "key", "value"
 	probes := []attribute.KeyValue{attribute.String(key, value), attribute.Int(key, -7)}
 	text, number := (*keyValue)(unsafe.Pointer(&probes[0])), (*keyValue)(unsafe.Pointer(&probes[1]))
-	return isSameString(text.key, string(probes[0].Key)) && isSameString(text.text, probes[0].Value.AsString()) &&
+	return isSame(text.key, string(probes[0].Key)) && isSame(text.text, probes[0].Value.AsString()) &&
 		text.kind == kindText && text.number == 0 && text.list == nil &&
 		number.kind == kindInt && number.number == -7 && len(number.text) == 0 && number.list == nil
 }()
-
-// isSameString reads no byte of a, which may be no string at all.
-func isSameString(a, b string) bool {
-	return unsafe.StringData(a) == unsafe.StringData(b) && len(a) == len(b)
-}
 
 // AppendUsualAttributes writes span attributes behind b for as long as they are usual. It
 // returns the length that b then has, and how many it took.

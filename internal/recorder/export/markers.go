@@ -69,6 +69,7 @@ func (m *markers) init(d *destination) {
 	}
 	m.shortcut.markers, m.shortcut.byParent = m, map[uint64]*brood{}
 	m.shortcut.writer.dictionary, m.shortcut.writer.origins = m.config.Dictionary, mapper.NewOrigins()
+	m.shortcut.writer.run = m.config.Buffer.Run()
 	m.stream = mapper.NewStream(mapper.StreamOptions{
 		Wait: m.wait, MaxOpen: maxOpen, MaxBytes: maxHeldBytes,
 		IsOpen: func(t trace.TraceID, s trace.SpanID) bool { return m.open[record.IDs{Trace: t, Span: s}] },
@@ -101,26 +102,23 @@ func (m *markers) findOpen() {
 
 // add takes a marker's record, which was first written at a place.
 func (m *markers) add(r record.Marker, place record.Place, at *ring.Position, reason keep.Reason) {
-	var id uint64
 	switch r.Kind() {
 	case record.KindBegin:
 		m.noteBegin(r, reason, []ring.Position{*at})
 		return
 	case record.KindFinish:
-		if id = r.ID(); m.noteFinish(r, at, reason) {
+		if m.noteFinish(r, at, reason) {
 			return
 		}
-	default:
-		id = place.ID(m.config.Buffer.Run())
 	}
 	switch {
 	case m.stream == nil:
 	case reason != keep.NotKept: // Its record does not say all that it is sent with.
 		m.shortcut.handOver(r.Parent())
-	case m.shortcut.add(r, id, at):
+	case m.shortcut.add(r, at):
 		return
 	}
-	if m.decode(r, id) {
+	if m.decode(r, place.ID(m.config.Buffer.Run())) {
 		record.MarkKept(&m.decoded, reason)
 		m.pass(ticket{position: *at, hasRecord: true, counted: true})
 	}

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 )
 
 // A nesting says which of a brood's markers lie in which. It names them by their indexes,
 // and keeps its memory from one brood to the next.
 type nesting struct {
+	extents []extent
 	// order has each thread's markers in a row, each after all that contain it.
 	order []int32
 	links []link
@@ -17,6 +19,12 @@ type nesting struct {
 	loose []int32
 	// around has the intervals that contain the marker at hand, innermost last.
 	around []int32
+}
+
+// An extent is what decides where a marker lies.
+type extent struct {
+	start, end, thread int64
+	isInstant, isAsync bool
 }
 
 // A link has a marker's interval, and chains the instants of an interval in order of time.
@@ -28,22 +36,26 @@ const none = -1
 // the mapper chooses may not be the innermost.
 func (n *nesting) nest(b *brood) bool {
 	n.order, n.links, n.loose, n.around = n.order[:0], n.links[:0], n.loose[:0], n.around[:0]
+	n.extents = n.extents[:0]
 	for i := range b.children {
+		c := &b.children[i]
+		m := b.record(c)
+		n.extents = append(n.extents, extent{m.Time(), m.LastTime(), m.Thread(), c.isInstant, c.isAsync})
 		n.order = append(n.order, int32(i))
 		n.links = append(n.links, link{none, none, none, none})
 	}
 	slices.SortFunc(n.order, func(i, j int32) int {
-		if x, y := &b.children[i], &b.children[j]; x.thread != y.thread {
+		if x, y := &n.extents[i], &n.extents[j]; x.thread != y.thread {
 			return cmp.Compare(x.thread, y.thread)
 		}
-		return b.outerFirst(i, j)
+		return n.outerFirst(i, j)
 	})
 	for _, i := range n.order {
-		c := &b.children[i]
-		parent := n.innermostAt(b, c)
+		c := &n.extents[i]
+		parent := n.innermostAt(c)
 		isContainer := !c.isInstant && !c.isAsync
 		switch {
-		case parent != none && b.children[parent].end < c.end:
+		case parent != none && n.extents[parent].end < c.end:
 			return false
 		case isContainer:
 			n.around = append(n.around, i)
@@ -56,8 +68,8 @@ func (n *nesting) nest(b *brood) bool {
 }
 
 // outerFirst orders two markers as the mapper does.
-func (b *brood) outerFirst(i, j int32) int {
-	x, y := &b.children[i], &b.children[j]
+func (n *nesting) outerFirst(i, j int32) int {
+	x, y := &n.extents[i], &n.extents[j]
 	switch {
 	case x.start != y.start:
 		return cmp.Compare(x.start, y.start)
@@ -73,7 +85,7 @@ func (b *brood) outerFirst(i, j int32) int {
 }
 
 // rank orders markers with the same times.
-func (c *child) rank() int {
+func (c *extent) rank() int {
 	switch {
 	case c.isInstant:
 		return 2
@@ -84,10 +96,10 @@ func (c *child) rank() int {
 }
 
 // innermostAt returns the innermost interval of a marker's thread that reaches its start.
-func (n *nesting) innermostAt(b *brood, c *child) int32 {
+func (n *nesting) innermostAt(c *extent) int32 {
 	for len(n.around) > 0 {
 		last := n.around[len(n.around)-1]
-		if interval := &b.children[last]; interval.thread == c.thread && interval.end >= c.start {
+		if interval := &n.extents[last]; interval.thread == c.thread && interval.end >= c.start {
 			return last
 		}
 		n.around = n.around[:len(n.around)-1]
@@ -113,7 +125,7 @@ func (n *nesting) hasLooseInstants() bool { return len(n.loose) > 0 }
 
 // takeLooseInstants makes those of a nested brood the events of its span.
 func (w *plainWriter) takeLooseInstants(to *span, b *brood) {
-	slices.SortFunc(w.loose, b.outerFirst)
+	slices.SortFunc(w.loose, w.outerFirst)
 	for _, i := range w.loose {
 		w.addEvent(to, b, &b.children[i])
 	}
@@ -127,16 +139,22 @@ func (w *plainWriter) takeLooseInstants(to *span, b *brood) {
 	b.children = kept
 }
 
-// writeIntervals adds those of a brood to a packer, by way of the span s. A tangled brood
-// must have been nested.
-func (w *plainWriter) writeIntervals(b *brood, s *span, to *packer) {
-	if !b.isTangled {
-		for i := range b.children {
-			w.beginInterval(s, b, &b.children[i], b.parent.Span)
-			to.add(s)
-		}
-		return
+// writeRow adds the intervals of a brood that is not tangled to a packer. Each is written
+// straight into its request.
+func (w *plainWriter) writeRow(b *brood, resource string, to *packer) {
+	origin := wire.Origin{Resource: resource}
+	for i := range b.children {
+		c := &b.children[i]
+		m := b.record(c)
+		t := w.templates[m.TypeNumber()]
+		origin.Scope = t.scope
+		r := to.withRoom(wire.MaxGrowth(t.scope, t.maxSpanSize(m)))
+		r.endInterval(&origin, w.appendInterval(r.spans.Begin(), t, b, c, b.parent.Span), &c.position)
 	}
+}
+
+// writeNested adds the intervals of a brood that has been nested to a packer, by way of the span s.
+func (w *plainWriter) writeNested(b *brood, s *span, resource string, to *packer) {
 	for _, i := range w.order {
 		c, l := &b.children[i], w.links[i]
 		if c.isInstant {
@@ -144,9 +162,13 @@ func (w *plainWriter) writeIntervals(b *brood, s *span, to *packer) {
 		}
 		parent := b.parent.Span
 		if l.parent != none {
-			parent = record.SpanID(b.children[l.parent].id)
+			parent = record.SpanID(w.idOf(b, &b.children[l.parent]))
 		}
-		w.beginInterval(s, b, c, parent)
+		t := w.templates[b.record(c).TypeNumber()]
+		s.reset(wire.Origin{Resource: resource, Scope: t.scope}, nil)
+		s.more = w.appendInterval(s.more, t, b, c, parent)
+		s.records = append(s.records, c.position)
+		s.counts.Markers++
 		for event := l.firstEvent; event != none; event = w.links[event].nextEvent {
 			w.addEvent(s, b, &b.children[event])
 		}

@@ -19,6 +19,8 @@ type plainWriter struct {
 	nesting
 	dictionary *record.Dictionary
 	origins    *mapper.Origins
+	// run is the buffer's.
+	run uint64
 	// templates has one for each type that has been seen, by its number.
 	templates []*template
 	// parts are those of the record at hand, and merged has its fields if it has two sets.
@@ -33,10 +35,12 @@ type template struct {
 	isPlain, isAsync bool
 	columns          []wire.Column
 	scope            string
+	// maxOverhead bounds what a span takes besides the texts of its record.
+	maxOverhead int
 	// These are encoded, for a marker that has its type's name and category.
 	spanHead, eventName, spanLabels, eventLabels []byte
 	// opening is what the span of such a marker has before its fields, if it is on openingThread.
-	opening       wire.Opening
+	opening       []byte
 	openingThread int64
 }
 
@@ -72,6 +76,8 @@ func (w *plainWriter) newTemplate(definition *record.Type) *template {
 		size += len(field.Key)
 	}
 	t.isPlain = t.isPlain && size <= maxTemplateBytes
+	const perSpan, perField = 256, 32
+	t.maxOverhead = size + perSpan + perField*len(t.Storage)
 	return t
 }
 
@@ -106,31 +112,38 @@ func (w *plainWriter) classify(m record.Marker) (isPlain, isAsync bool) {
 	return true, w.parts.Async || t.isAsync
 }
 
-// beginInterval makes s the span of an interval, under the resource that s has.
-func (w *plainWriter) beginInterval(s *span, b *brood, c *child, parent trace.SpanID) {
-	m := b.record(c)
-	t := w.templates[m.TypeNumber()]
-	s.reset(wire.Origin{Resource: s.Resource, Scope: t.scope}, nil)
-	s.records = append(s.records, c.position)
-	s.counts.Markers = 1
-
-	var set []byte
-	if m.HasTexts() {
-		m.Plain(&w.parts)
-		s.more, set = t.appendOpening(s.more, &w.parts, c.thread), w.parts.Fields
-	} else {
-		if t.opening == nil || t.openingThread != c.thread {
-			t.opening, t.openingThread = t.appendOpening(t.opening[:0], new(record.Plain), c.thread), c.thread
-		}
-		s.more, set = append(s.more, t.opening...), m.AfterHead()
+// idOf returns the id of a child's span.
+func (w *plainWriter) idOf(b *brood, c *child) uint64 {
+	if m := b.record(c); m.Kind() == record.KindFinish {
+		return m.ID()
 	}
-	wire.Opening(s.more).Fill(&b.parent.Trace, record.SpanID(c.id), parent, c.start, c.end)
-	s.more = append(w.appendFields(s.more, wire.SpanAttribute, t, set), byte(wire.SpanStatus), 0)
+	return record.PositionID(w.run, c.position.Sequence, c.position.Offset)
 }
 
-// appendOpening appends what the span of an interval has before its fields, to an empty slice.
-func (t *template) appendOpening(empty []byte, parts *record.Plain, thread int64) wire.Opening {
-	out := []byte(wire.NewOpening(empty))
+// maxSpanSize bounds the span of an interval. A byte of a text that is not UTF-8 becomes three.
+func (t *template) maxSpanSize(m record.Marker) int { return t.maxOverhead + 3*len(m) }
+
+// appendInterval appends the span of an interval, without events.
+func (w *plainWriter) appendInterval(out []byte, t *template, b *brood, c *child, parent trace.SpanID) []byte {
+	m, start := b.record(c), len(out)
+	set, thread := m.AfterHead(), m.Thread()
+	id, began, ended := record.SpanID(w.idOf(b, c)), m.Time(), m.LastTime()
+	if m.HasTexts() {
+		m.Plain(&w.parts)
+		out, set = t.appendOpening(out, &w.parts, thread), w.parts.Fields
+	} else {
+		if t.opening == nil || t.openingThread != thread {
+			t.opening, t.openingThread = t.appendOpening(t.opening[:0], new(record.Plain), thread), thread
+		}
+		out = append(out, t.opening...)
+	}
+	wire.Opening(out[start:]).Fill(&b.parent.Trace, id, parent, began, ended)
+	return append(w.appendFields(out, wire.SpanAttribute, t, set), byte(wire.SpanStatus), 0)
+}
+
+// appendOpening appends what the span of an interval has before its fields.
+func (t *template) appendOpening(out []byte, parts *record.Plain, thread int64) []byte {
+	out = wire.AppendOpening(out)
 	if parts.Name == nil {
 		out = append(out, t.spanHead...)
 	} else {
@@ -148,13 +161,13 @@ func (w *plainWriter) addEvent(s *span, b *brood, c *child) {
 	s.counts.Markers++
 
 	out, start := wire.Open(s.more, wire.SpanEvent)
-	out = wire.AppendUint(out, wire.EventTime, uint64(c.start))
+	out = wire.AppendUint(out, wire.EventTime, uint64(m.Time()))
 	if w.parts.Name == nil {
 		out = append(out, t.eventName...)
 	} else {
 		out = wire.AppendText(out, wire.EventName, string(w.parts.Name))
 	}
-	out = t.appendDescription(out, wire.EventAttribute, t.eventLabels, &w.parts, c.thread)
+	out = t.appendDescription(out, wire.EventAttribute, t.eventLabels, &w.parts, m.Thread())
 	s.more = wire.Close(w.appendFields(out, wire.EventAttribute, t, w.parts.Fields), start)
 	if t.Schema != nil && !slices.Contains(s.eventScopes, t.scope) {
 		s.eventScopes = append(s.eventScopes, t.scope)

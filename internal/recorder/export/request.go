@@ -36,6 +36,15 @@ func (s *span) reset(origin wire.Origin, message []byte) {
 	s.counts, s.unfinished, s.family = ring.Counts{}, nil, sdkspan.Family{}
 }
 
+// maxSize bounds what the span adds to a request that has its resource.
+func (s *span) maxSize() int {
+	size := wire.MaxGrowth(s.Scope, len(s.message)+len(s.more))
+	for _, scope := range s.eventScopes {
+		size += wire.MaxGrowth(scope, 0)
+	}
+	return size
+}
+
 // A tally is what a request needs of a span besides its bytes, to be split. It has no
 // pointer, so the garbage collector passes over a request's many.
 type tally struct {
@@ -90,13 +99,12 @@ func (r *request) len() int { return len(r.tallies) }
 // size is at least that of the request as protobuf.
 func (r *request) size() int { return r.spans.Size() }
 
-// hasRoomFor reports whether the request stays within maxRequestBytes with another span.
-func (r *request) hasRoomFor(s *span) bool {
-	size := r.size() + r.spans.Growth(&s.Origin, len(s.message)+len(s.more))
-	for _, scope := range s.eventScopes {
-		size += r.spans.Growth(&wire.Origin{Scope: scope}, 0)
-	}
-	return size <= maxRequestBytes
+// endInterval adds a span of one marker, which has been appended to what r.spans.Begin returned.
+func (r *request) endInterval(origin *wire.Origin, spans []byte, record *ring.Position) {
+	r.spans.End(origin, spans)
+	r.records = append(r.records, *record)
+	r.counts.Markers++
+	r.tallies = append(r.tallies, tally{recordsEnd: uint32(len(r.records)), markers: 1})
 }
 
 // add copies a span into the request.
@@ -198,14 +206,18 @@ func (p *packer) trim() {
 }
 
 // add copies a span. It may wait for the outbox.
-func (p *packer) add(s *span) {
-	if r := p.filling; r != nil && (r.len() == p.outbox.caller.maxSpans || !r.hasRoomFor(s)) {
+func (p *packer) add(s *span) { p.withRoom(s.maxSize()).add(s) }
+
+// withRoom returns a request that can take one more span, whose size with its scopes is at
+// most as given. It may wait for the outbox.
+func (p *packer) withRoom(size int) *request {
+	if r := p.filling; r != nil && (r.len() == p.outbox.caller.maxSpans || r.size()+size > maxRequestBytes) {
 		p.endRequest()
 	}
 	if p.filling == nil {
 		p.beginRequest()
 	}
-	p.filling.add(s)
+	return p.filling
 }
 
 // maxCarries has a request leave before a quarter of the ring has been written behind its first span.

@@ -47,18 +47,18 @@ type brood struct {
 	records  []byte
 	instants int
 	// isTangled is false while the children are intervals of one thread, each after the last has ended.
-	isTangled bool
+	// lastEnd and lastThread are the last child's.
+	isTangled           bool
+	lastEnd, lastThread int64
 	// size is what the brood counts for in shortcut.size.
 	size int
 }
 
 // A child is a marker of a brood. It has no pointer.
 type child struct {
-	start, end, thread int64
-	id                 uint64
-	position           ring.Position
-	// from and to are where its record lies in the brood's.
-	from, to  uint32
+	position ring.Position
+	// from and to are where its record lies in the brood's, which has at most maxBroodBytes.
+	from, to  uint16
 	isInstant bool
 	// isAsync says that an interval can be no parent.
 	isAsync bool
@@ -66,8 +66,8 @@ type child struct {
 
 const (
 	// childSize is about the memory of a child, and broodSize that of a brood without any.
-	childSize = 72
-	broodSize = 160 + wire.PackedSlack
+	childSize = 32
+	broodSize = 176 + wire.PackedSlack
 	// likelyChildren bounds the room that a brood begins with.
 	likelyChildren = 16
 	// Past maxShortcutBytes, the oldest broods are decided early.
@@ -82,13 +82,13 @@ func (b *brood) record(c *child) record.Marker { return b.records[c.from:c.to] }
 
 // add reports whether the shortcut has taken a marker. If not, it holds none of that
 // marker's span any more.
-func (s *shortcut) add(m record.Marker, id uint64, at *ring.Position) bool {
+func (s *shortcut) add(m record.Marker, at *ring.Position) bool {
 	kind := m.Kind()
 	isWhole := kind == record.KindInstant || kind == record.KindInterval || kind == record.KindFinish
 	isPlain, isAsync := s.writer.classify(m)
 	b := s.last
 	switch {
-	case !isWhole || !isPlain || id == 0:
+	case !isWhole || !isPlain:
 		b = nil
 	case b == nil || !m.IsUnder(&b.parent):
 		b = s.broodOf(m.Parent())
@@ -98,33 +98,27 @@ func (s *shortcut) add(m record.Marker, id uint64, at *ring.Position) bool {
 		return false
 	}
 
-	b.children = append(b.children, child{})
-	c := &b.children[len(b.children)-1] // Filling it in its place is quicker than copying it there.
-	c.start, c.end, c.thread = m.Time(), m.LastTime(), m.Thread()
-	c.id, c.position = id, *at
-	c.isInstant, c.isAsync = kind == record.KindInstant, isAsync
-	c.from = uint32(len(b.records))
-	b.records = append(slices.Grow(b.records, len(m)+wire.PackedSlack), m...)
-	c.to = uint32(len(b.records))
-	if c.isInstant {
+	isInstant := kind == record.KindInstant
+	count, from := len(b.children), len(b.records)
+	followsLast := count == 0 || b.lastThread == m.Thread() && b.lastEnd < m.Time()
+	b.isTangled = b.isTangled || isInstant || !followsLast
+	b.lastEnd, b.lastThread = m.LastTime(), m.Thread()
+	if isInstant {
 		b.instants++
 		s.instants++
 	}
-	b.isTangled = b.isTangled || !b.endsInARow()
 	b.size += childSize + len(m)
 	s.size += childSize + len(m)
-	return true
-}
 
-// endsInARow reports whether the last child is an interval that follows the child before it.
-func (b *brood) endsInARow() bool {
-	n := len(b.children)
-	last := &b.children[n-1]
-	if last.isInstant || n == 1 {
-		return !last.isInstant
+	b.children = slices.Grow(b.children, 1)[:count+1]
+	c := &b.children[count] // Filling it in its place is quicker than copying it there.
+	c.position, c.from, c.to = *at, uint16(from), uint16(from+len(m))
+	c.isInstant, c.isAsync = isInstant, isAsync
+	if cap(b.records)-from < len(m)+wire.PackedSlack {
+		b.records = slices.Grow(b.records, len(m)+wire.PackedSlack)
 	}
-	before := &b.children[n-2]
-	return before.thread == last.thread && before.end < last.start
+	b.records = append(b.records, m...)
+	return true
 }
 
 // keyOf mixes in the trace, since made-up span ids may repeat from one trace to the next.
@@ -207,7 +201,7 @@ func (s *shortcut) handOver(parent record.IDs) {
 	}
 	for i := range b.children {
 		c := &b.children[i]
-		if s.markers.decode(b.record(c), c.id) {
+		if s.markers.decode(b.record(c), s.writer.idOf(b, c)) {
 			s.markers.pass(ticket{position: c.position, hasRecord: true, counted: true})
 		}
 	}
@@ -273,12 +267,14 @@ func (s *shortcut) flush(due time.Time) {
 // decide writes a brood's intervals, or else hands it over: if it is still growing, does
 // not nest neatly, or has instants that wait for their span.
 func (s *shortcut) decide(b *brood, isWhole bool) {
-	if !isWhole || b.isTangled && (!s.writer.nest(b) || s.writer.hasLooseInstants()) {
+	switch m := s.markers; {
+	case isWhole && !b.isTangled:
+		s.writer.writeRow(b, m.resource, &m.destination.packer)
+	case isWhole && s.writer.nest(b) && !s.writer.hasLooseInstants():
+		s.writer.writeNested(b, &m.made, m.resource, &m.destination.packer)
+	default:
 		s.handOver(b.parent)
 		return
 	}
-	m := s.markers
-	m.made.Resource = m.resource
-	s.writer.writeIntervals(b, &m.made, &m.destination.packer)
 	s.empty(b)
 }

@@ -254,7 +254,7 @@ func (m Marker) IsUnder(span *IDs) bool {
 		return false
 	}
 	ids := m[m.parentStart():]
-	return trace.SpanID(ids[16:]) == span.Span && trace.TraceID(ids) == span.Trace
+	return *(*trace.SpanID)(ids[16:]) == span.Span && *(*trace.TraceID)(ids) == span.Trace
 }
 
 // Sampled reports whether the marker is owed to the backend.
