@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/otel/attribute"
@@ -18,6 +19,8 @@ import (
 
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/exporter/otlphttp"
+	"github.com/spanmark/spanmark/internal/otlp/upload"
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/recorder/proc"
 	"github.com/spanmark/spanmark/marker"
 )
@@ -132,5 +135,42 @@ func TestAnExportAllocatesFarLessThanItSendsEvenAfterCollections(t *testing.T) {
 	// Making a span takes about 100 bytes, and a copy of it would take 1,000.
 	if each := (least(400) - least(100)) / 300; each > 400 {
 		t.Errorf("each further span of 1 kB, with five intervals, allocated %d bytes", each)
+	}
+}
+
+// The request is far larger than the socket takes, so its write is under way when the call ends.
+func TestAnExportEndsThoughTheBackendStopsReadingIt(t *testing.T) {
+	for name, answersAtOnce := range map[string]bool{"with an answer": true, "by the timeout": false} {
+		t.Run(name, func(t *testing.T) {
+			var stalls atomic.Bool
+			release := make(chan struct{})
+			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if !stalls.Load() {
+					_, _ = io.Copy(io.Discard, r.Body)
+					return
+				}
+				conn, _, _ := http.NewResponseController(w).Hijack()
+				defer func() { _ = conn.Close() }()
+				if answersAtOnce {
+					_, _ = io.WriteString(conn, "HTTP/1.1 400 Bad Request\r\nContent-Length: 0\r\n\r\n")
+				}
+				<-release
+			}))
+			defer server.Close()
+			defer close(release)
+			client := upload.WithoutRetries(otlphttp.NewClient(otlptracehttp.WithEndpointURL(server.URL)))
+			var spans wire.Gatherer
+			spans.Add(new(wire.Origin), wire.AppendText(nil, wire.SpanName, strings.Repeat("x", 30<<20)), nil)
+			if err := upload.SendGathered(t.Context(), client, &spans); err != nil {
+				t.Fatal(err)
+			}
+
+			stalls.Store(true)
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			if upload.SendGathered(ctx, client, &spans) == nil {
+				t.Error("the export succeeded")
+			}
+		})
 	}
 }

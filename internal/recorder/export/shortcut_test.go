@@ -155,3 +155,37 @@ func TestAnIntervalThatIsRecordedAfterItsSpanStillHoldsTheOthers(t *testing.T) {
 		equal(t, "the inner one's parent", inner.ParentSpanID(), outer.SpanID())
 	})
 }
+
+func TestTheMarkersOfTwoSpansWithOneKeyStayApart(t *testing.T) {
+	var b recordertest.Backend
+	rec := newRecorder(t, bridge.WithOTLP(&b))
+	traces := []trace.TraceID{{0: 1, 15: 7}, {0: 2, 15: 7}}
+	for range 2 {
+		for _, id := range traces {
+			parent := trace.SpanContextConfig{TraceID: id, SpanID: trace.SpanID{1}, TraceFlags: trace.FlagsSampled}
+			bridge.Begin(trace.ContextWithSpanContext(t.Context(), trace.NewSpanContext(parent)), id.String()).End()
+		}
+	}
+	must(t, rec.ForceFlush(t.Context()))
+	equal(t, "spans", len(b.Spans()), 4)
+	for _, s := range b.Spans() {
+		equal(t, "a span's trace", s.TraceID().String(), s.Name())
+	}
+}
+
+func TestAnIntervalThatOutlastsItsSpanKeepsItsInstants(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var b recordertest.Backend
+		rec := start(t, bridge.WithOTLP(&b))
+		ctx, span := rec.TracerProvider().Tracer("test").Start(t.Context(), "request")
+		interval := bridge.Begin(ctx, "cleanup")
+		pass(time.Millisecond)
+		bridge.Mark(ctx, "step")
+		span.End()
+		pass(10 * time.Second)
+		interval.End()
+		pass(10 * time.Second)
+		equal(t, "spans", names(b.Spans()), map[string]int{"request": 1, "cleanup": 1})
+		equal(t, "the interval's events", spantest.Named(b.Spans(), "cleanup")[0].Events().Len(), 1)
+	})
+}
