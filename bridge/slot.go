@@ -3,6 +3,7 @@ package bridge
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -301,6 +302,8 @@ func (o *slot) addAttribute(kv *attribute.KeyValue) {
 	if isNew {
 		o.count(&o.counts.Attributes, 1, l.AttributeCountLimit)
 	}
+	// A record that just fits its memory would take this slower way for each span from now on.
+	o.Record = slices.Grow(o.Record, wire.UsualOverhead)
 	if o.parts.areWhole {
 		o.parts.setAttribute(kv, isNew, l.AttributeValueLengthLimit)
 	}

@@ -20,7 +20,7 @@ import (
 // reach a backend in another process, over OTLP/HTTP. Requests come in bursts with pauses
 // between them, which the SDK keeps up with. A round in which a span is lost is void.
 const (
-	rounds = 21
+	rounds = 41
 	bursts = 40
 	// spansInBurst stays under the SDK's queue of 2,048, and pause lets the SDK empty that.
 	spansInBurst = 1600
@@ -122,7 +122,8 @@ func costs(r cpubench.Results, own, other string) string {
 func reportShare(work string, r cpubench.Results, own, sdk string, goal float64) {
 	detail := fmt.Sprintf("%s and %.2f for the no-op; the whole request %.2fx",
 		costs(r, own, sdk), r.Cost("no-op")/1e3, r.Ratio(sdk, own))
-	cpubench.AtLeast(work+": SDK's share / spanmark's", r.Less("no-op").Ratio(sdk, own), goal, detail)
+	// The larger share divides. The smaller can come out under zero, which would rank its best round last.
+	cpubench.AtLeast(work+": SDK's share / spanmark's", 1/r.Less("no-op").Ratio(own, sdk), goal, detail)
 }
 
 // BenchmarkGoalRecorderHTTP measures [httpRequest] under each way to set up a provider.

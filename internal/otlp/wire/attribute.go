@@ -49,6 +49,9 @@ func AppendShortAttribute(b []byte, tag Tag, kv *attribute.KeyValue, maxLength i
 	return b, false
 }
 
+// UsualOverhead bounds what [AppendUsualAttributes] touches for an attribute, besides its key and its text.
+const UsualOverhead = 24
+
 // maxShortKey leaves room for any integer in a KeyValue whose length takes one byte.
 const maxShortKey = 100
 

@@ -12,8 +12,6 @@ import (
 // loop in assembly, which checks each text while it copies it: see BenchmarkUsualAttributes.
 
 const (
-	// usualOverhead bounds what writing an attribute touches besides its key and its text.
-	usualOverhead = 24
 	// maxUsualText keeps every length in a KeyValue within two bytes.
 	maxUsualText = 16000
 
@@ -54,7 +52,7 @@ func AppendUsualAttributes(
 	if !isLayoutKnown {
 		return len(b), 0
 	}
-	return putUsual(b, attrs, keys, min(uint(maxLength), maxUsualText), min(cap(b), maxSize)-usualOverhead)
+	return putUsual(b, attrs, keys, min(uint(maxLength), maxUsualText), min(cap(b), maxSize)-UsualOverhead)
 }
 
 // putUsual stores whole words, also past the end of a field, and reads no byte outside a

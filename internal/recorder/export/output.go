@@ -16,30 +16,34 @@ func (m *markers) addRecorded(recorded record.Span, at *ring.Position) {
 	if len(m.begins) > 0 {
 		m.passBegins()
 	}
+	origin, message := m.origin(recorded.Scope()), recorded.Message()
+	if m.stream == nil || m.shortcut.instants == 0 && !m.stream.HoldsUnderSpans() {
+		r := m.destination.packer.withRoom(wire.MaxGrowth(origin.Scope, len(message)))
+		r.endSingle(origin, append(r.spans.Begin(), message...), at, tally{spans: 1, family: sdkspan.FamilyOf(recorded)})
+		return
+	}
+
 	s := &m.recorded
-	s.reset(m.origin(recorded.Scope()), recorded.Message())
+	s.reset(*origin, message)
 	s.records = append(s.records, *at)
 	s.counts.Spans = 1
 	s.family = sdkspan.FamilyOf(recorded)
-
-	if m.stream != nil && (m.shortcut.instants > 0 || m.stream.HoldsUnderSpans()) {
-		ids, room := recorded.IDs(), largestSpan-len(recorded)
-		m.shortcut.addEvents(s, ids, room)
-		if events := m.stream.Pass(ids.Trace, ids.Span, room); events != nil {
-			s.more = append(s.more, events.Fields...)
-			s.eventScopes = append(s.eventScopes, events.EventScopes...)
-			m.tickets.redeem(events.Markers, s)
-		}
+	ids, room := recorded.IDs(), largestSpan-len(recorded)
+	m.shortcut.addEvents(s, ids, room)
+	if events := m.stream.Pass(ids.Trace, ids.Span, room); events != nil {
+		s.more = append(s.more, events.Fields...)
+		s.eventScopes = append(s.eventScopes, events.EventScopes...)
+		m.tickets.redeem(events.Markers, s)
 	}
 	m.destination.packer.add(s)
 }
 
 // origin returns the resource, and the scope with a number.
-func (m *markers) origin(scope uint32) wire.Origin {
+func (m *markers) origin(scope uint32) *wire.Origin {
 	for int(scope) >= len(m.origins) {
 		m.origins = append(m.origins, m.config.Dictionary.Origin(uint32(len(m.origins))))
 	}
-	return m.origins[scope]
+	return &m.origins[scope]
 }
 
 // addMade adds a span that the mapper or the encoder made to the request.

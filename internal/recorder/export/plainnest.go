@@ -149,7 +149,8 @@ func (w *plainWriter) writeRow(b *brood, resource string, to *packer) {
 		t := w.templates[m.TypeNumber()]
 		origin.Scope = t.scope
 		r := to.withRoom(wire.MaxGrowth(t.scope, t.maxSpanSize(m)))
-		r.endInterval(&origin, w.appendInterval(r.spans.Begin(), t, b, c, b.parent.Span), &c.position)
+		spans := w.appendInterval(r.spans.Begin(), t, b, c, b.parent.Span)
+		r.endSingle(&origin, spans, &c.position, tally{markers: 1})
 	}
 }
 

@@ -99,12 +99,15 @@ func (r *request) len() int { return len(r.tallies) }
 // size is at least that of the request as protobuf.
 func (r *request) size() int { return r.spans.Size() }
 
-// endInterval adds a span of one marker, which has been appended to what r.spans.Begin returned.
-func (r *request) endInterval(origin *wire.Origin, spans []byte, record *ring.Position) {
+// endSingle adds a span that stands for one record, and has no events of markers. It has been
+// appended to what r.spans.Begin returned.
+func (r *request) endSingle(origin *wire.Origin, spans []byte, record *ring.Position, t tally) {
 	r.spans.End(origin, spans)
 	r.records = append(r.records, *record)
-	r.counts.Markers++
-	r.tallies = append(r.tallies, tally{recordsEnd: uint32(len(r.records)), markers: 1})
+	r.counts.Spans += uint64(t.spans)
+	r.counts.Markers += uint64(t.markers)
+	t.recordsEnd = uint32(len(r.records))
+	r.tallies = append(r.tallies, t)
 }
 
 // add copies a span into the request.
@@ -122,9 +125,7 @@ func (r *request) add(s *span) {
 		}
 		r.unfinished[r.len()] = s.unfinished
 	}
-	for i := range s.records { // Most spans have one, for which a loop is quicker than a copy.
-		r.records = append(r.records, s.records[i])
-	}
+	r.records = append(r.records, s.records...)
 	r.counts = r.counts.Plus(s.counts)
 	t := tally{uint32(len(r.records)), uint32(s.counts.Spans), uint32(s.counts.Markers), s.family}
 	r.tallies = append(r.tallies, t)
