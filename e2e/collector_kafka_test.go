@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/e2e/internal/backend"
 	"github.com/spanmark/spanmark/e2e/internal/collector"
@@ -82,6 +84,7 @@ func TestScaleOutOnKafka(t *testing.T) {
 		test func(*testing.T, *kafka.Broker)
 	}{
 		{"two mappers give the same spans as one", testTwoMappersGiveTheSameSpansAsOne},
+		{"an event keeps its schema", testAnEventKeepsItsSchema},
 		{"a pair that spans two mappers comes out flagged", testAPairThatSpansTwoMappers},
 		{"a pair outlasts a restart of its mapper", testAPairOutlastsARestart},
 		{"senders are refused until the topic exists", testSendersAreRefusedUntilTheTopicExists},
@@ -252,4 +255,35 @@ func testAMessageThatIsNotOTLP(t *testing.T, broker *kafka.Broker) {
 	s.sendHalves("end", pairs)
 	s.backend.WaitSpans(pairs)
 	m.WaitMetric(1, "otelcol_kafka_receiver_unmarshal_failed_spans")
+}
+
+func testAnEventKeepsItsSchema(t *testing.T, broker *kafka.Broker) {
+	const schema = `{"type":"miss"}`
+	td := ptrace.NewTraces()
+	scopes := td.ResourceSpans().AppendEmpty().ScopeSpans()
+	span := scopes.AppendEmpty().Spans().AppendEmpty()
+	span.SetTraceID(pcommon.TraceID{1})
+	span.SetSpanID(pcommon.SpanID{1})
+	span.Events().AppendEmpty().Attributes().PutStr(marker.KeyType, "miss")
+	ofType := scopes.AppendEmpty().Scope()
+	ofType.SetName("miss")
+	ofType.Attributes().PutStr(marker.KeySchema, schema)
+
+	cluster := startScaleOut(t, broker)
+	m := cluster.startMapper("")
+	if err := cluster.gateway.Send(td); err != nil {
+		t.Fatal(err)
+	}
+	cluster.topic.WaitCommitted()
+	m.Stop()
+	got := map[string]any{}
+	for _, batch := range cluster.backend.Batches() {
+		for _, ss := range batch.ResourceSpans().At(0).ScopeSpans().All() {
+			got[ss.Scope().Name()] = ss.Scope().Attributes().AsRaw()
+		}
+	}
+	want := map[string]any{"": map[string]any{}, "miss": map[string]any{marker.KeySchema: schema}}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("scopes (-want +got):\n%s", diff)
+	}
 }

@@ -26,8 +26,9 @@ func (f gatewayFactory) CreateTraces(
 	if err != nil {
 		return nil, err
 	}
-	e := &gatewayExporter{Traces: standard}
-	e.writes.patience = patienceFor(cfg.(*kafkaexporter.Config))
+	config := cfg.(*kafkaexporter.Config)
+	e := &gatewayExporter{Traces: standard, splitsByTrace: config.PartitionTracesByID}
+	e.writes.patience = patienceFor(config)
 	return e, nil
 }
 
@@ -35,12 +36,16 @@ func (f gatewayFactory) CreateTraces(
 // Otherwise the sender's request would stay open, and the Collector does not stop while one is.
 type gatewayExporter struct {
 	exporter.Traces
-	writes kafkaWrites
+	writes        kafkaWrites
+	splitsByTrace bool
 }
 
 func (e *gatewayExporter) ConsumeTraces(ctx context.Context, td ptrace.Traces) error {
 	if err := otlpdata.CheckNesting(td); err != nil {
 		return consumererror.NewPermanent(err)
+	}
+	if e.splitsByTrace {
+		td = packSchemas(td)
 	}
 	return e.writes.await(func() error { return e.Traces.ConsumeTraces(ctx, td) })
 }

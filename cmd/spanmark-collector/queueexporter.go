@@ -56,7 +56,7 @@ func (f queueSenderFactory) CreateTraces(
 		exporterhelper.WithCapabilities(consumer.Capabilities{MutatesData: false}),
 		exporterhelper.WithTimeout(exporterhelper.TimeoutConfig{}), // The client has one for each call.
 		exporterhelper.WithRetry(parts.retry),
-		exporterhelper.WithQueue(configoptional.Some(queue)),
+		withQueueOnDisk(queue),
 		exporterhelper.WithStart(sender.start),
 		exporterhelper.WithShutdown(client.Shutdown),
 	)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/open-telemetry/opentelemetry-collector-contrib/extension/storage/filestorage"
 	bolterrors "go.etcd.io/bbolt/errors"
@@ -54,6 +55,9 @@ func (s queueStorage) GetClient(
 //     if the batch fails, as it can on a full disk. So the note is left out. It is
 //     not missed: without it the request counts as unread, and each later note has
 //     the queue's whole state.
+//
+// It also removes the requests of one batch in one write. The queue removes them one by one,
+// and each time file_storage would write the neighbouring requests again.
 type queueClient struct {
 	storage.Client
 
@@ -64,7 +68,14 @@ type queueClient struct {
 	toMove int
 	// move is what the disk lacks of the move.
 	move []*storage.Operation
+	// removal is what the disk lacks of removing the requests that were sent. The next write
+	// has it, or else removeSoon.
+	removal    []*storage.Operation
+	removeSoon *time.Timer
 }
+
+// removalDelay is ample for the queue to get through the requests of a batch.
+const removalDelay = 2 * time.Millisecond
 
 var (
 	errNotStored = errors.New("cannot write to the storage")
@@ -99,11 +110,34 @@ func (c *queueClient) Batch(ctx context.Context, ops ...*storage.Operation) erro
 	for _, deletion := range deletions {
 		c.move = slices.DeleteFunc(c.move, func(op *storage.Operation) bool { return sets(op, deletion.Key) })
 	}
-	if len(deletions) == len(ops) {
-		// This goes without the move, since it may make the room that the move lacks.
-		return c.Client.Batch(ctx, ops...)
+	if len(deletions) == 0 {
+		return c.write(ctx, ops)
 	}
-	return c.write(ctx, ops)
+	c.removal = append(c.removal, ops...)
+	if c.removeSoon == nil {
+		c.removeSoon = time.AfterFunc(removalDelay, c.remove)
+	}
+	return nil
+}
+
+// remove writes the removal. What fails of it is left to the next write.
+func (c *queueClient) remove() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.removeSoon = nil
+	ctx := context.Background()
+	if len(c.removal) == 0 || c.write(ctx, nil) == nil {
+		return
+	}
+	// The deletions go alone, since they may make the room that the rest lacks.
+	if c.Client.Batch(ctx, ofType(c.removal, storage.Delete)...) == nil {
+		_ = c.write(ctx, nil)
+	}
+}
+
+func (c *queueClient) Close(ctx context.Context) error {
+	c.remove()
+	return c.Client.Close(ctx)
 }
 
 // readToMove reads the requests that were being sent when the last run ended.
@@ -137,10 +171,10 @@ func (c *queueClient) readToSend(ctx context.Context, reads []*storage.Operation
 
 // write includes the move, since the queue's state in ops no longer lists the old places.
 func (c *queueClient) write(ctx context.Context, ops []*storage.Operation) error {
-	if err := c.Client.Batch(ctx, slices.Concat(c.move, ops)...); err != nil {
+	if err := c.Client.Batch(ctx, slices.Concat(c.move, c.removal, ops)...); err != nil {
 		return fmt.Errorf("%w: %w", errNotStored, err)
 	}
-	c.move = nil
+	c.move, c.removal = nil, nil
 	return nil
 }
 

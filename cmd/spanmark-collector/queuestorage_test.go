@@ -130,7 +130,7 @@ func useQueue(t *testing.T, d *disk, up bool, use func(exporter.Traces) error) (
 	queue.Batch = configoptional.None[exporterhelper.BatchConfig]()
 	settings := exportertest.NewNopSettings(exportertest.NopType)
 	e, err := exporterhelper.NewTraces(t.Context(), settings, &struct{}{}, send,
-		exporterhelper.WithQueue(configoptional.Some(queue)),
+		withQueueOnDisk(queue),
 		exporterhelper.WithRetry(configretry.NewDefaultBackOffConfig()))
 	if err != nil {
 		t.Fatal(err)
@@ -252,4 +252,20 @@ func TestASecondCollectorOnOneFolderIsToldTheCause(t *testing.T) {
 	if err := first.Close(t.Context()); err != nil {
 		t.Error(err)
 	}
+}
+
+func TestTheRequestsThatAreSentTogetherLeaveTheDiskInOneWrite(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := &disk{values: map[string][]byte{}}
+		runQueue(t, d, false, queued...)
+		d.history = nil
+		runQueue(t, d, true)
+		var left []int
+		for _, values := range d.history {
+			left = append(left, len(values)-1)
+		}
+		if left = slices.Compact(left); !slices.Equal(left, []int{len(queued), 0}) {
+			t.Errorf("the disk had %v requests, one number after the other", left)
+		}
+	})
 }

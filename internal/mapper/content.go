@@ -63,11 +63,11 @@ func (d *draft) sharedTraits() *traits {
 	return t
 }
 
-// storeDraft overwrites c with the draft.
-func (e *engine) storeDraft(c *content) {
+// storeDraft overwrites c with the draft. leavesSoon says that it is that of a stream's whole interval.
+func (e *engine) storeDraft(c *content, leavesSoon bool) {
 	t := e.draft.sharedTraits()
 	*c = content{traits: t, size: t.textSize()}
-	e.pack(c, e.draft.Fields)
+	e.pack(c, e.draft.Fields, leavesSoon)
 }
 
 // sharedContent returns the draft as content. It is that of the last marker of
@@ -80,6 +80,6 @@ func (e *engine) sharedContent() *content {
 	}
 	s.lastContent = new(content)
 	s.lastFields = append(s.lastFields[:0], d.Fields...)
-	e.storeDraft(s.lastContent)
+	e.storeDraft(s.lastContent, false)
 	return s.lastContent
 }

@@ -1,6 +1,8 @@
 package mapper
 
 import (
+	"strings"
+
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/mapper/rules"
@@ -61,6 +63,7 @@ type engine struct {
 	packed        []byte
 	freeNodes     []node
 	freeIntervals []streamNode
+	freePacked    strings.Builder
 	postponed     []*node
 	candidates    candidates
 }

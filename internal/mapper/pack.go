@@ -26,7 +26,7 @@ const maxKeys, maxKeyLength = 32, 100
 type keySet uint64
 
 // pack stores fields in c, whose shape is set, and adds to the size of c.
-func (e *engine) pack(c *content, all []attribute.KeyValue) {
+func (e *engine) pack(c *content, all []attribute.KeyValue, leavesSoon bool) {
 	b := e.packed[:0]
 	number := 0
 	for i := range all {
@@ -47,8 +47,27 @@ func (e *engine) pack(c *content, all []attribute.KeyValue) {
 		b = wire.AppendSizedValue(b, v)
 	}
 	e.packed = b
-	c.packed = string(b)
+	if leavesSoon {
+		c.packed = e.packedTogether(b)
+	} else {
+		c.packed = string(b)
+	}
 	c.size += len(b) + 7*len(all) // OTLP puts tags and lengths around each key and value.
+}
+
+// packedTogether returns a copy of b in memory that it shares with the last few. So do their nodes.
+func (e *engine) packedTogether(b []byte) string {
+	const together = 2 << 10
+	if len(b) > together/4 {
+		return string(b)
+	}
+	if e.freePacked.Cap()-e.freePacked.Len() < len(b) {
+		e.freePacked.Reset()
+		e.freePacked.Grow(together)
+	}
+	start := e.freePacked.Len()
+	e.freePacked.Write(b)
+	return e.freePacked.String()[start:]
 }
 
 // keyNumber returns the number of a key in the shape's list, to which it adds a
@@ -112,6 +131,21 @@ func (c *content) appendFields(dst []attribute.KeyValue) []attribute.KeyValue {
 // twice, as in a pair, stays where it came first, with the value that came last. It gives
 // up, and reports false, if a key has no number or is one that describes the marker.
 func (c *content) appendEncodedFields(b []byte, tag wire.Tag) ([]byte, bool) {
+	// Most markers have their keys in the order of the shape's list, and so none twice.
+	grown, last := b, 0
+	for packed := c.packed; packed != ""; {
+		number, key, value, rest := c.shape.nextField(packed)
+		if number <= last || c.shape.describingKeys&(1<<number) != 0 {
+			return c.appendMergedFields(b, tag)
+		}
+		grown = wire.AppendPair(grown, tag, string(key), value)
+		last, packed = number, rest
+	}
+	return grown, true
+}
+
+// appendMergedFields is [content.appendEncodedFields] for keys in any order.
+func (c *content) appendMergedFields(b []byte, tag wire.Tag) ([]byte, bool) {
 	const unnumbered = keySet(1)
 	var values [1 + maxKeys]string
 	var seen keySet
