@@ -2,6 +2,7 @@ package markerspan
 
 import (
 	"math"
+	"slices"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
@@ -36,7 +37,7 @@ type Head struct {
 }
 
 // A Decoder makes the mapper's input of marker spans, in whatever form those are.
-// For each span, call Begin, then Attribute for each attribute, and then End. The
+// For each span, call Begin, then Next and Attribute for each attribute, and then End. The
 // zero value is ready.
 type Decoder struct {
 	input  mapper.Input
@@ -63,10 +64,19 @@ func (d *Decoder) Begin(h *Head) {
 	d.trace, d.saysAsync, d.isRoot = h.Trace, false, false
 }
 
-// Attribute takes an attribute of the span. One of the wrong type for its meaning stays a field.
-func (d *Decoder) Attribute(key string, v *attribute.Value) {
+// Next returns where the caller puts the value of the span's next attribute. Most stay there, as fields.
+func (d *Decoder) Next() *attribute.Value {
+	fields := slices.Grow(d.marker.Fields, 1)
+	d.marker.Fields = fields
+	return &fields[:len(fields)+1][len(fields)].Value
+}
+
+// Attribute takes the attribute whose value is at [Decoder.Next]. One of the wrong type for
+// its meaning stays a field.
+func (d *Decoder) Attribute(key string) {
 	m := &d.marker
-	switch {
+	field := &m.Fields[:len(m.Fields)+1][len(m.Fields)]
+	switch v := &field.Value; {
 	case key == marker.KeyPhase:
 	case key == marker.KeyPair:
 		m.Key = v.String()
@@ -76,14 +86,14 @@ func (d *Decoder) Attribute(key string, v *attribute.Value) {
 		d.isRoot = v.AsBool()
 	case key == marker.KeyThreadID && v.Type() == attribute.INT64:
 		m.Thread.ID, d.input.HasThreadID = v.AsInt64(), true
-	case v.Type() == attribute.STRING && d.textFor(key) != nil:
+	case d.textFor(key) != nil && v.Type() == attribute.STRING:
 		*d.textFor(key) = v.AsString()
 	default:
 		if key == marker.KeyThreadID {
 			m.Thread.ID = threadIDOf(v.String())
 		}
-		m.Fields = append(m.Fields, attribute.KeyValue{Key: attribute.Key(key)})
-		m.Fields[len(m.Fields)-1].Value = *v
+		field.Key = attribute.Key(key)
+		m.Fields = m.Fields[:len(m.Fields)+1]
 	}
 }
 
