@@ -3,6 +3,8 @@ package mapper
 import (
 	"slices"
 
+	"go.opentelemetry.io/otel/attribute"
+
 	"github.com/spanmark/spanmark/internal/mapper/fields"
 	"github.com/spanmark/spanmark/internal/mapper/rules"
 )
@@ -31,13 +33,23 @@ type content struct {
 type draft struct {
 	shape *shape
 	rules.Draft
+	// borrowed, if it is not nil, are the input's own fields. They stand for Fields where no rule
+	// could change those.
+	borrowed []attribute.KeyValue
+}
+
+func (d *draft) fields() []attribute.KeyValue {
+	if d.borrowed != nil {
+		return d.borrowed
+	}
+	return d.Fields
 }
 
 // reset starts a draft that has no fields.
 func (d *draft) reset(s *shape, t rules.Traits) {
 	d.setShape(s)
 	d.Traits = t
-	d.Fields = d.Fields[:0]
+	d.Fields, d.borrowed = d.Fields[:0], nil
 }
 
 func (d *draft) setShape(s *shape) { d.shape, d.Plan = s, &s.plan }
@@ -67,7 +79,7 @@ func (d *draft) sharedTraits() *traits {
 func (e *engine) storeDraft(c *content, leavesSoon bool) {
 	t := e.draft.sharedTraits()
 	*c = content{traits: t, size: t.textSize()}
-	e.pack(c, e.draft.Fields, leavesSoon)
+	e.pack(c, e.draft.fields(), leavesSoon)
 }
 
 // sharedContent returns the draft as content. It is that of the last marker of
@@ -75,11 +87,11 @@ func (e *engine) storeDraft(c *content, leavesSoon bool) {
 func (e *engine) sharedContent() *content {
 	d := &e.draft
 	s := d.shape
-	if s.lastContent != nil && s.lastContent.Traits == d.Traits && slices.Equal(s.lastFields, d.Fields) {
+	if s.lastContent != nil && s.lastContent.Traits == d.Traits && slices.Equal(s.lastFields, d.fields()) {
 		return s.lastContent
 	}
 	s.lastContent = new(content)
-	s.lastFields = append(s.lastFields[:0], d.Fields...)
+	s.lastFields = append(s.lastFields[:0], d.fields()...)
 	e.storeDraft(s.lastContent, false)
 	return s.lastContent
 }

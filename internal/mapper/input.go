@@ -192,8 +192,13 @@ func (e *engine) startDraft(s *shape, in *Input) {
 		Status: in.Status, StatusMessage: in.StatusMessage,
 		Async: in.Async, PerThread: e.perThread,
 	})
+	hasKey := in.Async && in.Key != ""
+	if s.plan.Empty() && !hasKey && fields.AreFlat(in.Fields) {
+		d.borrowed = in.Fields
+		return
+	}
 	d.Fields = fields.AppendFlat(d.Fields, in.Fields)
-	if in.Async && in.Key != "" {
+	if hasKey {
 		d.Fields = append(d.Fields, attribute.String(marker.KeyPair, in.Key))
 	}
 }

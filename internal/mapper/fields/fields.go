@@ -114,7 +114,7 @@ const maxPrefix = 256
 
 // AppendFlat appends fields to dst, and gives the members of objects dotted keys.
 func AppendFlat(dst, fields []attribute.KeyValue) []attribute.KeyValue {
-	if !hasObject(fields) {
+	if AreFlat(fields) {
 		return append(dst, fields...)
 	}
 	// stack has the fields that are still to be looked at, with the next one last.
@@ -137,11 +137,12 @@ func AppendFlat(dst, fields []attribute.KeyValue) []attribute.KeyValue {
 	return dst
 }
 
-func hasObject(fields []attribute.KeyValue) bool {
+// AreFlat reports whether no field is an object.
+func AreFlat(fields []attribute.KeyValue) bool {
 	for i := range fields {
 		if fields[i].Value.Type() == attribute.MAP {
-			return true
+			return false
 		}
 	}
-	return false
+	return true
 }

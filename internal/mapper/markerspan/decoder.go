@@ -46,40 +46,49 @@ type Decoder struct {
 	// These are of the span under way.
 	trace             trace.TraceID
 	saysAsync, isRoot bool
+	// hasTexts says that an attribute has set a text of marker or input.
+	hasTexts bool
 }
 
 // Begin starts a span.
 func (d *Decoder) Begin(h *Head) {
-	d.marker = marker.Marker{
-		Name: h.Name, Phase: h.Phase, Start: h.Start, End: h.End, ID: h.ID, Parent: h.Parent,
-		Fields: d.marker.Fields[:0],
+	m, in := &d.marker, &d.input
+	// Most spans change little, and each pointer that is stored is work for the garbage collector.
+	if d.hasTexts || in.Resource != h.Resource || in.Scope != h.Scope || in.Extras != nil || m.Links != nil {
+		*m = marker.Marker{Fields: m.Fields}
+		*in = mapper.Input{Marker: m, Resource: h.Resource, Scope: h.Scope}
+		if h.Scope.Schema != nil {
+			in.Type = h.Scope.Schema.Type
+		}
 	}
-	d.input = mapper.Input{Marker: &d.marker, Resource: h.Resource, Scope: h.Scope}
-	if h.Scope.Schema != nil {
-		d.input.Type = h.Scope.Schema.Type
-	}
+	m.Name, m.Fields = h.Name, m.Fields[:0]
+	m.Phase, m.Start, m.End = h.Phase, h.Start, h.End
+	m.Trace, m.Parent, m.ID = trace.TraceID{}, h.Parent, h.ID
+	m.Thread.ID, m.Async = 0, false
+	in.HasThreadID, in.PreferredTrace, in.Identity = false, trace.TraceID{}, 0
 	if h.ID.IsValid() {
 		d.input.Identity = mapper.Digest(h.Phase).WithTrace(h.Trace).WithSpan(h.ID)
 	}
-	d.trace, d.saysAsync, d.isRoot = h.Trace, false, false
+	d.trace, d.saysAsync, d.isRoot, d.hasTexts = h.Trace, false, false, false
 }
 
 // Next returns where the caller puts the value of the span's next attribute. Most stay there, as fields.
 func (d *Decoder) Next() *attribute.Value {
-	fields := slices.Grow(d.marker.Fields, 1)
-	d.marker.Fields = fields
-	return &fields[:len(fields)+1][len(fields)].Value
+	m := &d.marker
+	if len(m.Fields) == cap(m.Fields) {
+		m.Fields = slices.Grow(m.Fields, 1)
+	}
+	return &m.Fields[:len(m.Fields)+1][len(m.Fields)].Value
 }
 
-// Attribute takes the attribute whose value is at [Decoder.Next]. One of the wrong type for
-// its meaning stays a field.
+// Attribute takes the attribute whose value is at [Decoder.Next], and which is not the
+// phase. One of the wrong type for its meaning stays a field.
 func (d *Decoder) Attribute(key string) {
 	m := &d.marker
 	field := &m.Fields[:len(m.Fields)+1][len(m.Fields)]
 	switch v := &field.Value; {
-	case key == marker.KeyPhase:
 	case key == marker.KeyPair:
-		m.Key = v.String()
+		m.Key, d.hasTexts = v.String(), true
 	case key == marker.KeyAsync && v.Type() == attribute.BOOL:
 		m.Async, d.saysAsync = v.AsBool(), true
 	case key == marker.KeyRoot && v.Type() == attribute.BOOL:
@@ -87,7 +96,7 @@ func (d *Decoder) Attribute(key string) {
 	case key == marker.KeyThreadID && v.Type() == attribute.INT64:
 		m.Thread.ID, d.input.HasThreadID = v.AsInt64(), true
 	case d.textFor(key) != nil && v.Type() == attribute.STRING:
-		*d.textFor(key) = v.AsString()
+		*d.textFor(key), d.hasTexts = v.AsString(), true
 	default:
 		if key == marker.KeyThreadID {
 			m.Thread.ID = threadIDOf(v.String())
@@ -120,8 +129,8 @@ func (d *Decoder) textFor(key string) *string {
 // threadIDOf tells threads apart that have no number.
 func threadIDOf(text string) int64 { return int64(mapper.Digest(0).WithText(text)) }
 
-// End returns the input, which is valid until the next Begin. The caller adds what
-// else the span has: its kind, status, links and extras.
+// End returns the input, which is valid until the next Begin. The caller sets the
+// span's kind and status, and adds any links and extras.
 func (d *Decoder) End() *mapper.Input {
 	m := &d.marker
 	if !d.saysAsync {

@@ -79,8 +79,10 @@ func (r *markerReader) decode(span ptrace.Span, phase marker.Phase) *mapper.Inpu
 	h.Parent = trace.SpanID(span.ParentSpanID())
 	r.decoder.Begin(h)
 	for key, v := range span.Attributes().All() {
-		*r.decoder.Next() = attrconv.Value(v)
-		r.decoder.Attribute(key)
+		if key != marker.KeyPhase {
+			*r.decoder.Next() = attrconv.Value(v)
+			r.decoder.Attribute(key)
+		}
 	}
 	in := r.decoder.End()
 	in.Kind = tracepb.Span_SpanKind(span.Kind())

@@ -44,10 +44,12 @@ func withoutSpans(resourceSpans []byte) (shell []byte) {
 		}
 		var start int
 		shell, start = wire.Open(shell, wire.GroupItem)
-		for inner := range wire.Fields(f.Content) {
-			if inner.Tag != wire.GroupItem {
-				shell = append(shell, inner.Whole...)
+		for rest := f.Content; len(rest) > 0; {
+			tag, _, end := wire.Next(rest)
+			if tag != wire.GroupItem {
+				shell = append(shell, rest[:end]...)
 			}
+			rest = rest[end:]
 		}
 		shell = wire.Close(shell, start)
 	}
@@ -64,7 +66,12 @@ func decodeResource(resourceSpans []byte) (ptrace.ResourceSpans, error) {
 
 func (d *spanDecoder) decodeSpans(dst ptrace.SpanSlice, scopeSpans []byte) error {
 	dst.EnsureCapacity(count(scopeSpans, wire.GroupItem))
-	for message := range wire.Contents(scopeSpans, wire.GroupItem) {
+	for rest := scopeSpans; len(rest) > 0; {
+		tag, start, end := wire.Next(rest)
+		message := rest[start:end]
+		if rest = rest[end:]; tag != wire.GroupItem {
+			continue
+		}
 		span := dst.AppendEmpty()
 		if d.fill(span, message) {
 			continue
@@ -119,6 +126,10 @@ func (d *spanDecoder) text(b []byte) string {
 func (d *spanDecoder) fill(span ptrace.Span, message []byte) bool {
 	attrs := span.Attributes()
 	attrs.EnsureCapacity(d.lastAttributes)
+	if opening, rest, ok := wire.CutOpening(message); ok {
+		setOpening(span, opening)
+		message = rest
+	}
 	isPlain := true
 	for rest := message; len(rest) > 0 && isPlain; {
 		tag, start, end := wire.Next(rest)
@@ -137,6 +148,14 @@ func (d *spanDecoder) fill(span ptrace.Span, message []byte) bool {
 	}
 	d.lastAttributes = attrs.Len()
 	return isPlain
+}
+
+func setOpening(span ptrace.Span, o wire.Opening) {
+	span.SetTraceID(pcommon.TraceID(o.TraceID()))
+	span.SetSpanID(pcommon.SpanID(o.SpanID()))
+	span.SetParentSpanID(pcommon.SpanID(o.Parent()))
+	span.SetStartTimestamp(timestamp(o.Start()))
+	span.SetEndTimestamp(timestamp(o.End()))
 }
 
 func (d *spanDecoder) setScalar(span ptrace.Span, tag wire.Tag, content []byte) bool {

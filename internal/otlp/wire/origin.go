@@ -58,34 +58,6 @@ func AppendTimes(span []byte, start, end int64) []byte {
 	return binary.LittleEndian.AppendUint64(append(span, byte(SpanEnd)), uint64(end))
 }
 
-// An Opening is a span that begins with what [AppendIDs] and [AppendTimes] give one with a parent.
-// Those have fixed places, so that one opening serves many spans.
-type Opening []byte
-
-const (
-	openingTraceID = 2
-	openingSpanID  = openingTraceID + 16 + 2
-	openingParent  = openingSpanID + 8 + 2
-	openingStart   = openingParent + 8 + 1
-	openingEnd     = openingStart + 8 + 1
-	openingSize    = openingEnd + 8
-)
-
-// AppendOpening begins an opening, which is yet to be filled.
-func AppendOpening(b []byte) []byte {
-	return AppendTimes(AppendIDs(b, trace.TraceID{}, trace.SpanID{}, trace.SpanID{1}), 0, 0)
-}
-
-// Fill sets the ids and the times.
-func (o Opening) Fill(traceID *trace.TraceID, spanID, parent trace.SpanID, start, end int64) {
-	fixed := (*[openingSize]byte)(o)
-	*(*trace.TraceID)(fixed[openingTraceID:]) = *traceID
-	*(*trace.SpanID)(fixed[openingSpanID:]) = spanID
-	*(*trace.SpanID)(fixed[openingParent:]) = parent
-	binary.LittleEndian.PutUint64(fixed[openingStart:], uint64(start))
-	binary.LittleEndian.PutUint64(fixed[openingEnd:], uint64(end))
-}
-
 // AppendKind appends the kind of a span.
 func AppendKind(span []byte, kind tracepb.Span_SpanKind) []byte {
 	return binary.AppendUvarint(append(span, byte(SpanKind)), uint64(kind))
