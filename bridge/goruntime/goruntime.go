@@ -48,7 +48,8 @@ func WithWindow(window trace.FlightRecorderConfig) Option {
 
 // WithMaxIntervals bounds the markers that one reading of the trace adds to the buffer, where
 // they take the place of older spans. The shortest are left out, and a marker counts them.
-// The default is 10,000. They never take more than an eighth of the buffer.
+// The default is 10,000. They take at most an eighth of the buffer at once. Except in a snapshot,
+// the rest follow as the export goes on.
 func WithMaxIntervals(n int) Option { return func(c *config) { c.maxIntervals = max(n, 0) } }
 
 // WithFlightRecorder reads the program's own flight recorder, which the program

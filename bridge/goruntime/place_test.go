@@ -72,13 +72,13 @@ func TestPastTheLimitsTheShortestAreCounted(t *testing.T) {
 	for i := range int64(100) {
 		p.add(placement{marker: m, weight: i*37%100 + 1})
 	}
-	p.fit(1 << 20)
+	p.fit(1<<20, 0)
 	if len(p.placements) != 5 || p.omitted != 95 || p.longestOmitted != 95 {
 		t.Errorf("kept %d, and left out %d of up to %d", len(p.placements), p.omitted, p.longestOmitted)
 	}
-	p.fit(4000)
-	if len(p.placements) != 3 || p.omitted != 97 || p.longestOmitted != 97 {
-		t.Errorf("kept %d, and left out %d of up to %d", len(p.placements), p.omitted, p.longestOmitted)
+	later := p.fit(4000, 1)
+	if len(p.placements) != 3 || len(later) != 1 || later[0].weight != 97 || p.omitted != 96 || p.longestOmitted != 96 {
+		t.Errorf("kept %d and %v, and left out %d of up to %d", len(p.placements), later, p.omitted, p.longestOmitted)
 	}
 }
 

@@ -86,20 +86,29 @@ func (p *plan) trim(left int) {
 	p.placements = p.placements[:left]
 }
 
-// fit trims the placements until their records take about so many bytes.
-func (p *plan) fit(room int) {
-	const sizeBesidesStacks = 200
+// fit leaves the placements whose records take about so many bytes. It returns up to
+// maxLater of the others, and counts the rest as left out.
+func (p *plan) fit(room, maxLater int) (later []placement) {
 	p.trim(p.limit)
 	for i, at := range p.placements {
-		room -= sizeBesidesStacks + len(at.marker.Stack)
-		for _, kv := range at.marker.Fields {
-			room -= len(kv.Value.AsString())
-		}
+		room -= sizeOf(at.marker)
 		if room < 0 {
-			p.trim(i)
-			return
+			p.trim(i + maxLater)
+			p.placements, later = p.placements[:i], p.placements[i:]
+			break
 		}
 	}
+	return later
+}
+
+// sizeOf estimates the size of a marker's record.
+func sizeOf(m *marker.Marker) int {
+	const besidesTexts = 200
+	size := besidesTexts + len(m.Stack)
+	for _, kv := range m.Fields {
+		size += len(kv.Value.AsString())
+	}
+	return size
 }
 
 const (
@@ -139,18 +148,15 @@ func (p *plan) addGaps(targets []*span, windowStart int64) {
 
 // write records a plan's markers, and keeps the traces that held up a wanted one.
 func (r *reading) write(p *plan) {
-	p.fit(r.host.Room())
+	maxLater := r.maxIntervals - len(r.backlog)
+	if r.isSnapshot() { // It would not have them, and they would take the place of older spans.
+		maxLater = 0
+	}
+	for _, at := range p.fit(r.host.Room(), maxLater) {
+		r.backlog = append(r.backlog, r.finish(at))
+	}
 	for _, at := range p.placements {
-		m := *at.marker
-		m.Start, m.End = at.start, at.end
-		if at.span == nil {
-			r.host.Write(&m, true, keep.NotKept)
-			continue
-		}
-		m.Trace, m.Parent = at.span.Trace, at.span.ID
-		m.Thread = marker.Thread{ID: cmp.Or(m.Thread.ID, at.span.Goroutine)}
-		r.host.Write(&m, at.span.isSampled, r.reasonFor(at.span))
-		r.noteHolder(&m)
+		r.finish(at).writeTo(r.host)
 	}
 	if p.omitted > 0 && !r.isSnapshot() {
 		r.reportOmitted(p)
@@ -166,12 +172,25 @@ func (r *reading) write(p *plan) {
 	}
 }
 
+// finish returns a placement as it is to be written, and notes the holder of its lock.
+func (r *reading) finish(at placement) readyMarker {
+	m := *at.marker
+	m.Start, m.End = at.start, at.end
+	if at.span == nil {
+		return readyMarker{&m, true, keep.NotKept}
+	}
+	m.Trace, m.Parent = at.span.Trace, at.span.ID
+	m.Thread = marker.Thread{ID: cmp.Or(m.Thread.ID, at.span.Goroutine)}
+	r.noteHolder(&m)
+	return readyMarker{&m, at.span.isSampled, r.reasonFor(at.span)}
+}
+
 // reportOmitted is for a reading that nobody asked for, and whose marker of the omission nobody may look at.
 func (r *reading) reportOmitted(p *plan) {
 	r.omissionReports.Do(func() {
 		// The handler may take a snapshot.
 		go otel.Handle(fmt.Errorf("spanmark: slow or kept traces lack %d waits and pauses of up to %v, since too many "+
-			"came at once; WithBufferSize and WithMaxIntervals make room", p.omitted, time.Duration(p.longestOmitted)))
+			"came at once; WithMaxIntervals makes room", p.omitted, time.Duration(p.longestOmitted)))
 	})
 }
 

@@ -40,6 +40,8 @@ type source struct {
 	waiting map[int64]seenWait
 	// holders has, for a trace that a snapshot explained, the traces that held the locks it waited for.
 	holders recent.Map[oteltrace.TraceID, []oteltrace.TraceID]
+	// backlog has at most maxIntervals.
+	backlog []readyMarker
 	// reach is how far back the window went at the last reading, in nanoseconds.
 	reach int64
 	// raw keeps its memory from one reading to the next.
@@ -125,6 +127,7 @@ func (s *source) stop() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.isStopped, s.raw = true, bytes.Buffer{}
+	s.dropBacklog()
 }
 
 // readWindow returns all that has happened so far, as far back as the window goes.

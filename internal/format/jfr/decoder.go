@@ -35,8 +35,8 @@ type decoder struct {
 	scratch marker.Stack
 	// items counts the elements of the arrays of the current event.
 	items int
-	// round is that of the last CPU sample.
-	round round
+	// sampler has seen the CPU samples so far.
+	sampler sampler
 }
 
 func newDecoder(f *file, c *chunk) *decoder {

@@ -10,7 +10,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"go.opentelemetry.io/otel/attribute"
 
-	"github.com/spanmark/spanmark/internal/testkit/formattest"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -263,18 +262,38 @@ func TestASampleWeighsThePeriodOfItsTime(t *testing.T) {
 	checkWarnings(t, got, "the recording lacks the jdk.ActiveSetting for its samples' period; took 20ms")
 }
 
-func TestTheReaderSaysWhenTheSamplerWasAtItsLimit(t *testing.T) {
-	r := declare("jdk.ExecutionSample event startTime:long",
+func TestAThreadThatWaitedForItsTurnGetsThoseSamplesToo(t *testing.T) {
+	r := declare("jdk.ExecutionSample event startTime:long sampledThread:*java.lang.Thread",
 		"jdk.ActiveSetting event startTime:long id:long name:java.lang.String value:java.lang.String")
-	const periodTicks, stepTicks = 20e6, 60e3
-	readRounds := func(threads int64) *formattest.Sink {
-		events := [][]byte{r.event("jdk.ActiveSetting", num(0, int64(r.id(typeSample))), str("period"), str("10 ms"))}
-		for i := range 3 * threads {
-			events = append(events, r.event(typeSample, num(i/threads*periodTicks+i%threads*stepTicks)))
-		}
-		return read(t, r.chunk(0, events...))
+	var threads [][]byte
+	for id := int64(1); id <= 40; id++ {
+		threads = append(threads, r.constant("java.lang.Thread", id, num(0, 0, 0, id)))
 	}
-	checkWarnings(t, readRounds(4))
-	checkWarnings(t, readRounds(5), "the JVM samples at most 5 threads in a period, and at times as many were busy; "+
-		"methods may have run for longer than their samples say")
+	const periodTicks, stepTicks, samples = 20e6, 60e3, 80
+	estimated := "the JVM samples at most 5 threads in a period, and at times more were busy; " +
+		"the weights of those samples are estimated"
+	for _, c := range []struct {
+		threads, perRound, want int64
+		notes                   []string
+	}{
+		{4, 4, 10e6, nil},
+		{5, 5, 10e6, nil},
+		{40, 4, 10e6, nil}, // Others are busy in each period.
+		{8, 5, 16e6, []string{estimated}},
+		{40, 5, 80e6, []string{estimated}},
+	} {
+		events := [][]byte{
+			slices.Concat(threads...),
+			r.event("jdk.ActiveSetting", num(0, int64(r.id(typeSample))), str("period"), str("10 ms")),
+		}
+		for i := range int64(samples) {
+			events = append(events, r.event(typeSample, num(i/c.perRound*periodTicks+i%c.perRound*stepTicks, 1+i%c.threads)))
+		}
+		got := read(t, r.chunk(0, events...))
+		checkWarnings(t, got, c.notes...)
+		last := got.Markers[len(got.Markers)-2]
+		if !slices.Contains(last.Fields, attribute.Int64(marker.KeySampleWeight, c.want)) {
+			t.Errorf("with %d threads and %d a round, a sample has %v", c.threads, c.perRound, last.Fields)
+		}
+	}
 }

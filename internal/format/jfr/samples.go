@@ -46,26 +46,37 @@ func (vm *jvm) sortPeriods() {
 	slices.SortStableFunc(vm.periods, func(a, b period) int { return cmp.Compare(a.since, b.since) })
 }
 
-// samplesPerRound is how many threads the JVM samples in one period, at most. It does not record
-// which others were busy.
+// samplesPerRound is how many threads the JVM samples in one period, at most.
 const samplesPerRound = 5
 
-// A round is the samples of one period, which are taken in quick succession.
-type round struct {
-	start   int64
-	samples int
+// A sampler follows the JVM's. In each period that takes a round of samples, in quick succession.
+// It goes through the threads in the order of their making, and on from there in the next round.
+// So while its rounds are full, one sweep through all threads has a sample of each busy one.
+type sampler struct {
+	roundStart, lastThread int64
+	// These count samples.
+	inRound, inSweep, inLastSweep int
 }
 
-// add counts a sample, and returns the size of its round so far.
-func (r *round) add(at int64, period time.Duration) int {
-	if at < r.start || at-r.start > int64(period/2) {
-		*r = round{start: at}
+// add takes a sample, and returns how many threads were busy, or else too few.
+func (s *sampler) add(at, thread int64, period time.Duration) (busy int) {
+	if sinceStart := time.Duration(at - s.roundStart); sinceStart < 0 || sinceStart > period/2 {
+		if s.inRound < samplesPerRound || sinceStart > 2*period { // The last round had time for all.
+			*s = sampler{}
+		}
+		s.roundStart, s.inRound = at, 0
 	}
-	r.samples++
-	return r.samples
+	if thread <= s.lastThread {
+		s.inLastSweep, s.inSweep = s.inSweep, 0
+	}
+	s.lastThread = thread
+	s.inRound++
+	s.inSweep++
+	return max(s.inSweep, s.inLastSweep)
 }
 
-// weigh gives a sample the period that was set last before it, or else first.
+// weigh gives a sample the period that was set last before it, or else first. A thread
+// that had its turn only every few periods gets those too.
 func (d *decoder) weigh(sample *marker.Marker) {
 	weight, periods := usualPeriod, d.jvm.periods
 	if len(periods) == 0 {
@@ -74,9 +85,10 @@ func (d *decoder) weigh(sample *marker.Marker) {
 		later := sort.Search(len(periods), func(i int) bool { return periods[i].since > sample.Start })
 		weight = periods[max(later-1, 0)].length
 	}
-	if d.round.add(sample.Start, weight) == samplesPerRound {
-		d.noteOnce("the JVM samples at most 5 threads in a period, and at times as many were busy; " +
-			"methods may have run for longer than their samples say")
+	if busy := d.sampler.add(sample.Start, sample.Thread.ID, weight); busy > samplesPerRound {
+		weight = weight * time.Duration(busy) / samplesPerRound
+		d.noteOnce("the JVM samples at most 5 threads in a period, and at times more were busy; " +
+			"the weights of those samples are estimated")
 	}
 	sample.Fields = append(sample.Fields,
 		attribute.Int64(marker.KeySampleWeight, int64(weight)), attribute.Int64(marker.KeySampleCount, 1))
