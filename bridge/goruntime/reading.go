@@ -101,9 +101,9 @@ func (r *reading) begin() (*window.Window, error) {
 		if len(r.targets) == 0 {
 			return nil, nil
 		}
-		return r.readWindow()
+		return r.copier.Read(r.flight)
 	}
-	w, err := r.readWindow()
+	w, err := r.copier.Read(r.flight)
 	if err == nil {
 		r.since = w.Start() // The buffer may go back much further.
 		r.chooseTargets()

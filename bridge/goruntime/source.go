@@ -1,7 +1,6 @@
 package goruntime
 
 import (
-	"bytes"
 	"fmt"
 	"math"
 	"runtime/trace"
@@ -43,9 +42,8 @@ type source struct {
 	// backlog has at most maxIntervals.
 	backlog []readyMarker
 	// reach is how far back the window went at the last reading, in nanoseconds.
-	reach int64
-	// raw keeps its memory from one reading to the next.
-	raw bytes.Buffer
+	reach  int64
+	copier window.Copier
 }
 
 // A progress has a span's Done and CutAt, as [inside.Span] has them.
@@ -126,17 +124,8 @@ func (s *source) report(err error) {
 func (s *source) stop() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.isStopped, s.raw = true, bytes.Buffer{}
+	s.isStopped, s.copier = true, window.Copier{}
 	s.dropBacklog()
-}
-
-// readWindow returns all that has happened so far, as far back as the window goes.
-func (s *source) readWindow() (*window.Window, error) {
-	s.raw.Reset()
-	if _, err := s.flight.WriteTo(&s.raw); err != nil {
-		return nil, err
-	}
-	return window.Parse(s.raw.Bytes())
 }
 
 // never is the end of a span that is open.

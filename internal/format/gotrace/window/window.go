@@ -15,6 +15,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 )
@@ -83,14 +84,29 @@ func (c *cursor) sized() []byte {
 	return data
 }
 
-// Parse finds the batches of a trace. The window shares the data's memory.
-func Parse(data []byte) (*Window, error) {
-	rest, isKnown := bytes.CutPrefix(data, []byte(header))
+// Parse finds the batches of a trace, which may come in parts of whole batches. The window
+// shares their memory.
+func Parse(first []byte, more ...[]byte) (*Window, error) {
+	rest, isKnown := bytes.CutPrefix(first, []byte(header))
 	if !isKnown {
-		version, _, _ := bytes.Cut(data[:min(len(data), len(header))], []byte{0})
+		version, _, _ := bytes.Cut(first[:min(len(first), len(header))], []byte{0})
 		return nil, fmt.Errorf("this release of spanmark does not know the format %q", version)
 	}
-	w, c := new(Window), cursor{rest: rest}
+	w := new(Window)
+	for _, part := range append([][]byte{rest}, more...) {
+		if !w.addBatches(cursor{rest: part}) {
+			return nil, errDamaged
+		}
+	}
+	lacksClock := func(g *generation) bool { return g.nanosATick == 0 || g.syncTime == 0 }
+	if len(w.generations) == 0 || slices.ContainsFunc(w.generations, lacksClock) {
+		return nil, errDamaged
+	}
+	return w, nil
+}
+
+// addBatches reports false for damage.
+func (w *Window) addBatches(c cursor) bool {
 	for len(c.rest) > 0 {
 		kind := c.number()
 		if kind == evEndOfGeneration {
@@ -102,21 +118,13 @@ func Parse(data []byte) (*Window, error) {
 		number, thread := c.number(), c.number()
 		b := batch{tick: c.number(), data: c.sized()}
 		if c.isDamaged || kind != evBatch && kind != evExperimentalBatch {
-			return nil, errDamaged
+			return false
 		}
 		if kind == evBatch && len(b.data) > 0 {
 			w.generation(number).add(thread, b)
 		}
 	}
-	for _, g := range w.generations {
-		if g.nanosATick == 0 || g.syncTime == 0 {
-			return nil, errDamaged
-		}
-	}
-	if len(w.generations) == 0 {
-		return nil, errDamaged
-	}
-	return w, nil
+	return true
 }
 
 func (w *Window) generation(number uint64) *generation {
