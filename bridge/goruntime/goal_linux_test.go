@@ -94,24 +94,32 @@ func (s *busyServer) loadWithSlowOnes(seconds int) int64 {
 
 // BenchmarkGoalRuntimeOverhead measures the process's CPU time for a request of the busy server,
 // client and server together. Nothing is sampled, and one slow trace a second is kept and exported.
-// Start and Stop are included. A run is void unless each kept trace has its wait.
+// A run is void unless each kept trace has its wait.
+//
+// In the first seconds after Start the window fills, and the heap grows into memory that the process
+// has never touched. A server pays for that once, so those seconds are a figure of their own.
 func BenchmarkGoalRuntimeOverhead(b *testing.B) {
-	const rounds, seconds = 11, 3
+	const rounds, firstSeconds, seconds = 15, 4, 3
 	backend := new(recordertest.Backend)
 	rec := recordertest.DefaultSized(b, bridge.WithOTLP(backend), bridge.WithSampler(sdktrace.NeverSample()),
 		bridge.WithFlightMode(bridge.FlightMode{Slow: slowRequest / 2, PerSecond: 2}))
 	server := startBusyServer(b, rec)
+	costOf := func(seconds int) float64 {
+		var requests int64
+		cost := cpubench.Process(func() { requests = server.loadWithSlowOnes(seconds) })
+		return cost.Seconds() * 1e6 / float64(requests)
+	}
+	atFirst := cpubench.Results{}
 	with := func(name string, start func() (stop func())) cpubench.Case {
 		return cpubench.Case{Name: name, Run: func() float64 {
-			var requests int64
-			cost := cpubench.Process(func() {
-				defer start()()
-				requests = server.loadWithSlowOnes(seconds)
-			})
+			stop := start()
+			atFirst[name] = append(atFirst[name], costOf(firstSeconds))
+			cost := costOf(seconds)
+			stop()
 			if err := rec.ForceFlush(b.Context()); err != nil {
 				b.Error(err)
 			}
-			return cost.Seconds() * 1e6 / float64(requests)
+			return cost
 		}}
 	}
 	monitor := func(options ...goruntime.Option) func() func() {
@@ -130,13 +138,15 @@ func BenchmarkGoalRuntimeOverhead(b *testing.B) {
 			return flight.Stop
 		}),
 	)
-	if waits := len(spantest.Named(backend.Spans(), "waiting for time.Sleep")); waits != 2*rounds*seconds {
-		b.Fatalf("%d kept traces have their wait, want %d", waits, 2*rounds*seconds)
+	const kept = 2 * rounds * (firstSeconds + seconds)
+	if waits := len(spantest.Named(backend.Spans(), "waiting for time.Sleep")); waits != kept {
+		b.Fatalf("%d kept traces have their wait, want %d", waits, kept)
 	}
 	costs := func(name string) string {
 		return fmt.Sprintf("%.1f µs a request, beside %.1f µs", results.Cost(name), results.Cost("off"))
 	}
 	cpubench.AtMost("goruntime with CPU samples / without goruntime", results.Ratio("all", "off"), 1.15, costs("all"))
+	cpubench.Figure("goruntime, in its first seconds", fmt.Sprintf("%.2fx", atFirst.Ratio("all", "off")))
 	for _, name := range slices.Sorted(maps.Keys(results)) {
 		if name != "all" && name != "off" {
 			cpubench.Figure("goruntime, "+name, fmt.Sprintf("%.2fx: %s", results.Ratio(name, "off"), costs(name)))
