@@ -506,6 +506,19 @@ func TestARecordInALogIsRefusedAtItsFirstItemTooMany(t *testing.T) {
 	}
 }
 
+func TestARecordIsKnownByTheMembersAfterALongList(t *testing.T) {
+	withListFirst := func(items int) string {
+		list := strings.Repeat(`{"a":"]}"},`, items)
+		return "shop | " + `{"unknown":[` + list + `{}],` + strings.TrimPrefix(pythonCart[0], "{")
+	}
+	if sum, err := readWithin(t, withMaxItems(100), withListFirst(20)); err != nil || sum.Spans != 1 {
+		t.Errorf("got %+v and %v", sum, err)
+	}
+	if _, err := readWithin(t, withMaxItems(100), withListFirst(200)); !isLimit(err, format.SettingMaxItems) {
+		t.Errorf("past the limit, got %v", err)
+	}
+}
+
 func TestLoneBracesCountAsEmptyItems(t *testing.T) {
 	for line, refused := range map[string]bool{"{\n": true, "shop | {\n": true, "{\n  port: 1,\n}\n": false} {
 		_, err := readWithin(t, withMaxItems(100), strings.Repeat(line, 200)+goCart[0])

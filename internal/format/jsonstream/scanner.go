@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -141,6 +142,9 @@ func (s *Scanner) takeLine() []byte {
 		matters = matters || bytes.IndexByte(piece, '{') >= 0
 		if matters && (!s.afterBreak || len(line) < mostAfterBreak) {
 			src.err = src.limits.CheckRecord(int64(len(line) + len(piece)))
+			if len(line)+len(piece) > cap(line) { // By itself, append would copy a long line five times over.
+				line = slices.Grow(line, len(line)+len(piece))
+			}
 			line = append(line, piece...)
 		}
 	}

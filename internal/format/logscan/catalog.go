@@ -110,6 +110,9 @@ func (c *Catalog) formOfObject(text []byte) (form int, ok bool) {
 	)
 	for t := s.next(text, 0); !t.stops() && s.depth > 0; t = s.next(text, t.end) {
 		open = c.take(open, text, t)
+		if m := open[0].member; t.opens() && s.depth == 2 && (m == nil || len(m.children) == 0) {
+			t.end = skipContent(text, t.end) // Nothing in it bears on the form.
+		}
 		if open[0].traits == tried {
 			continue
 		}

@@ -278,7 +278,12 @@ func ResumeAt(text []byte, broken int) int {
 
 // conclude takes a value that has ended or broken off, and the prefix of its lines.
 func (f *Finder) conclude(v *value, prefix []byte) {
-	if form, ok := f.catalog.FormOf(v.text); ok {
+	form, isRecord := f.catalog.FormOf(v.text)
+	if isRecord && v.unbounded { // Its items came before the members that show it to be a record.
+		f.tooMany = true
+		return
+	}
+	if isRecord {
 		f.give(form, v.text, v, v.whole)
 		return
 	}

@@ -185,6 +185,28 @@ func (s *syntax) inObject() bool {
 	return level >= 0 && s.objects[level/64]&(1<<(level%64)) != 0
 }
 
+// skipContent returns the index of the bracket that closes the object or array whose content
+// starts at an index, or else the length of text. It checks no syntax, and so is quick.
+func skipContent(text []byte, at int) int {
+	for depth := 1; at < len(text); at++ {
+		switch text[at] {
+		case '{', '[':
+			depth++
+		case '}', ']':
+			if depth--; depth == 0 {
+				return at
+			}
+		case '"':
+			size := closingQuote(text[at+1:])
+			if size < 0 {
+				return len(text)
+			}
+			at += 1 + size
+		}
+	}
+	return len(text)
+}
+
 // closingQuote returns the index of the first quote that is not escaped, or -1.
 func closingQuote(text []byte) int {
 	for at := 0; ; at++ {
