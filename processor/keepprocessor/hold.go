@@ -78,7 +78,7 @@ func (h *hold) updateIndex() {
 	h.unindexed = 0
 	h.buffer.Reader(0).Drain(func(r *ring.Record) {
 		if span, _, isSpan := parseSpanRecord(r.Payload); isSpan {
-			h.index.Add(*r, keep.KeyOf(span.traceID))
+			h.index.Add(r, keep.KeyOf(span.traceID))
 		}
 	})
 }

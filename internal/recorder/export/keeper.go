@@ -179,7 +179,7 @@ func (k *keeper) pass() {
 		k.revisit(fresh)
 	}
 	k.last = drainedTrace{}
-	k.reader.Drain(func(r *ring.Record) { k.take(*r) })
+	k.reader.Drain(k.take)
 	k.explainAndWriteHeld()
 	k.lostRoots.Add(ring.Counts{Spans: uint64(len(k.awaited))})
 }
@@ -241,7 +241,7 @@ func (k *keeper) recallEntities() {
 }
 
 // take indexes a record that is drained, and writes it if its trace is kept.
-func (k *keeper) take(r ring.Record) {
+func (k *keeper) take(r *ring.Record) {
 	_, traceID, isTraced := record.Describe(r.Payload)
 	if !isTraced {
 		k.index.Add(r, entityKey)
@@ -254,7 +254,9 @@ func (k *keeper) take(r ring.Record) {
 		k.last = drainedTrace{traceID, keep.KeyOf(traceID), k.traces.ReasonOf(traceID)}
 	}
 	k.index.Add(r, k.last.key)
-	k.write(r, k.last.reason)
+	if k.last.reason != keep.NotKept {
+		k.write(*r, k.last.reason)
+	}
 }
 
 // write writes a record again, unless there is no reason to.

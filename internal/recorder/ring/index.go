@@ -9,6 +9,27 @@ type Index struct {
 	reader *Reader
 	// chunks is indexed as Buffer.chunks is.
 	chunks []chunkKeys
+	// buckets has a set of chunks for each bucket of keys, one after the other: those with such a key.
+	buckets chunkSet
+	// setSize is the length of one such set.
+	setSize int
+}
+
+// A chunkSet has a bit for each chunk.
+type chunkSet []uint64
+
+func (s chunkSet) add(chunk uint32)      { s[chunk/64] |= 1 << (chunk % 64) }
+func (s chunkSet) remove(chunk uint32)   { s[chunk/64] &^= 1 << (chunk % 64) }
+func (s chunkSet) has(chunk uint32) bool { return s[chunk/64]&(1<<(chunk%64)) != 0 }
+
+// bytesPerBucket is how much of a chunk's size allows one more bucket. It leaves a chunk out of
+// nearly all buckets, for a sixty-fourth of the ring's memory.
+const bytesPerBucket = 8
+
+// bucketOf returns the chunks that may have a key.
+func (x *Index) bucketOf(key uint32) chunkSet {
+	bucket := int(key % uint32(len(x.buckets)/x.setSize))
+	return x.buckets[bucket*x.setSize:][:x.setSize]
 }
 
 // chunkKeys are the keys of one use of a chunk.
@@ -44,20 +65,27 @@ func (c *chunkKeys) stretchOf(keys *keySet) (all stretch) {
 
 // NewIndex returns an empty index of a reader's records.
 func NewIndex(r *Reader) *Index {
-	return &Index{reader: r, chunks: make([]chunkKeys, len(r.buffer.chunks))}
+	chunks := r.buffer.chunks
+	x := &Index{reader: r, chunks: make([]chunkKeys, len(chunks)), setSize: (len(chunks) + 63) / 64}
+	x.buckets = make(chunkSet, len(chunks[0].body)/bytesPerBucket*x.setSize)
+	return x
 }
 
 // Add gives a key to a record that [Reader.Drain] visits.
-func (x *Index) Add(r Record, key uint32) {
+func (x *Index) Add(r *Record, key uint32) {
 	c := &x.chunks[r.home]
 	if r.Sequence < c.sequence {
 		return // The chunk was reused while the record waited for a fragment.
 	}
 	if r.Sequence > c.sequence {
+		for _, old := range append(c.whole, c.fragmented...) {
+			x.bucketOf(old).remove(r.home)
+		}
 		*c = chunkKeys{sequence: r.Sequence, whole: c.whole[:0], stretches: c.stretches[:0]}
 	}
 	if len(r.Payload) > x.reader.buffer.largestWhole {
 		c.fragmented = append(c.fragmented, key)
+		x.bucketOf(key).add(r.home)
 		return
 	}
 	own := stretch{r.Offset, r.Offset + uint32(frameSize+len(r.Payload))}
@@ -65,6 +93,7 @@ func (x *Index) Add(r Record, key uint32) {
 		c.stretches[last] = c.stretches[last].with(own)
 		return
 	}
+	x.bucketOf(key).add(r.home)
 	c.whole = append(c.whole, key)
 	c.stretches = append(c.stretches, own)
 }
@@ -72,12 +101,22 @@ func (x *Index) Add(r Record, key uint32) {
 // Revisit visits the drained records that the ring still holds and that have one of the keys,
 // among others. A payload is valid until visit returns.
 func (x *Index) Revisit(keys []uint32, visit func(Record)) {
-	wanted := newKeySet(keys)
+	wanted, likely := newKeySet(keys), make(chunkSet, x.setSize)
+	for _, key := range keys {
+		for i, word := range x.bucketOf(key) {
+			likely[i] |= word
+		}
+	}
 	// The fragments of a record can be in any chunks.
-	hasFragments := func(c chunkKeys) bool { return slices.ContainsFunc(c.fragmented, wanted.has) }
-	needsAll := slices.ContainsFunc(x.chunks, hasFragments)
+	needsAll := false
+	for i := range uint32(len(x.chunks)) {
+		needsAll = needsAll || likely.has(i) && slices.ContainsFunc(x.chunks[i].fragmented, wanted.has)
+	}
+	if needsAll {
+		likely = nil
+	}
 	r := x.reader
-	r.buffer.visitHeld(visit, func(c *chunk) (part stretch, spansEnd fillLevel) {
+	r.buffer.visitHeld(likely, visit, func(c *chunk) (part stretch, spansEnd fillLevel) {
 		known := &x.chunks[c.index]
 		if c.tier != r.tier {
 			return stretch{}, 0

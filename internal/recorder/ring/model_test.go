@@ -302,7 +302,7 @@ func isSpanClass(class Class) bool { return class == Span || class == Unsampled 
 func (tr *trial) drain() {
 	got := collect(drainOf(tr.reader))
 	for _, r := range got {
-		tr.index.Add(r, keyOf(r.Payload))
+		tr.index.Add(&r, keyOf(r.Payload))
 	}
 	tr.checkDrainOrder(got)
 	slices.SortFunc(got, byPosition)

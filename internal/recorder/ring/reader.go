@@ -210,7 +210,7 @@ func (b *Buffer) Visit(visit func(Record)) { b.VisitSince(0, visit) }
 
 // VisitSince is [Buffer.Visit] for the records that were written since a Unix time, among others.
 func (b *Buffer) VisitSince(unixNano int64, visit func(Record)) {
-	b.visitHeld(visit, func(c *chunk) (stretch, fillLevel) {
+	b.visitHeld(nil, visit, func(c *chunk) (stretch, fillLevel) {
 		if sealedAt := c.sealedAt.Load(); sealedAt != 0 && sealedAt < unixNano {
 			return stretch{}, 0
 		}
@@ -220,11 +220,15 @@ func (b *Buffer) VisitSince(unixNano int64, visit func(Record)) {
 }
 
 // visitHeld visits the ring's records from a copy of one chunk at a time, in no set order of chunks.
+// It looks only at some chunks, unless that set is nil.
 // choose is called with the chunk locked. It says which part to visit, and up to where that includes spans.
-func (b *Buffer) visitHeld(visit func(Record), choose func(*chunk) (part stretch, spansEnd fillLevel)) {
+func (b *Buffer) visitHeld(only chunkSet, visit func(Record), choose func(*chunk) (part stretch, spansEnd fillLevel)) {
 	var list recordList
 	var j joiner
 	for i := range b.chunks {
+		if only != nil && !only.has(uint32(i)) {
+			continue
+		}
 		c := &b.chunks[i]
 		c.mu.Lock()
 		part, spansEnd := choose(c)
