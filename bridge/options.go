@@ -50,6 +50,8 @@ type config struct {
 	samplerReadsAttributes bool
 	// samplerFollowsParent says that a span with a parent is sampled if that is, as by default.
 	samplerFollowsParent bool
+	// samplerGoesByTrace says that all spans of a trace get the same answer, and keep their parent's state.
+	samplerGoesByTrace bool
 	// hasExporter says that a target is a span exporter, which asks a span for its children.
 	hasExporter bool
 }
@@ -87,6 +89,7 @@ func newConfig(options []Option) (config, error) {
 	}
 	c.samplerReadsAttributes = mayReadAttributes(reflect.ValueOf(c.sampler))
 	c.samplerFollowsParent = followsParent(c.sampler)
+	c.samplerGoesByTrace = goesByTrace(c.sampler)
 	c.service = serviceOf(c.resource)
 	c.filter = redact.NewFilter(c.redacted)
 	c.resource = redactResource(c.resource, c.filter)

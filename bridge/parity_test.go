@@ -145,6 +145,7 @@ func (picky) ShouldSample(p sdktrace.SamplingParameters) sdktrace.SamplingResult
 
 var samplers = []sdktrace.Sampler{
 	nil, sdktrace.AlwaysSample(), sdktrace.ParentBased(sdktrace.TraceIDRatioBased(0.5)), picky{},
+	sdktrace.TraceIDRatioBased(0.5),
 }
 
 func drawLimits(t *rapid.T) sdktrace.SpanLimits {
@@ -368,4 +369,11 @@ func numberIDs(seen, exported []string) (lines []string) {
 	}
 	slices.Sort(lines[len(seen):])
 	return lines
+}
+
+func TestARatioSamplerDecidesAnewUnderAnotherRecordersSpan(t *testing.T) {
+	all, none := newRecorder(t), newRecorder(t, bridge.WithSampler(sdktrace.TraceIDRatioBased(0)))
+	ctx, _ := all.TracerProvider().Tracer("test").Start(t.Context(), "parent")
+	_, child := none.TracerProvider().Tracer("test").Start(ctx, "child")
+	equal(t, "the child is sampled", child.SpanContext().IsSampled(), false)
 }

@@ -24,6 +24,12 @@ func followsParent(sampler sdktrace.Sampler) bool {
 	return namesChoices && strings.HasSuffix(sampler.Description(), choices)
 }
 
+// goesByTrace reports whether a sampler is one of the SDK's that look at nothing but the trace id.
+func goesByTrace(sampler sdktrace.Sampler) bool {
+	return sampler != nil && reflect.TypeOf(sampler) != reflect.TypeOf(sdktrace.ParentBased(sampler)) &&
+		!mayReadAttributes(reflect.ValueOf(sampler))
+}
+
 // mayReadAttributes reports false only for the SDK's samplers that go by ids and flags.
 // Any other gets a list of attributes of its own, as from the SDK, which it may reorder.
 func mayReadAttributes(sampler reflect.Value) bool {

@@ -35,6 +35,8 @@ type span struct {
 	ids        record.IDs
 	generation uint32
 	flags      trace.TraceFlags
+	// isForced says that the span was sampled without asking.
+	isForced bool
 }
 
 var _ trace.Span = (*span)(nil)

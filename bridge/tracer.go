@@ -36,6 +36,8 @@ type start struct {
 	ids record.IDs
 	// state is nil if it is empty.
 	state *trace.TraceState
+	// followsParent says that the sampler would give the span its parent's decision, if it has a parent.
+	followsParent bool
 	// isParentOdd says that the parent is not valid, or may have another state than the span.
 	isParentOdd bool
 	// fromSampler are the attributes that the sampler adds.
@@ -67,6 +69,8 @@ func (t *tracer) start(ctx context.Context, name string, begin *start) (context.
 		own, other = nil, nil
 	}
 	begin.inherit(own, other)
+	wasAskedOfParent := own != nil && own.tracer.recorder == r && !own.isForced
+	begin.followsParent = c.samplerFollowsParent || c.samplerGoesByTrace && wasAskedOfParent
 	isRecorded := begin.decide(ctx, c, name) || c.flight != nil
 
 	var s *span
@@ -75,7 +79,7 @@ func (t *tracer) start(ctx context.Context, name string, begin *start) (context.
 	} else {
 		s = new(span)
 	}
-	s.tracer, s.state, s.flags = t, begin.state, begin.Flags
+	s.tracer, s.state, s.flags, s.isForced = t, begin.state, begin.Flags, begin.isForced
 	s.ids.Trace, s.ids.Span = begin.ids.Trace, begin.ids.Span
 	if isRecorded {
 		s.open(name, begin).show()
@@ -131,7 +135,7 @@ func (b *start) decide(ctx context.Context, c *config, name string) bool {
 	decision := sdktrace.RecordAndSample
 	switch {
 	case b.isForced:
-	case c.samplerFollowsParent && hasTrace && b.Parent != (trace.SpanID{}):
+	case b.followsParent && hasTrace && b.Parent != (trace.SpanID{}):
 		if !b.ParentFlags.IsSampled() {
 			decision = sdktrace.Drop
 		}
