@@ -18,8 +18,12 @@ type keptParts struct {
 	isInUse, areWhole bool
 }
 
-// keptAttributes bounds the room that an idle slot keeps.
-const keptAttributes = 32
+const (
+	// keptAttributes bounds the room that an idle slot keeps.
+	keptAttributes = 32
+	// maxSearchedAttributes bounds the search for a key that is set again. A span with more is decoded.
+	maxSearchedAttributes = 128
+)
 
 func (p *keptParts) begin() { p.isInUse, p.areWhole = true, true }
 
@@ -49,10 +53,13 @@ func (p *keptParts) setAttribute(kv *attribute.KeyValue, isNew bool, maxLength i
 	default:
 		p.areWhole = false
 	}
-	p.areWhole = p.areWhole && utf8.ValidString(string(kv.Key)) && len(p.Attributes) < 4*keptAttributes
+	p.areWhole = p.areWhole && utf8.ValidString(string(kv.Key)) && len(p.Attributes) < maxSearchedAttributes
 	if isNew {
 		p.Attributes = append(p.Attributes, *kv)
-	} else if i := slices.IndexFunc(p.Attributes, func(have attribute.KeyValue) bool { return have.Key == kv.Key }); i >= 0 {
+		return
+	}
+	hasKey := func(have attribute.KeyValue) bool { return have.Key == kv.Key }
+	if i := slices.IndexFunc(p.Attributes, hasKey); i >= 0 {
 		p.Attributes[i] = *kv
 	}
 }

@@ -65,7 +65,8 @@ func drawPlainCall(t *rapid.T) call {
 	c.kind = rapid.SampledFrom([]int{0, 0, 1, 2, 3, 4, 4, 8, 9, 11}).Draw(t, "plain kind")
 	c.small = min(c.small, 2)
 	if c.flag {
-		c.attrs = slices.DeleteFunc(c.attrs, func(kv attribute.KeyValue) bool { return kv.Value.Type() > attribute.STRING })
+		isList := func(kv attribute.KeyValue) bool { return kv.Value.Type() > attribute.STRING }
+		c.attrs = slices.DeleteFunc(c.attrs, isList)
 	}
 	return c
 }

@@ -287,7 +287,8 @@ func TestAThreadThatWaitedForItsTurnGetsThoseSamplesToo(t *testing.T) {
 			r.event("jdk.ActiveSetting", num(0, int64(r.id(typeSample))), str("period"), str("10 ms")),
 		}
 		for i := range int64(samples) {
-			events = append(events, r.event(typeSample, num(i/c.perRound*periodTicks+i%c.perRound*stepTicks, 1+i%c.threads)))
+			at := i/c.perRound*periodTicks + i%c.perRound*stepTicks
+			events = append(events, r.event(typeSample, num(at, 1+i%c.threads)))
 		}
 		got := read(t, r.chunk(0, events...))
 		checkWarnings(t, got, c.notes...)

@@ -54,7 +54,8 @@ func TestAGathererKeepsEachSpanUnderItsOriginInOrder(t *testing.T) {
 		for i := range spans {
 			resource, scope := strconv.Itoa(random.IntN(2)), strconv.Itoa(random.IntN(3))
 			name := strconv.Itoa(i) + strings.Repeat("x", random.IntN(300))
-			g.Add(new(originNamed(resource, scope)), wire.AppendTimes(nil, 1, 2), wire.AppendText(nil, wire.SpanName, name))
+			origin := originNamed(resource, scope)
+			g.Add(&origin, wire.AppendTimes(nil, 1, 2), wire.AppendText(nil, wire.SpanName, name))
 			want[resource+scope] = append(want[resource+scope], name)
 		}
 		count, bound := g.Len(), g.Size()

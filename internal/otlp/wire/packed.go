@@ -17,7 +17,7 @@ type Column struct {
 // block is how many bytes the compiler copies without a call.
 const block = 16
 
-// NewColumn is for a key that [IsShortKey]. value is as in [Column].
+// NewColumn is for a key that [IsShortKey]. value is [ValueInt], [ValueString] or else zero.
 func NewColumn(key string, value Tag) Column {
 	c := Column{value: value}
 	c.size = uint8(len(appendShortPair(c.head[:0], 0, key, 0)))

@@ -17,7 +17,8 @@ import (
 func pack(kv attribute.KeyValue) (c wire.Column, packed []byte, isTaken bool) {
 	switch key, text := string(kv.Key), kv.Value.AsString(); kv.Value.Type() {
 	case attribute.INT64:
-		return wire.NewColumn(key, wire.ValueInt), binary.LittleEndian.AppendUint64(nil, uint64(kv.Value.AsInt64())), true
+		packed = binary.LittleEndian.AppendUint64(nil, uint64(kv.Value.AsInt64()))
+		return wire.NewColumn(key, wire.ValueInt), packed, true
 	case attribute.STRING:
 		packed = append(binary.LittleEndian.AppendUint32(nil, uint32(len(text))), text...)
 		return wire.NewColumn(key, wire.ValueString), packed, len(key)+len(text) < 122 && wire.IsASCII(text)
@@ -54,7 +55,8 @@ func TestPackedValuesAreLeftWithoutSlack(t *testing.T) {
 	column, value, _ := pack(attribute.Int("n", 1))
 	roomy := func(b []byte) []byte { return slices.Grow(b, wire.PackedSlack) }
 	for _, c := range [][2][]byte{{nil, roomy(value)}, {roomy(nil), slices.Clip(value)}} {
-		if got, taken, _ := wire.AppendPacked(c[0], wire.SpanAttribute, []wire.Column{column}, c[1]); len(got)+taken > 0 {
+		got, taken, _ := wire.AppendPacked(c[0], wire.SpanAttribute, []wire.Column{column}, c[1])
+		if len(got)+taken > 0 {
 			t.Errorf("wrote %q", got)
 		}
 	}

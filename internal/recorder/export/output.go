@@ -19,7 +19,8 @@ func (m *markers) addRecorded(recorded record.Span, at *ring.Position) {
 	origin, message := m.origin(recorded.Scope()), recorded.Message()
 	if m.stream == nil || m.shortcut.instants == 0 && !m.stream.HoldsUnderSpans() {
 		r := m.destination.packer.withRoom(wire.MaxGrowth(origin.Scope, len(message)))
-		r.endSingle(origin, append(r.spans.Begin(), message...), at, tally{spans: 1, family: sdkspan.FamilyOf(recorded)})
+		spans := append(r.spans.Begin(), message...)
+		r.endSingle(origin, spans, at, tally{spans: 1, family: sdkspan.FamilyOf(recorded)})
 		return
 	}
 

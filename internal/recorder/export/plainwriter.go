@@ -67,8 +67,9 @@ func (w *plainWriter) newTemplate(definition *record.Type) *template {
 	for i, storage := range t.Storage {
 		field := t.Schema.Fields[i]
 		isOneAttribute := storage != record.StoreEntity && field.Format != marker.FormatTime
-		isOwnKey := !fields.IsDescribing(attribute.Key(field.Key)) &&
-			!slices.ContainsFunc(t.Schema.Fields[:i], func(earlier marker.Field) bool { return earlier.Key == field.Key })
+		hasSameKey := func(other marker.Field) bool { return other.Key == field.Key }
+		isRepeat := slices.ContainsFunc(t.Schema.Fields[:i], hasSameKey)
+		isOwnKey := !isRepeat && !fields.IsDescribing(attribute.Key(field.Key))
 		t.isPlain = t.isPlain && isOneAttribute && isOwnKey && wire.IsShortKey(field.Key)
 		if t.isPlain {
 			t.columns = append(t.columns, wire.NewColumn(field.Key, valueOfStorage[storage]))
@@ -175,7 +176,9 @@ func (w *plainWriter) addEvent(s *span, b *brood, c *child) {
 }
 
 // appendDescription appends the attributes that come before a marker's fields. labels are those of its type.
-func (t *template) appendDescription(out []byte, tag wire.Tag, labels []byte, parts *record.Plain, thread int64) []byte {
+func (t *template) appendDescription(
+	out []byte, tag wire.Tag, labels []byte, parts *record.Plain, thread int64,
+) []byte {
 	if parts.Category == nil {
 		out = append(out, labels...)
 	} else {
