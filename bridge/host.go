@@ -41,6 +41,8 @@ func (h host) VisitSpans(since int64, visit func(record.Span)) {
 
 func (h host) Room() int { return h.r.config.bufferSize / 8 }
 
+func (h host) IsBehind() bool { return h.r.export != nil && h.r.export.IsBehind() }
+
 func (h host) KeepHolder(holder, waiter trace.TraceID) {
 	if h.r.keeping != nil && !h.r.keeping.traces.IsHolder(waiter) {
 		h.r.keep(holder, keep.Holder, false)

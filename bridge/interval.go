@@ -58,7 +58,7 @@ func (t *markerType) beginUnder(parent *span, fields payload.Value) openInterval
 	begin := slices.Grow(o.Record, size)[:size]
 	record.PutBegin((*[record.BeginSize]byte)(begin), t.number, now.Unix(), proc.Goroutine(), o.newID(), &parent.ids)
 	o.Record = t.putFields(r, begin, record.BeginSize, fields)
-	return t.show(o)
+	return t.show(o, false)
 }
 
 func (t *markerType) beginDrafted(
@@ -77,15 +77,11 @@ func (t *markerType) beginDrafted(
 func (t *markerType) open(o *slot, head *record.MarkerHead, texts *record.Texts, fields payload.Value) openInterval {
 	head.Kind, head.ID = record.KindBegin, o.newID()
 	o.Record = t.encode(o.recorder, o.Record, head, texts, fields)
-	open := t.show(o)
-	if head.Unsampled { // The keeper reads only the ring. Nobody else has the handle yet, so the record stays.
-		o.recorder.buffer.Write(ring.UnsampledNote, o.Record)
-	}
-	return open
+	return t.show(o, head.Unsampled)
 }
 
 // show makes the begin in a slot visible, and unlocks the slot.
-func (t *markerType) show(o *slot) openInterval {
+func (t *markerType) show(o *slot, isUnsampled bool) openInterval {
 	r := o.recorder
 	if !r.hasIntervals.Load() {
 		r.hasIntervals.Store(true)
@@ -93,6 +89,14 @@ func (t *markerType) show(o *slot) openInterval {
 	r.buffer.Show(&o.Slot)
 	open := openInterval{markerType: t, slot: o, detail: int64(o.generation())}
 	o.Unlock()
+
+	// Nobody else has the handle yet, so the record does not change.
+	switch {
+	case isUnsampled: // The keeper reads only the ring.
+		r.buffer.Write(ring.UnsampledNote, o.Record)
+	case r.file != nil: // After a crash, this stands in for a slot that the file had no room for.
+		r.buffer.Write(ring.Note, o.Record)
+	}
 	return open
 }
 

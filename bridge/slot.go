@@ -166,10 +166,7 @@ func (o *slot) close(class ring.Class) {
 	o.endGeneration()
 	oversized := len(o.Record) > r.buffer.Largest()
 	if !r.buffer.TryWrite(class, o.Record) {
-		// This can wait for the export, and a snapshot must not wait for that.
-		o.Unlock()
-		r.buffer.Write(class, o.Record)
-		o.Lock()
+		r.buffer.WriteFrom(&o.Slot, class)
 	}
 	o.release()
 	if oversized {

@@ -18,6 +18,9 @@ const (
 	rememberedHolders = 16
 )
 
+// A heldUp is a trace that held a lock, and one that waited for it.
+type heldUp struct{ holder, waiter trace.TraceID }
+
 // noteHolder keeps the holder of a wait's lock. A snapshot also explains traces that are kept only
 // later, or never, and no later reading repeats its waits. So a snapshot remembers the holder instead.
 func (r *reading) noteHolder(wait *marker.Marker) {
@@ -26,7 +29,7 @@ func (r *reading) noteHolder(wait *marker.Marker) {
 		return
 	}
 	if !r.isSnapshot() {
-		r.host.KeepHolder(holder, wait.Trace)
+		r.toKeep = append(r.toKeep, heldUp{holder, wait.Trace})
 		return
 	}
 	holders, _ := r.holders.Get(wait.Trace)
@@ -40,7 +43,7 @@ func (r *reading) keepRememberedHolders() {
 	for waiter := range r.traces {
 		holders, _ := r.holders.Get(waiter)
 		for _, holder := range holders {
-			r.host.KeepHolder(holder, waiter)
+			r.toKeep = append(r.toKeep, heldUp{holder, waiter})
 		}
 	}
 }

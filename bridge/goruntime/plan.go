@@ -146,29 +146,30 @@ func (p *plan) addGaps(targets []*span, windowStart int64) {
 	}
 }
 
-// write records a plan's markers, and keeps the traces that held up a wanted one.
+// write lists a plan's markers to be recorded, and the traces that held up a wanted one.
 func (r *reading) write(p *plan) {
 	maxLater := r.maxIntervals - len(r.backlog)
 	if r.isSnapshot() { // It would not have them, and they would take the place of older spans.
 		maxLater = 0
+		p.omitted += int64(len(r.backlog))
 	}
 	for _, at := range p.fit(r.host.Room(), maxLater) {
 		r.backlog = append(r.backlog, r.finish(at))
 	}
 	for _, at := range p.placements {
-		r.finish(at).writeTo(r.host)
+		r.toWrite = append(r.toWrite, r.finish(at))
 	}
 	if p.omitted > 0 && !r.isSnapshot() {
 		r.reportOmitted(p)
 	}
 	if p.omitted > 0 {
-		r.host.Write(&marker.Marker{
+		r.toWrite = append(r.toWrite, readyMarker{&marker.Marker{
 			Name: "pauses and assists left out", Category: "GC", Schema: omissionSchema,
 			Start: r.until, Thread: marker.Thread{Name: runtimeTrackName},
 			Fields: []attribute.KeyValue{
 				attribute.Int64(keyOmittedCount, p.omitted), attribute.Int64(keyOmittedLongest, p.longestOmitted),
 			},
-		}, true, keep.NotKept)
+		}, true, keep.NotKept})
 	}
 }
 

@@ -24,6 +24,10 @@ type reading struct {
 	spans map[record.IDs]*span
 	// targets are the spans that get markers.
 	targets []*span
+
+	// toWrite and toKeep are what the reading has found for the recorder.
+	toWrite []readyMarker
+	toKeep  []heldUp
 }
 
 // A span is one of the recorder's, in its tree.

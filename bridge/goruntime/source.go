@@ -28,7 +28,10 @@ type source struct {
 	maxIntervals             int
 	reports, omissionReports rate.Sometimes
 
-	// mu is held for a whole reading.
+	// snapshotMu keeps a snapshot from going ahead of the markers that another has yet to write.
+	snapshotMu sync.Mutex
+
+	// mu is held for a whole reading, but not while its markers are written.
 	mu        sync.Mutex
 	isStopped bool
 	// lastSnapshot is the Unix time up to which a snapshot has explained all spans.
@@ -91,22 +94,39 @@ type outcome struct {
 	dueAt int64
 }
 
-func (s *source) explainAll() { s.explain(choice{cut: true}) }
+func (s *source) explainAll() {
+	s.snapshotMu.Lock()
+	defer s.snapshotMu.Unlock()
+	s.explain(choice{cut: true})
+}
 
 // explain never panics, since it runs on goroutines that the program does not know of.
-func (s *source) explain(chosen choice) (left outcome) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.isStopped {
-		return left
-	}
+func (s *source) explain(chosen choice) outcome {
 	defer func() {
 		if cause := recover(); cause != nil {
 			s.report(fmt.Errorf("%v", cause))
 		}
 	}()
-	r := &reading{source: s, choice: chosen, until: clock.Now().Unix(), spans: map[record.IDs]*span{}}
-	s.report(r.run())
+	r := &reading{source: s, choice: chosen, spans: map[record.IDs]*span{}}
+	left := r.runLocked()
+	// In a blocking buffer these can wait for the keeper, which may be waiting for the lock.
+	for _, m := range r.toWrite {
+		s.host.Write(m.marker, m.isSampled, m.reason)
+	}
+	for _, h := range r.toKeep {
+		s.host.KeepHolder(h.holder, h.waiter)
+	}
+	return left
+}
+
+func (r *reading) runLocked() (left outcome) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.isStopped {
+		return left
+	}
+	r.until = clock.Now().Unix()
+	r.report(r.run())
 	return r.outcome()
 }
 

@@ -4,6 +4,7 @@ package goruntime
 
 import (
 	"context"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"runtime"
@@ -303,6 +304,32 @@ func TestWaitsThatDoNotFitInTheBufferAtOnceFollowTheirSpans(t *testing.T) {
 	if got := len(spantest.Named(spans.all, "request")); got != requests {
 		t.Errorf("%d requests were exported", got)
 	}
+}
+
+func TestASnapshotEndsThoughItsMarkersWaitForTheKeeper(t *testing.T) {
+	p := startProgram(t, []bridge.Option{bridge.WithBlocking(), bridge.WithBufferSize(1 << 20)})
+	load, stop := context.WithCancel(t.Context())
+	var workers sync.WaitGroup
+	for range 40 {
+		workers.Go(func() {
+			for load.Err() == nil {
+				p.span(load, "request", func(ctx context.Context) {
+					for range 100 {
+						p.span(ctx, "step", func(context.Context) {})
+					}
+					time.Sleep(2 * time.Millisecond)
+				})
+			}
+		})
+	}
+	for range 20 {
+		p.kept("kept", func(context.Context) { time.Sleep(20 * time.Millisecond) })
+		if err := p.rec.Snapshot(io.Discard); err != nil {
+			t.Error(err)
+		}
+	}
+	stop()
+	workers.Wait()
 }
 
 func TestWaitsThatFindNoRoomAreReported(t *testing.T) {

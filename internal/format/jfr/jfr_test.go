@@ -266,10 +266,10 @@ func TestAThreadThatWaitedForItsTurnGetsThoseSamplesToo(t *testing.T) {
 	r := declare("jdk.ExecutionSample event startTime:long sampledThread:*java.lang.Thread",
 		"jdk.ActiveSetting event startTime:long id:long name:java.lang.String value:java.lang.String")
 	var threads [][]byte
-	for id := int64(1); id <= 40; id++ {
+	for id := int64(1); id <= 150; id++ {
 		threads = append(threads, r.constant("java.lang.Thread", id, num(0, 0, 0, id)))
 	}
-	const periodTicks, stepTicks, samples = 20e6, 60e3, 80
+	const periodTicks, stepTicks, samples = 20e6, 60e3, 160
 	estimated := "the JVM samples at most 5 threads in a period, and at times more were busy; " +
 		"the weights of those samples are estimated"
 	for _, c := range []struct {
@@ -278,7 +278,8 @@ func TestAThreadThatWaitedForItsTurnGetsThoseSamplesToo(t *testing.T) {
 	}{
 		{4, 4, 10e6, nil},
 		{5, 5, 10e6, nil},
-		{40, 4, 10e6, nil}, // Others are busy in each period.
+		{40, 4, 10e6, nil},  // Others are busy in each period.
+		{150, 5, 10e6, nil}, // Each is sampled once, as short-lived threads are.
 		{8, 5, 16e6, []string{estimated}},
 		{40, 5, 80e6, []string{estimated}},
 	} {

@@ -55,7 +55,8 @@ const samplesPerRound = 5
 type sampler struct {
 	roundStart, lastThread int64
 	// These count samples.
-	inRound, inSweep, inLastSweep int
+	inRound, inSweep int
+	inLastSweeps     [2]int
 }
 
 // add takes a sample, and returns how many threads were busy, or else too few.
@@ -67,12 +68,13 @@ func (s *sampler) add(at, thread int64, period time.Duration) (busy int) {
 		s.roundStart, s.inRound = at, 0
 	}
 	if thread <= s.lastThread {
-		s.inLastSweep, s.inSweep = s.inSweep, 0
+		s.inLastSweeps, s.inSweep = [2]int{s.inLastSweeps[1], s.inSweep}, 0
 	}
 	s.lastThread = thread
 	s.inRound++
 	s.inSweep++
-	return max(s.inSweep, s.inLastSweep)
+	// One sweep alone can be long because new threads keep coming.
+	return min(s.inLastSweeps[0], s.inLastSweeps[1])
 }
 
 // weigh gives a sample the period that was set last before it, or else first. A thread

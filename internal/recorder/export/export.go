@@ -209,6 +209,11 @@ func (e *Export) Shutdown(
 	return errors.Join(processorsErr, err)
 }
 
+// IsBehind reports whether a request is waiting to be sent to any destination.
+func (e *Export) IsBehind() bool {
+	return slices.ContainsFunc(e.destinations, func(d *destination) bool { return d.outbox.hasWaiting() })
+}
+
 func halfOfWhatIsLeft(ctx context.Context) time.Duration {
 	deadline, _ := ctx.Deadline()
 	return time.Until(deadline) / 2

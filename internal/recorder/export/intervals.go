@@ -24,7 +24,7 @@ import (
 type startedInterval struct {
 	begin  record.Marker
 	reason keep.Reason
-	// copies has the position of the keeper's copy of the begin, if there is one.
+	// copies has the position of the begin in the ring, if it is known to be there.
 	copies []ring.Position
 	// isPassed says that the start has been passed on.
 	isPassed bool
@@ -78,9 +78,9 @@ func (u *unfinishedInterval) noteFinish(at ring.Position) bool {
 	return u.isAcknowledged
 }
 
-// noteOpenRecord is given each record that is open at a drain.
+// noteOpenRecord is given each record that is open at a drain. A finish is waiting for room in the ring.
 func (m *markers) noteOpenRecord(payload []byte) {
-	if begin, ok := record.AsMarker(payload); ok && begin.Kind() == record.KindBegin && begin.Sampled() {
+	if begin, ok := record.AsMarker(payload); ok && begin.Kind() >= record.KindBegin && begin.Sampled() {
 		m.noteBegin(begin, keep.NotKept, nil)
 	}
 }

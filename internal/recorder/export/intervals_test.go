@@ -100,3 +100,18 @@ func TestAnIntervalThatLeftEarlyIsRecoveredOnlyIfItsExportFailed(t *testing.T) {
 		must(t, rec.Shutdown(t.Context()))
 	}
 }
+
+func TestAnIntervalThatTheFileHadNoRoomToShowIsRecovered(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const intervals = 3000
+		dir := t.TempDir()
+		rec := start(t, bridge.WithDir(dir), bridge.WithBufferSize(1<<20))
+		ctx, _ := rec.TracerProvider().Tracer("test").Start(t.Context(), "request")
+		for range intervals {
+			defer bridge.Begin(ctx, "open").End()
+		}
+		pass(time.Second)
+		equal(t, "some are hidden", rec.Stats().Hidden > 0, true)
+		equal(t, "intervals", names(inputtest.Spans(t, afterKill(t, dir)))["open"], intervals)
+	})
+}

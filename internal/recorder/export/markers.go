@@ -104,7 +104,11 @@ func (m *markers) findOpen() {
 func (m *markers) add(r record.Marker, place record.Place, at *ring.Position, reason keep.Reason) {
 	switch r.Kind() {
 	case record.KindBegin:
-		m.noteBegin(r, reason, []ring.Position{*at})
+		if reason != keep.NotKept {
+			m.noteBegin(r, reason, []ring.Position{*at})
+		} else if started := m.started[r.ID()]; started != nil { // It was found in its slot.
+			started.copies = append(started.copies, *at)
+		}
 		return
 	case record.KindFinish:
 		if m.noteFinish(r, at, reason) {

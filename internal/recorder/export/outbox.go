@@ -92,6 +92,12 @@ func (o *outbox) noteFilling() {
 	o.advance()
 }
 
+func (o *outbox) hasWaiting() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return len(o.usual.waiting) > 0
+}
+
 // put takes a request, and waits if there is no room for it.
 func (o *outbox) put(r *request) {
 	o.mu.Lock()

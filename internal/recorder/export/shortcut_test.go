@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -188,4 +189,30 @@ func TestAnIntervalThatOutlastsItsSpanKeepsItsInstants(t *testing.T) {
 		equal(t, "spans", names(b.Spans()), map[string]int{"request": 1, "cleanup": 1})
 		equal(t, "the interval's events", spantest.Named(b.Spans(), "cleanup")[0].Events().Len(), 1)
 	})
+}
+
+func TestAnIntervalWhoseEndWaitsForRoomKeepsItsInstants(t *testing.T) {
+	const goroutines, each = 32, 500
+	var b recordertest.Backend
+	rec := newRecorder(t, bridge.WithOTLP(&b), bridge.WithBlocking(), bridge.WithBufferSize(256<<10))
+	var all sync.WaitGroup
+	for range goroutines {
+		all.Go(func() {
+			for range each {
+				ctx, span := rec.TracerProvider().Tracer("test").Start(t.Context(), "request")
+				interval := bridge.Begin(ctx, "cleanup")
+				bridge.Mark(ctx, "step")
+				span.End()
+				interval.End()
+			}
+		})
+	}
+	all.Wait()
+	must(t, rec.Shutdown(t.Context()))
+	byEvents := map[string]int{}
+	for _, s := range b.Spans() {
+		byEvents[fmt.Sprint(s.Name(), " ", s.Events().Len())]++
+	}
+	equal(t, "spans by their events", byEvents,
+		map[string]int{"request 0": goroutines * each, "cleanup 1": goroutines * each})
 }

@@ -83,11 +83,16 @@ func (r *Reader) Drain(visit func(*Record)) { r.DrainWithOpen(nil, visit) }
 
 // DrainWithOpen is [Reader.Drain] that first visits the open records, as [Buffer.VisitOpen] does,
 // if visitOpen is not nil. It does so between looking and copying. So what was open when a
-// visited span was written is visited too: as open, as a record, or as both.
+// visited span was written is visited too: as open, as a record, or as both. The one exception
+// is a record that [Buffer.WriteFrom] is just writing in fragments, or to a shared chunk.
 func (r *Reader) DrainWithOpen(visitOpen func(payload []byte), visit func(*Record)) {
 	r.lookAtChunks()
 	if visitOpen != nil {
-		r.buffer.VisitOpen(visitOpen)
+		for s := range r.buffer.openSlots {
+			if !s.isLeaving {
+				visitOpen(s.Record)
+			}
+		}
 	}
 	r.copyUndrained()
 	if r.buffer.blocking {

@@ -52,6 +52,8 @@ type Slot struct {
 	isHidden    bool
 	// wasHidden says that this record has been counted as hidden.
 	wasHidden bool
+	// isLeaving says that the record may be in the ring already.
+	isLeaving bool
 
 	// isHolder says that the slot is in openRegion.holders, between previous and next.
 	// openRegion.mu guards the three.

@@ -90,6 +90,37 @@ func (b *Buffer) Write(class Class, payload []byte) bool {
 	return written
 }
 
+// WriteFrom is [Buffer.Write] for the record of a slot. It unlocks the slot while it waits for
+// room, since that can be for a reader that visits the slot. If the caller clears the slot before
+// it unlocks it, [Reader.DrainWithOpen] never finds the record open once it is in the ring.
+func (b *Buffer) WriteFrom(s *Slot, class Class) {
+	for len(s.Record) <= b.largestWhole && b.hasOwnChunk(class) {
+		s.Unlock()
+		hasRoom := b.rotate(class, len(s.Record))
+		s.Lock()
+		if b.TryWrite(class, s.Record) {
+			return
+		}
+		if !hasRoom {
+			b.Drop(class)
+			return
+		}
+	}
+	// Fragments, and a shared chunk, cannot be written without waiting in between.
+	s.isLeaving = true
+	s.Unlock()
+	b.Write(class, s.Record)
+	s.Lock()
+	s.isLeaving = false
+}
+
+// hasOwnChunk reports false in a buffer that is too small for the number of the goroutine's P.
+func (b *Buffer) hasOwnChunk(class Class) bool {
+	p := proc.Pin()
+	proc.Unpin(p)
+	return p < len(b.current[class.tier()])
+}
+
 // Drop counts a record that its writer gave up.
 func (b *Buffer) Drop(class Class) { b.dropped.Add(class.Counts()) }
 
@@ -100,9 +131,7 @@ func (b *Buffer) writeWhole(class Class, payload []byte) bool {
 		if b.TryWrite(class, payload) {
 			return true
 		}
-		p := proc.Pin()
-		proc.Unpin(p)
-		if p >= len(b.current[class.tier()]) {
+		if !b.hasOwnChunk(class) {
 			return b.writeShared(class, payload)
 		}
 		if !b.rotate(class, len(payload)) {

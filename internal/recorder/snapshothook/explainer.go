@@ -45,6 +45,8 @@ type Host interface {
 	Write(m *marker.Marker, isSampled bool, reason keep.Reason)
 	// Room returns how many bytes of markers can be written at once, without much loss of spans.
 	Room() int
+	// IsBehind reports whether a request waits for a destination, so that the ring may be filling up.
+	IsBehind() bool
 	// KeepHolder keeps a trace that held a lock for which another waited, unless that other was itself kept so.
 	KeepHolder(holder, waiter trace.TraceID)
 	// CatchUp returns once the kept spans that have ended were offered to the explainer, or after a second.
