@@ -175,7 +175,7 @@ func (s *shortcut) newBrood() *brood {
 	return b
 }
 
-// prefetch readies the two broods whose turns come next. They were last touched a second ago.
+// prefetch readies the two broods whose turns come next. They were last touched seconds ago.
 // The lists of the second are found only once it has been fetched itself.
 func prefetch(first, second *brood) {
 	proc.Prefetch(first.records[:min(cap(first.records), likelyChildren*128)])
