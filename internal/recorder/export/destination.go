@@ -184,6 +184,10 @@ func (d *destination) flush(ctx context.Context, m mode, w *watch) error {
 // acknowledge notes in the buffer that the destination is done with a request.
 func (d *destination) acknowledge(r *request, refused ring.Counts) {
 	buffer := d.export.config.Buffer
+	if refused.Markers > 0 {
+		// An interval whose finish was overwritten is sent all the same, but the buffer has counted it already.
+		refused.Markers = min(refused.Markers, ring.CountsOf(r.records).Markers+uint64(len(r.unfinished)))
+	}
 	buffer.Acknowledge(d.index, r.records, refused)
 
 	if len(r.unfinished) == 0 {

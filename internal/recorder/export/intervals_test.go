@@ -3,6 +3,7 @@ package export_test
 import (
 	"context"
 	"errors"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -10,13 +11,16 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
 	"github.com/spanmark/spanmark/bridge"
+	"github.com/spanmark/spanmark/exporter/otlphttp"
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/input"
 	"github.com/spanmark/spanmark/internal/testkit/inputtest"
+	"github.com/spanmark/spanmark/internal/testkit/recordertest"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 	"github.com/spanmark/spanmark/marker"
 )
@@ -113,5 +117,25 @@ func TestAnIntervalThatTheFileHadNoRoomToShowIsRecovered(t *testing.T) {
 		pass(time.Second)
 		equal(t, "some are hidden", rec.Stats().Hidden > 0, true)
 		equal(t, "intervals", names(inputtest.Spans(t, afterKill(t, dir)))["open"], intervals)
+	})
+}
+
+func TestARefusedIntervalWhoseEndWasOverwrittenIsCountedOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var s server
+		s.Always(reply{Status: 503})
+		dir, client := t.TempDir(), otlphttp.NewClient(otlptracehttp.WithHTTPClient(&http.Client{Transport: &s}))
+		rec := start(t, bridge.WithOTLP(client), bridge.WithDir(dir), bridge.WithBufferSize(128<<10))
+		interval := bridge.Begin(t.Context(), "step")
+		load(rec, 1000, 5*time.Second) // The export finds the interval, and then waits for the server.
+		interval.End()
+		load(rec, 1000, 5*time.Second)
+		s.Always(reply{Status: 400})
+		pass(time.Minute)
+		must(t, rec.Shutdown(t.Context()))
+		isSent := func(r recordertest.Request) bool { return len(spantest.Named(r.Spans, "step")) > 0 }
+		equal(t, "it was sent", slices.ContainsFunc(s.Requests(), isSent), true)
+		d := summaries(t, dir)[0].Destinations[0]
+		equal(t, "markers overwritten and failed", []uint64{d.Overwritten.Markers, d.Failed.Markers}, []uint64{1, 0})
 	})
 }

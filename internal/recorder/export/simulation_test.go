@@ -224,7 +224,9 @@ func (s *simulation) checkServer(backend *server, total recording.Delivery) (rep
 		}
 	}
 	sum := func(c recording.Counts) uint64 { return c.Spans + c.Markers }
-	if sum(total.Delivered)+withoutRecord != delivered || sum(total.Failed) != refused || sum(total.Owed) != 0 {
+	// The files count a span without a record as overwritten, whether it was taken or refused.
+	addsUp := sum(total.Delivered)+sum(total.Failed)+withoutRecord == delivered+refused
+	if !addsUp || sum(total.Delivered) > delivered || sum(total.Failed) > refused || sum(total.Owed) != 0 {
 		s.Errorf("the server took %d and refused %d, and the files say %+v", delivered, refused, total)
 	}
 	return repeats

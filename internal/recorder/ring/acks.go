@@ -92,6 +92,14 @@ func (c *chunk) acknowledge(destination int, records []Position) (recycled Count
 	return Counts{}
 }
 
+// CountsOf returns what some records count as.
+func CountsOf(records []Position) (counts Counts) {
+	for _, p := range records {
+		counts = counts.Plus(p.counting.Counts())
+	}
+	return counts
+}
+
 // HasRecycled reports whether the ring has needed the room of all these records.
 func (b *Buffer) HasRecycled(records []Position) bool {
 	for _, p := range records {
