@@ -123,8 +123,8 @@ func detect(head []byte) (Format, error) {
 	case "null", "{}", "[]":
 		return Format{}, fmt.Errorf("%w: it holds only %s", ErrNoSpans, text)
 	}
-	if cause := describeOtherSpans(head); cause != "" {
-		return Format{}, unreadSpans{cause}
+	if p := printoutOfFile(head); p != nil {
+		return Format{}, unreadSpans{fmt.Sprintf("it has spans of %s; %s", p.what, p.advice)}
 	}
 	return Format{}, fmt.Errorf("%w: %s", ErrUnknownFormat, describe(head))
 }
@@ -135,18 +135,6 @@ type unreadSpans struct{ cause string }
 func (e unreadSpans) Error() string { return ErrUnknownFormat.Error() + ": " + e.cause }
 
 func (e unreadSpans) Unwrap() error { return ErrUnknownFormat }
-
-// describeOtherSpans names the format of spans that head is in, if it is one that is not read.
-func describeOtherSpans(head []byte) string {
-	has := func(keys ...string) bool { return jsonstream.HasKey(head, keys...) }
-	switch {
-	case has("traceId") && has("id") && has("localEndpoint", "timestamp", "annotations", "binaryAnnotations"):
-		return "it is Zipkin JSON; " + zipkinAdvice
-	case has("Segments") && has("Document") || has("trace_id") && has("subsegments"):
-		return "it is AWS X-Ray's JSON; " + xrayAdvice
-	}
-	return ""
-}
 
 // describe names what an input that cannot be read looks like.
 func describe(head []byte) string {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/format/jsonstream"
 )
 
 // A printout is spans in a form that is not read, such as one that is made for people.
@@ -20,17 +21,17 @@ type printout struct {
 	follows []string
 	// object, in place of signs, has patterns that all match one JSON object. Those of a span's own id and
 	// time tell it from a line of a log that only names its trace.
-	object       []*regexp.Regexp
+	object []*regexp.Regexp
+	// fileKeys, if set, tell it at the start of a file of JSON, where less evidence will do than in a log.
+	// The file has all the keys of one list.
+	fileKeys     [][]string
 	what, advice string
 	// vague says that the remains of a broken record have the signs too.
 	vague bool
 }
 
+// These are patterns for members of JSON.
 const (
-	zipkinAdvice = "a Collector's zipkin receiver turns that into OTLP"
-	xrayAdvice   = "use an OTLP exporter, or a Collector's awsxray receiver for the segments"
-
-	// These are patterns for members of JSON.
 	ownID              = `"id"\s*:\s*"[0-9a-f]{16}"`
 	duration           = `"duration"\s*:\s*\d`
 	inMicroseconds     = `"timestamp"\s*:\s*\d{16}\b`
@@ -71,11 +72,16 @@ var printouts = []printout{
 	},
 	{
 		mark: `"traceId"`, object: patterns(ownID, zipkinEndpoint+"|"+zipkinTimes),
-		what: "a Zipkin reporter", advice: zipkinAdvice,
+		fileKeys: [][]string{
+			{"traceId", "id", "localEndpoint"}, {"traceId", "id", "timestamp"},
+			{"traceId", "id", "annotations"}, {"traceId", "id", "binaryAnnotations"},
+		},
+		what: "a Zipkin reporter", advice: "a Collector's zipkin receiver turns them into OTLP",
 	},
 	{
 		mark: `"trace_id"`, object: patterns(ownID, `"trace_id"\s*:\s*"1-[0-9a-f]{8}-`, `"start_time"\s*:\s*\d`),
-		what: "an AWS X-Ray SDK", advice: xrayAdvice,
+		fileKeys: [][]string{{"Segments", "Document"}, {"trace_id", "subsegments"}},
+		what:     "an AWS X-Ray SDK", advice: "use an OTLP exporter, or a Collector's awsxray receiver for the segments",
 	},
 	{
 		mark:   `"trace_id"`,
@@ -106,6 +112,18 @@ var printouts = []printout{
 		what:   "a JSON exporter, in lines that do not join into records",
 		advice: "keep each record's start, remove any prefix or suffix that varies, or print each record on one line",
 	},
+}
+
+// printoutOfFile returns the printout that a file of JSON is, by its start, or nil.
+func printoutOfFile(head []byte) *printout {
+	lacks := func(key string) bool { return !jsonstream.HasKey(head, key) }
+	hasAll := func(keys []string) bool { return !slices.ContainsFunc(keys, lacks) }
+	for i := range printouts {
+		if slices.ContainsFunc(printouts[i].fileKeys, hasAll) {
+			return &printouts[i]
+		}
+	}
+	return nil
 }
 
 // spanMembers spells, for each JSON format, the name of a member that its spans have and little else does.

@@ -4,6 +4,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/spanmark/spanmark/internal/otlp/otlpdata"
 	"github.com/spanmark/spanmark/internal/otlp/wire"
 )
 
@@ -40,7 +41,7 @@ func (r *reader) decode(request []byte) (ptrace.Traces, bool) {
 			return ptrace.Traces{}, false
 		}
 	}
-	td, err := unmarshaler.UnmarshalTraces(request)
+	td, err := otlpdata.Decode(request)
 	return td, err == nil
 }
 

@@ -25,8 +25,6 @@ const (
 	splitBytes = 4 << 20
 )
 
-var unmarshaler ptrace.ProtoUnmarshaler
-
 // startsRequest reports whether b, which may stop anywhere, starts a request.
 func startsRequest(b []byte) bool {
 	// The first messages may be empty, and so show nothing. This many are looked at.

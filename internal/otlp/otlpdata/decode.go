@@ -1,87 +1,110 @@
 package otlpdata
 
 import (
-	"encoding/binary"
-	"math"
-
-	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/spanmark/spanmark/internal/otlp/wire"
 )
 
-// Decode returns a well-formed request as pdata.
+var unmarshaler ptrace.ProtoUnmarshaler
+
+// Decode returns what pdata's own decoder returns for a request, which may be malformed.
 //
-// pdata's own decoder allocates each key and text, and grows each list of attributes
-// step by step, which is a fifth of all that a Collector spends on a marker. So Decode
-// fills in plain spans itself, sharing equal texts, and leaves the rest to pdata.
+// That decoder allocates each key and text, and grows each list of attributes step by
+// step. So Decode fills in plain spans itself, sharing equal texts, and leaves the rest to pdata.
 func Decode(request []byte) (ptrace.Traces, error) {
-	td := ptrace.NewTraces()
+	shell, isUsual := appendWithoutSpans(nil, wire.RequestMessage, request)
+	if !isUsual {
+		return unmarshaler.UnmarshalTraces(request)
+	}
+	td, err := unmarshaler.UnmarshalTraces(shell)
+	if err != nil {
+		return td, err
+	}
 	var spans spanDecoder
+	resource := 0
 	for resourceSpans := range wire.Contents(request, wire.RequestItem) {
-		shell, err := decodeResource(withoutSpans(resourceSpans))
-		if err != nil {
-			return td, err
+		if err := spans.decodeScopes(td.ResourceSpans().At(resource).ScopeSpans(), resourceSpans); err != nil {
+			return ptrace.Traces{}, err
 		}
-		i := 0
-		for scopeSpans := range wire.Contents(resourceSpans, wire.GroupItem) {
-			if err := spans.decodeSpans(shell.ScopeSpans().At(i).Spans(), scopeSpans); err != nil {
-				return td, err
-			}
-			i++
-		}
-		shell.MoveTo(td.ResourceSpans().AppendEmpty())
+		resource++
 	}
 	return td, nil
 }
 
-// withoutSpans returns a ResourceSpans with its scopes emptied.
-func withoutSpans(resourceSpans []byte) (shell []byte) {
-	for f := range wire.Fields(resourceSpans) {
-		if f.Tag != wire.GroupItem {
-			shell = append(shell, f.Whole...)
-			continue
-		}
-		var start int
-		shell, start = wire.Open(shell, wire.GroupItem)
-		for rest := f.Content; len(rest) > 0; {
-			tag, _, end := wire.Next(rest)
-			if tag != wire.GroupItem {
-				shell = append(shell, rest[:end]...)
+// appendWithoutSpans appends the fields of a request, a ResourceSpans or a ScopeSpans, less the spans
+// in them. It reports false if one of those messages has a field that is malformed, unknown or out of date.
+func appendWithoutSpans(shell []byte, m *wire.Message, message []byte) (_ []byte, isUsual bool) {
+	for len(message) > 0 {
+		tag, start, end := wire.Next(message)
+		member := m.Member(tag)
+		switch {
+		case member == nil || tag == wire.GroupOldItem:
+			return nil, false
+		case !member.Repeated:
+			shell = append(shell, message[:end]...)
+		case member.Message != wire.SpanMessage:
+			var opened int
+			shell, opened = wire.Open(shell, tag)
+			shell, isUsual = appendWithoutSpans(shell, member.Message, message[start:end])
+			if !isUsual {
+				return nil, false
 			}
-			rest = rest[end:]
+			shell = wire.Close(shell, opened)
 		}
-		shell = wire.Close(shell, start)
+		message = message[end:]
 	}
-	return shell
+	return shell, true
 }
 
-func decodeResource(resourceSpans []byte) (ptrace.ResourceSpans, error) {
-	td, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(wire.AppendBytes(nil, wire.RequestItem, resourceSpans))
-	if err != nil {
-		return ptrace.ResourceSpans{}, err
+// decodeScopes gives the scopes of a resource their spans.
+func (d *spanDecoder) decodeScopes(dst ptrace.ScopeSpansSlice, resourceSpans []byte) error {
+	scope := 0
+	for scopeSpans := range wire.Contents(resourceSpans, wire.GroupItem) {
+		if err := d.decodeSpans(dst.At(scope).Spans(), scopeSpans); err != nil {
+			return err
+		}
+		scope++
 	}
-	return td.ResourceSpans().At(0), nil
+	return nil
 }
 
 func (d *spanDecoder) decodeSpans(dst ptrace.SpanSlice, scopeSpans []byte) error {
 	dst.EnsureCapacity(count(scopeSpans, wire.GroupItem))
-	for rest := scopeSpans; len(rest) > 0; {
-		tag, start, end := wire.Next(rest)
-		message := rest[start:end]
-		if rest = rest[end:]; tag != wire.GroupItem {
+	// others has the fields of the spans that are not plain, and places their indexes.
+	var others []byte
+	var places []int
+	for len(scopeSpans) > 0 {
+		tag, start, end := wire.Next(scopeSpans)
+		field := scopeSpans[:end]
+		scopeSpans = scopeSpans[end:]
+		if tag != wire.GroupItem {
 			continue
 		}
 		span := dst.AppendEmpty()
-		if d.fill(span, message) {
-			continue
+		// The spans of a scope are alike. If most are not plain, trying each would cost more than it saves.
+		const tries = 2
+		isWorthTrying := len(places) < tries+dst.Len()/2
+		if !isWorthTrying || !d.fill(span, field[start:]) {
+			others = append(others, field...)
+			places = append(places, dst.Len()-1)
 		}
-		scope := wire.AppendBytes(nil, wire.GroupItem, message)
-		alone, err := decodeResource(wire.AppendBytes(nil, wire.GroupItem, scope))
-		if err != nil {
-			return err
-		}
-		alone.ScopeSpans().At(0).Spans().At(0).MoveTo(span)
+	}
+	return decodeOthers(dst, others, places)
+}
+
+// decodeOthers has pdata decode the fields of a ScopeSpans, and moves each span to its place in dst.
+func decodeOthers(dst ptrace.SpanSlice, fields []byte, places []int) error {
+	if len(places) == 0 {
+		return nil
+	}
+	resourceSpans := wire.AppendBytes(nil, wire.GroupItem, fields)
+	td, err := unmarshaler.UnmarshalTraces(wire.AppendBytes(nil, wire.RequestItem, resourceSpans))
+	if err != nil {
+		return err
+	}
+	for i, span := range td.ResourceSpans().At(0).ScopeSpans().At(0).Spans().All() {
+		span.MoveTo(dst.At(places[i]))
 	}
 	return nil
 }
@@ -96,155 +119,4 @@ func count(message []byte, want wire.Tag) (n int) {
 		message = message[end:]
 	}
 	return n
-}
-
-// A spanDecoder fills in the spans that are plain: they have no links, trace state or
-// dropped counts, and their attributes are few, distinct, and of simple types. Each
-// method that fills reports false if the span is not plain after all.
-type spanDecoder struct {
-	// texts has recent ones, which the next spans are likely to repeat.
-	texts [256]string
-	// lastAttributes is how many the last span had, and the next is likely to have.
-	lastAttributes int
-}
-
-// maxPlainAttributes bounds a list of attributes, since pdata searches it for each key.
-const maxPlainAttributes = 64
-
-// text returns b as a string, which it allocates only if it has no equal one.
-func (d *spanDecoder) text(b []byte) string {
-	if len(b) == 0 {
-		return ""
-	}
-	recent := &d.texts[byte(len(b))*31+b[0]*7+b[len(b)-1]]
-	if *recent != string(b) {
-		*recent = string(b)
-	}
-	return *recent
-}
-
-func (d *spanDecoder) fill(span ptrace.Span, message []byte) bool {
-	attrs := span.Attributes()
-	attrs.EnsureCapacity(d.lastAttributes)
-	if opening, rest, ok := wire.CutOpening(message); ok {
-		setOpening(span, opening)
-		message = rest
-	}
-	isPlain := true
-	for rest := message; len(rest) > 0 && isPlain; {
-		tag, start, end := wire.Next(rest)
-		content := rest[start:end]
-		rest = rest[end:]
-		switch tag {
-		case wire.SpanAttribute:
-			isPlain = d.putAttribute(attrs, content)
-		case wire.SpanEvent:
-			isPlain = d.fillEvent(span.Events().AppendEmpty(), content)
-		case wire.SpanStatus:
-			d.fillStatus(span.Status(), content)
-		default:
-			isPlain = d.setScalar(span, tag, content)
-		}
-	}
-	d.lastAttributes = attrs.Len()
-	return isPlain
-}
-
-func setOpening(span ptrace.Span, o wire.Opening) {
-	span.SetTraceID(pcommon.TraceID(o.TraceID()))
-	span.SetSpanID(pcommon.SpanID(o.SpanID()))
-	span.SetParentSpanID(pcommon.SpanID(o.Parent()))
-	span.SetStartTimestamp(timestamp(o.Start()))
-	span.SetEndTimestamp(timestamp(o.End()))
-}
-
-func (d *spanDecoder) setScalar(span ptrace.Span, tag wire.Tag, content []byte) bool {
-	switch {
-	case tag == wire.SpanTraceID && len(content) == len(pcommon.TraceID{}):
-		span.SetTraceID(pcommon.TraceID(content))
-	case tag == wire.SpanID && len(content) == len(pcommon.SpanID{}):
-		span.SetSpanID(pcommon.SpanID(content))
-	case tag == wire.SpanParent && len(content) == len(pcommon.SpanID{}):
-		span.SetParentSpanID(pcommon.SpanID(content))
-	case tag == wire.SpanName:
-		span.SetName(d.text(content))
-	case tag == wire.SpanKind:
-		span.SetKind(ptrace.SpanKind(varint(content)))
-	case tag == wire.SpanStart:
-		span.SetStartTimestamp(timestamp(content))
-	case tag == wire.SpanEnd:
-		span.SetEndTimestamp(timestamp(content))
-	case tag == wire.SpanFlags:
-		span.SetFlags(binary.LittleEndian.Uint32(content))
-	default:
-		// pdata writes a root's parent as an empty field.
-		return tag == wire.SpanParent && len(content) == 0
-	}
-	return true
-}
-
-func varint(content []byte) uint64 {
-	n, _ := binary.Uvarint(content)
-	return n
-}
-
-func timestamp(content []byte) pcommon.Timestamp {
-	return pcommon.Timestamp(binary.LittleEndian.Uint64(content))
-}
-
-func (d *spanDecoder) fillStatus(status ptrace.Status, message []byte) {
-	for f := range wire.Fields(message) {
-		switch f.Tag {
-		case wire.StatusCode:
-			status.SetCode(ptrace.StatusCode(f.Uint()))
-		case wire.StatusMessage:
-			status.SetMessage(d.text(f.Content))
-		}
-	}
-}
-
-func (d *spanDecoder) fillEvent(event ptrace.SpanEvent, message []byte) bool {
-	attrs := event.Attributes()
-	attrs.EnsureCapacity(min(count(message, wire.EventAttribute), maxPlainAttributes))
-	isPlain := true
-	for rest := message; len(rest) > 0 && isPlain; {
-		tag, start, end := wire.Next(rest)
-		content := rest[start:end]
-		rest = rest[end:]
-		switch tag {
-		case wire.EventAttribute:
-			isPlain = d.putAttribute(attrs, content)
-		case wire.EventName:
-			event.SetName(d.text(content))
-		case wire.EventTime:
-			event.SetTimestamp(timestamp(content))
-		default:
-			return false
-		}
-	}
-	return isPlain
-}
-
-func (d *spanDecoder) putAttribute(m pcommon.Map, pair []byte) bool {
-	key, value, isPlain := wire.SplitAttribute(pair)
-	before := m.Len()
-	if !isPlain || len(value) == 0 || before == maxPlainAttributes {
-		return false
-	}
-	tag, start, end := wire.Next(value)
-	content := value[start:end]
-	switch tag {
-	case wire.ValueString:
-		m.PutStr(d.text(key), d.text(content))
-	case wire.ValueInt:
-		m.PutInt(d.text(key), int64(varint(content)))
-	case wire.ValueBool:
-		m.PutBool(d.text(key), varint(content) != 0)
-	case wire.ValueDouble:
-		m.PutDouble(d.text(key), math.Float64frombits(binary.LittleEndian.Uint64(content)))
-	default:
-		return false
-	}
-	isNewKey := m.Len() > before
-	return isNewKey && end == len(value)
 }

@@ -15,12 +15,15 @@ import (
 
 type fataler interface{ Fatalf(string, ...any) }
 
-// decodesAsPdata compares the two decoders by what pdata encodes of their results.
-func decodesAsPdata(t fataler, request []byte) {
+// decodesAsPdata compares the two decoders by whether they fail, and by what pdata encodes of their results.
+func decodesAsPdata(t fataler, request []byte) (isWellFormed bool) {
 	want, wantErr := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(request)
 	got, err := otlpdata.Decode(request)
-	if wantErr != nil || err != nil {
-		t.Fatalf("got the error %v, and pdata %v", err, wantErr)
+	if (wantErr == nil) != (err == nil) {
+		t.Fatalf("got the error %v, and pdata %v, for %q", err, wantErr, request)
+	}
+	if err != nil {
+		return false
 	}
 	clear(request) // The result must share no memory with it.
 	wantBytes, _ := new(ptrace.ProtoMarshaler).MarshalTraces(want)
@@ -28,12 +31,15 @@ func decodesAsPdata(t fataler, request []byte) {
 	if !bytes.Equal(gotBytes, wantBytes) {
 		t.Fatalf("got\n%q\nwant\n%q", gotBytes, wantBytes)
 	}
+	return true
 }
 
 func TestDecodeAgreesWithPdataOnHostileTraces(t *testing.T) {
 	tracegen.Check(t, func(t *rapid.T) {
 		request, _ := new(ptrace.ProtoMarshaler).MarshalTraces(tracegen.Hostile(t))
-		decodesAsPdata(t, request)
+		if !decodesAsPdata(t, request) {
+			t.Fatal("neither decodes the request")
+		}
 	})
 }
 
@@ -55,7 +61,44 @@ func TestDecodeAgreesWithPdataOnPlainAndNearlyPlainSpans(t *testing.T) {
 			}
 			var request wire.Gatherer
 			request.Add(&wire.Origin{}, span, nil)
-			decodesAsPdata(t, request.AppendRequest(nil))
+			if !decodesAsPdata(t, request.AppendRequest(nil)) {
+				t.Fatal("neither decodes the request")
+			}
 		}
+	}
+}
+
+func TestDecodeAgreesWithPdataWhicheverByteIsDamaged(t *testing.T) {
+	td := ptrace.NewTraces()
+	resourceSpans := td.ResourceSpans().AppendEmpty()
+	resourceSpans.SetSchemaUrl("r")
+	scopeSpans := resourceSpans.ScopeSpans().AppendEmpty()
+	scopeSpans.Scope().SetName("s")
+	plain := scopeSpans.Spans().AppendEmpty()
+	plain.SetTraceID([16]byte{1})
+	plain.SetParentSpanID([8]byte{2})
+	plain.SetName("a")
+	plain.SetKind(ptrace.SpanKindClient)
+	plain.SetFlags(1)
+	plain.Status().SetCode(ptrace.StatusCodeError)
+	plain.Status().SetMessage("b")
+	plain.Attributes().PutInt("c", 300)
+	plain.Attributes().PutBool("d", true)
+	plain.Events().AppendEmpty().Attributes().PutStr("e", "f")
+	scopeSpans.Spans().AppendEmpty().Links().AppendEmpty()
+	scopeSpans.Spans().AppendEmpty().SetName("last")
+	sound, _ := new(ptrace.ProtoMarshaler).MarshalTraces(td)
+
+	outcomes := map[bool]int{}
+	for at := range sound {
+		outcomes[decodesAsPdata(t, bytes.Clone(sound[:at]))]++
+		for value := range 256 {
+			damaged := bytes.Clone(sound)
+			damaged[at] = byte(value)
+			outcomes[decodesAsPdata(t, damaged)]++
+		}
+	}
+	if outcomes[true] == 0 || outcomes[false] == 0 {
+		t.Errorf("%d requests decode, and %d do not", outcomes[true], outcomes[false])
 	}
 }

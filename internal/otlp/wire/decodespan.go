@@ -151,12 +151,10 @@ func (s *Span) cutHead(message []byte) []byte {
 		return message
 	}
 	h := (*[HeadSize]byte)(message)
-	hasIDs := Tag(h[HeadTraceID-2]) == SpanTraceID && h[HeadTraceID-1] == 16 &&
-		Tag(h[HeadSpanID-2]) == SpanID && h[HeadSpanID-1] == 8
 	hasTimes := Tag(h[HeadStart-1]) == SpanStart && Tag(h[HeadEnd-1]) == SpanEnd
 	hasFlags := Tag(h[HeadFlags-2]) == SpanFlags && h[HeadFlags-1] == 1
 	hasKind := Tag(h[HeadKind-1]) == SpanKind && h[HeadKind] < 0x80
-	if !hasIDs || !hasTimes || !hasFlags || !hasKind {
+	if !startsWithIDs(message) || !hasTimes || !hasFlags || !hasKind {
 		return message
 	}
 	s.traceID = trace.TraceID(h[HeadTraceID:])
@@ -166,6 +164,13 @@ func (s *Span) cutHead(message []byte) []byte {
 	s.flags, s.isRemote = flagsOf(h[HeadFlags : HeadFlags+4])
 	s.kind = h[HeadKind]
 	return message[HeadSize:]
+}
+
+// startsWithIDs reports whether a Span message, which is long enough, begins with its trace id and its own.
+func startsWithIDs(message []byte) bool {
+	h := (*[HeadSpanID]byte)(message)
+	hasTraceID := Tag(h[HeadTraceID-2]) == SpanTraceID && h[HeadTraceID-1] == 16
+	return hasTraceID && Tag(h[HeadSpanID-2]) == SpanID && h[HeadSpanID-1] == 8
 }
 
 func countAttributes(fields []byte) (n int) {

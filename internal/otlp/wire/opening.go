@@ -11,12 +11,10 @@ import (
 type Opening []byte
 
 const (
-	openingTraceID = 2
-	openingSpanID  = openingTraceID + 16 + 2
-	openingParent  = openingSpanID + 8 + 2
-	openingStart   = openingParent + 8 + 1
-	openingEnd     = openingStart + 8 + 1
-	openingSize    = openingEnd + 8
+	openingParent = HeadSpanID + 8 + 2
+	openingStart  = openingParent + 8 + 1
+	openingEnd    = openingStart + 8 + 1
+	openingSize   = openingEnd + 8
 )
 
 // AppendOpening begins an opening, which is yet to be filled.
@@ -27,8 +25,8 @@ func AppendOpening(b []byte) []byte {
 // Fill sets the ids and the times.
 func (o Opening) Fill(traceID *trace.TraceID, spanID, parent trace.SpanID, start, end int64) {
 	fixed := (*[openingSize]byte)(o)
-	*(*trace.TraceID)(fixed[openingTraceID:]) = *traceID
-	*(*trace.SpanID)(fixed[openingSpanID:]) = spanID
+	*(*trace.TraceID)(fixed[HeadTraceID:]) = *traceID
+	*(*trace.SpanID)(fixed[HeadSpanID:]) = spanID
 	*(*trace.SpanID)(fixed[openingParent:]) = parent
 	binary.LittleEndian.PutUint64(fixed[openingStart:], uint64(start))
 	binary.LittleEndian.PutUint64(fixed[openingEnd:], uint64(end))
@@ -40,17 +38,15 @@ func CutOpening(message []byte) (o Opening, rest []byte, ok bool) {
 		return nil, nil, false
 	}
 	m := (*[openingSize]byte)(message)
-	hasTrace := Tag(m[openingTraceID-2]) == SpanTraceID && m[openingTraceID-1] == 16
-	hasID := Tag(m[openingSpanID-2]) == SpanID && m[openingSpanID-1] == 8
 	hasParent := Tag(m[openingParent-2]) == SpanParent && m[openingParent-1] == 8
 	hasTimes := Tag(m[openingStart-1]) == SpanStart && Tag(m[openingEnd-1]) == SpanEnd
-	return m[:], message[openingSize:], hasTrace && hasID && hasParent && hasTimes
+	return m[:], message[openingSize:], startsWithIDs(message) && hasParent && hasTimes
 }
 
 //revive:disable:exported Each returns the content of the field that it is named for.
 
-func (o Opening) TraceID() []byte { return o[openingTraceID:][:16] }
-func (o Opening) SpanID() []byte  { return o[openingSpanID:][:8] }
+func (o Opening) TraceID() []byte { return o[HeadTraceID:][:16] }
+func (o Opening) SpanID() []byte  { return o[HeadSpanID:][:8] }
 func (o Opening) Parent() []byte  { return o[openingParent:][:8] }
 func (o Opening) Start() []byte   { return o[openingStart:][:8] }
 func (o Opening) End() []byte     { return o[openingEnd:][:8] }
