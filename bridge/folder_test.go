@@ -1,6 +1,7 @@
 package bridge_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"os"
@@ -87,7 +88,9 @@ func TestAShrunkFileOwesWhatItDidBeforeAndIsSentOnce(t *testing.T) {
 	runOnce(t, dir, "")
 	info, err := os.Stat(path)
 	must(t, err)
-	equal(t, "it is small", info.Size() < 10_000, true)
+	var types bytes.Buffer // Each recording has the marker types of the whole process.
+	must(t, newRecorder(t).Snapshot(&types))
+	equal(t, "it is small", info.Size() < int64(types.Len())+2000, true)
 	owed := []string{"open (unfinished)", "unsent"}
 	equal(t, "for a sidecar", outline(recovered(t, dir)), owed)
 	var next recordertest.Backend

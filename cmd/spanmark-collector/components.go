@@ -32,7 +32,7 @@ func factories() (otelcol.Factories, error) {
 	receivers, errReceivers := otelcol.MakeFactoryMap(
 		recordingreceiver.NewFactory(),
 		withSpanLimit(otlpreceiver.NewFactory()),
-		withUnpackedSchemas(withRequiredGroup(kafkareceiver.NewFactory())),
+		asKafkaReceiver(kafkareceiver.NewFactory()),
 	)
 	processors, errProcessors := otelcol.MakeFactoryMap(
 		markermapprocessor.NewFactory(),

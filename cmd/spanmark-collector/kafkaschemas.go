@@ -5,12 +5,9 @@ import (
 	"maps"
 	"slices"
 
-	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
-	"go.opentelemetry.io/collector/receiver"
-	"go.opentelemetry.io/collector/receiver/xreceiver"
 
 	"github.com/spanmark/spanmark/internal/otlp/attrconv"
 	"github.com/spanmark/spanmark/marker"
@@ -92,19 +89,6 @@ func unpackSchemas(td ptrace.Traces) {
 			attrs.RemoveIf(func(key string, _ pcommon.Value) bool { return key == keyEventSchemas })
 		}
 	}
-}
-
-// withUnpackedSchemas has the factory of kafka make each receiver of spans unpack their schemas.
-func withUnpackedSchemas(standard receiver.Factory) receiver.Factory {
-	return unpackingFactory{standard.(xreceiver.Factory)}
-}
-
-type unpackingFactory struct{ xreceiver.Factory }
-
-func (f unpackingFactory) CreateTraces(
-	ctx context.Context, set receiver.Settings, cfg component.Config, next consumer.Traces,
-) (receiver.Traces, error) {
-	return f.Factory.CreateTraces(ctx, set, cfg, unpacker{next})
 }
 
 type unpacker struct{ consumer.Traces }

@@ -14,6 +14,7 @@ import (
 	"go.opentelemetry.io/collector/extension"
 	"go.opentelemetry.io/collector/extension/xextension/storage"
 	"go.opentelemetry.io/collector/pipeline"
+	"go.uber.org/zap"
 )
 
 // fileStorageFactory is that of the standard file_storage, with a [queueClient] for
@@ -25,12 +26,15 @@ func fileStorageFactory() extension.Factory {
 		if err != nil {
 			return nil, err
 		}
-		return queueStorage{e.(storage.Extension)}, nil
+		return queueStorage{e.(storage.Extension), set.Logger}, nil
 	}
 	return extension.NewFactory(standard.Type(), standard.CreateDefaultConfig, create, standard.Stability())
 }
 
-type queueStorage struct{ storage.Extension }
+type queueStorage struct {
+	storage.Extension
+	logger *zap.Logger
+}
 
 func (s queueStorage) GetClient(
 	ctx context.Context, kind component.Kind, owner component.ID, name string,
@@ -42,7 +46,7 @@ func (s queueStorage) GetClient(
 	if err != nil || kind != component.KindExporter || name != pipeline.SignalTraces.String() {
 		return client, err
 	}
-	return &queueClient{Client: client}, nil
+	return &queueClient{Client: client, logger: s.logger.With(zap.Stringer("exporter", owner))}, nil
 }
 
 // A queueClient closes the gaps through which the standard exporters' queue loses spans:
@@ -60,6 +64,7 @@ func (s queueStorage) GetClient(
 // and each time file_storage would write the neighbouring requests again.
 type queueClient struct {
 	storage.Client
+	logger *zap.Logger
 
 	mu sync.Mutex
 	// hasStarted says that the queue has read a request to send it.
@@ -130,8 +135,12 @@ func (c *queueClient) remove() {
 		return
 	}
 	// The deletions go alone, since they may make the room that the rest lacks.
-	if c.Client.Batch(ctx, ofType(c.removal, storage.Delete)...) == nil {
-		_ = c.write(ctx, nil)
+	err := c.Client.Batch(ctx, ofType(c.removal, storage.Delete)...)
+	if err == nil {
+		err = c.write(ctx, nil)
+	}
+	if err != nil {
+		c.logger.Warn("Cannot remove sent requests from the queue on disk; a restart may send them again", zap.Error(err))
 	}
 }
 

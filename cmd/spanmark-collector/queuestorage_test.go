@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -22,6 +23,7 @@ import (
 	"go.opentelemetry.io/collector/extension/xextension/storage"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 )
@@ -39,6 +41,9 @@ type disk struct {
 	maxKeys int
 	// noNewKeys makes the disk so full that not even a deletion gives room for another key.
 	noNewKeys bool
+	// noDeletions makes each batch fail that has a deletion.
+	noDeletions bool
+	logger      *zap.Logger
 }
 
 const queueSize = 10
@@ -46,7 +51,7 @@ const queueSize = 10
 var diskID = component.MustNewID("disk")
 
 func (d *disk) GetExtensions() map[component.ID]component.Component {
-	return map[component.ID]component.Component{diskID: queueStorage{d}}
+	return map[component.ID]component.Component{diskID: queueStorage{d, cmp.Or(d.logger, zap.NewNop())}}
 }
 
 func (d *disk) GetClient(context.Context, component.Kind, component.ID, string) (storage.Client, error) {
@@ -89,6 +94,9 @@ func (d *disk) Batch(_ context.Context, ops ...*storage.Operation) error {
 			}
 			values[op.Key] = op.Value
 		case storage.Delete:
+			if d.noDeletions {
+				return storage.ErrStorageFull
+			}
 			delete(values, op.Key)
 		}
 	}
@@ -266,6 +274,23 @@ func TestTheRequestsThatAreSentTogetherLeaveTheDiskInOneWrite(t *testing.T) {
 		}
 		if left = slices.Compact(left); !slices.Equal(left, []int{len(queued), 0}) {
 			t.Errorf("the disk had %v requests, one number after the other", left)
+		}
+	})
+}
+
+func TestARemovalThatFailsIsLogged(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		core, logs := observer.New(zap.WarnLevel)
+		d := &disk{values: map[string][]byte{}, logger: zap.New(core)}
+		useQueue(t, d, true, func(e exporter.Traces) error {
+			err := offerSpans(t, e, []string{"a"})
+			d.mu.Lock()
+			defer d.mu.Unlock()
+			d.noDeletions = true
+			return err
+		})
+		if logs.FilterMessageSnippet("a restart may send them again").Len() == 0 {
+			t.Errorf("the log has %v", logs.All())
 		}
 	})
 }

@@ -75,11 +75,11 @@ func (d *draft) sharedTraits() *traits {
 	return t
 }
 
-// storeDraft overwrites c with the draft. leavesSoon says that it is that of a stream's whole interval.
-func (e *engine) storeDraft(c *content, leavesSoon bool) {
+// storeDraft overwrites c with the draft.
+func (e *engine) storeDraft(c *content) {
 	t := e.draft.sharedTraits()
 	*c = content{traits: t, size: t.textSize()}
-	e.pack(c, e.draft.fields(), leavesSoon)
+	e.pack(c, e.draft.fields())
 }
 
 // sharedContent returns the draft as content. It is that of the last marker of
@@ -92,6 +92,6 @@ func (e *engine) sharedContent() *content {
 	}
 	s.lastContent = new(content)
 	s.lastFields = append(s.lastFields[:0], d.fields()...)
-	e.storeDraft(s.lastContent, false)
+	e.storeDraft(s.lastContent)
 	return s.lastContent
 }

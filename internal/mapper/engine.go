@@ -1,8 +1,6 @@
 package mapper
 
 import (
-	"strings"
-
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/mapper/rules"
@@ -63,7 +61,6 @@ type engine struct {
 	packed        []byte
 	freeNodes     []node
 	freeIntervals []streamNode
-	freePacked    strings.Builder
 	postponed     []*node
 	candidates    candidates
 }

@@ -208,7 +208,7 @@ func (e *engine) allocate(a *arrival, in *Input) {
 	if !e.isFile {
 		all := e.newStreamNode(a.phase)
 		a.allocated, a.relations, a.content = &all.node, &all.relations, &all.content
-		e.storeDraft(a.content, a.phase == marker.Interval)
+		e.storeDraft(a.content)
 		return
 	}
 	a.content = e.sharedContent()

@@ -26,7 +26,7 @@ const maxKeys, maxKeyLength = 32, 100
 type keySet uint64
 
 // pack stores fields in c, whose shape is set, and adds to the size of c.
-func (e *engine) pack(c *content, all []attribute.KeyValue, leavesSoon bool) {
+func (e *engine) pack(c *content, all []attribute.KeyValue) {
 	b := e.packed[:0]
 	number := 0
 	for i := range all {
@@ -47,27 +47,8 @@ func (e *engine) pack(c *content, all []attribute.KeyValue, leavesSoon bool) {
 		b = wire.AppendSizedValue(b, v)
 	}
 	e.packed = b
-	if leavesSoon {
-		c.packed = e.packedTogether(b)
-	} else {
-		c.packed = string(b)
-	}
+	c.packed = string(b)
 	c.size += len(b) + 7*len(all) // OTLP puts tags and lengths around each key and value.
-}
-
-// packedTogether returns a copy of b in memory that it shares with the last few. So do their nodes.
-func (e *engine) packedTogether(b []byte) string {
-	const together = 2 << 10
-	if len(b) > together/4 {
-		return string(b)
-	}
-	if e.freePacked.Cap()-e.freePacked.Len() < len(b) {
-		e.freePacked.Reset()
-		e.freePacked.Grow(together)
-	}
-	start := e.freePacked.Len()
-	e.freePacked.Write(b)
-	return e.freePacked.String()[start:]
 }
 
 // keyNumber returns the number of a key in the shape's list, to which it adds a

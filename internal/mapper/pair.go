@@ -136,7 +136,7 @@ func (e *engine) complete(n *node, end *content) {
 	case e.isFile:
 		n.content = e.sharedContent()
 	default:
-		e.storeDraft(n.content, true)
+		e.storeDraft(n.content)
 	}
 }
 

@@ -69,7 +69,7 @@ func (e *engine) multiplied(sample *content, times int64) *content {
 		}
 	}
 	sum := &content{traits: sample.traits}
-	e.pack(sum, all, false)
+	e.pack(sum, all)
 	return sum
 }
 

@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/spanmark/spanmark/internal/recorder/keep"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
@@ -143,27 +142,16 @@ func (d *destination) take(r *ring.Record) {
 	if r.Class.IsUnsampled() {
 		return
 	}
-	switch kind := record.KindOf(r.Payload); {
-	case kind == record.KindKept:
-		d.takeKept(r)
-	case kind == record.KindSpan:
-		if s, ok := record.AsSpan(r.Payload); ok {
-			d.markers.addRecorded(s, &r.Position)
-		}
-	case kind.IsMarker():
-		if m, ok := record.AsMarker(r.Payload); ok {
-			d.markers.add(m, record.Place{Sequence: r.Sequence, Offset: r.Offset}, &r.Position, keep.NotKept)
-		}
+	if s, isSpan := record.AsSpan(r.Payload); isSpan {
+		d.markers.addRecorded(s, &r.Position)
+		return
 	}
-}
-
-// takeKept takes the keeper's copy of a record.
-func (d *destination) takeKept(r *ring.Record) {
-	entry := record.EntryOf(r.Payload, record.Place{})
-	if s, ok := record.AsSpan(entry.Payload); ok {
-		d.markers.addRecorded(entry.Flagged(s), &r.Position)
-	} else if m, ok := record.AsMarker(entry.Payload); ok {
+	// The record may be the keeper's copy of another.
+	entry := record.EntryOf(r.Payload, record.Place{Sequence: r.Sequence, Offset: r.Offset})
+	if m, isMarker := record.AsMarker(entry.Payload); isMarker {
 		d.markers.add(m, entry.Place, &r.Position, entry.Reason)
+	} else if s, isSpan := record.AsSpan(entry.Payload); isSpan {
+		d.markers.addRecorded(entry.Flagged(s), &r.Position)
 	}
 }
 

@@ -227,7 +227,9 @@ func (k *keeper) revisit(fresh map[trace.TraceID]bool) {
 	}
 	for _, r := range slices.Concat(markers, spans) {
 		_, traceID, _ := record.Describe(r.Payload)
-		k.write(r, k.traces.ReasonOf(traceID))
+		if reason := k.traces.ReasonOf(traceID); reason != keep.NotKept {
+			k.write(r, reason)
+		}
 	}
 }
 
@@ -259,9 +261,9 @@ func (k *keeper) take(r *ring.Record) {
 	}
 }
 
-// write writes a record again, unless there is no reason to.
+// write writes a record of a kept trace again.
 func (k *keeper) write(r ring.Record, reason keep.Reason) {
-	if reason == keep.NotKept || record.KindOf(r.Payload) == record.KindDecision {
+	if record.KindOf(r.Payload) == record.KindDecision {
 		return
 	}
 	if k.explainer == nil {
