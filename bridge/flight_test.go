@@ -17,7 +17,6 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/bridge"
-	"github.com/spanmark/spanmark/internal/recorder/keep"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
 	"github.com/spanmark/spanmark/internal/testkit/inputtest"
@@ -135,7 +134,7 @@ func TestAHookAddsMarkersToSnapshots(t *testing.T) {
 		hooks.Host.VisitSpans(0, func(s record.Span) {
 			pause.Trace, pause.Parent, pause.Start, pause.End = s.IDs().Trace, s.IDs().Span, s.Start(), s.End()
 		})
-		hooks.Host.Write(&pause, true, keep.NotKept)
+		hooks.Host.Write(snapshothook.Marker{Marker: &pause, IsSampled: true})
 	})
 	equal(t, "with the hook", outline(snapshot(t, rec)), []string{"work", "work > pause"})
 	remove()

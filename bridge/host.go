@@ -2,6 +2,7 @@ package bridge
 
 import (
 	"context"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -39,9 +40,14 @@ func (h host) VisitSpans(since int64, visit func(record.Span)) {
 	})
 }
 
-func (h host) Room() int { return h.r.config.bufferSize / 8 }
+func (h host) Room() int { return h.r.roomForHooks() }
 
-func (h host) IsBehind() bool { return h.r.export != nil && h.r.export.IsBehind() }
+func (r *Recorder) roomForHooks() int { return r.config.bufferSize / 8 }
+
+func (h host) Backlog() int {
+	_, waiting := h.r.backlog.counts()
+	return int(waiting)
+}
 
 func (h host) KeepHolder(holder, waiter trace.TraceID) {
 	if h.r.keeping != nil && !h.r.keeping.traces.IsHolder(waiter) {
@@ -55,9 +61,10 @@ func (h host) CatchUp() {
 	}
 }
 
-// keepLastHolders has the last kept spans explained while the holders of their locks can still be kept.
-func (r *Recorder) keepLastHolders(ctx context.Context) {
-	if r.hooks.Explainer() == nil || !r.canKeep() || ctx.Err() != nil {
+// explainLastKept has the kept spans that have ended explained. Shutdown calls it while the holders
+// of their locks can still be kept, and again for those holders.
+func (r *Recorder) explainLastKept(ctx context.Context) {
+	if r.hooks.Explainer() == nil || r.keeping == nil || ctx.Err() != nil {
 		return
 	}
 	atMost := time.Second
@@ -67,15 +74,28 @@ func (r *Recorder) keepLastHolders(ctx context.Context) {
 	r.export.CatchUpOnKept(atMost)
 }
 
-func (h host) Write(m *marker.Marker, isSampled bool, reason keep.Reason) {
-	r := h.r
-	isOwed := isSampled || reason != keep.NotKept
+func (h host) Write(m snapshothook.Marker) {
+	if encoded := h.r.encodeLoose(m); encoded != nil {
+		h.r.buffer.Write(markerClass(!encoded.Sampled()), encoded)
+	}
+}
+
+func (h host) WriteLater(m snapshothook.Marker) {
+	if encoded := h.r.encodeLoose(m); encoded != nil {
+		h.r.backlog.add(markerClass(!encoded.Sampled()), encoded)
+	}
+}
+
+// encodeLoose returns the record of a hook's marker, or nil if it is not to be recorded.
+func (r *Recorder) encodeLoose(m snapshothook.Marker) record.Marker {
+	isOwed := m.IsSampled || m.Reason != keep.NotKept
 	if !markersCompiled || !marker.NewCategory(m.Category).Enabled() || !isOwed && r.config.flight == nil {
-		return
+		return nil
 	}
 	head := record.MarkerHead{Kind: record.KindInstant, Type: looseTypeOf(m.Schema), Time: m.Start, Thread: m.Thread.ID}
 	if m.Phase == marker.Interval {
-		head.Kind, head.End = record.KindInterval, m.End
+		// With an id of its own it is the same span in a snapshot of the backlog as it is later, in the ring.
+		head.Kind, head.End, head.ID = record.KindFinish, m.End, max(rand.Uint64(), 1)
 	}
 	if m.Parent.IsValid() {
 		head.SetParent(&record.IDs{Trace: m.Trace, Span: m.Parent}, isOwed)
@@ -97,14 +117,14 @@ func (h host) Write(m *marker.Marker, isSampled bool, reason keep.Reason) {
 
 	encoded := make(record.Marker, head.Size(&texts))
 	head.Put(encoded, &texts)
-	attrs := r.looseAttributes(m, reason)
+	attrs := r.looseAttributes(m.Marker, m.Reason)
 	for i := range attrs {
 		encoded = record.AppendOwnAttribute(encoded, &attrs[i], wire.NoLimits)
 	}
 	for _, link := range m.Links {
 		encoded = wire.AppendLinkByID(encoded, link.Trace, link.ID, r.config.filter.Attributes(link.Attributes))
 	}
-	r.buffer.Write(markerClass(head.Unsampled), encoded)
+	return encoded
 }
 
 // looseAttributes returns a marker's fields and stack, without the values that the recorder hides.

@@ -45,6 +45,7 @@ type Recorder struct {
 	entities  entitySlots
 	keeping   *keeping // It is nil unless the recorder is in flight mode, and exports.
 	hooks     snapshothook.List
+	backlog   backlog
 	oversized rate.Sometimes
 	lines     lineGate
 	mirror    mirror
@@ -75,6 +76,7 @@ func New(options ...Option) (*Recorder, error) {
 		oversized: rate.Sometimes{Interval: 10 * time.Second},
 	}
 	r.hooks.Host = host{r}
+	r.backlog.recorder = r
 	r.openBuffer()
 	r.provider.init(r)
 	r.define(record.DefineResource(c.resource, r.countLimits()))
@@ -132,7 +134,7 @@ func (r *Recorder) ForceFlush(ctx context.Context) error {
 	}
 	err := r.provider.flushProcessors(ctx)
 	if r.export != nil {
-		err = errors.Join(err, r.export.Flush(ctx))
+		err = errors.Join(err, r.flushExport(ctx))
 	}
 	return err
 }
@@ -149,7 +151,9 @@ const shutdownLimit = 28 * time.Second
 // is final: what is left counts as unsent, and stays owed in the file of [WithDir].
 // Snapshots can still be taken. Later calls do nothing.
 func (r *Recorder) Shutdown(ctx context.Context) error {
-	r.keepLastHolders(ctx)
+	if r.canKeep() {
+		r.explainLastKept(ctx)
+	}
 	if r.stopped.Swap(true) {
 		return nil
 	}
@@ -164,7 +168,9 @@ func (r *Recorder) Shutdown(ctx context.Context) error {
 	var err error
 	if r.export != nil {
 		r.hearLastNotices(ctx)
+		r.flushBacklog(ctx)
 		err = r.export.Shutdown(ctx, patience, r.provider.shutdownProcessors)
+		r.reportUnsentBacklog()
 	} else {
 		err = r.shutdownWithoutDestination(ctx)
 	}

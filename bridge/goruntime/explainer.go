@@ -50,7 +50,6 @@ func (e *explainer) Want(traceID trace.TraceID, reason keep.Reason, since int64)
 }
 
 func (e *explainer) Explain() {
-	e.source.writeBacklog()
 	due := e.takeDue()
 	traces := due.traces
 	if len(traces) == 0 {

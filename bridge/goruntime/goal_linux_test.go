@@ -96,10 +96,10 @@ func (s *busyServer) loadWithSlowOnes(seconds int) int64 {
 // client and server together. Nothing is sampled, and one slow trace a second is kept and exported.
 // A run is void unless each kept trace has its wait.
 //
-// In the first seconds after Start the window fills, and the heap grows into memory that the process
-// has never touched. A server pays for that once, so those seconds are a figure of their own.
+// The goal is held to the first seconds after Start, in which the window fills and the heap grows.
+// The seconds after those are a figure of their own.
 func BenchmarkGoalRuntimeOverhead(b *testing.B) {
-	const rounds, firstSeconds, seconds = 15, 4, 3
+	const rounds, seconds = 15, 3
 	backend := new(recordertest.Backend)
 	rec := recordertest.DefaultSized(b, bridge.WithOTLP(backend), bridge.WithSampler(sdktrace.NeverSample()),
 		bridge.WithFlightMode(bridge.FlightMode{Slow: slowRequest / 2, PerSecond: 2}))
@@ -109,12 +109,12 @@ func BenchmarkGoalRuntimeOverhead(b *testing.B) {
 		cost := cpubench.Process(func() { requests = server.loadWithSlowOnes(seconds) })
 		return cost.Seconds() * 1e6 / float64(requests)
 	}
-	atFirst := cpubench.Results{}
+	later := cpubench.Results{}
 	with := func(name string, start func() (stop func())) cpubench.Case {
 		return cpubench.Case{Name: name, Run: func() float64 {
 			stop := start()
-			atFirst[name] = append(atFirst[name], costOf(firstSeconds))
 			cost := costOf(seconds)
+			later[name] = append(later[name], costOf(seconds))
 			stop()
 			if err := rec.ForceFlush(b.Context()); err != nil {
 				b.Error(err)
@@ -138,7 +138,7 @@ func BenchmarkGoalRuntimeOverhead(b *testing.B) {
 			return flight.Stop
 		}),
 	)
-	const kept = 2 * rounds * (firstSeconds + seconds)
+	const kept = 2 * rounds * 2 * seconds
 	if waits := len(spantest.Named(backend.Spans(), "waiting for time.Sleep")); waits != kept {
 		b.Fatalf("%d kept traces have their wait, want %d", waits, kept)
 	}
@@ -146,7 +146,7 @@ func BenchmarkGoalRuntimeOverhead(b *testing.B) {
 		return fmt.Sprintf("%.1f µs a request, beside %.1f µs", results.Cost(name), results.Cost("off"))
 	}
 	cpubench.AtMost("goruntime with CPU samples / without goruntime", results.Ratio("all", "off"), 1.15, costs("all"))
-	cpubench.Figure("goruntime, in its first seconds", fmt.Sprintf("%.2fx", atFirst.Ratio("all", "off")))
+	cpubench.Figure("goruntime, once the window is full", fmt.Sprintf("%.2fx", later.Ratio("all", "off")))
 	for _, name := range slices.Sorted(maps.Keys(results)) {
 		if name != "all" && name != "off" {
 			cpubench.Figure("goruntime, "+name, fmt.Sprintf("%.2fx: %s", results.Ratio(name, "off"), costs(name)))

@@ -49,7 +49,7 @@ func WithWindow(window trace.FlightRecorderConfig) Option {
 // WithMaxIntervals bounds the markers that one reading of the trace adds to the buffer, where
 // they take the place of older spans. The shortest are left out, and a marker counts them.
 // The default is 10,000. They take at most an eighth of the buffer at once. Except in a snapshot,
-// the rest follow as the export goes on.
+// the rest follow as the export goes on, and ForceFlush and Shutdown export them.
 func WithMaxIntervals(n int) Option { return func(c *config) { c.maxIntervals = max(n, 0) } }
 
 // WithFlightRecorder reads the program's own flight recorder, which the program

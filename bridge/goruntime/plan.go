@@ -12,6 +12,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 	"github.com/spanmark/spanmark/internal/recorder/keep"
+	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -148,13 +149,12 @@ func (p *plan) addGaps(targets []*span, windowStart int64) {
 
 // write lists a plan's markers to be recorded, and the traces that held up a wanted one.
 func (r *reading) write(p *plan) {
-	maxLater := r.maxIntervals - len(r.backlog)
-	if r.isSnapshot() { // It would not have them, and they would take the place of older spans.
+	maxLater := max(r.maxIntervals-r.host.Backlog(), 0)
+	if r.isSnapshot() { // Those of all spans would take the place of much of the ring's history.
 		maxLater = 0
-		p.omitted += int64(len(r.backlog))
 	}
 	for _, at := range p.fit(r.host.Room(), maxLater) {
-		r.backlog = append(r.backlog, r.finish(at))
+		r.toWriteLater = append(r.toWriteLater, r.finish(at))
 	}
 	for _, at := range p.placements {
 		r.toWrite = append(r.toWrite, r.finish(at))
@@ -163,27 +163,27 @@ func (r *reading) write(p *plan) {
 		r.reportOmitted(p)
 	}
 	if p.omitted > 0 {
-		r.toWrite = append(r.toWrite, readyMarker{&marker.Marker{
+		r.toWrite = append(r.toWrite, snapshothook.Marker{IsSampled: true, Marker: &marker.Marker{
 			Name: "pauses and assists left out", Category: "GC", Schema: omissionSchema,
 			Start: r.until, Thread: marker.Thread{Name: runtimeTrackName},
 			Fields: []attribute.KeyValue{
 				attribute.Int64(keyOmittedCount, p.omitted), attribute.Int64(keyOmittedLongest, p.longestOmitted),
 			},
-		}, true, keep.NotKept})
+		}})
 	}
 }
 
 // finish returns a placement as it is to be written, and notes the holder of its lock.
-func (r *reading) finish(at placement) readyMarker {
+func (r *reading) finish(at placement) snapshothook.Marker {
 	m := *at.marker
 	m.Start, m.End = at.start, at.end
 	if at.span == nil {
-		return readyMarker{&m, true, keep.NotKept}
+		return snapshothook.Marker{Marker: &m, IsSampled: true}
 	}
 	m.Trace, m.Parent = at.span.Trace, at.span.ID
 	m.Thread = marker.Thread{ID: cmp.Or(m.Thread.ID, at.span.Goroutine)}
 	r.noteHolder(&m)
-	return readyMarker{&m, at.span.isSampled, r.reasonFor(at.span)}
+	return snapshothook.Marker{Marker: &m, IsSampled: at.span.isSampled, Reason: r.reasonFor(at.span)}
 }
 
 // reportOmitted is for a reading that nobody asked for, and whose marker of the omission nobody may look at.

@@ -12,6 +12,7 @@ import (
 	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 	"github.com/spanmark/spanmark/internal/format/gotrace/window"
 	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
 )
 
 // A reading explains the spans of one choice, up to one time.
@@ -25,9 +26,9 @@ type reading struct {
 	// targets are the spans that get markers.
 	targets []*span
 
-	// toWrite and toKeep are what the reading has found for the recorder.
-	toWrite []readyMarker
-	toKeep  []heldUp
+	// These are what the reading has found for the recorder.
+	toWrite, toWriteLater []snapshothook.Marker
+	toKeep                []heldUp
 }
 
 // A span is one of the recorder's, in its tree.

@@ -42,8 +42,6 @@ type source struct {
 	waiting map[int64]seenWait
 	// holders has, for a trace that a snapshot explained, the traces that held the locks it waited for.
 	holders recent.Map[oteltrace.TraceID, []oteltrace.TraceID]
-	// backlog has at most maxIntervals.
-	backlog []readyMarker
 	// reach is how far back the window went at the last reading, in nanoseconds.
 	reach  int64
 	copier window.Copier
@@ -111,7 +109,10 @@ func (s *source) explain(chosen choice) outcome {
 	left := r.runLocked()
 	// In a blocking buffer these can wait for the keeper, which may be waiting for the lock.
 	for _, m := range r.toWrite {
-		s.host.Write(m.marker, m.isSampled, m.reason)
+		s.host.Write(m)
+	}
+	for _, m := range r.toWriteLater {
+		s.host.WriteLater(m)
 	}
 	for _, h := range r.toKeep {
 		s.host.KeepHolder(h.holder, h.waiter)
@@ -145,7 +146,6 @@ func (s *source) stop() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.isStopped, s.copier = true, window.Copier{}
-	s.dropBacklog()
 }
 
 // never is the end of a span that is open.

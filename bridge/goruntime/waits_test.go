@@ -274,38 +274,6 @@ func TestAThousandSampledTracesThatAreSlowAtOnceAreAllExplained(t *testing.T) {
 	}
 }
 
-func TestWaitsThatDoNotFitInTheBufferAtOnceFollowTheirSpans(t *testing.T) {
-	// Their records take several times the eighth of the buffer that one reading has.
-	const requests, waits = 50, 30
-	p := startProgram(t, []bridge.Option{bridge.WithBufferSize(1 << 20)})
-	var all, haveSlept sync.WaitGroup
-	haveSlept.Add(requests)
-	for range requests {
-		all.Go(func() {
-			p.kept("request", func(context.Context) {
-				for range waits {
-					time.Sleep(5 * time.Millisecond)
-				}
-				haveSlept.Done()
-				haveSlept.Wait()
-			})
-		})
-	}
-	all.Wait()
-	var spans spanList
-	for range 10 {
-		spans = p.exported()
-	}
-	for _, request := range spantest.Named(spans.all, "request") {
-		if got := len(spans.waits(request, "sleep")); got != waits {
-			t.Errorf("a request has %d waits", got)
-		}
-	}
-	if got := len(spantest.Named(spans.all, "request")); got != requests {
-		t.Errorf("%d requests were exported", got)
-	}
-}
-
 func TestASnapshotEndsThoughItsMarkersWaitForTheKeeper(t *testing.T) {
 	p := startProgram(t, []bridge.Option{bridge.WithBlocking(), bridge.WithBufferSize(1 << 20)})
 	load, stop := context.WithCancel(t.Context())

@@ -29,13 +29,13 @@ func TestAWaitReadsBackInEveryVersionThatHasIt(t *testing.T) {
 		bridge.WithSampler(sdktrace.NeverSample()), bridge.WithFlightMode(bridge.FlightMode{}))
 	ctx, request := rec.TracerProvider().Tracer("library").Start(t.Context(), "request")
 	rec.Keep(ctx)
-	snapshothook.Of(rec.TracerProvider()).Host.Write(&marker.Marker{
+	snapshothook.Of(rec.TracerProvider()).Host.Write(snapshothook.Marker{Reason: keep.Call, Marker: &marker.Marker{
 		Name: "waiting", Category: "Lock", Schema: inside.WaitSchema, Thread: marker.Thread{ID: 1},
 		Phase: marker.Interval, Start: 1000, End: 2000, Stack: "main.f",
 		Trace: request.SpanContext().TraceID(), Parent: request.SpanContext().SpanID(),
 		Fields: []attribute.KeyValue{attribute.String(marker.KeyWait, "lock")},
 		Links:  []marker.Link{{Trace: trace.TraceID{7}, ID: trace.SpanID{8}}},
-	}, false, keep.Call)
+	}})
 	request.End()
 	var snapshot bytes.Buffer
 	must(t, rec.Snapshot(&snapshot))

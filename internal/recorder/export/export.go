@@ -209,9 +209,13 @@ func (e *Export) Shutdown(
 	return errors.Join(processorsErr, err)
 }
 
-// IsBehind reports whether a request is waiting to be sent to any destination.
-func (e *Export) IsBehind() bool {
-	return slices.ContainsFunc(e.destinations, func(d *destination) bool { return d.outbox.hasWaiting() })
+// IsBehind reports whether any destination has a request that waits to be sent, or has yet to
+// answer one that it had at the last call.
+func (e *Export) IsBehind() (isBehind bool) {
+	for _, d := range e.destinations {
+		isBehind = d.outbox.isBehind() || isBehind
+	}
+	return isBehind
 }
 
 func halfOfWhatIsLeft(ctx context.Context) time.Duration {

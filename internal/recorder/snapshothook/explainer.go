@@ -35,18 +35,26 @@ func (l *List) Explainer() Explainer {
 	return nil
 }
 
+// A Marker is an instant or an interval of a hook's. A thread with a name and no id is a track.
+// An unsampled marker waits for its trace to be kept, unless there is a reason already.
+type Marker struct {
+	*marker.Marker
+	IsSampled bool
+	Reason    keep.Reason
+}
+
 // A Host is what a recorder offers its hooks.
 type Host interface {
 	// VisitSpans visits the open spans, and then those that ended since a Unix time, among others.
 	// A span may come more than once, and is valid until visit returns.
 	VisitSpans(since int64, visit func(record.Span))
-	// Write records an instant or an interval. A thread with a name and no id is a track. An
-	// unsampled marker waits for its trace to be kept, unless there is a reason already.
-	Write(m *marker.Marker, isSampled bool, reason keep.Reason)
+	// Write records a marker.
+	Write(m Marker)
 	// Room returns how many bytes of markers can be written at once, without much loss of spans.
 	Room() int
-	// IsBehind reports whether a request waits for a destination, so that the ring may be filling up.
-	IsBehind() bool
+	// WriteLater records a marker for which there was no room. Backlog counts those that still wait.
+	WriteLater(m Marker)
+	Backlog() int
 	// KeepHolder keeps a trace that held a lock for which another waited, unless that other was itself kept so.
 	KeepHolder(holder, waiter trace.TraceID)
 	// CatchUp returns once the kept spans that have ended were offered to the explainer, or after a second.

@@ -1,0 +1,136 @@
+//go:build !spanmark_off
+
+package goruntime
+
+import (
+	"context"
+	"maps"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/otel"
+
+	"github.com/spanmark/spanmark/bridge"
+	"github.com/spanmark/spanmark/internal/testkit/recordertest"
+	"github.com/spanmark/spanmark/internal/testkit/recordingtest"
+	"github.com/spanmark/spanmark/internal/testkit/spantest"
+)
+
+// The records of these waits take several times the eighth of the buffer that one reading has.
+const crowdRequests, crowdWaits = 50, 30
+
+// startCrowd returns a program whose kept requests have just ended. Its backend calls before for each request.
+func startCrowd(t *testing.T, before func(context.Context) error, options ...bridge.Option) *program {
+	p := startProgram(t, append([]bridge.Option{bridge.WithBufferSize(1 << 20)}, options...))
+	p.backend.SetBefore(before)
+	var all, haveSlept sync.WaitGroup
+	haveSlept.Add(crowdRequests)
+	for range crowdRequests {
+		all.Go(func() {
+			p.kept("request", func(context.Context) {
+				for range crowdWaits {
+					time.Sleep(5 * time.Millisecond)
+				}
+				haveSlept.Done()
+				haveSlept.Wait()
+			})
+		})
+	}
+	all.Wait()
+	return p
+}
+
+// sleepsIn counts the spans of the crowd's waits, by their ids.
+func sleepsIn(spans []spantest.Span) map[pcommon.SpanID]int {
+	sleeps := map[pcommon.SpanID]int{}
+	for _, request := range spantest.Named(spans, "request") {
+		for _, wait := range (spanList{all: spans}).waits(request, "sleep") {
+			sleeps[wait.SpanID()]++
+		}
+	}
+	return sleeps
+}
+
+func checkHasEachSleepOnce(t *testing.T, spans []spantest.Span) {
+	t.Helper()
+	const want = crowdRequests * crowdWaits
+	distinct, all := len(sleepsIn(spans)), len(spantest.Named(spans, "waiting for time.Sleep"))
+	if distinct != want || all != want {
+		t.Errorf("got %d waits in %d spans, want %d", distinct, all, want)
+	}
+}
+
+// hangsUntil stands for a backend that answers once a channel is closed.
+func hangsUntil(isBack <-chan struct{}) func(context.Context) error {
+	return func(ctx context.Context) error {
+		select {
+		case <-isBack:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func TestWaitsThatDoNotFitInTheBufferAtOnceAreExported(t *testing.T) {
+	for name, finish := range map[string]func(*program) error{
+		"by one ForceFlush": func(p *program) error { return p.rec.ForceFlush(p.t.Context()) },
+		"by Shutdown":       func(p *program) error { return p.rec.Shutdown(p.t.Context()) },
+		"by Shutdown after Stop": func(p *program) error {
+			p.monitor.Stop()
+			return p.rec.Shutdown(p.t.Context())
+		},
+	} {
+		for buffer, options := range map[string][]bridge.Option{"": nil, ", if blocking": {bridge.WithBlocking()}} {
+			t.Run(name+buffer, func(t *testing.T) {
+				p := startCrowd(t, nil, options...)
+				if err := finish(p); err != nil {
+					t.Fatal(err)
+				}
+				checkHasEachSleepOnce(t, p.backend.Spans())
+			})
+		}
+	}
+}
+
+func TestWaitsThatDoNotFitInTheBufferAtOnceFollowWithNoCall(t *testing.T) {
+	p := startCrowd(t, nil, bridge.WithExportInterval(100*time.Millisecond), bridge.WithBufferSize(2<<20))
+	deadline := time.Now().Add(time.Minute)
+	for len(sleepsIn(p.backend.Spans())) < crowdRequests*crowdWaits && time.Now().Before(deadline) {
+		time.Sleep(200 * time.Millisecond)
+	}
+	checkHasEachSleepOnce(t, p.backend.Spans())
+}
+
+func TestASnapshotInAnOutageHasTheWaitsThatAreExportedAfterIt(t *testing.T) {
+	isBack := make(chan struct{})
+	p := startCrowd(t, hangsUntil(isBack))
+	p.monitor.Stop()
+	time.Sleep(3 * time.Second) // Some of the waits enter the ring meanwhile, and the others hold back.
+	snapshot := recordingtest.Snapshot(t, p.rec)
+	checkHasEachSleepOnce(t, snapshot)
+
+	close(isBack)
+	if exported := p.exported().all; !maps.Equal(sleepsIn(exported), sleepsIn(snapshot)) {
+		t.Errorf("the %d waits that were exported are not those of the snapshot", len(sleepsIn(exported)))
+	}
+}
+
+func TestWaitsThatShutdownCannotExportAreReportedAndStayForASnapshot(t *testing.T) {
+	var reports recordertest.ErrorLog
+	otel.SetErrorHandler(&reports)
+	p := startCrowd(t, hangsUntil(nil))
+	p.monitor.Stop()
+	ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
+	defer cancel()
+	if err := p.rec.Shutdown(ctx); err == nil {
+		t.Error("Shutdown succeeded")
+	}
+	if report := reports.Take(); !strings.Contains(report, "yet to be exported at Shutdown") {
+		t.Errorf("the reports are %q", report)
+	}
+	checkHasEachSleepOnce(t, recordingtest.Snapshot(t, p.rec))
+}
