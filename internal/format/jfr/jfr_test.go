@@ -270,16 +270,16 @@ func TestAThreadThatWaitedForItsTurnGetsThoseSamplesToo(t *testing.T) {
 		threads = append(threads, r.constant("java.lang.Thread", id, num(0, 0, 0, id)))
 	}
 	const periodTicks, stepTicks, samples = 20e6, 60e3, 160
-	estimated := "the JVM samples at most 5 threads in a period, and at times more were busy; " +
-		"the weights of those samples are estimated"
+	estimated := "the JVM samples at most 5 threads in a period, and at times as many were busy; " +
+		"the weights of those samples are estimated, and may be too low"
 	for _, c := range []struct {
 		threads, perRound, want int64
 		notes                   []string
 	}{
 		{4, 4, 10e6, nil},
-		{5, 5, 10e6, nil},
-		{40, 4, 10e6, nil},  // Others are busy in each period.
-		{150, 5, 10e6, nil}, // Each is sampled once, as short-lived threads are.
+		{5, 5, 10e6, []string{estimated}},
+		{40, 4, 10e6, nil},                  // Others are busy in each period.
+		{150, 5, 10e6, []string{estimated}}, // Each is sampled once, as short-lived threads are.
 		{8, 5, 16e6, []string{estimated}},
 		{40, 5, 80e6, []string{estimated}},
 	} {

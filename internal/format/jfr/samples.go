@@ -89,8 +89,10 @@ func (d *decoder) weigh(sample *marker.Marker) {
 	}
 	if busy := d.sampler.add(sample.Start, sample.Thread.ID, weight); busy > samplesPerRound {
 		weight = weight * time.Duration(busy) / samplesPerRound
-		d.noteOnce("the JVM samples at most 5 threads in a period, and at times more were busy; " +
-			"the weights of those samples are estimated")
+	}
+	if d.sampler.inRound == samplesPerRound {
+		d.noteOnce("the JVM samples at most 5 threads in a period, and at times as many were busy; " +
+			"the weights of those samples are estimated, and may be too low")
 	}
 	sample.Fields = append(sample.Fields,
 		attribute.Int64(marker.KeySampleWeight, int64(weight)), attribute.Int64(marker.KeySampleCount, 1))
