@@ -31,6 +31,7 @@ func (r *reading) scan(w *window.Window) (findings, error) {
 		return findings{}, err
 	}
 
+	result.Events = withoutNeedlessUnlocks(result.Events, query.Goroutines)
 	involved := r.involvedGoroutines(query.Goroutines, result)
 	events := slices.DeleteFunc(result.Events, func(e inside.Event) bool {
 		return e.Kind == inside.Sample && !involved[e.Goroutine]
@@ -56,6 +57,18 @@ func (r *reading) scan(w *window.Window) (findings, error) {
 		}
 	})
 	return findings{events, result.Ranges()}, nil
+}
+
+// withoutNeedlessUnlocks drops the locks that other goroutines handed on, if no queried goroutine waited
+// for a lock. On a busy server they would involve nearly every span of that time.
+func withoutNeedlessUnlocks(events []inside.Event, queried map[int64]bool) []inside.Event {
+	endsOwnWait := func(e inside.Event) bool {
+		return e.Kind == inside.Wake && e.Stack != nil && e.Stack.Unlocks && queried[e.Goroutine]
+	}
+	if slices.ContainsFunc(events, endsOwnWait) {
+		return events
+	}
+	return slices.DeleteFunc(events, func(e inside.Event) bool { return e.Kind == inside.Wake && !queried[e.Goroutine] })
 }
 
 // lastOfNote returns the time after which no event bears on a target.
