@@ -2,7 +2,6 @@ package bridge
 
 import (
 	"context"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -40,12 +39,10 @@ func (h host) VisitSpans(since int64, visit func(record.Span)) {
 	})
 }
 
-func (h host) Room() int { return h.r.roomForHooks() }
+func (h host) Room() int { return h.r.config.bufferSize / 8 }
 
-func (r *Recorder) roomForHooks() int { return r.config.bufferSize / 8 }
-
-func (h host) Backlog() int {
-	_, waiting := h.r.backlog.counts()
+func (h host) Pending() int {
+	_, waiting := h.r.pending.Counts()
 	return int(waiting)
 }
 
@@ -61,10 +58,9 @@ func (h host) CatchUp() {
 	}
 }
 
-// explainLastKept has the kept spans that have ended explained. Shutdown calls it while the holders
-// of their locks can still be kept, and again for those holders.
-func (r *Recorder) explainLastKept(ctx context.Context) {
-	if r.hooks.Explainer() == nil || r.keeping == nil || ctx.Err() != nil {
+// keepLastHolders has the last kept spans explained while the holders of their locks can still be kept.
+func (r *Recorder) keepLastHolders(ctx context.Context) {
+	if r.hooks.Explainer() == nil || !r.canKeep() || ctx.Err() != nil {
 		return
 	}
 	atMost := time.Second
@@ -82,7 +78,7 @@ func (h host) Write(m snapshothook.Marker) {
 
 func (h host) WriteLater(m snapshothook.Marker) {
 	if encoded := h.r.encodeLoose(m); encoded != nil {
-		h.r.backlog.add(markerClass(!encoded.Sampled()), encoded)
+		h.r.pending.Add(markerClass(!encoded.Sampled()), encoded)
 	}
 }
 
@@ -94,8 +90,7 @@ func (r *Recorder) encodeLoose(m snapshothook.Marker) record.Marker {
 	}
 	head := record.MarkerHead{Kind: record.KindInstant, Type: looseTypeOf(m.Schema), Time: m.Start, Thread: m.Thread.ID}
 	if m.Phase == marker.Interval {
-		// With an id of its own it is the same span in a snapshot of the backlog as it is later, in the ring.
-		head.Kind, head.End, head.ID = record.KindFinish, m.End, max(rand.Uint64(), 1)
+		head.Kind, head.End = record.KindInterval, m.End
 	}
 	if m.Parent.IsValid() {
 		head.SetParent(&record.IDs{Trace: m.Trace, Span: m.Parent}, isOwed)

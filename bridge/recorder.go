@@ -12,6 +12,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/spanmark/spanmark/internal/recorder/export"
+	"github.com/spanmark/spanmark/internal/recorder/pending"
 	"github.com/spanmark/spanmark/internal/recorder/proc"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
@@ -45,7 +46,7 @@ type Recorder struct {
 	entities  entitySlots
 	keeping   *keeping // It is nil unless the recorder is in flight mode, and exports.
 	hooks     snapshothook.List
-	backlog   backlog
+	pending   *pending.Queue
 	oversized rate.Sometimes
 	lines     lineGate
 	mirror    mirror
@@ -76,8 +77,8 @@ func New(options ...Option) (*Recorder, error) {
 		oversized: rate.Sometimes{Interval: 10 * time.Second},
 	}
 	r.hooks.Host = host{r}
-	r.backlog.recorder = r
 	r.openBuffer()
+	r.pending = pending.NewQueue(r.buffer, r.hooks.Host.Room())
 	r.provider.init(r)
 	r.define(record.DefineResource(c.resource, r.countLimits()))
 	r.prepareForCrash()
@@ -88,10 +89,11 @@ func New(options ...Option) (*Recorder, error) {
 	if c.exports() {
 		c.export.Buffer, c.export.Dictionary, c.export.Resource = r.buffer, r.dictionary, c.resource
 		c.export.Unprocessed, c.export.Leftovers = &r.unprocessed, r.leftovers()
-		c.export.HasIntervals = &r.hasIntervals
+		c.export.HasIntervals, c.export.Pending = &r.hasIntervals, r.pending
 		if r.export, err = export.Start(c.export); err != nil {
 			return nil, fmt.Errorf("spanmark: %w", errors.Join(err, r.releaseFile()))
 		}
+		r.pending.KeepsUp = r.export.CheckProgress
 	}
 	r.registerMetrics()
 	registry.join(r)
@@ -134,7 +136,7 @@ func (r *Recorder) ForceFlush(ctx context.Context) error {
 	}
 	err := r.provider.flushProcessors(ctx)
 	if r.export != nil {
-		err = errors.Join(err, r.flushExport(ctx))
+		err = errors.Join(err, r.export.Flush(ctx))
 	}
 	return err
 }
@@ -151,9 +153,7 @@ const shutdownLimit = 28 * time.Second
 // is final: what is left counts as unsent, and stays owed in the file of [WithDir].
 // Snapshots can still be taken. Later calls do nothing.
 func (r *Recorder) Shutdown(ctx context.Context) error {
-	if r.canKeep() {
-		r.explainLastKept(ctx)
-	}
+	r.keepLastHolders(ctx)
 	if r.stopped.Swap(true) {
 		return nil
 	}
@@ -168,10 +168,9 @@ func (r *Recorder) Shutdown(ctx context.Context) error {
 	var err error
 	if r.export != nil {
 		r.hearLastNotices(ctx)
-		r.flushBacklog(ctx)
 		err = r.export.Shutdown(ctx, patience, r.provider.shutdownProcessors)
-		r.reportUnsentBacklog()
 	} else {
+		r.pending.Close()
 		err = r.shutdownWithoutDestination(ctx)
 	}
 	if r.unregisterMetrics != nil {

@@ -49,6 +49,6 @@ func (r *Recorder) SnapshotOf(w io.Writer, part Selection) error {
 			return !ok || (part.Last <= 0 || open || last >= since) && (!part.Trace.IsValid() || traceID == part.Trace)
 		}
 	}
-	selection.Pending, selection.Copied = r.backlog.hold()
+	selection.Pending = r.pending.Records()
 	return r.buffer.Snapshot(w, selection)
 }

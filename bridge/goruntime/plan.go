@@ -149,7 +149,7 @@ func (p *plan) addGaps(targets []*span, windowStart int64) {
 
 // write lists a plan's markers to be recorded, and the traces that held up a wanted one.
 func (r *reading) write(p *plan) {
-	maxLater := max(r.maxIntervals-r.host.Backlog(), 0)
+	maxLater := max(r.maxIntervals-r.host.Pending(), 0)
 	if r.isSnapshot() { // Those of all spans would take the place of much of the ring's history.
 		maxLater = 0
 	}

@@ -59,8 +59,8 @@ func (r *reading) scan(w *window.Window) (findings, error) {
 	return findings{events, result.Ranges()}, nil
 }
 
-// withoutNeedlessUnlocks drops the locks that other goroutines handed on, if no queried goroutine waited
-// for a lock. On a busy server they would involve nearly every span of that time.
+// withoutNeedlessUnlocks drops the wakes by which locks went to other goroutines, if no queried goroutine
+// waited for a lock. On a busy server those wakes would involve nearly every span of that time.
 func withoutNeedlessUnlocks(events []inside.Event, queried map[int64]bool) []inside.Event {
 	endsOwnWait := func(e inside.Event) bool {
 		return e.Kind == inside.Wake && e.Stack != nil && e.Stack.Unlocks && queried[e.Goroutine]
@@ -68,7 +68,8 @@ func withoutNeedlessUnlocks(events []inside.Event, queried map[int64]bool) []ins
 	if slices.ContainsFunc(events, endsOwnWait) {
 		return events
 	}
-	return slices.DeleteFunc(events, func(e inside.Event) bool { return e.Kind == inside.Wake && !queried[e.Goroutine] })
+	wakesOther := func(e inside.Event) bool { return e.Kind == inside.Wake && !queried[e.Goroutine] }
+	return slices.DeleteFunc(events, wakesOther)
 }
 
 // lastOfNote returns the time after which no event bears on a target.

@@ -11,7 +11,7 @@ import (
 	"go.opentelemetry.io/collector/receiver/xreceiver"
 )
 
-// asKafkaReceiver adds two things to the factory of kafka: see its methods.
+// asKafkaReceiver has the receiver kafka unpack the schemas of events, and require a group for logs.
 func asKafkaReceiver(standard receiver.Factory) receiver.Factory {
 	return kafkaReceiverFactory{standard.(xreceiver.Factory)}
 }

@@ -140,7 +140,8 @@ func (c *queueClient) remove() {
 		err = c.write(ctx, nil)
 	}
 	if err != nil {
-		c.logger.Warn("Cannot remove sent requests from the queue on disk; a restart may send them again", zap.Error(err))
+		c.logger.Warn("Cannot remove sent requests from the queue on disk; a restart may send them again",
+			zap.Error(err))
 	}
 }
 

@@ -81,7 +81,8 @@ var printouts = []printout{
 	{
 		mark: `"trace_id"`, object: patterns(ownID, `"trace_id"\s*:\s*"1-[0-9a-f]{8}-`, `"start_time"\s*:\s*\d`),
 		fileKeys: [][]string{{"Segments", "Document"}, {"trace_id", "subsegments"}},
-		what:     "an AWS X-Ray SDK", advice: "use an OTLP exporter, or a Collector's awsxray receiver for the segments",
+		what:     "an AWS X-Ray SDK",
+		advice:   "use an OTLP exporter, or a Collector's awsxray receiver for the segments",
 	},
 	{
 		mark:   `"trace_id"`,

@@ -271,7 +271,7 @@ func TestAThreadThatWaitedForItsTurnGetsThoseSamplesToo(t *testing.T) {
 	}
 	const periodTicks, stepTicks, samples = 20e6, 60e3, 160
 	estimated := "the JVM samples at most 5 threads in a period, and at times as many were busy; " +
-		"the weights of those samples are estimated, and may be too low"
+		"the weights of those samples are estimated where they can be, and may be too low"
 	for _, c := range []struct {
 		threads, perRound, want int64
 		notes                   []string

@@ -92,7 +92,7 @@ func (d *decoder) weigh(sample *marker.Marker) {
 	}
 	if d.sampler.inRound == samplesPerRound {
 		d.noteOnce("the JVM samples at most 5 threads in a period, and at times as many were busy; " +
-			"the weights of those samples are estimated, and may be too low")
+			"the weights of those samples are estimated where they can be, and may be too low")
 	}
 	sample.Fields = append(sample.Fields,
 		attribute.Int64(marker.KeySampleWeight, int64(weight)), attribute.Int64(marker.KeySampleCount, 1))

@@ -142,6 +142,9 @@ func recordText(r *replay.Run, rec ring.Record) string {
 	if entry.Kept {
 		text += fmt.Sprintf(" kept=%d+%d", entry.Sequence, entry.Offset)
 	}
+	if entry.WasPending {
+		text += " pending"
+	}
 	if rec.Acks.Has(0) {
 		text += " acknowledged"
 	}

@@ -58,3 +58,39 @@ func TestAWaitReadsBackInEveryVersionThatHasIt(t *testing.T) {
 		}
 	}
 }
+
+// The recording is two snapshots. The first has the marker as a chunk of its own, and the second in the ring.
+func TestAPendingMarkerReadsBackOnceInEveryVersionThatHasIt(t *testing.T) {
+	backend := new(recordertest.Backend)
+	rec := recordingtest.NewRecorder(t, bridge.WithOTLP(backend),
+		bridge.WithResource(resource.NewSchemaless(attribute.String("service.name", "shop"))),
+		bridge.WithSampler(sdktrace.NeverSample()), bridge.WithFlightMode(bridge.FlightMode{}))
+	ctx, request := rec.TracerProvider().Tracer("library").Start(t.Context(), "request")
+	snapshothook.Of(rec.TracerProvider()).Host.WriteLater(snapshothook.Marker{Marker: &marker.Marker{
+		Name: "waiting", Category: "Lock", Schema: inside.WaitSchema, Thread: marker.Thread{ID: 1},
+		Phase: marker.Interval, Start: 1000, End: 2000,
+		Trace: request.SpanContext().TraceID(), Parent: request.SpanContext().SpanID(),
+	}})
+	request.End()
+	var snapshots bytes.Buffer
+	must(t, rec.Snapshot(&snapshots))
+	whilePending := spantest.Named(inputtest.Written(t, rec.Snapshot), "waiting")
+	must(t, rec.ForceFlush(t.Context()))
+	must(t, rec.Snapshot(&snapshots))
+	keepAsFixture(t, "pending", snapshots.Bytes())
+
+	rec.Keep(ctx)
+	must(t, rec.ForceFlush(t.Context()))
+	for _, spans := range [][]spantest.Span{backend.Spans(), inputtest.Written(t, rec.Snapshot)} {
+		waits := spantest.Named(spans, "waiting")
+		if len(waits) != 1 || len(whilePending) != 1 || waits[0].SpanID() != whilePending[0].SpanID() {
+			t.Errorf("once its trace is kept, the wait is %v, and before it was %v", waits, whilePending)
+		}
+	}
+	for version := 2; version <= ring.Version; version++ {
+		spans := inputtest.Spans(t, fmt.Sprintf("testdata/version%d-pending.spanmark.gz", version))
+		if waits := spantest.Named(spans, "waiting"); len(spans) != 2 || len(waits) != 1 {
+			t.Errorf("version %d has %d spans, of which %d are waits", version, len(spans), len(waits))
+		}
+	}
+}

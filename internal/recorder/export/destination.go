@@ -146,10 +146,10 @@ func (d *destination) take(r *ring.Record) {
 		d.markers.addRecorded(s, &r.Position)
 		return
 	}
-	// The record may be the keeper's copy of another.
+	// The record may be the keeper's copy of another, or have been pending.
 	entry := record.EntryOf(r.Payload, record.Place{Sequence: r.Sequence, Offset: r.Offset})
 	if m, isMarker := record.AsMarker(entry.Payload); isMarker {
-		d.markers.add(m, entry.Place, &r.Position, entry.Reason)
+		d.markers.add(m, &entry, &r.Position)
 	} else if s, isSpan := record.AsSpan(entry.Payload); isSpan {
 		d.markers.addRecorded(entry.Flagged(s), &r.Position)
 	}

@@ -35,6 +35,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/otlp/upload"
 	"github.com/spanmark/spanmark/internal/recorder/keep"
+	"github.com/spanmark/spanmark/internal/recorder/pending"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
@@ -55,6 +56,8 @@ type Config struct {
 	Kept *keep.Traces
 	// Hooks may have an explainer for the kept traces.
 	Hooks *snapshothook.List
+	// Pending has the markers of hooks that are yet to enter the buffer.
+	Pending *pending.Queue
 
 	// HasIntervals is set before the first interval begins.
 	HasIntervals *atomic.Bool
@@ -163,7 +166,7 @@ func (e *Export) Flush(ctx context.Context) error {
 		w := d.outbox.watch(ctx, PatienceOf(ctx), false)
 		d.reader.Wake()
 		e.recovery.catchUp(forLeftovers, d, w)
-		return d.flush(ctx, complete, w)
+		return d.flushWithPending(ctx, w)
 	})
 }
 
@@ -194,6 +197,7 @@ func (e *Export) Shutdown(
 	go func() {
 		<-forProcessors.Done()
 		lastPass <- e.each(func(d *destination) error {
+			d.sendLastPending(ctx, patience)
 			flushErr := d.flush(ctx, final, watches[d.index])
 			return errors.Join(flushErr, d.outbox.shutDown(ctx))
 		})
@@ -201,21 +205,13 @@ func (e *Export) Shutdown(
 	processorsErr := stopProcessors(ctx)
 	noteProcessorsStopped()
 	err := <-lastPass
+	pendingErr := e.closePending()
 
 	close(e.stop)
 	e.recovery.releaseFiles()
 	e.fixCounts()
 	e.reportLoss()
-	return errors.Join(processorsErr, err)
-}
-
-// IsBehind reports whether any destination has a request that waits to be sent, or has yet to
-// answer one that it had at the last call.
-func (e *Export) IsBehind() (isBehind bool) {
-	for _, d := range e.destinations {
-		isBehind = d.outbox.isBehind() || isBehind
-	}
-	return isBehind
+	return errors.Join(processorsErr, err, pendingErr)
 }
 
 func halfOfWhatIsLeft(ctx context.Context) time.Duration {

@@ -278,8 +278,8 @@ func (k *keeper) write(r ring.Record, reason keep.Reason) {
 }
 
 func (k *keeper) writeNow(r ring.Record, reason keep.Reason) {
-	place := record.Place{Sequence: r.Sequence, Offset: r.Offset}
-	entry := record.Entry{Payload: r.Payload, Place: place, Reason: reason}
+	entry := record.EntryOf(r.Payload, record.Place{Sequence: r.Sequence, Offset: r.Offset})
+	entry.Reason, entry.WasPending = reason, false
 	class := ring.Marker
 	if s, isSpan := record.AsSpan(r.Payload); isSpan {
 		if s.Unprocessed() || s.Mirrored() { // Another provider decides about a mirrored span.

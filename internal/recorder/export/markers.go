@@ -100,8 +100,9 @@ func (m *markers) findOpen() {
 	})
 }
 
-// add takes a marker's record, which was first written at a place.
-func (m *markers) add(r record.Marker, place record.Place, at *ring.Position, reason keep.Reason) {
+// add takes the marker of an entry.
+func (m *markers) add(r record.Marker, entry *record.Entry, at *ring.Position) {
+	reason := entry.Reason
 	switch r.Kind() {
 	case record.KindBegin:
 		if reason != keep.NotKept {
@@ -117,12 +118,12 @@ func (m *markers) add(r record.Marker, place record.Place, at *ring.Position, re
 	}
 	switch {
 	case m.stream == nil:
-	case reason != keep.NotKept: // Its record does not say all that it is sent with.
+	case entry.Kept || entry.WasPending: // Its record does not say all that it is sent with.
 		m.shortcut.handOver(r.Parent())
 	case m.shortcut.add(r, at):
 		return
 	}
-	if m.decode(r, place.ID(m.config.Buffer.Run())) {
+	if m.decode(r, entry.ID(m.config.Buffer.Run())) {
 		record.MarkKept(&m.decoded, reason)
 		m.pass(ticket{position: *at, hasRecord: true, counted: true})
 	}

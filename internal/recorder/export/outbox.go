@@ -39,8 +39,8 @@ type outbox struct {
 	// lastNumber is that of the request that was put last, and taken counts those that
 	// the destination has taken.
 	lastNumber, taken uint64
-	// lastLookedAt is what lastNumber was at the last call of isBehind.
-	lastLookedAt uint64
+	// numberAtLastCheck is what lastNumber was at the last call of checkProgress.
+	numberAtLastCheck uint64
 	// pausedUntil is the end of the pause that the backend has asked for.
 	pausedUntil time.Time
 	// sizeLimit holds until sizeLimitEnds, after the backend has found a request too large.
@@ -92,14 +92,6 @@ func (o *outbox) noteFilling() {
 	defer o.mu.Unlock()
 	o.isFilling = true
 	o.advance()
-}
-
-func (o *outbox) isBehind() bool {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	hasOldRequest := o.usual.hasUpTo(o.lastLookedAt)
-	o.lastLookedAt = o.lastNumber
-	return len(o.usual.waiting) > 0 || hasOldRequest
 }
 
 // put takes a request, and waits if there is no room for it.

@@ -16,12 +16,15 @@ type Place struct {
 //
 // When flight mode keeps a trace, each of its records is written again, behind a head
 // of KindKept. The copy is owed to the backend, and has the original's id.
+// A marker that could not enter the ring at once has such a head too, for an id that it keeps when it does.
 type Entry struct {
 	Payload []byte
 	Place
-	// Kept says that the entry is from such a copy. Incomplete says that it is a root
+	// Kept says that the entry is from a copy of flight mode's. Incomplete says that it is a root
 	// span, and that the ring may have lost some of its trace.
 	Kept, Incomplete bool
+	// WasPending says that the entry is such a marker, and is not Kept. A snapshot can have it twice.
+	WasPending bool
 	// Reason says why the entry is sent although it was not sampled.
 	Reason keep.Reason
 }
@@ -33,6 +36,7 @@ const (
 	keptPayload  = 14
 
 	flagIncomplete = 1 << 0
+	flagWasPending = 1 << 1
 	// reasonShift is where the reason lies in the flags.
 	reasonShift = 4
 )
@@ -42,11 +46,12 @@ func EntryOf(payload []byte, at Place) Entry {
 	if KindOf(payload) != KindKept || len(payload) < keptPayload {
 		return Entry{Payload: payload, Place: at}
 	}
+	flags := payload[keptFlags]
 	return Entry{
 		Payload: payload[keptPayload:],
 		Place:   Place{le.Uint64(payload[keptSequence:]), le.Uint32(payload[keptOffset:])},
-		Kept:    true, Incomplete: payload[keptFlags]&flagIncomplete != 0,
-		Reason: keep.Reason(payload[keptFlags] >> reasonShift),
+		Kept:    flags&flagWasPending == 0, WasPending: flags&flagWasPending != 0,
+		Incomplete: flags&flagIncomplete != 0, Reason: keep.Reason(flags >> reasonShift),
 	}
 }
 
@@ -55,6 +60,9 @@ func (e *Entry) AppendKept(dst []byte) []byte {
 	flags := byte(e.Reason) << reasonShift
 	if e.Incomplete {
 		flags |= flagIncomplete
+	}
+	if e.WasPending {
+		flags |= flagWasPending
 	}
 	dst = append(dst, byte(KindKept), flags)
 	dst = le.AppendUint64(dst, e.Sequence)

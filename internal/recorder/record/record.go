@@ -31,7 +31,7 @@ const (
 	KindSymbol
 	KindEntity
 
-	// KindKept is a copy of an unsampled span or marker: see [Entry].
+	// KindKept is a copy of an unsampled span or marker, or a marker that was pending: see [Entry].
 	KindKept
 	// KindStacks says where some goroutines stood: see [Stacks].
 	KindStacks

@@ -80,8 +80,15 @@ func (r *Run) VisitSpans(visit func(*Item)) {
 
 func (r *Run) visitItems(open []Item, visit func(*Item), wanted func(payload []byte) bool) {
 	var item Item
+	seenPending := map[record.Place]bool{}
 	r.Visit(func(rec ring.Record) {
 		item = itemOf(rec)
+		if item.WasPending {
+			if seenPending[item.Place] {
+				return
+			}
+			seenPending[item.Place] = true
+		}
 		if wanted(item.Payload) && (item.Kept || !r.copied[item.Place]) {
 			visit(&item)
 		}

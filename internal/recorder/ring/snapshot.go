@@ -15,21 +15,17 @@ type Selection struct {
 	Tidy func(payload []byte) []byte
 	// Definitions returns records to add to the dictionary's.
 	Definitions func() [][]byte
-	// Pending are records to add to the ring's. Copied, if set, is called once the ring has been copied.
+	// Pending are records to add to the ring's.
 	Pending []Pending
-	Copied  func()
 }
 
-// A Pending record is yet to be written to the ring.
+// A Pending record is yet to be written to the ring. In a snapshot it is a chunk by itself.
 type Pending struct {
-	// Number tells it from all others of the run.
-	Number  uint64
-	Class   Class
-	Payload []byte
+	// Sequence is that of no other chunk of the run.
+	Sequence uint64
+	Class    Class
+	Payload  []byte
 }
-
-// firstPendingSequence is past that of any chunk of a ring. In a snapshot each pending record is a chunk.
-const firstPendingSequence = 1 << 47
 
 // Snapshot writes a recording of the buffer. It copies one slot or chunk at a
 // time beside the writers, and writes when it has them all.
@@ -40,12 +36,9 @@ func (b *Buffer) Snapshot(w io.Writer, sel Selection) error {
 	var open [][]byte
 	b.VisitOpen(func(payload []byte) { open = append(open, slices.Clone(payload)) })
 	chunks := b.copyChunks()
-	if sel.Copied != nil {
-		sel.Copied()
-	}
 	for _, r := range sel.Pending {
-		start := Position{Sequence: firstPendingSequence + r.Number}
-		chunks = append(chunks, recordList{data: appendRecord(nil, r.Class, r.Payload), start: start})
+		chunk := recordList{data: appendRecord(nil, r.Class, r.Payload), start: Position{Sequence: r.Sequence}}
+		chunks = append(chunks, chunk)
 	}
 
 	if sel.Tidy != nil {

@@ -52,9 +52,9 @@ type Host interface {
 	Write(m Marker)
 	// Room returns how many bytes of markers can be written at once, without much loss of spans.
 	Room() int
-	// WriteLater records a marker for which there was no room. Backlog counts those that still wait.
+	// WriteLater records a marker for which there was no room. Pending counts those that still wait.
 	WriteLater(m Marker)
-	Backlog() int
+	Pending() int
 	// KeepHolder keeps a trace that held a lock for which another waited, unless that other was itself kept so.
 	KeepHolder(holder, waiter trace.TraceID)
 	// CatchUp returns once the kept spans that have ended were offered to the explainer, or after a second.

@@ -3,20 +3,29 @@
 package goruntime
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"maps"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/otel"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/spanmark/spanmark/bridge"
+	"github.com/spanmark/spanmark/internal/testkit/inputtest"
 	"github.com/spanmark/spanmark/internal/testkit/recordertest"
 	"github.com/spanmark/spanmark/internal/testkit/recordingtest"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
+	"github.com/spanmark/spanmark/marker"
 )
 
 // The records of these waits take several times the eighth of the buffer that one reading has.
@@ -119,18 +128,109 @@ func TestASnapshotInAnOutageHasTheWaitsThatAreExportedAfterIt(t *testing.T) {
 	}
 }
 
-func TestWaitsThatShutdownCannotExportAreReportedAndStayForASnapshot(t *testing.T) {
-	var reports recordertest.ErrorLog
-	otel.SetErrorHandler(&reports)
-	p := startCrowd(t, hangsUntil(nil))
+func TestTwoSnapshotsThatAreReadTogetherHaveEachWaitAndEventOnce(t *testing.T) {
+	isBack := make(chan struct{})
+	p := startCrowd(t, hangsUntil(isBack), bridge.WithBufferSize(4<<20))
 	p.monitor.Stop()
-	ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
+	dir := t.TempDir()
+	save := func(name string) []spantest.Span {
+		var snapshot bytes.Buffer
+		path := filepath.Join(dir, name)
+		if err := errors.Join(p.rec.Snapshot(&snapshot), os.WriteFile(path, snapshot.Bytes(), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		return inputtest.Spans(t, path)
+	}
+	inOutage := save("a.spanmark")
+	close(isBack)
+	p.exported()
+	save("b.spanmark")
+
+	together := inputtest.Spans(t, dir)
+	checkHasEachSleepOnce(t, together)
+	want := len(recordingtest.Events(inOutage, marker.TypeShortWaits))
+	if got := len(recordingtest.Events(together, marker.TypeShortWaits)); got != want || want == 0 {
+		t.Errorf("got %d sums of short waits, want %d", got, want)
+	}
+}
+
+func answerSlowly(context.Context) error {
+	time.Sleep(20 * time.Millisecond)
+	return nil
+}
+
+func TestManyFlushesAtOnceOverwriteNoWait(t *testing.T) {
+	p := startCrowd(t, answerSlowly, bridge.WithBufferSize(1<<19))
+	p.monitor.Stop()
+	var flushes sync.WaitGroup
+	for range 32 {
+		flushes.Go(func() {
+			if err := p.rec.ForceFlush(t.Context()); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	flushes.Wait()
+	checkHasEachSleepOnce(t, p.backend.Spans())
+}
+
+func TestSnapshotsDuringAFlushHaveEachWaitOnce(t *testing.T) {
+	p := startCrowd(t, answerSlowly, bridge.WithBufferSize(2<<20))
+	p.monitor.Stop()
+	flushed := make(chan error, 1)
+	go func() { flushed <- p.rec.ForceFlush(t.Context()) }()
+	for range 5 {
+		checkHasEachSleepOnce(t, recordingtest.Snapshot(t, p.rec))
+	}
+	if err := <-flushed; err != nil {
+		t.Error(err)
+	}
+}
+
+func TestADeadDestinationKeepsNoWaitFromAnother(t *testing.T) {
+	p := startCrowd(t, nil, bridge.WithOTLP(&recordertest.Backend{Before: hangsUntil(nil)}))
+	ctx, cancel := context.WithTimeout(t.Context(), 4*time.Second)
 	defer cancel()
 	if err := p.rec.Shutdown(ctx); err == nil {
 		t.Error("Shutdown succeeded")
 	}
-	if report := reports.Take(); !strings.Contains(report, "yet to be exported at Shutdown") {
-		t.Errorf("the reports are %q", report)
+	checkHasEachSleepOnce(t, p.backend.Spans())
+}
+
+func TestShutdownTellsOfARefusalAndSendsTheRest(t *testing.T) {
+	var isArmed atomic.Bool
+	p := startCrowd(t, func(context.Context) error {
+		if isArmed.Swap(false) {
+			return status.Error(codes.InvalidArgument, "no such thing")
+		}
+		return nil
+	})
+	p.monitor.Stop()
+	isArmed.Store(true)
+	if err := p.rec.Shutdown(t.Context()); err == nil || !strings.Contains(err.Error(), "no such thing") {
+		t.Errorf("got %v", err)
 	}
-	checkHasEachSleepOnce(t, recordingtest.Snapshot(t, p.rec))
+	if m := p.rec.Stats().Markers; m.Exported+m.Failed != m.Recorded || m.Exported < crowdRequests*crowdWaits/2 {
+		t.Errorf("the markers are %+v", m)
+	}
+}
+
+func TestWaitsThatShutdownCannotExportAreCountedAndStayForASnapshot(t *testing.T) {
+	for name, options := range map[string][]bridge.Option{"overwriting": nil, "blocking": {bridge.WithBlocking()}} {
+		t.Run(name, func(t *testing.T) {
+			p := startCrowd(t, hangsUntil(nil), options...)
+			p.monitor.Stop()
+			otel.SetErrorHandler(otel.ErrorHandlerFunc(func(error) { _ = p.rec.ForceFlush(t.Context()) }))
+			defer otel.SetErrorHandler(new(recordertest.ErrorLog))
+			ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
+			defer cancel()
+			if err := p.rec.Shutdown(ctx); err == nil || !strings.Contains(err.Error(), "yet to be exported") {
+				t.Errorf("got %v", err)
+			}
+			if m := p.rec.Stats().Markers; m.Dropped == 0 || m.Dropped+m.Unsent < crowdRequests*crowdWaits {
+				t.Errorf("the markers are %+v", m)
+			}
+			checkHasEachSleepOnce(t, recordingtest.Snapshot(t, p.rec))
+		})
+	}
 }
