@@ -175,7 +175,7 @@ func TestManyFlushesAtOnceOverwriteNoWait(t *testing.T) {
 }
 
 func TestSnapshotsDuringAFlushHaveEachWaitOnce(t *testing.T) {
-	p := startCrowd(t, answerSlowly, bridge.WithBufferSize(2<<20))
+	p := startCrowd(t, answerSlowly, bridge.WithBufferSize(4<<20)) // The ring must hold them all in the end.
 	p.monitor.Stop()
 	flushed := make(chan error, 1)
 	go func() { flushed <- p.rec.ForceFlush(t.Context()) }()
