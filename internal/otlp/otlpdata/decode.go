@@ -13,23 +13,31 @@ var unmarshaler ptrace.ProtoUnmarshaler
 // That decoder allocates each key and text, and grows each list of attributes step by
 // step. So Decode fills in plain spans itself, sharing equal texts, and leaves the rest to pdata.
 func Decode(request []byte) (ptrace.Traces, error) {
+	if td, ok := decodeMostlyPlain(request); ok {
+		return td, nil
+	}
+	return unmarshaler.UnmarshalTraces(request)
+}
+
+// decodeMostlyPlain reports false for a request that is malformed, or that pdata decodes quicker by itself.
+func decodeMostlyPlain(request []byte) (td ptrace.Traces, ok bool) {
 	shell, isUsual := appendWithoutSpans(nil, wire.RequestMessage, request)
 	if !isUsual {
-		return unmarshaler.UnmarshalTraces(request)
+		return td, false
 	}
 	td, err := unmarshaler.UnmarshalTraces(shell)
 	if err != nil {
-		return td, err
+		return td, false
 	}
 	var spans spanDecoder
 	resource := 0
 	for resourceSpans := range wire.Contents(request, wire.RequestItem) {
-		if err := spans.decodeScopes(td.ResourceSpans().At(resource).ScopeSpans(), resourceSpans); err != nil {
-			return ptrace.Traces{}, err
+		if !spans.decodeScopes(td.ResourceSpans().At(resource).ScopeSpans(), resourceSpans) {
+			return td, false
 		}
 		resource++
 	}
-	return td, nil
+	return td, true
 }
 
 // appendWithoutSpans appends the fields of a request, a ResourceSpans or a ScopeSpans, less the spans
@@ -57,19 +65,22 @@ func appendWithoutSpans(shell []byte, m *wire.Message, message []byte) (_ []byte
 	return shell, true
 }
 
-// decodeScopes gives the scopes of a resource their spans.
-func (d *spanDecoder) decodeScopes(dst ptrace.ScopeSpansSlice, resourceSpans []byte) error {
+// decodeScopes gives the scopes of a resource their spans, and reports as [decodeMostlyPlain] does.
+func (d *spanDecoder) decodeScopes(dst ptrace.ScopeSpansSlice, resourceSpans []byte) bool {
 	scope := 0
 	for scopeSpans := range wire.Contents(resourceSpans, wire.GroupItem) {
-		if err := d.decodeSpans(dst.At(scope).Spans(), scopeSpans); err != nil {
-			return err
+		if !d.decodeSpans(dst.At(scope).Spans(), scopeSpans) {
+			return false
 		}
 		scope++
 	}
-	return nil
+	return true
 }
 
-func (d *spanDecoder) decodeSpans(dst ptrace.SpanSlice, scopeSpans []byte) error {
+// plainPerOther is how many plain spans make up for one that is tried, and then decoded again by pdata.
+const plainPerOther = 4
+
+func (d *spanDecoder) decodeSpans(dst ptrace.SpanSlice, scopeSpans []byte) bool {
 	dst.EnsureCapacity(count(scopeSpans, wire.GroupItem))
 	// others has the fields of the spans that are not plain, and places their indexes.
 	var others []byte
@@ -81,32 +92,32 @@ func (d *spanDecoder) decodeSpans(dst ptrace.SpanSlice, scopeSpans []byte) error
 		if tag != wire.GroupItem {
 			continue
 		}
-		span := dst.AppendEmpty()
-		// The spans of a scope are alike. If most are not plain, trying each would cost more than it saves.
-		const tries = 2
-		isWorthTrying := len(places) < tries+dst.Len()/2
-		if !isWorthTrying || !d.fill(span, field[start:]) {
-			others = append(others, field...)
-			places = append(places, dst.Len()-1)
+		if d.fill(dst.AppendEmpty(), field[start:]) {
+			d.sparePlain++
+			continue
 		}
+		d.sparePlain -= plainPerOther
+		if d.sparePlain < 0 {
+			return false
+		}
+		others = append(others, field...)
+		places = append(places, dst.Len()-1)
 	}
-	return decodeOthers(dst, others, places)
+	return len(places) == 0 || decodeOthers(dst, others, places)
 }
 
 // decodeOthers has pdata decode the fields of a ScopeSpans, and moves each span to its place in dst.
-func decodeOthers(dst ptrace.SpanSlice, fields []byte, places []int) error {
-	if len(places) == 0 {
-		return nil
-	}
+// It reports false if one is malformed.
+func decodeOthers(dst ptrace.SpanSlice, fields []byte, places []int) bool {
 	resourceSpans := wire.AppendBytes(nil, wire.GroupItem, fields)
 	td, err := unmarshaler.UnmarshalTraces(wire.AppendBytes(nil, wire.RequestItem, resourceSpans))
 	if err != nil {
-		return err
+		return false
 	}
 	for i, span := range td.ResourceSpans().At(0).ScopeSpans().At(0).Spans().All() {
 		span.MoveTo(dst.At(places[i]))
 	}
-	return nil
+	return true
 }
 
 // count returns how many fields of a message have the tag.

@@ -85,6 +85,9 @@ func TestDecodeAgreesWithPdataWhicheverByteIsDamaged(t *testing.T) {
 	plain.Attributes().PutInt("c", 300)
 	plain.Attributes().PutBool("d", true)
 	plain.Events().AppendEmpty().Attributes().PutStr("e", "f")
+	for range 8 { // With fewer plain spans before the linked one, pdata would get the whole request.
+		scopeSpans.Spans().AppendEmpty()
+	}
 	scopeSpans.Spans().AppendEmpty().Links().AppendEmpty()
 	scopeSpans.Spans().AppendEmpty().SetName("last")
 	sound, _ := new(ptrace.ProtoMarshaler).MarshalTraces(td)

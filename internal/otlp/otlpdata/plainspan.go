@@ -18,6 +18,8 @@ type spanDecoder struct {
 	texts [256]string
 	// lastAttributes is how many the last span had, and the next is likely to have.
 	lastAttributes int
+	// sparePlain counts the plain spans so far, less those that have made up for others.
+	sparePlain int
 }
 
 // maxPlainAttributes bounds a list of attributes, since pdata searches it for each key.
