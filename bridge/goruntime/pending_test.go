@@ -52,6 +52,26 @@ func startCrowd(t *testing.T, before func(context.Context) error, options ...bri
 	return p
 }
 
+// keepBriefWaits keeps a request that waits many times, for about a tenth of a millisecond. The goroutine
+// that it waits for is started outside it, or that would count as its own work.
+func (p *program) keepBriefWaits() {
+	steps := make(chan struct{})
+	go func() {
+		defer close(steps)
+		for range 100 {
+			for start := time.Now(); time.Since(start) < 100*time.Microsecond; {
+				spun.Add(1)
+			}
+			steps <- struct{}{}
+		}
+	}()
+	p.kept("brief", func(context.Context) {
+		for range steps {
+			spun.Add(1)
+		}
+	})
+}
+
 // sleepsIn counts the spans of the crowd's waits, by their ids.
 func sleepsIn(spans []spantest.Span) map[pcommon.SpanID]int {
 	sleeps := map[pcommon.SpanID]int{}
@@ -131,6 +151,7 @@ func TestASnapshotInAnOutageHasTheWaitsThatAreExportedAfterIt(t *testing.T) {
 func TestTwoSnapshotsThatAreReadTogetherHaveEachWaitAndEventOnce(t *testing.T) {
 	isBack := make(chan struct{})
 	p := startCrowd(t, hangsUntil(isBack), bridge.WithBufferSize(4<<20))
+	p.keepBriefWaits() // The crowd has short waits only by chance.
 	p.monitor.Stop()
 	dir := t.TempDir()
 	save := func(name string) []spantest.Span {
