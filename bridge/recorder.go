@@ -93,7 +93,6 @@ func New(options ...Option) (*Recorder, error) {
 		if r.export, err = export.Start(c.export); err != nil {
 			return nil, fmt.Errorf("spanmark: %w", errors.Join(err, r.releaseFile()))
 		}
-		r.pending.KeepsUp = r.export.CheckProgress
 	}
 	r.registerMetrics()
 	registry.join(r)

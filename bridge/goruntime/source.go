@@ -28,9 +28,6 @@ type source struct {
 	maxIntervals             int
 	reports, omissionReports rate.Sometimes
 
-	// snapshotMu keeps a snapshot from going ahead of the markers that another has yet to write.
-	snapshotMu sync.Mutex
-
 	// mu is held for a whole reading, but not while its markers are written.
 	mu        sync.Mutex
 	isStopped bool
@@ -92,11 +89,8 @@ type outcome struct {
 	dueAt int64
 }
 
-func (s *source) explainAll() {
-	s.snapshotMu.Lock()
-	defer s.snapshotMu.Unlock()
-	s.explain(choice{cut: true})
-}
+// explainAll is a hook, so no snapshot goes ahead of the markers that another has yet to write.
+func (s *source) explainAll() { s.explain(choice{cut: true}) }
 
 // explain never panics, since it runs on goroutines that the program does not know of.
 func (s *source) explain(chosen choice) outcome {

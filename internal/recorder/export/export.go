@@ -129,6 +129,7 @@ func Start(c Config) (*Export, error) {
 		}
 		e.destinations = append(e.destinations, d)
 	}
+	c.Pending.KeepsUp = e.checkProgress
 	if c.Kept != nil {
 		e.keeper = newKeeper(e)
 		go e.keeper.run()

@@ -12,9 +12,9 @@ import (
 // This file sends the markers of [Config.Pending]. The quickest destination sets their pace, as a
 // program's own spans do not wait for the slowest either.
 
-// CheckProgress reports whether any destination has no request that waits to be sent, and has
+// checkProgress reports whether any destination has no request that waits to be sent, and has
 // answered all that it had at the last call.
-func (e *Export) CheckProgress() (keepsUp bool) {
+func (e *Export) checkProgress() (keepsUp bool) {
 	for _, d := range e.destinations {
 		keepsUp = d.outbox.checkProgress() || keepsUp
 	}

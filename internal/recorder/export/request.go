@@ -104,11 +104,11 @@ func (r *request) size() int { return r.spans.Size() }
 func (r *request) endSingle(origin *wire.Origin, spans []byte, record *ring.Position, t tally) {
 	r.spans.End(origin, spans)
 	r.records = append(r.records, *record)
-	r.tally(t)
+	r.count(t)
 }
 
-// tally counts a span whose records have been added.
-func (r *request) tally(t tally) {
+// count notes a span whose records have been added.
+func (r *request) count(t tally) {
 	r.counts.Spans += uint64(t.spans)
 	r.counts.Markers += uint64(t.markers)
 	t.recordsEnd = uint32(len(r.records))
@@ -131,7 +131,7 @@ func (r *request) add(s *span) {
 		r.unfinished[r.len()] = s.unfinished
 	}
 	r.records = append(r.records, s.records...)
-	r.tally(tally{spans: uint32(s.counts.Spans), markers: uint32(s.counts.Markers), family: s.family})
+	r.count(tally{spans: uint32(s.counts.Spans), markers: uint32(s.counts.Markers), family: s.family})
 }
 
 // split returns the first n spans and the rest as two requests, and frees this one.

@@ -126,13 +126,10 @@ func (q *Queue) moveOnTime() {
 }
 
 // Close has no more records move. The buffer counts those that are left as dropped, though snapshots
-// still have them. The first call returns how many markers that is.
+// still have them. It returns how many markers that is. Call it once.
 func (q *Queue) Close() (dropped uint64) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.isClosed {
-		return 0
-	}
 	q.isClosed = true
 	for _, r := range q.records {
 		q.buffer.Drop(r.Class)
