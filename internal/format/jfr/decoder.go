@@ -35,8 +35,8 @@ type decoder struct {
 	scratch marker.Stack
 	// items counts the elements of the arrays of the current event.
 	items int
-	// sampler has seen the CPU samples so far.
-	sampler sampler
+	// skipsStacks leaves out each event's own stack.
+	skipsStacks bool
 }
 
 func newDecoder(f *file, c *chunk) *decoder {
@@ -73,17 +73,24 @@ func (d *decoder) event(c cursor, typ uint64) (*marker.Marker, *plan) {
 		case roleOwnThread:
 			m.Thread = d.thread(n.field, c.varint())
 		case roleOwnStack:
-			s := d.stack(n.field, c.varint())
-			m.Stack = s.text
-			if s.truncated {
-				m.Fields = append(m.Fields, attribute.Bool(keyTruncated, true))
-			}
+			d.addStack(m, n.field, c.varint())
 		default:
 			m.Fields = d.appendField(m.Fields, &c, n)
 		}
 	}
 	m.Async = m.Phase == marker.Interval && m.Thread.ID == noThread.ID
 	return m, p
+}
+
+func (d *decoder) addStack(m *marker.Marker, f *field, id uint64) {
+	if d.skipsStacks {
+		return
+	}
+	s := d.stack(f, id)
+	m.Stack = s.text
+	if s.truncated {
+		m.Fields = append(m.Fields, attribute.Bool(keyTruncated, true))
+	}
 }
 
 // appendField reads a field and appends the attributes that it becomes.

@@ -5,7 +5,7 @@
 // A file is a row of chunks, each with metadata, constant pools and events in
 // no fixed order. The first pass checks every record, indexes the pools and
 // learns what events say of one another: which JVM wrote them, the parents of
-// class loaders, the period of samples, and the phases of each collection.
+// class loaders, the weights of samples, and the phases of each collection.
 // The second yields markers.
 package jfr
 
@@ -90,7 +90,7 @@ func (f *file) yield(c *chunk) {
 			if typ != typeMetadata && typ != typeCheckpoint {
 				m, p := d.event(body, typ)
 				if p.isSample {
-					d.weigh(m)
+					d.weigh(m, c.offset+at)
 				}
 				c.jvm.link(m, p.gc, c.offset+at)
 				if f.err == nil {

@@ -269,33 +269,40 @@ func TestAThreadThatWaitedForItsTurnGetsThoseSamplesToo(t *testing.T) {
 	for id := int64(1); id <= 150; id++ {
 		threads = append(threads, r.constant("java.lang.Thread", id, num(0, 0, 0, id)))
 	}
-	const periodTicks, stepTicks, samples = 20e6, 60e3, 160
-	estimated := "the JVM samples at most 5 threads in a period, and at times as many were busy; " +
-		"the weights of those samples are estimated where they can be, and may be too low"
+	const periodTicks, stepTicks = 20e6, 60e3
+	estimated := "the JVM samples at most 5 threads in a period, and at times more were busy; " +
+		"the weights of those samples are estimated"
+	tooBrief := "the JVM samples at most 5 threads in a period, and at times was at that limit, " +
+		"too briefly to tell how many were busy; each of those samples weighs one period"
 	for _, c := range []struct {
-		threads, perRound, want int64
-		notes                   []string
+		samples, threads, perRound, want int64
+		notes                            []string
 	}{
-		{4, 4, 10e6, nil},
-		{5, 5, 10e6, []string{estimated}},
-		{40, 4, 10e6, nil},                  // Others are busy in each period.
-		{150, 5, 10e6, []string{estimated}}, // Each is sampled once, as short-lived threads are.
-		{8, 5, 16e6, []string{estimated}},
-		{40, 5, 80e6, []string{estimated}},
+		{160, 4, 4, 10e6, nil},
+		{160, 5, 5, 10e6, nil},
+		{160, 40, 4, 10e6, nil},                 // Others are busy in each period.
+		{150, 150, 5, 10e6, []string{tooBrief}}, // Each is sampled once, as short-lived threads are.
+		{145, 142, 5, 10e6, []string{tooBrief}}, // A few that last are among them.
+		{160, 8, 5, 16e6, []string{estimated}},
+		{160, 40, 5, 80e6, []string{estimated}},
+		{160, 150, 5, 300e6, []string{estimated}},
 	} {
-		events := [][]byte{
-			slices.Concat(threads...),
-			r.event("jdk.ActiveSetting", num(0, int64(r.id(typeSample))), str("period"), str("10 ms")),
-		}
-		for i := range int64(samples) {
+		// The JVM begins in the middle of its threads, and a new chunk in the middle of a round.
+		var events [][]byte
+		for i := range c.samples {
 			at := i/c.perRound*periodTicks + i%c.perRound*stepTicks
-			events = append(events, r.event(typeSample, num(at, 1+i%c.threads)))
+			events = append(events, r.event(typeSample, num(at, 1+(i+3)%c.threads)))
 		}
-		got := read(t, r.chunk(0, events...))
+		constants := [][]byte{slices.Concat(threads...)}
+		setting := r.event("jdk.ActiveSetting", num(0, int64(r.id(typeSample))), str("period"), str("10 ms"))
+		first := r.chunk(0, slices.Concat(constants, events[:77])...)
+		second := r.chunk(0, slices.Concat(constants, events[77:], [][]byte{setting})...)
+		got := read(t, slices.Concat(first, second))
 		checkWarnings(t, got, c.notes...)
-		last := got.Markers[len(got.Markers)-2]
-		if !slices.Contains(last.Fields, attribute.Int64(marker.KeySampleWeight, c.want)) {
-			t.Errorf("with %d threads and %d a round, a sample has %v", c.threads, c.perRound, last.Fields)
+		for i, m := range got.Markers[:c.samples] {
+			if !slices.Contains(m.Fields, attribute.Int64(marker.KeySampleWeight, c.want)) {
+				t.Fatalf("with %d threads and %d a round, sample %d has %v", c.threads, c.perRound, i, m.Fields)
+			}
 		}
 	}
 }

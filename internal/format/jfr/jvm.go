@@ -22,6 +22,9 @@ type jvm struct {
 	loaderParents map[int64]int64
 	collections   map[int64]*collection
 	periods       []period
+	turns         []turn
+	// busyThreads has a number, or notKnown, for the offset of each sample in a full round.
+	busyThreads map[int]int
 	// process is set when the first pass is over.
 	process *marker.Process
 }
@@ -38,6 +41,7 @@ type lesson struct {
 	loaderParents map[int64]int64
 	phases        []gcPhase
 	periods       []period
+	turns         []turn
 	// types are the chunk's own.
 	types *metadata
 }
@@ -75,6 +79,8 @@ func informant(eventType string) func(*lesson, *event) {
 		return (*lesson).learnService
 	case "jdk.ActiveSetting":
 		return (*lesson).learnPeriod
+	case typeSample:
+		return (*lesson).learnTurn
 	case "jdk.ClassLoaderStatistics":
 		return (*lesson).learnLoader
 	}
@@ -135,6 +141,7 @@ func (f *file) study(c *chunk) *lesson {
 	l := &lesson{loaderParents: map[int64]int64{}, types: c.types}
 	c.jvm = &jvm{}
 	d := newDecoder(f, c)
+	d.skipsStacks = true
 	for _, at := range c.informative {
 		body, typ, _ := c.frame(at)
 		m, p := d.event(body, typ)
@@ -152,6 +159,7 @@ func (vm *jvm) absorb(l *lesson) {
 		vm.loaderParents[loader] = cmp.Or(vm.loaderParents[loader], parent)
 	}
 	vm.periods = append(vm.periods, l.periods...)
+	vm.turns = append(vm.turns, l.turns...)
 	for _, p := range l.phases {
 		vm.addPhase(p)
 	}
@@ -168,6 +176,7 @@ func (vm *jvm) settle() {
 	}
 	vm.process = &marker.Process{Attributes: attrs, SchemaURL: semconv.SchemaURL}
 	vm.sortPeriods()
+	vm.countBusyThreads()
 	for _, c := range vm.collections {
 		c.sort()
 	}

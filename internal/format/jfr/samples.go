@@ -46,53 +46,30 @@ func (vm *jvm) sortPeriods() {
 	slices.SortStableFunc(vm.periods, func(a, b period) int { return cmp.Compare(a.since, b.since) })
 }
 
-// samplesPerRound is how many threads the JVM samples in one period, at most.
-const samplesPerRound = 5
-
-// A sampler follows the JVM's. In each period that takes a round of samples, in quick succession.
-// It goes through the threads in the order of their making, and on from there in the next round.
-// So while its rounds are full, one sweep through all threads has a sample of each busy one.
-type sampler struct {
-	roundStart, lastThread int64
-	// These count samples.
-	inRound, inSweep int
-	inLastSweeps     [2]int
+// periodAt returns the period that was set last before a time, or else first.
+func (vm *jvm) periodAt(unixNano int64) time.Duration {
+	if len(vm.periods) == 0 {
+		return usualPeriod
+	}
+	later := sort.Search(len(vm.periods), func(i int) bool { return vm.periods[i].since > unixNano })
+	return vm.periods[max(later-1, 0)].length
 }
 
-// add takes a sample, and returns how many threads were busy, or else too few.
-func (s *sampler) add(at, thread int64, period time.Duration) (busy int) {
-	if sinceStart := time.Duration(at - s.roundStart); sinceStart < 0 || sinceStart > period/2 {
-		if s.inRound < samplesPerRound || sinceStart > 2*period { // The last round had time for all.
-			*s = sampler{}
-		}
-		s.roundStart, s.inRound = at, 0
-	}
-	if thread <= s.lastThread {
-		s.inLastSweeps, s.inSweep = [2]int{s.inLastSweeps[1], s.inSweep}, 0
-	}
-	s.lastThread = thread
-	s.inRound++
-	s.inSweep++
-	// One sweep alone can be long because new threads keep coming.
-	return min(s.inLastSweeps[0], s.inLastSweeps[1])
-}
-
-// weigh gives a sample the period that was set last before it, or else first. A thread
-// that had its turn only every few periods gets those too.
-func (d *decoder) weigh(sample *marker.Marker) {
-	weight, periods := usualPeriod, d.jvm.periods
-	if len(periods) == 0 {
+// weigh gives the sample at an offset of the file its period. A thread that had its turn only every
+// few periods gets those too.
+func (d *decoder) weigh(sample *marker.Marker, offset int) {
+	if len(d.jvm.periods) == 0 {
 		d.noteOnce("the recording lacks the jdk.ActiveSetting for its samples' period; took " + usualPeriod.String())
-	} else {
-		later := sort.Search(len(periods), func(i int) bool { return periods[i].since > sample.Start })
-		weight = periods[max(later-1, 0)].length
 	}
-	if busy := d.sampler.add(sample.Start, sample.Thread.ID, weight); busy > samplesPerRound {
+	weight := d.jvm.periodAt(sample.Start)
+	switch busy, isInFullRound := d.jvm.busyThreads[offset]; {
+	case busy > samplesPerRound:
 		weight = weight * time.Duration(busy) / samplesPerRound
-	}
-	if d.sampler.inRound == samplesPerRound {
-		d.noteOnce("the JVM samples at most 5 threads in a period, and at times as many were busy; " +
-			"the weights of those samples are estimated where they can be, and may be too low")
+		d.noteOnce("the JVM samples at most 5 threads in a period, and at times more were busy; " +
+			"the weights of those samples are estimated")
+	case isInFullRound && busy == notKnown:
+		d.noteOnce("the JVM samples at most 5 threads in a period, and at times was at that limit, " +
+			"too briefly to tell how many were busy; each of those samples weighs one period")
 	}
 	sample.Fields = append(sample.Fields,
 		attribute.Int64(marker.KeySampleWeight, int64(weight)), attribute.Int64(marker.KeySampleCount, 1))
