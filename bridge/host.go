@@ -71,15 +71,25 @@ func (r *Recorder) keepLastHolders(ctx context.Context) {
 }
 
 func (h host) Write(m snapshothook.Marker) {
-	if encoded := h.r.encodeLoose(m); encoded != nil {
-		h.r.buffer.Write(markerClass(!encoded.Sampled()), encoded)
+	for _, r := range h.r.recordsOf([]snapshothook.Marker{m}) {
+		h.r.buffer.Write(r.Class, r.Payload)
 	}
 }
 
-func (h host) WriteLater(m snapshothook.Marker) {
-	if encoded := h.r.encodeLoose(m); encoded != nil {
-		h.r.pending.Add(markerClass(!encoded.Sampled()), encoded)
+func (h host) WriteLater(markers []snapshothook.Marker) { h.r.pending.Add(h.r.recordsOf(markers)) }
+
+// recordsOf leaves out the markers that are not to be recorded.
+func (r *Recorder) recordsOf(markers []snapshothook.Marker) (records []ring.Pending) {
+	for _, m := range markers {
+		encoded := r.encodeLoose(m)
+		if encoded == nil {
+			continue
+		}
+		entry := record.Entry{Payload: encoded, Place: record.PlaceOfDigest(m.Digest), IsDerived: true}
+		class := markerClass(!encoded.Sampled())
+		records = append(records, ring.Pending{Sequence: entry.Sequence, Class: class, Payload: entry.AppendKept(nil)})
 	}
+	return records
 }
 
 // encodeLoose returns the record of a hook's marker, or nil if it is not to be recorded.

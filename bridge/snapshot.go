@@ -29,9 +29,12 @@ type Selection struct {
 
 // SnapshotOf is [Recorder.Snapshot] for part of the buffer.
 func (r *Recorder) SnapshotOf(w io.Writer, part Selection) error {
-	r.hooks.Run()
+	onlyHere := r.recordsOf(r.hooks.Run())
 	var settler record.Settler
 	selection := ring.Selection{Definitions: r.dictionary.Entities, Tidy: func(payload []byte) []byte {
+		if record.KindOf(payload) == record.KindPack { // Its markers are among the pending ones.
+			return nil
+		}
 		// A value that the program has replaced must not leave the process.
 		if s, ok := record.AsSpan(payload); ok {
 			payload, _ = settler.Append(nil, s, r.countLimits())
@@ -49,6 +52,6 @@ func (r *Recorder) SnapshotOf(w io.Writer, part Selection) error {
 			return !ok || (part.Last <= 0 || open || last >= since) && (!part.Trace.IsValid() || traceID == part.Trace)
 		}
 	}
-	selection.Pending = r.pending.Records()
+	selection.Pending = append(r.pending.Records(), onlyHere...)
 	return r.buffer.Snapshot(w, selection)
 }

@@ -103,6 +103,10 @@ func (e *explainer) ExplainHangs(hung []trace.TraceID) {
 	e.source.explain(choice{traces: traces, cut: true})
 }
 
+func (e *explainer) ExplainAll() []snapshothook.Marker {
+	return e.source.explain(choice{cut: true}).forSnapshot
+}
+
 // A budget is the time that readings may take. That is measured on the wall, and so is no less than their CPU time.
 type budget struct {
 	left time.Duration

@@ -48,8 +48,8 @@ func WithWindow(window trace.FlightRecorderConfig) Option {
 
 // WithMaxIntervals bounds the markers that one reading of the trace adds to the buffer, where
 // they take the place of older spans. The shortest are left out, and a marker counts them.
-// The default is 10,000. They take at most an eighth of the buffer at once. Except in a snapshot,
-// the rest follow as the export goes on, and ForceFlush and Shutdown export them.
+// The default is 10,000. They take at most an eighth of the buffer at once. The rest follow as the
+// export goes on, but of the spans that have ended a snapshot keeps the rest to itself.
 func WithMaxIntervals(n int) Option { return func(c *config) { c.maxIntervals = max(n, 0) } }
 
 // WithFlightRecorder reads the program's own flight recorder, which the program
@@ -138,7 +138,7 @@ func (m *Monitor) startTrace(r *bridge.Recorder, c config) error {
 	s := newSource(hooks.Host, flight, c.maxIntervals)
 	// The first catching up keeps the holders of locks, and the second explains those.
 	m.stops = append(m.stops, hooks.Host.CatchUp, hooks.Host.CatchUp)
-	m.stops = append(m.stops, hooks.SetExplainer(newExplainer(s)), hooks.Add(s.explainAll), s.stop)
+	m.stops = append(m.stops, hooks.SetExplainer(newExplainer(s)), s.stop)
 	if c.shared == nil {
 		m.stops = append(m.stops, flight.Stop)
 	}

@@ -21,6 +21,11 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/spanmark/spanmark/bridge"
+	"github.com/spanmark/spanmark/internal/format"
+	"github.com/spanmark/spanmark/internal/input"
+	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/internal/recorder/ring"
+	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
 	"github.com/spanmark/spanmark/internal/testkit/inputtest"
 	"github.com/spanmark/spanmark/internal/testkit/recordertest"
 	"github.com/spanmark/spanmark/internal/testkit/recordingtest"
@@ -35,21 +40,27 @@ const crowdRequests, crowdWaits = 50, 30
 func startCrowd(t *testing.T, before func(context.Context) error, options ...bridge.Option) *program {
 	p := startProgram(t, append([]bridge.Option{bridge.WithBufferSize(1 << 20)}, options...))
 	p.backend.SetBefore(before)
+	p.runCrowd(func(ctx context.Context) { p.rec.Keep(ctx) })
+	return p
+}
+
+// runCrowd makes the requests. They call atEnd once all have waited.
+func (p *program) runCrowd(atEnd func(context.Context)) {
 	var all, haveSlept sync.WaitGroup
 	haveSlept.Add(crowdRequests)
 	for range crowdRequests {
 		all.Go(func() {
-			p.kept("request", func(context.Context) {
+			p.span(p.t.Context(), "request", func(ctx context.Context) {
 				for range crowdWaits {
 					time.Sleep(5 * time.Millisecond)
 				}
 				haveSlept.Done()
 				haveSlept.Wait()
+				atEnd(ctx)
 			})
 		})
 	}
 	all.Wait()
-	return p
 }
 
 // keepBriefWaits keeps a request that waits many times, for about a tenth of a millisecond. The goroutine
@@ -90,6 +101,16 @@ func checkHasEachSleepOnce(t *testing.T, spans []spantest.Span) {
 	if distinct != want || all != want {
 		t.Errorf("got %d waits in %d spans, want %d", distinct, all, want)
 	}
+}
+
+// saveSnapshot writes a file, and returns its spans.
+func (p *program) saveSnapshot(dir, name string) []spantest.Span {
+	var snapshot bytes.Buffer
+	path := filepath.Join(dir, name)
+	if err := errors.Join(p.rec.Snapshot(&snapshot), os.WriteFile(path, snapshot.Bytes(), 0o600)); err != nil {
+		p.t.Fatal(err)
+	}
+	return inputtest.Spans(p.t, path)
 }
 
 // hangsUntil stands for a backend that answers once a channel is closed.
@@ -154,18 +175,10 @@ func TestTwoSnapshotsThatAreReadTogetherHaveEachWaitAndEventOnce(t *testing.T) {
 	p.keepBriefWaits() // The crowd has short waits only by chance.
 	p.monitor.Stop()
 	dir := t.TempDir()
-	save := func(name string) []spantest.Span {
-		var snapshot bytes.Buffer
-		path := filepath.Join(dir, name)
-		if err := errors.Join(p.rec.Snapshot(&snapshot), os.WriteFile(path, snapshot.Bytes(), 0o600)); err != nil {
-			t.Fatal(err)
-		}
-		return inputtest.Spans(t, path)
-	}
-	inOutage := save("a.spanmark")
+	inOutage := p.saveSnapshot(dir, "a.spanmark")
 	close(isBack)
 	p.exported()
-	save("b.spanmark")
+	p.saveSnapshot(dir, "b.spanmark")
 
 	together := inputtest.Spans(t, dir)
 	checkHasEachSleepOnce(t, together)
@@ -248,10 +261,98 @@ func TestWaitsThatShutdownCannotExportAreCountedAndStayForASnapshot(t *testing.T
 			if err := p.rec.Shutdown(ctx); err == nil || !strings.Contains(err.Error(), "yet to be exported") {
 				t.Errorf("got %v", err)
 			}
-			if m := p.rec.Stats().Markers; m.Dropped == 0 || m.Dropped+m.Unsent < crowdRequests*crowdWaits {
+			if m := p.rec.Stats().Markers; m.Dropped != 0 || m.Unsent < crowdRequests*crowdWaits {
 				t.Errorf("the markers are %+v", m)
 			}
 			checkHasEachSleepOnce(t, recordingtest.Snapshot(t, p.rec))
 		})
+	}
+}
+
+// leftByAKill returns a folder with a copy of a running program's file.
+func leftByAKill(t *testing.T, dir string) string {
+	left := t.TempDir()
+	if err := os.CopyFS(left, os.DirFS(dir)); err != nil {
+		t.Fatal(err)
+	}
+	return left
+}
+
+// recoverFrom runs the program anew, and returns what it sends of its earlier runs.
+func recoverFrom(t *testing.T, dir string) []spantest.Span {
+	backend := new(recordertest.Backend)
+	next := recordingtest.NewRecorder(t, bridge.WithOTLP(backend), bridge.WithDir(dir))
+	if err := next.Shutdown(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	return backend.Spans()
+}
+
+func TestPendingWaitsOutlastAKillAndAreSentOnce(t *testing.T) {
+	dir := t.TempDir()
+	p := startCrowd(t, hangsUntil(nil), bridge.WithDir(dir), bridge.WithBufferSize(2<<20))
+	defer p.giveUp()
+	p.monitor.Stop()
+	time.Sleep(2500 * time.Millisecond) // Some of the waits enter the ring meanwhile, and the others hold back.
+	if snapshothook.Of(p.rec.TracerProvider()).Host.Pending() == 0 {
+		t.Fatal("no wait is pending")
+	}
+	left := leftByAKill(t, dir)
+	checkHasEachSleepOnce(t, inputtest.Spans(t, left))
+
+	checkHasEachSleepOnce(t, recoverFrom(t, left))
+	owed := input.Options{Options: format.DefaultOptions(), Owed: new(input.OwedOptions)}
+	if again := inputtest.Read(t, left, owed); len(again) > 0 {
+		t.Errorf("the file still owes %d spans", len(again))
+	}
+}
+
+// giveUp shuts down a program whose backend does not answer.
+func (p *program) giveUp() {
+	ctx, cancel := context.WithTimeout(p.t.Context(), 200*time.Millisecond)
+	defer cancel()
+	if err := p.rec.Shutdown(ctx); err == nil {
+		p.t.Error("Shutdown succeeded")
+	}
+}
+
+func TestTheNextRunSendsTheWaitsThatShutdownCouldNot(t *testing.T) {
+	dir := t.TempDir()
+	p := startCrowd(t, hangsUntil(nil), bridge.WithDir(dir), bridge.WithBufferSize(2<<20))
+	p.monitor.Stop()
+	p.giveUp()
+	checkHasEachSleepOnce(t, recoverFrom(t, dir))
+}
+
+func TestTheNextRunRepeatsNoWaitThatWasPendingAndSent(t *testing.T) {
+	dir := t.TempDir()
+	p := startCrowd(t, nil, bridge.WithDir(dir), bridge.WithBufferSize(1<<19))
+	checkHasEachSleepOnce(t, p.exported().all)
+	if again := recoverFrom(t, leftByAKill(t, dir)); len(again) > 0 {
+		t.Errorf("it sends %d spans", len(again))
+	}
+}
+
+func TestASnapshotOfOneTraceHasNoPendingWaitOfAnother(t *testing.T) {
+	p := startCrowd(t, hangsUntil(nil), bridge.WithDir(t.TempDir()))
+	defer p.giveUp()
+	p.monitor.Stop()
+	var snapshot bytes.Buffer
+	if err := p.rec.SnapshotOf(&snapshot, bridge.Selection{Trace: [16]byte{1}}); err != nil {
+		t.Fatal(err)
+	}
+	runs, _, _ := ring.Scan(snapshot.Bytes())
+	found := 0
+	count := func(r ring.Record) {
+		if kind := record.KindOf(r.Payload); kind == record.KindPack || kind == record.KindKept {
+			found++
+		}
+	}
+	runs[0].Visit(count)
+	for _, r := range runs[0].Open {
+		count(r)
+	}
+	if found > 0 {
+		t.Errorf("it has %d records of other traces", found)
 	}
 }

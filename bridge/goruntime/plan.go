@@ -1,18 +1,14 @@
 package goruntime
 
 import (
-	"cmp"
-	"fmt"
+	"hash/maphash"
 	"slices"
-	"time"
 
-	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 	"github.com/spanmark/spanmark/internal/recorder/keep"
-	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
+	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -23,28 +19,66 @@ type placement struct {
 	start, end int64
 	// weight is the time that it accounts for.
 	weight int64
+	// digest is from [digestOf].
+	digest uint64
 	// isOfKept says that the span's trace is kept.
 	isOfKept bool
 }
 
-// A plan keeps the weightiest placements, and counts the rest.
+var digestSeed = maphash.MakeSeed()
+
+// digestOf tells a placement from all others, and is the same in each reading that finds it. It
+// leaves out when an interval starts, since a later window may have lost that.
+func digestOf(at placement) uint64 {
+	type identity struct {
+		span            record.IDs
+		name, stack     string
+		goroutine, time int64
+		isBackground    bool
+	}
+	m := at.marker
+	id := identity{name: m.Name, time: at.start}
+	if at.span != nil {
+		id.span = at.span.ids()
+	}
+	switch {
+	case m.Phase == marker.Interval:
+		id.goroutine, id.time = m.Thread.ID, at.end
+	case at.span != nil: // It sums up what was not yet known of the span.
+		id.stack, id.time = m.Stack, at.span.unexplainedFrom()
+		id.isBackground = slices.Contains(m.Fields, attribute.Bool(marker.KeyWaitBackground, true))
+	}
+	return maphash.Comparable(digestSeed, id)
+}
+
+// A plan has the placements that a reading finds.
 type plan struct {
-	// traces is that of the [choice]. Kept traces come before sampled ones, which may be very many.
-	traces     map[trace.TraceID]keep.Reason
-	limit      int
-	placements []placement
-	// omitted counts those that were left out, and longestOmitted is the greatest weight among them.
-	omitted, longestOmitted int64
+	// choice has the traces. Kept ones come before sampled ones, which may be very many.
+	choice
+	// written is that of the [source].
+	written map[uint64]int64
+	// repeatable has those that a snapshot finds on tracks and in spans that have ended. A later
+	// reading can find them again. final has all others.
+	repeatable, final shortlist
+}
+
+func newPlan(chosen choice, written map[uint64]int64, limit int) *plan {
+	return &plan{choice: chosen, written: written, repeatable: shortlist{limit: limit}, final: shortlist{limit: limit}}
 }
 
 func (p *plan) add(at placement) {
 	if at.weight <= 0 {
 		return
 	}
+	at.digest = digestOf(at)
+	if _, isWritten := p.written[at.digest]; isWritten {
+		return
+	}
 	at.isOfKept = at.span != nil && p.traces[at.span.Trace] != keep.NotKept
-	p.placements = append(p.placements, at)
-	if len(p.placements)/2 > p.limit {
-		p.trim(p.limit)
+	if p.isSnapshot() && (at.span == nil || at.span.end != never) {
+		p.repeatable.add(at)
+	} else {
+		p.final.add(at)
 	}
 }
 
@@ -68,65 +102,11 @@ func clipped(m *marker.Marker, under *span) placement {
 	return placement{marker: m, span: under, start: start, end: end, weight: end - start}
 }
 
-// trim leaves some placements: those of kept traces first, and then the weightiest.
-func (p *plan) trim(left int) {
-	slices.SortFunc(p.placements, func(a, b placement) int {
-		switch {
-		case a.isOfKept == b.isOfKept:
-			return cmp.Compare(b.weight, a.weight)
-		case a.isOfKept:
-			return -1
-		}
-		return 1
-	})
-	left = min(left, len(p.placements))
-	for _, at := range p.placements[left:] {
-		p.omitted++
-		p.longestOmitted = max(p.longestOmitted, at.weight)
-	}
-	p.placements = p.placements[:left]
-}
+const keyGap = "go.gap.duration"
 
-// fit leaves the placements whose records take about so many bytes. It returns up to
-// maxLater of the others, and counts the rest as left out.
-func (p *plan) fit(room, maxLater int) (later []placement) {
-	p.trim(p.limit)
-	for i, at := range p.placements {
-		room -= sizeOf(at.marker)
-		if room < 0 {
-			p.trim(i + maxLater)
-			p.placements, later = p.placements[:i], p.placements[i:]
-			break
-		}
-	}
-	return later
-}
-
-// sizeOf estimates the size of a marker's record.
-func sizeOf(m *marker.Marker) int {
-	const besidesTexts = 200
-	size := besidesTexts + len(m.Stack)
-	for _, kv := range m.Fields {
-		size += len(kv.Value.AsString())
-	}
-	return size
-}
-
-const (
-	keyOmittedCount   = "go.omitted.count"
-	keyOmittedLongest = "go.omitted.longest"
-	keyGap            = "go.gap.duration"
-)
-
-var (
-	omissionSchema = &marker.Schema{Type: "go.omitted", Fields: []marker.Field{
-		{Key: keyOmittedCount, Label: "Markers left out", Format: marker.FormatInteger, InLabel: true},
-		{Key: keyOmittedLongest, Label: "Longest", Format: marker.FormatDuration},
-	}}
-	gapSchema = &marker.Schema{Type: "go.gap", Fields: []marker.Field{
-		{Key: keyGap, Label: "Time before the window", Format: marker.FormatDuration, InLabel: true},
-	}}
-)
+var gapSchema = &marker.Schema{Type: "go.gap", Fields: []marker.Field{
+	{Key: keyGap, Label: "Time before the window", Format: marker.FormatDuration, InLabel: true},
+}}
 
 // addGaps says, once in each request, how much of its time the window no longer had.
 func (p *plan) addGaps(targets []*span, windowStart int64) {
@@ -145,59 +125,4 @@ func (p *plan) addGaps(targets []*span, windowStart int64) {
 			}, s)
 		}
 	}
-}
-
-// write lists a plan's markers to be recorded, and the traces that held up a wanted one.
-func (r *reading) write(p *plan) {
-	maxLater := max(r.maxIntervals-r.host.Pending(), 0)
-	if r.isSnapshot() { // Those of all spans would take the place of much of the ring's history.
-		maxLater = 0
-	}
-	for _, at := range p.fit(r.host.Room(), maxLater) {
-		r.toWriteLater = append(r.toWriteLater, r.finish(at))
-	}
-	for _, at := range p.placements {
-		r.toWrite = append(r.toWrite, r.finish(at))
-	}
-	if p.omitted > 0 && !r.isSnapshot() {
-		r.reportOmitted(p)
-	}
-	if p.omitted > 0 {
-		r.toWrite = append(r.toWrite, snapshothook.Marker{IsSampled: true, Marker: &marker.Marker{
-			Name: "pauses and assists left out", Category: "GC", Schema: omissionSchema,
-			Start: r.until, Thread: marker.Thread{Name: runtimeTrackName},
-			Fields: []attribute.KeyValue{
-				attribute.Int64(keyOmittedCount, p.omitted), attribute.Int64(keyOmittedLongest, p.longestOmitted),
-			},
-		}})
-	}
-}
-
-// finish returns a placement as it is to be written, and notes the holder of its lock.
-func (r *reading) finish(at placement) snapshothook.Marker {
-	m := *at.marker
-	m.Start, m.End = at.start, at.end
-	if at.span == nil {
-		return snapshothook.Marker{Marker: &m, IsSampled: true}
-	}
-	m.Trace, m.Parent = at.span.Trace, at.span.ID
-	m.Thread = marker.Thread{ID: cmp.Or(m.Thread.ID, at.span.Goroutine)}
-	r.noteHolder(&m)
-	return snapshothook.Marker{Marker: &m, IsSampled: at.span.isSampled, Reason: r.reasonFor(at.span)}
-}
-
-// reportOmitted is for a reading that nobody asked for, and whose marker of the omission nobody may look at.
-func (r *reading) reportOmitted(p *plan) {
-	r.omissionReports.Do(func() {
-		// The handler may take a snapshot.
-		go otel.Handle(fmt.Errorf("spanmark: slow or kept traces lack %d waits and pauses of up to %v, since too many "+
-			"came at once; WithMaxIntervals makes room", p.omitted, time.Duration(p.longestOmitted)))
-	})
-}
-
-func (r *reading) reasonFor(s *span) keep.Reason {
-	if s.isSampled {
-		return keep.NotKept
-	}
-	return r.traces[s.Trace]
 }

@@ -27,8 +27,10 @@ type reading struct {
 	targets []*span
 
 	// These are what the reading has found for the recorder.
-	toWrite, toWriteLater []snapshothook.Marker
-	toKeep                []heldUp
+	toWrite, toWriteLater, forSnapshot []snapshothook.Marker
+	toKeep                             []heldUp
+	// isPartial says that the buffer gets only some of what a snapshot has found in the spans that have ended.
+	isPartial bool
 }
 
 // A span is one of the recorder's, in its tree.
@@ -129,7 +131,7 @@ func (r *reading) run() error {
 		return err
 	}
 	spans := r.link()
-	p := &plan{traces: r.traces, limit: r.maxIntervals}
+	p := newPlan(r.choice, r.written, r.maxIntervals)
 	tracker := replay(found.events, spans, r.until, r.cut, p)
 	p.addRanges(found.ranges, spans, r.tracksFrom())
 	if !r.isSnapshot() {
@@ -170,25 +172,30 @@ func (r *reading) link() []*span {
 // noteProgress remembers what later readings must not repeat, or may not see any more.
 func (r *reading) noteProgress(tracker *inside.Tracker, windowStart int64) {
 	maps.DeleteFunc(r.waiting, func(_ int64, w seenWait) bool { return w.at < windowStart })
+	maps.DeleteFunc(r.written, func(_ uint64, at int64) bool { return at < windowStart })
+	explainsAll := r.isSnapshot() && !r.isPartial
 	for _, s := range r.targets {
+		if r.isPartial && s.end != never {
+			continue
+		}
 		s.Done = r.until
 		if r.cut {
 			s.CutAt = r.until
 		}
-		if !r.isSnapshot() {
+		if !explainsAll {
 			r.progress.Put(s.ids(), progress{s.Done, s.CutAt})
 		}
 		if began, isWaiting := tracker.Waiting(s.Goroutine); isWaiting && s.end == never {
 			r.waiting[s.Goroutine] = seenWait{began, r.until}
 		}
 	}
-	if r.isSnapshot() {
+	if explainsAll {
 		r.lastSnapshot = r.until
 	}
 }
 
 func (r *reading) outcome() outcome {
-	left := outcome{open: map[trace.TraceID]bool{}, dueAt: never}
+	left := outcome{open: map[trace.TraceID]bool{}, dueAt: never, forSnapshot: r.forSnapshot}
 	for _, s := range r.spans {
 		if _, isWanted := r.traces[s.Trace]; isWanted && s.end == never {
 			left.open[s.Trace] = true

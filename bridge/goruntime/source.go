@@ -31,8 +31,10 @@ type source struct {
 	// mu is held for a whole reading, but not while its markers are written.
 	mu        sync.Mutex
 	isStopped bool
-	// lastSnapshot is the Unix time up to which a snapshot has explained all spans.
+	// lastSnapshot is the Unix time up to which a snapshot has given the buffer the markers of all spans.
 	lastSnapshot int64
+	// written has the digests of what later snapshots gave it of the spans that had ended, with the time.
+	written map[uint64]int64
 	// progress has the spans that were explained since.
 	progress recent.Map[record.IDs, progress]
 	// waiting has the waits that goroutines of open spans were last seen in.
@@ -65,7 +67,7 @@ func newSource(host snapshothook.Host, flight *trace.FlightRecorder, maxInterval
 		reports: rate.Sometimes{Interval: time.Minute}, omissionReports: rate.Sometimes{Interval: time.Minute},
 		progress: recent.Map[record.IDs, progress]{Limit: rememberedSpans},
 		holders:  recent.Map[oteltrace.TraceID, []oteltrace.TraceID]{Limit: rememberedWaiters},
-		waiting:  map[int64]seenWait{}, reach: leastReach,
+		waiting:  map[int64]seenWait{}, written: map[uint64]int64{}, reach: leastReach,
 	}
 }
 
@@ -87,10 +89,9 @@ type outcome struct {
 	// open has the traces that have open spans, and dueAt is the Unix time at which the first of those is due.
 	open  map[oteltrace.TraceID]bool
 	dueAt int64
+	// forSnapshot has the markers that a snapshot has found, and the buffer does not get.
+	forSnapshot []snapshothook.Marker
 }
-
-// explainAll is a hook, so no snapshot goes ahead of the markers that another has yet to write.
-func (s *source) explainAll() { s.explain(choice{cut: true}) }
 
 // explain never panics, since it runs on goroutines that the program does not know of.
 func (s *source) explain(chosen choice) outcome {
@@ -105,9 +106,7 @@ func (s *source) explain(chosen choice) outcome {
 	for _, m := range r.toWrite {
 		s.host.Write(m)
 	}
-	for _, m := range r.toWriteLater {
-		s.host.WriteLater(m)
-	}
+	s.host.WriteLater(r.toWriteLater)
 	for _, h := range r.toKeep {
 		s.host.KeepHolder(h.holder, h.waiter)
 	}

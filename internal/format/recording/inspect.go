@@ -131,6 +131,9 @@ func Dump(w io.Writer, r io.Reader, limits format.Limits) error {
 			}
 			line("open", recordText(run, rec))
 		}
+		for _, rec := range run.Packed {
+			line("packed", recordText(run, rec))
+		}
 		run.Visit(func(rec ring.Record) { line(fmt.Sprintf("%d+%d", rec.Sequence, rec.Offset), recordText(run, rec)) })
 	}
 	return out.Flush()
@@ -142,8 +145,8 @@ func recordText(r *replay.Run, rec ring.Record) string {
 	if entry.Kept {
 		text += fmt.Sprintf(" kept=%d+%d", entry.Sequence, entry.Offset)
 	}
-	if entry.WasPending {
-		text += " pending"
+	if entry.IsDerived {
+		text += " derived"
 	}
 	if rec.Acks.Has(0) {
 		text += " acknowledged"
@@ -155,6 +158,8 @@ func payloadText(r *replay.Run, payload []byte) string {
 	var m marker.Marker
 	if s, ok := record.AsSpan(payload); ok {
 		return spanText(s)
+	} else if _, ok := record.AsPack(payload); ok {
+		return fmt.Sprintf("pack of %d bytes", len(payload))
 	} else if raw, ok := record.AsMarker(payload); !ok || r.Dictionary.Decode(raw, 0, &m) != nil {
 		return record.DefinitionText(payload)
 	}

@@ -17,6 +17,8 @@ type itemCounter struct {
 	counted wire.Items
 	// longMarkers wait for the run's dictionary, which says where their attributes are.
 	longMarkers []record.Marker
+	// size is that of the recording, and unpacked that of its packs' content so far.
+	size, unpacked int64
 }
 
 // longMarkerBytes is the size from which a marker is worth reading twice.
@@ -30,16 +32,32 @@ func (c *itemCounter) index(scanned *ring.Run, reportDamage func(string)) (*repl
 	}
 	for _, rec := range scanned.Open {
 		c.count(rec.Payload)
+		if pack, isPack := record.AsPack(rec.Payload); isPack {
+			c.unpacked += pack.Size()
+		}
+	}
+	if err := c.checkUnpacked(); err != nil {
+		return nil, err
 	}
 	scanned.Visit(func(rec ring.Record) { c.count(rec.Payload) })
 	if err := c.limits.CheckEncoded(c.counted); err != nil {
 		return nil, err
 	}
 	run := replay.Index(scanned, reportDamage)
+	for _, rec := range run.Packed {
+		c.count(rec.Payload)
+	}
 	for _, m := range c.longMarkers {
 		c.add(wire.SpanMessage, run.Dictionary.EncodedAttributes(m))
 	}
 	return run, c.limits.CheckEncoded(c.counted)
+}
+
+func (c *itemCounter) checkUnpacked() error {
+	if c.unpacked == 0 {
+		return nil
+	}
+	return c.limits.CheckSize(c.size, c.unpacked)
 }
 
 // add counts encoded OTLP. Of a malformed part it assumes the worst, an item in two bytes.

@@ -52,7 +52,7 @@ func Load(r io.Reader, limits format.Limits, warn func(format.Warning)) ([]*repl
 	}
 	reportDamage := func(message string) { warn(format.Warning{Offset: -1, Damage: true, Message: message}) }
 	runs := make([]*replay.Run, len(scanned))
-	counter := itemCounter{limits: limits}
+	counter := itemCounter{limits: limits, size: int64(len(data))}
 	for i, s := range scanned {
 		if runs[i], err = counter.index(s, reportDamage); err != nil {
 			return nil, err

@@ -68,7 +68,7 @@ func (e *Export) currentCounts() (all []Counts) {
 		})
 	}
 	// These are read last, so that nothing has a fate that is not recorded.
-	written := e.config.Buffer.Written().Plus(e.config.Unprocessed.Load()).Plus(lostRoots)
+	written := e.config.Buffer.Written().Plus(e.config.Unprocessed.Load()).Plus(lostRoots).Plus(e.neverMoved.Load())
 	for i, d := range e.destinations {
 		// The buffer does not count an interval that was exported without its end.
 		all[i].Recorded = written.Plus(d.markers.unended.Load())

@@ -146,7 +146,7 @@ func (d *destination) take(r *ring.Record) {
 		d.markers.addRecorded(s, &r.Position)
 		return
 	}
-	// The record may be the keeper's copy of another, or have been pending.
+	// The record may be the keeper's copy of another, or a derived marker.
 	entry := record.EntryOf(r.Payload, record.Place{Sequence: r.Sequence, Offset: r.Offset})
 	if m, isMarker := record.AsMarker(entry.Payload); isMarker {
 		d.markers.add(m, &entry, &r.Position)

@@ -98,6 +98,8 @@ type Export struct {
 	recovery *recovery
 	// stop is closed at the end of Shutdown.
 	stop chan struct{}
+	// neverMoved counts the markers that were still pending then.
+	neverMoved ring.Counter
 
 	mu sync.Mutex
 	// passed has the destinations that have made a whole pass since the dictionary aged.

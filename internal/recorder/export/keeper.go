@@ -279,7 +279,7 @@ func (k *keeper) write(r ring.Record, reason keep.Reason) {
 
 func (k *keeper) writeNow(r ring.Record, reason keep.Reason) {
 	entry := record.EntryOf(r.Payload, record.Place{Sequence: r.Sequence, Offset: r.Offset})
-	entry.Reason, entry.WasPending = reason, false
+	entry.Reason, entry.IsDerived = reason, false
 	class := ring.Marker
 	if s, isSpan := record.AsSpan(r.Payload); isSpan {
 		if s.Unprocessed() || s.Mirrored() { // Another provider decides about a mirrored span.

@@ -118,7 +118,7 @@ func (m *markers) add(r record.Marker, entry *record.Entry, at *ring.Position) {
 	}
 	switch {
 	case m.stream == nil:
-	case entry.Kept || entry.WasPending: // Its record does not say all that it is sent with.
+	case entry.Kept || entry.IsDerived: // Its record does not say all that it is sent with.
 		m.shortcut.handOver(r.Parent())
 	case m.shortcut.add(r, at):
 		return

@@ -75,10 +75,12 @@ func (d *destination) sendLastPending(ctx context.Context, patience time.Duratio
 	_ = d.flushWithPending(ctx, d.outbox.watch(ctx, patience, false))
 }
 
-// closePending counts the markers that are still pending as dropped.
+// closePending has the markers that are still pending count as recorded, and so as unsent.
 func (e *Export) closePending() error {
-	if dropped := e.config.Pending.Close(); dropped > 0 {
-		return fmt.Errorf("%d waits and pauses were yet to be exported; a snapshot has them", dropped)
+	left := e.config.Pending.Close()
+	e.neverMoved.Add(left)
+	if left.Markers > 0 {
+		return fmt.Errorf("%d waits and pauses were yet to be exported", left.Markers)
 	}
 	return nil
 }

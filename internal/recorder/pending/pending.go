@@ -1,14 +1,12 @@
 // Package pending holds the markers that a hook found in such numbers that, written at once, they
 // would take the place of spans that are yet to be exported. They move to the ring a part at a time:
-// each second, or as quickly as a flush sends them. Snapshots have them meanwhile.
+// each second, or as quickly as a flush sends them. Snapshots and a mapped file have them meanwhile.
 package pending
 
 import (
-	"slices"
 	"sync"
 	"time"
 
-	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
 
@@ -22,9 +20,11 @@ type Queue struct {
 
 	// mu guards the rest.
 	mu sync.Mutex
-	// records are oldest first. One stays until it is in the ring, and then counts as moved.
-	records []ring.Pending
-	moved   uint64
+	// groups are oldest first. A record stays until it is in the ring, and then counts as moved.
+	groups         []*group
+	waiting, moved uint64
+	// packedSize is the size of the groups' packs in a mapped file.
+	packedSize int
 	// moving is nil unless a part is moving, and is closed when that has moved.
 	moving chan struct{}
 	// hasTimer says that moveOnTime is yet to be called, or running.
@@ -32,30 +32,37 @@ type Queue struct {
 	isClosed bool
 }
 
-const (
-	// pace leaves the export time to send a part, before later ones fill the ring.
-	pace = time.Second
-	// firstSequence is past that of any chunk of a ring.
-	firstSequence = 1 << 47
-)
+// pace leaves the export time to send a part, before later ones fill the ring.
+const pace = time.Second
 
-// NewQueue returns a queue whose parts have about so many bytes.
+// NewQueue returns a queue whose parts have about so many bytes. Its packs take no more than that.
 func NewQueue(buffer *ring.Buffer, partSize int) *Queue {
 	return &Queue{buffer: buffer, partSize: partSize}
 }
 
-// Add takes a marker. It gets a place of its own, and so has one id wherever it is written.
-func (q *Queue) Add(class ring.Class, m record.Marker) {
+// Add takes some records.
+func (q *Queue) Add(records []ring.Pending) {
+	groups := groupsOf(records, q.partSize/groupsInAPart)
+	if q.buffer.IsMapped() {
+		pack(groups)
+	}
+
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.isClosed {
-		q.buffer.Drop(class)
+		for _, r := range records {
+			q.buffer.Drop(r.Class)
+		}
 		return
 	}
-	place := record.Place{Sequence: firstSequence + q.moved + uint64(len(q.records))}
-	entry := record.Entry{Payload: m, Place: place, WasPending: true}
-	q.records = append(q.records, ring.Pending{Sequence: place.Sequence, Class: class, Payload: entry.AppendKept(nil)})
-	if !q.hasTimer {
+	for _, g := range groups {
+		if q.packedSize+len(g.pack) <= q.partSize {
+			q.packedSize += g.show(q.buffer)
+		}
+	}
+	q.groups = append(q.groups, groups...)
+	q.waiting += uint64(len(records))
+	if q.waiting > 0 && !q.hasTimer {
 		q.hasTimer = true
 		time.AfterFunc(pace, q.moveOnTime)
 	}
@@ -65,15 +72,18 @@ func (q *Queue) Add(class ring.Class, m record.Marker) {
 func (q *Queue) Counts() (moved, waiting uint64) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.moved, uint64(len(q.records))
+	return q.moved, q.waiting
 }
 
 // Records returns those that are yet to move. A copy of the ring that is made after this has all the
 // others, and may have some of these.
-func (q *Queue) Records() []ring.Pending {
+func (q *Queue) Records() (records []ring.Pending) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return slices.Clone(q.records)
+	for _, g := range q.groups {
+		records = append(records, g.records...)
+	}
+	return records
 }
 
 // Move begins to move a part, if the caller has sent all that have moved so far. So several callers
@@ -95,21 +105,40 @@ func (q *Queue) Move(sent uint64) <-chan struct{} {
 	return done
 }
 
+// movePart moves whole groups. A pack that outlasted some of its records in the ring would have those sent again.
 func (q *Queue) movePart() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for room := q.partSize; room > 0 && len(q.records) > 0 && !q.isClosed; {
-		next := q.records[0]
-		q.mu.Unlock()
-		q.buffer.Write(next.Class, next.Payload)
-		q.mu.Lock()
-		q.records[0] = ring.Pending{}
-		q.records = q.records[1:]
-		q.moved++
-		room -= len(next.Payload)
+	for moved := 0; len(q.groups) > 0 && !q.isClosed; {
+		next := q.groups[0]
+		if moved > 0 && moved+next.size > q.partSize {
+			break
+		}
+		q.moveFirstGroup()
+		moved += next.size
 	}
 	close(q.moving)
 	q.moving = nil
+}
+
+// moveFirstGroup is called with q.mu held, and releases that while it writes.
+func (q *Queue) moveFirstGroup() {
+	g := q.groups[0]
+	for len(g.records) > 0 {
+		if q.isClosed {
+			return
+		}
+		next := g.records[0]
+		q.mu.Unlock()
+		q.buffer.Write(next.Class, next.Payload)
+		q.mu.Lock()
+		g.records = g.records[1:]
+		q.waiting--
+		q.moved++
+	}
+	q.packedSize -= g.discard(q.buffer)
+	q.groups[0] = nil
+	q.groups = q.groups[1:]
 }
 
 func (q *Queue) moveOnTime() {
@@ -119,21 +148,21 @@ func (q *Queue) moveOnTime() {
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.hasTimer = len(q.records) > 0 && !q.isClosed
+	q.hasTimer = q.waiting > 0 && !q.isClosed
 	if q.hasTimer {
 		time.AfterFunc(pace, q.moveOnTime)
 	}
 }
 
-// Close has no more records move. The buffer counts those that are left as dropped, though snapshots
-// still have them. It returns how many markers that is. Call it once.
-func (q *Queue) Close() (dropped uint64) {
+// Close has no more records move, and counts those that are left. Snapshots and a mapped file still have them.
+func (q *Queue) Close() (left ring.Counts) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.isClosed = true
-	for _, r := range q.records {
-		q.buffer.Drop(r.Class)
-		dropped += r.Class.Counts().Markers
+	for _, g := range q.groups {
+		for _, r := range g.records {
+			left = left.Plus(r.Class.Counts())
+		}
 	}
-	return dropped
+	return left
 }

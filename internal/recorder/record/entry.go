@@ -16,15 +16,17 @@ type Place struct {
 //
 // When flight mode keeps a trace, each of its records is written again, behind a head
 // of KindKept. The copy is owed to the backend, and has the original's id.
-// A marker that could not enter the ring at once has such a head too, for an id that it keeps when it does.
+//
+// A marker that is derived from the runtime's execution trace has such a head too. It may be found twice,
+// and enter the ring late or never, so its id comes from [PlaceOfDigest].
 type Entry struct {
 	Payload []byte
 	Place
 	// Kept says that the entry is from a copy of flight mode's. Incomplete says that it is a root
 	// span, and that the ring may have lost some of its trace.
 	Kept, Incomplete bool
-	// WasPending says that the entry is such a marker, and is not Kept. A snapshot can have it twice.
-	WasPending bool
+	// IsDerived says that the entry is such a marker, and is not Kept. A recording can have it twice.
+	IsDerived bool
 	// Reason says why the entry is sent although it was not sampled.
 	Reason keep.Reason
 }
@@ -36,7 +38,7 @@ const (
 	keptPayload  = 14
 
 	flagIncomplete = 1 << 0
-	flagWasPending = 1 << 1
+	flagIsDerived  = 1 << 1
 	// reasonShift is where the reason lies in the flags.
 	reasonShift = 4
 )
@@ -50,7 +52,7 @@ func EntryOf(payload []byte, at Place) Entry {
 	return Entry{
 		Payload: payload[keptPayload:],
 		Place:   Place{le.Uint64(payload[keptSequence:]), le.Uint32(payload[keptOffset:])},
-		Kept:    flags&flagWasPending == 0, WasPending: flags&flagWasPending != 0,
+		Kept:    flags&flagIsDerived == 0, IsDerived: flags&flagIsDerived != 0,
 		Incomplete: flags&flagIncomplete != 0, Reason: keep.Reason(flags >> reasonShift),
 	}
 }
@@ -61,13 +63,19 @@ func (e *Entry) AppendKept(dst []byte) []byte {
 	if e.Incomplete {
 		flags |= flagIncomplete
 	}
-	if e.WasPending {
-		flags |= flagWasPending
+	if e.IsDerived {
+		flags |= flagIsDerived
 	}
 	dst = append(dst, byte(KindKept), flags)
 	dst = le.AppendUint64(dst, e.Sequence)
 	dst = le.AppendUint32(dst, e.Offset)
 	return append(dst, e.Payload...)
+}
+
+// PlaceOfDigest returns a place that no record of a ring has, and that differs with the digest.
+func PlaceOfDigest(digest uint64) Place {
+	const pastAllChunks = 1 << 47
+	return Place{Sequence: pastAllChunks | digest>>17, Offset: uint32(uint16(digest))}
 }
 
 // ID returns the id of a marker at this place that has none of its own.

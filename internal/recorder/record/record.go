@@ -31,18 +31,20 @@ const (
 	KindSymbol
 	KindEntity
 
-	// KindKept is a copy of an unsampled span or marker, or a marker that was pending: see [Entry].
+	// KindKept is a copy of an unsampled span or marker, or a derived marker: see [Entry].
 	KindKept
 	// KindStacks says where some goroutines stood: see [Stacks].
 	KindStacks
 	// KindDecision says that a trace is kept: see [Decision].
 	KindDecision
+	// KindPack holds markers that wait for room in the ring: see [Pack].
+	KindPack
 )
 
 var kindNames = [...]string{
 	"empty", "span",
 	"instant", "interval", "start", "end", "begin", "finish",
-	"resource", "scope", "type", "symbol", "entity", "kept", "stacks", "decision",
+	"resource", "scope", "type", "symbol", "entity", "kept", "stacks", "decision", "pack",
 }
 
 func (k Kind) String() string {

@@ -80,19 +80,23 @@ func (r *Run) VisitSpans(visit func(*Item)) {
 
 func (r *Run) visitItems(open []Item, visit func(*Item), wanted func(payload []byte) bool) {
 	var item Item
-	seenPending := map[record.Place]bool{}
-	r.Visit(func(rec ring.Record) {
+	seenDerived := map[record.Place]bool{}
+	visitOnce := func(rec ring.Record) {
 		item = itemOf(rec)
-		if item.WasPending {
-			if seenPending[item.Place] {
+		if item.IsDerived {
+			if seenDerived[item.Place] {
 				return
 			}
-			seenPending[item.Place] = true
+			seenDerived[item.Place] = true
 		}
 		if wanted(item.Payload) && (item.Kept || !r.copied[item.Place]) {
 			visit(&item)
 		}
-	})
+	}
+	r.Visit(visitOnce)
+	for _, rec := range r.Packed {
+		visitOnce(rec)
+	}
 	for _, item = range open {
 		visit(&item)
 	}

@@ -21,6 +21,8 @@ type Run struct {
 	Last int64
 	// Partial counts the records that lack a fragment.
 	Partial ring.Counts
+	// Packed are the markers that were yet to enter the ring. It may have some of them.
+	Packed []ring.Record
 	// Death is nil unless the process left the report of a crash.
 	Death *Death
 
@@ -48,7 +50,9 @@ func Index(scanned *ring.Run, reportDamage func(message string)) *Run {
 	}
 	open := openItems{spans: map[record.IDs]Item{}, intervals: map[uint64]Item{}, finished: map[uint64]bool{}}
 	for _, rec := range r.Open {
-		if !open.add(itemOf(rec)) {
+		if pack, isPack := record.AsPack(rec.Payload); isPack && r.Mapped {
+			r.unpack(pack, rec)
+		} else if !open.add(itemOf(rec)) {
 			r.define(rec.Payload)
 		}
 	}
@@ -64,6 +68,17 @@ func Index(scanned *ring.Run, reportDamage func(message string)) *Run {
 	}
 	r.readCrash()
 	return r
+}
+
+// unpack takes a pack, and the open record that has it.
+func (r *Run) unpack(pack record.Pack, open ring.Record) {
+	payloads, err := pack.Unpack()
+	if err != nil {
+		r.ReportUnreadable(pack, err)
+	}
+	for i, payload := range payloads {
+		r.Packed = append(r.Packed, open.Part(payload, record.PackAcks+i))
+	}
 }
 
 func (r *Run) indexRecord(item Item, open *openItems) {

@@ -191,6 +191,9 @@ func (b *Buffer) layOutChunks(mem []byte, chunkSize, destinations int) {
 // Run returns the random number that tells this buffer's records from all others.
 func (b *Buffer) Run() uint64 { return b.run }
 
+// IsMapped reports whether the buffer outlives its process.
+func (b *Buffer) IsMapped() bool { return b.open.mapped != nil }
+
 // Largest returns the size of the largest record that the buffer takes: a
 // quarter of the ring.
 func (b *Buffer) Largest() int { return b.largest }

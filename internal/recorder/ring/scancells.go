@@ -93,3 +93,10 @@ func (c *storedCells) takeUnseen(index uint64) []byte {
 	a.seen[i] = true
 	return a.data[int(i)*c.size:][:c.size]
 }
+
+// Part returns a record that lies inside an open one of a mapped file. Its acknowledgements are
+// a byte of the open record's first cell, at an offset in the payload.
+func (r Record) Part(payload []byte, acksAt int) Record {
+	home := r.home + cellHeaderSize + uint32(acksAt) - atCellAcks
+	return Record{Payload: payload, Position: Position{home: home}, Acks: Acks(r.Payload[acksAt])}
+}

@@ -11,7 +11,7 @@ type Selection struct {
 	// Keep says whether to take a record of the ring or the open region. A
 	// record in fragments is asked for whole.
 	Keep func(payload []byte, open bool) bool
-	// Tidy may rewrite the copy of an open record.
+	// Tidy may rewrite the copy of an open record, or return nil to leave it out.
 	Tidy func(payload []byte) []byte
 	// Definitions returns records to add to the dictionary's.
 	Definitions func() [][]byte
@@ -19,7 +19,7 @@ type Selection struct {
 	Pending []Pending
 }
 
-// A Pending record is yet to be written to the ring. In a snapshot it is a chunk by itself.
+// A Pending record is not in the ring, or not yet. In a snapshot it is a chunk by itself.
 type Pending struct {
 	// Sequence is that of no other chunk of the run.
 	Sequence uint64
@@ -45,6 +45,7 @@ func (b *Buffer) Snapshot(w io.Writer, sel Selection) error {
 		for i := range open {
 			open[i] = sel.Tidy(open[i])
 		}
+		open = slices.DeleteFunc(open, func(payload []byte) bool { return payload == nil })
 	}
 	if sel.Keep != nil {
 		open = slices.DeleteFunc(open, func(payload []byte) bool { return !sel.Keep(payload, true) })

@@ -19,6 +19,9 @@ type Explainer interface {
 	Explain()
 	// ExplainHangs does so for the open spans of some traces too, whatever the budget.
 	ExplainHangs([]trace.TraceID)
+	// ExplainAll does so for all spans, before a snapshot. It returns the markers for which the
+	// buffer has no room, and which only the snapshot gets.
+	ExplainAll() []Marker
 }
 
 // SetExplainer gives the recorder its explainer, until remove is called.
@@ -39,6 +42,8 @@ func (l *List) Explainer() Explainer {
 // An unsampled marker waits for its trace to be kept, unless there is a reason already.
 type Marker struct {
 	*marker.Marker
+	// Digest gives the marker its id. No other marker has the same.
+	Digest    uint64
 	IsSampled bool
 	Reason    keep.Reason
 }
@@ -52,8 +57,8 @@ type Host interface {
 	Write(m Marker)
 	// Room returns how many bytes of markers can be written at once, without much loss of spans.
 	Room() int
-	// WriteLater records a marker for which there was no room. Pending counts those that still wait.
-	WriteLater(m Marker)
+	// WriteLater records markers for which there was no room. Pending counts those that still wait.
+	WriteLater([]Marker)
 	Pending() int
 	// KeepHolder keeps a trace that held a lock for which another waited, unless that other was itself kept so.
 	KeepHolder(holder, waiter trace.TraceID)

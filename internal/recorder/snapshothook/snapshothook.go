@@ -41,11 +41,16 @@ func (l *List) Add(h Hook) (remove func()) {
 	}
 }
 
-// Run calls the hooks for a snapshot.
-func (l *List) Run() {
+// Run calls the hooks and the explainer for a snapshot, and returns the markers that only the snapshot
+// gets. No snapshot goes ahead of the markers that another has yet to write.
+func (l *List) Run() []Marker {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, h := range l.hooks {
 		(*h)()
 	}
+	if explainer := l.Explainer(); explainer != nil {
+		return explainer.ExplainAll()
+	}
+	return nil
 }

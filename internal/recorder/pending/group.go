@@ -1,0 +1,68 @@
+package pending
+
+import (
+	"github.com/spanmark/spanmark/internal/recorder/clock"
+	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/internal/recorder/ring"
+)
+
+// A group is some records that move to the ring together. Until then a mapped file has them in a pack.
+type group struct {
+	// records are those that are yet to move. size is the bytes that all had.
+	records []ring.Pending
+	size    int
+	// pack is nil for a buffer on the heap, and slot unless the pack is shown.
+	pack record.Pack
+	slot *ring.Slot
+}
+
+// groupsInAPart is the least number of groups that fill a part.
+const groupsInAPart = 4
+
+// groupsOf splits records, in their order, into groups of about so many bytes at most.
+func groupsOf(records []ring.Pending, maxSize int) (groups []*group) {
+	var last *group
+	for _, r := range records {
+		if last == nil || last.size >= maxSize || len(last.records) == record.MaxPacked {
+			last = new(group)
+			groups = append(groups, last)
+		}
+		last.records = append(last.records, r)
+		last.size += len(r.Payload)
+	}
+	return groups
+}
+
+func pack(groups []*group) {
+	var packer record.Packer
+	for _, g := range groups {
+		payloads := make([][]byte, len(g.records))
+		for i, r := range g.records {
+			payloads[i] = r.Payload
+		}
+		g.pack = packer.Pack(payloads)
+	}
+}
+
+// show makes the group's pack an open record, if it has one, and returns its size.
+func (g *group) show(buffer *ring.Buffer) int {
+	if g.pack == nil {
+		return 0
+	}
+	g.slot = &ring.Slot{Record: g.pack, Since: clock.Now().Unix()}
+	g.slot.Lock()
+	defer g.slot.Unlock()
+	buffer.Show(g.slot)
+	return len(g.pack)
+}
+
+// discard undoes show, and returns the same.
+func (g *group) discard(buffer *ring.Buffer) int {
+	if g.slot == nil {
+		return 0
+	}
+	g.slot.Lock()
+	defer g.slot.Unlock()
+	buffer.Discard(g.slot)
+	return len(g.pack)
+}
