@@ -355,3 +355,25 @@ func TestAKeptTraceWithOnlyOpenSpansSendsASignToCauseANotice(t *testing.T) {
 		equal(t, "its parent", trace.SpanID(sign.ParentSpanID()), silent.SpanContext().SpanID())
 	})
 }
+
+func TestEachSilentTraceSendsOneSignInItsTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, _ := followingRig(t, bridge.WithFlightMode(bridge.FlightMode{PerSecond: 100}))
+		const traces, apart = 20, 300 * time.Millisecond
+		signs := func() int { return len(spantest.Named(r.backend.Spans(), "kept")) }
+		for i := range traces {
+			ctx, silent := r.Start(t.Context(), "silent")
+			defer silent.End()
+			r.Keep(ctx)
+			time.Sleep(apart)
+			// A sign is due after three seconds, and is at most one late.
+			elapsed := time.Duration(i+1) * apart
+			least, most := int((elapsed-4*time.Second)/apart), max(int((elapsed-3*time.Second)/apart)+1, 0)
+			if got := signs(); got < least || got > most {
+				t.Errorf("after %v there are %d signs, want %d to %d", elapsed, got, least, most)
+			}
+		}
+		time.Sleep(time.Minute)
+		equal(t, "signs", signs(), traces)
+	})
+}

@@ -25,6 +25,7 @@ type keeping struct {
 	percentiles *keep.Percentiles
 	rule        func(sdktrace.ReadOnlySpan) bool
 	isLong      func(name string) bool
+	silences    silences
 	// startedAt and stoppedAt are Unix times. The second is zero until Shutdown.
 	startedAt int64
 	stoppedAt atomic.Int64
@@ -117,7 +118,7 @@ func (r *Recorder) keep(traceID trace.TraceID, reason keep.Reason, rootEnded boo
 		}
 	}
 	if !rootEnded && len(r.config.following.followers) > 0 {
-		time.AfterFunc(maxSilence, func() { r.signIfSilent(traceID, reason) })
+		r.awaitEndedSpan(traceID, reason)
 	}
 	return true
 }

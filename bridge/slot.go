@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
@@ -66,8 +67,26 @@ func (r *Recorder) openSlot(now clock.Reading) *slot {
 		o = &slot{recorder: r, random: rand.Uint64(), edits: r.newEditor()}
 	}
 	o.Lock()
+	if now.Monotonic-o.Since > int64(coldAfter) {
+		o.prefetchAll()
+	}
 	o.epoch, o.Since = now.Epoch, now.Monotonic
 	return o
+}
+
+// coldAfter is the time after which a slot is likely to have left the CPU's cache.
+const coldAfter = 50 * time.Microsecond
+
+// prefetchAll has the CPU fetch the slot and the room for a usual record at once, rather than line by
+// line. It also fetches the slot that a child will get.
+func (o *slot) prefetchAll() {
+	const usualRecord = 256
+	proc.PrefetchOne(o)
+	proc.Prefetch(o.Record[:min(cap(o.Record), usualRecord)])
+	if next := o.recorder.slots.Get(); next != nil {
+		proc.PrefetchOne(next)
+		o.recorder.slots.Put(next)
+	}
 }
 
 // openSpanSlot is [Recorder.openSlot] for a span.

@@ -172,18 +172,28 @@ func (o *openRegion) releaseIdleSlots() {
 	}
 }
 
-// slots returns each slot that has cells or is hidden, once. It takes o.mu.
+// slots returns each slot that has cells or is hidden, once, in a list that must not be changed. It takes o.mu.
 func (o *openRegion) slots() []*Slot {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	all := slices.AppendSeq(make([]*Slot, 0, o.holders.len), o.holders.all)
-	return append(all, o.hidden.alive()...)
+	return append(o.holders.listed(), o.hidden.alive()...)
 }
 
 // A slotList has the slots with cells, in the order in which they got them.
 type slotList struct {
 	first, last *Slot
 	len         int
+	// asSlice is nil if the list has changed since the last call of listed.
+	asSlice []*Slot
+}
+
+// listed returns a slice that is full, and never changes. Most slots are idle and out of the CPU's
+// cache, so going from one to the next is slow, and the list seldom changes.
+func (l *slotList) listed() []*Slot {
+	if l.asSlice == nil {
+		l.asSlice = slices.AppendSeq(make([]*Slot, 0, l.len), l.all)
+	}
+	return l.asSlice
 }
 
 // add does nothing for a slot that is in the list.
@@ -200,6 +210,7 @@ func (l *slotList) add(s *Slot) {
 	s.isHolder = true
 	l.last = s
 	l.len++
+	l.asSlice = nil
 }
 
 // remove does nothing for a slot that is not in the list.
@@ -220,6 +231,7 @@ func (l *slotList) remove(s *Slot) {
 	s.previous, s.next = nil, nil
 	s.isHolder = false
 	l.len--
+	l.asSlice = nil
 }
 
 // all yields the slots. The caller may remove the one that it was given.

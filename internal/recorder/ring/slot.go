@@ -3,6 +3,8 @@ package ring
 import (
 	"runtime"
 	"sync"
+
+	"github.com/spanmark/spanmark/internal/recorder/proc"
 )
 
 const (
@@ -159,7 +161,12 @@ func (b *Buffer) VisitOpen(visit func(payload []byte)) {
 
 // openSlots yields each slot with a visible or hidden record, locked.
 func (b *Buffer) openSlots(yield func(*Slot) bool) {
-	for _, s := range b.open.slots() {
+	const lead = 8
+	slots := b.open.slots()
+	for i, s := range slots {
+		if i+lead < len(slots) {
+			proc.PrefetchOne(slots[i+lead])
+		}
 		s.Lock()
 		isIdle := s.visibleLen == 0 && !s.isHidden
 		goesOn := isIdle || yield(s)
