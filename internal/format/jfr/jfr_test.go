@@ -275,23 +275,25 @@ func TestAThreadThatWaitedForItsTurnGetsThoseSamplesToo(t *testing.T) {
 	tooBrief := "the JVM samples at most 5 threads in a period, and at times was at that limit, " +
 		"too briefly to tell how many were busy; each of those samples weighs one period"
 	for _, c := range []struct {
-		samples, threads, perRound, want int64
-		notes                            []string
+		samples, threads, stride, perRound, want int64
+		notes                                    []string
 	}{
-		{160, 4, 4, 10e6, nil},
-		{160, 5, 5, 10e6, nil},
-		{160, 40, 4, 10e6, nil},                 // Others are busy in each period.
-		{150, 150, 5, 10e6, []string{tooBrief}}, // Each is sampled once, as short-lived threads are.
-		{145, 142, 5, 10e6, []string{tooBrief}}, // A few that last are among them.
-		{160, 8, 5, 16e6, []string{estimated}},
-		{160, 40, 5, 80e6, []string{estimated}},
-		{160, 150, 5, 300e6, []string{estimated}},
+		{160, 4, 1, 4, 10e6, nil},
+		{160, 5, 1, 5, 10e6, nil},
+		{160, 40, 1, 4, 10e6, nil},                 // Others are busy in each period.
+		{150, 150, 1, 5, 10e6, []string{tooBrief}}, // Each is sampled once, as short-lived threads are.
+		{145, 142, 1, 5, 10e6, []string{tooBrief}}, // A few that last are among them.
+		{160, 8, 1, 5, 16e6, []string{estimated}},
+		{160, 40, 1, 5, 80e6, []string{estimated}},
+		{160, 150, 1, 5, 300e6, []string{estimated}},
+		{160, 20, 7, 5, 40e6, []string{estimated}}, // The ids are not in the JVM's order.
+		{150, 150, 47, 5, 10e6, []string{tooBrief}},
 	} {
 		// The JVM begins in the middle of its threads, and a new chunk in the middle of a round.
 		var events [][]byte
 		for i := range c.samples {
 			at := i/c.perRound*periodTicks + i%c.perRound*stepTicks
-			events = append(events, r.event(typeSample, num(at, 1+(i+3)%c.threads)))
+			events = append(events, r.event(typeSample, num(at, 1+(i+3)*c.stride%c.threads)))
 		}
 		constants := [][]byte{slices.Concat(threads...)}
 		setting := r.event("jdk.ActiveSetting", num(0, int64(r.id(typeSample))), str("period"), str("10 ms"))

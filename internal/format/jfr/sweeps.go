@@ -41,18 +41,20 @@ func (vm *jvm) countBusyThreads() {
 
 // noteBusyThreads takes the turns of a row of full rounds.
 func (vm *jvm) noteBusyThreads(turns []turn) {
-	note := func(turns []turn, busy int) {
-		for _, t := range turns {
+	// Threads need not have ids in the order of their making, and sweeps then seem shorter than they are.
+	atLeast := shortestReturn(turns)
+	sweeps := sweepsOf(turns)
+	for i, sweep := range sweeps {
+		busy := atLeast
+		if len(sweeps) >= enoughSweeps {
+			busy = max(busy, lengthNear(sweeps, i))
+		}
+		if busy < samplesPerRound {
+			busy = notKnown
+		}
+		for _, t := range sweep {
 			vm.busyThreads[t.offset] = busy
 		}
-	}
-	sweeps := sweepsOf(turns)
-	if len(sweeps) < enoughSweeps {
-		note(turns, shortestReturn(turns))
-		return
-	}
-	for i, sweep := range sweeps {
-		note(sweep, lengthNear(sweeps, i))
 	}
 }
 
