@@ -377,3 +377,21 @@ func TestEachSilentTraceSendsOneSignInItsTime(t *testing.T) {
 		equal(t, "signs", signs(), traces)
 	})
 }
+
+func TestATraceThatIsKeptInABubbleStopsNoLaterSign(t *testing.T) {
+	r, _ := followingRig(t, bridge.WithFlightMode(bridge.FlightMode{PerSecond: 100}))
+	synctest.Test(t, func(t *testing.T) {
+		ctx, span := r.Start(t.Context(), "in a bubble")
+		defer span.End()
+		r.Keep(ctx)
+	})
+	ctx, silent := r.Start(t.Context(), "silent")
+	defer silent.End()
+	r.Keep(ctx)
+	for deadline := time.Now().Add(time.Minute); len(spantest.Named(r.backend.Spans(), "kept")) == 0; {
+		if time.Now().After(deadline) {
+			t.Fatal("no sign was sent")
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+}

@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/recorder/keep"
+	"github.com/spanmark/spanmark/internal/recorder/proc"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 )
 
@@ -41,6 +42,9 @@ type silence struct {
 
 // awaitEndedSpan has a sign sent for a trace that was just kept, unless a span of it ends in time.
 func (r *Recorder) awaitEndedSpan(traceID trace.TraceID, reason keep.Reason) {
+	if proc.Bubble() != r.bubble { // The timer would end with the caller's bubble of testing/synctest.
+		return
+	}
 	s := &r.keeping.silences
 	s.mu.Lock()
 	defer s.mu.Unlock()
