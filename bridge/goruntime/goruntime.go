@@ -48,8 +48,8 @@ func WithWindow(window trace.FlightRecorderConfig) Option {
 
 // WithMaxIntervals bounds the markers that one reading of the trace adds to the buffer, where
 // they take the place of older spans. The shortest are left out, and a marker counts them.
-// The default is 10,000. They take at most an eighth of the buffer at once. The rest follow as the
-// export goes on, but of the spans that have ended a snapshot keeps the rest to itself.
+// The default is 10,000. They take at most an eighth of the buffer at once. For a slow or kept
+// trace, the rest follow as the export goes on. A snapshot has the rest, though the buffer does not.
 func WithMaxIntervals(n int) Option { return func(c *config) { c.maxIntervals = max(n, 0) } }
 
 // WithFlightRecorder reads the program's own flight recorder, which the program

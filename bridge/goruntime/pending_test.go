@@ -356,3 +356,38 @@ func TestASnapshotOfOneTraceHasNoPendingWaitOfAnother(t *testing.T) {
 		t.Errorf("it has %d records of other traces", found)
 	}
 }
+
+//go:noinline
+func sleepDeep(frames int) {
+	if frames > 0 {
+		sleepDeep(frames - 1)
+		return
+	}
+	time.Sleep(5 * time.Millisecond)
+}
+
+func TestTheDefaultFileHoldsAReadingOfWaitsWithTheDeepestStacks(t *testing.T) {
+	const requests, waits = 200, 30
+	dir := t.TempDir()
+	flight := bridge.WithFlightMode(bridge.FlightMode{PerSecond: requests})
+	p := startProgram(t, []bridge.Option{bridge.WithDir(dir), flight})
+	p.backend.SetBefore(hangsUntil(nil))
+	defer p.giveUp()
+	var all sync.WaitGroup
+	for range requests {
+		all.Go(func() {
+			p.kept("request", func(context.Context) {
+				for i := range waits {
+					sleepDeep(record.MaxFrames - i)
+				}
+			})
+		})
+	}
+	all.Wait()
+	p.monitor.Stop()
+	inMemory := len(sleepsIn(recordingtest.Snapshot(t, p.rec)))
+	inFile := len(sleepsIn(inputtest.Spans(t, leftByAKill(t, dir))))
+	if hidden := p.rec.Stats().Hidden; inFile != inMemory || inFile < requests*waits/2 || hidden > 0 {
+		t.Errorf("the file has %d of %d waits, and %d are hidden", inFile, inMemory, hidden)
+	}
+}

@@ -19,6 +19,8 @@ type placement struct {
 	start, end int64
 	// weight is the time that it accounts for.
 	weight int64
+	// goroutine is that of an assist on a track.
+	goroutine int64
 	// digest is from [digestOf].
 	digest uint64
 	// isOfKept says that the span's trace is kept.
@@ -28,24 +30,23 @@ type placement struct {
 var digestSeed = maphash.MakeSeed()
 
 // digestOf tells a placement from all others, and is the same in each reading that finds it. It
-// leaves out when an interval starts, since a later window may have lost that.
+// leaves out when a wait starts, since a later window may have lost that.
 func digestOf(at placement) uint64 {
 	type identity struct {
-		span            record.IDs
-		name, stack     string
-		goroutine, time int64
-		isBackground    bool
+		span                  record.IDs
+		name, stack           string
+		goroutine, start, end int64
+		isBackground          bool
 	}
 	m := at.marker
-	id := identity{name: m.Name, time: at.start}
-	if at.span != nil {
-		id.span = at.span.ids()
-	}
+	id := identity{name: m.Name}
 	switch {
+	case at.span == nil:
+		id.goroutine, id.start, id.end = at.goroutine, at.start, at.end
 	case m.Phase == marker.Interval:
-		id.goroutine, id.time = m.Thread.ID, at.end
-	case at.span != nil: // It sums up what was not yet known of the span.
-		id.stack, id.time = m.Stack, at.span.unexplainedFrom()
+		id.span, id.goroutine, id.end = at.span.ids(), m.Thread.ID, at.end
+	default: // It sums up what was not yet known of the span.
+		id.span, id.stack, id.start = at.span.ids(), m.Stack, at.span.unexplainedFrom()
 		id.isBackground = slices.Contains(m.Fields, attribute.Bool(marker.KeyWaitBackground, true))
 	}
 	return maphash.Comparable(digestSeed, id)
@@ -55,14 +56,14 @@ func digestOf(at placement) uint64 {
 type plan struct {
 	// choice has the traces. Kept ones come before sampled ones, which may be very many.
 	choice
-	// written is that of the [source].
-	written map[uint64]int64
+	// written has the digests of the placements that the buffer has already.
+	written map[uint64]writtenMarker
 	// repeatable has those that a snapshot finds on tracks and in spans that have ended. A later
 	// reading can find them again. final has all others.
 	repeatable, final shortlist
 }
 
-func newPlan(chosen choice, written map[uint64]int64, limit int) *plan {
+func newPlan(chosen choice, written map[uint64]writtenMarker, limit int) *plan {
 	return &plan{choice: chosen, written: written, repeatable: shortlist{limit: limit}, final: shortlist{limit: limit}}
 }
 

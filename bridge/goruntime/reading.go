@@ -120,6 +120,7 @@ func (r *reading) begin() (*window.Window, error) {
 
 func (r *reading) run() error {
 	r.keepRememberedHolders()
+	r.releaseHeld()
 	w, err := r.begin()
 	if w == nil {
 		return err
@@ -172,7 +173,7 @@ func (r *reading) link() []*span {
 // noteProgress remembers what later readings must not repeat, or may not see any more.
 func (r *reading) noteProgress(tracker *inside.Tracker, windowStart int64) {
 	maps.DeleteFunc(r.waiting, func(_ int64, w seenWait) bool { return w.at < windowStart })
-	maps.DeleteFunc(r.written, func(_ uint64, at int64) bool { return at < windowStart })
+	maps.DeleteFunc(r.written, func(_ uint64, m writtenMarker) bool { return m.at < windowStart })
 	explainsAll := r.isSnapshot() && !r.isPartial
 	for _, s := range r.targets {
 		if r.isPartial && s.end != never {

@@ -33,8 +33,10 @@ type source struct {
 	isStopped bool
 	// lastSnapshot is the Unix time up to which a snapshot has given the buffer the markers of all spans.
 	lastSnapshot int64
-	// written has the digests of what later snapshots gave it of the spans that had ended, with the time.
-	written map[uint64]int64
+	// written has, by their digests, the markers that later snapshots gave it of the spans that had ended.
+	written map[uint64]writtenMarker
+	// held has the markers that snapshots found in open spans, and that the buffer had no room for.
+	held []snapshothook.Marker
 	// progress has the spans that were explained since.
 	progress recent.Map[record.IDs, progress]
 	// waiting has the waits that goroutines of open spans were last seen in.
@@ -67,7 +69,7 @@ func newSource(host snapshothook.Host, flight *trace.FlightRecorder, maxInterval
 		reports: rate.Sometimes{Interval: time.Minute}, omissionReports: rate.Sometimes{Interval: time.Minute},
 		progress: recent.Map[record.IDs, progress]{Limit: rememberedSpans},
 		holders:  recent.Map[oteltrace.TraceID, []oteltrace.TraceID]{Limit: rememberedWaiters},
-		waiting:  map[int64]seenWait{}, written: map[uint64]int64{}, reach: leastReach,
+		waiting:  map[int64]seenWait{}, written: map[uint64]writtenMarker{}, reach: leastReach,
 	}
 }
 
@@ -138,7 +140,7 @@ func (s *source) report(err error) {
 func (s *source) stop() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.isStopped, s.copier = true, window.Copier{}
+	s.isStopped, s.copier, s.held = true, window.Copier{}, nil
 }
 
 // never is the end of a span that is open.

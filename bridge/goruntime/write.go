@@ -3,6 +3,7 @@ package goruntime
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel"
@@ -13,47 +14,29 @@ import (
 	"github.com/spanmark/spanmark/marker"
 )
 
-// This file says where the markers of a plan go: to the buffer at once, to the buffer later, or to one snapshot.
-//
-// A snapshot explains all spans, and their markers could take the place of most of the buffer's history.
-// So the buffer gets only those that fit, and those of open spans, which no later reading finds again.
-// The spans that have ended then count as not explained, and later readings skip what the buffer got.
-
 // write lists a plan's markers to be recorded, and the traces that held up a wanted one.
 func (r *reading) write(p *plan) {
-	room := r.host.Room()
-	maxLater := max(r.maxIntervals-r.host.Pending(), 0)
-	now, later := p.final.fit(room, maxLater)
-	r.toWrite, r.toWriteLater = r.finishAll(now), r.finishAll(later)
-
 	if r.isSnapshot() {
-		r.writeRepeatable(&p.repeatable, room-sizeOfAll(now), r.maxIntervals-len(now)-len(later))
+		r.writeForSnapshot(p)
+	} else {
+		r.writeForTraces(p)
 	}
-
 	omitted := p.final.omitted.plus(p.repeatable.omitted)
-	if omitted.count == 0 {
-		return
-	}
-	r.toWrite = append(r.toWrite, r.finish(omitted.placement(r.until)))
-	if !r.isSnapshot() {
-		r.reportOmitted(omitted)
+	if omitted.count > 0 {
+		r.toWrite = append(r.toWrite, r.finish(omitted.placement(r.until)))
 	}
 }
 
-// writeRepeatable gives the buffer the weightiest placements, up to some bytes and a number. The
-// snapshot alone gets the others.
-func (r *reading) writeRepeatable(list *shortlist, room, maxWritten int) {
-	list.trim(list.limit)
-	fitting := min(countFitting(list.placements, room), maxWritten)
-	written, others := list.placements[:fitting], list.placements[fitting:]
-	r.toWrite = append(r.toWrite, r.finishAll(written)...)
-	r.forSnapshot = r.finishAll(others)
-
-	r.isPartial = len(others) > 0 || list.omitted.count > 0
-	if r.isPartial {
-		for _, at := range written {
-			r.written[at.digest] = r.until
-		}
+// writeForTraces has the markers that do not fit in the buffer at once follow later.
+func (r *reading) writeForTraces(p *plan) {
+	maxLater := max(r.maxIntervals-r.host.Pending(), 0)
+	now, later := p.final.fit(r.host.Room(), maxLater)
+	r.toWrite = r.finishAll(now)
+	r.toWriteLater = append(r.toWriteLater, r.finishAll(later)...)
+	// Meanwhile a mapped file has them compressed in groups, which are small if they share their stacks.
+	slices.SortStableFunc(r.toWriteLater, func(a, b snapshothook.Marker) int { return cmp.Compare(a.Stack, b.Stack) })
+	if p.final.omitted.count > 0 {
+		r.reportOmitted(p.final.omitted)
 	}
 }
 

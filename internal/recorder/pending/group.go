@@ -16,8 +16,8 @@ type group struct {
 	slot *ring.Slot
 }
 
-// groupsInAPart is the least number of groups that fill a part.
-const groupsInAPart = 4
+// groupsInAPart is the least number of groups that fill a part. It keeps a pack within the room of one open record.
+const groupsInAPart = 8
 
 // groupsOf splits records, in their order, into groups of about so many bytes at most.
 func groupsOf(records []ring.Pending, maxSize int) (groups []*group) {
@@ -44,25 +44,17 @@ func pack(groups []*group) {
 	}
 }
 
-// show makes the group's pack an open record, if it has one, and returns its size.
-func (g *group) show(buffer *ring.Buffer) int {
-	if g.pack == nil {
-		return 0
-	}
-	g.slot = &ring.Slot{Record: g.pack, Since: clock.Now().Unix()}
+// show makes the group's pack an open record.
+func (g *group) show(buffer *ring.Buffer) {
+	g.slot = &ring.Slot{Record: g.pack, Since: clock.Now().Monotonic}
 	g.slot.Lock()
 	defer g.slot.Unlock()
 	buffer.Show(g.slot)
-	return len(g.pack)
 }
 
-// discard undoes show, and returns the same.
-func (g *group) discard(buffer *ring.Buffer) int {
-	if g.slot == nil {
-		return 0
-	}
+// discard ends the open record of a group that is shown.
+func (g *group) discard(buffer *ring.Buffer) {
 	g.slot.Lock()
 	defer g.slot.Unlock()
 	buffer.Discard(g.slot)
-	return len(g.pack)
 }

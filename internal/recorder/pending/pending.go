@@ -23,7 +23,7 @@ type Queue struct {
 	// groups are oldest first. A record stays until it is in the ring, and then counts as moved.
 	groups         []*group
 	waiting, moved uint64
-	// packedSize is the size of the groups' packs in a mapped file.
+	// packedSize is the size of the packs that a mapped file has.
 	packedSize int
 	// moving is nil unless a part is moving, and is closed when that has moved.
 	moving chan struct{}
@@ -55,16 +55,27 @@ func (q *Queue) Add(records []ring.Pending) {
 		}
 		return
 	}
+	q.groups = append(q.groups, groups...)
+	q.showPacks()
 	for _, g := range groups {
-		if q.packedSize+len(g.pack) <= q.partSize {
-			q.packedSize += g.show(q.buffer)
+		if g.pack != nil && g.slot == nil {
+			q.buffer.CountHidden(len(g.records))
 		}
 	}
-	q.groups = append(q.groups, groups...)
 	q.waiting += uint64(len(records))
 	if q.waiting > 0 && !q.hasTimer {
 		q.hasTimer = true
 		time.AfterFunc(pace, q.moveOnTime)
+	}
+}
+
+// showPacks gives the mapped file the packs that it lacks and has room for. The caller holds q.mu.
+func (q *Queue) showPacks() {
+	for _, g := range q.groups {
+		if g.pack != nil && g.slot == nil && q.packedSize+len(g.pack) <= q.partSize {
+			g.show(q.buffer)
+			q.packedSize += len(g.pack)
+		}
 	}
 }
 
@@ -117,6 +128,7 @@ func (q *Queue) movePart() {
 		q.moveFirstGroup()
 		moved += next.size
 	}
+	q.showPacks()
 	close(q.moving)
 	q.moving = nil
 }
@@ -136,7 +148,10 @@ func (q *Queue) moveFirstGroup() {
 		q.waiting--
 		q.moved++
 	}
-	q.packedSize -= g.discard(q.buffer)
+	if g.slot != nil {
+		g.discard(q.buffer)
+		q.packedSize -= len(g.pack)
+	}
 	q.groups[0] = nil
 	q.groups = q.groups[1:]
 }

@@ -228,3 +228,9 @@ func (h *hiddenSlots) prune() {
 
 // Forgotten counts the records that [Buffer.VisitOpen] stopped visiting before they ended.
 func (b *Buffer) Forgotten() uint64 { return b.open.hidden.forgotten.Load() }
+
+// CountHidden counts records that their writer has no room to show in a mapped file.
+func (b *Buffer) CountHidden(records int) {
+	b.open.hidden.ever.Add(uint64(records))
+	b.Publish()
+}

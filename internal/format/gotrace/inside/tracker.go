@@ -185,7 +185,7 @@ func (t *Tracker) Open(s *Span, now int64) {
 func (t *Tracker) Close(s *Span, now int64, endedElsewhere bool) {
 	g := t.goroutine(s.Goroutine)
 	if endedElsewhere || g.isWaiting || g.hasExited {
-		s.handBack()
+		s.handBack(now)
 	}
 	g.remove(s)
 	t.forgetIfIdle(g)
@@ -196,8 +196,9 @@ func (t *Tracker) Close(s *Span, now int64, endedElsewhere bool) {
 	s.isClosed = true
 }
 
-func (s *Span) handBack() {
-	if s.outer == nil {
+// handBack is given the span's end. If the span around it is done up to there, that has had its findings.
+func (s *Span) handBack(end int64) {
+	if s.outer == nil || end <= s.outer.Done {
 		s.own = findings{}
 		return
 	}
