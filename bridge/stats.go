@@ -10,9 +10,9 @@ type Stats struct {
 	Spans, Markers Counts
 	// Hidden counts the spans, intervals and entities that the buffer had no room for
 	// at some time while they were open, and likewise the waits that were yet to enter it.
-	// With [WithDir], a crash then would have missed them.
-	// Without it, it counts only those that snapshots miss: as a rule, those that
-	// the program dropped without ending them. Any that ends is recorded whole.
+	// With [WithDir], a crash then would have missed them. Without it, it counts only those
+	// that snapshots miss: as a rule, those that the program dropped without ending them.
+	// Any that ends is recorded whole.
 	Hidden uint64
 	// Keeping is zero unless the recorder is in flight mode, and exports.
 	Keeping KeepStats
