@@ -23,18 +23,19 @@ import (
 	"github.com/spanmark/spanmark/marker"
 )
 
-func readProjectFile(t *testing.T, name string) string {
+func readFromRepository(t *testing.T, name string) []byte {
+	t.Helper()
 	text, err := os.ReadFile(filepath.Join(testenv.Root(), name))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return string(text)
+	return text
 }
 
 // buildWithSpanMetrics builds the manifest with the three components that the docs name, in the release of the others.
 func buildWithSpanMetrics(t *testing.T) (binary string) {
 	const core, contrib = "go.opentelemetry.io/collector", "github.com/open-telemetry/opentelemetry-collector-contrib"
-	manifest := readProjectFile(t, "collector-config/manifest.yaml")
+	manifest := string(readFromRepository(t, "collector-config/manifest.yaml"))
 	_, rest, _ := strings.Cut(manifest, "/otlpreceiver ")
 	version, _, _ := strings.Cut(rest, "\n")
 	entry := func(module string) string { return fmt.Sprintf("  - gomod: %s %s\n", module, version) }
@@ -92,7 +93,7 @@ func decodeMetrics(body io.Reader) (pmetric.Metrics, error) {
 }
 
 func TestTheDocumentedSpanMetricsCountOnlyTheHeadSample(t *testing.T) {
-	_, section, _ := strings.Cut(readProjectFile(t, "docs/keeping.md"), "## Span metrics")
+	_, section, _ := strings.Cut(string(readFromRepository(t, "docs/keeping.md")), "## Span metrics")
 	_, rest, _ := strings.Cut(section, "```yaml\n")
 	documented, _, _ := strings.Cut(rest, "```")
 	notices, spans := program.FreeAddr(t), backend.Start(t)

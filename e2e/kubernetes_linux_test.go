@@ -21,15 +21,6 @@ import (
 	"github.com/spanmark/spanmark/internal/testkit/testenv"
 )
 
-func readFromRepository(t *testing.T, name string) []byte {
-	t.Helper()
-	text, err := os.ReadFile(filepath.Join(testenv.Root(), name))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return text
-}
-
 // shippedPod decodes the manifest as strictly as the API server can: a key that is unknown,
 // repeated or in the wrong case is an error.
 func shippedPod(t *testing.T) corev1.PodSpec {
