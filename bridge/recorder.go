@@ -12,7 +12,6 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/spanmark/spanmark/internal/recorder/export"
-	"github.com/spanmark/spanmark/internal/recorder/pending"
 	"github.com/spanmark/spanmark/internal/recorder/proc"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
@@ -46,7 +45,7 @@ type Recorder struct {
 	entities  entitySlots
 	keeping   *keeping // It is nil unless the recorder is in flight mode, and exports.
 	hooks     snapshothook.List
-	pending   *pending.Queue
+	derived   derivedMarkers
 	oversized rate.Sometimes
 	lines     lineGate
 	mirror    mirror
@@ -78,7 +77,7 @@ func New(options ...Option) (*Recorder, error) {
 	}
 	r.hooks.Host = host{r}
 	r.openBuffer()
-	r.pending = pending.NewQueue(r.buffer, r.hooks.Host.Room())
+	r.derived.init(r)
 	r.provider.init(r)
 	r.define(record.DefineResource(c.resource, r.countLimits()))
 	r.prepareForCrash()
@@ -89,7 +88,8 @@ func New(options ...Option) (*Recorder, error) {
 	if c.exports() {
 		c.export.Buffer, c.export.Dictionary, c.export.Resource = r.buffer, r.dictionary, c.resource
 		c.export.Unprocessed, c.export.Leftovers = &r.unprocessed, r.leftovers()
-		c.export.HasIntervals, c.export.Pending = &r.hasIntervals, r.pending
+		c.export.HasIntervals = &r.hasIntervals
+		c.export.Pending, c.export.Aside = r.derived.queue, r.derived.aside
 		if r.export, err = export.Start(c.export); err != nil {
 			return nil, fmt.Errorf("spanmark: %w", errors.Join(err, r.releaseFile()))
 		}
@@ -169,7 +169,6 @@ func (r *Recorder) Shutdown(ctx context.Context) error {
 		r.hearLastNotices(ctx)
 		err = r.export.Shutdown(ctx, patience, r.provider.shutdownProcessors)
 	} else {
-		r.pending.Close()
 		err = r.shutdownWithoutDestination(ctx)
 	}
 	if r.unregisterMetrics != nil {

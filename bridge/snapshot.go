@@ -29,7 +29,7 @@ type Selection struct {
 
 // SnapshotOf is [Recorder.Snapshot] for part of the buffer.
 func (r *Recorder) SnapshotOf(w io.Writer, part Selection) error {
-	onlyHere := r.recordsOf(r.hooks.Run())
+	r.hooks.Run()
 	var settler record.Settler
 	selection := ring.Selection{Definitions: r.dictionary.Entities, Tidy: func(payload []byte) []byte {
 		if record.KindOf(payload) == record.KindPack { // Its markers are among the pending ones.
@@ -52,6 +52,6 @@ func (r *Recorder) SnapshotOf(w io.Writer, part Selection) error {
 			return !ok || (part.Last <= 0 || open || last >= since) && (!part.Trace.IsValid() || traceID == part.Trace)
 		}
 	}
-	selection.Pending = append(r.pending.Records(), onlyHere...)
+	selection.Pending = r.derived.aside.Records()
 	return r.buffer.Snapshot(w, selection)
 }

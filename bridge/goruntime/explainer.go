@@ -103,9 +103,7 @@ func (e *explainer) ExplainHangs(hung []trace.TraceID) {
 	e.source.explain(choice{traces: traces, cut: true})
 }
 
-func (e *explainer) ExplainAll() []snapshothook.Marker {
-	return e.source.explain(choice{cut: true}).forSnapshot
-}
+func (e *explainer) ExplainAll() { e.source.explain(choice{cut: true}) }
 
 // A budget is the time that readings may take. That is measured on the wall, and so is no less than their CPU time.
 type budget struct {

@@ -46,10 +46,11 @@ func WithWindow(window trace.FlightRecorderConfig) Option {
 	return func(c *config) { c.window = window }
 }
 
-// WithMaxIntervals bounds the markers that one reading of the trace adds to the buffer, where
-// they take the place of older spans. The shortest are left out, and a marker counts them.
-// The default is 10,000. They take at most an eighth of the buffer at once. For a slow or kept
-// trace, the rest follow as the export goes on. A snapshot has the rest, though the buffer does not.
+const defaultMaxIntervals = 100_000
+
+// WithMaxIntervals bounds the markers that one reading of the trace yields, for a snapshot or for the
+// traces that were slow or kept. The shortest are left out, and a marker counts them. The default is
+// 100,000. Whatever their number, they take at most an eighth of the buffer at once.
 func WithMaxIntervals(n int) Option { return func(c *config) { c.maxIntervals = max(n, 0) } }
 
 // WithFlightRecorder reads the program's own flight recorder, which the program
@@ -78,7 +79,7 @@ type Monitor struct {
 // Start begins to record to r. If the execution trace cannot be had, it says why
 // through [otel.Handle] and [Monitor.Err], and records the counters alone.
 func Start(r *bridge.Recorder, options ...Option) *Monitor {
-	c := config{period: 250 * time.Millisecond, maxIntervals: 10_000}
+	c := config{period: 250 * time.Millisecond, maxIntervals: defaultMaxIntervals}
 	for _, option := range options {
 		option(&c)
 	}

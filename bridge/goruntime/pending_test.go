@@ -25,7 +25,6 @@ import (
 	"github.com/spanmark/spanmark/internal/input"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
-	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
 	"github.com/spanmark/spanmark/internal/testkit/inputtest"
 	"github.com/spanmark/spanmark/internal/testkit/recordertest"
 	"github.com/spanmark/spanmark/internal/testkit/recordingtest"
@@ -86,9 +85,13 @@ func (p *program) keepBriefWaits() {
 // sleepsIn counts the spans of the crowd's waits, by their ids.
 func sleepsIn(spans []spantest.Span) map[pcommon.SpanID]int {
 	sleeps := map[pcommon.SpanID]int{}
+	isRequest := map[pcommon.SpanID]bool{}
 	for _, request := range spantest.Named(spans, "request") {
-		for _, wait := range (spanList{all: spans}).waits(request, "sleep") {
-			sleeps[wait.SpanID()]++
+		isRequest[request.SpanID()] = true
+	}
+	for _, s := range spans {
+		if isRequest[s.ParentSpanID()] && s.Attr(marker.KeyWait) == "sleep" {
+			sleeps[s.SpanID()]++
 		}
 	}
 	return sleeps
@@ -111,6 +114,21 @@ func (p *program) saveSnapshot(dir, name string) []spantest.Span {
 		p.t.Fatal(err)
 	}
 	return inputtest.Spans(p.t, path)
+}
+
+// checkSomeAreOutsideTheRing fails a test whose waits have all fitted, since it would then prove nothing.
+func (p *program) checkSomeAreOutsideTheRing() {
+	p.t.Helper()
+	var snapshot bytes.Buffer
+	if err := p.rec.Snapshot(&snapshot); err != nil {
+		p.t.Fatal(err)
+	}
+	runs, _, _ := ring.Scan(snapshot.Bytes())
+	isAnyOutside := false
+	runs[0].Visit(func(r ring.Record) { isAnyOutside = isAnyOutside || r.Sequence > record.PlaceOfDerived(0).Sequence })
+	if !isAnyOutside {
+		p.t.Fatal("the ring has all the waits")
+	}
 }
 
 // hangsUntil stands for a backend that answers once a channel is closed.
@@ -147,7 +165,7 @@ func TestWaitsThatDoNotFitInTheBufferAtOnceAreExported(t *testing.T) {
 }
 
 func TestWaitsThatDoNotFitInTheBufferAtOnceFollowWithNoCall(t *testing.T) {
-	p := startCrowd(t, nil, bridge.WithExportInterval(100*time.Millisecond), bridge.WithBufferSize(2<<20))
+	p := startCrowd(t, nil, bridge.WithExportInterval(100*time.Millisecond))
 	deadline := time.Now().Add(time.Minute)
 	for len(sleepsIn(p.backend.Spans())) < crowdRequests*crowdWaits && time.Now().Before(deadline) {
 		time.Sleep(200 * time.Millisecond)
@@ -157,9 +175,10 @@ func TestWaitsThatDoNotFitInTheBufferAtOnceFollowWithNoCall(t *testing.T) {
 
 func TestASnapshotInAnOutageHasTheWaitsThatAreExportedAfterIt(t *testing.T) {
 	isBack := make(chan struct{})
-	p := startCrowd(t, hangsUntil(isBack))
+	p := startCrowd(t, hangsUntil(isBack), bridge.WithBufferSize(1<<19))
 	p.monitor.Stop()
 	time.Sleep(3 * time.Second) // Some of the waits enter the ring meanwhile, and the others hold back.
+	p.checkSomeAreOutsideTheRing()
 	snapshot := recordingtest.Snapshot(t, p.rec)
 	checkHasEachSleepOnce(t, snapshot)
 
@@ -171,9 +190,10 @@ func TestASnapshotInAnOutageHasTheWaitsThatAreExportedAfterIt(t *testing.T) {
 
 func TestTwoSnapshotsThatAreReadTogetherHaveEachWaitAndEventOnce(t *testing.T) {
 	isBack := make(chan struct{})
-	p := startCrowd(t, hangsUntil(isBack), bridge.WithBufferSize(4<<20))
+	p := startCrowd(t, hangsUntil(isBack))
 	p.keepBriefWaits() // The crowd has short waits only by chance.
 	p.monitor.Stop()
+	p.checkSomeAreOutsideTheRing()
 	dir := t.TempDir()
 	inOutage := p.saveSnapshot(dir, "a.spanmark")
 	close(isBack)
@@ -194,7 +214,7 @@ func answerSlowly(context.Context) error {
 }
 
 func TestManyFlushesAtOnceOverwriteNoWait(t *testing.T) {
-	p := startCrowd(t, answerSlowly, bridge.WithBufferSize(1<<19))
+	p := startCrowd(t, answerSlowly, bridge.WithBufferSize(1<<18))
 	p.monitor.Stop()
 	var flushes sync.WaitGroup
 	for range 32 {
@@ -209,7 +229,7 @@ func TestManyFlushesAtOnceOverwriteNoWait(t *testing.T) {
 }
 
 func TestSnapshotsDuringAFlushHaveEachWaitOnce(t *testing.T) {
-	p := startCrowd(t, answerSlowly, bridge.WithBufferSize(4<<20)) // The ring must hold them all in the end.
+	p := startCrowd(t, answerSlowly) // The ring holds them all in the end.
 	p.monitor.Stop()
 	flushed := make(chan error, 1)
 	go func() { flushed <- p.rec.ForceFlush(t.Context()) }()
@@ -290,13 +310,11 @@ func recoverFrom(t *testing.T, dir string) []spantest.Span {
 
 func TestPendingWaitsOutlastAKillAndAreSentOnce(t *testing.T) {
 	dir := t.TempDir()
-	p := startCrowd(t, hangsUntil(nil), bridge.WithDir(dir), bridge.WithBufferSize(2<<20))
+	p := startCrowd(t, hangsUntil(nil), bridge.WithDir(dir), bridge.WithBufferSize(1<<19))
 	defer p.giveUp()
 	p.monitor.Stop()
 	time.Sleep(2500 * time.Millisecond) // Some of the waits enter the ring meanwhile, and the others hold back.
-	if snapshothook.Of(p.rec.TracerProvider()).Host.Pending() == 0 {
-		t.Fatal("no wait is pending")
-	}
+	p.checkSomeAreOutsideTheRing()
 	left := leftByAKill(t, dir)
 	checkHasEachSleepOnce(t, inputtest.Spans(t, left))
 
@@ -318,15 +336,16 @@ func (p *program) giveUp() {
 
 func TestTheNextRunSendsTheWaitsThatShutdownCouldNot(t *testing.T) {
 	dir := t.TempDir()
-	p := startCrowd(t, hangsUntil(nil), bridge.WithDir(dir), bridge.WithBufferSize(2<<20))
+	p := startCrowd(t, hangsUntil(nil), bridge.WithDir(dir))
 	p.monitor.Stop()
+	p.checkSomeAreOutsideTheRing()
 	p.giveUp()
 	checkHasEachSleepOnce(t, recoverFrom(t, dir))
 }
 
 func TestTheNextRunRepeatsNoWaitThatWasPendingAndSent(t *testing.T) {
 	dir := t.TempDir()
-	p := startCrowd(t, nil, bridge.WithDir(dir), bridge.WithBufferSize(1<<19))
+	p := startCrowd(t, nil, bridge.WithDir(dir), bridge.WithBufferSize(1<<18))
 	checkHasEachSleepOnce(t, p.exported().all)
 	if again := recoverFrom(t, leftByAKill(t, dir)); len(again) > 0 {
 		t.Errorf("it sends %d spans", len(again))
@@ -366,13 +385,8 @@ func sleepDeep(frames int) {
 	time.Sleep(5 * time.Millisecond)
 }
 
-func TestTheDefaultFileHoldsAReadingOfWaitsWithTheDeepestStacks(t *testing.T) {
-	const requests, waits = 200, 30
-	dir := t.TempDir()
-	flight := bridge.WithFlightMode(bridge.FlightMode{PerSecond: requests})
-	p := startProgram(t, []bridge.Option{bridge.WithDir(dir), flight})
-	p.backend.SetBefore(hangsUntil(nil))
-	defer p.giveUp()
+// waitDeeply keeps some requests that wait at once, each so many times, under the deepest stacks.
+func (p *program) waitDeeply(requests, waits int) {
 	var all sync.WaitGroup
 	for range requests {
 		all.Go(func() {
@@ -384,10 +398,44 @@ func TestTheDefaultFileHoldsAReadingOfWaitsWithTheDeepestStacks(t *testing.T) {
 		})
 	}
 	all.Wait()
+}
+
+func TestTheDefaultFileHoldsAReadingOfWaitsWithTheDeepestStacks(t *testing.T) {
+	const requests, waits = 500, 40
+	dir := t.TempDir()
+	flight := bridge.WithFlightMode(bridge.FlightMode{PerSecond: requests})
+	p := startProgram(t, []bridge.Option{bridge.WithDir(dir), flight})
+	p.backend.SetBefore(hangsUntil(nil))
+	defer p.giveUp()
+	p.waitDeeply(requests, waits)
 	p.monitor.Stop()
-	inMemory := len(sleepsIn(recordingtest.Snapshot(t, p.rec)))
 	inFile := len(sleepsIn(inputtest.Spans(t, leftByAKill(t, dir))))
-	if hidden := p.rec.Stats().Hidden; inFile != inMemory || inFile < requests*waits/2 || hidden > 0 {
-		t.Errorf("the file has %d of %d waits, and %d are hidden", inFile, inMemory, hidden)
+	if hidden := p.rec.Stats().Hidden; inFile != requests*waits || hidden > 0 {
+		t.Errorf("the file has %d of %d waits, and %d are hidden", inFile, requests*waits, hidden)
+	}
+}
+
+func TestThousandsOfDeepWaitsLeaveTheRingItsHistory(t *testing.T) {
+	const requests, waits = 100, 40 // As text, their stacks are larger than the buffer.
+	p := startProgram(t, nil)
+	var earlier context.Context
+	p.span(t.Context(), "earlier", func(ctx context.Context) { earlier = ctx })
+	for range 5000 { // The chunk of that span is then sealed, and can be reused.
+		p.span(t.Context(), "other", func(context.Context) {})
+	}
+	p.waitDeeply(requests, waits)
+	p.exported()
+	p.rec.Keep(earlier)
+
+	spans := p.exported()
+	if got := spans.one("earlier").Attr(marker.KeyIncomplete); got != "" {
+		t.Errorf("the earlier trace is incomplete: %s", got)
+	}
+	deepest := 0
+	for _, wait := range spantest.Named(spans.all, "waiting for time.Sleep") {
+		deepest = max(deepest, strings.Count(wait.Attr(marker.KeyStack), "goruntime.sleepDeep\n\t"))
+	}
+	if got := len(sleepsIn(spans.all)); got != requests*waits || deepest != record.MaxFrames-1 {
+		t.Errorf("got %d waits, of up to %d frames", got, deepest)
 	}
 }

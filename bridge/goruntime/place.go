@@ -70,7 +70,7 @@ func (p *plan) addToTrack(m *marker.Marker, tracksFrom int64) {
 	case inside.PauseSchema:
 		onTrack.Name += wholeProcess
 	}
-	p.add(placement{marker: &onTrack, start: m.Start, end: m.End, weight: m.End - m.Start, goroutine: m.Thread.ID})
+	p.add(placement{marker: &onTrack, start: m.Start, end: m.End, weight: m.End - m.Start})
 }
 
 // addIfNew adds a range under a span, unless that is no target or has it already.

@@ -3,7 +3,6 @@ package goruntime
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -13,7 +12,6 @@ import (
 	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 	"github.com/spanmark/spanmark/internal/format/gotrace/window"
 	"github.com/spanmark/spanmark/internal/recorder/record"
-	"github.com/spanmark/spanmark/marker"
 )
 
 func target(id, parent byte, goroutine, start, end int64) *span {
@@ -36,7 +34,7 @@ func TestEachRequestGetsARangeOnceUnderItsInnermostSpan(t *testing.T) {
 		target(1, 0, 7, 100, 900), target(2, 1, 7, 200, 400), target(3, 1, 8, 210, 400),
 		target(4, 9, 9, 310, never), // Still open, and its parent is in another process.
 	)
-	p := newPlan(choice{}, nil, 100)
+	p := newPlan(choice{}, 100)
 	p.addRanges([]window.Range{
 		{Kind: window.Pause, Start: 10, End: 20},
 		{Kind: window.Pause, Start: 300, End: 320},
@@ -47,7 +45,7 @@ func TestEachRequestGetsARangeOnceUnderItsInnermostSpan(t *testing.T) {
 		{Kind: window.Mark, Start: 300, End: 900},
 	}, spans, 0)
 	var got []string
-	for _, at := range slices.Concat(p.repeatable.placements, p.final.placements) {
+	for _, at := range p.placements {
 		where := "on " + at.marker.Thread.Name
 		if at.span != nil {
 			where = fmt.Sprint("under ", at.span.ID[0])
@@ -67,17 +65,13 @@ func TestEachRequestGetsARangeOnceUnderItsInnermostSpan(t *testing.T) {
 	}
 }
 
-func TestPastTheLimitsTheShortestAreCounted(t *testing.T) {
-	l, m := shortlist{limit: 5}, &marker.Marker{Stack: strings.Repeat("x", 1000)}
+func TestPastTheLimitTheShortestAreCounted(t *testing.T) {
+	l := shortlist{limit: 5}
 	for i := range int64(100) {
-		l.add(placement{marker: m, weight: i*37%100 + 1})
+		l.add(placement{weight: i*37%100 + 1})
 	}
-	if now, _ := l.fit(1<<20, 0); len(now) != 5 || l.omitted != (omission{95, 95}) {
-		t.Errorf("kept %d, and left out %+v", len(now), l.omitted)
-	}
-	now, later := l.fit(4000, 1)
-	if len(now) != 3 || len(later) != 1 || later[0].weight != 97 || l.omitted != (omission{96, 96}) {
-		t.Errorf("kept %d and %v, and left out %+v", len(now), later, l.omitted)
+	if l.trim(); len(l.placements) != 5 || l.placements[4].weight != 96 || l.omitted != (omission{95, 95}) {
+		t.Errorf("kept %v, and left out %+v", l.placements, l.omitted)
 	}
 }
 
@@ -91,10 +85,10 @@ func TestASpanKeepsItsWaitThoughTheClocksDiffer(t *testing.T) {
 			{Time: 30 * ms, Goroutine: 7, Kind: inside.Run},
 		}
 		spans := linked(target(1, 0, 7, ms, 40*ms), target(2, 1, 7, 10*ms-100+skew, 20*ms+100+skew))
-		p := newPlan(choice{}, nil, 100)
+		p := newPlan(choice{}, 100)
 		replay(events, spans, 50*ms, false, p)
 		var got []string
-		for _, at := range p.repeatable.placements {
+		for _, at := range p.placements {
 			got = append(got, fmt.Sprint(at.marker.Name, " under ", at.span.ID[0]))
 		}
 		want := []string{"waiting for time.Sleep under 2", "waiting for the network under 1"}

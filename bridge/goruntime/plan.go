@@ -1,14 +1,10 @@
 package goruntime
 
 import (
-	"hash/maphash"
-	"slices"
-
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 	"github.com/spanmark/spanmark/internal/recorder/keep"
-	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -19,68 +15,25 @@ type placement struct {
 	start, end int64
 	// weight is the time that it accounts for.
 	weight int64
-	// goroutine is that of an assist on a track.
-	goroutine int64
-	// digest is from [digestOf].
-	digest uint64
 	// isOfKept says that the span's trace is kept.
 	isOfKept bool
-}
-
-var digestSeed = maphash.MakeSeed()
-
-// digestOf tells a placement from all others, and is the same in each reading that finds it. It
-// leaves out when a wait starts, since a later window may have lost that.
-func digestOf(at placement) uint64 {
-	type identity struct {
-		span                  record.IDs
-		name, stack           string
-		goroutine, start, end int64
-		isBackground          bool
-	}
-	m := at.marker
-	id := identity{name: m.Name}
-	switch {
-	case at.span == nil:
-		id.goroutine, id.start, id.end = at.goroutine, at.start, at.end
-	case m.Phase == marker.Interval:
-		id.span, id.goroutine, id.end = at.span.ids(), m.Thread.ID, at.end
-	default: // It sums up what was not yet known of the span.
-		id.span, id.stack, id.start = at.span.ids(), m.Stack, at.span.unexplainedFrom()
-		id.isBackground = slices.Contains(m.Fields, attribute.Bool(marker.KeyWaitBackground, true))
-	}
-	return maphash.Comparable(digestSeed, id)
 }
 
 // A plan has the placements that a reading finds.
 type plan struct {
 	// choice has the traces. Kept ones come before sampled ones, which may be very many.
 	choice
-	// written has the digests of the placements that the buffer has already.
-	written map[uint64]writtenMarker
-	// repeatable has those that a snapshot finds on tracks and in spans that have ended. A later
-	// reading can find them again. final has all others.
-	repeatable, final shortlist
+	shortlist
 }
 
-func newPlan(chosen choice, written map[uint64]writtenMarker, limit int) *plan {
-	return &plan{choice: chosen, written: written, repeatable: shortlist{limit: limit}, final: shortlist{limit: limit}}
-}
+func newPlan(chosen choice, limit int) *plan { return &plan{chosen, shortlist{limit: limit}} }
 
 func (p *plan) add(at placement) {
 	if at.weight <= 0 {
 		return
 	}
-	at.digest = digestOf(at)
-	if _, isWritten := p.written[at.digest]; isWritten {
-		return
-	}
 	at.isOfKept = at.span != nil && p.traces[at.span.Trace] != keep.NotKept
-	if p.isSnapshot() && (at.span == nil || at.span.end != never) {
-		p.repeatable.add(at)
-	} else {
-		p.final.add(at)
-	}
+	p.shortlist.add(at)
 }
 
 // addMarker takes a marker of the tracker. An instant weighs what its durations add up to.

@@ -12,7 +12,6 @@ import (
 	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 	"github.com/spanmark/spanmark/internal/format/gotrace/window"
 	"github.com/spanmark/spanmark/internal/recorder/record"
-	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
 )
 
 // A reading explains the spans of one choice, up to one time.
@@ -26,11 +25,7 @@ type reading struct {
 	// targets are the spans that get markers.
 	targets []*span
 
-	// These are what the reading has found for the recorder.
-	toWrite, toWriteLater, forSnapshot []snapshothook.Marker
-	toKeep                             []heldUp
-	// isPartial says that the buffer gets only some of what a snapshot has found in the spans that have ended.
-	isPartial bool
+	harvest
 }
 
 // A span is one of the recorder's, in its tree.
@@ -70,16 +65,17 @@ func (r *reading) note(recorded record.Span) {
 }
 
 func (r *reading) chooseTargets() {
-	r.host.VisitSpans(max(r.since, r.lastSnapshot), func(s record.Span) {
+	r.host.VisitSpans(r.since, func(s record.Span) {
 		_, isWanted := r.traces[s.IDs().Trace]
-		if isWanted || r.isSnapshot() && (s.End() == 0 || s.End() > max(r.since, r.lastSnapshot)) {
+		if isWanted || r.isSnapshot() && (s.End() == 0 || s.End() > r.since) {
 			r.note(s)
 		}
 	})
 	r.from = r.until
 	for ids, s := range r.spans {
 		known, _ := r.progress.Get(ids)
-		s.Done, s.CutAt = max(known.done, r.lastSnapshot), max(known.cutAt, r.lastSnapshot)
+		lastSnapshot := r.snapshots.lastFor(s.end)
+		s.Done, s.CutAt = max(known.done, lastSnapshot), max(known.cutAt, lastSnapshot)
 		if s.end == never {
 			s.isTarget = r.cut || r.dueAt(s) <= r.until
 		} else {
@@ -91,7 +87,7 @@ func (r *reading) chooseTargets() {
 		}
 	}
 	if r.isSnapshot() { // The tracks get all pauses.
-		r.from = min(r.from, r.lastSnapshot)
+		r.from = min(r.from, r.snapshots.last())
 	}
 }
 
@@ -112,7 +108,7 @@ func (r *reading) begin() (*window.Window, error) {
 	}
 	w, err := r.copier.Read(r.flight)
 	if err == nil {
-		r.since = w.Start() // The buffer may go back much further.
+		r.since = max(w.Start(), r.snapshots.last()) // The buffer may go back much further.
 		r.chooseTargets()
 	}
 	return w, err
@@ -120,7 +116,6 @@ func (r *reading) begin() (*window.Window, error) {
 
 func (r *reading) run() error {
 	r.keepRememberedHolders()
-	r.releaseHeld()
 	w, err := r.begin()
 	if w == nil {
 		return err
@@ -132,13 +127,15 @@ func (r *reading) run() error {
 		return err
 	}
 	spans := r.link()
-	p := newPlan(r.choice, r.written, r.maxIntervals)
+	limit := r.maxIntervals
+	if r.isSnapshot() {
+		limit = max(limit, defaultMaxIntervals)
+	}
+	p := newPlan(r.choice, limit)
 	tracker := replay(found.events, spans, r.until, r.cut, p)
 	p.addRanges(found.ranges, spans, r.tracksFrom())
-	if !r.isSnapshot() {
-		p.addGaps(r.targets, w.Start())
-	}
-	r.write(p)
+	p.addGaps(r.targets, w.Start())
+	r.gather(p)
 	r.noteProgress(tracker, w.Start())
 	return nil
 }
@@ -146,7 +143,7 @@ func (r *reading) run() error {
 // tracksFrom returns the time after which a range that ends goes on a track.
 func (r *reading) tracksFrom() int64 {
 	if r.isSnapshot() {
-		return r.lastSnapshot
+		return r.snapshots.last()
 	}
 	return math.MaxInt64
 }
@@ -173,30 +170,25 @@ func (r *reading) link() []*span {
 // noteProgress remembers what later readings must not repeat, or may not see any more.
 func (r *reading) noteProgress(tracker *inside.Tracker, windowStart int64) {
 	maps.DeleteFunc(r.waiting, func(_ int64, w seenWait) bool { return w.at < windowStart })
-	maps.DeleteFunc(r.written, func(_ uint64, m writtenMarker) bool { return m.at < windowStart })
-	explainsAll := r.isSnapshot() && !r.isPartial
 	for _, s := range r.targets {
-		if r.isPartial && s.end != never {
-			continue
-		}
 		s.Done = r.until
 		if r.cut {
 			s.CutAt = r.until
 		}
-		if !explainsAll {
+		if !r.isSnapshot() {
 			r.progress.Put(s.ids(), progress{s.Done, s.CutAt})
 		}
 		if began, isWaiting := tracker.Waiting(s.Goroutine); isWaiting && s.end == never {
 			r.waiting[s.Goroutine] = seenWait{began, r.until}
 		}
 	}
-	if explainsAll {
-		r.lastSnapshot = r.until
+	if r.isSnapshot() {
+		r.snapshots.add(period{windowStart, r.until})
 	}
 }
 
 func (r *reading) outcome() outcome {
-	left := outcome{open: map[trace.TraceID]bool{}, dueAt: never, forSnapshot: r.forSnapshot}
+	left := outcome{open: map[trace.TraceID]bool{}, dueAt: never}
 	for _, s := range r.spans {
 		if _, isWanted := r.traces[s.Trace]; isWanted && s.end == never {
 			left.open[s.Trace] = true

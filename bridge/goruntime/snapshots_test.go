@@ -11,10 +11,11 @@ import (
 	"time"
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
-	"github.com/spanmark/spanmark/internal/format/gotrace/window"
+	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
 	"github.com/spanmark/spanmark/internal/testkit/inputtest"
 	"github.com/spanmark/spanmark/internal/testkit/recordingtest"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
@@ -30,11 +31,13 @@ func (p *program) endCrowd() <-chan context.Context {
 }
 
 func TestASnapshotHasTheWaitsThatTheBufferHasNoRoomFor(t *testing.T) {
-	p := startProgram(t, []bridge.Option{bridge.WithBufferSize(4 << 20)})
+	p := startProgram(t, []bridge.Option{bridge.WithBufferSize(1 << 20)})
 	requests := p.endCrowd()
 	dir := t.TempDir()
 	first := p.saveSnapshot(dir, "a.spanmark")
 	checkHasEachSleepOnce(t, first)
+	p.monitor.Stop() // Nothing can be found again.
+	p.checkSomeAreOutsideTheRing()
 	checkHasEachSleepOnce(t, p.saveSnapshot(dir, "b.spanmark"))
 
 	for ctx := range requests {
@@ -85,20 +88,79 @@ func TestASnapshotOfOpenSpansLeavesThemAllTheirWaitsAndTheBufferItsHistory(t *te
 	}
 }
 
-func TestManySnapshotsGiveTheBufferOneEighthAndExportNoWaitTwice(t *testing.T) {
-	const bufferSize = 1 << 20
+func TestASampledTraceIsExportedWithAllThatSnapshotsHaveFound(t *testing.T) {
 	sampler := bridge.WithSampler(sdktrace.AlwaysSample())
-	p := startProgram(t, []bridge.Option{bridge.WithBufferSize(bufferSize), sampler})
+	p := startProgram(t, []bridge.Option{bridge.WithBufferSize(1 << 20), sampler})
 	p.endCrowd()
+	p.checkSomeAreOutsideTheRing()
 	for range 5 {
 		checkHasEachSleepOnce(t, recordingtest.Snapshot(t, p.rec))
 	}
-	waits := spantest.Named(p.exported().all, "waiting for time.Sleep")
-	if len(waits) == 0 || len(waits)*len(waits[0].Attr(marker.KeyStack)) > bufferSize/8 {
-		t.Errorf("%d waits were exported", len(waits))
+	checkHasEachSleepOnce(t, p.exported().all)
+}
+
+func TestSnapshotsLeaveARecorderWithoutADestinationItsHistory(t *testing.T) {
+	p := &program{t: t, rec: recordingtest.NewRecorder(t, bridge.WithBufferSize(1<<18))}
+	defer Start(p.rec).Stop()
+	p.endCrowd() // Its waits are larger than the buffer.
+	for range 3 {
+		checkHasEachSleepOnce(t, recordingtest.Snapshot(t, p.rec))
+		time.Sleep(time.Second) // Pending waits would enter the ring meanwhile.
 	}
-	if distinct := len(sleepsIn(p.backend.Spans())); distinct != len(waits) {
-		t.Errorf("%d of %d waits are distinct", distinct, len(waits))
+}
+
+func TestASnapshotAfterShutdownHasAllItsWaits(t *testing.T) {
+	sampler := bridge.WithSampler(sdktrace.AlwaysSample())
+	p := startProgram(t, []bridge.Option{bridge.WithBufferSize(1 << 20), sampler})
+	p.endCrowd()
+	if err := p.rec.Shutdown(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	checkHasEachSleepOnce(t, recordingtest.Snapshot(t, p.rec))
+}
+
+func TestTheWaitsOfAHungTraceEnterTheRingOnlyIfItIsKept(t *testing.T) {
+	p := startProgram(t, []bridge.Option{bridge.WithBufferSize(1 << 20)})
+	explainer := snapshothook.Of(p.rec.TracerProvider()).Explainer()
+	var hung []trace.TraceID
+	var requests []context.Context
+	for ctx := range p.endCrowd() {
+		hung, requests = append(hung, trace.SpanContextFromContext(ctx).TraceID()), append(requests, ctx)
+	}
+	explainer.ExplainHangs(hung)
+	p.monitor.Stop()
+	p.exported() // This moves all pending waits to the ring.
+	p.checkSomeAreOutsideTheRing()
+	for _, ctx := range requests {
+		p.rec.Keep(ctx)
+	}
+	spans := p.exported().all
+	checkHasEachSleepOnce(t, spans)
+	for _, wait := range spantest.Named(spans, "waiting for time.Sleep") {
+		if got := wait.Attr(marker.KeyKeptReason); got != "call" {
+			t.Fatalf("a wait was kept for the reason %q", got)
+		}
+	}
+}
+
+func TestATraceThatSnapshotsCameTooLateForSaysThatItsWaitsAreNotKnown(t *testing.T) {
+	p := startProgram(t, nil)
+	p.monitor.Stop()
+	var ended context.Context
+	p.span(t.Context(), "ended", func(ctx context.Context) { ended = ctx; time.Sleep(pause) })
+	p.span(t.Context(), "open", func(open context.Context) {
+		time.Sleep(pause)
+		defer Start(p.rec).Stop() // Its window begins here.
+		recordingtest.Snapshot(t, p.rec)
+		p.rec.Keep(ended)
+		p.rec.Keep(open)
+		p.exported()
+	})
+	spans := p.exported()
+	for _, name := range []string{"ended", "open"} {
+		if gaps := recordingtest.Events([]spantest.Span{spans.one(name)}, "waits not known"); len(gaps) != 1 {
+			t.Errorf("the span %q has %d gaps", name, len(gaps))
+		}
 	}
 }
 
@@ -115,27 +177,11 @@ func TestAHandedOverChildGivesBackItsShortWaitsOnce(t *testing.T) {
 	for parentDone, want := range map[int64]int{0: 1, 25 * ms: 0} {
 		spans := linked(target(1, 0, 7, ms, 40*ms), target(2, 1, 7, 5*ms, 20*ms))
 		spans[0].Done = parentDone
-		p := newPlan(choice{}, nil, 100)
+		p := newPlan(choice{}, 100)
 		replay(events, spans, 50*ms, false, p)
 		isOther := func(at placement) bool { return at.marker.Name != marker.TypeShortWaits }
-		if sums := slices.DeleteFunc(p.repeatable.placements, isOther); len(sums) != want {
+		if sums := slices.DeleteFunc(p.placements, isOther); len(sums) != want {
 			t.Errorf("a parent that is explained up to %d gets %d sums, want %d", parentDone, len(sums), want)
 		}
-	}
-}
-
-func TestAssistsThatEndTogetherHaveTheirOwnIDs(t *testing.T) {
-	p := newPlan(choice{}, nil, 100)
-	p.addRanges([]window.Range{
-		{Kind: window.Assist, Goroutine: 7, Start: 100, End: 500},
-		{Kind: window.Assist, Goroutine: 8, Start: 200, End: 500},
-		{Kind: window.Assist, Goroutine: 9, Start: 200, End: 500},
-	}, nil, 0)
-	digests := map[uint64]bool{}
-	for _, at := range p.repeatable.placements {
-		digests[at.digest] = true
-	}
-	if len(digests) != 3 {
-		t.Errorf("3 assists have %d digests", len(digests))
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"runtime/trace"
+	"slices"
 	"sync"
 	"time"
 
@@ -31,13 +32,11 @@ type source struct {
 	// mu is held for a whole reading, but not while its markers are written.
 	mu        sync.Mutex
 	isStopped bool
-	// lastSnapshot is the Unix time up to which a snapshot has given the buffer the markers of all spans.
-	lastSnapshot int64
-	// written has, by their digests, the markers that later snapshots gave it of the spans that had ended.
-	written map[uint64]writtenMarker
-	// held has the markers that snapshots found in open spans, and that the buffer had no room for.
-	held []snapshothook.Marker
-	// progress has the spans that were explained since.
+	// writing has a channel for each reading whose markers may yet have to be written. It is closed once they are.
+	writing []chan struct{}
+	// snapshots has the times that those have explained all spans for.
+	snapshots coverage
+	// progress has the spans that other readings have explained.
 	progress recent.Map[record.IDs, progress]
 	// waiting has the waits that goroutines of open spans were last seen in.
 	waiting map[int64]seenWait
@@ -69,7 +68,7 @@ func newSource(host snapshothook.Host, flight *trace.FlightRecorder, maxInterval
 		reports: rate.Sometimes{Interval: time.Minute}, omissionReports: rate.Sometimes{Interval: time.Minute},
 		progress: recent.Map[record.IDs, progress]{Limit: rememberedSpans},
 		holders:  recent.Map[oteltrace.TraceID, []oteltrace.TraceID]{Limit: rememberedWaiters},
-		waiting:  map[int64]seenWait{}, written: map[uint64]writtenMarker{}, reach: leastReach,
+		waiting:  map[int64]seenWait{}, reach: leastReach,
 	}
 }
 
@@ -91,8 +90,6 @@ type outcome struct {
 	// open has the traces that have open spans, and dueAt is the Unix time at which the first of those is due.
 	open  map[oteltrace.TraceID]bool
 	dueAt int64
-	// forSnapshot has the markers that a snapshot has found, and the buffer does not get.
-	forSnapshot []snapshothook.Marker
 }
 
 // explain never panics, since it runs on goroutines that the program does not know of.
@@ -103,27 +100,41 @@ func (s *source) explain(chosen choice) outcome {
 		}
 	}()
 	r := &reading{source: s, choice: chosen, spans: map[record.IDs]*span{}}
-	left := r.runLocked()
-	// In a blocking buffer these can wait for the keeper, which may be waiting for the lock.
-	for _, m := range r.toWrite {
-		s.host.Write(m)
-	}
-	s.host.WriteLater(r.toWriteLater)
-	for _, h := range r.toKeep {
-		s.host.KeepHolder(h.holder, h.waiter)
+	written := make(chan struct{})
+	defer close(written)
+	left, earlier := r.runLocked(written)
+	r.write()
+	if chosen.isSnapshot() {
+		for _, written := range earlier {
+			<-written // The snapshot needs what those readings have found.
+		}
 	}
 	return left
 }
 
-func (r *reading) runLocked() (left outcome) {
+// runLocked takes the reading's channel for source.writing, and returns those of the earlier ones.
+func (r *reading) runLocked(written chan struct{}) (left outcome, earlier []chan struct{}) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.isStopped {
-		return left
+		return left, nil
 	}
+	r.writing = slices.DeleteFunc(r.writing, isClosed)
+	earlier = slices.Clone(r.writing)
+	r.writing = append(r.writing, written)
+
 	r.until = clock.Now().Unix()
 	r.report(r.run())
-	return r.outcome()
+	return r.outcome(), earlier
+}
+
+func isClosed(c chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
 }
 
 func (s *source) report(err error) {
@@ -140,7 +151,7 @@ func (s *source) report(err error) {
 func (s *source) stop() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.isStopped, s.copier, s.held = true, window.Copier{}, nil
+	s.isStopped, s.copier = true, window.Copier{}
 }
 
 // never is the end of a span that is open.

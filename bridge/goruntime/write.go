@@ -3,7 +3,6 @@ package goruntime
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel"
@@ -14,38 +13,43 @@ import (
 	"github.com/spanmark/spanmark/marker"
 )
 
-// write lists a plan's markers to be recorded, and the traces that held up a wanted one.
-func (r *reading) write(p *plan) {
-	if r.isSnapshot() {
-		r.writeForSnapshot(p)
-	} else {
-		r.writeForTraces(p)
-	}
-	omitted := p.final.omitted.plus(p.repeatable.omitted)
-	if omitted.count > 0 {
-		r.toWrite = append(r.toWrite, r.finish(omitted.placement(r.until)))
+// A harvest is what a reading has for the recorder.
+type harvest struct {
+	// markers are in order of importance, and placements has the one for each.
+	markers    []snapshothook.Marker
+	placements []placement
+	omitted    omission
+	toKeep     []heldUp
+}
+
+// gather finishes a plan's markers. What a snapshot has no room for under WithMaxIntervals, a trace
+// still gets if it is kept.
+func (r *reading) gather(p *plan) {
+	p.trim()
+	r.placements, r.omitted = p.placements, p.omitted
+	r.markers = make([]snapshothook.Marker, len(p.placements))
+	for i, at := range p.placements {
+		r.markers[i] = r.finish(at)
+		r.markers[i].OnlyIfKept = i >= r.maxIntervals
 	}
 }
 
-// writeForTraces has the markers that do not fit in the buffer at once follow later.
-func (r *reading) writeForTraces(p *plan) {
-	maxLater := max(r.maxIntervals-r.host.Pending(), 0)
-	now, later := p.final.fit(r.host.Room(), maxLater)
-	r.toWrite = r.finishAll(now)
-	r.toWriteLater = append(r.toWriteLater, r.finishAll(later)...)
-	// Meanwhile a mapped file has them compressed in groups, which are small if they share their stacks.
-	slices.SortStableFunc(r.toWriteLater, func(a, b snapshothook.Marker) int { return cmp.Compare(a.Stack, b.Stack) })
-	if p.final.omitted.count > 0 {
-		r.reportOmitted(p.final.omitted)
+// write records the harvest. It is called without the lock, since in a blocking buffer it can wait
+// for the keeper, which may be waiting for the lock.
+func (r *reading) write() {
+	taken := r.host.Write(r.markers)
+	r.omitted.add(r.placements[taken:])
+	if r.omitted.count > 0 {
+		r.reportOmitted(r.omitted)
 	}
-}
-
-func (r *reading) finishAll(placements []placement) []snapshothook.Marker {
-	markers := make([]snapshothook.Marker, len(placements))
-	for i, at := range placements {
-		markers[i] = r.finish(at)
+	notShown := r.omitted
+	notShown.add(r.placements[min(r.maxIntervals, taken):taken])
+	if notShown.count > 0 {
+		r.host.Write([]snapshothook.Marker{{Marker: notShown.marker(r.until), IsSampled: true}})
 	}
-	return markers
+	for _, h := range r.toKeep {
+		r.host.KeepHolder(h.holder, h.waiter)
+	}
 }
 
 // finish returns a placement as it is to be written, and notes the holder of its lock.
@@ -53,13 +57,13 @@ func (r *reading) finish(at placement) snapshothook.Marker {
 	m := *at.marker
 	m.Start, m.End = at.start, at.end
 	if at.span == nil {
-		return snapshothook.Marker{Marker: &m, Digest: at.digest, IsSampled: true}
+		return snapshothook.Marker{Marker: &m, IsSampled: true}
 	}
 	m.Trace, m.Parent = at.span.Trace, at.span.ID
 	m.Thread = marker.Thread{ID: cmp.Or(m.Thread.ID, at.span.Goroutine)}
 	r.noteHolder(&m)
 	reason := r.reasonFor(at.span)
-	return snapshothook.Marker{Marker: &m, Digest: at.digest, IsSampled: at.span.isSampled, Reason: reason}
+	return snapshothook.Marker{Marker: &m, IsSampled: at.span.isSampled, Reason: reason}
 }
 
 func (r *reading) reasonFor(s *span) keep.Reason {
@@ -79,24 +83,22 @@ var omissionSchema = &marker.Schema{Type: "go.omitted", Fields: []marker.Field{
 	{Key: keyOmittedLongest, Label: "Longest", Format: marker.FormatDuration},
 }}
 
-// placement returns the marker that tells of the omission.
-func (o omission) placement(now int64) placement {
-	at := placement{start: now, marker: &marker.Marker{
+// marker returns the one that tells of the omission.
+func (o *omission) marker(now int64) *marker.Marker {
+	return &marker.Marker{
 		Name: "pauses and assists left out", Category: "GC", Schema: omissionSchema,
-		Thread: marker.Thread{Name: runtimeTrackName},
+		Start: now, Thread: marker.Thread{Name: runtimeTrackName},
 		Fields: []attribute.KeyValue{
 			attribute.Int64(keyOmittedCount, o.count), attribute.Int64(keyOmittedLongest, o.longest),
 		},
-	}}
-	at.digest = digestOf(at)
-	return at
+	}
 }
 
-// reportOmitted is for a reading that nobody asked for, and whose marker of the omission nobody may look at.
+// reportOmitted is needed beside the marker of the omission, which is in none of the traces.
 func (r *reading) reportOmitted(o omission) {
 	r.omissionReports.Do(func() {
 		// The handler may take a snapshot.
-		go otel.Handle(fmt.Errorf("spanmark: slow or kept traces lack %d waits and pauses of up to %v, since too many "+
-			"came at once; WithMaxIntervals makes room", o.count, time.Duration(o.longest)))
+		go otel.Handle(fmt.Errorf("spanmark: traces lack %d waits and pauses of up to %v, since too many came "+
+			"at once; WithMaxIntervals and WithBufferSize make room", o.count, time.Duration(o.longest)))
 	})
 }

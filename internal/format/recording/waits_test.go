@@ -2,18 +2,24 @@ package recording_test
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
+	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/internal/format"
@@ -31,18 +37,17 @@ import (
 
 // The recording has the decision to keep a trace, and an interval with attributes and a link of its own.
 func TestAWaitReadsBackInEveryVersionThatHasIt(t *testing.T) {
-	rec := recordingtest.NewRecorder(t, bridge.WithOTLP(new(recordertest.Backend)),
-		bridge.WithResource(resource.NewSchemaless(attribute.String("service.name", "shop"))),
+	rec := recordingtest.NewRecorder(t, bridge.WithOTLP(new(recordertest.Backend)), shop,
 		bridge.WithSampler(sdktrace.NeverSample()), bridge.WithFlightMode(bridge.FlightMode{}))
 	ctx, request := rec.TracerProvider().Tracer("library").Start(t.Context(), "request")
 	rec.Keep(ctx)
-	snapshothook.Of(rec.TracerProvider()).Host.Write(snapshothook.Marker{Reason: keep.Call, Marker: &marker.Marker{
+	snapshothook.Of(rec.TracerProvider()).Host.Write([]snapshothook.Marker{{Reason: keep.Call, Marker: &marker.Marker{
 		Name: "waiting", Category: "Lock", Schema: inside.WaitSchema, Thread: marker.Thread{ID: 1},
 		Phase: marker.Interval, Start: 1000, End: 2000, Stack: "main.f",
 		Trace: request.SpanContext().TraceID(), Parent: request.SpanContext().SpanID(),
 		Fields: []attribute.KeyValue{attribute.String(marker.KeyWait, "lock")},
 		Links:  []marker.Link{{Trace: trace.TraceID{7}, ID: trace.SpanID{8}}},
-	}})
+	}}})
 	request.End()
 	var snapshot bytes.Buffer
 	must(t, rec.Snapshot(&snapshot))
@@ -66,61 +71,85 @@ func TestAWaitReadsBackInEveryVersionThatHasIt(t *testing.T) {
 	}
 }
 
-// The recording is two snapshots. The first has the marker as a chunk of its own, and the second in the ring.
-func TestAPendingMarkerReadsBackOnceInEveryVersionThatHasIt(t *testing.T) {
-	backend := new(recordertest.Backend)
-	rec := recordingtest.NewRecorder(t, bridge.WithOTLP(backend),
-		bridge.WithResource(resource.NewSchemaless(attribute.String("service.name", "shop"))),
-		bridge.WithSampler(sdktrace.NeverSample()), bridge.WithFlightMode(bridge.FlightMode{}))
+const manyWaits = 300
+
+// writeWaits gives an ended request more waits than the smallest ring takes at once.
+func writeWaits(t *testing.T, rec *bridge.Recorder) context.Context {
 	ctx, request := rec.TracerProvider().Tracer("library").Start(t.Context(), "request")
-	snapshothook.Of(rec.TracerProvider()).Host.WriteLater([]snapshothook.Marker{{Marker: &marker.Marker{
-		Name: "waiting", Category: "Lock", Schema: inside.WaitSchema, Thread: marker.Thread{ID: 1},
-		Phase: marker.Interval, Start: 1000, End: 2000,
-		Trace: request.SpanContext().TraceID(), Parent: request.SpanContext().SpanID(),
-	}}})
 	request.End()
+	ids := request.SpanContext()
+	var waits []snapshothook.Marker
+	for i := range int64(manyWaits) {
+		waits = append(waits, snapshothook.Marker{IsSampled: ids.IsSampled(), Marker: &marker.Marker{
+			Name: "waiting", Category: "Lock", Schema: inside.WaitSchema, Thread: marker.Thread{ID: 1},
+			Phase: marker.Interval, Start: 1000 * (i + 1), End: 1000*(i+1) + 500, Stack: stackAt(1000 * (i + 1)),
+			Trace: ids.TraceID(), Parent: ids.SpanID(),
+		}})
+	}
+	snapshothook.Of(rec.TracerProvider()).Host.Write(waits)
+	return ctx
+}
+
+// stackAt has one frame that no other wait has, and one that all have.
+func stackAt(start int64) string {
+	return fmt.Sprintf("main.f\n\tf.go:%d\nmain.main\n\tmain.go:7", start)
+}
+
+// idsOfWaits checks that spans are the request and the waits of writeWaits.
+func idsOfWaits(t *testing.T, spans []spantest.Span) map[pcommon.SpanID]bool {
+	t.Helper()
+	ids := map[pcommon.SpanID]bool{}
+	for _, wait := range spantest.Named(spans, "waiting") {
+		ids[wait.SpanID()] = true
+		if got := wait.Attr(marker.KeyStack); got != stackAt(int64(wait.StartTimestamp())) {
+			t.Fatalf("a wait has the stack %q", got)
+		}
+	}
+	if len(ids) != manyWaits || len(spans) != manyWaits+1 {
+		t.Errorf("got %d spans, of which %d are distinct waits", len(spans), len(ids))
+	}
+	return ids
+}
+
+var shop = bridge.WithResource(resource.NewSchemaless(attribute.String("service.name", "shop")))
+
+// The recording is two snapshots. The first has some markers as chunks of their own, and the second in the ring.
+func TestPendingMarkersReadBackOnceInEveryVersionThatHasThem(t *testing.T) {
+	backend := new(recordertest.Backend)
+	rec := recordingtest.NewRecorder(t, bridge.WithOTLP(backend), shop, bridge.WithBufferSize(2*ring.MinSize),
+		bridge.WithSampler(sdktrace.NeverSample()), bridge.WithFlightMode(bridge.FlightMode{}))
+	ctx := writeWaits(t, rec)
 	var snapshots bytes.Buffer
 	must(t, rec.Snapshot(&snapshots))
-	whilePending := spantest.Named(inputtest.Written(t, rec.Snapshot), "waiting")
+	whilePending := idsOfWaits(t, inputtest.Written(t, rec.Snapshot))
+	rec.Keep(ctx)
 	must(t, rec.ForceFlush(t.Context()))
 	must(t, rec.Snapshot(&snapshots))
 	keepAsFixture(t, "pending", snapshots.Bytes())
 
-	rec.Keep(ctx)
-	must(t, rec.ForceFlush(t.Context()))
 	for _, spans := range [][]spantest.Span{backend.Spans(), inputtest.Written(t, rec.Snapshot)} {
-		waits := spantest.Named(spans, "waiting")
-		if len(waits) != 1 || len(whilePending) != 1 || waits[0].SpanID() != whilePending[0].SpanID() {
-			t.Errorf("once its trace is kept, the wait is %v, and before it was %v", waits, whilePending)
+		if !maps.Equal(idsOfWaits(t, spans), whilePending) {
+			t.Error("once their trace is kept, the waits have other ids")
 		}
 	}
 	for version := 2; version <= ring.Version; version++ {
-		spans := inputtest.Spans(t, fmt.Sprintf("testdata/version%d-pending.spanmark.gz", version))
-		if waits := spantest.Named(spans, "waiting"); len(spans) != 2 || len(waits) != 1 {
-			t.Errorf("version %d has %d spans, of which %d are waits", version, len(spans), len(waits))
-		}
+		idsOfWaits(t, inputtest.Spans(t, fmt.Sprintf("testdata/version%d-pending.spanmark.gz", version)))
 	}
 }
-
-const packedWaits = 150
 
 // withPacks returns the mapped file of a program whose request has waits that are yet to enter the ring.
 func withPacks(t *testing.T) []byte {
 	dir := t.TempDir()
-	rec := recordingtest.NewRecorder(t, bridge.WithDir(dir), bridge.WithBufferSize(ring.MinSize),
-		bridge.WithResource(resource.NewSchemaless(attribute.String("service.name", "shop"))))
-	_, request := rec.TracerProvider().Tracer("library").Start(t.Context(), "request")
-	request.End()
-	var waits []snapshothook.Marker
-	for i := range int64(packedWaits) {
-		waits = append(waits, snapshothook.Marker{Digest: uint64(i) << 32, IsSampled: true, Marker: &marker.Marker{
-			Name: "waiting", Category: "Lock", Schema: inside.WaitSchema, Thread: marker.Thread{ID: 1},
-			Phase: marker.Interval, Start: 1000 * (i + 1), End: 1000*(i+1) + 500, Stack: "main.f",
-			Trace: request.SpanContext().TraceID(), Parent: request.SpanContext().SpanID(),
-		}})
+	down := new(recordertest.Backend)
+	down.SetBefore(func(context.Context) error { return status.Error(codes.Unavailable, "down") })
+	rec, err := bridge.New(bridge.WithDir(dir), bridge.WithBufferSize(ring.MinSize), shop, bridge.WithOTLP(down))
+	must(t, err)
+	writeWaits(t, rec)
+	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	if rec.Shutdown(ctx) == nil {
+		t.Fatal("Shutdown succeeded")
 	}
-	snapshothook.Of(rec.TracerProvider()).Host.WriteLater(waits)
-	must(t, rec.Shutdown(t.Context()))
 	files, _ := filepath.Glob(filepath.Join(dir, "*.spanmark"))
 	data, err := os.ReadFile(files[0])
 	must(t, err)
@@ -141,10 +170,7 @@ func TestPackedWaitsReadBackInEveryVersionThatHasThem(t *testing.T) {
 		recordings = append(recordings, inputtest.Spans(t, path))
 	}
 	for _, spans := range recordings {
-		waits := spantest.Named(spans, "waiting")
-		if len(waits) != packedWaits || len(spans) != packedWaits+1 || waits[0].Attr(marker.KeyStack) != "main.f" {
-			t.Errorf("got %d spans, of which %d are waits", len(spans), len(waits))
-		}
+		idsOfWaits(t, spans)
 	}
 }
 
@@ -161,6 +187,9 @@ func firstPackIn(t *testing.T, data []byte) []byte {
 
 func TestADamagedPackIsReportedAndTakesNoOther(t *testing.T) {
 	data := withPacks(t)
+	whole, err := recording.Load(bytes.NewReader(data), format.DefaultOptions().Limits, func(format.Warning) {})
+	must(t, err)
+	packedWaits := len(whole[0].Packed)
 	pack := firstPackIn(t, data)
 	lost := int(pack[1])
 	pack[6+lost+20] ^= 1

@@ -56,8 +56,9 @@ type Config struct {
 	Kept *keep.Traces
 	// Hooks may have an explainer for the kept traces.
 	Hooks *snapshothook.List
-	// Pending has the markers of hooks that are yet to enter the buffer.
+	// Pending has the markers of hooks that are yet to enter the buffer, and Aside those of traces not yet kept.
 	Pending *pending.Queue
+	Aside   *pending.Aside
 
 	// HasIntervals is set before the first interval begins.
 	HasIntervals *atomic.Bool
@@ -131,7 +132,7 @@ func Start(c Config) (*Export, error) {
 		}
 		e.destinations = append(e.destinations, d)
 	}
-	c.Pending.KeepsUp = e.checkProgress
+	c.Pending.KeepsUp, c.Aside.Kept = e.checkProgress, c.Kept
 	if c.Kept != nil {
 		e.keeper = newKeeper(e)
 		go e.keeper.run()

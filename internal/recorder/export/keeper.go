@@ -177,6 +177,7 @@ func (k *keeper) pass() {
 	k.explainer = k.export.config.Hooks.Explainer()
 	if len(fresh) > 0 {
 		k.revisit(fresh)
+		k.export.config.Aside.Release(fresh)
 	}
 	k.last = drainedTrace{}
 	k.reader.Drain(k.take)

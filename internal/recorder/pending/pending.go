@@ -1,9 +1,12 @@
 // Package pending holds the markers that a hook found in such numbers that, written at once, they
-// would take the place of spans that are yet to be exported. They move to the ring a part at a time:
-// each second, or as quickly as a flush sends them. Snapshots and a mapped file have them meanwhile.
+// would take the place of the ring's spans. Snapshots have them all.
+//
+// Those that a destination is owed are in a [Queue]. They move to the ring a part at a time: each second,
+// or as quickly as a flush sends them. A mapped file has them meanwhile. The others stay in an [Aside].
 package pending
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -15,16 +18,16 @@ type Queue struct {
 	// KeepsUp, if set, is asked each second whether the export can take another part. Set it before the first Add.
 	KeepsUp func() bool
 
-	buffer   *ring.Buffer
-	partSize int
+	buffer            *ring.Buffer
+	partSize, maxSize int
 
 	// mu guards the rest.
 	mu sync.Mutex
-	// groups are oldest first. A record stays until it is in the ring, and then counts as moved.
+	// groups are oldest first. A record stays until it is in the ring or dropped, and then counts as moved.
 	groups         []*group
 	waiting, moved uint64
-	// packedSize is the size of the packs that a mapped file has.
-	packedSize int
+	// size is that of the groups, and packedSize that of the packs that a mapped file has.
+	size, packedSize int
 	// moving is nil unless a part is moving, and is closed when that has moved.
 	moving chan struct{}
 	// hasTimer says that moveOnTime is yet to be called, or running.
@@ -35,13 +38,17 @@ type Queue struct {
 // pace leaves the export time to send a part, before later ones fill the ring.
 const pace = time.Second
 
-// NewQueue returns a queue whose parts have about so many bytes. Its packs take no more than that.
-func NewQueue(buffer *ring.Buffer, partSize int) *Queue {
-	return &Queue{buffer: buffer, partSize: partSize}
+// NewQueue returns a queue whose parts have about partSize bytes. Its packs take no more than that.
+// Past maxSize it drops the oldest records, as the ring does.
+func NewQueue(buffer *ring.Buffer, partSize, maxSize int) *Queue {
+	return &Queue{buffer: buffer, partSize: partSize, maxSize: maxSize}
 }
 
 // Add takes some records.
 func (q *Queue) Add(records []ring.Pending) {
+	if len(records) == 0 {
+		return
+	}
 	groups := groupsOf(records, q.partSize/groupsInAPart)
 	if q.buffer.IsMapped() {
 		pack(groups)
@@ -55,18 +62,41 @@ func (q *Queue) Add(records []ring.Pending) {
 		}
 		return
 	}
+	for _, g := range groups {
+		q.size += g.size
+	}
+	// The first group stays, since it may be moving.
+	for q.size > q.maxSize && len(q.groups) > 1 {
+		q.drop(1)
+	}
 	q.groups = append(q.groups, groups...)
+	q.waiting += uint64(len(records))
 	q.showPacks()
 	for _, g := range groups {
 		if g.pack != nil && g.slot == nil {
 			q.buffer.CountHidden(len(g.records))
 		}
 	}
-	q.waiting += uint64(len(records))
-	if q.waiting > 0 && !q.hasTimer {
+	if !q.hasTimer {
 		q.hasTimer = true
 		time.AfterFunc(pace, q.moveOnTime)
 	}
+}
+
+// drop removes a group, and counts the records that it still has as dropped. The caller holds q.mu.
+func (q *Queue) drop(index int) {
+	g := q.groups[index]
+	for _, r := range g.records {
+		q.buffer.Drop(r.Class)
+		q.waiting--
+		q.moved++
+	}
+	if g.slot != nil {
+		g.discard(q.buffer)
+		q.packedSize -= len(g.pack)
+	}
+	q.size -= g.size
+	q.groups = slices.Delete(q.groups, index, index+1)
 }
 
 // showPacks gives the mapped file the packs that it lacks and has room for. The caller holds q.mu.
@@ -86,9 +116,8 @@ func (q *Queue) Counts() (moved, waiting uint64) {
 	return q.moved, q.waiting
 }
 
-// Records returns those that are yet to move. A copy of the ring that is made after this has all the
-// others, and may have some of these.
-func (q *Queue) Records() (records []ring.Pending) {
+// records returns those that are yet to move.
+func (q *Queue) records() (records []ring.Pending) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, g := range q.groups {
@@ -148,12 +177,7 @@ func (q *Queue) moveFirstGroup() {
 		q.waiting--
 		q.moved++
 	}
-	if g.slot != nil {
-		g.discard(q.buffer)
-		q.packedSize -= len(g.pack)
-	}
-	q.groups[0] = nil
-	q.groups = q.groups[1:]
+	q.drop(0)
 }
 
 func (q *Queue) moveOnTime() {

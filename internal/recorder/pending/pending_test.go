@@ -1,9 +1,15 @@
 package pending_test
 
 import (
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/spanmark/spanmark/internal/recorder/clock"
+	"github.com/spanmark/spanmark/internal/recorder/keep"
 	"github.com/spanmark/spanmark/internal/recorder/pending"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
@@ -30,7 +36,7 @@ func TestRecordsThatTheFileHasNoRoomForAreCountedAndPackedOnceItHas(t *testing.T
 	const size, count = 1 << 20, 200
 	file := make([]byte, size)
 	buffer := ring.New(ring.Config{Size: size, Mapped: file})
-	queue := pending.NewQueue(buffer, size/8)
+	queue := pending.NewQueue(buffer, size/8, size)
 	queue.KeepsUp = func() bool { return false }
 	defer queue.Close()
 	records := make([]ring.Pending, count)
@@ -51,5 +57,85 @@ func TestRecordsThatTheFileHasNoRoomForAreCountedAndPackedOnceItHas(t *testing.T
 	}
 	if left := queue.Close(); left.Markers != waiting {
 		t.Errorf("%+v are left, want %d markers", left, waiting)
+	}
+}
+
+// derivedRecords returns unsampled records of 1,000 bytes under a trace.
+func derivedRecords(traceID trace.TraceID, count int) (records []pending.Record) {
+	head := record.MarkerHead{Kind: record.KindInstant}
+	head.SetParent(&record.IDs{Trace: traceID, Span: trace.SpanID{1}}, false)
+	entry := record.Entry{Payload: make([]byte, 1000), IsDerived: true}
+	head.Put(entry.Payload, nil)
+	payload := entry.AppendKept(nil)[:1000]
+	return slices.Repeat([]pending.Record{{Pending: ring.Pending{Class: ring.UnsampledNote, Payload: payload}}}, count)
+}
+
+func countByTrace(records []ring.Pending) map[trace.TraceID]int {
+	counts := map[trace.TraceID]int{}
+	for _, r := range records {
+		_, traceID, _ := record.Describe(r.Payload)
+		counts[traceID]++
+	}
+	return counts
+}
+
+// newAside returns one that holds 100 records, as does its queue, which moves none.
+func newAside(t *testing.T) (*ring.Buffer, *pending.Queue, *pending.Aside) {
+	buffer := ring.New(ring.Config{Size: ring.MinSize})
+	queue := pending.NewQueue(buffer, 8000, 100_000)
+	queue.KeepsUp = func() bool { return false }
+	t.Cleanup(func() { queue.Close() })
+	aside := pending.NewAside(queue)
+	aside.Kept = keep.NewTraces(keep.Policy{})
+	return buffer, queue, aside
+}
+
+func TestOnlyTheRecordsOfKeptTracesGoOnToTheQueue(t *testing.T) {
+	_, queue, aside := newAside(t)
+	before, after, never := trace.TraceID{1}, trace.TraceID{2}, trace.TraceID{3}
+	aside.Kept.Restore(before, keep.Slow)
+	aside.Add(slices.Concat(derivedRecords(before, 1), derivedRecords(after, 2), derivedRecords(never, 4)))
+	aside.Kept.Restore(after, keep.Slow)
+	for range 2 {
+		aside.Release(map[trace.TraceID]bool{after: true, never: true})
+	}
+	want := map[trace.TraceID]int{before: 1, after: 2, never: 4}
+	if got, owed := countByTrace(aside.Records()), queue.Close(); !maps.Equal(got, want) || owed.Markers != 3 {
+		t.Errorf("a snapshot gets %v, and %+v are owed", got, owed)
+	}
+}
+
+func TestRecordsStayAsideUntilTheRingWraps(t *testing.T) {
+	buffer, _, aside := newAside(t)
+	aside.Add(derivedRecords(trace.TraceID{1}, 3))
+	for range 1000 {
+		buffer.Write(ring.Marker, make([]byte, 400))
+	}
+	if left := aside.Records(); len(left) > 0 {
+		t.Errorf("%d are left", len(left))
+	}
+}
+
+func TestPastItsSizeTheOldestThatAreAsideGoAndTheHorizonSaysSo(t *testing.T) {
+	buffer, _, aside := newAside(t)
+	before := clock.Now().Unix()
+	aside.Add(derivedRecords(trace.TraceID{1}, 60))
+	aside.Add(derivedRecords(trace.TraceID{2}, 60))
+	got, horizon := countByTrace(aside.Records()), buffer.Status().Horizon
+	if !maps.Equal(got, map[trace.TraceID]int{{2}: 60}) || horizon < before {
+		t.Errorf("%v are left, and the horizon is %d", got, horizon)
+	}
+}
+
+func TestPastItsSizeAQueueCountsTheOldestAsDropped(t *testing.T) {
+	buffer, queue, aside := newAside(t)
+	for _, traceID := range []trace.TraceID{{1}, {2}} {
+		aside.Kept.Restore(traceID, keep.Slow)
+		aside.Add(derivedRecords(traceID, 60))
+	}
+	got, dropped := countByTrace(aside.Records()), buffer.Status().Dropped.Markers
+	moved, waiting := queue.Counts()
+	if !maps.Equal(got, map[trace.TraceID]int{{1}: 40, {2}: 60}) || dropped != 20 || moved != 20 || waiting != 100 {
+		t.Errorf("%v are left, %d dropped, %d moved and %d waiting", got, dropped, moved, waiting)
 	}
 }

@@ -72,6 +72,9 @@ func (d *Dictionary) Decode(m Marker, id uint64, out *marker.Marker) error {
 	if t.HasAttributes {
 		r.ownAttributes(out)
 	}
+	if t.HasShortStacks {
+		r.expandStacks(out.Fields)
+	}
 	if r.incomplete {
 		out.Fields = append(out.Fields, attribute.Bool(marker.KeyIncomplete, true))
 	}
@@ -137,13 +140,17 @@ func (r *reader) texts(present uint8, out *marker.Marker) {
 func (r *reader) stack(numbers []byte) string {
 	stack := make(marker.Stack, min(len(numbers)/4, MaxFrames))
 	for i := range stack {
-		frame, ok := r.d.symbols[le.Uint32(numbers[4*i:])]
-		if !ok {
-			frame.Function, r.incomplete = "unknown function", true
-		}
-		stack[i] = frame
+		stack[i] = r.frame(le.Uint32(numbers[4*i:]))
 	}
 	return stack.String()
+}
+
+func (r *reader) frame(symbol uint32) marker.Frame {
+	frame, ok := r.d.symbols[symbol]
+	if !ok {
+		frame.Function, r.incomplete = "unknown function", true
+	}
+	return frame
 }
 
 // MaxFrames is the depth to which a stack is recorded.

@@ -21,8 +21,10 @@ type Type struct {
 	// Storage has one letter for each field of the schema.
 	Storage string `json:"storage,omitempty"`
 	// HasAttributes says that each marker has attributes of its own after its fields:
-	// see [AppendOwnAttribute]. Such markers are instants.
+	// see [AppendOwnAttribute]. Such markers are instants, or intervals that were written whole.
 	HasAttributes bool `json:"attributes,omitempty"`
+	// HasShortStacks says that an attribute whose value is bytes is a stack from a [FrameTable].
+	HasShortStacks bool `json:"short_stacks,omitempty"`
 	// Redacted has the keys of the attributes whose values were hidden before they
 	// were stored.
 	Redacted []string `json:"redacted,omitempty"`

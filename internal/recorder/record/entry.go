@@ -17,8 +17,8 @@ type Place struct {
 // When flight mode keeps a trace, each of its records is written again, behind a head
 // of KindKept. The copy is owed to the backend, and has the original's id.
 //
-// A marker that is derived from the runtime's execution trace has such a head too. It may be found twice,
-// and enter the ring late or never, so its id comes from [PlaceOfDigest].
+// A marker that is derived from the runtime's execution trace has such a head too. It may enter the ring
+// late or never, so its id comes from [PlaceOfDerived].
 type Entry struct {
 	Payload []byte
 	Place
@@ -72,10 +72,19 @@ func (e *Entry) AppendKept(dst []byte) []byte {
 	return append(dst, e.Payload...)
 }
 
-// PlaceOfDigest returns a place that no record of a ring has, and that differs with the digest.
-func PlaceOfDigest(digest uint64) Place {
+// PlaceOfDerived returns the place of a run's nth derived marker. No record of a ring has it.
+func PlaceOfDerived(n uint64) Place {
 	const pastAllChunks = 1 << 47
-	return Place{Sequence: pastAllChunks | digest>>17, Offset: uint32(uint16(digest))}
+	return Place{Sequence: pastAllChunks + n}
+}
+
+// KeptDerived returns a copy of an unsampled derived marker's record that is owed for a reason.
+func KeptDerived(payload []byte, reason keep.Reason) []byte {
+	entry := EntryOf(payload, Place{})
+	entry.Reason = reason
+	kept := entry.AppendKept(nil)
+	kept[keptPayload+markerFlags] &^= flagUnsampled
+	return kept
 }
 
 // ID returns the id of a marker at this place that has none of its own.

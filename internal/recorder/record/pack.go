@@ -3,15 +3,11 @@ package record
 import (
 	"bytes"
 	"compress/zlib"
-	"encoding/binary"
 	"io"
 )
 
-// A Pack is a record of KindPack. It holds markers that wait for room in the ring, so that a crash
-// leaves them in the file.
-//
-// Most of their bytes are the same few stacks, which are too long for zlib to shrink well. So each line
-// of a payload is stored once, and after that by its number. Zlib then compresses those rows of numbers.
+// A Pack is a record of KindPack. It holds markers that wait for room in the ring, compressed, so that
+// a crash leaves them in the file.
 type Pack []byte
 
 const (
@@ -23,33 +19,19 @@ const (
 	MaxPacked = 100
 )
 
-// A code in a pack's content is endOfPayload, or 2n for a new line of n bytes that follows,
-// or 2n+1 for the nth new line again.
-const endOfPayload = 0
-
 // A Packer makes packs. The zero value is ready.
 type Packer struct{ compressor *zlib.Writer }
 
 // Pack takes the payloads of at most [MaxPacked] records.
 func (p *Packer) Pack(payloads [][]byte) Pack {
 	var content []byte
-	size, numbers := 0, map[string]int{}
 	for _, payload := range payloads {
-		for line := range bytes.Lines(payload) {
-			if number, isKnown := numbers[string(line)]; isKnown {
-				content = binary.AppendUvarint(content, uint64(2*number+1))
-				continue
-			}
-			numbers[string(line)] = len(numbers)
-			content = binary.AppendUvarint(content, uint64(2*len(line)))
-			content = append(content, line...)
-		}
-		content = append(content, endOfPayload)
-		size += len(payload)
+		content = le.AppendUint32(content, uint32(len(payload)))
+		content = append(content, payload...)
 	}
 	head := make([]byte, PackAcks+len(payloads))
 	head[0], head[packCount] = byte(KindPack), byte(len(payloads))
-	le.PutUint32(head[packSize:], uint32(size))
+	le.PutUint32(head[packSize:], uint32(len(content)))
 
 	if p.compressor == nil {
 		p.compressor = zlib.NewWriter(nil)
@@ -80,54 +62,17 @@ func (p Pack) Unpack() (payloads [][]byte, err error) {
 	if err != nil {
 		return nil, err
 	}
-	// No line's code is more than three times as long as the line.
-	content, err := io.ReadAll(io.LimitReader(decompressor, 4*p.Size()+MaxPacked+1))
+	// Asking for a byte more reaches the stream's checksum.
+	content, err := io.ReadAll(io.LimitReader(decompressor, p.Size()+1))
 	if err != nil {
 		return nil, err
 	}
-	u := unpacker{rest: content, room: p.Size()}
+	r := reader{rest: content}
 	for range count {
-		payload, isWhole := u.payload()
-		if !isWhole {
-			return nil, errShort
-		}
-		payloads = append(payloads, payload)
+		payloads = append(payloads, r.text())
+	}
+	if r.short || int64(len(content)) != p.Size() {
+		return nil, errShort
 	}
 	return payloads, nil
-}
-
-// An unpacker reads a pack's content, and trusts no byte of it.
-type unpacker struct {
-	rest []byte
-	// lines are the new lines so far.
-	lines [][]byte
-	// room is how many more bytes the payloads may have.
-	room int64
-}
-
-func (u *unpacker) payload() (payload []byte, isWhole bool) {
-	for {
-		code, size := binary.Uvarint(u.rest)
-		if size <= 0 {
-			return nil, false
-		}
-		u.rest = u.rest[size:]
-		var line []byte
-		switch n, isNew := code/2, code%2 == 0; {
-		case code == endOfPayload:
-			return payload, true
-		case isNew && n <= uint64(len(u.rest)):
-			line, u.rest = u.rest[:n], u.rest[n:]
-			u.lines = append(u.lines, line)
-		case !isNew && n < uint64(len(u.lines)):
-			line = u.lines[n]
-		default:
-			return nil, false
-		}
-		u.room -= int64(len(line))
-		if u.room < 0 {
-			return nil, false
-		}
-		payload = append(payload, line...)
-	}
 }

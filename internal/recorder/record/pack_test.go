@@ -31,10 +31,9 @@ func TestAPackGivesBackItsPayloads(t *testing.T) {
 
 func TestAMalformedPackIsRefused(t *testing.T) {
 	for name, content := range map[string]string{
-		"it has no end":             "\x04ab",
-		"a line is cut":             "\x20ab\x00",
-		"it repeats no known line":  "\x04ab\x03\x00",
-		"it is larger than it says": "\x04ab\x01\x01\x01\x01\x00",
+		"it lacks its payload":      "",
+		"its payload is cut":        "\x05\x00\x00\x00abcd",
+		"it is larger than it says": "\x04\x00\x00\x00abcde",
 	} {
 		pack := bytes.NewBuffer(append(binary.LittleEndian.AppendUint32([]byte{byte(record.KindPack), 1}, 8), 0))
 		compressor := zlib.NewWriter(pack)

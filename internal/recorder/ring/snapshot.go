@@ -1,6 +1,7 @@
 package ring
 
 import (
+	"bufio"
 	"io"
 	"slices"
 )
@@ -65,16 +66,13 @@ func (b *Buffer) Snapshot(w io.Writer, sel Selection) error {
 	}
 	b.putSnapshotStatus(out[:statusBlockSize], size)
 
-	if _, err := w.Write(out); err != nil {
-		return err
-	}
+	buffered := bufio.NewWriterSize(w, maxChunkSize) // It keeps the first error for Flush.
+	_, _ = buffered.Write(out)
 	for _, list := range chunks {
 		out = appendBlock(out[:0], KindChunk, b.run, list.start.Sequence, list.data)
-		if _, err := w.Write(out); err != nil {
-			return err
-		}
+		_, _ = buffered.Write(out)
 	}
-	return nil
+	return buffered.Flush()
 }
 
 // putSnapshotStatus makes mem the status block of a snapshot of size bytes.

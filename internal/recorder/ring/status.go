@@ -235,3 +235,8 @@ func statusOf(words *[statusWords]uint64) Status {
 	}
 	return s
 }
+
+// RaiseHorizon notes that records up to a Unix time were lost outside the ring.
+func (b *Buffer) RaiseHorizon(unixNano int64) {
+	b.changeStatus(func(s *Status) { s.Horizon = max(s.Horizon, unixNano) })
+}

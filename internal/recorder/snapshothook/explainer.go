@@ -19,9 +19,8 @@ type Explainer interface {
 	Explain()
 	// ExplainHangs does so for the open spans of some traces too, whatever the budget.
 	ExplainHangs([]trace.TraceID)
-	// ExplainAll does so for all spans, before a snapshot. It returns the markers for which the
-	// buffer has no room, and which only the snapshot gets.
-	ExplainAll() []Marker
+	// ExplainAll does so for all spans, before a snapshot.
+	ExplainAll()
 }
 
 // SetExplainer gives the recorder its explainer, until remove is called.
@@ -42,10 +41,10 @@ func (l *List) Explainer() Explainer {
 // An unsampled marker waits for its trace to be kept, unless there is a reason already.
 type Marker struct {
 	*marker.Marker
-	// Digest gives the marker its id. No other marker has the same.
-	Digest    uint64
 	IsSampled bool
 	Reason    keep.Reason
+	// OnlyIfKept keeps an unsampled marker out of the buffer and of snapshots until its trace is kept.
+	OnlyIfKept bool
 }
 
 // A Host is what a recorder offers its hooks.
@@ -53,13 +52,9 @@ type Host interface {
 	// VisitSpans visits the open spans, and then those that ended since a Unix time, among others.
 	// A span may come more than once, and is valid until visit returns.
 	VisitSpans(since int64, visit func(record.Span))
-	// Write records a marker.
-	Write(m Marker)
-	// Room returns how many bytes of markers can be written at once, without much loss of spans.
-	Room() int
-	// WriteLater records markers for which there was no room. Pending counts those that still wait.
-	WriteLater([]Marker)
-	Pending() int
+	// Write records markers, of which the first matter most. It returns how many it took, which is
+	// all unless they are several times the size of the buffer.
+	Write([]Marker) (taken int)
 	// KeepHolder keeps a trace that held a lock for which another waited, unless that other was itself kept so.
 	KeepHolder(holder, waiter trace.TraceID)
 	// CatchUp returns once the kept spans that have ended were offered to the explainer, or after a second.

@@ -41,16 +41,14 @@ func (l *List) Add(h Hook) (remove func()) {
 	}
 }
 
-// Run calls the hooks and the explainer for a snapshot, and returns the markers that only the snapshot
-// gets. No snapshot goes ahead of the markers that another has yet to write.
-func (l *List) Run() []Marker {
+// Run calls the hooks and the explainer for a snapshot.
+func (l *List) Run() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, h := range l.hooks {
 		(*h)()
 	}
 	if explainer := l.Explainer(); explainer != nil {
-		return explainer.ExplainAll()
+		explainer.ExplainAll()
 	}
-	return nil
 }

@@ -1,0 +1,186 @@
+package bridge
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/spanmark/spanmark/internal/otlp/wire"
+	"github.com/spanmark/spanmark/internal/recorder/keep"
+	"github.com/spanmark/spanmark/internal/recorder/payload"
+	"github.com/spanmark/spanmark/internal/recorder/pending"
+	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/internal/recorder/ring"
+	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
+	"github.com/spanmark/spanmark/marker"
+)
+
+// derivedMarkers records what a hook derives from the runtime's execution trace. That can be far more
+// at once than the ring holds, so the ring gets the first, and package pending the others.
+type derivedMarkers struct {
+	recorder *Recorder
+	frames   *record.FrameTable
+	queue    *pending.Queue
+	aside    *pending.Aside
+	// ringRoom is the most bytes that the ring gets at once, and maxSize the most of one write.
+	ringRoom, maxSize int
+	// count gives each marker its id.
+	count atomic.Uint64
+}
+
+// leastDerivedSize holds about 100,000 waits.
+const leastDerivedSize = 32 << 20
+
+func (d *derivedMarkers) init(r *Recorder) {
+	size := r.config.bufferSize
+	d.recorder, d.ringRoom, d.maxSize = r, size/8, max(size, leastDerivedSize)
+	d.frames = record.NewFrameTable(size/32, r.define) // That is half of the dictionary.
+	d.queue = pending.NewQueue(r.buffer, d.ringRoom, d.maxSize)
+	d.aside = pending.NewAside(d.queue)
+}
+
+// write is [snapshothook.Host.Write].
+func (d *derivedMarkers) write(markers []snapshothook.Marker) (taken int) {
+	r := d.recorder
+	stacks := d.shortenStacks(markers)
+	var now, later []ring.Pending
+	var aside []pending.Record
+	for size := 0; taken < len(markers) && size < d.maxSize; taken++ {
+		m := markers[taken]
+		if !d.isRecorded(m) {
+			continue
+		}
+		encoded := d.recordOf(m, stacks)
+		size += len(encoded.Payload)
+		switch {
+		case size <= d.ringRoom && !m.OnlyIfKept:
+			now = append(now, encoded)
+		case isOwed(m) && d.hasDestination():
+			later = append(later, encoded)
+		default:
+			aside = append(aside, pending.Record{Pending: encoded, OnlyIfKept: m.OnlyIfKept})
+		}
+	}
+	for _, encoded := range now {
+		r.buffer.Write(encoded.Class, encoded.Payload)
+	}
+	d.queue.Add(later)
+	d.aside.Add(aside)
+	return taken
+}
+
+// hasDestination reports false once the export is over. Snapshots can still be taken then.
+func (d *derivedMarkers) hasDestination() bool {
+	select {
+	case <-d.recorder.stop:
+		return false
+	default:
+		return d.recorder.export != nil
+	}
+}
+
+func isOwed(m snapshothook.Marker) bool { return m.IsSampled || m.Reason != keep.NotKept }
+
+func (d *derivedMarkers) isRecorded(m snapshothook.Marker) bool {
+	if !markersCompiled || !marker.NewCategory(m.Category).Enabled() {
+		return false
+	}
+	if isOwed(m) {
+		return !m.OnlyIfKept
+	}
+	return d.recorder.config.flight != nil
+}
+
+// attributesOf returns a marker's fields and stack, without the values that the recorder hides.
+func (d *derivedMarkers) attributesOf(m *marker.Marker) []attribute.KeyValue {
+	attrs := m.Fields
+	if m.Stack != "" {
+		attrs = append(slices.Clip(attrs), attribute.String(marker.KeyStack, m.Stack))
+	}
+	return d.recorder.config.filter.Attributes(attrs)
+}
+
+func isStack(kv attribute.KeyValue) bool {
+	return kv.Key == marker.KeyStack || kv.Key == marker.KeyEndedByStack || kv.Key == marker.KeyBehindStack
+}
+
+// shortenStacks returns the value to store for each stack of some markers, by its text.
+func (d *derivedMarkers) shortenStacks(markers []snapshothook.Marker) map[string]attribute.Value {
+	uses := map[string]int{}
+	for _, m := range markers {
+		if !d.isRecorded(m) {
+			continue
+		}
+		for _, kv := range d.attributesOf(m.Marker) {
+			if isStack(kv) {
+				uses[kv.Value.AsString()]++
+			}
+		}
+	}
+	return d.frames.Shorten(uses)
+}
+
+func (d *derivedMarkers) recordOf(m snapshothook.Marker, stacks map[string]attribute.Value) ring.Pending {
+	encoded := d.headOf(m)
+	for _, kv := range d.attributesOf(m.Marker) {
+		if isStack(kv) {
+			kv.Value = stacks[kv.Value.AsString()]
+		}
+		encoded = record.AppendOwnAttribute(encoded, &kv, wire.NoLimits)
+	}
+	for _, link := range m.Links {
+		attrs := d.recorder.config.filter.Attributes(link.Attributes)
+		encoded = wire.AppendLinkByID(encoded, link.Trace, link.ID, attrs)
+	}
+	place := record.PlaceOfDerived(d.count.Add(1))
+	entry := record.Entry{Payload: encoded, Place: place, IsDerived: true, Reason: m.Reason}
+	class := markerClass(!encoded.Sampled())
+	return ring.Pending{Sequence: place.Sequence, Class: class, Payload: entry.AppendKept(nil)}
+}
+
+// headOf returns a marker's record up to its attributes.
+func (d *derivedMarkers) headOf(m snapshothook.Marker) record.Marker {
+	typeNumber := derivedTypeOf(m.Schema)
+	head := record.MarkerHead{Kind: record.KindInstant, Type: typeNumber, Time: m.Start, Thread: m.Thread.ID}
+	if m.Phase == marker.Interval {
+		head.Kind, head.End = record.KindInterval, m.End
+	}
+	if m.Parent.IsValid() {
+		head.SetParent(&record.IDs{Trace: m.Trace, Span: m.Parent}, isOwed(m))
+	}
+	var texts record.Texts
+	texts.Set(record.TextName, m.Name)
+	texts.SetCategory(m.Category, m.Subcategory)
+	texts.Set(record.TextKey, m.Key)
+	if m.Async {
+		texts.SetAsync()
+	}
+	if m.Thread.ID == 0 {
+		head.Thread = OnTrack(m.Thread.Name).a
+		texts.Set(record.TextTrack, m.Thread.Name)
+	}
+	if filter := d.recorder.config.filter; filter != nil {
+		redactTexts(&texts, filter)
+	}
+	encoded := make(record.Marker, head.Size(&texts))
+	head.Put(encoded, &texts)
+	return encoded
+}
+
+// derivedTypes has the number of a type for each schema. Its markers store their fields as attributes.
+var derivedTypes sync.Map
+
+func derivedTypeOf(schema *marker.Schema) uint16 {
+	if number, isKnown := derivedTypes.Load(schema); isKnown {
+		return number.(uint16)
+	}
+	var t markerType
+	definition := record.Type{Name: schema.Type, Schema: schema, HasAttributes: true, HasShortStacks: true}
+	if t.register(definition, marker.Other, new(payload.Plan)) != nil {
+		return untyped.number // The program has used up the types.
+	}
+	derivedTypes.Store(schema, t.number)
+	return t.number
+}
