@@ -104,9 +104,9 @@ func (r *reading) begin() (*window.Window, error) {
 		if len(r.targets) == 0 {
 			return nil, nil
 		}
-		return r.copier.Read(r.flight)
+		return r.copier.Read(r.flight, r.from)
 	}
-	w, err := r.copier.Read(r.flight)
+	w, err := r.copier.Read(r.flight, 0)
 	if err == nil {
 		r.since = max(w.Start(), r.snapshots.last()) // The buffer may go back much further.
 		r.chooseTargets()

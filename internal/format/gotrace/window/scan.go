@@ -35,10 +35,10 @@ func (w *Window) Scan(q Query) (*Result, error) {
 		s.mayBeWanted[uint8(goroutine)] = true
 	}
 	for i, g := range w.generations {
-		if g.timeOf(g.lastTick) < q.From || g.start() > q.Until {
+		if g.end() < q.From || g.start() > q.Until {
 			continue
 		}
-		s.generation, s.wantsStates = g, i == 0 && g.start() >= q.From
+		s.generation, s.wantsStates = g, i == 0 && w.start >= q.From
 		s.fromTick, s.untilTick = g.tickOf(q.From), g.tickOf(q.Until)
 		for id, batches := range g.threads {
 			s.thread = id

@@ -23,8 +23,20 @@ func (g *generation) text(id uint64) string {
 // numbersInAFrame are the program counter, the function, the file and the line.
 const numbersInAFrame = 4
 
+// A stackEntry has a stack's encoded frames and, once isResolved, the stack.
+type stackEntry struct {
+	frames     []byte
+	stack      *inside.Stack
+	isResolved bool
+}
+
+// indexStacks relies on the runtime's numbering them from one, so that no id exceeds the table's size.
 func (g *generation) indexStacks() {
-	g.stackFrames, g.resolved = map[uint64][]byte{}, map[uint64]*inside.Stack{}
+	size := 0
+	for _, data := range g.stacks {
+		size += len(data)
+	}
+	g.stackEntries = []stackEntry{{isResolved: true}}
 	for _, data := range g.stacks {
 		for c := (cursor{rest: data}); len(c.rest) > 0 && c.number() == evStack; {
 			id, frames := c.number(), c.number()
@@ -32,30 +44,39 @@ func (g *generation) indexStacks() {
 			for n := uint64(0); n < frames*numbersInAFrame && !c.isDamaged; n++ {
 				c.number()
 			}
-			g.stackFrames[id] = start[:len(start)-len(c.rest)]
+			if id > uint64(size) {
+				continue
+			}
+			for id >= uint64(len(g.stackEntries)) {
+				g.stackEntries = append(g.stackEntries, stackEntry{})
+			}
+			g.stackEntries[id].frames = start[:len(start)-len(c.rest)]
 		}
 	}
 }
 
 // stack returns nil for the id zero, which stands for none.
 func (g *generation) stack(id uint64) *inside.Stack {
-	if id == 0 {
-		return nil
-	}
-	if g.stackFrames == nil {
+	if g.stackEntries == nil {
 		g.indexStacks()
 	}
-	stack, isResolved := g.resolved[id]
-	if isResolved {
-		return stack
+	if id >= uint64(len(g.stackEntries)) {
+		return nil
 	}
+	entry := &g.stackEntries[id]
+	if !entry.isResolved {
+		entry.stack, entry.isResolved = g.resolve(entry.frames), true
+	}
+	return entry.stack
+}
+
+func (g *generation) resolve(encoded []byte) *inside.Stack {
 	var frames marker.Stack
-	for c := (cursor{rest: g.stackFrames[id]}); len(c.rest) > 0; {
+	for c := (cursor{rest: encoded}); len(c.rest) > 0; {
 		c.number()
 		function := g.text(c.number())
 		file := g.text(c.number())
 		frames = append(frames, marker.Frame{Function: function, File: file, Line: int(c.number())})
 	}
-	g.resolved[id] = inside.NewStack(frames)
-	return g.resolved[id]
+	return inside.NewStack(frames)
 }

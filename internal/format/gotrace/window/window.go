@@ -16,8 +16,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-
-	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 )
 
 const header = "go 1.26 trace\x00\x00\x00"
@@ -25,7 +23,11 @@ const header = "go 1.26 trace\x00\x00\x00"
 var errDamaged = errors.New("it is not as this release of spanmark expects")
 
 // A Window is some generations of a trace, in order.
-type Window struct{ generations []*generation }
+type Window struct {
+	generations []*generation
+	// start is before the first of those if a [Copier] has skipped some.
+	start int64
+}
 
 type generation struct {
 	number uint64
@@ -41,9 +43,9 @@ type generation struct {
 	nanosATick float64
 
 	// These are filled when they are first needed.
-	texts       map[uint64]string
-	stackFrames map[uint64][]byte
-	resolved    map[uint64]*inside.Stack
+	texts map[uint64]string
+	// stackEntries is indexed by id.
+	stackEntries []stackEntry
 }
 
 type batch struct {
@@ -102,6 +104,7 @@ func Parse(first []byte, more ...[]byte) (*Window, error) {
 	if len(w.generations) == 0 || slices.ContainsFunc(w.generations, lacksClock) {
 		return nil, errDamaged
 	}
+	w.start = w.generations[0].start()
 	return w, nil
 }
 
@@ -182,6 +185,8 @@ func (g *generation) tickOf(unixNano int64) uint64 {
 }
 
 // Start returns the Unix time at which the window begins.
-func (w *Window) Start() int64 { return w.generations[0].start() }
+func (w *Window) Start() int64 { return w.start }
 
 func (g *generation) start() int64 { return g.timeOf(g.firstTick) }
+
+func (g *generation) end() int64 { return g.timeOf(g.lastTick) }

@@ -25,6 +25,7 @@ import (
 
 // record returns a trace of three generations, with most kinds of event.
 func record(t *testing.T) []byte {
+	runtime.GC() // A cycle that is under way would have no start in the trace.
 	flight := trace.NewFlightRecorder(trace.FlightRecorderConfig{MinAge: time.Hour, MaxBytes: 1 << 30})
 	if err := flight.Start(); err != nil {
 		t.Fatal(err)
@@ -181,6 +182,46 @@ func TestNoEventIsLostWhereGenerationsOverlap(t *testing.T) {
 		if !slices.Contains(between(e.Time-1000, e.Time+1000), e) {
 			t.Fatalf("a scan of its own time lacks %+v", e)
 		}
+	}
+}
+
+func TestACopyFromSomeTimeOnHasWhatTheWholeHasThere(t *testing.T) {
+	flight := trace.NewFlightRecorder(trace.FlightRecorderConfig{MinAge: time.Hour, MaxBytes: 1 << 30})
+	if err := flight.Start(); err != nil {
+		t.Fatal(err)
+	}
+	defer flight.Stop()
+	var copier window.Copier
+	read := func(copyFrom, from, until int64) (start int64, events []inside.Event) {
+		w, err := copier.Read(flight, copyFrom)
+		if err != nil {
+			t.Fatal(err)
+		}
+		own := map[int64]bool{proc.Goroutine(): true}
+		result, err := w.Scan(window.Query{From: from, Until: until, Goroutines: own})
+		if err != nil {
+			t.Fatal(err)
+		}
+		window.Sort(result.Events)
+		return w.Start(), result.Events
+	}
+	var times []int64
+	for range 4 {
+		times = append(times, time.Now().UnixNano())
+		time.Sleep(time.Millisecond)
+		read(0, 0, 0) // Each call ends a generation.
+	}
+	sameStep := func(a, b inside.Event) bool { return a.Time == b.Time && a.Kind == b.Kind }
+	until := time.Now().UnixNano()
+	for _, from := range times {
+		wholeStart, whole := read(0, from, until)
+		start, part := read(from, from, until)
+		if start != wholeStart || len(whole) == 0 || !slices.EqualFunc(whole, part, sameStep) {
+			t.Errorf("the whole has %d events from %d, the copy %d from %d", len(whole), wholeStart, len(part), start)
+		}
+	}
+	if _, early := read(until, times[0], times[1]); len(early) > 0 {
+		t.Errorf("a copy has %d events from long before its time", len(early))
 	}
 }
 
