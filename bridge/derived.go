@@ -38,14 +38,14 @@ func (d *derivedMarkers) init(r *Recorder) {
 	d.recorder, d.ringRoom, d.maxSize = r, size/8, max(size, leastDerivedSize)
 	d.frames = record.NewFrameTable(size/32, r.define) // That is half of the dictionary.
 	d.queue = pending.NewQueue(r.buffer, d.ringRoom, d.maxSize)
-	d.aside = pending.NewAside(d.queue)
+	d.aside = pending.NewAside(r.buffer, d.maxSize)
 }
 
 // write is [snapshothook.Host.Write].
 func (d *derivedMarkers) write(markers []snapshothook.Marker) (taken int) {
 	r := d.recorder
 	stacks := d.shortenStacks(markers)
-	var now, later []ring.Pending
+	var now []ring.Pending
 	var aside []pending.Record
 	for size := 0; taken < len(markers) && size < d.maxSize; taken++ {
 		m := markers[taken]
@@ -54,43 +54,24 @@ func (d *derivedMarkers) write(markers []snapshothook.Marker) (taken int) {
 		}
 		encoded := d.recordOf(m, stacks)
 		size += len(encoded.Payload)
-		switch {
-		case size <= d.ringRoom && !m.OnlyIfKept:
+		if size <= d.ringRoom && !m.OnlyIfKept {
 			now = append(now, encoded)
-		case isOwed(m) && d.hasDestination():
-			later = append(later, encoded)
-		default:
+		} else {
 			aside = append(aside, pending.Record{Pending: encoded, OnlyIfKept: m.OnlyIfKept})
 		}
 	}
 	for _, encoded := range now {
 		r.buffer.Write(encoded.Class, encoded.Payload)
 	}
-	d.queue.Add(later)
 	d.aside.Add(aside)
 	return taken
-}
-
-// hasDestination reports false once the export is over. Snapshots can still be taken then.
-func (d *derivedMarkers) hasDestination() bool {
-	select {
-	case <-d.recorder.stop:
-		return false
-	default:
-		return d.recorder.export != nil
-	}
 }
 
 func isOwed(m snapshothook.Marker) bool { return m.IsSampled || m.Reason != keep.NotKept }
 
 func (d *derivedMarkers) isRecorded(m snapshothook.Marker) bool {
-	if !markersCompiled || !marker.NewCategory(m.Category).Enabled() {
-		return false
-	}
-	if isOwed(m) {
-		return !m.OnlyIfKept
-	}
-	return d.recorder.config.flight != nil
+	mayBeKept := d.recorder.config.flight != nil
+	return markersCompiled && marker.NewCategory(m.Category).Enabled() && (isOwed(m) || mayBeKept)
 }
 
 // attributesOf returns a marker's fields and stack, without the values that the recorder hides.

@@ -35,6 +35,10 @@ func (h host) VisitSpans(since int64, visit func(record.Span)) {
 
 func (h host) Write(markers []snapshothook.Marker) (taken int) { return h.r.derived.write(markers) }
 
+func (h host) IsKept(traceID trace.TraceID) bool {
+	return h.r.keeping != nil && h.r.keeping.traces.IsKept(traceID)
+}
+
 func (h host) KeepHolder(holder, waiter trace.TraceID) {
 	if h.r.keeping != nil && !h.r.keeping.traces.IsHolder(waiter) {
 		h.r.keep(holder, keep.Holder, false)

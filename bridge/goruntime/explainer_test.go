@@ -55,16 +55,14 @@ func TestTooManySampledTracesTakeNoRoomFromKeptOnesAndAreReported(t *testing.T) 
 }
 
 func TestTheWaitsOfKeptTracesComeBeforeLongerOnesOfSampledTraces(t *testing.T) {
-	kept, sampled := &span{end: never}, &span{end: never}
-	kept.Trace, sampled.Trace = trace.TraceID{1}, trace.TraceID{2}
-	traces := map[trace.TraceID]keep.Reason{kept.Trace: keep.Slow, sampled.Trace: keep.NotKept}
-	p := newPlan(choice{traces: traces}, 2)
+	kept, sampled := &span{end: never, isKept: true}, &span{end: never}
+	p := &plan{limit: 2}
 	p.addMarker(&marker.Marker{Phase: marker.Interval, End: 1}, kept)
 	for end := int64(100); end < 110; end++ {
 		p.addMarker(&marker.Marker{Phase: marker.Interval, End: end}, sampled)
 	}
 	p.trim()
-	if p.placements[0].span != kept || p.placements[1].weight != 109 || p.omitted != (omission{9, 108}) {
+	if p.placements[0].span != kept || p.placements[1].weight != 109 || p.omitted.all != (omission{9, 108}) {
 		t.Errorf("the plan is %+v", p)
 	}
 }

@@ -50,7 +50,7 @@ const defaultMaxIntervals = 100_000
 
 // WithMaxIntervals bounds the markers that one reading of the trace yields, for a snapshot or for the
 // traces that were slow or kept. The shortest are left out, and a marker counts them. The default is
-// 100,000. Whatever their number, they take at most an eighth of the buffer at once.
+// 100,000. What a lower limit leaves out of a snapshot stays in memory for a trace that is kept later.
 func WithMaxIntervals(n int) Option { return func(c *config) { c.maxIntervals = max(n, 0) } }
 
 // WithFlightRecorder reads the program's own flight recorder, which the program

@@ -33,7 +33,7 @@ import (
 )
 
 // The records of these waits take several times the eighth of the buffer that one reading has.
-const crowdRequests, crowdWaits = 50, 30
+const crowdRequests, crowdWaits = 50, 50
 
 // startCrowd returns a program whose kept requests have just ended. Its backend calls before for each request.
 func startCrowd(t *testing.T, before func(context.Context) error, options ...bridge.Option) *program {
@@ -166,16 +166,21 @@ func TestWaitsThatDoNotFitInTheBufferAtOnceAreExported(t *testing.T) {
 
 func TestWaitsThatDoNotFitInTheBufferAtOnceFollowWithNoCall(t *testing.T) {
 	p := startCrowd(t, nil, bridge.WithExportInterval(100*time.Millisecond))
+	p.awaitCrowdsWaits()
+	checkHasEachSleepOnce(t, p.backend.Spans())
+}
+
+// awaitCrowdsWaits returns once the backend has them all, or after a minute.
+func (p *program) awaitCrowdsWaits() {
 	deadline := time.Now().Add(time.Minute)
 	for len(sleepsIn(p.backend.Spans())) < crowdRequests*crowdWaits && time.Now().Before(deadline) {
 		time.Sleep(200 * time.Millisecond)
 	}
-	checkHasEachSleepOnce(t, p.backend.Spans())
 }
 
 func TestASnapshotInAnOutageHasTheWaitsThatAreExportedAfterIt(t *testing.T) {
 	isBack := make(chan struct{})
-	p := startCrowd(t, hangsUntil(isBack), bridge.WithBufferSize(1<<19))
+	p := startCrowd(t, hangsUntil(isBack))
 	p.monitor.Stop()
 	time.Sleep(3 * time.Second) // Some of the waits enter the ring meanwhile, and the others hold back.
 	p.checkSomeAreOutsideTheRing()
@@ -229,7 +234,7 @@ func TestManyFlushesAtOnceOverwriteNoWait(t *testing.T) {
 }
 
 func TestSnapshotsDuringAFlushHaveEachWaitOnce(t *testing.T) {
-	p := startCrowd(t, answerSlowly) // The ring holds them all in the end.
+	p := startCrowd(t, answerSlowly)
 	p.monitor.Stop()
 	flushed := make(chan error, 1)
 	go func() { flushed <- p.rec.ForceFlush(t.Context()) }()
@@ -310,10 +315,10 @@ func recoverFrom(t *testing.T, dir string) []spantest.Span {
 
 func TestPendingWaitsOutlastAKillAndAreSentOnce(t *testing.T) {
 	dir := t.TempDir()
-	p := startCrowd(t, hangsUntil(nil), bridge.WithDir(dir), bridge.WithBufferSize(1<<19))
+	p := startCrowd(t, hangsUntil(nil), bridge.WithDir(dir))
 	defer p.giveUp()
 	p.monitor.Stop()
-	time.Sleep(2500 * time.Millisecond) // Some of the waits enter the ring meanwhile, and the others hold back.
+	time.Sleep(1500 * time.Millisecond) // Some of the waits enter the ring meanwhile, and the others hold back.
 	p.checkSomeAreOutsideTheRing()
 	left := leftByAKill(t, dir)
 	checkHasEachSleepOnce(t, inputtest.Spans(t, left))
@@ -371,8 +376,8 @@ func TestASnapshotOfOneTraceHasNoPendingWaitOfAnother(t *testing.T) {
 	for _, r := range runs[0].Open {
 		count(r)
 	}
-	if found > 0 {
-		t.Errorf("it has %d records of other traces", found)
+	if blocks := bytes.Count(snapshot.Bytes(), []byte(ring.Magic)); found > 0 || blocks > crowdRequests*crowdWaits/5 {
+		t.Errorf("it has %d records of other traces, and %d blocks", found, blocks)
 	}
 }
 

@@ -34,7 +34,7 @@ func TestEachRequestGetsARangeOnceUnderItsInnermostSpan(t *testing.T) {
 		target(1, 0, 7, 100, 900), target(2, 1, 7, 200, 400), target(3, 1, 8, 210, 400),
 		target(4, 9, 9, 310, never), // Still open, and its parent is in another process.
 	)
-	p := newPlan(choice{}, 100)
+	p := &plan{limit: 100}
 	p.addRanges([]window.Range{
 		{Kind: window.Pause, Start: 10, End: 20},
 		{Kind: window.Pause, Start: 300, End: 320},
@@ -66,11 +66,11 @@ func TestEachRequestGetsARangeOnceUnderItsInnermostSpan(t *testing.T) {
 }
 
 func TestPastTheLimitTheShortestAreCounted(t *testing.T) {
-	l := shortlist{limit: 5}
+	l := plan{limit: 5}
 	for i := range int64(100) {
 		l.add(placement{weight: i*37%100 + 1})
 	}
-	if l.trim(); len(l.placements) != 5 || l.placements[4].weight != 96 || l.omitted != (omission{95, 95}) {
+	if l.trim(); len(l.placements) != 5 || l.placements[4].weight != 96 || l.omitted.all != (omission{95, 95}) {
 		t.Errorf("kept %v, and left out %+v", l.placements, l.omitted)
 	}
 }
@@ -85,7 +85,7 @@ func TestASpanKeepsItsWaitThoughTheClocksDiffer(t *testing.T) {
 			{Time: 30 * ms, Goroutine: 7, Kind: inside.Run},
 		}
 		spans := linked(target(1, 0, 7, ms, 40*ms), target(2, 1, 7, 10*ms-100+skew, 20*ms+100+skew))
-		p := newPlan(choice{}, 100)
+		p := &plan{limit: 100}
 		replay(events, spans, 50*ms, false, p)
 		var got []string
 		for _, at := range p.placements {

@@ -1,10 +1,12 @@
 package goruntime
 
 import (
+	"cmp"
+	"slices"
+
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
-	"github.com/spanmark/spanmark/internal/recorder/keep"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -15,25 +17,42 @@ type placement struct {
 	start, end int64
 	// weight is the time that it accounts for.
 	weight int64
-	// isOfKept says that the span's trace is kept.
-	isOfKept bool
 }
 
-// A plan has the placements that a reading finds.
+func (at placement) isOfKept() bool { return at.span != nil && at.span.isKept }
+
+// A plan has the placements that a reading finds. Past its limit it keeps the weightiest, and counts the rest.
 type plan struct {
-	// choice has the traces. Kept ones come before sampled ones, which may be very many.
-	choice
-	shortlist
+	limit      int
+	placements []placement
+	omitted    omissions
 }
-
-func newPlan(chosen choice, limit int) *plan { return &plan{chosen, shortlist{limit: limit}} }
 
 func (p *plan) add(at placement) {
 	if at.weight <= 0 {
 		return
 	}
-	at.isOfKept = at.span != nil && p.traces[at.span.Trace] != keep.NotKept
-	p.shortlist.add(at)
+	p.placements = append(p.placements, at)
+	if len(p.placements)/2 > p.limit {
+		p.trim()
+	}
+}
+
+// trim leaves as many as the limit, in order: those of kept traces first, since sampled ones may be
+// very many, and then the weightiest.
+func (p *plan) trim() {
+	slices.SortFunc(p.placements, func(a, b placement) int {
+		switch {
+		case a.isOfKept() == b.isOfKept():
+			return cmp.Compare(b.weight, a.weight)
+		case a.isOfKept():
+			return -1
+		}
+		return 1
+	})
+	left := min(p.limit, len(p.placements))
+	p.omitted.add(p.placements[left:]...)
+	p.placements = p.placements[:left]
 }
 
 // addMarker takes a marker of the tracker. An instant weighs what its durations add up to.

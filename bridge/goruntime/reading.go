@@ -35,6 +35,8 @@ type span struct {
 	start, end int64
 	isSampled  bool
 	isTarget   bool
+	// isKept says that a target's trace is kept.
+	isKept bool
 	// root is its outermost known ancestor, which stands for the request.
 	root  *span
 	depth int
@@ -82,6 +84,7 @@ func (r *reading) chooseTargets() {
 			s.isTarget = s.end > s.Done
 		}
 		if s.isTarget {
+			s.isKept = r.host.IsKept(s.Trace)
 			r.targets = append(r.targets, s)
 			r.from = min(r.from, s.start-clockSlack)
 		}
@@ -128,10 +131,10 @@ func (r *reading) run() error {
 	}
 	spans := r.link()
 	limit := r.maxIntervals
-	if r.isSnapshot() {
+	if r.isSnapshot() { // No later reading finds the same, so a low limit must not take them from a kept trace.
 		limit = max(limit, defaultMaxIntervals)
 	}
-	p := newPlan(r.choice, limit)
+	p := &plan{limit: limit}
 	tracker := replay(found.events, spans, r.until, r.cut, p)
 	p.addRanges(found.ranges, spans, r.tracksFrom())
 	p.addGaps(r.targets, w.Start())

@@ -6,10 +6,12 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"go.opentelemetry.io/otel"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
@@ -17,6 +19,7 @@ import (
 	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
 	"github.com/spanmark/spanmark/internal/testkit/inputtest"
+	"github.com/spanmark/spanmark/internal/testkit/recordertest"
 	"github.com/spanmark/spanmark/internal/testkit/recordingtest"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 	"github.com/spanmark/spanmark/marker"
@@ -99,6 +102,56 @@ func TestASampledTraceIsExportedWithAllThatSnapshotsHaveFound(t *testing.T) {
 	checkHasEachSleepOnce(t, p.exported().all)
 }
 
+func TestWaitsThatAreLargerThanTheRingPassThroughItAndLeaveItsSpans(t *testing.T) {
+	for name, send := range map[string]func(*program){
+		"in a flush":   func(p *program) { p.exported() },
+		"with no call": (*program).awaitCrowdsWaits,
+	} {
+		t.Run(name, func(t *testing.T) {
+			sampler := bridge.WithSampler(sdktrace.AlwaysSample())
+			p := startProgram(t, []bridge.Option{bridge.WithBufferSize(1 << 19), sampler})
+			p.endCrowd()
+			p.checkSomeAreOutsideTheRing()
+			send(p)
+			checkHasEachSleepOnce(t, p.backend.Spans())
+			checkHasEachSleepOnce(t, recordingtest.Snapshot(t, p.rec))
+			if m := p.rec.Stats().Markers; m.Lost() > 0 {
+				t.Errorf("the markers are %+v", m)
+			}
+		})
+	}
+}
+
+func TestPastItsLimitASnapshotPrefersKeptTracesAndTellsEachOtherWhatItLacks(t *testing.T) {
+	var reports recordertest.ErrorLog
+	otel.SetErrorHandler(&reports)
+	sampler := bridge.WithSampler(sdktrace.ParentBased(sdktrace.AlwaysSample()))
+	p := startProgram(t, []bridge.Option{sampler}, WithMaxIntervals(200))
+	unsampled := trace.NewSpanContext(trace.SpanContextConfig{TraceID: [16]byte{1}, SpanID: [8]byte{1}, Remote: true})
+	var spans spanList
+	p.span(trace.ContextWithSpanContext(t.Context(), unsampled), "kept", func(ctx context.Context) {
+		time.Sleep(2 * time.Millisecond) // That is shorter than any of the crowd's.
+		p.endCrowd()
+		p.rec.Keep(ctx)
+		spans = spanList{t, recordingtest.Snapshot(t, p.rec)}
+	})
+	if len(spans.waits(spans.one("kept"), "sleep")) != 1 {
+		t.Error("the kept request lacks its wait")
+	}
+	for _, request := range spantest.Named(spans.all, "request") {
+		told := int64(len(spans.waits(request, "sleep")))
+		for _, e := range recordingtest.Events([]spantest.Span{request}, "waits left out") {
+			told += number(e.Attributes(), keyOmittedCount)
+		}
+		if told < crowdWaits {
+			t.Errorf("a request tells of %d waits", told)
+		}
+	}
+	if report := reports.Await(); !strings.Contains(report, "WithMaxIntervals") {
+		t.Errorf("the report is %q", report)
+	}
+}
+
 func TestSnapshotsLeaveARecorderWithoutADestinationItsHistory(t *testing.T) {
 	p := &program{t: t, rec: recordingtest.NewRecorder(t, bridge.WithBufferSize(1<<18))}
 	defer Start(p.rec).Stop()
@@ -110,16 +163,27 @@ func TestSnapshotsLeaveARecorderWithoutADestinationItsHistory(t *testing.T) {
 }
 
 func TestASnapshotAfterShutdownHasAllItsWaits(t *testing.T) {
-	sampler := bridge.WithSampler(sdktrace.AlwaysSample())
-	p := startProgram(t, []bridge.Option{bridge.WithBufferSize(1 << 20), sampler})
-	p.endCrowd()
-	if err := p.rec.Shutdown(t.Context()); err != nil {
-		t.Fatal(err)
+	for _, sampler := range []sdktrace.Sampler{sdktrace.AlwaysSample(), sdktrace.NeverSample()} {
+		p := startProgram(t, []bridge.Option{bridge.WithBufferSize(1 << 20), bridge.WithSampler(sampler)})
+		var last sync.Once
+		var kept sync.WaitGroup
+		kept.Add(crowdRequests)
+		p.runCrowd(func(ctx context.Context) {
+			p.rec.Keep(ctx)
+			kept.Done()
+			kept.Wait()
+			last.Do(func() {
+				if err := p.rec.Shutdown(t.Context()); err != nil {
+					t.Error(err)
+				}
+				checkHasEachSleepOnce(t, recordingtest.Snapshot(t, p.rec))
+			})
+		})
+		p.monitor.Stop()
 	}
-	checkHasEachSleepOnce(t, recordingtest.Snapshot(t, p.rec))
 }
 
-func TestTheWaitsOfAHungTraceEnterTheRingOnlyIfItIsKept(t *testing.T) {
+func TestTheWaitsOfAHungTraceAreExportedOnlyOnceItIsKept(t *testing.T) {
 	p := startProgram(t, []bridge.Option{bridge.WithBufferSize(1 << 20)})
 	explainer := snapshothook.Of(p.rec.TracerProvider()).Explainer()
 	var hung []trace.TraceID
@@ -129,8 +193,10 @@ func TestTheWaitsOfAHungTraceEnterTheRingOnlyIfItIsKept(t *testing.T) {
 	}
 	explainer.ExplainHangs(hung)
 	p.monitor.Stop()
-	p.exported() // This moves all pending waits to the ring.
 	p.checkSomeAreOutsideTheRing()
+	if waits := spantest.Named(p.exported().all, "waiting for time.Sleep"); len(waits) > 0 {
+		t.Errorf("%d waits are exported", len(waits))
+	}
 	for _, ctx := range requests {
 		p.rec.Keep(ctx)
 	}
@@ -177,7 +243,7 @@ func TestAHandedOverChildGivesBackItsShortWaitsOnce(t *testing.T) {
 	for parentDone, want := range map[int64]int{0: 1, 25 * ms: 0} {
 		spans := linked(target(1, 0, 7, ms, 40*ms), target(2, 1, 7, 5*ms, 20*ms))
 		spans[0].Done = parentDone
-		p := newPlan(choice{}, 100)
+		p := &plan{limit: 100}
 		replay(events, spans, 50*ms, false, p)
 		isOther := func(at placement) bool { return at.marker.Name != marker.TypeShortWaits }
 		if sums := slices.DeleteFunc(p.placements, isOther); len(sums) != want {

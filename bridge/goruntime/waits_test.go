@@ -310,7 +310,7 @@ func TestWaitsThatFindNoRoomAreReported(t *testing.T) {
 	})
 	p.exported()
 	report := reports.Await()
-	if !strings.Contains(report, "WithMaxIntervals and WithBufferSize make room") {
+	if !strings.Contains(report, "see WithMaxIntervals") {
 		t.Errorf("the report is %q", report)
 	}
 }

@@ -56,7 +56,7 @@ type Config struct {
 	Kept *keep.Traces
 	// Hooks may have an explainer for the kept traces.
 	Hooks *snapshothook.List
-	// Pending has the markers of hooks that are yet to enter the buffer, and Aside those of traces not yet kept.
+	// Pending has the markers of hooks that are yet to pass through the buffer. It gets them from Aside.
 	Pending *pending.Queue
 	Aside   *pending.Aside
 
@@ -132,7 +132,8 @@ func Start(c Config) (*Export, error) {
 		}
 		e.destinations = append(e.destinations, d)
 	}
-	c.Pending.KeepsUp, c.Aside.Kept = e.checkProgress, c.Kept
+	c.Pending.KeepsUp = e.checkProgress
+	c.Aside.Queue, c.Aside.Kept = c.Pending, c.Kept
 	if c.Kept != nil {
 		e.keeper = newKeeper(e)
 		go e.keeper.run()

@@ -124,6 +124,13 @@ func (t *Traces) IsHolder(traceID trace.TraceID) bool {
 	return reason == Holder || t.asked[traceID] == Holder || reason == Noticed && t.noticedHolders.Has(traceID)
 }
 
+// IsKept reports whether a trace is kept, or is about to be.
+func (t *Traces) IsKept(traceID trace.TraceID) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.isKept(traceID)
+}
+
 func (t *Traces) isKept(traceID trace.TraceID) bool {
 	return t.asked[traceID] != NotKept || t.kept.Has(traceID)
 }

@@ -14,15 +14,17 @@ import (
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
 
-// An Aside has the markers that found no room in the ring, and that no destination is owed. They stay for
-// as long as they would have in the ring. Those of a trace that is kept meanwhile go on to the queue.
+// An Aside has the markers that found no room in the ring, for as long as they would have stayed there.
+// It gives the queue those that are owed: at once, or when their trace is kept.
 type Aside struct {
-	// Kept is nil outside flight mode. Set it before the first Add.
-	Kept *keep.Traces
+	// Queue is nil without a destination, and Kept outside flight mode. Set them before the first Add.
+	Queue *Queue
+	Kept  *keep.Traces
 
-	queue *Queue
+	buffer  *ring.Buffer
+	maxSize int
 
-	// mu guards the rest. It is held while records go to the queue, so that [Aside.Records] misses none.
+	// mu guards the rest.
 	mu sync.Mutex
 	// batches are oldest first, and size is the bytes of their records.
 	batches []batch
@@ -40,14 +42,16 @@ type batch struct {
 // A Record is a derived marker's.
 type Record struct {
 	ring.Pending
-	// OnlyIfKept keeps it out of snapshots while it is aside.
+	// OnlyIfKept leaves it out of snapshots until its trace is kept.
 	OnlyIfKept bool
 }
 
 const expiryInterval = 10 * time.Second
 
-// NewAside returns an empty one, whose records take no more memory than a queue's may.
-func NewAside(queue *Queue) *Aside { return &Aside{queue: queue} }
+// NewAside returns an empty one. Past maxSize bytes it drops the oldest records, as the ring does.
+func NewAside(buffer *ring.Buffer, maxSize int) *Aside {
+	return &Aside{buffer: buffer, maxSize: maxSize}
+}
 
 // Add takes some records.
 func (a *Aside) Add(records []Record) {
@@ -58,18 +62,23 @@ func (a *Aside) Add(records []Record) {
 	defer a.mu.Unlock()
 	added := batch{clock.Now().Unix(), map[trace.TraceID][]Record{}}
 	traces := map[trace.TraceID]bool{}
+	var owed []ring.Pending
 	for _, r := range records {
 		_, traceID, _ := record.Describe(r.Payload)
 		added.byTrace[traceID] = append(added.byTrace[traceID], r)
-		traces[traceID] = true
 		a.size += len(r.Payload)
+		if r.Class.IsUnsampled() {
+			traces[traceID] = true
+		} else {
+			owed = append(owed, r.Pending)
+		}
 	}
 	a.batches = append(a.batches, added)
-	a.release(traces) // Some may be kept already.
-
-	for a.size > a.queue.maxSize && len(a.batches) > 1 {
-		// A trace that began before the horizon is flagged as incomplete, if it is kept.
-		a.queue.buffer.RaiseHorizon(a.batches[0].at)
+	if a.Queue != nil {
+		a.Queue.Add(append(a.markKept(traces), owed...)) // Some traces may be kept already.
+	}
+	for a.size > a.maxSize && len(a.batches) > 1 {
+		a.countOldestAsLost()
 		a.dropOldest()
 	}
 	a.setTimer()
@@ -79,41 +88,38 @@ func (a *Aside) Add(records []Record) {
 func (a *Aside) Release(traces map[trace.TraceID]bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.release(traces)
+	a.Queue.Add(a.markKept(traces))
 }
 
-func (a *Aside) release(traces map[trace.TraceID]bool) {
+// markKept makes the unsampled records of some traces owed if those are kept, and returns them.
+func (a *Aside) markKept(traces map[trace.TraceID]bool) (owed []ring.Pending) {
 	if a.Kept == nil {
-		return
+		return nil
 	}
-	var owed []ring.Pending
 	for _, b := range a.batches {
 		for traceID := range traces {
-			if b.byTrace[traceID] == nil {
+			records := b.byTrace[traceID]
+			if len(records) == 0 {
 				continue
 			}
 			reason := a.Kept.ReasonOf(traceID)
-			if reason == keep.NotKept {
-				continue
+			for i, r := range records {
+				if reason != keep.NotKept && r.Class.IsUnsampled() {
+					r.Class, r.Payload = ring.Marker, record.KeptDerived(r.Payload, reason)
+					records[i] = Record{Pending: r.Pending}
+					owed = append(owed, r.Pending)
+				}
 			}
-			for _, r := range b.byTrace[traceID] {
-				a.size -= len(r.Payload)
-				r.Class, r.Payload = ring.Marker, record.KeptDerived(r.Payload, reason)
-				owed = append(owed, r.Pending)
-			}
-			delete(b.byTrace, traceID)
 		}
 	}
-	a.queue.Add(owed)
+	return owed
 }
 
-// Records returns those for a snapshot, with the queue's. A copy of the ring that is made after this has
-// all the others, and may have some of these.
-func (a *Aside) Records() []ring.Pending {
+// Records returns those for a snapshot. The ring may have some of them too.
+func (a *Aside) Records() (records []ring.Pending) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.expire()
-	records := a.queue.records()
 	for _, b := range a.batches {
 		for _, ofTrace := range b.byTrace {
 			for _, r := range ofTrace {
@@ -128,8 +134,24 @@ func (a *Aside) Records() []ring.Pending {
 
 // expire drops the batches that the ring would have overwritten. The caller holds a.mu.
 func (a *Aside) expire() {
-	for len(a.batches) > 0 && a.batches[0].at < a.queue.buffer.Status().Horizon {
+	for len(a.batches) > 0 && a.batches[0].at < a.buffer.Status().Horizon {
 		a.dropOldest()
+	}
+}
+
+// countOldestAsLost is for a batch that has to go while the ring still has its spans.
+func (a *Aside) countOldestAsLost() {
+	isAnyLost := false
+	for _, ofTrace := range a.batches[0].byTrace {
+		for _, r := range ofTrace {
+			if isQueued := a.Queue != nil && !r.Class.IsUnsampled(); !isQueued {
+				a.buffer.Drop(r.Class)
+				isAnyLost = true
+			}
+		}
+	}
+	if isAnyLost { // A trace that began before the horizon is flagged as incomplete, if it is kept.
+		a.buffer.RaiseHorizon(a.batches[0].at)
 	}
 }
 

@@ -1,24 +1,29 @@
 // Package pending holds the markers that a hook found in such numbers that, written at once, they
-// would take the place of the ring's spans. Snapshots have them all.
+// would take the place of the ring's spans.
 //
-// Those that a destination is owed are in a [Queue]. They move to the ring a part at a time: each second,
-// or as quickly as a flush sends them. A mapped file has them meanwhile. The others stay in an [Aside].
+// An [Aside] has them all, for snapshots. Those that a destination is owed are also in a [Queue]. From
+// there they pass through the ring a part at a time, as quickly as the export or a flush sends them.
+// A mapped file has them meanwhile.
 package pending
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
 
 // A Queue has the pending records of one buffer. Its methods never wait for the ring.
 type Queue struct {
-	// KeepsUp, if set, is asked each second whether the export can take another part. Set it before the first Add.
+	// KeepsUp is asked each second whether the export can take another part. Set it before the first Add.
 	KeepsUp func() bool
 
-	buffer            *ring.Buffer
+	buffer *ring.Buffer
+	// transit is for whoever moves a part, and otherwise for whoever holds mu.
+	transit           *ring.Transit
 	partSize, maxSize int
 
 	// mu guards the rest.
@@ -30,25 +35,33 @@ type Queue struct {
 	size, packedSize int
 	// moving is nil unless a part is moving, and is closed when that has moved.
 	moving chan struct{}
+	// movedAt is when the last part had.
+	movedAt time.Time
 	// hasTimer says that moveOnTime is yet to be called, or running.
 	hasTimer bool
 	isClosed bool
 }
 
-// pace leaves the export time to send a part, before later ones fill the ring.
-const pace = time.Second
+const (
+	// pace leaves the export time to send a part, before later ones fill the ring.
+	pace = time.Second
+	// patience bounds the wait for earlier parts to be sent. An instant is not sent while its span is open.
+	patience = 5 * time.Second
+)
 
 // NewQueue returns a queue whose parts have about partSize bytes. Its packs take no more than that.
 // Past maxSize it drops the oldest records, as the ring does.
 func NewQueue(buffer *ring.Buffer, partSize, maxSize int) *Queue {
-	return &Queue{buffer: buffer, partSize: partSize, maxSize: maxSize}
+	return &Queue{buffer: buffer, transit: ring.NewTransit(buffer), partSize: partSize, maxSize: maxSize}
 }
 
-// Add takes some records.
+// Add takes some records, and may reorder them.
 func (q *Queue) Add(records []ring.Pending) {
 	if len(records) == 0 {
 		return
 	}
+	// Instants can stay in the ring for long, and would keep the chunks of all others from being reused.
+	slices.SortStableFunc(records, func(a, b ring.Pending) int { return cmp.Compare(kindOf(a), kindOf(b)) })
 	groups := groupsOf(records, q.partSize/groupsInAPart)
 	if q.buffer.IsMapped() {
 		pack(groups)
@@ -65,9 +78,12 @@ func (q *Queue) Add(records []ring.Pending) {
 	for _, g := range groups {
 		q.size += g.size
 	}
-	// The first group stays, since it may be moving.
-	for q.size > q.maxSize && len(q.groups) > 1 {
-		q.drop(1)
+	oldest := 0
+	if q.moving != nil {
+		oldest = 1
+	}
+	for q.size > q.maxSize && oldest < len(q.groups) {
+		q.drop(oldest)
 	}
 	q.groups = append(q.groups, groups...)
 	q.waiting += uint64(len(records))
@@ -81,6 +97,10 @@ func (q *Queue) Add(records []ring.Pending) {
 		q.hasTimer = true
 		time.AfterFunc(pace, q.moveOnTime)
 	}
+}
+
+func kindOf(r ring.Pending) record.Kind {
+	return record.KindOf(record.EntryOf(r.Payload, record.Place{}).Payload)
 }
 
 // drop removes a group, and counts the records that it still has as dropped. The caller holds q.mu.
@@ -109,21 +129,11 @@ func (q *Queue) showPacks() {
 	}
 }
 
-// Counts returns how many records have moved to the ring, and how many are yet to.
+// Counts returns how many records have moved to the ring or were dropped, and how many are yet to move.
 func (q *Queue) Counts() (moved, waiting uint64) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return q.moved, q.waiting
-}
-
-// records returns those that are yet to move.
-func (q *Queue) records() (records []ring.Pending) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	for _, g := range q.groups {
-		records = append(records, g.records...)
-	}
-	return records
 }
 
 // Move begins to move a part, if the caller has sent all that have moved so far. So several callers
@@ -149,6 +159,7 @@ func (q *Queue) Move(sent uint64) <-chan struct{} {
 func (q *Queue) movePart() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	q.transit.Reclaim()
 	for moved := 0; len(q.groups) > 0 && !q.isClosed; {
 		next := q.groups[0]
 		if moved > 0 && moved+next.size > q.partSize {
@@ -157,9 +168,10 @@ func (q *Queue) movePart() {
 		q.moveFirstGroup()
 		moved += next.size
 	}
+	q.transit.Seal()
 	q.showPacks()
 	close(q.moving)
-	q.moving = nil
+	q.moving, q.movedAt = nil, time.Now()
 }
 
 // moveFirstGroup is called with q.mu held, and releases that while it writes.
@@ -171,7 +183,7 @@ func (q *Queue) moveFirstGroup() {
 		}
 		next := g.records[0]
 		q.mu.Unlock()
-		q.buffer.Write(next.Class, next.Payload)
+		q.transit.Write(next.Class, next.Payload)
 		q.mu.Lock()
 		g.records = g.records[1:]
 		q.waiting--
@@ -182,7 +194,7 @@ func (q *Queue) moveFirstGroup() {
 
 func (q *Queue) moveOnTime() {
 	moved, _ := q.Counts()
-	if q.KeepsUp == nil || q.KeepsUp() {
+	if q.KeepsUp() && q.mayMoveOnTime() {
 		<-q.Move(moved)
 	}
 	q.mu.Lock()
@@ -193,7 +205,18 @@ func (q *Queue) moveOnTime() {
 	}
 }
 
-// Close has no more records move, and counts those that are left. Snapshots and a mapped file still have them.
+// mayMoveOnTime has the ring hold about two parts that are not yet sent.
+func (q *Queue) mayMoveOnTime() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.moving != nil {
+		return false
+	}
+	unsent := q.transit.Reclaim()
+	return unsent < q.partSize*3/2 || time.Since(q.movedAt) > patience
+}
+
+// Close has no more records move, and counts those that are left. A mapped file still has them.
 func (q *Queue) Close() (left ring.Counts) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

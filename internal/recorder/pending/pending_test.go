@@ -35,7 +35,7 @@ func packedIn(t *testing.T, file []byte) (records int) {
 func TestRecordsThatTheFileHasNoRoomForAreCountedAndPackedOnceItHas(t *testing.T) {
 	const size, count = 1 << 20, 200
 	file := make([]byte, size)
-	buffer := ring.New(ring.Config{Size: size, Mapped: file})
+	buffer := ring.New(ring.Config{Size: size, Mapped: file, Destinations: 1})
 	queue := pending.NewQueue(buffer, size/8, size)
 	queue.KeepsUp = func() bool { return false }
 	defer queue.Close()
@@ -81,12 +81,12 @@ func countByTrace(records []ring.Pending) map[trace.TraceID]int {
 
 // newAside returns one that holds 100 records, as does its queue, which moves none.
 func newAside(t *testing.T) (*ring.Buffer, *pending.Queue, *pending.Aside) {
-	buffer := ring.New(ring.Config{Size: ring.MinSize})
+	buffer := ring.New(ring.Config{Size: ring.MinSize, Destinations: 1})
 	queue := pending.NewQueue(buffer, 8000, 100_000)
 	queue.KeepsUp = func() bool { return false }
 	t.Cleanup(func() { queue.Close() })
-	aside := pending.NewAside(queue)
-	aside.Kept = keep.NewTraces(keep.Policy{})
+	aside := pending.NewAside(buffer, 100_000)
+	aside.Queue, aside.Kept = queue, keep.NewTraces(keep.Policy{})
 	return buffer, queue, aside
 }
 
@@ -133,9 +133,24 @@ func TestPastItsSizeAQueueCountsTheOldestAsDropped(t *testing.T) {
 		aside.Kept.Restore(traceID, keep.Slow)
 		aside.Add(derivedRecords(traceID, 60))
 	}
-	got, dropped := countByTrace(aside.Records()), buffer.Status().Dropped.Markers
+	status := buffer.Status()
 	moved, waiting := queue.Counts()
-	if !maps.Equal(got, map[trace.TraceID]int{{1}: 40, {2}: 60}) || dropped != 20 || moved != 20 || waiting != 100 {
-		t.Errorf("%v are left, %d dropped, %d moved and %d waiting", got, dropped, moved, waiting)
+	if status.Dropped.Markers != 20 || status.Horizon != 0 || moved != 20 || waiting != 100 {
+		t.Errorf("%d have moved and %d are waiting; the status is %+v", moved, waiting, status)
+	}
+}
+
+func TestWithoutADestinationSampledRecordsThatHaveToGoAreCounted(t *testing.T) {
+	buffer, _, aside := newAside(t)
+	aside.Queue = nil
+	for range 2 {
+		records := derivedRecords(trace.TraceID{1}, 60)
+		for i := range records {
+			records[i].Class = ring.Marker
+		}
+		aside.Add(records)
+	}
+	if left, dropped := len(aside.Records()), buffer.Status().Dropped.Markers; left != 60 || dropped != 60 {
+		t.Errorf("%d are left, and %d dropped", left, dropped)
 	}
 }

@@ -32,6 +32,7 @@
 //   - A fragment is a part of a record that is too large to be written whole.
 //   - A cell is the unit in which the open region is given to slots.
 //   - A loan is a chunk that the ring has lent to the open region, for cells.
+//   - A transit writes records whose chunks are reused as soon as they are acknowledged.
 //   - A tier is the chunks of the sampled records, or those of the unsampled ones.
 //   - A reader drains a record when it copies it, once, to export it.
 //   - A record is acknowledged when a destination has taken it or refused it for good.

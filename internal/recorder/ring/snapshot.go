@@ -51,6 +51,7 @@ func (b *Buffer) Snapshot(w io.Writer, sel Selection) error {
 	if sel.Keep != nil {
 		open = slices.DeleteFunc(open, func(payload []byte) bool { return !sel.Keep(payload, true) })
 		filterChunks(chunks, func(payload []byte) bool { return sel.Keep(payload, false) })
+		chunks = slices.DeleteFunc(chunks, func(list recordList) bool { return len(list.data) == 0 })
 	}
 
 	// The status comes first in the file, but is filled in last: it has the size.

@@ -80,6 +80,23 @@ func (t *tier) popOldest() *chunk {
 	return c
 }
 
+// remove takes a chunk out of the queue, and reports whether it was there. It stays the tier's.
+func (t *tier) remove(c *chunk) bool {
+	var previous *chunk
+	for link := &t.oldest; *link != nil; link = &previous.next {
+		if *link != c {
+			previous = *link
+			continue
+		}
+		*link = c.next
+		if t.newest == c {
+			t.newest = previous
+		}
+		return true
+	}
+	return false
+}
+
 func (t *tier) wakeReaders() {
 	for _, r := range t.readers {
 		r.Wake()

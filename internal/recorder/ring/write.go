@@ -153,8 +153,12 @@ func (b *Buffer) writeShared(class Class, payload []byte) bool {
 			return false
 		}
 	}
-	c := t.shared.cursor()
+	t.shared.cursor().put(class, payload)
+	return true
+}
+
+// put appends a payload that fits.
+func (c Cursor) put(class Class, payload []byte) {
 	copy(c.Reserve(class, len(payload)), payload)
 	c.Commit(class, len(payload))
-	return true
 }

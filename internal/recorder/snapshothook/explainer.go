@@ -43,7 +43,7 @@ type Marker struct {
 	*marker.Marker
 	IsSampled bool
 	Reason    keep.Reason
-	// OnlyIfKept keeps an unsampled marker out of the buffer and of snapshots until its trace is kept.
+	// OnlyIfKept leaves an unsampled marker out of the buffer and of snapshots until its trace is kept.
 	OnlyIfKept bool
 }
 
@@ -55,6 +55,8 @@ type Host interface {
 	// Write records markers, of which the first matter most. It returns how many it took, which is
 	// all unless they are several times the size of the buffer.
 	Write([]Marker) (taken int)
+	// IsKept reports whether flight mode has kept a trace.
+	IsKept(trace.TraceID) bool
 	// KeepHolder keeps a trace that held a lock for which another waited, unless that other was itself kept so.
 	KeepHolder(holder, waiter trace.TraceID)
 	// CatchUp returns once the kept spans that have ended were offered to the explainer, or after a second.
