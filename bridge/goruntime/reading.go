@@ -131,7 +131,7 @@ func (r *reading) run() error {
 	}
 	spans := r.link()
 	limit := r.maxIntervals
-	if r.isSnapshot() { // No later reading finds the same, so a low limit must not take them from a kept trace.
+	if r.isSnapshot() { // No later reading repeats its markers, so a low limit must not take any from a kept trace.
 		limit = max(limit, defaultMaxIntervals)
 	}
 	p := &plan{limit: limit}

@@ -34,7 +34,7 @@ type source struct {
 	isStopped bool
 	// writing has a channel for each reading whose markers may yet have to be written. It is closed once they are.
 	writing []chan struct{}
-	// snapshots has the times that those have explained all spans for.
+	// snapshots has the periods in which snapshots have explained all spans.
 	snapshots coverage
 	// progress has the spans that other readings have explained.
 	progress recent.Map[record.IDs, progress]

@@ -1,6 +1,7 @@
 package pending
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"time"
@@ -115,11 +116,14 @@ func (a *Aside) markKept(traces map[trace.TraceID]bool) (owed []ring.Pending) {
 	return owed
 }
 
-// Records returns those for a snapshot. The ring may have some of them too.
+// Records returns those for a snapshot, in the order of their making. The ring may have some of them too.
 func (a *Aside) Records() (records []ring.Pending) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.expire()
+	if a.Queue != nil { // In an outage its records outlast the horizon, as their spans do.
+		records = a.Queue.records()
+	}
 	for _, b := range a.batches {
 		for _, ofTrace := range b.byTrace {
 			for _, r := range ofTrace {
@@ -129,7 +133,8 @@ func (a *Aside) Records() (records []ring.Pending) {
 			}
 		}
 	}
-	return records
+	slices.SortFunc(records, func(a, b ring.Pending) int { return cmp.Compare(a.Sequence, b.Sequence) })
+	return slices.CompactFunc(records, func(a, b ring.Pending) bool { return a.Sequence == b.Sequence })
 }
 
 // expire drops the batches that the ring would have overwritten. The caller holds a.mu.

@@ -35,7 +35,7 @@ type Queue struct {
 	size, packedSize int
 	// moving is nil unless a part is moving, and is closed when that has moved.
 	moving chan struct{}
-	// movedAt is when the last part had.
+	// movedAt is when the last part finished moving.
 	movedAt time.Time
 	// hasTimer says that moveOnTime is yet to be called, or running.
 	hasTimer bool
@@ -134,6 +134,16 @@ func (q *Queue) Counts() (moved, waiting uint64) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return q.moved, q.waiting
+}
+
+// records returns those that are yet to move.
+func (q *Queue) records() (records []ring.Pending) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, g := range q.groups {
+		records = append(records, g.records...)
+	}
+	return records
 }
 
 // Move begins to move a part, if the caller has sent all that have moved so far. So several callers

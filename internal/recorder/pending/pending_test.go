@@ -60,6 +60,8 @@ func TestRecordsThatTheFileHasNoRoomForAreCountedAndPackedOnceItHas(t *testing.T
 	}
 }
 
+var lastSequence uint64
+
 // derivedRecords returns unsampled records of 1,000 bytes under a trace.
 func derivedRecords(traceID trace.TraceID, count int) (records []pending.Record) {
 	head := record.MarkerHead{Kind: record.KindInstant}
@@ -67,7 +69,12 @@ func derivedRecords(traceID trace.TraceID, count int) (records []pending.Record)
 	entry := record.Entry{Payload: make([]byte, 1000), IsDerived: true}
 	head.Put(entry.Payload, nil)
 	payload := entry.AppendKept(nil)[:1000]
-	return slices.Repeat([]pending.Record{{Pending: ring.Pending{Class: ring.UnsampledNote, Payload: payload}}}, count)
+	for range count {
+		lastSequence++
+		unsampled := ring.Pending{Sequence: lastSequence, Class: ring.UnsampledNote, Payload: payload}
+		records = append(records, pending.Record{Pending: unsampled})
+	}
+	return records
 }
 
 func countByTrace(records []ring.Pending) map[trace.TraceID]int {
@@ -105,14 +112,15 @@ func TestOnlyTheRecordsOfKeptTracesGoOnToTheQueue(t *testing.T) {
 	}
 }
 
-func TestRecordsStayAsideUntilTheRingWraps(t *testing.T) {
+func TestOnceTheRingWrapsASnapshotGetsOnlyTheRecordsThatAreStillOwed(t *testing.T) {
 	buffer, _, aside := newAside(t)
-	aside.Add(derivedRecords(trace.TraceID{1}, 3))
+	aside.Kept.Restore(trace.TraceID{2}, keep.Slow)
+	aside.Add(slices.Concat(derivedRecords(trace.TraceID{1}, 3), derivedRecords(trace.TraceID{2}, 5)))
 	for range 1000 {
 		buffer.Write(ring.Marker, make([]byte, 400))
 	}
-	if left := aside.Records(); len(left) > 0 {
-		t.Errorf("%d are left", len(left))
+	if left := countByTrace(aside.Records()); !maps.Equal(left, map[trace.TraceID]int{{2}: 5}) {
+		t.Errorf("%v are left", left)
 	}
 }
 
