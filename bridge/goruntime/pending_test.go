@@ -351,9 +351,10 @@ func TestTheNextRunSendsTheWaitsThatShutdownCouldNot(t *testing.T) {
 func TestTheNextRunRepeatsNoWaitThatWasPendingAndSent(t *testing.T) {
 	dir := t.TempDir()
 	p := startCrowd(t, nil, bridge.WithDir(dir), bridge.WithBufferSize(1<<18))
+	p.monitor.Stop() // Counters that are read after the flush would be owed.
 	checkHasEachSleepOnce(t, p.exported().all)
 	if again := recoverFrom(t, leftByAKill(t, dir)); len(again) > 0 {
-		t.Errorf("it sends %d spans", len(again))
+		t.Errorf("it sends %d spans, such as %q", len(again), again[0].Name())
 	}
 }
 
