@@ -30,7 +30,7 @@ type derivedMarkers struct {
 	count atomic.Uint64
 }
 
-// leastDerivedSize holds about 100,000 waits.
+// leastDerivedSize holds 100,000 waits whose stacks are short.
 const leastDerivedSize = 32 << 20
 
 func (d *derivedMarkers) init(r *Recorder) {
@@ -44,15 +44,24 @@ func (d *derivedMarkers) init(r *Recorder) {
 // write is [snapshothook.Host.Write].
 func (d *derivedMarkers) write(markers []snapshothook.Marker) (taken int) {
 	r := d.recorder
-	stacks := d.shortenStacks(markers)
+	// A marker that is not to be recorded has no entry.
+	attrs := map[int][]attribute.KeyValue{}
+	for i, m := range markers {
+		if d.isRecorded(m) {
+			attrs[i] = d.attributesOf(m.Marker)
+		}
+	}
+	stacks := d.frames.Shorten(countStacks(attrs))
+
 	var now []ring.Pending
 	var aside []pending.Record
 	for size := 0; taken < len(markers) && size < d.maxSize; taken++ {
-		m := markers[taken]
-		if !d.isRecorded(m) {
+		own, isRecorded := attrs[taken]
+		if !isRecorded {
 			continue
 		}
-		encoded := d.recordOf(m, stacks)
+		m := markers[taken]
+		encoded := d.recordOf(m, own, stacks)
 		size += len(encoded.Payload)
 		if size <= d.ringRoom && !m.OnlyIfKept {
 			now = append(now, encoded)
@@ -87,33 +96,33 @@ func isStack(kv attribute.KeyValue) bool {
 	return kv.Key == marker.KeyStack || kv.Key == marker.KeyEndedByStack || kv.Key == marker.KeyBehindStack
 }
 
-// shortenStacks returns the value to store for each stack of some markers, by its text.
-func (d *derivedMarkers) shortenStacks(markers []snapshothook.Marker) map[string]attribute.Value {
+// countStacks counts the uses of each stack among the attributes of some markers, by its text.
+func countStacks(attrs map[int][]attribute.KeyValue) map[string]int {
 	uses := map[string]int{}
-	for _, m := range markers {
-		if !d.isRecorded(m) {
-			continue
-		}
-		for _, kv := range d.attributesOf(m.Marker) {
+	for _, own := range attrs {
+		for _, kv := range own {
 			if isStack(kv) {
 				uses[kv.Value.AsString()]++
 			}
 		}
 	}
-	return d.frames.Shorten(uses)
+	return uses
 }
 
-func (d *derivedMarkers) recordOf(m snapshothook.Marker, stacks map[string]attribute.Value) ring.Pending {
+// recordOf takes a marker's attributes, and the value to store for each stack by its text.
+func (d *derivedMarkers) recordOf(
+	m snapshothook.Marker, attrs []attribute.KeyValue, stacks map[string]attribute.Value,
+) ring.Pending {
 	encoded := d.headOf(m)
-	for _, kv := range d.attributesOf(m.Marker) {
+	for _, kv := range attrs {
 		if isStack(kv) {
 			kv.Value = stacks[kv.Value.AsString()]
 		}
 		encoded = record.AppendOwnAttribute(encoded, &kv, wire.NoLimits)
 	}
 	for _, link := range m.Links {
-		attrs := d.recorder.config.filter.Attributes(link.Attributes)
-		encoded = wire.AppendLinkByID(encoded, link.Trace, link.ID, attrs)
+		ofLink := d.recorder.config.filter.Attributes(link.Attributes)
+		encoded = wire.AppendLinkByID(encoded, link.Trace, link.ID, ofLink)
 	}
 	place := record.PlaceOfDerived(d.count.Add(1))
 	entry := record.Entry{Payload: encoded, Place: place, IsDerived: true, Reason: m.Reason}

@@ -53,7 +53,7 @@ type Host interface {
 	// A span may come more than once, and is valid until visit returns.
 	VisitSpans(since int64, visit func(record.Span))
 	// Write records markers, of which the first matter most. It returns how many it took, which is
-	// all unless they are several times the size of the buffer.
+	// all unless their records pass both 32 MiB and the size of the buffer.
 	Write([]Marker) (taken int)
 	// IsKept reports whether flight mode has kept a trace.
 	IsKept(trace.TraceID) bool

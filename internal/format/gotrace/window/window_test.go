@@ -23,13 +23,19 @@ import (
 	"github.com/spanmark/spanmark/internal/recorder/proc"
 )
 
-// record returns a trace of three generations, with most kinds of event.
-func record(t *testing.T) []byte {
-	runtime.GC() // A cycle that is under way would have no start in the trace.
+// startFlight returns a flight recorder that loses nothing. The caller stops it.
+func startFlight(t *testing.T) *trace.FlightRecorder {
 	flight := trace.NewFlightRecorder(trace.FlightRecorderConfig{MinAge: time.Hour, MaxBytes: 1 << 30})
 	if err := flight.Start(); err != nil {
 		t.Fatal(err)
 	}
+	return flight
+}
+
+// record returns a trace of three generations, with most kinds of event.
+func record(t *testing.T) []byte {
+	runtime.GC() // A cycle that is under way would have no start in the trace.
+	flight := startFlight(t)
 	defer flight.Stop()
 	var raw bytes.Buffer
 	for range 3 {
@@ -145,10 +151,7 @@ func TestAScanOfPartOfAGenerationFindsWhatTheWholeHasThere(t *testing.T) {
 }
 
 func TestNoEventIsLostWhereGenerationsOverlap(t *testing.T) {
-	flight := trace.NewFlightRecorder(trace.FlightRecorderConfig{MinAge: time.Hour, MaxBytes: 1 << 30})
-	if err := flight.Start(); err != nil {
-		t.Fatal(err)
-	}
+	flight := startFlight(t)
 	defer flight.Stop()
 	var raw bytes.Buffer
 	done := make(chan error, 1)
@@ -186,10 +189,7 @@ func TestNoEventIsLostWhereGenerationsOverlap(t *testing.T) {
 }
 
 func TestACopyFromSomeTimeOnHasWhatTheWholeHasThere(t *testing.T) {
-	flight := trace.NewFlightRecorder(trace.FlightRecorderConfig{MinAge: time.Hour, MaxBytes: 1 << 30})
-	if err := flight.Start(); err != nil {
-		t.Fatal(err)
-	}
+	flight := startFlight(t)
 	defer flight.Stop()
 	var copier window.Copier
 	read := func(copyFrom, from, until int64) (start int64, events []inside.Event) {
