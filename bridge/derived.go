@@ -41,9 +41,8 @@ func (d *derivedMarkers) init(r *Recorder) {
 	d.aside = pending.NewAside(r.buffer, d.maxSize)
 }
 
-// write is [snapshothook.Host.Write].
-func (d *derivedMarkers) write(markers []snapshothook.Marker) (taken int) {
-	r := d.recorder
+// encode is [snapshothook.Host.Encode].
+func (d *derivedMarkers) encode(markers []snapshothook.Marker) (taken int, write func()) {
 	// A marker that is not to be recorded has no entry.
 	attrs := map[int][]attribute.KeyValue{}
 	for i, m := range markers {
@@ -53,27 +52,26 @@ func (d *derivedMarkers) write(markers []snapshothook.Marker) (taken int) {
 	}
 	stacks := d.frames.Shorten(countStacks(attrs))
 
-	var now []ring.Pending
-	var aside []pending.Record
+	var now, aside []ring.Pending
 	for size := 0; taken < len(markers) && size < d.maxSize; taken++ {
 		own, isRecorded := attrs[taken]
 		if !isRecorded {
 			continue
 		}
-		m := markers[taken]
-		encoded := d.recordOf(m, own, stacks)
+		encoded := d.recordOf(markers[taken], own, stacks)
 		size += len(encoded.Payload)
-		if size <= d.ringRoom && !m.OnlyIfKept {
+		if size <= d.ringRoom {
 			now = append(now, encoded)
 		} else {
-			aside = append(aside, pending.Record{Pending: encoded, OnlyIfKept: m.OnlyIfKept})
+			aside = append(aside, encoded)
 		}
 	}
-	for _, encoded := range now {
-		r.buffer.Write(encoded.Class, encoded.Payload)
+	return taken, func() {
+		for _, encoded := range now {
+			d.recorder.buffer.Write(encoded.Class, encoded.Payload)
+		}
+		d.aside.Add(aside)
 	}
-	d.aside.Add(aside)
-	return taken
 }
 
 func isOwed(m snapshothook.Marker) bool { return m.IsSampled || m.Reason != keep.NotKept }

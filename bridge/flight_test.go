@@ -134,7 +134,8 @@ func TestAHookAddsMarkersToSnapshots(t *testing.T) {
 		hooks.Host.VisitSpans(0, func(s record.Span) {
 			pause.Trace, pause.Parent, pause.Start, pause.End = s.IDs().Trace, s.IDs().Span, s.Start(), s.End()
 		})
-		hooks.Host.Write([]snapshothook.Marker{{Marker: &pause, IsSampled: true}})
+		_, write := hooks.Host.Encode([]snapshothook.Marker{{Marker: &pause, IsSampled: true}})
+		write()
 	})
 	equal(t, "with the hook", outline(snapshot(t, rec)), []string{"work", "work > pause"})
 	remove()

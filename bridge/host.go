@@ -33,7 +33,9 @@ func (h host) VisitSpans(since int64, visit func(record.Span)) {
 	})
 }
 
-func (h host) Write(markers []snapshothook.Marker) (taken int) { return h.r.derived.write(markers) }
+func (h host) Encode(markers []snapshothook.Marker) (taken int, write func()) {
+	return h.r.derived.encode(markers)
+}
 
 func (h host) IsKept(traceID trace.TraceID) bool {
 	return h.r.keeping != nil && h.r.keeping.traces.IsKept(traceID)

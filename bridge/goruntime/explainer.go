@@ -19,6 +19,8 @@ import (
 type explainer struct {
 	source  *source
 	reports rate.Sometimes
+	// timer has the recorder call Explain, which that may otherwise not do for a whole export interval.
+	timer *time.Timer
 
 	// mu guards the rest, and is never held for long, since a span's End may take it.
 	mu sync.Mutex
@@ -34,9 +36,16 @@ type explainer struct {
 
 var _ snapshothook.Explainer = (*explainer)(nil)
 
-func newExplainer(s *source) *explainer {
+// The next call of Explain comes after a time between these.
+const (
+	shortestRest = 100 * time.Millisecond
+	longestRest  = time.Second
+)
+
+// newExplainer takes a function that has the recorder call Explain.
+func newExplainer(s *source, askForCall func()) *explainer {
 	return &explainer{
-		source: s, reports: rate.Sometimes{Interval: time.Minute},
+		source: s, reports: rate.Sometimes{Interval: time.Minute}, timer: time.AfterFunc(longestRest, askForCall),
 		fresh: newWanted(), since: never, dueAt: never,
 		budget: budget{left: budgetBurst, at: time.Now()},
 	}
@@ -50,6 +59,7 @@ func (e *explainer) Want(traceID trace.TraceID, reason keep.Reason, since int64)
 }
 
 func (e *explainer) Explain() {
+	defer e.setTimer()
 	due := e.takeDue()
 	traces := due.traces
 	if len(traces) == 0 {
@@ -63,6 +73,13 @@ func (e *explainer) Explain() {
 	defer e.mu.Unlock()
 	e.budget.left -= time.Since(began)
 	e.followed, e.dueAt = traces, left.dueAt
+}
+
+func (e *explainer) setTimer() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	untilDue := time.Duration(e.dueAt - clock.Now().Unix())
+	e.timer.Reset(min(max(untilDue, shortestRest), longestRest))
 }
 
 // takeDue returns the traces to read for, if a reading is called for and the budget has room.

@@ -15,7 +15,7 @@ import (
 )
 
 func TestTracesWaitWhileTheBudgetIsSpent(t *testing.T) {
-	e := newExplainer(nil)
+	e := newExplainer(nil, func() {})
 	e.Want(trace.TraceID{1}, 0, 0)
 	e.budget.left = -time.Hour
 	if due := e.takeDue().traces; len(due) != 0 {
@@ -32,7 +32,7 @@ func TestTooManySampledTracesTakeNoRoomFromKeptOnesAndAreReported(t *testing.T) 
 	otel.SetErrorHandler(&reports)
 	idOf := func(n int) trace.TraceID { return trace.TraceID{byte(n >> 8), byte(n)} }
 
-	e, now := newExplainer(nil), clock.Now().Unix()
+	e, now := newExplainer(nil, func() {}), clock.Now().Unix()
 	for n := range maxWanted + 700 {
 		e.Want(idOf(n), keep.NotKept, now)
 		e.Want(idOf(0), keep.NotKept, now)

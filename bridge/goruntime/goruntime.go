@@ -50,7 +50,7 @@ const defaultMaxIntervals = 100_000
 
 // WithMaxIntervals bounds the markers that one reading of the trace yields, for a snapshot or for the
 // traces that were slow or kept. The shortest are left out, and a marker counts them. The default is
-// 100,000. What a lower limit leaves out of a snapshot stays in memory for a trace that is kept later.
+// 100,000. A trace that is then slow or kept still gets its own, while the window has them.
 func WithMaxIntervals(n int) Option { return func(c *config) { c.maxIntervals = max(n, 0) } }
 
 // WithFlightRecorder reads the program's own flight recorder, which the program
@@ -139,7 +139,7 @@ func (m *Monitor) startTrace(r *bridge.Recorder, c config) error {
 	s := newSource(hooks.Host, flight, c.maxIntervals)
 	// The first catching up keeps the holders of locks, and the second explains those.
 	m.stops = append(m.stops, hooks.Host.CatchUp, hooks.Host.CatchUp)
-	m.stops = append(m.stops, hooks.SetExplainer(newExplainer(s)), s.stop)
+	m.stops = append(m.stops, hooks.SetExplainer(newExplainer(s, hooks.Host.CatchUp)), s.stop)
 	if c.shared == nil {
 		m.stops = append(m.stops, flight.Stop)
 	}

@@ -23,8 +23,8 @@ type heldUp struct{ holder, waiter trace.TraceID }
 
 // noteHolder keeps the holder of a wait's lock. A snapshot also explains traces that are kept only
 // later, or never, and no later reading repeats its waits. So a snapshot remembers the holder instead.
-func (r *reading) noteHolder(wait *marker.Marker) {
-	holder, isKnown := r.holderOf(wait)
+func (r *reading) noteHolder(wait *marker.Marker, under *span) {
+	holder, isKnown := holderOf(wait, under)
 	if !isKnown {
 		return
 	}
@@ -49,7 +49,7 @@ func (r *reading) keepRememberedHolders() {
 }
 
 // holderOf returns the unsampled trace that had a lock for most of a wait, if that is another than the wait's.
-func (r *reading) holderOf(m *marker.Marker) (holder trace.TraceID, isKnown bool) {
+func holderOf(m *marker.Marker, under *span) (holder trace.TraceID, isKnown bool) {
 	if !slices.Contains(m.Fields, attribute.String(marker.KeyWait, "lock")) {
 		return holder, false
 	}
@@ -59,7 +59,7 @@ func (r *reading) holderOf(m *marker.Marker) (holder trace.TraceID, isKnown bool
 	}
 	for _, link := range m.Links {
 		if slices.Contains(link.Attributes, role) {
-			s := r.spans[record.IDs{Trace: link.Trace, Span: link.ID}]
+			s := under.reading.spans[record.IDs{Trace: link.Trace, Span: link.ID}]
 			return link.Trace, link.Trace != m.Trace && !s.isSampled
 		}
 	}

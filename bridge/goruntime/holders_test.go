@@ -4,6 +4,7 @@ package goruntime
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"testing"
@@ -83,5 +84,36 @@ func TestShutdownSendsTheHolderOfWhatWasKeptJustBefore(t *testing.T) {
 	}
 	if got := p.exported().waitNames("holder"); !slices.Equal(got, []string{"waiting for time.Sleep"}) {
 		t.Errorf("the holder has the waits %q", got)
+	}
+}
+
+func TestAGoroutineThatWasStartedBeforeTheWaiterCountsForItsSpan(t *testing.T) {
+	p := startProgram(t, nil)
+	for round := range 2 { // What the first round remembers must not spoil the second.
+		var mu sync.Mutex
+		loaded := make(chan int)
+		var other sync.WaitGroup
+		holder, waiter := fmt.Sprint("holder ", round), fmt.Sprint("waiter ", round)
+		other.Go(func() {
+			p.span(t.Context(), holder, func(context.Context) {
+				var own sync.WaitGroup
+				own.Go(func() { holdFor(&mu, 2*pause) })
+				own.Go(func() { time.Sleep(4 * pause); close(loaded); time.Sleep(pause) })
+				own.Wait()
+			})
+		})
+		time.Sleep(pause)
+		p.kept(waiter, func(context.Context) { passThrough(&mu) })
+		p.exported()
+		p.kept("receiver "+holder, func(context.Context) { <-loaded })
+		other.Wait()
+
+		spans := p.exported()
+		for _, name := range []string{waiter, "receiver " + holder} {
+			waits := spans.waits(spans.one(name), "lock", "channel")
+			if len(waits) != 1 || linksOf(waits[0])[marker.LinkEndedBy] != spans.one(holder).SpanID() {
+				t.Errorf("%s has the waits %q, and no link to the holder", name, spans.waitNames(name))
+			}
+		}
 	}
 }

@@ -20,22 +20,31 @@ func (o *omission) add(at placement) {
 	o.longest = max(o.longest, at.weight)
 }
 
-// omissions counts placements all together, and for each request by its root.
+// requestCounts counts placements for each request, by its root.
+type requestCounts map[*span]omission
+
+func (t requestCounts) add(at placement) {
+	ofRequest := t[at.span.root]
+	ofRequest.add(at)
+	t[at.span.root] = ofRequest
+}
+
+// omissions counts what a plan leaves out. The count of all has nothing that an earlier reading has counted.
 type omissions struct {
 	all       omission
-	byRequest map[*span]omission
+	byRequest requestCounts
 }
 
 func (o *omissions) add(placements ...placement) {
 	if o.byRequest == nil {
-		o.byRequest = map[*span]omission{}
+		o.byRequest = requestCounts{}
 	}
 	for _, at := range placements {
-		o.all.add(at)
+		if !at.isRepeated {
+			o.all.add(at)
+		}
 		if at.span != nil {
-			ofRequest := o.byRequest[at.span.root]
-			ofRequest.add(at)
-			o.byRequest[at.span.root] = ofRequest
+			o.byRequest.add(at)
 		}
 	}
 }
@@ -46,7 +55,7 @@ const (
 )
 
 var omissionSchema = &marker.Schema{Type: "go.omitted", Fields: []marker.Field{
-	{Key: keyOmittedCount, Label: "Markers left out", Format: marker.FormatInteger, InLabel: true},
+	{Key: keyOmittedCount, Label: "Markers", Format: marker.FormatInteger, InLabel: true},
 	{Key: keyOmittedLongest, Label: "Longest", Format: marker.FormatDuration},
 }}
 
@@ -59,27 +68,43 @@ func (o *omission) marker(name string, thread marker.Thread) *marker.Marker {
 	}
 }
 
-// tellOfOmissions says what the reading has lost: on the runtime's track, in each request that lacks
-// any, and to the error handler. The track's count includes those that are withheld from a snapshot.
-func (r *reading) tellOfOmissions(withheld omission) {
-	lost := r.lost.all
-	all := omission{lost.count + withheld.count, max(lost.longest, withheld.longest)}
+// tellOfOmissions tells the error handler, and returns a marker for the runtime's track and one for
+// each request that lacks any.
+func (r *reading) tellOfOmissions(omitted omissions) []snapshothook.Marker {
+	all := omitted.all
 	if all.count == 0 {
-		return
+		return nil
 	}
+	r.omissionReports.Do(func() {
+		// The handler may take a snapshot.
+		go otel.Handle(fmt.Errorf("spanmark: %d waits and pauses of up to %v are left out, "+
+			"since too many came at once; see WithMaxIntervals", all.count, time.Duration(all.longest)))
+	})
 	onTrack := all.marker("pauses and assists left out", marker.Thread{Name: runtimeTrackName})
 	markers := []snapshothook.Marker{r.finish(placement{marker: onTrack, start: r.until})}
-	for root, ofRequest := range r.lost.byRequest {
-		inRequest := ofRequest.marker("waits left out", inside.Thread(root.Goroutine))
-		markers = append(markers, r.finish(placement{marker: inRequest, span: root, start: root.start}))
+	for root, ofRequest := range omitted.byRequest {
+		if root.reading == r {
+			markers = append(markers, r.noteIn(root, "waits left out", ofRequest))
+		}
 	}
-	r.host.Write(markers)
+	return markers
+}
 
-	if lost.count > 0 {
-		r.omissionReports.Do(func() {
-			// The handler may take a snapshot.
-			go otel.Handle(fmt.Errorf("spanmark: traces lack %d waits and pauses of up to %v, "+
-				"since too many came at once; see WithMaxIntervals", lost.count, time.Duration(lost.longest)))
-		})
+// tellOfRepeats returns a marker for each request that gets some of what it was told that it lacks.
+func (r *reading) tellOfRepeats(written []placement) (markers []snapshothook.Marker) {
+	added := requestCounts{}
+	for _, at := range written {
+		if at.isRepeated {
+			added.add(at)
+		}
 	}
+	for root, ofRequest := range added {
+		markers = append(markers, r.noteIn(root, "waits added later", ofRequest))
+	}
+	return markers
+}
+
+func (r *reading) noteIn(request *span, name string, counted omission) snapshothook.Marker {
+	m := counted.marker(name, inside.Thread(request.Goroutine))
+	return r.finish(placement{marker: m, span: request, start: request.start})
 }

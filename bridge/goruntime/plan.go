@@ -17,6 +17,8 @@ type placement struct {
 	start, end int64
 	// weight is the time that it accounts for.
 	weight int64
+	// isRepeated says that an earlier reading has left it out.
+	isRepeated bool
 }
 
 func (at placement) isOfKept() bool { return at.span != nil && at.span.isKept }
@@ -26,10 +28,13 @@ type plan struct {
 	limit      int
 	placements []placement
 	omitted    omissions
+	// written is nil unless an earlier reading is being repeated. It has the identities of what that wrote.
+	written map[uint64]bool
 }
 
 func (p *plan) add(at placement) {
-	if at.weight <= 0 {
+	at.isRepeated = p.written != nil
+	if at.weight <= 0 || at.isRepeated && p.written[at.identity()] {
 		return
 	}
 	p.placements = append(p.placements, at)

@@ -1,11 +1,7 @@
 package goruntime
 
 import (
-	"cmp"
-	"maps"
 	"math"
-	"slices"
-	"time"
 
 	"go.opentelemetry.io/otel/trace"
 
@@ -20,84 +16,51 @@ type reading struct {
 	choice
 	// from and until are the Unix times between which events matter.
 	from, until int64
+	// windowStart is the Unix time at which the window began, once that has been read.
+	windowStart int64
 	// spans has the targets, and the spans that bear on them.
 	spans map[record.IDs]*span
 	// targets are the spans that get markers.
 	targets []*span
+	// repeated is nil unless this reading repeats an earlier one. It has the traces that lacked markers there.
+	repeated map[trace.TraceID]lack
 
 	harvest
 }
 
-// A span is one of the recorder's, in its tree.
-type span struct {
-	inside.Span
-	parentID   trace.SpanID
-	start, end int64
-	isSampled  bool
-	isTarget   bool
-	// isKept says that a target's trace is kept.
-	isKept bool
-	// root is its outermost known ancestor, which stands for the request.
-	root  *span
-	depth int
+func (s *source) newReading(chosen choice, until int64) *reading {
+	return &reading{source: s, choice: chosen, from: until, until: until, spans: map[record.IDs]*span{}}
 }
 
-func (s *span) ids() record.IDs { return record.IDs{Trace: s.Trace, Span: s.ID} }
-
-// unexplainedFrom returns the time after which nothing is known of the span.
-func (s *span) unexplainedFrom() int64 { return max(s.start, s.Done) }
-
-// note adds a span as it was at the time until. Of one that comes twice, the later has its end.
-func (r *reading) note(recorded record.Span) {
-	ids, end := recorded.IDs(), recorded.End()
-	if recorded.Start() > r.until {
-		return
+// run fills the harvest.
+func (r *reading) run() {
+	r.keepRememberedHolders()
+	p := &plan{limit: r.maxIntervals}
+	tracker, err := r.explainTargets(p)
+	r.report(err)
+	repeats, err := r.repeatForShortfalls(p)
+	r.report(err)
+	r.gather(p)
+	for _, each := range append(repeats, r) {
+		each.noteShortfall(p)
 	}
-	if end == 0 || end > r.until {
-		end = never
+	if tracker != nil {
+		r.noteProgress(tracker)
 	}
-	if known := r.spans[ids]; known != nil {
-		known.end = min(known.end, max(end, known.start))
-		return
-	}
-	s := &span{parentID: recorded.Parent(), start: recorded.Start(), isSampled: recorded.Sampled()}
-	s.Span = inside.Span{Trace: ids.Trace, ID: ids.Span, Goroutine: recorded.Goroutine(), IsClient: recorded.IsClient()}
-	s.end = max(end, s.start)
-	r.spans[ids] = s
+	r.left = r.outcome()
 }
 
-func (r *reading) chooseTargets() {
-	r.host.VisitSpans(r.since, func(s record.Span) {
-		_, isWanted := r.traces[s.IDs().Trace]
-		if isWanted || r.isSnapshot() && (s.End() == 0 || s.End() > r.since) {
-			r.note(s)
-		}
-	})
-	r.from = r.until
-	for ids, s := range r.spans {
-		known, _ := r.progress.Get(ids)
-		lastSnapshot := r.snapshots.lastFor(s.end)
-		s.Done, s.CutAt = max(known.done, lastSnapshot), max(known.cutAt, lastSnapshot)
-		if s.end == never {
-			s.isTarget = r.cut || r.dueAt(s) <= r.until
-		} else {
-			s.isTarget = s.end > s.Done
-		}
-		if s.isTarget {
-			s.isKept = r.host.IsKept(s.Trace)
-			r.targets = append(r.targets, s)
-			r.from = min(r.from, s.start-clockSlack)
-		}
+// explainTargets adds their markers to a plan. The tracker is nil unless the window was read.
+func (r *reading) explainTargets(p *plan) (*inside.Tracker, error) {
+	w, err := r.begin()
+	if w == nil {
+		return nil, err
 	}
-	if r.isSnapshot() { // The tracks get all pauses.
-		r.from = min(r.from, r.snapshots.last())
+	tracker, err := r.find(w, p)
+	if err == nil {
+		p.addGaps(r.targets, r.windowStart)
 	}
-}
-
-// dueAt returns when an open span has to be explained, so that the window has lost none of it.
-// The window shrinks by a generation at a time, and the next call may come a second late.
-func (r *reading) dueAt(open *span) int64 {
-	return open.unexplainedFrom() + (r.reach-int64(time.Second))/3
+	return tracker, err
 }
 
 // begin chooses the targets, and returns the window unless there is no need for it.
@@ -113,34 +76,53 @@ func (r *reading) begin() (*window.Window, error) {
 	if err == nil {
 		r.since = max(w.Start(), r.snapshots.last()) // The buffer may go back much further.
 		r.chooseTargets()
+		r.from = min(r.from, r.snapshots.last()) // The tracks get all pauses.
 	}
 	return w, err
 }
 
-func (r *reading) run() error {
-	r.keepRememberedHolders()
-	w, err := r.begin()
-	if w == nil {
-		return err
+func (r *reading) noteChosenSpans() {
+	r.host.VisitSpans(r.since, func(s record.Span) {
+		_, isWanted := r.traces[s.IDs().Trace]
+		if isWanted || r.isSnapshot() && (s.End() == 0 || s.End() > r.since) {
+			r.note(s)
+		}
+	})
+}
+
+// chooseTargets takes all open spans once one is due, or each would cause readings of its own.
+func (r *reading) chooseTargets() {
+	r.noteChosenSpans()
+	takesOpen := r.cut
+	for _, s := range r.spans {
+		s.Done, s.CutAt = r.progressOf(s)
+		takesOpen = takesOpen || s.end == never && r.dueAt(s) <= r.until
 	}
-	r.reach = max(r.until-w.Start(), leastReach)
-	r.from = max(r.from, w.Start())
+	for _, s := range r.spans {
+		if s.end > s.Done && (s.end != never || takesOpen) {
+			r.addTarget(s)
+		}
+	}
+}
+
+func (r *reading) addTarget(s *span) {
+	s.isTarget, s.isKept = true, r.host.IsKept(s.Trace)
+	r.targets = append(r.targets, s)
+	r.from = min(r.from, s.start-clockSlack)
+}
+
+// find adds to a plan what a window has on the targets.
+func (r *reading) find(w *window.Window, p *plan) (*inside.Tracker, error) {
+	r.windowStart = w.Start()
+	r.from = max(r.from, r.windowStart)
 	found, err := r.scan(w)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	spans := r.link()
-	limit := r.maxIntervals
-	if r.isSnapshot() { // No later reading repeats its markers, so a low limit must not take any from a kept trace.
-		limit = max(limit, defaultMaxIntervals)
-	}
-	p := &plan{limit: limit}
 	tracker := replay(found.events, spans, r.until, r.cut, p)
 	p.addRanges(found.ranges, spans, r.tracksFrom())
-	p.addGaps(r.targets, w.Start())
-	r.gather(p)
-	r.noteProgress(tracker, w.Start())
-	return nil
+	return tracker, nil
 }
 
 // tracksFrom returns the time after which a range that ends goes on a track.
@@ -149,54 +131,4 @@ func (r *reading) tracksFrom() int64 {
 		return r.snapshots.last()
 	}
 	return math.MaxInt64
-}
-
-// link returns the spans in order of start, and gives each its place in the tree.
-func (r *reading) link() []*span {
-	spans := slices.SortedFunc(maps.Values(r.spans), func(a, b *span) int {
-		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(b.end, a.end))
-	})
-	for _, s := range spans {
-		s.root = s
-		// A parent that starts later has no root yet. Leaving it out rules out cycles.
-		parent := r.spans[record.IDs{Trace: s.Trace, Span: s.parentID}]
-		if parent != nil && parent != s && parent.root != nil {
-			s.Parent, s.root, s.depth = &parent.Span, parent.root, parent.depth+1
-		}
-		if !s.isTarget && s.Parent != nil {
-			s.Done = s.Parent.Done // What it finds can only be handed back to that.
-		}
-	}
-	return spans
-}
-
-// noteProgress remembers what later readings must not repeat, or may not see any more.
-func (r *reading) noteProgress(tracker *inside.Tracker, windowStart int64) {
-	maps.DeleteFunc(r.waiting, func(_ int64, w seenWait) bool { return w.at < windowStart })
-	for _, s := range r.targets {
-		s.Done = r.until
-		if r.cut {
-			s.CutAt = r.until
-		}
-		if !r.isSnapshot() {
-			r.progress.Put(s.ids(), progress{s.Done, s.CutAt})
-		}
-		if began, isWaiting := tracker.Waiting(s.Goroutine); isWaiting && s.end == never {
-			r.waiting[s.Goroutine] = seenWait{began, r.until}
-		}
-	}
-	if r.isSnapshot() {
-		r.snapshots.add(period{windowStart, r.until})
-	}
-}
-
-func (r *reading) outcome() outcome {
-	left := outcome{open: map[trace.TraceID]bool{}, dueAt: never}
-	for _, s := range r.spans {
-		if _, isWanted := r.traces[s.Trace]; isWanted && s.end == never {
-			left.open[s.Trace] = true
-			left.dueAt = min(left.dueAt, r.dueAt(s))
-		}
-	}
-	return left
 }

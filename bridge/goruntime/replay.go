@@ -33,6 +33,11 @@ func replay(events []inside.Event, spans []*span, until int64, cut bool, p *plan
 			p.addMarker(&m, s)
 		}
 	})
+	for _, s := range spans {
+		for _, goroutine := range s.started {
+			tracker.Adopt(goroutine, &s.Span)
+		}
+	}
 	for _, e := range edgesOf(spans, stoppedPeriods(events)) {
 		for ; len(events) > 0 && events[0].Time <= e.at; events = events[1:] {
 			tracker.Add(events[0])

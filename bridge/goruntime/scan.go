@@ -1,8 +1,11 @@
 package goruntime
 
 import (
+	"cmp"
 	"slices"
 	"time"
+
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 	"github.com/spanmark/spanmark/internal/format/gotrace/window"
@@ -18,6 +21,7 @@ type findings struct {
 
 // scan picks the events that bear on the targets, and adds the spans that those events touch.
 func (r *reading) scan(w *window.Window) (findings, error) {
+	r.recallStarted()
 	busy := r.busyPeriods()
 	query := window.Query{From: r.from, Until: r.lastOfNote(), Goroutines: map[int64]bool{}, AllRanges: r.isSnapshot()}
 	for goroutine := range busy {
@@ -32,6 +36,9 @@ func (r *reading) scan(w *window.Window) (findings, error) {
 	}
 
 	result.Events = withoutNeedlessUnlocks(result.Events, query.Goroutines)
+	if err := r.addEarlierCreations(query.Goroutines, result); err != nil {
+		return findings{}, err
+	}
 	involved := r.involvedGoroutines(query.Goroutines, result)
 	events := slices.DeleteFunc(result.Events, func(e inside.Event) bool {
 		return e.Kind == inside.Sample && !involved[e.Goroutine]
@@ -44,19 +51,33 @@ func (r *reading) scan(w *window.Window) (findings, error) {
 			events = append(events, e)
 		}
 	}
-	r.recallWaits(events, w.Start())
+	earliestWait := r.recallWaits(events, r.windowStart)
 	window.Sort(events)
+	r.noteSpansAround(period{min(r.from, earliestWait), query.Until}, involved)
+	return findings{events, result.Ranges()}, nil
+}
 
-	r.host.VisitSpans(r.from, func(s record.Span) {
-		if s.End() != 0 && s.End() < query.From || s.Start() > query.Until {
+// noteSpansAround adds the spans of some goroutines, and those of the traces that are explained.
+// A target's children tell which of its waits were only for them, so they matter from the start of a wait.
+func (r *reading) noteSpansAround(waits period, involved map[int64]bool) {
+	resumed := map[trace.TraceID]bool{}
+	for _, s := range r.targets {
+		if s.Done > s.start {
+			resumed[s.Trace] = true
+		}
+	}
+	r.host.VisitSpans(waits.start, func(s record.Span) {
+		end := cmp.Or(s.End(), never)
+		if end < waits.start || s.Start() > waits.end {
 			return
 		}
-		_, isWanted := r.traces[s.IDs().Trace]
-		if (isWanted || involved[s.Goroutine()]) && r.spans[s.IDs()] == nil {
+		traceID := s.IDs().Trace
+		_, isWanted := r.traces[traceID]
+		isNeeded := isWanted || resumed[traceID] || end >= r.from && involved[s.Goroutine()]
+		if isNeeded && r.spans[s.IDs()] == nil {
 			r.note(s)
 		}
 	})
-	return findings{events, result.Ranges()}, nil
 }
 
 // withoutNeedlessUnlocks drops the wakes by which locks went to other goroutines, if no queried goroutine
@@ -93,74 +114,21 @@ type period struct{ start, end int64 }
 // short for a wait are left out, which in most programs is nearly all.
 func (r *reading) busyPeriods() map[int64]period {
 	busy := map[int64]period{}
+	add := func(goroutine int64, s *span) {
+		p, isKnown := busy[goroutine]
+		if !isKnown {
+			p = period{s.start, s.end}
+		}
+		busy[goroutine] = period{min(p.start, s.start), max(p.end, s.end)}
+	}
 	for _, s := range r.targets {
 		if min(s.end, r.until)-s.start < inside.LongWait {
 			continue
 		}
-		p, isKnown := busy[s.Goroutine]
-		if !isKnown {
-			p = period{s.start, s.end}
+		add(s.Goroutine, s)
+		for _, goroutine := range s.started {
+			add(goroutine, s)
 		}
-		busy[s.Goroutine] = period{min(p.start, s.start), max(p.end, s.end)}
 	}
 	return busy
-}
-
-// addStarted adds the goroutines that the busy ones started, and those that these did.
-// It reports whether there are any.
-func addStarted(goroutines map[int64]bool, busy map[int64]period, creations []inside.Event) (found bool) {
-	isByBusy := func(e inside.Event) bool {
-		p, isBusy := busy[e.By]
-		return isBusy && e.Time >= p.start && e.Time <= p.end
-	}
-	if !slices.ContainsFunc(creations, isByBusy) {
-		return false
-	}
-	window.Sort(creations)
-	started := map[int64]bool{}
-	for _, e := range creations {
-		if started[e.By] || isByBusy(e) {
-			started[e.Goroutine] = true
-			found = found || !goroutines[e.Goroutine]
-			goroutines[e.Goroutine] = true
-		}
-	}
-	return found
-}
-
-// involvedGoroutines returns those whose spans matter: the ones of the query and of the targets,
-// the ones that woke any, and the ones that started any of these.
-func (r *reading) involvedGoroutines(queried map[int64]bool, result *window.Result) map[int64]bool {
-	creators := make(map[int64]int64, len(result.Creations))
-	for _, e := range result.Creations {
-		creators[e.Goroutine] = e.By
-	}
-	involved := map[int64]bool{}
-	involve := func(goroutine int64) {
-		for ; goroutine != 0 && !involved[goroutine]; goroutine = creators[goroutine] {
-			involved[goroutine] = true
-		}
-	}
-	for goroutine := range queried {
-		involve(goroutine)
-	}
-	for _, s := range r.targets {
-		involve(s.Goroutine)
-	}
-	for _, e := range result.Events {
-		involve(e.By)
-	}
-	return involved
-}
-
-// recallWaits gives the waits that are older than the window the starts that an earlier reading saw.
-func (r *reading) recallWaits(events []inside.Event, windowStart int64) {
-	for i, e := range events {
-		if !e.Earlier {
-			continue
-		}
-		if seen := r.waiting[e.Goroutine]; seen.at >= windowStart && seen.began.Time < windowStart {
-			events[i] = seen.began
-		}
-	}
 }

@@ -55,19 +55,6 @@ func TestASnapshotHasTheWaitsThatTheBufferHasNoRoomFor(t *testing.T) {
 	checkHasEachSleepOnce(t, inputtest.Spans(t, dir))
 }
 
-func TestASnapshotPastItsLimitTakesNoWaitFromATraceThatIsKeptLater(t *testing.T) {
-	const limit = 200
-	p := startProgram(t, nil, WithMaxIntervals(limit))
-	requests := p.endCrowd()
-	if got := len(sleepsIn(recordingtest.Snapshot(t, p.rec))); got == 0 || got > limit {
-		t.Errorf("the snapshot has %d waits", got)
-	}
-	p.rec.Keep(<-requests)
-	if got := len(spantest.Named(p.exported().all, "waiting for time.Sleep")); got != crowdWaits {
-		t.Errorf("the kept request has %d waits, want %d", got, crowdWaits)
-	}
-}
-
 func TestASnapshotOfOpenSpansLeavesThemAllTheirWaitsAndTheBufferItsHistory(t *testing.T) {
 	p := startProgram(t, []bridge.Option{bridge.WithBufferSize(1 << 20)})
 	p.span(t.Context(), "history", func(context.Context) {})

@@ -12,12 +12,10 @@ import (
 	oteltrace "go.opentelemetry.io/otel/trace"
 	"golang.org/x/time/rate"
 
-	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 	"github.com/spanmark/spanmark/internal/format/gotrace/window"
 	"github.com/spanmark/spanmark/internal/recent"
 	"github.com/spanmark/spanmark/internal/recorder/clock"
 	"github.com/spanmark/spanmark/internal/recorder/keep"
-	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
 )
 
@@ -34,41 +32,21 @@ type source struct {
 	isStopped bool
 	// writing has a channel for each reading whose markers may yet have to be written. It is closed once they are.
 	writing []chan struct{}
-	// snapshots has the periods in which snapshots have explained all spans.
-	snapshots coverage
-	// progress has the spans that other readings have explained.
-	progress recent.Map[record.IDs, progress]
-	// waiting has the waits that goroutines of open spans were last seen in.
-	waiting map[int64]seenWait
+	memory
+	// oldWakers has goroutines that have ended waits, and were created before the window.
+	oldWakers recent.Set[int64]
 	// holders has, for a trace that a snapshot explained, the traces that held the locks it waited for.
 	holders recent.Map[oteltrace.TraceID, []oteltrace.TraceID]
-	// reach is how far back the window went at the last reading, in nanoseconds.
-	reach  int64
-	copier window.Copier
+	copier  window.Copier
 }
-
-// A progress has a span's Done and CutAt, as [inside.Span] has them.
-type progress struct{ done, cutAt int64 }
-
-// A seenWait is a wait that had not ended at some time.
-type seenWait struct {
-	began inside.Event
-	at    int64
-}
-
-const (
-	rememberedSpans = 64 << 10
-	// leastReach is two generations of the trace, which is what a busy program's window has.
-	leastReach = int64(2 * time.Second)
-)
 
 func newSource(host snapshothook.Host, flight *trace.FlightRecorder, maxIntervals int) *source {
 	return &source{
 		host: host, flight: flight, maxIntervals: maxIntervals,
 		reports: rate.Sometimes{Interval: time.Minute}, omissionReports: rate.Sometimes{Interval: time.Minute},
-		progress: recent.Map[record.IDs, progress]{Limit: rememberedSpans},
-		holders:  recent.Map[oteltrace.TraceID, []oteltrace.TraceID]{Limit: rememberedWaiters},
-		waiting:  map[int64]seenWait{}, reach: leastReach,
+		memory:    newMemory(),
+		oldWakers: recent.Set[int64]{Limit: rememberedWakers},
+		holders:   recent.Map[oteltrace.TraceID, []oteltrace.TraceID]{Limit: rememberedWaiters},
 	}
 }
 
@@ -78,8 +56,8 @@ type choice struct {
 	traces map[oteltrace.TraceID]keep.Reason
 	// since is a Unix time. Spans that ended before it may be left out.
 	since int64
-	// cut includes all open spans, with the waits that have not ended. Without it, an open span is
-	// explained only when the window is about to lose some of its time.
+	// cut includes all open spans, with the waits that have not ended. Without it, open spans are
+	// explained only when the window is about to lose some time of one.
 	cut bool
 }
 
@@ -99,33 +77,32 @@ func (s *source) explain(chosen choice) outcome {
 			s.report(fmt.Errorf("%v", cause))
 		}
 	}()
-	r := &reading{source: s, choice: chosen, spans: map[record.IDs]*span{}}
 	written := make(chan struct{})
 	defer close(written)
-	left, earlier := r.runLocked(written)
-	r.write()
+	found, earlier := s.read(chosen, written)
+	found.write(s.host)
 	if chosen.isSnapshot() {
 		for _, written := range earlier {
 			<-written // The snapshot needs what those readings have found.
 		}
 	}
-	return left
+	return found.left
 }
 
-// runLocked takes the reading's channel for source.writing, and returns those of the earlier ones.
-func (r *reading) runLocked(written chan struct{}) (left outcome, earlier []chan struct{}) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.isStopped {
-		return left, nil
+// read takes the reading's channel for source.writing, and returns those of the earlier ones.
+func (s *source) read(chosen choice, written chan struct{}) (found harvest, earlier []chan struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.isStopped {
+		return found, nil
 	}
-	r.writing = slices.DeleteFunc(r.writing, isClosed)
-	earlier = slices.Clone(r.writing)
-	r.writing = append(r.writing, written)
+	s.writing = slices.DeleteFunc(s.writing, isClosed)
+	earlier = slices.Clone(s.writing)
+	s.writing = append(s.writing, written)
 
-	r.until = clock.Now().Unix()
-	r.report(r.run())
-	return r.outcome(), earlier
+	r := s.newReading(chosen, clock.Now().Unix())
+	r.run()
+	return r.harvest, earlier
 }
 
 func isClosed(c chan struct{}) bool {
@@ -151,7 +128,7 @@ func (s *source) report(err error) {
 func (s *source) stop() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.isStopped, s.copier = true, window.Copier{}
+	s.isStopped, s.copier, s.memory = true, window.Copier{}, memory{}
 }
 
 // never is the end of a span that is open.

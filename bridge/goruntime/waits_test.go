@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"runtime"
-	rtrace "runtime/trace"
 	"slices"
 	"strings"
 	"sync"
@@ -337,36 +336,6 @@ func TestAHangHasItsWaitSoFarAndLaterTheRest(t *testing.T) {
 	whole := spans.one("request")
 	if waited := spans.waited(whole, "channel"); waited > durationOf(whole) || waited < durationOf(whole)-pause/2 {
 		t.Errorf("the parts of the wait take %v of %v", waited, durationOf(whole))
-	}
-}
-
-func TestWaitsOutlastTheWindowOnlyInATraceThatIsKeptMeanwhile(t *testing.T) {
-	const long = 5 * time.Second
-	p := startProgram(t, nil, WithWindow(rtrace.FlightRecorderConfig{MinAge: 2 * time.Second}))
-	work := func(context.Context) {
-		time.Sleep(pause)
-		time.Sleep(long)
-	}
-	var late sync.WaitGroup
-	late.Go(func() { p.kept("kept late", work) })
-	p.span(t.Context(), "kept early", func(ctx context.Context) {
-		p.rec.Keep(ctx)
-		work(ctx)
-	})
-	late.Wait()
-
-	spans := p.exported()
-	early := spans.one("kept early")
-	sleeps := spans.waits(early, "sleep")
-	if len(sleeps) != 2 || durationOf(sleeps[1]) < long {
-		t.Errorf("the trace that was kept early has the waits %q, of %v", spans.waitNames("kept early"),
-			spans.waited(early, blocking...))
-	}
-	root := spans.one("kept late")
-	waits := spans.waits(root, blocking...)
-	gaps := recordingtest.Events(spans.all, "waits not known")
-	if len(waits) != 1 || waits[0].Attr(marker.KeyStartUnknown) != "true" || len(gaps) != 1 {
-		t.Errorf("the trace that was kept late has the waits %q, and %d gaps", spans.waitNames("kept late"), len(gaps))
 	}
 }
 

@@ -10,45 +10,42 @@ import (
 
 // A harvest is what a reading has for the recorder.
 type harvest struct {
-	// markers are in order of importance, and placements has the one for each.
-	markers    []snapshothook.Marker
-	placements []placement
-	lost       omissions
-	toKeep     []heldUp
+	// writes record its markers.
+	writes []func()
+	toKeep []heldUp
+	left   outcome
 }
 
-// gather finishes a plan's markers. Those past WithMaxIntervals are a snapshot's, and a trace that is kept
-// still gets its own.
+// gather encodes a plan's markers. What the recorder has no room for joins the plan's omissions.
 func (r *reading) gather(p *plan) {
 	p.trim()
-	r.lost = p.omitted
+	markers := make([]snapshothook.Marker, len(p.placements))
 	for i, at := range p.placements {
-		isPastLimit := i >= r.maxIntervals
-		if isPastLimit && (at.span == nil || at.span.isSampled) {
-			r.lost.add(at)
-			continue
-		}
-		m := r.finish(at)
-		m.OnlyIfKept = isPastLimit
-		r.noteHolder(m.Marker)
-		r.markers, r.placements = append(r.markers, m), append(r.placements, at)
+		markers[i] = r.finish(at)
 	}
+	taken := r.encode(markers)
+	p.omitted.add(p.placements[taken:]...)
+	p.placements = p.placements[:taken]
+	for i, at := range p.placements {
+		r.noteHolder(markers[i].Marker, at.span)
+	}
+	r.encode(append(r.tellOfOmissions(p.omitted), r.tellOfRepeats(p.placements)...))
 }
 
-// write records the harvest. It is called without the lock, since in a blocking buffer it can wait
-// for the keeper, which may be waiting for the lock.
-func (r *reading) write() {
-	taken := r.host.Write(r.markers)
-	r.lost.add(r.placements[taken:]...)
-	var withheld omission
-	for i, m := range r.markers[:taken] {
-		if m.OnlyIfKept {
-			withheld.add(r.placements[i])
-		}
+func (r *reading) encode(markers []snapshothook.Marker) (taken int) {
+	taken, write := r.host.Encode(markers)
+	r.writes = append(r.writes, write)
+	return taken
+}
+
+// write is called without the source's lock, since in a blocking buffer it can wait for the keeper,
+// which may be waiting for the lock.
+func (h *harvest) write(host snapshothook.Host) {
+	for _, write := range h.writes {
+		write()
 	}
-	r.tellOfOmissions(withheld)
-	for _, h := range r.toKeep {
-		r.host.KeepHolder(h.holder, h.waiter)
+	for _, pair := range h.toKeep {
+		host.KeepHolder(pair.holder, pair.waiter)
 	}
 }
 

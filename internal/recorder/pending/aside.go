@@ -37,14 +37,7 @@ type Aside struct {
 // A batch has the records that were set aside at one Unix time.
 type batch struct {
 	at      int64
-	byTrace map[trace.TraceID][]Record
-}
-
-// A Record is a derived marker's.
-type Record struct {
-	ring.Pending
-	// OnlyIfKept leaves it out of snapshots until its trace is kept.
-	OnlyIfKept bool
+	byTrace map[trace.TraceID][]ring.Pending
 }
 
 const expiryInterval = 10 * time.Second
@@ -55,13 +48,13 @@ func NewAside(buffer *ring.Buffer, maxSize int) *Aside {
 }
 
 // Add takes some records.
-func (a *Aside) Add(records []Record) {
+func (a *Aside) Add(records []ring.Pending) {
 	if len(records) == 0 {
 		return
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	added := batch{clock.Now().Unix(), map[trace.TraceID][]Record{}}
+	added := batch{clock.Now().Unix(), map[trace.TraceID][]ring.Pending{}}
 	traces := map[trace.TraceID]bool{}
 	var owed []ring.Pending
 	for _, r := range records {
@@ -71,7 +64,7 @@ func (a *Aside) Add(records []Record) {
 		if r.Class.IsUnsampled() {
 			traces[traceID] = true
 		} else {
-			owed = append(owed, r.Pending)
+			owed = append(owed, r)
 		}
 	}
 	a.batches = append(a.batches, added)
@@ -107,8 +100,8 @@ func (a *Aside) markKept(traces map[trace.TraceID]bool) (owed []ring.Pending) {
 			for i, r := range records {
 				if reason != keep.NotKept && r.Class.IsUnsampled() {
 					r.Class, r.Payload = ring.Marker, record.KeptDerived(r.Payload, reason)
-					records[i] = Record{Pending: r.Pending}
-					owed = append(owed, r.Pending)
+					records[i] = r
+					owed = append(owed, r)
 				}
 			}
 		}
@@ -126,11 +119,7 @@ func (a *Aside) Records() (records []ring.Pending) {
 	}
 	for _, b := range a.batches {
 		for _, ofTrace := range b.byTrace {
-			for _, r := range ofTrace {
-				if !r.OnlyIfKept {
-					records = append(records, r.Pending)
-				}
-			}
+			records = append(records, ofTrace...)
 		}
 	}
 	slices.SortFunc(records, func(a, b ring.Pending) int { return cmp.Compare(a.Sequence, b.Sequence) })

@@ -63,7 +63,7 @@ func TestRecordsThatTheFileHasNoRoomForAreCountedAndPackedOnceItHas(t *testing.T
 var lastSequence uint64
 
 // derivedRecords returns unsampled records of 1,000 bytes under a trace.
-func derivedRecords(traceID trace.TraceID, count int) (records []pending.Record) {
+func derivedRecords(traceID trace.TraceID, count int) (records []ring.Pending) {
 	head := record.MarkerHead{Kind: record.KindInstant}
 	head.SetParent(&record.IDs{Trace: traceID, Span: trace.SpanID{1}}, false)
 	entry := record.Entry{Payload: make([]byte, 1000), IsDerived: true}
@@ -71,8 +71,7 @@ func derivedRecords(traceID trace.TraceID, count int) (records []pending.Record)
 	payload := entry.AppendKept(nil)[:1000]
 	for range count {
 		lastSequence++
-		unsampled := ring.Pending{Sequence: lastSequence, Class: ring.UnsampledNote, Payload: payload}
-		records = append(records, pending.Record{Pending: unsampled})
+		records = append(records, ring.Pending{Sequence: lastSequence, Class: ring.UnsampledNote, Payload: payload})
 	}
 	return records
 }

@@ -15,7 +15,7 @@ type Explainer interface {
 	// spans that ended before a Unix time are not asked for.
 	Want(traceID trace.TraceID, reason keep.Reason, since int64)
 	// Explain records the markers of the wanted traces' spans that have ended, if its budget allows.
-	// The recorder calls it about once a second, and before it exports kept spans.
+	// The recorder calls it before it exports kept spans, and for [Host.CatchUp].
 	Explain()
 	// ExplainHangs does so for the open spans of some traces too, whatever the budget.
 	ExplainHangs([]trace.TraceID)
@@ -43,8 +43,6 @@ type Marker struct {
 	*marker.Marker
 	IsSampled bool
 	Reason    keep.Reason
-	// OnlyIfKept leaves an unsampled marker out of the buffer and of snapshots until its trace is kept.
-	OnlyIfKept bool
 }
 
 // A Host is what a recorder offers its hooks.
@@ -52,9 +50,9 @@ type Host interface {
 	// VisitSpans visits the open spans, and then those that ended since a Unix time, among others.
 	// A span may come more than once, and is valid until visit returns.
 	VisitSpans(since int64, visit func(record.Span))
-	// Write records markers, of which the first matter most. It returns how many it took, which is
-	// all unless their records pass both 32 MiB and the size of the buffer.
-	Write([]Marker) (taken int)
+	// Encode takes markers, of which the first matter most. It returns how many it took, which is all unless
+	// their records pass both 32 MiB and the size of the buffer. Only write records them, and can block.
+	Encode([]Marker) (taken int, write func())
 	// IsKept reports whether flight mode has kept a trace.
 	IsKept(trace.TraceID) bool
 	// KeepHolder keeps a trace that held a lock for which another waited, unless that other was itself kept so.

@@ -1,6 +1,7 @@
 package inside
 
 import (
+	"iter"
 	"maps"
 	"slices"
 
@@ -12,6 +13,8 @@ type Tracker struct {
 	// yield takes a marker with its span, which is nil for the samples that lie in none.
 	yield      func(m marker.Marker, under *Span)
 	goroutines map[int64]*goroutine
+	// adopted has the spans in which goroutines were started before the first event.
+	adopted map[int64]*Span
 }
 
 type goroutine struct {
@@ -31,13 +34,13 @@ type goroutine struct {
 
 // NewTracker returns a tracker that yields a span's markers when the span closes.
 func NewTracker(yield func(m marker.Marker, under *Span)) *Tracker {
-	return &Tracker{yield: yield, goroutines: map[int64]*goroutine{}}
+	return &Tracker{yield: yield, goroutines: map[int64]*goroutine{}, adopted: map[int64]*Span{}}
 }
 
 func (t *Tracker) goroutine(id int64) *goroutine {
 	g := t.goroutines[id]
 	if g == nil {
-		g = &goroutine{id: id}
+		g = &goroutine{id: id, startedIn: t.adopted[id]}
 		t.goroutines[id] = g
 	}
 	return g
@@ -67,7 +70,8 @@ func (t *Tracker) Add(e Event) {
 	g := t.goroutine(e.Goroutine)
 	switch e.Kind {
 	case Create:
-		if e.By != 0 && (e.Stack == nil || !e.Stack.isShared) {
+		isAdopted := g.startedIn != nil // Its creator may have exited, and so not be adopted too.
+		if !isAdopted && e.By != 0 && (e.Stack == nil || !e.Stack.isShared) {
 			g.startedIn = t.goroutine(e.By).span()
 		}
 		g.beginWait(e)
@@ -246,3 +250,18 @@ func (t *Tracker) Waiting(goroutine int64) (Event, bool) {
 	w := &g.waiting
 	return Event{Time: w.start, Goroutine: g.id, Kind: Stop, Cause: w.cause, Stack: w.stack, Earlier: w.isEarlier}, true
 }
+
+// Started yields the goroutines that have not exited, each with the open span in which it was started.
+func (t *Tracker) Started() iter.Seq2[int64, *Span] {
+	return func(yield func(int64, *Span) bool) {
+		for id, g := range t.goroutines {
+			isInOpenSpan := g.startedIn != nil && !g.startedIn.isClosed
+			if isInOpenSpan && !g.hasExited && !yield(id, g.startedIn) {
+				return
+			}
+		}
+	}
+}
+
+// Adopt takes what [Tracker.Started] gave for an earlier part of the trace. Call it before any event.
+func (t *Tracker) Adopt(goroutine int64, startedIn *Span) { t.adopted[goroutine] = startedIn }

@@ -2,6 +2,7 @@ package inside_test
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"testing"
 
@@ -122,5 +123,24 @@ func TestWaitsAreHandedBackThroughManySpans(t *testing.T) {
 	}
 	if r.Finish(2*n*ms, false); len(r.got) != n || r.got[0] != "1: waiting for sync.Mutex" {
 		t.Errorf("the outer span has %d waits", len(r.got))
+	}
+}
+
+func TestAnAdoptedGoroutineCountsForItsSpanThoughItsCreatorIsNotKnown(t *testing.T) {
+	r := newRig(0)
+	span := &inside.Span{ID: trace.SpanID{1}, Goroutine: 1}
+	for g := int64(2); g <= 4; g++ {
+		r.Adopt(g, span)
+	}
+	r.Open(span, 0)
+	r.Add(inside.Event{Time: ms, Goroutine: 2, Kind: inside.Create, By: 9})
+	r.stop(ms, 2, locking)
+	r.wake(5*ms, 2, 0, nil)
+	r.Add(inside.Event{Time: 6 * ms, Goroutine: 3, Kind: inside.Exit})
+	r.check(t, "1: waiting for sync.Mutex")
+
+	// The trace has no sign of the last one, which must have exited earlier.
+	if started := maps.Collect(r.Started()); len(started) != 1 || started[2] != span {
+		t.Errorf("the goroutines that are left are %v", started)
 	}
 }

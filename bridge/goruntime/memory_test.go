@@ -1,0 +1,98 @@
+//go:build !spanmark_off
+
+package goruntime
+
+import (
+	"context"
+	rtrace "runtime/trace"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/spanmark/spanmark/bridge"
+	"github.com/spanmark/spanmark/internal/testkit/recordingtest"
+	"github.com/spanmark/spanmark/marker"
+)
+
+// A span that lasts for long outlasts shortWindow.
+const long = 5 * time.Second
+
+var shortWindow = WithWindow(rtrace.FlightRecorderConfig{MinAge: 2 * time.Second})
+
+func TestWaitsOutlastTheWindowOnlyInATraceThatIsKeptMeanwhile(t *testing.T) {
+	p := startProgram(t, nil, shortWindow)
+	work := func(context.Context) {
+		time.Sleep(pause)
+		time.Sleep(long)
+	}
+	var late sync.WaitGroup
+	late.Go(func() { p.kept("kept late", work) })
+	p.span(t.Context(), "kept early", func(ctx context.Context) {
+		p.rec.Keep(ctx)
+		work(ctx)
+	})
+	late.Wait()
+
+	spans := p.exported()
+	early := spans.one("kept early")
+	sleeps := spans.waits(early, "sleep")
+	if len(sleeps) != 2 || durationOf(sleeps[1]) < long {
+		t.Errorf("the trace that was kept early has the waits %q, of %v", spans.waitNames("kept early"),
+			spans.waited(early, blocking...))
+	}
+	root := spans.one("kept late")
+	waits := spans.waits(root, blocking...)
+	gaps := recordingtest.Events(spans.all, "waits not known")
+	if len(waits) != 1 || waits[0].Attr(marker.KeyStartUnknown) != "true" || len(gaps) != 1 {
+		t.Errorf("the trace that was kept late has the waits %q, and %d gaps", spans.waitNames("kept late"), len(gaps))
+	}
+}
+
+func TestASpanThatOutlastsTheWindowKeepsItsGoroutinesAndChildren(t *testing.T) {
+	const steps = 50
+	// With that interval, only the explainer's own timer has the trace read in time.
+	p := startProgram(t, []bridge.Option{bridge.WithExportInterval(time.Hour)}, shortWindow)
+	keptEarly := func(name string, work func(context.Context)) func() {
+		return func() { p.span(t.Context(), name, func(ctx context.Context) { p.rec.Keep(ctx); work(ctx) }) }
+	}
+	jobs, results := make(chan context.Context), make(chan int)
+	var all sync.WaitGroup
+	all.Go(func() {
+		ctx := <-jobs
+		for range steps {
+			p.span(ctx, "job", func(context.Context) { time.Sleep(long / steps) })
+		}
+		close(results)
+	})
+	all.Go(keptEarly("waits for a pool", func(ctx context.Context) {
+		jobs <- ctx
+		<-results
+	}))
+	all.Go(keptEarly("starts goroutines", func(context.Context) {
+		var group sync.WaitGroup
+		group.Go(func() {
+			time.Sleep(long)
+			group.Go(func() { time.Sleep(pause) })
+		})
+		group.Go(func() {
+			for range steps {
+				time.Sleep(long / steps)
+			}
+		})
+		group.Wait()
+	}))
+	all.Wait()
+
+	spans := p.exported()
+	want := slices.Repeat([]string{"waiting for time.Sleep, in the background"}, steps+2)
+	if got := spans.waitNames("starts goroutines"); !slices.Equal(got, want) {
+		t.Errorf("of %d waits it has %d: %q", len(want), len(got), slices.Compact(got))
+	}
+	if waited := spans.waited(spans.one("starts goroutines"), "sleep"); waited < 2*long+pause {
+		t.Errorf("its goroutines have slept for %v", waited)
+	}
+	if waited := spans.waited(spans.one("waits for a pool"), blocking...); waited > long/2 {
+		t.Errorf("the wait for the pool's spans counts as %v", waited)
+	}
+}
