@@ -23,7 +23,7 @@ type findings struct {
 func (r *reading) scan(w *window.Window) (findings, error) {
 	r.recallStarted()
 	busy := r.busyPeriods()
-	query := window.Query{From: r.from, Until: r.lastOfNote(), Goroutines: map[int64]bool{}, AllRanges: r.isSnapshot()}
+	query := window.Query{From: r.from, Until: r.lastOfNote(), Goroutines: map[int64]bool{}}
 	for goroutine := range busy {
 		query.Goroutines[goroutine] = true
 	}

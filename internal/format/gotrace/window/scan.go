@@ -13,8 +13,6 @@ type Query struct {
 	From, Until int64
 	// Goroutines are those whose every step is wanted.
 	Goroutines map[int64]bool
-	// AllRanges also asks for the ranges that began earlier in the generation of From.
-	AllRanges bool
 }
 
 // A Result is the answer to a query. Its lists are in no order.
@@ -32,7 +30,7 @@ type Result struct {
 func (w *Window) Scan(q Query) (*Result, error) {
 	s := scanner{Query: q, Result: new(Result)}
 	for goroutine := range q.Goroutines {
-		s.mayBeWanted[uint8(goroutine)] = true
+		s.mayBeWanted[goroutine&lowBits] = true
 	}
 	for i, g := range w.generations {
 		if g.end() < q.From || g.start() > q.Until {
@@ -41,7 +39,7 @@ func (w *Window) Scan(q Query) (*Result, error) {
 		s.generation, s.wantsStates = g, i == 0 && w.start >= q.From
 		s.fromTick, s.untilTick = g.tickOf(q.From), g.tickOf(q.Until)
 		for id, batches := range g.threads {
-			s.thread = id
+			s.thread, s.running = id, 0
 			if !s.scanThread(batches) {
 				return nil, errDamaged
 			}
@@ -71,43 +69,26 @@ type scanner struct {
 
 	// fromTick and untilTick are the query's times in this generation.
 	fromTick, untilTick uint64
-	// mayBeWanted spares most goroutines the search in Goroutines, by the low byte of their ids.
-	mayBeWanted [256]bool
+	// mayBeWanted spares most goroutines the search in Goroutines, by the low bits of their ids.
+	mayBeWanted [lowBits + 1]bool
 
 	thread uint64
-	// running is the goroutine on the thread, zero for none, or notKnown.
+	// running is the goroutine on the thread, or zero.
 	running int64
 	// tick is the time of the event at hand.
 	tick uint64
 }
 
-const notKnown = -1
+// lowBits are those of a number that its first byte has.
+const lowBits = 0x7f
 
-// scanThread reports false for damage. Of the batches before the query, it reads only as many as
-// it takes to know which goroutine runs. The last one nearly always tells.
+// scanThread reports false for damage.
 func (s *scanner) scanThread(batches []batch) bool {
-	first := 0
-	for !s.AllRanges && first+1 < len(batches) && batches[first+1].tick < s.fromTick {
-		first++
-	}
-	if first > 1 {
-		s.running = notKnown
-		if !s.scanBatches(batches[first-1 : first]) {
-			return false
-		}
-		if s.running != notKnown {
-			return s.scanBatches(batches[first:])
-		}
-	}
-	s.running = 0
-	return s.scanBatches(batches)
-}
-
-func (s *scanner) scanBatches(batches []batch) bool {
-	var numbers [5]uint64
+	var numbers [maxNumbers]uint64
 	for _, b := range batches {
 		s.tick = b.tick
 		for data := b.data; len(data) > 0; {
+			data = s.skim(data)
 			kind := data[0]
 			size := readNumbers(numbers[:numbersIn[kind]], data[1:])
 			if size == 0 {
@@ -124,8 +105,7 @@ func (s *scanner) scanBatches(batches []batch) bool {
 	return true
 }
 
-// readNumbers fills a list, and returns how many bytes that took. It returns zero if the data end
-// first. It runs for every event, and so is kept small enough to be inlined.
+// readNumbers fills a list, and returns how many bytes that took. It returns zero if the data end first.
 func readNumbers(numbers []uint64, data []byte) (size int) {
 	for i := range numbers {
 		var n uint64
@@ -195,7 +175,7 @@ func (s *scanner) isInTime() bool { return s.tick >= s.fromTick && s.tick <= s.u
 func (s *scanner) now() int64 { return s.timeOf(s.tick) }
 
 func (s *scanner) isQueried(goroutine int64) bool {
-	return s.mayBeWanted[uint8(goroutine)] && s.Goroutines[goroutine]
+	return s.mayBeWanted[goroutine&lowBits] && s.Goroutines[goroutine]
 }
 
 func (s *scanner) wants(goroutine int64) bool { return s.isInTime() && s.isQueried(goroutine) }
@@ -232,6 +212,9 @@ func (s *scanner) create(goroutine int64, cause inside.Cause, stack uint64) {
 	e := inside.Event{Time: s.now(), Kind: inside.Create, Goroutine: goroutine, By: s.running, Cause: cause}
 	if s.isQueried(goroutine) {
 		e.Stack = s.stack(stack)
+	}
+	if len(s.Creations) == cap(s.Creations) { // Append would grow a long list by only a quarter.
+		s.Creations = slices.Grow(s.Creations, len(s.Creations))
 	}
 	s.Creations = append(s.Creations, e)
 }

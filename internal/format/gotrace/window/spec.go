@@ -59,6 +59,9 @@ const (
 // evSpan is the first of the events that GODEBUG=traceallocfree=1 adds.
 const evSpan = 128
 
+// maxNumbers is the greatest of numbersIn.
+const maxNumbers = 5
+
 // numbersIn says how many numbers follow the type of each event in a thread's batch. The first
 // is the ticks since the event before. It is zero for a type that cannot be there.
 var numbersIn = [256]uint8{

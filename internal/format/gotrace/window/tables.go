@@ -28,6 +28,8 @@ type stackEntry struct {
 	frames     []byte
 	stack      *inside.Stack
 	isResolved bool
+	// releasesNoLock is false until isResolved.
+	releasesNoLock bool
 }
 
 // indexStacks relies on the runtime's numbering them from one, so that no id exceeds the table's size.
@@ -36,7 +38,7 @@ func (g *generation) indexStacks() {
 	for _, data := range g.stacks {
 		size += len(data)
 	}
-	g.stackEntries = []stackEntry{{isResolved: true}}
+	g.stackEntries = []stackEntry{{isResolved: true, releasesNoLock: true}}
 	for _, data := range g.stacks {
 		for c := (cursor{rest: data}); len(c.rest) > 0 && c.number() == evStack; {
 			id, frames := c.number(), c.number()
@@ -66,6 +68,7 @@ func (g *generation) stack(id uint64) *inside.Stack {
 	entry := &g.stackEntries[id]
 	if !entry.isResolved {
 		entry.stack, entry.isResolved = g.resolve(entry.frames), true
+		entry.releasesNoLock = entry.stack == nil || !entry.stack.Unlocks
 	}
 	return entry.stack
 }
@@ -79,4 +82,9 @@ func (g *generation) resolve(encoded []byte) *inside.Stack {
 		frames = append(frames, marker.Frame{Function: function, File: file, Line: int(c.number())})
 	}
 	return inside.NewStack(frames)
+}
+
+// mayUnlock is false for a stack that has been resolved, and releases no lock.
+func (g *generation) mayUnlock(id uint64) bool {
+	return id >= uint64(len(g.stackEntries)) || !g.stackEntries[id].releasesNoLock
 }

@@ -49,8 +49,8 @@ type generation struct {
 }
 
 type batch struct {
-	tick uint64
-	data []byte
+	generation, thread, tick uint64
+	data                     []byte
 }
 
 // A cursor reads numbers. Past the end it gives zeros, and notes the damage.
@@ -86,6 +86,23 @@ func (c *cursor) sized() []byte {
 	return data
 }
 
+// batch reads one. The end of a generation and the batch of an experiment have no data.
+func (c *cursor) batch() batch {
+	kind := c.number()
+	if kind == evEndOfGeneration {
+		return batch{}
+	}
+	if kind == evExperimentalBatch {
+		c.number()
+	}
+	b := batch{generation: c.number(), thread: c.number(), tick: c.number(), data: c.sized()}
+	if kind != evBatch {
+		c.isDamaged = c.isDamaged || kind != evExperimentalBatch
+		b.data = nil
+	}
+	return b
+}
+
 // Parse finds the batches of a trace, which may come in parts of whole batches. The window
 // shares their memory.
 func Parse(first []byte, more ...[]byte) (*Window, error) {
@@ -111,20 +128,12 @@ func Parse(first []byte, more ...[]byte) (*Window, error) {
 // addBatches reports false for damage.
 func (w *Window) addBatches(c cursor) bool {
 	for len(c.rest) > 0 {
-		kind := c.number()
-		if kind == evEndOfGeneration {
-			continue
-		}
-		if kind == evExperimentalBatch {
-			c.number()
-		}
-		number, thread := c.number(), c.number()
-		b := batch{tick: c.number(), data: c.sized()}
-		if c.isDamaged || kind != evBatch && kind != evExperimentalBatch {
+		b := c.batch()
+		if c.isDamaged {
 			return false
 		}
-		if kind == evBatch && len(b.data) > 0 {
-			w.generation(number).add(thread, b)
+		if len(b.data) > 0 {
+			w.generation(b.generation).add(b)
 		}
 	}
 	return true
@@ -139,7 +148,7 @@ func (w *Window) generation(number uint64) *generation {
 	return g
 }
 
-func (g *generation) add(thread uint64, b batch) {
+func (g *generation) add(b batch) {
 	g.firstTick, g.lastTick = min(g.firstTick, b.tick), max(g.lastTick, b.tick)
 	switch content := b.data[1:]; b.data[0] {
 	case evStrings:
@@ -151,7 +160,7 @@ func (g *generation) add(thread uint64, b batch) {
 	case evSync:
 		g.readClocks(b.tick, cursor{rest: content})
 	default:
-		g.threads[thread] = append(g.threads[thread], b)
+		g.threads[b.thread] = append(g.threads[b.thread], b)
 	}
 }
 

@@ -8,10 +8,12 @@ import (
 	"iter"
 	"math"
 	"math/rand/v2"
+	"os"
 	"runtime"
 	"runtime/trace"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -118,35 +120,116 @@ func TestAScanFindsWhatTheLibraryDoes(t *testing.T) {
 	}
 }
 
-// A quarter of a million switches fill many batches, most of which such a scan skips.
-func TestAScanOfPartOfAGenerationFindsWhatTheWholeHasThere(t *testing.T) {
-	var raw bytes.Buffer
-	if err := trace.Start(&raw); err != nil {
-		t.Fatal(err)
+// switchOften has some goroutines hand on a lock, start others, sleep and make system calls. It returns their ids.
+func switchOften(rounds int) []int64 {
+	var mu sync.Mutex
+	var all sync.WaitGroup
+	ids := make([]int64, 8)
+	for i := range ids {
+		all.Go(func() {
+			ids[i] = proc.Goroutine()
+			done := make(chan int)
+			for round := range rounds {
+				mu.Lock()
+				go func() { done <- round }()
+				<-done
+				mu.Unlock()
+				if _, _ = os.Getwd(); round%1000 == 0 {
+					time.Sleep(time.Millisecond)
+				}
+			}
+		})
 	}
-	var from int64
-	for i := range 250_000 {
-		if runtime.Gosched(); i == 240_000 {
-			from = time.Now().UnixNano()
+	all.Wait()
+	return ids
+}
+
+// A step is an event with its stack as text, which two copies of a window have alike.
+type step struct {
+	inside.Event
+	stack string
+}
+
+func stepsOf(events []inside.Event) (steps []step) {
+	for _, e := range events {
+		s := step{Event: e}
+		if e.Stack != nil {
+			s.stack, s.Stack = e.Stack.Text, nil
 		}
+		steps = append(steps, s)
 	}
-	trace.Stop()
-	w, err := window.Parse(raw.Bytes())
+	slices.SortFunc(steps, func(a, b step) int {
+		return slices.Compare([]int64{a.Time, a.Goroutine, int64(a.Kind)}, []int64{b.Time, b.Goroutine, int64(b.Kind)})
+	})
+	return steps
+}
+
+func scan(t *testing.T, w *window.Window, from, until int64, goroutines ...int64) *window.Result {
+	query := window.Query{From: from, Until: until, Goroutines: map[int64]bool{}}
+	for _, goroutine := range goroutines {
+		query.Goroutines[goroutine] = true
+	}
+	result, err := w.Scan(query)
 	if err != nil {
 		t.Fatal(err)
 	}
-	var found [2][]inside.Event
-	for i := range found {
-		own := map[int64]bool{proc.Goroutine(): true}
-		result, err := w.Scan(window.Query{From: from, Until: math.MaxInt64, Goroutines: own, AllRanges: i == 0})
+	return result
+}
+
+// Ids of each low byte are asked for, so the scan that gives the expected events can pass over none.
+func TestAScanForOneGoroutineFindsWhatOneForManyHasOnIt(t *testing.T) {
+	flight := startFlight(t)
+	defer flight.Stop()
+	ids := switchOften(3000)
+	w, err := new(window.Copier).Read(flight, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, id := range ids {
+		many := []int64{id}
+		for low := range int64(256) {
+			many = append(many, 1<<60+low)
+		}
+		got, want := scan(t, w, 0, math.MaxInt64, id), scan(t, w, 0, math.MaxInt64, many...)
+		if !slices.Equal(stepsOf(got.Events), stepsOf(want.Events)) || len(want.Events) < 3000 {
+			t.Fatalf("got %d events, want %d", len(got.Events), len(want.Events))
+		}
+		if !slices.Equal(stepsOf(got.Creations), stepsOf(want.Creations)) || len(got.Ranges()) != len(want.Ranges()) {
+			t.Fatalf("got %d creations, want %d", len(got.Creations), len(want.Creations))
+		}
+	}
+}
+
+func TestACopyOfPartOfAGenerationHasWhatTheWholeHasThere(t *testing.T) {
+	flight := startFlight(t)
+	defer flight.Stop()
+	start := time.Now().UnixNano()
+	ids := append(switchOften(3000), proc.Goroutine())
+	for range 100_000 { // These fill batches in which no goroutine starts.
+		trace.Log(t.Context(), "", "")
+	}
+	time.Sleep(time.Millisecond)
+	until := time.Now().UnixNano()
+	whole, err := new(window.Copier).Read(flight, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	const parts = 20
+	isAnyLeftOut := false
+	for i := range int64(parts) {
+		from := start + (until-start)*i/parts
+		part, err := new(window.Copier).Read(flight, from)
 		if err != nil {
 			t.Fatal(err)
 		}
-		found[i] = result.Events
-		window.Sort(found[i])
+		got, want := scan(t, part, from, until, ids...), scan(t, whole, from, until, ids...)
+		if !slices.Equal(stepsOf(append(got.Events, got.Creations...)), stepsOf(append(want.Events, want.Creations...))) {
+			t.Fatalf("from part %d on, the copy has %d events and the whole %d", i, len(got.Events), len(want.Events))
+		}
+		isAnyLeftOut = isAnyLeftOut || len(scan(t, part, 0, from).Creations) < len(scan(t, whole, 0, from).Creations)
 	}
-	if len(found[0]) < 19_000 || !slices.Equal(found[0], found[1]) {
-		t.Errorf("the whole has %d events from then on, and the part %d", len(found[0]), len(found[1]))
+	if !isAnyLeftOut {
+		t.Error("each copy has all that is before its time")
 	}
 }
 
