@@ -36,9 +36,22 @@ const leastDerivedSize = 32 << 20
 func (d *derivedMarkers) init(r *Recorder) {
 	size := r.config.bufferSize
 	d.recorder, d.ringRoom, d.maxSize = r, size/8, max(size, leastDerivedSize)
-	d.frames = record.NewFrameTable(size/32, r.define) // That is half of the dictionary.
+	d.frames = record.NewFrameTable(definerWithin(r, size/32)) // That is half of the dictionary.
 	d.queue = pending.NewQueue(r.buffer, d.ringRoom, d.maxSize)
 	d.aside = pending.NewAside(r.buffer, d.maxSize)
+}
+
+// definerWithin returns a function that adds definitions for as long as they take so many bytes at most.
+func definerWithin(r *Recorder, room int) func(definition []byte) bool {
+	return func(definition []byte) bool {
+		size := ring.DefinitionSize(definition)
+		if size > room {
+			return false
+		}
+		room -= size
+		r.define(definition)
+		return true
+	}
 }
 
 // encode is [snapshothook.Host.Encode].

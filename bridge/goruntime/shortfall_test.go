@@ -32,7 +32,8 @@ func told(spans []spantest.Span, name string) (sum int64) {
 
 func checkAllThatWasLeftOutIsAdded(t *testing.T, spans []spantest.Span) {
 	t.Helper()
-	if leftOut, added := told(spans, "waits left out"), told(spans, "waits added later"); leftOut != added || added == 0 {
+	leftOut, added := told(spans, "waits left out"), told(spans, "waits added later")
+	if leftOut != added || added == 0 {
 		t.Errorf("%d markers were left out, and %d added", leftOut, added)
 	}
 }
@@ -99,7 +100,8 @@ func TestTracesThatAreKeptLaterGetWhatWasLeftOutAndNothingTwice(t *testing.T) {
 
 func TestASpanThatIsOpenAtSeveralSnapshotsGetsWhatEachLeftOutOnceItIsSlow(t *testing.T) {
 	for _, sampler := range []sdktrace.Sampler{sdktrace.AlwaysSample(), sdktrace.NeverSample()} {
-		options := []bridge.Option{bridge.WithSampler(sampler), bridge.WithFlightMode(bridge.FlightMode{Slow: time.Hour})}
+		flight := bridge.WithFlightMode(bridge.FlightMode{Slow: time.Hour})
+		options := []bridge.Option{bridge.WithSampler(sampler), flight}
 		p := startProgram(t, options, wholeTest, WithMaxIntervals(crowdRequests*crowdWaits/2))
 		p.span(t.Context(), "open", func(context.Context) {
 			for range 3 {

@@ -35,19 +35,25 @@ import (
 	"github.com/spanmark/spanmark/marker"
 )
 
+func writeDerived(rec *bridge.Recorder, markers ...snapshothook.Marker) {
+	_, write := snapshothook.Of(rec.TracerProvider()).Host.Encode(markers)
+	write()
+}
+
 // The recording has the decision to keep a trace, and an interval with attributes and a link of its own.
 func TestAWaitReadsBackInEveryVersionThatHasIt(t *testing.T) {
 	rec := recordingtest.NewRecorder(t, bridge.WithOTLP(new(recordertest.Backend)), shop,
 		bridge.WithSampler(sdktrace.NeverSample()), bridge.WithFlightMode(bridge.FlightMode{}))
 	ctx, request := rec.TracerProvider().Tracer("library").Start(t.Context(), "request")
 	rec.Keep(ctx)
-	snapshothook.Of(rec.TracerProvider()).Host.Write([]snapshothook.Marker{{Reason: keep.Call, Marker: &marker.Marker{
+	wait := &marker.Marker{
 		Name: "waiting", Category: "Lock", Schema: inside.WaitSchema, Thread: marker.Thread{ID: 1},
 		Phase: marker.Interval, Start: 1000, End: 2000, Stack: "main.f",
 		Trace: request.SpanContext().TraceID(), Parent: request.SpanContext().SpanID(),
 		Fields: []attribute.KeyValue{attribute.String(marker.KeyWait, "lock")},
 		Links:  []marker.Link{{Trace: trace.TraceID{7}, ID: trace.SpanID{8}}},
-	}}})
+	}
+	writeDerived(rec, snapshothook.Marker{Reason: keep.Call, Marker: wait})
 	request.End()
 	var snapshot bytes.Buffer
 	must(t, rec.Snapshot(&snapshot))
@@ -86,7 +92,7 @@ func writeWaits(t *testing.T, rec *bridge.Recorder) context.Context {
 			Trace: ids.TraceID(), Parent: ids.SpanID(),
 		}})
 	}
-	snapshothook.Of(rec.TracerProvider()).Host.Write(waits)
+	writeDerived(rec, waits...)
 	return ctx
 }
 

@@ -18,13 +18,11 @@ import (
 //
 // A short stack has a varint for each frame: 2n+1 for the table's frame n, or 2n before n bytes of text.
 type FrameTable struct {
-	define func(definition []byte)
+	tryDefine func(definition []byte) bool
 
 	// mu guards the rest.
 	mu      sync.Mutex
 	numbers map[marker.Frame]uint32
-	// room is how many more bytes of the dictionary the table may take.
-	room int
 }
 
 const (
@@ -32,15 +30,13 @@ const (
 	firstTableSymbol = 1 << 31
 	// leastUses keeps the room for the frames that save the most.
 	leastUses = 16
-	// definitionOverhead is what the dictionary adds to a definition.
-	definitionOverhead = 52
 	// maxShortStacks is for a wait's own stack, that of its ending, and that of the lock's holder.
 	maxShortStacks = 3
 )
 
-// NewFrameTable returns a table whose definitions take so many bytes at most.
-func NewFrameTable(room int, define func(definition []byte)) *FrameTable {
-	return &FrameTable{define: define, numbers: map[marker.Frame]uint32{}, room: room}
+// NewFrameTable takes a function that stores a definition if there is room for it. Its calls do not overlap.
+func NewFrameTable(tryDefine func(definition []byte) bool) *FrameTable {
+	return &FrameTable{tryDefine: tryDefine, numbers: map[marker.Frame]uint32{}}
 }
 
 // Shorten takes the texts of some stacks, each with the number of its uses. It returns the values to
@@ -70,13 +66,9 @@ func (t *FrameTable) addCommonFrames(stackUses map[string]int) {
 	mostUsedFirst := func(a, b marker.Frame) int { return cmp.Compare(uses[b], uses[a]) }
 	for _, frame := range slices.SortedFunc(maps.Keys(uses), mostUsedFirst) {
 		number := uint32(len(t.numbers))
-		definition := DefineSymbol(firstTableSymbol+number, frame)
-		size := len(definition) + definitionOverhead
-		if size > t.room {
+		if !t.tryDefine(DefineSymbol(firstTableSymbol+number, frame)) {
 			return
 		}
-		t.room -= size
-		t.define(definition)
 		// The frame's strings are parts of a whole stack's text, which must not stay in memory.
 		frame.Function, frame.File = strings.Clone(frame.Function), strings.Clone(frame.File)
 		t.numbers[frame] = number

@@ -42,12 +42,16 @@ func randomStack(random *rand.Rand) string {
 func TestAShortStackReadsBackWhateverRoomTheTableHas(t *testing.T) {
 	for seed := range uint64(50) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		d, room, defined := record.NewDictionary(), random.IntN(20_000), 0
-		table := record.NewFrameTable(room, func(definition []byte) {
-			defined += len(definition)
+		d, room := record.NewDictionary(), random.IntN(20_000)
+		table := record.NewFrameTable(func(definition []byte) bool {
+			if len(definition) > room {
+				return false
+			}
+			room -= len(definition)
 			if err := d.Add(definition); err != nil {
 				t.Fatal(err)
 			}
+			return true
 		})
 		for range 3 {
 			uses := map[string]int{}
@@ -62,16 +66,16 @@ func TestAShortStackReadsBackWhateverRoomTheTableHas(t *testing.T) {
 				}
 			}
 		}
-		if defined > room {
-			t.Errorf("seed %d: the definitions take %d bytes of %d", seed, defined, room)
-		}
 	}
 }
 
 func TestOnlyCommonFramesAreDefined(t *testing.T) {
 	const common, rare = "main.common\n\tshop.go:1", "main.rare\n\tshop.go:2"
 	var defined []byte
-	table := record.NewFrameTable(1<<20, func(definition []byte) { defined = append(defined, definition...) })
+	table := record.NewFrameTable(func(definition []byte) bool {
+		defined = append(defined, definition...)
+		return true
+	})
 	values := table.Shorten(map[string]int{common: 1000, rare: 1})
 	if len(values[common].AsByteSlice()) != 1 || values[rare].AsString() != rare {
 		t.Errorf("got %v", values)

@@ -103,11 +103,16 @@ func (c *chunk) isDrained() bool {
 // to deliver one. The caller holds c.mu.
 func (c *chunk) isAwaited() bool {
 	for _, r := range c.tier.readers {
-		if r.busy.Load() && c.progress[r.index].acknowledged.counts() != c.committed().counts() {
+		if r.busy.Load() && !c.isAcknowledgedBy(r) {
 			return true
 		}
 	}
 	return !c.isDrained()
+}
+
+// isAcknowledgedBy reports whether a reader has acknowledged all records. The caller holds c.mu.
+func (c *chunk) isAcknowledgedBy(r *Reader) bool {
+	return c.progress[r.index].acknowledged.counts() == c.committed().counts()
 }
 
 // mayBeAwaited is isAwaited for a chunk that nobody writes to, and whose lock the caller

@@ -40,6 +40,9 @@ func (b *Buffer) Define(payload []byte) {
 	}
 }
 
+// DefinitionSize returns how much of the dictionary a payload takes.
+func DefinitionSize(payload []byte) int { return headerSize + frameSize + len(payload) }
+
 // copyToFile stores the used length last, so that a kill leaves no part of a
 // block. The caller holds d.mu.
 func (d *dictionary) copyToFile(added block) {

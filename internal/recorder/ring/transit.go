@@ -73,8 +73,8 @@ func (u chunkUse) acknowledgers() (count int, isInUse bool) {
 	if c.sequence != u.sequence {
 		return 0, false
 	}
-	for _, p := range c.progress {
-		if p.acknowledged.counts() == c.committed().counts() {
+	for _, r := range c.tier.readers {
+		if c.isAcknowledgedBy(r) {
 			count++
 		}
 	}

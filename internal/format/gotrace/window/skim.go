@@ -10,6 +10,8 @@ const (
 	continuations = 0x8080808080808080
 	// skimmed is the most that skim reads of an event: its type, two bytes of time and eight of other numbers.
 	skimmed = 1 + 2 + 8
+	// mostTicks is the greatest time in two bytes.
+	mostTicks = 1<<14 - 1
 )
 
 // skim passes over the commonest events for as long as they bear on no queried goroutine, and returns
@@ -28,41 +30,33 @@ events:
 		event := (*[skimmed]byte)(data[at : at+skimmed : at+skimmed])
 		ticks, numbersAt, numbers := uint64(event[1]), 2, binary.LittleEndian.Uint64(event[2:])
 		if ticks > lowBits {
-			if event[2] > lowBits {
-				break
-			}
 			ticks, numbersAt, numbers = ticks&lowBits|uint64(event[2])<<7, 3, binary.LittleEndian.Uint64(event[3:])
 		}
 		// Each of these has a bit for the last byte of every number from the first, second or third on.
 		fromFirst := ^numbers & continuations
 		fromSecond := fromFirst & (fromFirst - 1)
 		fromThird := fromSecond & (fromSecond - 1)
+		if ticks > mostTicks || fromThird == 0 { // The event may be longer than what was read.
+			break
+		}
 
 		size := 0
 		switch event[0] {
 		case evGoSyscallEnd:
 		case evGoSyscallBegin:
-			if fromSecond == 0 {
-				break events
-			}
 			size = sizeUpTo(fromSecond)
 		case evGoStart:
-			if fromSecond == 0 || s.mayBeWanted[numbers&lowBits] {
+			if s.mayBeWanted[numbers&lowBits] {
 				break events
 			}
 			size, running, hasSwitched = sizeUpTo(fromSecond), numbers, true
 		case evGoBlock:
-			if fromSecond == 0 {
-				break events
-			}
 			size, running, hasSwitched = sizeUpTo(fromSecond), 0, true
 		case evGoDestroy:
 			running, hasSwitched = 0, true
 		case evGoUnblock:
-			if fromThird == 0 || s.mayBeWanted[numbers&lowBits] {
-				break events
-			}
-			if s.mayUnlock(firstOf(numbers >> (8 * sizeUpTo(fromSecond) & 63))) {
+			stack := firstOf(numbers >> (8 * sizeUpTo(fromSecond) & 63))
+			if s.mayBeWanted[numbers&lowBits] || s.mayUnlock(stack) {
 				break events
 			}
 			size = sizeUpTo(fromThird)

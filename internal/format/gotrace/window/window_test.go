@@ -223,7 +223,8 @@ func TestACopyOfPartOfAGenerationHasWhatTheWholeHasThere(t *testing.T) {
 			t.Fatal(err)
 		}
 		got, want := scan(t, part, from, until, ids...), scan(t, whole, from, until, ids...)
-		if !slices.Equal(stepsOf(append(got.Events, got.Creations...)), stepsOf(append(want.Events, want.Creations...))) {
+		got.Events, want.Events = append(got.Events, got.Creations...), append(want.Events, want.Creations...)
+		if !slices.Equal(stepsOf(got.Events), stepsOf(want.Events)) {
 			t.Fatalf("from part %d on, the copy has %d events and the whole %d", i, len(got.Events), len(want.Events))
 		}
 		isAnyLeftOut = isAnyLeftOut || len(scan(t, part, 0, from).Creations) < len(scan(t, whole, 0, from).Creations)
