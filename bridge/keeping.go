@@ -83,7 +83,7 @@ func (k *keeping) judge(s *span, ended record.Span, status codes.Code) (v verdic
 func (r *Recorder) act(traceID trace.TraceID, v verdict) {
 	switch {
 	case v.isSampled:
-		r.wantExplained(traceID, keep.NotKept, v.start)
+		r.wantExplained(traceID, v.start)
 	case v.failed && r.keep(traceID, keep.Error, v.isLocalRoot):
 	case v.isSlow && r.keep(traceID, keep.Slow, v.isLocalRoot):
 	case v.isSlowForItsKind && r.keep(traceID, keep.Percentile, v.isLocalRoot):
@@ -92,9 +92,10 @@ func (r *Recorder) act(traceID trace.TraceID, v verdict) {
 	}
 }
 
-func (r *Recorder) wantExplained(traceID trace.TraceID, reason keep.Reason, since int64) {
+// wantExplained is for a sampled trace. The keeper names those that are kept.
+func (r *Recorder) wantExplained(traceID trace.TraceID, since int64) {
 	if explainer := r.hooks.Explainer(); explainer != nil {
-		explainer.Want(traceID, reason, since)
+		explainer.Want(traceID, keep.NotKept, since)
 	}
 }
 
@@ -126,5 +127,4 @@ func (r *Recorder) keep(traceID trace.TraceID, reason keep.Reason, rootEnded boo
 func (r *Recorder) noteDecision(traceID trace.TraceID, reason keep.Reason) {
 	now := clock.Now().Unix()
 	r.buffer.Write(ring.UnsampledNote, record.Decision{Time: now, TraceID: traceID, Reason: reason}.Record())
-	r.wantExplained(traceID, reason, now) // The keeper asks for the spans that have ended.
 }

@@ -96,21 +96,27 @@ func (r *Recorder) watchForSlowSpans() {
 func (r *Recorder) keepSlowOpenSpans() (untilNext time.Duration) {
 	k, now := r.keeping, clock.Now().Unix()
 	untilNext = k.policy.Slow
-	var slow []trace.TraceID
+	var slow, slowSampled []trace.TraceID
 	r.buffer.VisitOpen(func(payload []byte) {
 		s, isSpan := record.AsSpan(payload)
-		if !isSpan || s.Sampled() || s.Mirrored() {
+		if !isSpan || s.Mirrored() {
 			return
 		}
 		switch age := time.Duration(now - s.Start()); {
 		case !k.policy.IsSlow(age):
 			untilNext = min(untilNext, k.policy.Slow-max(age, 0))
-		case !k.isLong(s.Name()):
+		case k.isLong(s.Name()):
+		case s.Sampled():
+			slowSampled = append(slowSampled, s.IDs().Trace)
+		default:
 			slow = append(slow, s.IDs().Trace)
 		}
 	})
 	for _, traceID := range slow {
 		r.keep(traceID, keep.Slow, false)
+	}
+	for _, traceID := range slowSampled {
+		r.wantExplained(traceID, now)
 	}
 	return untilNext
 }

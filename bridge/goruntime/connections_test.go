@@ -78,3 +78,19 @@ func TestAClientSpanKeepsItsWaitForAConnection(t *testing.T) {
 		t.Errorf("the call has the waits %q", spans.waitNames("call"))
 	}
 }
+
+func TestAConnectionCountsForNoSpanThatDialedItBeforeTheReading(t *testing.T) {
+	p := startProgram(t, nil)
+	call := slowCall(t, false)
+	var spans spanList
+	p.span(t.Context(), "dials", func(ctx context.Context) {
+		call(ctx)
+		p.kept("reuses", func(ctx context.Context) {
+			p.span(ctx, "client", call, trace.WithSpanKind(trace.SpanKindClient))
+		})
+		spans = p.exported()
+	})
+	if got := spans.waitNames("client"); got != nil {
+		t.Errorf("the client span has the waits %q", got)
+	}
+}

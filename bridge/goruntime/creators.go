@@ -104,7 +104,8 @@ func wakesByOthers(events []inside.Event, queried map[int64]bool) (wakes []insid
 	return wakes
 }
 
-// noteOldWakers is given all creations of the window. A pool's workers then cause one search, and no more.
+// noteOldWakers is given all creations of the window. A pool's worker that answers on a channel
+// then causes only one search.
 func (r *reading) noteOldWakers(wakes, creations []inside.Event) {
 	old := map[int64]bool{}
 	for _, e := range wakes {

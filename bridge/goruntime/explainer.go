@@ -19,7 +19,7 @@ import (
 type explainer struct {
 	source  *source
 	reports rate.Sometimes
-	// timer has the recorder call Explain, which that may otherwise not do for a whole export interval.
+	// timer asks the recorder to call Explain. Unasked, the recorder may wait a whole export interval.
 	timer *time.Timer
 
 	// mu guards the rest, and is never held for long, since a span's End may take it.

@@ -55,7 +55,8 @@ func TestTooManySampledTracesTakeNoRoomFromKeptOnesAndAreReported(t *testing.T) 
 }
 
 func TestTheWaitsOfKeptTracesComeBeforeLongerOnesOfSampledTraces(t *testing.T) {
-	kept, sampled := &span{end: never, isKept: true}, &span{end: never}
+	kept, sampled := target(1, 0, 7, 0, never), target(2, 0, 8, 0, never)
+	kept.isKept = true
 	p := &plan{limit: 2}
 	p.addMarker(&marker.Marker{Phase: marker.Interval, End: 1}, kept)
 	for end := int64(100); end < 110; end++ {

@@ -117,3 +117,18 @@ func TestAGoroutineThatWasStartedBeforeTheWaiterCountsForItsSpan(t *testing.T) {
 		}
 	}
 }
+
+func TestAHolderWhoseSpanHasEndedCountsForNoSpanAroundThat(t *testing.T) {
+	p := startProgram(t, nil)
+	var mu sync.Mutex
+	var spans spanList
+	p.span(t.Context(), "around", func(ctx context.Context) {
+		p.span(ctx, "ends at once", func(context.Context) { go holdFor(&mu, 3*pause) })
+		time.Sleep(pause)
+		p.kept("waiter", func(context.Context) { passThrough(&mu) })
+		spans = p.exported()
+	})
+	if waits := spans.waits(spans.one("waiter"), "lock"); len(waits) != 1 || len(linksOf(waits[0])) > 0 {
+		t.Errorf("the waiter has the waits %q, or a link", spans.waitNames("waiter"))
+	}
+}

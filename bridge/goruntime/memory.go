@@ -20,8 +20,8 @@ type memory struct {
 	progress recent.Map[record.IDs, progress]
 	// started has, for an open span, the goroutines that were started in it and had not exited.
 	started recent.Map[record.IDs, []int64]
-	// waiting has the waits that those goroutines and the span's own were last seen in.
-	waiting map[int64]seenWait
+	// bookmarks has the spans that were open at a reading, until the window has lost that time.
+	bookmarks map[record.IDs]*bookmark
 	// shortfalls has what the latest readings have left out.
 	shortfalls []*shortfall
 	// reach is how far back the window went at the last reading, in nanoseconds.
@@ -31,25 +31,27 @@ type memory struct {
 // A progress has a span's Done and CutAt, as [inside.Span] has them.
 type progress struct{ done, cutAt int64 }
 
-// A seenWait is a wait that had not ended at some time.
-type seenWait struct {
-	began inside.Event
-	at    int64
+// A bookmark lets a reading go on with an open span, without going through its earlier events again.
+type bookmark struct {
+	// at is the time of the reading. from is earlier if what was under way then needs its whole course.
+	at, from int64
+	// states has what the span's goroutines were doing, as [inside.Tracker.State] gives it.
+	states []inside.Event
 }
 
 const (
 	rememberedSpans = 64 << 10
 	// generation is about how much the window loses at a time.
 	generation = int64(time.Second)
-	// leastReach is what a busy program's window has.
+	// leastReach stands in for the reach of a window that is young or very short.
 	leastReach = 2 * generation
 )
 
 func newMemory() memory {
 	return memory{
-		progress: recent.Map[record.IDs, progress]{Limit: rememberedSpans},
-		started:  recent.Map[record.IDs, []int64]{Limit: rememberedSpans},
-		waiting:  map[int64]seenWait{}, reach: leastReach,
+		progress:  recent.Map[record.IDs, progress]{Limit: rememberedSpans},
+		started:   recent.Map[record.IDs, []int64]{Limit: rememberedSpans},
+		bookmarks: map[record.IDs]*bookmark{}, reach: leastReach,
 	}
 }
 
@@ -59,43 +61,50 @@ func (m *memory) progressOf(s *span) (done, cutAt int64) {
 	return max(known.done, lastSnapshot), max(known.cutAt, lastSnapshot)
 }
 
-// dueAt returns when an open span has to be explained, so that the window has lost none of it.
-// That holds even if the window has just lost a generation, and then fills twice as quickly.
-func (m *memory) dueAt(open *span) int64 { return open.unexplainedFrom() + (m.reach-generation)/2 }
-
-// recallWaits gives the waits that are older than the window the starts that an earlier reading saw.
-// It returns the earliest start, or else never.
-func (m *memory) recallWaits(events []inside.Event, windowStart int64) (earliest int64) {
-	earliest = never
-	for i, e := range events {
-		if !e.Earlier {
-			continue
-		}
-		if seen := m.waiting[e.Goroutine]; seen.at >= windowStart && seen.began.Time < windowStart {
-			events[i] = seen.began
-			earliest = min(earliest, seen.began.Time)
-		}
-	}
-	return earliest
+// dueAt returns when an open span is to be explained, so that the window still has all of it. That is
+// within a generation, since a burst of work can shrink a long window to the newest two.
+func (m *memory) dueAt(open *span) int64 {
+	return open.unexplainedFrom() + min((m.reach-generation)/2, generation)
 }
 
-// recallStarted gives the targets that are older than the window the goroutines that were started in them.
-func (r *reading) recallStarted() {
+// recall gives a target what is remembered of it.
+func (m *memory) recall(s *span) {
+	started, _ := m.started.Get(s.ids())
+	s.Started = slices.Clone(started)
+	if b := m.bookmarks[s.ids()]; b != nil && b.at == s.Done {
+		s.resumed = b
+	}
+}
+
+// withRecalledStates adds what the goroutines of resumed targets were doing before the reading's events begin.
+// It also returns the start of the earliest wait among those, or else never.
+func (r *reading) withRecalledStates(events []inside.Event) (all []inside.Event, earliestWait int64) {
+	earliestWait = never
+	isRecalled := map[int64]bool{}
 	for _, s := range r.targets {
-		if s.start < r.windowStart {
-			s.started, _ = r.started.Get(s.ids())
+		if s.resumed == nil || s.resumed.at < r.windowStart {
+			continue
+		}
+		for _, state := range s.resumed.states {
+			if state.Kind == inside.Run {
+				state.Time = r.from - 1
+			} else {
+				earliestWait = min(earliestWait, state.Time)
+			}
+			if state.Time < r.from {
+				all = append(all, state)
+				isRecalled[state.Goroutine] = true
+			}
 		}
 	}
+	isKnownBetter := func(e inside.Event) bool { return e.Earlier && isRecalled[e.Goroutine] }
+	return append(slices.DeleteFunc(events, isKnownBetter), all...), earliestWait
 }
 
 func (r *reading) noteProgress(tracker *inside.Tracker) {
 	r.reach = max(r.until-r.windowStart, leastReach)
-	maps.DeleteFunc(r.waiting, func(_ int64, w seenWait) bool { return w.at < r.windowStart })
+	maps.DeleteFunc(r.bookmarks, func(_ record.IDs, b *bookmark) bool { return b.at < r.windowStart })
 	r.shortfalls = slices.DeleteFunc(r.shortfalls, func(s *shortfall) bool { return s.until < r.windowStart })
-	started := map[*inside.Span][]int64{}
-	for goroutine, in := range tracker.Started() {
-		started[in] = append(started[in], goroutine)
-	}
 	for _, s := range r.targets {
 		s.Done = r.until
 		if r.cut {
@@ -105,7 +114,7 @@ func (r *reading) noteProgress(tracker *inside.Tracker) {
 			r.progress.Put(s.ids(), progress{s.Done, s.CutAt})
 		}
 		if s.end == never {
-			r.noteGoroutines(tracker, s, started[&s.Span])
+			r.noteBookmark(tracker, s)
 		}
 	}
 	if r.isSnapshot() {
@@ -113,14 +122,25 @@ func (r *reading) noteProgress(tracker *inside.Tracker) {
 	}
 }
 
-func (r *reading) noteGoroutines(tracker *inside.Tracker, open *span, started []int64) {
+func (r *reading) noteBookmark(tracker *inside.Tracker, open *span) {
+	b := &bookmark{at: r.until, from: r.settledUntil}
+	var started []int64
+	for _, goroutine := range append([]int64{open.Goroutine}, open.Started...) {
+		state, isAlive := tracker.State(goroutine)
+		if !isAlive {
+			continue
+		}
+		b.states = append(b.states, state)
+		if state.Cause == inside.Lock { // Who is ahead in the queue shows only in the whole of the wait.
+			b.from = min(b.from, max(state.Time, open.start))
+		}
+		if goroutine != open.Goroutine {
+			started = append(started, goroutine)
+		}
+	}
+	r.bookmarks[open.ids()] = b
 	if len(started) > 0 || r.started.Has(open.ids()) {
 		r.started.Put(open.ids(), started)
-	}
-	for _, goroutine := range append([]int64{open.Goroutine}, started...) {
-		if began, isWaiting := tracker.Waiting(goroutine); isWaiting {
-			r.waiting[goroutine] = seenWait{began, r.until}
-		}
 	}
 }
 

@@ -4,11 +4,15 @@ package goruntime
 
 import (
 	"context"
+	"fmt"
 	rtrace "runtime/trace"
 	"slices"
 	"sync"
 	"testing"
 	"time"
+
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/internal/testkit/recordingtest"
@@ -94,5 +98,65 @@ func TestASpanThatOutlastsTheWindowKeepsItsGoroutinesAndChildren(t *testing.T) {
 	}
 	if waited := spans.waited(spans.one("waits for a pool"), blocking...); waited > long/2 {
 		t.Errorf("the wait for the pool's spans counts as %v", waited)
+	}
+}
+
+func TestALateSpanOfAKeptTraceAndASlowSampledOneOutlastTheWindow(t *testing.T) {
+	const steps = 50
+	p := startProgram(t, []bridge.Option{
+		bridge.WithSampler(sdktrace.ParentBased(sdktrace.NeverSample())),
+		bridge.WithFlightMode(bridge.FlightMode{Slow: pause}),
+	}, shortWindow)
+	parents := map[string]context.Context{
+		"sampled": trace.ContextWithSpanContext(t.Context(), trace.NewSpanContext(trace.SpanContextConfig{
+			TraceID: [16]byte{1}, SpanID: [8]byte{1}, TraceFlags: trace.FlagsSampled, Remote: true,
+		})),
+	}
+	p.kept("ends first", func(ctx context.Context) { parents["late"] = ctx })
+	p.exported()
+	var all sync.WaitGroup
+	for name, parent := range parents {
+		all.Go(func() {
+			p.span(parent, name, func(context.Context) {
+				for range steps {
+					time.Sleep(long / steps)
+				}
+			})
+		})
+	}
+	all.Wait()
+	spans := p.exported()
+	for name := range parents {
+		if got := len(spans.waits(spans.one(name), "sleep")); got != steps {
+			t.Errorf("the %s span has %d of %d waits", name, got, steps)
+		}
+	}
+}
+
+func TestAWaitThatSeveralReadingsSeeIsOneAndKnowsWhoWasAhead(t *testing.T) {
+	p := startProgram(t, nil)
+	var mu sync.Mutex
+	var all sync.WaitGroup
+	for i, hold := range []time.Duration{2 * time.Second, 1200 * time.Millisecond} {
+		all.Go(func() { p.span(t.Context(), fmt.Sprint("in line ", i), func(context.Context) { holdFor(&mu, hold) }) })
+		time.Sleep(pause)
+	}
+	p.span(t.Context(), "waiter", func(ctx context.Context) {
+		p.rec.Keep(ctx)
+		passThrough(&mu)
+	})
+	all.Wait()
+
+	spans := p.exported()
+	waits := spans.waits(spans.one("waiter"), "lock")
+	if len(waits) != 1 || linksOf(waits[0])[marker.LinkBehind] != spans.one("in line 0").SpanID() {
+		t.Errorf("the waiter has the waits %q, or is behind another", spans.waitNames("waiter"))
+	}
+}
+
+func TestAnOpenSpanIsDueBeforeABurstCanShrinkALongWindowPastIt(t *testing.T) {
+	m := memory{reach: int64(time.Minute)}
+	if due := time.Duration(m.dueAt(target(1, 0, 7, 0, never))); due > time.Second {
+		t.Errorf("it is due after %v", due)
 	}
 }

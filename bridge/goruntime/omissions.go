@@ -12,7 +12,8 @@ import (
 	"github.com/spanmark/spanmark/marker"
 )
 
-// An omission counts some placements that were left out, and has the greatest weight among them.
+// An omission counts some placements that a reading has left out, even if a later one adds them. It has
+// the greatest weight among them.
 type omission struct{ count, longest int64 }
 
 func (o *omission) add(at placement) {
@@ -40,7 +41,7 @@ func (o *omissions) add(placements ...placement) {
 		o.byRequest = requestCounts{}
 	}
 	for _, at := range placements {
-		if !at.isRepeated {
+		if !at.isRepeated() {
 			o.all.add(at)
 		}
 		if at.span != nil {
@@ -94,7 +95,7 @@ func (r *reading) tellOfOmissions(omitted omissions) []snapshothook.Marker {
 func (r *reading) tellOfRepeats(written []placement) (markers []snapshothook.Marker) {
 	added := requestCounts{}
 	for _, at := range written {
-		if at.isRepeated {
+		if at.isRepeated() {
 			added.add(at)
 		}
 	}

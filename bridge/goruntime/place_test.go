@@ -17,7 +17,7 @@ import (
 func target(id, parent byte, goroutine, start, end int64) *span {
 	return &span{
 		Span:     inside.Span{Trace: trace.TraceID{1}, ID: trace.SpanID{id}, Goroutine: goroutine},
-		parentID: trace.SpanID{parent}, start: start, end: end, isTarget: true,
+		parentID: trace.SpanID{parent}, start: start, end: end, isTarget: true, reading: new(reading),
 	}
 }
 

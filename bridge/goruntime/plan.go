@@ -17,24 +17,24 @@ type placement struct {
 	start, end int64
 	// weight is the time that it accounts for.
 	weight int64
-	// isRepeated says that an earlier reading has left it out.
-	isRepeated bool
 }
 
 func (at placement) isOfKept() bool { return at.span != nil && at.span.isKept }
+
+// isRepeated reports whether an earlier reading has found it too. A gap is never so, since the window has moved.
+func (at placement) isRepeated() bool {
+	return at.span != nil && at.span.reading.repeated != nil && at.marker.Schema != gapSchema
+}
 
 // A plan has the placements that a reading finds. Past its limit it keeps the weightiest, and counts the rest.
 type plan struct {
 	limit      int
 	placements []placement
 	omitted    omissions
-	// written is nil unless an earlier reading is being repeated. It has the identities of what that wrote.
-	written map[uint64]bool
 }
 
 func (p *plan) add(at placement) {
-	at.isRepeated = p.written != nil
-	if at.weight <= 0 || at.isRepeated && p.written[at.identity()] {
+	if at.weight <= 0 || at.isRepeated() && at.span.reading.written[at.identity()] {
 		return
 	}
 	p.placements = append(p.placements, at)

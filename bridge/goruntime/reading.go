@@ -18,18 +18,24 @@ type reading struct {
 	from, until int64
 	// windowStart is the Unix time at which the window began, once that has been read.
 	windowStart int64
+	// settledUntil is the start of the earliest pause or assist that has not ended, or else until.
+	settledUntil int64
 	// spans has the targets, and the spans that bear on them.
 	spans map[record.IDs]*span
 	// targets are the spans that get markers.
 	targets []*span
-	// repeated is nil unless this reading repeats an earlier one. It has the traces that lacked markers there.
+	// repeated is nil unless this reading repeats an earlier one. It has the traces that lacked markers there,
+	// and written the identities of those that they got.
 	repeated map[trace.TraceID]lack
+	written  map[uint64]bool
 
 	harvest
 }
 
 func (s *source) newReading(chosen choice, until int64) *reading {
-	return &reading{source: s, choice: chosen, from: until, until: until, spans: map[record.IDs]*span{}}
+	return &reading{
+		source: s, choice: chosen, spans: map[record.IDs]*span{}, from: until, until: until, settledUntil: until,
+	}
 }
 
 // run fills the harvest.
@@ -56,11 +62,7 @@ func (r *reading) explainTargets(p *plan) (*inside.Tracker, error) {
 	if w == nil {
 		return nil, err
 	}
-	tracker, err := r.find(w, p)
-	if err == nil {
-		p.addGaps(r.targets, r.windowStart)
-	}
-	return tracker, err
+	return r.find(w, p)
 }
 
 // begin chooses the targets, and returns the window unless there is no need for it.
@@ -100,6 +102,7 @@ func (r *reading) chooseTargets() {
 	}
 	for _, s := range r.spans {
 		if s.end > s.Done && (s.end != never || takesOpen) {
+			r.recall(s)
 			r.addTarget(s)
 		}
 	}
@@ -108,7 +111,11 @@ func (r *reading) chooseTargets() {
 func (r *reading) addTarget(s *span) {
 	s.isTarget, s.isKept = true, r.host.IsKept(s.Trace)
 	r.targets = append(r.targets, s)
-	r.from = min(r.from, s.start-clockSlack)
+	if s.resumed != nil {
+		r.from = min(r.from, s.resumed.from)
+	} else {
+		r.from = min(r.from, s.start-clockSlack)
+	}
 }
 
 // find adds to a plan what a window has on the targets.
@@ -122,6 +129,7 @@ func (r *reading) find(w *window.Window, p *plan) (*inside.Tracker, error) {
 	spans := r.link()
 	tracker := replay(found.events, spans, r.until, r.cut, p)
 	p.addRanges(found.ranges, spans, r.tracksFrom())
+	p.addGaps(r.targets, r.windowStart)
 	return tracker, nil
 }
 

@@ -9,8 +9,8 @@ import (
 	"github.com/spanmark/spanmark/marker"
 )
 
-// clockSlack is how far the recorder's clock may be from the execution trace's.
-const clockSlack = int64(20 * time.Microsecond)
+// clockSlack is how far the recorder's clock may be from the execution trace's. It can lead by 40 µs.
+const clockSlack = int64(50 * time.Microsecond)
 
 // An edge is the start or the end of a span.
 type edge struct {
@@ -34,9 +34,7 @@ func replay(events []inside.Event, spans []*span, until int64, cut bool, p *plan
 		}
 	})
 	for _, s := range spans {
-		for _, goroutine := range s.started {
-			tracker.Adopt(goroutine, &s.Span)
-		}
+		tracker.Adopt(&s.Span)
 	}
 	for _, e := range edgesOf(spans, stoppedPeriods(events)) {
 		for ; len(events) > 0 && events[0].Time <= e.at; events = events[1:] {

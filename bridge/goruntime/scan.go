@@ -21,7 +21,6 @@ type findings struct {
 
 // scan picks the events that bear on the targets, and adds the spans that those events touch.
 func (r *reading) scan(w *window.Window) (findings, error) {
-	r.recallStarted()
 	busy := r.busyPeriods()
 	query := window.Query{From: r.from, Until: r.lastOfNote(), Goroutines: map[int64]bool{}}
 	for goroutine := range busy {
@@ -51,29 +50,56 @@ func (r *reading) scan(w *window.Window) (findings, error) {
 			events = append(events, e)
 		}
 	}
-	earliestWait := r.recallWaits(events, r.windowStart)
+	events, earliestWait := r.withRecalledStates(events)
 	window.Sort(events)
-	r.noteSpansAround(period{min(r.from, earliestWait), query.Until}, involved)
-	return findings{events, result.Ranges()}, nil
-}
+	r.noteSpansAround(period{min(r.from, earliestWait), query.Until}, neededSince(involved, events, r.from))
 
-// noteSpansAround adds the spans of some goroutines, and those of the traces that are explained.
-// A target's children tell which of its waits were only for them, so they matter from the start of a wait.
-func (r *reading) noteSpansAround(waits period, involved map[int64]bool) {
-	resumed := map[trace.TraceID]bool{}
-	for _, s := range r.targets {
-		if s.Done > s.start {
-			resumed[s.Trace] = true
+	ranges, unfinished := result.Ranges()
+	for _, open := range unfinished {
+		if open.Kind == window.Pause || query.Goroutines[open.Goroutine] {
+			r.settledUntil = min(r.settledUntil, open.Start)
 		}
 	}
-	r.host.VisitSpans(waits.start, func(s record.Span) {
+	return findings{events, ranges}, nil
+}
+
+// neededSince returns for each involved goroutine the time from which its spans matter. That is before
+// the reading's own if it has started another then.
+func neededSince(involved map[int64]bool, events []inside.Event, from int64) map[int64]int64 {
+	since := make(map[int64]int64, len(involved))
+	for goroutine := range involved {
+		since[goroutine] = from
+	}
+	for _, e := range events {
+		if e.Kind == inside.Create && involved[e.By] {
+			since[e.By] = min(since[e.By], e.Time)
+		}
+	}
+	return since
+}
+
+// noteSpansAround adds the spans of some goroutines from their times on, and those of the traces that are
+// explained. A target's children tell which of its waits were only for them, so they matter throughout the waits.
+func (r *reading) noteSpansAround(waits period, goroutines map[int64]int64) {
+	partlyDone := map[trace.TraceID]bool{}
+	for _, s := range r.targets {
+		if s.Done > s.start {
+			partlyDone[s.Trace] = true
+		}
+	}
+	earliest := waits.start
+	for _, since := range goroutines {
+		earliest = min(earliest, since)
+	}
+	r.host.VisitSpans(earliest, func(s record.Span) {
 		end := cmp.Or(s.End(), never)
-		if end < waits.start || s.Start() > waits.end {
+		if end < earliest || s.Start() > waits.end {
 			return
 		}
 		traceID := s.IDs().Trace
 		_, isWanted := r.traces[traceID]
-		isNeeded := isWanted || resumed[traceID] || end >= r.from && involved[s.Goroutine()]
+		since, isInvolved := goroutines[s.Goroutine()]
+		isNeeded := (isWanted || partlyDone[traceID]) && end >= waits.start || isInvolved && end >= since
 		if isNeeded && r.spans[s.IDs()] == nil {
 			r.note(s)
 		}
@@ -122,11 +148,11 @@ func (r *reading) busyPeriods() map[int64]period {
 		busy[goroutine] = period{min(p.start, s.start), max(p.end, s.end)}
 	}
 	for _, s := range r.targets {
-		if min(s.end, r.until)-s.start < inside.LongWait {
+		if s.end-s.start < inside.LongWait {
 			continue
 		}
 		add(s.Goroutine, s)
-		for _, goroutine := range s.started {
+		for _, goroutine := range s.Started {
 			add(goroutine, s)
 		}
 	}

@@ -28,10 +28,12 @@ type lack struct {
 	written []uint64
 }
 
-// An earlierTarget is a span with the progress that it had before a reading.
+// An earlierTarget is a span with the progress that it had before a reading, and the goroutines that counted for it.
 type earlierTarget struct {
 	id trace.SpanID
 	progress
+	resumed *bookmark
+	started []int64
 }
 
 // maxShortfalls bounds how often one reading repeats others.
@@ -73,7 +75,7 @@ func (r *reading) noteShortfall(p *plan) {
 	}
 	for _, s := range r.targets {
 		if l := traces[s.Trace]; l != nil {
-			l.targets = append(l.targets, earlierTarget{s.ID, progress{s.Done, s.CutAt}})
+			l.targets = append(l.targets, earlierTarget{s.ID, progress{s.Done, s.CutAt}, s.resumed, s.Started})
 		}
 	}
 	for _, at := range p.placements {
@@ -121,22 +123,22 @@ func (s *shortfall) take(traces map[trace.TraceID]keep.Reason) map[trace.TraceID
 
 // findAgain runs a reading that repeats another.
 func (r *reading) findAgain(p *plan) error {
-	p.written = map[uint64]bool{}
-	defer func() { p.written = nil }()
+	r.written = map[uint64]bool{}
 	r.noteChosenSpans()
 	for traceID, l := range r.repeated {
 		for _, identity := range l.written {
-			p.written[identity] = true
+			r.written[identity] = true
 		}
 		for _, earlier := range l.targets {
 			if s := r.spans[record.IDs{Trace: traceID, Span: earlier.id}]; s != nil {
 				s.Done, s.CutAt = earlier.done, earlier.cutAt
+				s.resumed, s.Started = earlier.resumed, earlier.started
 				r.addTarget(s)
 			}
 		}
 	}
 	w, err := r.copier.Read(r.flight, r.from)
-	if err != nil {
+	if err != nil || w.Start() > r.until {
 		return err
 	}
 	_, err = r.find(w, p)

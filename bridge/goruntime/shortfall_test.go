@@ -5,6 +5,7 @@ package goruntime
 import (
 	"context"
 	rtrace "runtime/trace"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -153,5 +154,36 @@ func TestASumIsTheSameMarkerOnceTheWindowHasLostPartOfIt(t *testing.T) {
 	}
 	if sample("f", 1, 30) != sample("f", 2, 20) || sample("f", 1, 30) == sample("g", 1, 30) {
 		t.Error("samples are not told apart by their stacks alone")
+	}
+}
+
+func TestWhatTheWindowHasLostMeanwhileIsSaidToBeUnknown(t *testing.T) {
+	const limit, steps = 40, 30
+	p := startProgram(t, nil, WithWindow(rtrace.FlightRecorderConfig{MinAge: 4 * time.Second}), WithMaxIntervals(limit))
+	var others sync.WaitGroup
+	for range limit {
+		others.Go(func() { p.span(t.Context(), "other", func(context.Context) { time.Sleep(time.Second) }) })
+	}
+	var later context.Context
+	p.span(t.Context(), "later", func(ctx context.Context) {
+		later = ctx
+		var own sync.WaitGroup
+		own.Go(func() {
+			for range steps {
+				time.Sleep(100 * time.Millisecond)
+			}
+		})
+		own.Wait()
+	})
+	others.Wait()
+	recordingtest.Snapshot(t, p.rec)
+	time.Sleep(2500 * time.Millisecond)
+	p.rec.Keep(later)
+
+	spans := p.exported()
+	names, gaps := spans.waitNames("later"), recordingtest.Events(spans.all, "waits not known")
+	hasPart := len(names) > 0 && len(names) < steps
+	if !hasPart || slices.Contains(names, "waiting for sync.WaitGroup") || len(gaps) != 1 {
+		t.Errorf("it has %d gaps and %d waits: %q", len(gaps), len(names), slices.Compact(names))
 	}
 }

@@ -22,8 +22,8 @@ type span struct {
 	isTarget   bool
 	// isKept says that a target's trace is kept.
 	isKept bool
-	// started has the goroutines that were started in a target before the window began.
-	started []int64
+	// resumed is nil unless a target is read on from where an earlier reading has left it open.
+	resumed *bookmark
 	// root is its outermost known ancestor, which stands for the request.
 	root  *span
 	depth int

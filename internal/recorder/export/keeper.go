@@ -46,6 +46,8 @@ type keeper struct {
 	// explainer is this pass's, or nil. With one, the pass's records wait in held until it has run.
 	explainer snapshothook.Explainer
 	held      []heldRecord
+	// searchedAt is the Unix time of the last search for open spans to explain.
+	searchedAt int64
 }
 
 type heldRecord struct {
@@ -181,21 +183,8 @@ func (k *keeper) pass() {
 	}
 	k.last = drainedTrace{}
 	k.reader.Drain(k.take)
-	k.explainAndWriteHeld()
+	k.explainAndWriteHeld(fresh)
 	k.lostRoots.Add(ring.Counts{Spans: uint64(len(k.awaited))})
-}
-
-// explainAndWriteHeld has the explainer's markers written before their spans, so that its
-// instants become events of those.
-func (k *keeper) explainAndWriteHeld() {
-	if k.explainer == nil {
-		return
-	}
-	k.explainer.Explain()
-	for _, r := range k.held {
-		k.writeNow(r.Record, r.reason)
-	}
-	k.held = nil
 }
 
 // revisit writes the records of newly kept traces that earlier passes left out: the

@@ -20,6 +20,8 @@ type Span struct {
 	// Done is the time up to which all that had ended was yielded before. CutAt is the time up to
 	// which the waits that had not ended were yielded too.
 	Done, CutAt int64
+	// Started has the goroutines that were started in it. A tracker adds those that it sees.
+	Started []int64
 
 	start    int64
 	isClosed bool

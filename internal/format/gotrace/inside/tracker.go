@@ -1,7 +1,6 @@
 package inside
 
 import (
-	"iter"
 	"maps"
 	"slices"
 
@@ -70,10 +69,7 @@ func (t *Tracker) Add(e Event) {
 	g := t.goroutine(e.Goroutine)
 	switch e.Kind {
 	case Create:
-		isAdopted := g.startedIn != nil // Its creator may have exited, and so not be adopted too.
-		if !isAdopted && e.By != 0 && (e.Stack == nil || !e.Stack.isShared) {
-			g.startedIn = t.goroutine(e.By).span()
-		}
+		t.create(g, e)
 		g.beginWait(e)
 	case Stop:
 		g.endWait(e.Time)
@@ -88,6 +84,17 @@ func (t *Tracker) Add(e Event) {
 		t.yieldOutside(g)
 		g.isWaiting, g.hasExited = false, true
 		t.forgetIfIdle(g)
+	}
+}
+
+func (t *Tracker) create(g *goroutine, e Event) {
+	isAdopted := g.startedIn != nil // Its creator may have exited, and so not be adopted too.
+	if isAdopted || e.By == 0 || e.Stack != nil && e.Stack.isShared {
+		return
+	}
+	g.startedIn = t.goroutine(e.By).span()
+	if g.startedIn != nil {
+		g.startedIn.Started = append(g.startedIn.Started, g.id)
 	}
 }
 
@@ -227,9 +234,10 @@ func (t *Tracker) Finish(now int64, cut bool) {
 	ids := slices.Sorted(maps.Keys(t.goroutines))
 	for _, id := range ids {
 		// A goroutine that a span started may well be idle, so only an end shows that its wait mattered.
-		if g := t.goroutines[id]; cut && g.innermost != nil {
+		if g := t.goroutines[id]; cut && g.innermost != nil && g.isWaiting {
 			g.waiting.isOngoing = true
 			g.endWait(now)
+			g.isWaiting = true // That is still its state.
 		}
 	}
 	for _, id := range ids {
@@ -241,27 +249,23 @@ func (t *Tracker) Finish(now int64, cut bool) {
 	}
 }
 
-// Waiting returns the event that began the wait which a goroutine is in, if it is in one.
-func (t *Tracker) Waiting(goroutine int64) (Event, bool) {
+// State returns an event that puts a goroutine in the state which it has now: the start of its wait, or else
+// a Run. It reports false for one that has exited, or has had no event.
+func (t *Tracker) State(goroutine int64) (Event, bool) {
 	g := t.goroutines[goroutine]
-	if g == nil || !g.isWaiting {
+	if g == nil || g.hasExited {
 		return Event{}, false
+	}
+	if !g.isWaiting {
+		return Event{Goroutine: g.id, Kind: Run}, true
 	}
 	w := &g.waiting
 	return Event{Time: w.start, Goroutine: g.id, Kind: Stop, Cause: w.cause, Stack: w.stack, Earlier: w.isEarlier}, true
 }
 
-// Started yields the goroutines that have not exited, each with the open span in which it was started.
-func (t *Tracker) Started() iter.Seq2[int64, *Span] {
-	return func(yield func(int64, *Span) bool) {
-		for id, g := range t.goroutines {
-			isInOpenSpan := g.startedIn != nil && !g.startedIn.isClosed
-			if isInOpenSpan && !g.hasExited && !yield(id, g.startedIn) {
-				return
-			}
-		}
+// Adopt takes a span whose Started is from an earlier part of the trace. Call it before any event.
+func (t *Tracker) Adopt(s *Span) {
+	for _, goroutine := range s.Started {
+		t.adopted[goroutine] = s
 	}
 }
-
-// Adopt takes what [Tracker.Started] gave for an earlier part of the trace. Call it before any event.
-func (t *Tracker) Adopt(goroutine int64, startedIn *Span) { t.adopted[goroutine] = startedIn }

@@ -2,7 +2,6 @@ package inside_test
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"testing"
 
@@ -128,10 +127,8 @@ func TestWaitsAreHandedBackThroughManySpans(t *testing.T) {
 
 func TestAnAdoptedGoroutineCountsForItsSpanThoughItsCreatorIsNotKnown(t *testing.T) {
 	r := newRig(0)
-	span := &inside.Span{ID: trace.SpanID{1}, Goroutine: 1}
-	for g := int64(2); g <= 4; g++ {
-		r.Adopt(g, span)
-	}
+	span := &inside.Span{ID: trace.SpanID{1}, Goroutine: 1, Started: []int64{2, 3, 4}}
+	r.Adopt(span)
 	r.Open(span, 0)
 	r.Add(inside.Event{Time: ms, Goroutine: 2, Kind: inside.Create, By: 9})
 	r.stop(ms, 2, locking)
@@ -140,7 +137,9 @@ func TestAnAdoptedGoroutineCountsForItsSpanThoughItsCreatorIsNotKnown(t *testing
 	r.check(t, "1: waiting for sync.Mutex")
 
 	// The trace has no sign of the last one, which must have exited earlier.
-	if started := maps.Collect(r.Started()); len(started) != 1 || started[2] != span {
-		t.Errorf("the goroutines that are left are %v", started)
+	for goroutine, want := range map[int64]bool{2: true, 3: false, 4: false} {
+		if _, isAlive := r.State(goroutine); isAlive != want {
+			t.Errorf("goroutine %d is alive: %v", goroutine, isAlive)
+		}
 	}
 }

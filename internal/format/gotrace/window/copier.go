@@ -1,6 +1,11 @@
 package window
 
-import "runtime/trace"
+import (
+	"maps"
+	"math"
+	"runtime"
+	"runtime/trace"
+)
 
 // A Copier reads a flight recorder again and again, into the same memory. That is in blocks,
 // since one buffer would be copied each time that it grew, and end up twice as large as the window.
@@ -15,6 +20,9 @@ type Copier struct {
 	// from is this copy's, and skipped has the known generations that it leaves out.
 	from    int64
 	skipped map[uint64]extent
+
+	// epochs has those of the window's generations, so that an event has the same time in each copy.
+	epochs map[uint64]epoch
 
 	// clocks has those of the generation that is being copied.
 	clocks generation
@@ -31,6 +39,9 @@ const blockSize = 1 << 20
 // earlier times it has only parts. The window is valid until the next call.
 func (c *Copier) Read(flight *trace.FlightRecorder, from int64) (*Window, error) {
 	c.used, c.from, c.skipped = 0, from, map[uint64]extent{}
+	if c.epochs == nil {
+		c.epochs = map[uint64]epoch{}
+	}
 	c.clocks, c.early = generation{}, map[uint64][]byte{}
 	if _, err := flight.WriteTo(c); err != nil {
 		return nil, err
@@ -40,14 +51,32 @@ func (c *Copier) Read(flight *trace.FlightRecorder, from int64) (*Window, error)
 	if err != nil {
 		return nil, err
 	}
-	for _, skipped := range c.skipped {
-		w.start = min(w.start, skipped.start)
-	}
 	c.known = c.skipped
 	for _, g := range w.generations {
+		c.correct(g)
 		c.known[g.number] = extent{g.start(), g.end()}
 	}
+	w.start = math.MaxInt64
+	for _, times := range c.known {
+		w.start = min(w.start, times.start)
+	}
+	maps.DeleteFunc(c.epochs, func(number uint64, _ epoch) bool { return c.known[number] == extent{} })
 	return w, nil
+}
+
+// correct gives a generation the epoch that it is taken to have. On other systems than Linux the ticks
+// drift from the wall clock, so each generation keeps its own.
+func (c *Copier) correct(g *generation) {
+	if runtime.GOOS != "linux" {
+		return
+	}
+	given := g.timeOf(0)
+	own, isKnown := c.epochs[g.number]
+	if !isKnown {
+		own = c.epochs[g.number-1].next(given)
+		c.epochs[g.number] = own
+	}
+	g.syncTime += own.taken - given
 }
 
 // Write takes one batch, or the header, as the flight recorder writes them.
@@ -79,6 +108,7 @@ func (c *Copier) take(b batch, raw []byte) {
 	}
 	if b.data[0] == evSync {
 		c.clocks.readClocks(b.tick, cursor{rest: b.data[1:]})
+		c.correct(&c.clocks)
 	}
 	isOfThread := numbersIn[b.data[0]] > 0
 	if !isOfThread || c.clocks.nanosATick == 0 {

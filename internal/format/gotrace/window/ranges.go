@@ -2,6 +2,7 @@ package window
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 )
 
@@ -55,7 +56,8 @@ func (s *scanner) takeEdge(kind byte, a uint64) {
 }
 
 // Ranges returns those that have both ends in the generations that were scanned, in order of their ends.
-func (r *Result) Ranges() (ranges []Range) {
+// It also returns those that have only a start there.
+func (r *Result) Ranges() (ranges, unfinished []Range) {
 	type owner struct {
 		kind      RangeKind
 		goroutine int64
@@ -73,5 +75,5 @@ func (r *Result) Ranges() (ranges []Range) {
 			delete(open, key)
 		}
 	}
-	return ranges
+	return ranges, slices.Collect(maps.Values(open))
 }

@@ -20,7 +20,7 @@ type Result struct {
 	// Events has the steps of the query's goroutines. Of all others it has the samples, and the
 	// wakes that hand on a lock.
 	Events []inside.Event
-	// Creations has the creation of every goroutine, without its stack if it is none of the query's.
+	// Creations has the creation of every goroutine.
 	Creations []inside.Event
 	// edges are the starts and ends of the collector's ranges.
 	edges []edge
@@ -210,9 +210,7 @@ func (s *scanner) create(goroutine int64, cause inside.Cause, stack uint64) {
 		return
 	}
 	e := inside.Event{Time: s.now(), Kind: inside.Create, Goroutine: goroutine, By: s.running, Cause: cause}
-	if s.isQueried(goroutine) {
-		e.Stack = s.stack(stack)
-	}
+	e.Stack = s.stack(stack)
 	if len(s.Creations) == cap(s.Creations) { // Append would grow a long list by only a quarter.
 		s.Creations = slices.Grow(s.Creations, len(s.Creations))
 	}
