@@ -16,6 +16,7 @@ import (
 
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/internal/testkit/recordingtest"
+	"github.com/spanmark/spanmark/internal/testkit/spantest"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -158,5 +159,29 @@ func TestAnOpenSpanIsDueBeforeABurstCanShrinkALongWindowPastIt(t *testing.T) {
 	m := memory{reach: int64(time.Minute)}
 	if due := time.Duration(m.dueAt(target(1, 0, 7, 0, never))); due > time.Second {
 		t.Errorf("it is due after %v", due)
+	}
+}
+
+func TestASpanThatIsReadSeveralTimesHasOneEventForEachStack(t *testing.T) {
+	p := startProgram(t, nil, WithCPUSamples())
+	p.span(t.Context(), "hot", func(ctx context.Context) {
+		p.rec.Keep(ctx)
+		for range 3 {
+			spin(200)
+			recordingtest.Snapshot(t, p.rec)
+		}
+	})
+	for where, spans := range map[string][]spantest.Span{
+		"exported": p.exported().all, "in a snapshot": recordingtest.Snapshot(t, p.rec),
+	} {
+		hot := spanList{t, spans}.one("hot")
+		events := recordingtest.Events([]spantest.Span{hot}, marker.TypeSample)
+		stacks := map[string]bool{}
+		for _, e := range events {
+			stacks[spantest.Attr(e.Attributes(), marker.KeyStack)] = true
+		}
+		if len(stacks) != len(events) || sampled(hot, "spin") == 0 {
+			t.Errorf("%s it has %d events for %d stacks", where, len(events), len(stacks))
+		}
 	}
 }

@@ -17,6 +17,8 @@ type passage struct {
 	likelyEnds map[*node]int64
 	// events are the instants that have been given to spans. They are in no group.
 	events []*node
+	// merged counts the samples among the events that went into others.
+	merged int
 }
 
 // eventsOf takes the events of a span, in order of time. howMany says how many of
@@ -30,16 +32,22 @@ func (p *passage) eventsOf(span spanRef, howMany func(events []*node) int) *Enco
 		return nil
 	}
 	slices.SortFunc(instants, outerFirst)
-	fit := howMany(instants)
-	p.giveBack(instants[fit:])
-	p.events = p.events[:from+fit]
+	events, repeats := mergeSamples(instants)
+	fit := howMany(events)
+	p.giveBack(events[fit:])
+	for _, instant := range events[fit:] {
+		p.giveBack(repeats[instant])
+	}
+	p.events = append(p.events[:from], events[:fit]...)
 	if fit == 0 {
 		return nil
 	}
 	encoded := &p.out.span.Encoded
 	encoded.reset()
-	for _, instant := range instants[:fit] {
-		p.encodeEvent(encoded, instant)
+	for _, instant := range events[:fit] {
+		p.encodeWithRepeats(encoded, instant, repeats[instant])
+		p.events = append(p.events, repeats[instant]...)
+		p.merged += len(repeats[instant])
 	}
 	return encoded
 }
@@ -120,8 +128,9 @@ func (e *engine) giveBack(instants []*node) {
 
 // commit notes that the instants which were taken are events for good.
 func (p *passage) commit() {
+	p.stats.Events += int64(len(p.events) - p.merged)
+	p.stats.Merged += int64(p.merged)
 	for _, n := range p.events {
-		p.stats.Events++
 		if !n.relations.uncommitted {
 			p.release(n)
 		}

@@ -6,23 +6,45 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/marker"
 )
 
-// A file may have a sample for each few milliseconds of each thread. So the samples of one span
-// that differ only in their times become one event, at the first of those times.
+// A file may have a sample for each few milliseconds of each thread, and a recorder has some for each second of
+// an open span. So the samples of one span that differ only in time and weight become one event, at the first.
 
-// A sampleKey is all of a sample but its time.
+// A sampleKey is all of a sample but its time and its sums.
 type sampleKey struct {
 	traits
 	packed string
 	group  *nestGroup
 }
 
+func isSummed(key attribute.Key, value attribute.Value) bool {
+	return (key == marker.KeySampleWeight || key == marker.KeySampleCount) && value.Type() == attribute.INT64
+}
+
+func (n *node) sampleKey() sampleKey {
+	c := n.content
+	others := make([]byte, 0, 64)
+	for packed := c.packed; packed != ""; {
+		_, key, value, rest := c.shape.nextField(packed)
+		field := packed[:len(packed)-len(rest)]
+		if isSummed(key, wire.ValueOf(value)) { // The value of a number has a length of one byte, which becomes zero.
+			others = append(append(others, field[:len(field)-len(value)-1]...), 0)
+		} else {
+			others = append(others, field...)
+		}
+		packed = rest
+	}
+	return sampleKey{*c.traits, string(others), n.relations.group}
+}
+
 // isSample reports whether an instant has a stack and a weight, and no links.
 func (n *node) isSample() bool {
 	c := n.content
-	if c.Stack == "" || n.rare() != nil {
+	hasStack := c.Stack != "" || c.Name == marker.TypeSample // That of a recorder has its stack among its fields.
+	if !hasStack || n.rare() != nil {
 		return false
 	}
 	for packed := c.packed; packed != ""; {
@@ -35,54 +57,56 @@ func (n *node) isSample() bool {
 	return false
 }
 
-// mergeSamples takes the events of one span by time, and returns them without the repeats of
-// samples. It notes those in e.out.repeats.
-func (e *engine) mergeSamples(events []*node) []*node {
+// mergeSamples takes the events of one span by time. It returns them without the repeats of samples,
+// and those by the sample that stands for them.
+func mergeSamples(events []*node) (firsts []*node, repeats map[*node][]*node) {
 	if !slices.ContainsFunc(events, (*node).isSample) {
-		return events
+		return events, nil
 	}
-	firsts := map[sampleKey]*node{}
-	e.out.repeats = map[*node][]*node{}
-	return slices.DeleteFunc(events, func(n *node) bool {
-		if !n.isSample() {
-			return false
+	byKey := map[sampleKey]*node{}
+	repeats = map[*node][]*node{}
+	for _, n := range events {
+		if n.isSample() {
+			key := n.sampleKey()
+			if first, isRepeat := byKey[key]; isRepeat {
+				repeats[first] = append(repeats[first], n)
+				continue
+			}
+			byKey[key] = n
 		}
-		key := sampleKey{*n.content.traits, n.content.packed, n.relations.group}
-		first, isRepeat := firsts[key]
-		if isRepeat {
-			e.out.repeats[first] = append(e.out.repeats[first], n)
-		} else {
-			firsts[key] = n
-		}
-		return isRepeat
-	})
+		firsts = append(firsts, n)
+	}
+	return firsts, repeats
 }
 
-// multiplied returns the content of a sample that stands for so many like it.
-func (e *engine) multiplied(sample *content, times int64) *content {
-	all := sample.appendFields(nil)
-	for i, f := range all {
-		isSummed := f.Key == marker.KeySampleWeight || f.Key == marker.KeySampleCount
-		if isSummed && f.Value.Type() == attribute.INT64 {
-			each := min(max(f.Value.AsInt64(), 0), math.MaxInt64/times)
-			all[i] = f.Key.Int64(each * times)
-		}
+// encodeWithRepeats adds an event to a span. A sample has the sums of its repeats too.
+func (e *engine) encodeWithRepeats(span *Encoded, first *node, repeats []*node) {
+	if len(repeats) == 0 {
+		e.encodeEvent(span, first)
+		return
 	}
-	sum := &content{traits: sample.traits}
-	e.pack(sum, all)
-	return sum
-}
-
-// encodeRepeated adds a sample to the span that is being written, with its repeats in it.
-func (e *engine) encodeRepeated(first *node, repeats []*node) {
-	s := &e.out.span
-	merged := *first
-	merged.content = e.multiplied(first.content, int64(1+len(repeats)))
-	e.encodeEvent(&s.Encoded, &merged)
+	all := first.content.appendFields(nil)
+	var ofRepeat []attribute.KeyValue
 	for _, repeat := range repeats {
-		s.Markers = append(s.Markers, repeat.number)
-		e.release(repeat)
+		ofRepeat = repeat.content.appendFields(ofRepeat[:0])
+		addSums(all, ofRepeat)
 	}
-	s.Events += len(repeats)
-	e.stats.Merged += int64(len(repeats))
+	merged := *first
+	merged.content = &content{traits: first.content.traits}
+	e.pack(merged.content, all)
+	e.encodeEvent(span, &merged)
+	for _, repeat := range repeats {
+		span.Markers = append(span.Markers, repeat.number)
+	}
+	span.Events += len(repeats)
+}
+
+// addSums adds the weight and the count of one sample's fields to those of another with the same key.
+func addSums(to, from []attribute.KeyValue) {
+	for i, more := range from {
+		if isSummed(more.Key, more.Value) {
+			sum, added := max(to[i].Value.AsInt64(), 0), max(more.Value.AsInt64(), 0)
+			to[i] = more.Key.Int64(sum + min(added, math.MaxInt64-sum))
+		}
+	}
 }

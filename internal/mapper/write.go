@@ -88,11 +88,10 @@ func (e *engine) write(n *node, g *nestGroup) {
 	if e.out.err != nil {
 		return
 	}
-	events := n.appendEvents(e.out.events[:0])
-	slices.SortFunc(events, outerFirst)
-	if e.isFile {
-		events = e.mergeSamples(events)
-	}
+	instants := n.appendEvents(e.out.events[:0])
+	slices.SortFunc(instants, outerFirst)
+	events, repeats := mergeSamples(instants)
+	e.out.repeats = repeats
 
 	self := spanRef{e.traces[n.trace], n.id()}
 	var held []*node
@@ -111,8 +110,8 @@ func (e *engine) write(n *node, g *nestGroup) {
 		e.encodeCarrier(g, held)
 		e.endSpan(held)
 	}
-	clear(events)
-	e.out.events, e.out.repeats = events, nil
+	clear(instants)
+	e.out.events, e.out.repeats = instants, nil
 }
 
 func (e *engine) writeSpan(self spanRef, n *node, g *nestGroup, events []*node) {
@@ -139,12 +138,13 @@ func (e *engine) beginSpan(self spanRef, parent trace.SpanID, g *nestGroup) {
 func (e *engine) endSpan(events []*node) {
 	s := &e.out.span
 	for _, instant := range events {
-		if repeats := e.out.repeats[instant]; repeats != nil {
-			e.encodeRepeated(instant, repeats)
-		} else {
-			e.encodeEvent(&s.Encoded, instant)
-		}
+		repeats := e.out.repeats[instant]
+		e.encodeWithRepeats(&s.Encoded, instant, repeats)
 		e.release(instant)
+		for _, repeat := range repeats {
+			e.release(repeat)
+		}
+		e.stats.Merged += int64(len(repeats))
 	}
 	e.stats.Events += int64(len(events))
 	if s.Synthetic {
