@@ -20,10 +20,11 @@ import (
 // derivedMarkers records what a hook derives from the runtime's execution trace. That can be far more
 // at once than the ring holds, so the ring gets the first, and package pending the others.
 type derivedMarkers struct {
-	recorder *Recorder
-	frames   *record.FrameTable
-	queue    *pending.Queue
-	aside    *pending.Aside
+	recorder    *Recorder
+	frames      *record.FrameTable
+	queue       *pending.Queue
+	aside       *pending.Aside
+	provisional *pending.Provisional
 	// ringRoom is the most bytes that the ring gets at once, and maxSize the most of one write.
 	ringRoom, maxSize int
 	// count gives each marker its id.
@@ -38,6 +39,7 @@ func (d *derivedMarkers) init(r *Recorder) {
 	d.recorder, d.ringRoom, d.maxSize = r, size/8, max(size, leastDerivedSize)
 	d.frames = record.NewFrameTable(definerWithin(r, size/32)) // That is half of the dictionary.
 	d.queue = pending.NewQueue(r.buffer, d.ringRoom, d.maxSize)
+	d.provisional = pending.NewProvisional(r.buffer, d.ringRoom)
 	d.aside = pending.NewAside(r.buffer, d.maxSize)
 }
 
@@ -56,6 +58,21 @@ func definerWithin(r *Recorder, room int) func(definition []byte) bool {
 
 // encode is [snapshothook.Host.Encode].
 func (d *derivedMarkers) encode(markers []snapshothook.Marker) (taken int, write func()) {
+	records, taken := d.recordsOf(markers)
+	inRing := 0
+	for size := 0; inRing < len(records) && size+len(records[inRing].Payload) <= d.ringRoom; inRing++ {
+		size += len(records[inRing].Payload)
+	}
+	return taken, func() {
+		for _, encoded := range records[:inRing] {
+			d.recorder.buffer.Write(encoded.Class, encoded.Payload)
+		}
+		d.aside.Add(records[inRing:])
+	}
+}
+
+// recordsOf takes markers until their records have d.maxSize bytes.
+func (d *derivedMarkers) recordsOf(markers []snapshothook.Marker) (records []ring.Pending, taken int) {
 	// A marker that is not to be recorded has no entry.
 	attrs := map[int][]attribute.KeyValue{}
 	for i, m := range markers {
@@ -64,27 +81,14 @@ func (d *derivedMarkers) encode(markers []snapshothook.Marker) (taken int, write
 		}
 	}
 	stacks := d.frames.Shorten(countStacks(attrs))
-
-	var now, aside []ring.Pending
 	for size := 0; taken < len(markers) && size < d.maxSize; taken++ {
-		own, isRecorded := attrs[taken]
-		if !isRecorded {
-			continue
-		}
-		encoded := d.recordOf(markers[taken], own, stacks)
-		size += len(encoded.Payload)
-		if size <= d.ringRoom {
-			now = append(now, encoded)
-		} else {
-			aside = append(aside, encoded)
+		if own, isRecorded := attrs[taken]; isRecorded {
+			encoded := d.recordOf(markers[taken], own, stacks)
+			size += len(encoded.Payload)
+			records = append(records, encoded)
 		}
 	}
-	return taken, func() {
-		for _, encoded := range now {
-			d.recorder.buffer.Write(encoded.Class, encoded.Payload)
-		}
-		d.aside.Add(aside)
-	}
+	return records, taken
 }
 
 func isOwed(m snapshothook.Marker) bool { return m.IsSampled || m.Reason != keep.NotKept }

@@ -37,6 +37,13 @@ func (h host) Encode(markers []snapshothook.Marker) (taken int, write func()) {
 	return h.r.derived.encode(markers)
 }
 
+func (h host) SetProvisional(markers []snapshothook.Marker) {
+	if h.r.buffer.IsMapped() {
+		records, _ := h.r.derived.recordsOf(markers)
+		h.r.derived.provisional.Replace(records)
+	}
+}
+
 func (h host) IsKept(traceID trace.TraceID) bool {
 	return h.r.keeping != nil && h.r.keeping.traces.IsKept(traceID)
 }

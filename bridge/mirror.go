@@ -130,6 +130,7 @@ func (m *mirror) OnEnd(source sdktrace.ReadOnlySpan) {
 	hasOnlyGrown := s.write(o, &state)
 	o.isStale = !hasOnlyGrown
 	record.Span(o.Record).SetEnd(unixNano(source.EndTime()))
+	record.Span(o.Record).SetEndedOn(proc.Goroutine())
 	o.close(ring.Unsampled)
 }
 

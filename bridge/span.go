@@ -15,6 +15,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/otlp/wire"
 	"github.com/spanmark/spanmark/internal/recorder/clock"
+	"github.com/spanmark/spanmark/internal/recorder/proc"
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
@@ -202,7 +203,8 @@ func (s *span) End(options ...trace.SpanEndOption) {
 }
 
 func (s *span) end(at time.Time) {
-	r, now := s.tracer.recorder, clock.Now()
+	goroutine := proc.Goroutine()
+	r, now := s.tracer.recorder, clock.NowOn(goroutine)
 	o := s.lock()
 	if o == nil {
 		return
@@ -224,6 +226,7 @@ func (s *span) end(at time.Time) {
 	}
 	ended := record.Span(o.Record)
 	ended.SetEnd(end)
+	ended.SetEndedOn(goroutine)
 
 	class := ring.Span
 	if !s.flags.IsSampled() {

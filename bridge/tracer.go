@@ -165,8 +165,9 @@ func (s *span) identify(from *slot) {
 
 // open starts the span's record, and returns its slot, locked.
 func (s *span) open(name string, begin *start) *slot {
-	now, head := clock.Now(), &begin.SpanHead
-	head.Start, head.Goroutine, head.Scope = now.Unix(), proc.Goroutine(), s.tracer.number
+	goroutine := proc.Goroutine()
+	now, head := clock.NowOn(goroutine), &begin.SpanHead
+	head.Start, head.Goroutine, head.Scope = now.Unix(), goroutine, s.tracer.number
 	head.Kind = trace.ValidateSpanKind(begin.Config.SpanKind())
 	if at := begin.Config.Timestamp(); !at.IsZero() {
 		head.Start = at.UnixNano()

@@ -24,7 +24,7 @@ type Stats struct {
 	// Spans and Events are what the markers became. Synthetic counts the roots
 	// and carriers made besides.
 	Spans, Events, Synthetic int64
-	// Merged counts the samples of a file that went into the event of an earlier one.
+	// Merged counts the samples that went into the event of an earlier one.
 	Merged int64
 	// Dropped counts what rules dropped, a pair as one.
 	Dropped int64

@@ -27,7 +27,7 @@ type explainer struct {
 	// fresh has the traces that were named since the last reading. followed has those that had open spans then.
 	fresh    wanted
 	followed map[trace.TraceID]keep.Reason
-	// since is the earliest time that was named with a fresh trace.
+	// since is the earliest time from which the spans of those traces are asked for.
 	since int64
 	// dueAt is the Unix time at which a followed trace needs a reading.
 	dueAt  int64
@@ -73,6 +73,9 @@ func (e *explainer) Explain() {
 	defer e.mu.Unlock()
 	e.budget.left -= time.Since(began)
 	e.followed, e.dueAt = traces, left.dueAt
+	if len(traces) > 0 { // Nobody names a sampled span that ends in time.
+		e.since = min(e.since, left.at)
+	}
 }
 
 func (e *explainer) setTimer() {
@@ -112,13 +115,7 @@ func (e *explainer) reportLeftOut(traces int) {
 	})
 }
 
-func (e *explainer) ExplainHangs(hung []trace.TraceID) {
-	traces := map[trace.TraceID]keep.Reason{}
-	for _, traceID := range hung {
-		traces[traceID] = keep.NotKept // The markers go with the trace, if that is kept.
-	}
-	e.source.explain(choice{traces: traces, cut: true})
-}
+func (e *explainer) ExplainHangs(hung []trace.TraceID) { e.source.cutOpen(hung) }
 
 func (e *explainer) ExplainAll() { e.source.explain(choice{cut: true}) }
 

@@ -158,8 +158,8 @@ func (m *Monitor) startProfiler() error {
 // Err returns why the execution trace or the CPU profiler could not be had, or nil.
 func (m *Monitor) Err() error { return m.err }
 
-// Stop ends the recording, and frees the flight recorder and the profiler. The kept spans that
-// have ended are explained first, and no others. Later calls do nothing.
+// Stop ends the recording, and frees the flight recorder and the profiler. The spans of kept and
+// slow traces are explained first, and no others. Later calls do nothing.
 func (m *Monitor) Stop() {
 	m.once.Do(func() {
 		for _, stop := range m.stops {

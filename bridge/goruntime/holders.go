@@ -60,7 +60,8 @@ func holderOf(m *marker.Marker, under *span) (holder trace.TraceID, isKnown bool
 	for _, link := range m.Links {
 		if slices.Contains(link.Attributes, role) {
 			s := under.reading.spans[record.IDs{Trace: link.Trace, Span: link.ID}]
-			return link.Trace, link.Trace != m.Trace && !s.isSampled
+			isNew := s != nil // Otherwise an earlier reading has found the wait, and kept its holder.
+			return link.Trace, isNew && link.Trace != m.Trace && !s.isSampled
 		}
 	}
 	return holder, false // The lock was held in no span.

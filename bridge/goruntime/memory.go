@@ -20,7 +20,7 @@ type memory struct {
 	progress recent.Map[record.IDs, progress]
 	// started has, for an open span, the goroutines that were started in it and had not exited.
 	started recent.Map[record.IDs, []int64]
-	// bookmarks has the spans that were open at a reading, until the window has lost that time.
+	// bookmarks has the spans that were open at their last reading.
 	bookmarks map[record.IDs]*bookmark
 	// shortfalls has what the latest readings have left out.
 	shortfalls []*shortfall
@@ -37,6 +37,16 @@ type bookmark struct {
 	at, from int64
 	// states has what the span's goroutines were doing, as [inside.Tracker.State] gives it.
 	states []inside.Event
+	held   inside.Held
+}
+
+// isSpent reports whether a bookmark is of no more use. What it holds waits for long, since the budget can delay
+// its span's next reading. That never comes if the ring has lost the span.
+func (b *bookmark) isSpent(windowStart int64) bool {
+	if b.held.IsEmpty() {
+		return b.at < windowStart
+	}
+	return b.at < windowStart-int64(10*time.Minute)
 }
 
 const (
@@ -55,25 +65,23 @@ func newMemory() memory {
 	}
 }
 
-func (m *memory) progressOf(s *span) (done, cutAt int64) {
-	known, _ := m.progress.Get(s.ids())
-	lastSnapshot := m.snapshots.lastFor(s.end)
-	return max(known.done, lastSnapshot), max(known.cutAt, lastSnapshot)
-}
-
 // dueAt returns when an open span is to be explained, so that the window still has all of it. That is
 // within a generation, since a burst of work can shrink a long window to the newest two.
 func (m *memory) dueAt(open *span) int64 {
 	return open.unexplainedFrom() + min((m.reach-generation)/2, generation)
 }
 
-// recall gives a target what is remembered of it.
+// recall gives a span what is remembered of it.
 func (m *memory) recall(s *span) {
+	known, _ := m.progress.Get(s.ids())
+	lastSnapshot := m.snapshots.lastFor(s.end)
+	s.Done, s.CutAt = max(known.done, lastSnapshot), max(known.cutAt, lastSnapshot)
+	s.resumed = m.bookmarks[s.ids()]
+	if s.resumed != nil {
+		s.Done = max(s.Done, s.resumed.at)
+	}
 	started, _ := m.started.Get(s.ids())
 	s.Started = slices.Clone(started)
-	if b := m.bookmarks[s.ids()]; b != nil && b.at == s.Done {
-		s.resumed = b
-	}
 }
 
 // withRecalledStates adds what the goroutines of resumed targets were doing before the reading's events begin.
@@ -103,7 +111,7 @@ func (r *reading) withRecalledStates(events []inside.Event) (all []inside.Event,
 
 func (r *reading) noteProgress(tracker *inside.Tracker) {
 	r.reach = max(r.until-r.windowStart, leastReach)
-	maps.DeleteFunc(r.bookmarks, func(_ record.IDs, b *bookmark) bool { return b.at < r.windowStart })
+	maps.DeleteFunc(r.bookmarks, func(_ record.IDs, b *bookmark) bool { return b.isSpent(r.windowStart) })
 	r.shortfalls = slices.DeleteFunc(r.shortfalls, func(s *shortfall) bool { return s.until < r.windowStart })
 	for _, s := range r.targets {
 		s.Done = r.until
@@ -115,6 +123,8 @@ func (r *reading) noteProgress(tracker *inside.Tracker) {
 		}
 		if s.end == never {
 			r.noteBookmark(tracker, s)
+		} else {
+			delete(r.bookmarks, s.ids())
 		}
 	}
 	if r.isSnapshot() {
@@ -123,7 +133,7 @@ func (r *reading) noteProgress(tracker *inside.Tracker) {
 }
 
 func (r *reading) noteBookmark(tracker *inside.Tracker, open *span) {
-	b := &bookmark{at: r.until, from: r.settledUntil}
+	b := &bookmark{at: r.until, from: r.settledUntil, held: open.Hold()}
 	var started []int64
 	for _, goroutine := range append([]int64{open.Goroutine}, open.Started...) {
 		state, isAlive := tracker.State(goroutine)
@@ -144,8 +154,18 @@ func (r *reading) noteBookmark(tracker *inside.Tracker, open *span) {
 	}
 }
 
+// tracesWithHeld returns the traces of the open spans for which anything is held.
+func (m *memory) tracesWithHeld() (traces []trace.TraceID) {
+	for ids, b := range m.bookmarks {
+		if !b.held.IsEmpty() {
+			traces = append(traces, ids.Trace)
+		}
+	}
+	return traces
+}
+
 func (r *reading) outcome() outcome {
-	left := outcome{open: map[trace.TraceID]bool{}, dueAt: never}
+	left := outcome{at: r.until, open: map[trace.TraceID]bool{}, dueAt: never}
 	for _, s := range r.spans {
 		if _, isWanted := r.traces[s.Trace]; isWanted && s.end == never {
 			left.open[s.Trace] = true

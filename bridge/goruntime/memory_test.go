@@ -58,9 +58,7 @@ func TestASpanThatOutlastsTheWindowKeepsItsGoroutinesAndChildren(t *testing.T) {
 	const steps = 50
 	// With that interval, only the explainer's own timer has the trace read in time.
 	p := startProgram(t, []bridge.Option{bridge.WithExportInterval(time.Hour)}, shortWindow)
-	keptEarly := func(name string, work func(context.Context)) func() {
-		return func() { p.span(t.Context(), name, func(ctx context.Context) { p.rec.Keep(ctx); work(ctx) }) }
-	}
+	keptEarly := func(name string, work func(context.Context)) func() { return func() { p.keptEarly(name, work) } }
 	jobs, results := make(chan context.Context), make(chan int)
 	var all sync.WaitGroup
 	all.Go(func() {
@@ -90,7 +88,7 @@ func TestASpanThatOutlastsTheWindowKeepsItsGoroutinesAndChildren(t *testing.T) {
 	all.Wait()
 
 	spans := p.exported()
-	want := slices.Repeat([]string{"waiting for time.Sleep, in the background"}, steps+2)
+	want := slices.Repeat([]string{sleepingInBackground}, steps+2)
 	if got := spans.waitNames("starts goroutines"); !slices.Equal(got, want) {
 		t.Errorf("of %d waits it has %d: %q", len(want), len(got), slices.Compact(got))
 	}
@@ -108,21 +106,26 @@ func TestALateSpanOfAKeptTraceAndASlowSampledOneOutlastTheWindow(t *testing.T) {
 		bridge.WithSampler(sdktrace.ParentBased(sdktrace.NeverSample())),
 		bridge.WithFlightMode(bridge.FlightMode{Slow: pause}),
 	}, shortWindow)
-	parents := map[string]context.Context{
-		"sampled": trace.ContextWithSpanContext(t.Context(), trace.NewSpanContext(trace.SpanContextConfig{
-			TraceID: [16]byte{1}, SpanID: [8]byte{1}, TraceFlags: trace.FlagsSampled, Remote: true,
-		})),
+	sampledUnder := func(traceID trace.TraceID) context.Context {
+		return trace.ContextWithSpanContext(t.Context(), trace.NewSpanContext(trace.SpanContextConfig{
+			TraceID: traceID, SpanID: [8]byte{1}, TraceFlags: trace.FlagsSampled, Remote: true,
+		}))
 	}
+	parents, other := map[string]context.Context{"sampled": sampledUnder([16]byte{1})}, sampledUnder([16]byte{2})
 	p.kept("ends first", func(ctx context.Context) { parents["late"] = ctx })
 	p.exported()
 	var all sync.WaitGroup
 	for name, parent := range parents {
 		all.Go(func() {
-			p.span(parent, name, func(context.Context) {
+			p.span(parent, name, func(ctx context.Context) {
 				for range steps {
-					time.Sleep(long / steps)
+					time.Sleep(long / steps / 2)
+					p.span(ctx, name+" step", func(context.Context) { time.Sleep(long / steps / 2) })
+					for range 200 { // These seal the chunk that has the step.
+						p.span(other, "other", func(context.Context) {})
+					}
 				}
-			})
+			}, trace.WithTimestamp(time.Now().Add(-time.Second)))
 		})
 	}
 	all.Wait()
@@ -130,6 +133,11 @@ func TestALateSpanOfAKeptTraceAndASlowSampledOneOutlastTheWindow(t *testing.T) {
 	for name := range parents {
 		if got := len(spans.waits(spans.one(name), "sleep")); got != steps {
 			t.Errorf("the %s span has %d of %d waits", name, got, steps)
+		}
+		for _, step := range spantest.Named(spans.all, name+" step") {
+			if got := len(spans.waits(step, "sleep")); got != 1 {
+				t.Errorf("a step of the %s span has %d waits", name, got)
+			}
 		}
 	}
 }

@@ -62,24 +62,22 @@ func (p *program) runCrowd(atEnd func(context.Context)) {
 	all.Wait()
 }
 
-// keepBriefWaits keeps a request that waits many times, for about a tenth of a millisecond. The goroutine
-// that it waits for is started outside it, or that would count as its own work.
-func (p *program) keepBriefWaits() {
+// waitBriefly waits so many times, for about a tenth of a millisecond. The goroutine that it waits for
+// is started by a timer, or that would count as the work of the caller's span.
+func waitBriefly(times int) {
 	steps := make(chan struct{})
-	go func() {
+	time.AfterFunc(0, func() {
 		defer close(steps)
-		for range 100 {
+		for range times {
 			for start := time.Now(); time.Since(start) < 100*time.Microsecond; {
 				spun.Add(1)
 			}
 			steps <- struct{}{}
 		}
-	}()
-	p.kept("brief", func(context.Context) {
-		for range steps {
-			spun.Add(1)
-		}
 	})
+	for range steps {
+		spun.Add(1)
+	}
 }
 
 // sleepsIn counts the spans of the crowd's waits, by their ids.
@@ -196,7 +194,7 @@ func TestASnapshotInAnOutageHasTheWaitsThatAreExportedAfterIt(t *testing.T) {
 func TestTwoSnapshotsThatAreReadTogetherHaveEachWaitAndEventOnce(t *testing.T) {
 	isBack := make(chan struct{})
 	p := startCrowd(t, hangsUntil(isBack))
-	p.keepBriefWaits() // The crowd has short waits only by chance.
+	p.kept("brief", func(context.Context) { waitBriefly(100) }) // The crowd has short waits only by chance.
 	p.monitor.Stop()
 	p.checkSomeAreOutsideTheRing()
 	dir := t.TempDir()

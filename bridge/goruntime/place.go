@@ -112,7 +112,8 @@ func (p *plan) addPauses(pauses []*marker.Marker, spans []*span) {
 func (p *plan) addAssists(assists map[int64][]*marker.Marker, spans []*span, tracksFrom int64) {
 	started := map[int64][]*span{}
 	for _, s := range spans {
-		if assists[s.Goroutine] != nil {
+		isHandedOver := s.MayBeHandedOver && s.end != never
+		if assists[s.Goroutine] != nil && !isHandedOver {
 			started[s.Goroutine] = append(started[s.Goroutine], s)
 		}
 	}

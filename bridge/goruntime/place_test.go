@@ -86,7 +86,7 @@ func TestASpanKeepsItsWaitThoughTheClocksDiffer(t *testing.T) {
 		}
 		spans := linked(target(1, 0, 7, ms, 40*ms), target(2, 1, 7, 10*ms-100+skew, 20*ms+100+skew))
 		p := &plan{limit: 100}
-		replay(events, spans, 50*ms, false, p)
+		replay(events, spans, p.addMarker)
 		var got []string
 		for _, at := range p.placements {
 			got = append(got, fmt.Sprint(at.marker.Name, " under ", at.span.ID[0]))

@@ -8,6 +8,7 @@ import (
 	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 	"github.com/spanmark/spanmark/internal/format/gotrace/window"
 	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/marker"
 )
 
 // A reading explains the spans of one choice, up to one time.
@@ -24,6 +25,10 @@ type reading struct {
 	spans map[record.IDs]*span
 	// targets are the spans that get markers.
 	targets []*span
+	// plan takes the tracker's markers.
+	plan *plan
+	// yieldsOpen says that open targets get their markers now. Otherwise those are held until their ends.
+	yieldsOpen bool
 	// repeated is nil unless this reading repeats an earlier one. It has the traces that lacked markers there,
 	// and written the identities of those that they got.
 	repeated map[trace.TraceID]lack
@@ -52,6 +57,7 @@ func (r *reading) run() {
 	}
 	if tracker != nil {
 		r.noteProgress(tracker)
+		r.useHeld(tracker)
 	}
 	r.left = r.outcome()
 }
@@ -92,26 +98,43 @@ func (r *reading) noteChosenSpans() {
 	})
 }
 
-// chooseTargets takes all open spans once one is due, or each would cause readings of its own.
+// chooseTargets takes all spans that have something new, if any has ended or is due.
 func (r *reading) chooseTargets() {
 	r.noteChosenSpans()
-	takesOpen := r.cut
-	for _, s := range r.spans {
-		s.Done, s.CutAt = r.progressOf(s)
-		takesOpen = takesOpen || s.end == never && r.dueAt(s) <= r.until
+	earliest, isAnyDue := r.recallAll()
+	if !isAnyDue {
+		return
+	}
+	if earliest < r.since && !r.isSnapshot() { // A span is explained together with all that ended in it meanwhile.
+		r.since = earliest
+		r.noteChosenSpans()
+		r.recallAll()
 	}
 	for _, s := range r.spans {
-		if s.end > s.Done && (s.end != never || takesOpen) {
-			r.recall(s)
+		if s.hasNews() {
 			r.addTarget(s)
 		}
 	}
+}
+
+// recallAll gives the spans what is remembered of them. It returns the earliest time that one with news lacks.
+func (r *reading) recallAll() (earliest int64, isAnyDue bool) {
+	earliest, isAnyDue = never, r.cut
+	for _, s := range r.spans {
+		r.recall(s)
+		if s.hasNews() {
+			earliest = min(earliest, s.unexplainedFrom())
+			isAnyDue = isAnyDue || s.end != never || r.dueAt(s) <= r.until
+		}
+	}
+	return earliest, isAnyDue
 }
 
 func (r *reading) addTarget(s *span) {
 	s.isTarget, s.isKept = true, r.host.IsKept(s.Trace)
 	r.targets = append(r.targets, s)
 	if s.resumed != nil {
+		s.Restore(s.resumed.held)
 		r.from = min(r.from, s.resumed.from)
 	} else {
 		r.from = min(r.from, s.start-clockSlack)
@@ -127,10 +150,25 @@ func (r *reading) find(w *window.Window, p *plan) (*inside.Tracker, error) {
 		return nil, err
 	}
 	spans := r.link()
-	tracker := replay(found.events, spans, r.until, r.cut, p)
+	r.plan = p
+	tracker := replay(found.events, spans, func(m *marker.Marker, s *span) { r.plan.addMarker(m, s) })
+	r.yieldsOpen = r.yieldsOpen || r.cut || r.foundInOpenSpans() > min(maxHeld, p.limit/2)
+	if r.yieldsOpen {
+		tracker.Finish(r.until, r.cut)
+	}
 	p.addRanges(found.ranges, spans, r.tracksFrom())
 	p.addGaps(r.targets, r.windowStart)
 	return tracker, nil
+}
+
+// maxHeld bounds the waits and stacks that are held for open spans.
+const maxHeld = 10_000
+
+func (r *reading) foundInOpenSpans() (count int) {
+	for _, s := range r.targets {
+		count += s.Found()
+	}
+	return count
 }
 
 // tracksFrom returns the time after which a range that ends goes on a track.

@@ -20,8 +20,8 @@ type edge struct {
 	isEnd        bool
 }
 
-// replay takes a tracker through some events and spans, and adds its markers for the targets to a plan.
-func replay(events []inside.Event, spans []*span, until int64, cut bool, p *plan) *inside.Tracker {
+// replay takes a tracker through some events and spans. Its markers for the targets go to yield.
+func replay(events []inside.Event, spans []*span, yield func(*marker.Marker, *span)) *inside.Tracker {
 	targets := map[*inside.Span]*span{}
 	for _, s := range spans {
 		if s.isTarget {
@@ -30,7 +30,7 @@ func replay(events []inside.Event, spans []*span, until int64, cut bool, p *plan
 	}
 	tracker := inside.NewTracker(func(m marker.Marker, under *inside.Span) {
 		if s := targets[under]; s != nil {
-			p.addMarker(&m, s)
+			yield(&m, s)
 		}
 	})
 	for _, s := range spans {
@@ -41,7 +41,7 @@ func replay(events []inside.Event, spans []*span, until int64, cut bool, p *plan
 			tracker.Add(events[0])
 		}
 		if e.isEnd {
-			tracker.Close(&e.span.Span, e.at, false)
+			tracker.Close(&e.span.Span, e.at, e.span.MayBeHandedOver)
 		} else {
 			tracker.Open(&e.span.Span, e.at)
 		}
@@ -49,7 +49,6 @@ func replay(events []inside.Event, spans []*span, until int64, cut bool, p *plan
 	for _, e := range events {
 		tracker.Add(e)
 	}
-	tracker.Finish(until, cut)
 	return tracker
 }
 
@@ -59,7 +58,11 @@ func edgesOf(spans []*span, stopped map[int64][]period) []edge {
 	for _, s := range spans {
 		own := stopped[s.Goroutine]
 		edges = append(edges, edge{whileRunning(own, s.start), s.start, s, false})
-		if s.end != never {
+		switch {
+		case s.end == never:
+		case s.MayBeHandedOver:
+			edges = append(edges, edge{max(s.end, whileRunning(own, s.start)), s.end, s, true})
+		default:
 			edges = append(edges, edge{whileRunning(own, s.end), s.end, s, true})
 		}
 	}
@@ -88,7 +91,7 @@ func stoppedPeriods(events []inside.Event) map[int64][]period {
 }
 
 // whileRunning moves a time that lies just inside a stopped period out of it. A goroutine
-// starts and ends spans while it runs, so only the two clocks can have put the time there.
+// starts and ends its spans while it runs, so only the two clocks can have put the time there.
 func whileRunning(stopped []period, at int64) int64 {
 	byEnd := func(p period, at int64) int { return cmp.Compare(p.end, at) }
 	i, _ := slices.BinarySearchFunc(stopped, at, byEnd)

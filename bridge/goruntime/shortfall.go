@@ -15,10 +15,11 @@ import (
 // A shortfall has what it takes to repeat a reading that left markers out. A snapshot shares its limit
 // among all traces, and must not cost one that is kept later the waits that the window still has.
 type shortfall struct {
-	// from, until and cut are the reading's.
-	from, until int64
-	cut         bool
-	traces      map[trace.TraceID]*lack
+	// These four are the reading's.
+	from, until     int64
+	cut, yieldsOpen bool
+
+	traces map[trace.TraceID]*lack
 }
 
 // A lack is a trace's part of a shortfall.
@@ -89,7 +90,7 @@ func (r *reading) noteShortfall(p *plan) {
 	if len(r.shortfalls) == maxShortfalls {
 		r.shortfalls = slices.Delete(r.shortfalls, 0, 1)
 	}
-	r.shortfalls = append(r.shortfalls, &shortfall{from: r.from, until: r.until, cut: r.cut, traces: traces})
+	r.shortfalls = append(r.shortfalls, &shortfall{r.from, r.until, r.cut, r.yieldsOpen, traces})
 }
 
 // repeatForShortfalls adds to a plan, while that has room, what the chosen traces lack from earlier readings.
@@ -100,7 +101,7 @@ func (r *reading) repeatForShortfalls(p *plan) (repeats []*reading, err error) {
 		}
 		if lacks := s.take(r.traces); len(lacks) > 0 {
 			repeat := r.newReading(choice{traces: r.traces, since: s.from, cut: s.cut}, s.until)
-			repeat.repeated = lacks
+			repeat.repeated, repeat.yieldsOpen = lacks, s.yieldsOpen
 			repeats = append(repeats, repeat)
 			err = repeat.findAgain(p)
 		}

@@ -229,9 +229,9 @@ func TestAHandedOverChildGivesBackItsShortWaitsOnce(t *testing.T) {
 	}
 	for parentDone, want := range map[int64]int{0: 1, 25 * ms: 0} {
 		spans := linked(target(1, 0, 7, ms, 40*ms), target(2, 1, 7, 5*ms, 20*ms))
-		spans[0].Done = parentDone
+		spans[0].Done, spans[1].MayBeHandedOver = parentDone, true
 		p := &plan{limit: 100}
-		replay(events, spans, 50*ms, false, p)
+		replay(events, spans, p.addMarker)
 		isOther := func(at placement) bool { return at.marker.Name != marker.TypeShortWaits }
 		if sums := slices.DeleteFunc(p.placements, isOther); len(sums) != want {
 			t.Errorf("a parent that is explained up to %d gets %d sums, want %d", parentDone, len(sums), want)

@@ -56,8 +56,7 @@ type choice struct {
 	traces map[oteltrace.TraceID]keep.Reason
 	// since is a Unix time. Spans that ended before it may be left out.
 	since int64
-	// cut includes all open spans, with the waits that have not ended. Without it, open spans are
-	// explained only when the window is about to lose some time of one.
+	// cut gives open spans their markers so far, with the waits that have not ended.
 	cut bool
 }
 
@@ -65,6 +64,8 @@ func (c *choice) isSnapshot() bool { return c.traces == nil }
 
 // An outcome says what is left of a choice.
 type outcome struct {
+	// at is the Unix time of the reading.
+	at int64
 	// open has the traces that have open spans, and dueAt is the Unix time at which the first of those is due.
 	open  map[oteltrace.TraceID]bool
 	dueAt int64
@@ -124,8 +125,23 @@ func (s *source) report(err error) {
 	})
 }
 
-// stop waits for a reading, and has no other begin.
+// cutOpen explains some traces as far as they have come. The markers go with a trace if that is sampled or kept.
+func (s *source) cutOpen(traceIDs []oteltrace.TraceID) {
+	traces := map[oteltrace.TraceID]keep.Reason{}
+	for _, traceID := range traceIDs {
+		traces[traceID] = keep.NotKept
+	}
+	s.explain(choice{traces: traces, cut: true})
+}
+
+// stop gives open spans what is held for them, and has no other reading begin.
 func (s *source) stop() {
+	s.mu.Lock()
+	unfinished := s.tracesWithHeld()
+	s.mu.Unlock()
+	if len(unfinished) > 0 {
+		s.cutOpen(unfinished)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.isStopped, s.copier, s.memory = true, window.Copier{}, memory{}

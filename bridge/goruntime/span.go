@@ -22,7 +22,7 @@ type span struct {
 	isTarget   bool
 	// isKept says that a target's trace is kept.
 	isKept bool
-	// resumed is nil unless a target is read on from where an earlier reading has left it open.
+	// resumed is nil unless an earlier reading has left it open.
 	resumed *bookmark
 	// root is its outermost known ancestor, which stands for the request.
 	root  *span
@@ -30,6 +30,9 @@ type span struct {
 }
 
 func (s *span) ids() record.IDs { return record.IDs{Trace: s.Trace, Span: s.ID} }
+
+// hasNews reports whether a reading would have anything for the span.
+func (s *span) hasNews() bool { return s.end > s.Done || s.resumed != nil }
 
 // unexplainedFrom returns the time after which nothing is known of the span.
 func (s *span) unexplainedFrom() int64 { return max(s.start, s.Done) }
@@ -43,13 +46,16 @@ func (r *reading) note(recorded record.Span) {
 	if end == 0 || end > r.until {
 		end = never
 	}
+	mayBeHandedOver := end == never || recorded.EndedElsewhere()
 	if known := r.spans[ids]; known != nil {
-		known.end = min(known.end, max(end, known.start))
+		if end < known.end {
+			known.end, known.MayBeHandedOver = max(end, known.start), mayBeHandedOver
+		}
 		return
 	}
 	s := &span{reading: r, parentID: recorded.Parent(), start: recorded.Start(), isSampled: recorded.Sampled()}
 	s.Span = inside.Span{Trace: ids.Trace, ID: ids.Span, Goroutine: recorded.Goroutine(), IsClient: recorded.IsClient()}
-	s.end = max(end, s.start)
+	s.end, s.MayBeHandedOver = max(end, s.start), mayBeHandedOver
 	r.spans[ids] = s
 }
 
@@ -65,8 +71,12 @@ func (r *reading) link() []*span {
 		if parent != nil && parent != s && parent.root != nil {
 			s.Parent, s.root, s.depth = &parent.Span, parent.root, parent.depth+1
 		}
-		if !s.isTarget && s.Parent != nil {
-			s.Done = s.Parent.Done // What it finds can only be handed back to that.
+		switch {
+		case s.Parent == nil:
+		case s.isTarget: // One that the parent's last reading did not see was given an earlier start than it had.
+			s.Done = max(s.Done, s.Parent.Done)
+		default: // What it finds can only be handed back to the parent.
+			s.Done = s.Parent.Done
 		}
 	}
 	return spans

@@ -196,9 +196,8 @@ func TestGoroutinesCountForTheSpanThatStartedThem(t *testing.T) {
 	})
 
 	spans := p.exported()
-	const sleeping = "waiting for time.Sleep"
 	for name, want := range map[string][]string{
-		"starts a goroutine": {sleeping + ", in the background"},
+		"starts a goroutine": {sleepingInBackground},
 		"waits for a child":  nil, "child": {sleeping},
 		"hands a span over": {sleeping, sleeping}, "handed over": nil,
 		"job": {sleeping},

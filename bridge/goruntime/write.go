@@ -3,6 +3,7 @@ package goruntime
 import (
 	"cmp"
 
+	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 	"github.com/spanmark/spanmark/internal/recorder/keep"
 	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
 	"github.com/spanmark/spanmark/marker"
@@ -18,11 +19,7 @@ type harvest struct {
 
 // gather encodes a plan's markers. What the recorder has no room for joins the plan's omissions.
 func (r *reading) gather(p *plan) {
-	p.trim()
-	markers := make([]snapshothook.Marker, len(p.placements))
-	for i, at := range p.placements {
-		markers[i] = r.finish(at)
-	}
+	markers := r.finishAll(p)
 	taken := r.encode(markers)
 	p.omitted.add(p.placements[taken:]...)
 	p.placements = p.placements[:taken]
@@ -30,6 +27,27 @@ func (r *reading) gather(p *plan) {
 		r.noteHolder(markers[i].Marker, at.span)
 	}
 	r.encode(append(r.tellOfOmissions(p.omitted), r.tellOfRepeats(p.placements)...))
+}
+
+func (r *reading) finishAll(p *plan) []snapshothook.Marker {
+	p.trim()
+	markers := make([]snapshothook.Marker, len(p.placements))
+	for i, at := range p.placements {
+		markers[i] = r.finish(at)
+	}
+	return markers
+}
+
+// useHeld does what cannot wait for the ends of open spans: it keeps the holders of their locks, and gives
+// the recorder's file their markers so far. It uses up the tracker.
+func (r *reading) useHeld(tracker *inside.Tracker) {
+	r.plan = &plan{limit: maxHeld}
+	tracker.Finish(r.until, false)
+	markers := r.finishAll(r.plan)
+	for i, at := range r.plan.placements {
+		r.noteHolder(markers[i].Marker, at.span)
+	}
+	r.host.SetProvisional(markers)
 }
 
 func (r *reading) encode(markers []snapshothook.Marker) (taken int) {

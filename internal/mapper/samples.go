@@ -17,7 +17,7 @@ import (
 type sampleKey struct {
 	traits
 	packed string
-	group  *nestGroup
+	group  nestKey
 }
 
 func isSummed(key attribute.Key, value attribute.Value) bool {
@@ -37,7 +37,7 @@ func (n *node) sampleKey() sampleKey {
 		}
 		packed = rest
 	}
-	return sampleKey{*c.traits, string(others), n.relations.group}
+	return sampleKey{*c.traits, string(others), n.relations.group.nestKey}
 }
 
 // isSample reports whether an instant has a stack and a weight, and no links.

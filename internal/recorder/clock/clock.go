@@ -51,8 +51,11 @@ var (
 // Now reads the clock. Each of a goroutine's readings is later than its last.
 //
 // In a bubble of testing/synctest it is the bubble's time, as it is.
-func Now() Reading {
-	if !proc.IsKnownOutsider(proc.Goroutine()) && proc.InBubble() {
+func Now() Reading { return NowOn(proc.Goroutine()) }
+
+// NowOn is [Now] for a caller that has the id of its goroutine.
+func NowOn(goroutine int64) Reading {
+	if !proc.IsKnownOutsider(goroutine) && proc.InBubble() {
 		epoch := origin.UnixNano()
 		return Reading{Monotonic: time.Now().UnixNano() - epoch, Epoch: epoch}
 	}

@@ -26,22 +26,20 @@ func (k *keeper) explainAndWriteHeld(fresh map[trace.TraceID]bool) {
 	k.held = nil
 }
 
-// searchInterval is the least time between two searches for the spans that have started in kept traces.
+// searchInterval is the least time between two searches for open spans, unless a trace has just been kept.
 const searchInterval = int64(500 * time.Millisecond)
 
-// wantOpenSpans names the kept traces that have an open span, if the trace is fresh or the span is new.
-// The explainer then follows each for as long as it has any.
+// wantOpenSpans names the kept traces that have an open span. One can start long after its trace was kept.
 func (k *keeper) wantOpenSpans(fresh map[trace.TraceID]bool) {
 	now := clock.Now().Unix()
 	if len(fresh) == 0 && now-k.searchedAt < searchInterval {
 		return
 	}
-	newSince := k.searchedAt - searchInterval // A span has its start a moment before it can be seen.
 	k.searchedAt = now
 	var traces []trace.TraceID
 	k.buffer.VisitOpen(func(payload []byte) {
 		s, isSpan := record.AsSpan(payload)
-		if isSpan && (fresh[s.IDs().Trace] || !s.Sampled() && s.Start() >= newSince) {
+		if isSpan && (fresh[s.IDs().Trace] || !s.Sampled()) {
 			traces = append(traces, s.IDs().Trace)
 		}
 	})

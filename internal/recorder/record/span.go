@@ -27,10 +27,11 @@ const (
 	spanFixed       = spanMessage + wire.HeadSize
 	spanParent      = spanFixed + 2
 
-	flagLocalRoot   = 1 << 0
-	flagHandedOn    = 1 << 1
-	flagUnprocessed = 1 << 2
-	flagMirrored    = 1 << 3
+	flagLocalRoot      = 1 << 0
+	flagHandedOn       = 1 << 1
+	flagUnprocessed    = 1 << 2
+	flagMirrored       = 1 << 3
+	flagEndedElsewhere = 1 << 4
 )
 
 // IDs are a span's trace id and span id.
@@ -88,6 +89,16 @@ func AsSpan(payload []byte) (Span, bool) {
 
 // SetEnd stores the end time.
 func (s Span) SetEnd(unixNano int64) { le.PutUint64(s[spanEnd:], uint64(max(unixNano, 0))) }
+
+// SetEndedOn takes the goroutine that ends the span.
+func (s Span) SetEndedOn(goroutine int64) {
+	if goroutine != s.Goroutine() {
+		s[spanFlags] |= flagEndedElsewhere
+	}
+}
+
+// EndedElsewhere reports whether the span was ended by another goroutine than started it.
+func (s Span) EndedElsewhere() bool { return s[spanFlags]&flagEndedElsewhere != 0 }
 
 // AddChild counts a child of the span.
 func (s Span) AddChild() { le.PutUint32(s[spanChildren:], uint32(s.Children())+1) }

@@ -53,6 +53,9 @@ type Host interface {
 	// Encode takes markers, of which the first matter most. It returns how many it took, which is all unless
 	// their records pass both 32 MiB and the size of the buffer. Only write records them, and can block.
 	Encode([]Marker) (taken int, write func())
+	// SetProvisional replaces the markers that only a crash leaves in the recorder's file, if it has one.
+	// It never blocks, and its calls must not overlap.
+	SetProvisional([]Marker)
 	// IsKept reports whether flight mode has kept a trace.
 	IsKept(trace.TraceID) bool
 	// KeepHolder keeps a trace that held a lock for which another waited, unless that other was itself kept so.

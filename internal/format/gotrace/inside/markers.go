@@ -103,7 +103,7 @@ func (h *hold) addTo(m *marker.Marker, under *Span, stackKey, role string) {
 	if h.stack != nil {
 		m.Fields = append(m.Fields, attribute.String(stackKey, h.stack.Text))
 	}
-	if h.span != nil && h.span != under {
+	if h.span != nil && (h.span.ID != under.ID || h.span.Trace != under.Trace) {
 		roles := []attribute.KeyValue{attribute.String(marker.KeyWaitLink, role)}
 		m.Links = append(m.Links, marker.Link{Trace: h.span.Trace, ID: h.span.ID, Attributes: roles})
 	}

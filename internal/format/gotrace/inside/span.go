@@ -17,6 +17,8 @@ type Span struct {
 	Parent *Span
 	// IsClient says that the span is a call to another process.
 	IsClient bool
+	// MayBeHandedOver says that its goroutine is not known to end it. If it outlasts the span around it, it was.
+	MayBeHandedOver bool
 	// Done is the time up to which all that had ended was yielded before. CutAt is the time up to
 	// which the waits that had not ended were yielded too.
 	Done, CutAt int64
@@ -131,6 +133,8 @@ func (s *Span) contains(other *Span) bool {
 // process that it calls were doing. Those say more about that time than the wait does.
 func (s *Span) isOwnWork(w *wait) bool {
 	switch {
+	case w.isHeld:
+		return slices.Contains(w.ownWorkOf, s.ID)
 	case w.cause == Network:
 		return s.IsClient
 	case !w.cause.isForWork():

@@ -190,13 +190,15 @@ func (t *Tracker) Open(s *Span, now int64) {
 	}
 }
 
-// Close ends a span, and yields its markers. endedElsewhere says that another goroutine is known
-// to have ended it. That is also so if its own is not running. The span was then handed over,
-// and what its first goroutine did meanwhile belongs to the span around it there.
+// Close ends a span, and yields its markers. If another goroutine ended it, it was handed over, and
+// what its first goroutine did meanwhile belongs to the span around it there.
 func (t *Tracker) Close(s *Span, now int64, endedElsewhere bool) {
 	g := t.goroutine(s.Goroutine)
-	if endedElsewhere || g.isWaiting || g.hasExited {
-		s.handBack(now)
+	for inner := s.inner; inner != nil && inner.MayBeHandedOver; inner = inner.inner {
+		inner.handBack(s, now)
+	}
+	if endedElsewhere {
+		s.handBack(s.outer, now)
 	}
 	g.remove(s)
 	t.forgetIfIdle(g)
@@ -207,13 +209,16 @@ func (t *Tracker) Close(s *Span, now int64, endedElsewhere bool) {
 	s.isClosed = true
 }
 
-// handBack is given the span's end. If the span around it is done up to there, that has had its findings.
-func (s *Span) handBack(end int64) {
-	if s.outer == nil || end <= s.outer.Done {
+// handBack gives a span around s, which may be nil, what their goroutine did up to now and that has not had.
+func (s *Span) handBack(outer *Span, now int64) {
+	switch {
+	case outer != nil && outer.Done <= s.Done:
+		s.own.moveTo(&outer.own, 0)
+	case outer != nil && outer.Done < now:
+		s.own.moveTo(&outer.own, outer.Done)
+	default:
 		s.own = findings{}
-		return
 	}
-	s.own.moveTo(&s.outer.own, s.outer.Done)
 }
 
 func (g *goroutine) remove(s *Span) {

@@ -1,6 +1,10 @@
 package inside
 
-import "math"
+import (
+	"math"
+
+	"go.opentelemetry.io/otel/trace"
+)
 
 // never is the end of what has not ended.
 const never = math.MaxInt64
@@ -15,6 +19,9 @@ type wait struct {
 	endedBy, behind *hold
 	// isEarlier says that it began before its start, and isOngoing that it lasts past its end.
 	isEarlier, isOngoing bool
+	// isHeld says that an earlier tracker found it. ownWorkOf then has the spans for which [Span.isOwnWork] was true.
+	isHeld    bool
+	ownWorkOf []trace.SpanID
 }
 
 // A hold is what a goroutine did until it ended another's wait. For a lock, it starts when the

@@ -11,7 +11,7 @@ const leastStep = int64(10 * time.Microsecond)
 // next returns the epoch of the following generation, on a system where only a step of the wall clock changes it.
 //
 // The runtime reads the wall clock and then the ticks. If its thread is interrupted in between, all events of
-// the generation seem early by as much. So an epoch that drops is believed only when the next one agrees.
+// the generation seem early by as much. So a drop is believed only in the second generation that has one.
 func (e epoch) next(given int64) epoch {
 	drop := e.taken - given
 	isSame := max(drop, -drop) < leastStep
