@@ -60,7 +60,7 @@ func (r *reading) involvedGoroutines(queried map[int64]bool, result *window.Resu
 const rememberedWakers = 4 << 10
 
 // addEarlierCreations adds the window's creations from before the reading, if a goroutine that ended
-// a long wait may be among them. It reads the window anew, and so ends the validity of the last copy.
+// a long wait may be among them. It reads the window anew, into the memory of the last copy.
 func (r *reading) addEarlierCreations(queried map[int64]bool, result *window.Result) error {
 	if r.from <= r.windowStart {
 		return nil

@@ -73,7 +73,8 @@ func (r *reading) link() []*span {
 		}
 		switch {
 		case s.Parent == nil:
-		case s.isTarget: // One that the parent's last reading did not see was given an earlier start than it had.
+		case s.isTarget:
+			// A span that its parent's last reading did not see may be backdated. The parent has had that time.
 			s.Done = max(s.Done, s.Parent.Done)
 		default: // What it finds can only be handed back to the parent.
 			s.Done = s.Parent.Done

@@ -1,0 +1,57 @@
+package goruntime
+
+import "github.com/spanmark/spanmark/internal/recorder/record"
+
+// This file chooses the spans that get markers in a reading.
+
+func (r *reading) noteChosenSpans() {
+	r.host.VisitSpans(r.since, func(s record.Span) {
+		_, isWanted := r.traces[s.IDs().Trace]
+		if isWanted || r.isSnapshot() && (s.End() == 0 || s.End() > r.since) {
+			r.note(s)
+		}
+	})
+}
+
+// chooseTargets takes all spans that have something new, if any has ended or is due.
+func (r *reading) chooseTargets() {
+	r.noteChosenSpans()
+	earliest, isAnyDue := r.recallAll()
+	if !isAnyDue {
+		return
+	}
+	if earliest < r.since && !r.isSnapshot() { // A span is explained together with all that ended in it meanwhile.
+		r.since = earliest
+		r.noteChosenSpans()
+		r.recallAll()
+	}
+	for _, s := range r.spans {
+		if s.hasNews() {
+			r.addTarget(s)
+		}
+	}
+}
+
+// recallAll gives the spans what is remembered of them. It returns the earliest time that one with news lacks.
+func (r *reading) recallAll() (earliest int64, isAnyDue bool) {
+	earliest, isAnyDue = never, r.cut
+	for _, s := range r.spans {
+		r.recall(s)
+		if s.hasNews() {
+			earliest = min(earliest, s.unexplainedFrom())
+			isAnyDue = isAnyDue || s.end != never || r.dueAt(s) <= r.until
+		}
+	}
+	return earliest, isAnyDue
+}
+
+func (r *reading) addTarget(s *span) {
+	s.isTarget, s.isKept = true, r.host.IsKept(s.Trace)
+	r.targets = append(r.targets, s)
+	if s.resumed != nil {
+		s.Restore(s.resumed.held)
+		r.from = min(r.from, s.resumed.from)
+	} else {
+		r.from = min(r.from, s.start-clockSlack)
+	}
+}
