@@ -132,3 +132,27 @@ func TestAHolderWhoseSpanHasEndedCountsForNoSpanAroundThat(t *testing.T) {
 		t.Errorf("the waiter has the waits %q, or a link", spans.waitNames("waiter"))
 	}
 }
+
+func TestAGoroutineThatWasStartedBeforeTheWaiterIsFoundAheadInTheQueue(t *testing.T) {
+	p := startProgram(t, nil)
+	var mu sync.Mutex
+	var all sync.WaitGroup
+	all.Go(func() {
+		p.span(t.Context(), "holder", func(context.Context) {
+			var own sync.WaitGroup
+			own.Go(func() { holdFor(&mu, 5*pause); time.Sleep(pause) })
+			own.Wait()
+		})
+	})
+	time.Sleep(pause)
+	all.Go(func() { p.span(t.Context(), "bystander", func(context.Context) { holdFor(&mu, time.Millisecond) }) })
+	time.Sleep(pause)
+	p.kept("victim", func(context.Context) { passThrough(&mu) })
+	all.Wait()
+
+	spans := p.exported()
+	waits := spans.waits(spans.one("victim"), "lock")
+	if len(waits) != 1 || linksOf(waits[0])[marker.LinkBehind] != spans.one("holder").SpanID() {
+		t.Errorf("the victim has the waits %q, or is behind another", spans.waitNames("victim"))
+	}
+}
