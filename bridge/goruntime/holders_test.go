@@ -54,16 +54,21 @@ func TestAHolderThatASnapshotFoundIsKeptWithItsWaiter(t *testing.T) {
 	}
 }
 
-func TestThePreviousInLineIsNotKeptForAHolderInNoSpan(t *testing.T) {
-	p := startProgram(t, nil)
+// queueBehind has "bystander", and then the kept "victim", queue for a lock that hold takes first.
+func (p *program) queueBehind(hold func(*sync.Mutex)) {
 	var mu sync.Mutex
 	var all sync.WaitGroup
-	all.Go(func() { holdFor(&mu, 5*pause) })
+	all.Go(func() { hold(&mu) })
 	time.Sleep(pause)
-	all.Go(func() { p.span(t.Context(), "bystander", func(context.Context) { holdFor(&mu, time.Millisecond) }) })
+	all.Go(func() { p.span(p.t.Context(), "bystander", func(context.Context) { holdFor(&mu, time.Millisecond) }) })
 	time.Sleep(pause)
 	p.kept("victim", func(context.Context) { passThrough(&mu) })
 	all.Wait()
+}
+
+func TestThePreviousInLineIsNotKeptForAHolderInNoSpan(t *testing.T) {
+	p := startProgram(t, nil)
+	p.queueBehind(func(mu *sync.Mutex) { holdFor(mu, 5*pause) })
 
 	spans := p.exported()
 	waits := spans.waits(spans.one("victim"), "lock")
@@ -135,20 +140,13 @@ func TestAHolderWhoseSpanHasEndedCountsForNoSpanAroundThat(t *testing.T) {
 
 func TestAGoroutineThatWasStartedBeforeTheWaiterIsFoundAheadInTheQueue(t *testing.T) {
 	p := startProgram(t, nil)
-	var mu sync.Mutex
-	var all sync.WaitGroup
-	all.Go(func() {
+	p.queueBehind(func(mu *sync.Mutex) {
 		p.span(t.Context(), "holder", func(context.Context) {
 			var own sync.WaitGroup
-			own.Go(func() { holdFor(&mu, 5*pause); time.Sleep(pause) })
+			own.Go(func() { holdFor(mu, 5*pause); time.Sleep(pause) })
 			own.Wait()
 		})
 	})
-	time.Sleep(pause)
-	all.Go(func() { p.span(t.Context(), "bystander", func(context.Context) { holdFor(&mu, time.Millisecond) }) })
-	time.Sleep(pause)
-	p.kept("victim", func(context.Context) { passThrough(&mu) })
-	all.Wait()
 
 	spans := p.exported()
 	waits := spans.waits(spans.one("victim"), "lock")

@@ -10,7 +10,7 @@ import (
 	"github.com/spanmark/spanmark/marker"
 )
 
-// A file may have a sample for each few milliseconds of each thread, and a recorder has some for each second of
+// A file may have a sample for each few milliseconds of each thread, and a recorder has some for each snapshot of
 // an open span. So the samples of one span that differ only in time and weight become one event, at the first.
 
 // A sampleKey is all of a sample but its time and its sums.
