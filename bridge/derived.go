@@ -27,7 +27,7 @@ type derivedMarkers struct {
 	provisional *pending.Provisional
 	// ringRoom is the most bytes that the ring gets at once, and maxSize the most of one write.
 	ringRoom, maxSize int
-	// count gives each marker its id.
+	// count gives each record its order, and a marker without an identity its id.
 	count atomic.Uint64
 }
 
@@ -140,7 +140,10 @@ func (d *derivedMarkers) recordOf(
 		encoded = wire.AppendLinkByID(encoded, link.Trace, link.ID, ofLink)
 	}
 	place := record.PlaceOfDerived(d.count.Add(1))
-	entry := record.Entry{Payload: encoded, Place: place, IsDerived: true, Reason: m.Reason}
+	entry := record.Entry{Payload: encoded, Place: place, IsDerived: true, IsTentative: m.IsTentative, Reason: m.Reason}
+	if m.Identity != 0 {
+		entry.Place = record.PlaceOfKey(m.Identity)
+	}
 	class := markerClass(!encoded.Sampled())
 	return ring.Pending{Sequence: place.Sequence, Class: class, Payload: entry.AppendKept(nil)}
 }

@@ -37,10 +37,14 @@ func (h host) Encode(markers []snapshothook.Marker) (taken int, write func()) {
 	return h.r.derived.encode(markers)
 }
 
-func (h host) SetProvisional(markers []snapshothook.Marker) {
+func (h host) EncodeForSnapshot(markers []snapshothook.Marker) (records []ring.Pending, taken int) {
+	return h.r.derived.recordsOf(markers)
+}
+
+func (h host) SetProvisional(markers []snapshothook.Marker, leftOut int) {
 	if h.r.buffer.IsMapped() {
-		records, _ := h.r.derived.recordsOf(markers)
-		h.r.derived.provisional.Replace(records)
+		records, taken := h.r.derived.recordsOf(markers)
+		h.r.derived.provisional.Replace(records, leftOut+len(markers)-taken)
 	}
 }
 
@@ -54,17 +58,17 @@ func (h host) KeepHolder(holder, waiter trace.TraceID) {
 	}
 }
 
-func (h host) CatchUp() {
-	if h.r.canKeep() {
-		h.r.export.CatchUpOnKept(time.Second)
-	}
+func (h host) CatchUp(atMost time.Duration) bool {
+	return !h.r.canKeep() || h.r.export.CatchUpOnKept(atMost)
 }
 
 // keepLastHolders has the last kept spans explained while the holders of their locks can still be kept.
 func (r *Recorder) keepLastHolders(ctx context.Context) {
-	if r.hooks.Explainer() == nil || !r.canKeep() || ctx.Err() != nil {
+	explainer := r.hooks.Explainer()
+	if explainer == nil || !r.canKeep() || ctx.Err() != nil {
 		return
 	}
+	explainer.Hurry()
 	atMost := time.Second
 	if deadline, hasDeadline := ctx.Deadline(); hasDeadline {
 		atMost = min(atMost, time.Until(deadline)/4)

@@ -29,7 +29,7 @@ type Selection struct {
 
 // SnapshotOf is [Recorder.Snapshot] for part of the buffer.
 func (r *Recorder) SnapshotOf(w io.Writer, part Selection) error {
-	r.hooks.Run()
+	ofOpenSpans := r.hooks.Run()
 	var settler record.Settler
 	selection := ring.Selection{Definitions: r.dictionary.Entities, Tidy: func(payload []byte) []byte {
 		if record.KindOf(payload) == record.KindPack { // Its markers are among the pending ones.
@@ -52,6 +52,6 @@ func (r *Recorder) SnapshotOf(w io.Writer, part Selection) error {
 			return !ok || (part.Last <= 0 || open || last >= since) && (!part.Trace.IsValid() || traceID == part.Trace)
 		}
 	}
-	selection.Pending = r.derived.aside.Records()
+	selection.Pending = append(r.derived.aside.Records(), ofOpenSpans...)
 	return r.buffer.Snapshot(w, selection)
 }

@@ -3,6 +3,7 @@ package goruntime
 import (
 	"fmt"
 	"maps"
+	rtrace "runtime/trace"
 	"sync"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/spanmark/spanmark/internal/recorder/clock"
 	"github.com/spanmark/spanmark/internal/recorder/keep"
+	"github.com/spanmark/spanmark/internal/recorder/ring"
 	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
 )
 
@@ -32,6 +34,8 @@ type explainer struct {
 	// dueAt is the Unix time at which a followed trace needs a reading.
 	dueAt  int64
 	budget budget
+	// isHurried says that no later call of Explain can be counted on.
+	isHurried bool
 }
 
 var _ snapshothook.Explainer = (*explainer)(nil)
@@ -51,6 +55,44 @@ func newExplainer(s *source, askForCall func()) *explainer {
 	}
 }
 
+// attachExplainer has a recorder's explainer read a flight recorder. One that an earlier monitor has left
+// goes on, since it holds the waits of spans that are still open.
+func attachExplainer(hooks *snapshothook.List, flight *rtrace.FlightRecorder, maxIntervals int) *explainer {
+	e, isLeft := hooks.Explainer().(*explainer)
+	if !isLeft {
+		e = newExplainer(newSource(hooks.Host), func() { hooks.Host.CatchUp(longestRest) })
+		e.source.retire = func() { hooks.RemoveExplainer(e) }
+	}
+	e.source.start(flight, maxIntervals)
+	e.setHurried(false)
+	hooks.SetExplainer(e)
+	e.setTimer()
+	return e
+}
+
+// stopPatience bounds the wait for a recorder whose buffer blocks.
+const stopPatience = 10 * time.Second
+
+// stop explains all that is wanted, and then leaves the flight recorder alone.
+func (e *explainer) stop() {
+	e.Hurry()
+	for range 2 { // The first pass keeps the holders of locks, and the second explains those.
+		if !e.source.host.CatchUp(stopPatience) {
+			e.source.report(fmt.Errorf("the recorder did not catch up within %v of Stop", stopPatience))
+			break
+		}
+	}
+	e.source.stop()
+}
+
+func (e *explainer) Hurry() { e.setHurried(true) }
+
+func (e *explainer) setHurried(isHurried bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.isHurried = isHurried
+}
+
 func (e *explainer) Want(traceID trace.TraceID, reason keep.Reason, since int64) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -66,7 +108,7 @@ func (e *explainer) Explain() {
 		return
 	}
 	began := time.Now()
-	left := e.source.explain(due)
+	left := e.source.explain(due).left
 	maps.DeleteFunc(traces, func(traceID trace.TraceID, _ keep.Reason) bool { return !left.open[traceID] })
 
 	e.mu.Lock()
@@ -91,13 +133,13 @@ func (e *explainer) takeDue() choice {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	isDue := !e.fresh.isEmpty() || clock.Now().Unix() >= e.dueAt
-	if !isDue || !e.budget.hasRoom() {
+	if !e.isHurried && (!isDue || !e.budget.hasRoom()) {
 		return choice{}
 	}
 	for traceID, reason := range e.followed {
 		e.fresh.add(traceID, reason)
 	}
-	due := choice{traces: e.fresh.traces, since: e.since}
+	due := choice{traces: e.fresh.traces, since: e.since, isUrgent: e.isHurried}
 	e.reportLeftOut(e.fresh.leftOut)
 	e.fresh, e.followed = newWanted(), nil
 	e.since, e.dueAt = never, never
@@ -115,9 +157,16 @@ func (e *explainer) reportLeftOut(traces int) {
 	})
 }
 
-func (e *explainer) ExplainHangs(hung []trace.TraceID) { e.source.cutOpen(hung) }
+// ExplainHangs gives no reason, so the markers go with a trace only if that is sampled or kept.
+func (e *explainer) ExplainHangs(hung []trace.TraceID) {
+	traces := map[trace.TraceID]keep.Reason{}
+	for _, traceID := range hung {
+		traces[traceID] = keep.NotKept
+	}
+	e.source.explain(choice{traces: traces, cut: true})
+}
 
-func (e *explainer) ExplainAll() { e.source.explain(choice{cut: true}) }
+func (e *explainer) ExplainAll() []ring.Pending { return e.source.explain(choice{}).forSnapshot }
 
 // A budget is the time that readings may take. That is measured on the wall, and so is no less than their CPU time.
 type budget struct {

@@ -8,6 +8,7 @@ import (
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 	"github.com/spanmark/spanmark/internal/recorder/clock"
 	"github.com/spanmark/spanmark/internal/recorder/keep"
 	"github.com/spanmark/spanmark/internal/testkit/recordertest"
@@ -63,7 +64,8 @@ func TestTheWaitsOfKeptTracesComeBeforeLongerOnesOfSampledTraces(t *testing.T) {
 		p.addMarker(&marker.Marker{Phase: marker.Interval, End: end}, sampled)
 	}
 	p.trim()
-	if p.placements[0].span != kept || p.placements[1].weight != 109 || p.omitted.all != (omission{9, 108}) {
+	want := inside.Omission{Count: 9, Longest: 108}
+	if p.placements[0].span != kept || p.placements[1].weight != 109 || p.omitted.all != want {
 		t.Errorf("the plan is %+v", p)
 	}
 }

@@ -135,11 +135,8 @@ func (m *Monitor) startTrace(r *bridge.Recorder, c config) error {
 				"a process has one flight recorder, which goruntime.WithFlightRecorder shares", err)
 		}
 	}
-	hooks := snapshothook.Of(r.TracerProvider())
-	s := newSource(hooks.Host, flight, c.maxIntervals)
-	// The first catching up keeps the holders of locks, and the second explains those.
-	m.stops = append(m.stops, hooks.Host.CatchUp, hooks.Host.CatchUp)
-	m.stops = append(m.stops, hooks.SetExplainer(newExplainer(s, hooks.Host.CatchUp)), s.stop)
+	e := attachExplainer(snapshothook.Of(r.TracerProvider()), flight, c.maxIntervals)
+	m.stops = append(m.stops, e.stop)
 	if c.shared == nil {
 		m.stops = append(m.stops, flight.Stop)
 	}
@@ -159,7 +156,8 @@ func (m *Monitor) startProfiler() error {
 func (m *Monitor) Err() error { return m.err }
 
 // Stop ends the recording, and frees the flight recorder and the profiler. The spans of kept and
-// slow traces are explained first, and no others. Later calls do nothing.
+// slow traces are explained first, and no others. One that is still open gets what was found
+// in it when it ends. Later calls do nothing.
 func (m *Monitor) Stop() {
 	m.once.Do(func() {
 		for _, stop := range m.stops {

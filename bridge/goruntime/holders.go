@@ -7,6 +7,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -20,6 +21,13 @@ const (
 
 // A heldUp is a trace that held a lock, and one that waited for it.
 type heldUp struct{ holder, waiter trace.TraceID }
+
+// noteHolders takes placements with their finished markers.
+func (r *reading) noteHolders(markers []snapshothook.Marker, placements []placement) {
+	for i, at := range placements {
+		r.noteHolder(markers[i].Marker, at.span)
+	}
+}
 
 // noteHolder keeps the holder of a wait's lock. A snapshot also explains traces that are kept only
 // later, or never, and no later reading repeats its waits. So a snapshot remembers the holder instead.

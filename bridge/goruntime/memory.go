@@ -16,20 +16,27 @@ import (
 type memory struct {
 	// snapshots has the periods in which snapshots have explained all spans.
 	snapshots coverage
-	// progress has the spans that other readings have explained.
+	// progress has the spans that other readings have explained, and those that were open at a snapshot.
 	progress recent.Map[record.IDs, progress]
 	// started has, for an open span, the goroutines that were started in it and had not exited.
 	started recent.Map[record.IDs, []int64]
 	// bookmarks has the spans that were open at their last reading.
 	bookmarks map[record.IDs]*bookmark
+	// followed has the traces that are read again and again, until their spans have ended.
+	followed map[trace.TraceID]bool
 	// shortfalls has what the latest readings have left out.
 	shortfalls []*shortfall
 	// reach is how far back the window went at the last reading, in nanoseconds.
 	reach int64
 }
 
-// A progress has a span's Done and CutAt, as [inside.Span] has them.
-type progress struct{ done, cutAt int64 }
+// A progress says how far a span has come.
+type progress struct {
+	// written is the time up to which its markers are in the recorder. A bookmark may hold later ones.
+	written int64
+	// cutAt is [inside.Span.CutAt], and readUntil the span's.
+	cutAt, readUntil int64
+}
 
 // A bookmark lets a reading go on with an open span, without going through its earlier events again.
 type bookmark struct {
@@ -40,21 +47,14 @@ type bookmark struct {
 	held   inside.Held
 }
 
-// isSpent reports whether a bookmark is of no more use. What it holds waits for long, since the budget can delay
-// its span's next reading. That never comes if the ring has lost the span.
-func (b *bookmark) isSpent(windowStart int64) bool {
-	if b.held.IsEmpty() {
-		return b.at < windowStart
-	}
-	return b.at < windowStart-int64(10*time.Minute)
-}
-
 const (
 	rememberedSpans = 64 << 10
 	// generation is about how much the window loses at a time.
 	generation = int64(time.Second)
 	// leastReach stands in for the reach of a window that is young or very short.
 	leastReach = 2 * generation
+	// bookmarkLife is for a span that is not read again: no snapshot follows, or the ring has lost it.
+	bookmarkLife = int64(10 * time.Minute)
 )
 
 func newMemory() memory {
@@ -73,12 +73,15 @@ func (m *memory) dueAt(open *span) int64 {
 
 // recall gives a span what is remembered of it.
 func (m *memory) recall(s *span) {
-	known, _ := m.progress.Get(s.ids())
-	lastSnapshot := m.snapshots.lastFor(s.end)
-	s.Done, s.CutAt = max(known.done, lastSnapshot), max(known.cutAt, lastSnapshot)
+	var known progress
+	if known, s.wasRead = m.progress.Get(s.ids()); !s.wasRead {
+		lastSnapshot := m.snapshots.lastFor(s.end)
+		known = progress{written: lastSnapshot, readUntil: lastSnapshot}
+	}
+	s.Done, s.CutAt, s.readUntil = known.written, known.cutAt, known.readUntil
 	s.resumed = m.bookmarks[s.ids()]
 	if s.resumed != nil {
-		s.Done = max(s.Done, s.resumed.at)
+		s.Done, s.readUntil, s.wasRead = s.resumed.at, s.resumed.at, true
 	}
 	started, _ := m.started.Get(s.ids())
 	s.Started = slices.Clone(started)
@@ -109,31 +112,35 @@ func (r *reading) withRecalledStates(events []inside.Event) (all []inside.Event,
 	return append(slices.DeleteFunc(events, isKnownBetter), all...), earliestWait
 }
 
-func (r *reading) noteProgress(tracker *inside.Tracker) {
-	r.reach = max(r.until-r.windowStart, leastReach)
-	maps.DeleteFunc(r.bookmarks, func(_ record.IDs, b *bookmark) bool { return b.isSpent(r.windowStart) })
-	r.shortfalls = slices.DeleteFunc(r.shortfalls, func(s *shortfall) bool { return s.until < r.windowStart })
+func (r *reading) noteProgress() {
 	for _, s := range r.targets {
-		s.Done = r.until
-		if r.cut {
-			s.CutAt = r.until
+		known, isKnown := r.progress.Get(s.ids())
+		if !isKnown {
+			known.written = s.Done
 		}
-		if !r.isSnapshot() {
-			r.progress.Put(s.ids(), progress{s.Done, s.CutAt})
+		if s.end != never || r.cut {
+			known.written = r.until
 		}
-		if s.end == never {
-			r.noteBookmark(tracker, s)
-		} else {
+		if isKnown || s.end == never || !r.isSnapshot() {
+			r.progress.Put(s.ids(), progress{known.written, s.CutAt, r.until})
+		}
+		if s.end != never {
 			delete(r.bookmarks, s.ids())
 		}
+		s.Done = r.until
 	}
+	if r.isStopped() {
+		return
+	}
+	r.reach = max(r.until-r.windowStart, leastReach)
+	r.shortfalls = slices.DeleteFunc(r.shortfalls, func(s *shortfall) bool { return s.until < r.windowStart })
 	if r.isSnapshot() {
 		r.snapshots.add(period{r.windowStart, r.until})
 	}
 }
 
 func (r *reading) noteBookmark(tracker *inside.Tracker, open *span) {
-	b := &bookmark{at: r.until, from: r.settledUntil, held: open.Hold()}
+	b := &bookmark{at: r.until, from: r.settledUntil, held: tracker.Hold(&open.Span, r.until)}
 	var started []int64
 	for _, goroutine := range append([]int64{open.Goroutine}, open.Started...) {
 		state, isAlive := tracker.State(goroutine)
@@ -154,14 +161,16 @@ func (r *reading) noteBookmark(tracker *inside.Tracker, open *span) {
 	}
 }
 
-// tracesWithHeld returns the traces of the open spans for which anything is held.
-func (m *memory) tracesWithHeld() (traces []trace.TraceID) {
-	for ids, b := range m.bookmarks {
-		if !b.held.IsEmpty() {
-			traces = append(traces, ids.Trace)
-		}
+// dropBookmarks bounds what is held for the traces that nobody follows. A span without its bookmark is
+// explained anew from the window, and told what that no longer has.
+func (m *memory) dropBookmarks(now int64, limit int) {
+	held := 0
+	for _, b := range m.bookmarks {
+		held += b.held.Len()
 	}
-	return traces
+	maps.DeleteFunc(m.bookmarks, func(ids record.IDs, b *bookmark) bool {
+		return !m.followed[ids.Trace] && (held > limit || b.at < now-bookmarkLife)
+	})
 }
 
 func (r *reading) outcome() outcome {
@@ -171,6 +180,9 @@ func (r *reading) outcome() outcome {
 			left.open[s.Trace] = true
 			left.dueAt = min(left.dueAt, r.dueAt(s))
 		}
+	}
+	if r.isStopped() { // Only the end of a span calls for a reading.
+		left.dueAt = never
 	}
 	return left
 }

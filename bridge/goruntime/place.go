@@ -5,8 +5,6 @@ import (
 	"iter"
 	"slices"
 
-	"go.opentelemetry.io/otel/attribute"
-
 	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 	"github.com/spanmark/spanmark/internal/format/gotrace/window"
 	"github.com/spanmark/spanmark/marker"
@@ -17,44 +15,27 @@ const (
 	assistTrackName  = "GC assists"
 	// wholeProcess tells a pause itself from what requests lost to it.
 	wholeProcess = ", whole process"
-	keyGoroutine = "go.goroutine.id"
 )
 
-// markerOf returns a range as a marker. Only that of an assist has a thread.
-func markerOf(r window.Range) *marker.Marker {
-	m := &marker.Marker{Category: "GC", Phase: marker.Interval, Start: r.Start, End: r.End}
-	switch r.Kind {
-	case window.Pause:
-		inside.DescribePause(m, r.Reason)
-	case window.Assist:
-		m.Name, m.Schema, m.Thread.ID = inside.NameAssist, inside.AssistSchema, r.Goroutine
-		m.Fields = []attribute.KeyValue{attribute.Int64(keyGoroutine, r.Goroutine)}
-	case window.Mark:
-		m.Name, m.Schema = inside.NameMark, inside.MarkSchema
-	}
-	return m
-}
-
-// addRanges puts a pause on a track, and under one span of each request. An assist goes under
-// one of the spans that its goroutine started, or else on a track. So no sum by name counts the
-// same lost time twice. The tracks get only what ends after tracksFrom.
+// addRanges puts the pauses and the mark phases on a track, and a pause also under one span of each request.
+// So no sum by name counts the same lost time twice. The tracks get only what ends after tracksFrom.
 func (p *plan) addRanges(ranges []window.Range, spans []*span, tracksFrom int64) {
-	slices.SortFunc(ranges, func(a, b window.Range) int { return cmp.Compare(a.Start, b.Start) })
 	var pauses []*marker.Marker
-	assists := map[int64][]*marker.Marker{}
 	for _, r := range ranges {
-		m := markerOf(r)
-		if r.Kind == window.Assist {
-			assists[r.Goroutine] = append(assists[r.Goroutine], m)
+		if r.Kind == window.Assist { // The tracker knows whose it is.
 			continue
 		}
-		p.addToTrack(m, tracksFrom)
+		m := &marker.Marker{Category: "GC", Phase: marker.Interval, Start: r.Start, End: r.End}
 		if r.Kind == window.Pause {
+			inside.DescribePause(m, r.Reason)
 			pauses = append(pauses, m)
+		} else {
+			m.Name, m.Schema = inside.NameMark, inside.MarkSchema
 		}
+		p.addToTrack(m, tracksFrom)
 	}
+	slices.SortFunc(pauses, func(a, b *marker.Marker) int { return cmp.Compare(a.Start, b.Start) })
 	p.addPauses(pauses, spans)
-	p.addAssists(assists, spans, tracksFrom)
 }
 
 func (p *plan) addToTrack(m *marker.Marker, tracksFrom int64) {
@@ -73,14 +54,7 @@ func (p *plan) addToTrack(m *marker.Marker, tracksFrom int64) {
 	p.add(placement{marker: &onTrack, start: m.Start, end: m.End, weight: m.End - m.Start})
 }
 
-// addIfNew adds a range under a span, unless that is no target or has it already.
-func (p *plan) addIfNew(at placement) {
-	if at.span.isTarget && at.marker.End > at.span.Done {
-		p.add(at)
-	}
-}
-
-// better prefers the span that has more of the range, and then the inner one.
+// better prefers the span that has more of the pause, and then the inner one.
 func better(a, b placement) placement {
 	if a.span == nil {
 		return b
@@ -104,29 +78,8 @@ func (p *plan) addPauses(pauses []*marker.Marker, spans []*span) {
 			byRequest[s.root] = better(byRequest[s.root], clipped(m, s))
 		}
 		for _, best := range byRequest {
-			p.addIfNew(best)
-		}
-	}
-}
-
-func (p *plan) addAssists(assists map[int64][]*marker.Marker, spans []*span, tracksFrom int64) {
-	started := map[int64][]*span{}
-	for _, s := range spans {
-		isHandedOver := s.MayBeHandedOver && s.end != never
-		if assists[s.Goroutine] != nil && !isHandedOver {
-			started[s.Goroutine] = append(started[s.Goroutine], s)
-		}
-	}
-	for goroutine, own := range assists {
-		for m, open := range overlaps(own, started[goroutine]) {
-			var best placement
-			for _, s := range open {
-				best = better(best, clipped(m, s))
-			}
-			if best.span == nil {
-				p.addToTrack(m, tracksFrom)
-			} else {
-				p.addIfNew(best)
+			if best.span.isTarget && m.End > best.span.readUntil {
+				p.add(best)
 			}
 		}
 	}

@@ -35,7 +35,7 @@ func TestEachRequestGetsARangeOnceUnderItsInnermostSpan(t *testing.T) {
 		target(4, 9, 9, 310, never), // Still open, and its parent is in another process.
 	)
 	p := &plan{limit: 100}
-	p.addRanges([]window.Range{
+	ranges := []window.Range{
 		{Kind: window.Pause, Start: 10, End: 20},
 		{Kind: window.Pause, Start: 300, End: 320},
 		{Kind: window.Pause, Start: 890, End: 950},
@@ -43,7 +43,10 @@ func TestEachRequestGetsARangeOnceUnderItsInnermostSpan(t *testing.T) {
 		{Kind: window.Assist, Goroutine: 7, Start: 500, End: 510},
 		{Kind: window.Assist, Goroutine: 6, Start: 500, End: 510},
 		{Kind: window.Mark, Start: 300, End: 900},
-	}, spans, 0)
+	}
+	r := reading{source: new(source), plan: p}
+	replay(findings{ranges: ranges}, spans, r.addToPlan)
+	p.addRanges(ranges, spans, 0)
 	var got []string
 	for _, at := range p.placements {
 		where := "on " + at.marker.Thread.Name
@@ -70,7 +73,8 @@ func TestPastTheLimitTheShortestAreCounted(t *testing.T) {
 	for i := range int64(100) {
 		l.add(placement{weight: i*37%100 + 1})
 	}
-	if l.trim(); len(l.placements) != 5 || l.placements[4].weight != 96 || l.omitted.all != (omission{95, 95}) {
+	want := inside.Omission{Count: 95, Longest: 95}
+	if l.trim(); len(l.placements) != 5 || l.placements[4].weight != 96 || l.omitted.all != want {
 		t.Errorf("kept %v, and left out %+v", l.placements, l.omitted)
 	}
 }
@@ -86,7 +90,7 @@ func TestASpanKeepsItsWaitThoughTheClocksDiffer(t *testing.T) {
 		}
 		spans := linked(target(1, 0, 7, ms, 40*ms), target(2, 1, 7, 10*ms-100+skew, 20*ms+100+skew))
 		p := &plan{limit: 100}
-		replay(events, spans, p.addMarker)
+		replay(findings{events: events}, spans, p.addMarker)
 		var got []string
 		for _, at := range p.placements {
 			got = append(got, fmt.Sprint(at.marker.Name, " under ", at.span.ID[0]))

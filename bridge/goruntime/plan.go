@@ -31,6 +31,8 @@ type plan struct {
 	limit      int
 	placements []placement
 	omitted    omissions
+	// notes tell of what open spans had no room for. They count against no limit.
+	notes []placement
 }
 
 func (p *plan) add(at placement) {
@@ -67,6 +69,12 @@ func (p *plan) addMarker(m *marker.Marker, under *span) {
 		return
 	}
 	at := placement{marker: m, span: under, start: min(max(m.Start, under.start), under.end)}
+	if m.Name == inside.NameLeftOut {
+		if !at.isRepeated() {
+			p.notes = append(p.notes, at)
+		}
+		return
+	}
 	for _, kv := range m.Fields {
 		if kv.Value.Type() == attribute.INT64 && kv.Key != marker.KeySampleCount {
 			at.weight += kv.Value.AsInt64()

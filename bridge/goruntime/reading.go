@@ -27,8 +27,6 @@ type reading struct {
 	targets []*span
 	// plan takes the tracker's markers.
 	plan *plan
-	// yieldsOpen says that open targets get their markers now. Otherwise those are held until their ends.
-	yieldsOpen bool
 	// repeated is nil unless this reading repeats an earlier one. It has the traces that lacked markers there,
 	// and written the identities of those that they got.
 	repeated map[trace.TraceID]lack
@@ -51,42 +49,58 @@ func (r *reading) run() {
 	r.report(err)
 	repeats, err := r.repeatForShortfalls(p)
 	r.report(err)
-	r.gather(p)
+	r.gather(p, r.encode)
 	for _, each := range append(repeats, r) {
 		each.noteShortfall(p)
 	}
-	if tracker != nil {
-		r.noteProgress(tracker)
-		r.useHeld(tracker)
+	if !r.isSnapshot() && !r.cut {
+		r.follow()
 	}
+	if tracker != nil {
+		r.holdOpenTargets(tracker)
+		r.noteProgress()
+	}
+	r.dropBookmarks(r.until, r.maxIntervals)
 	r.left = r.outcome()
 }
 
-// explainTargets adds their markers to a plan. The tracker is nil unless the window was read.
+// follow notes the wanted traces that have open spans. Without any, the file needs no provisional markers.
+func (r *reading) follow() {
+	r.followed = r.outcome().open
+	if len(r.followed) == 0 {
+		r.host.SetProvisional(nil, 0)
+	}
+}
+
+// explainTargets adds their markers to a plan. The tracker is nil if there was nothing to explain.
 func (r *reading) explainTargets(p *plan) (*inside.Tracker, error) {
-	w, err := r.begin()
-	if w == nil {
+	if r.isSnapshot() && !r.isStopped() {
+		return r.explainWindow(p)
+	}
+	r.chooseTargets()
+	if len(r.targets) == 0 {
+		return nil, nil
+	}
+	if r.isStopped() { // The targets get what is held for them.
+		r.windowStart = r.until
+		return r.place(findings{}, p), nil
+	}
+	w, err := r.copier.Read(r.flight, r.from)
+	if err != nil {
 		return nil, err
 	}
 	return r.find(w, p)
 }
 
-// begin chooses the targets, and returns the window unless there is no need for it.
-func (r *reading) begin() (*window.Window, error) {
-	if !r.isSnapshot() {
-		r.chooseTargets()
-		if len(r.targets) == 0 {
-			return nil, nil
-		}
-		return r.copier.Read(r.flight, r.from)
-	}
+func (r *reading) explainWindow(p *plan) (*inside.Tracker, error) {
 	w, err := r.copier.Read(r.flight, 0)
-	if err == nil {
-		r.since = max(w.Start(), r.snapshots.last()) // The buffer may go back much further.
-		r.chooseTargets()
-		r.from = min(r.from, r.snapshots.last()) // The tracks get all pauses.
+	if err != nil {
+		return nil, err
 	}
-	return w, err
+	r.since = max(w.Start(), r.snapshots.last()) // The buffer may go back much further.
+	r.chooseTargets()
+	r.from = min(r.from, r.snapshots.last()) // The tracks get all pauses.
+	return r.find(w, p)
 }
 
 // find adds to a plan what a window has on the targets.
@@ -97,26 +111,35 @@ func (r *reading) find(w *window.Window, p *plan) (*inside.Tracker, error) {
 	if err != nil {
 		return nil, err
 	}
+	return r.place(found, p), nil
+}
+
+// place adds to a plan the markers for some findings, and for what was held.
+func (r *reading) place(found findings, p *plan) *inside.Tracker {
+	for _, s := range r.targets {
+		if s.resumed != nil {
+			// The reading that this one repeats may have seen the end of the wait that was under way.
+			s.Restore(s.resumed.held, s.resumed.at < r.windowStart && r.repeated == nil)
+		}
+	}
+	r.foreseeHandOvers()
 	spans := r.link()
 	r.plan = p
-	tracker := replay(found.events, spans, func(m *marker.Marker, s *span) { r.plan.addMarker(m, s) })
-	r.yieldsOpen = r.yieldsOpen || r.cut || r.foundInOpenSpans() > min(maxHeld, p.limit/2)
-	if r.yieldsOpen {
-		tracker.Finish(r.until, r.cut)
+	tracker := replay(found, spans, r.addToPlan)
+	if r.cut {
+		tracker.Finish(r.until, true)
 	}
 	p.addRanges(found.ranges, spans, r.tracksFrom())
 	p.addGaps(r.targets, r.windowStart)
-	return tracker, nil
+	return tracker
 }
 
-// maxHeld bounds the waits and stacks that are held for open spans.
-const maxHeld = 10_000
-
-func (r *reading) foundInOpenSpans() (count int) {
-	for _, s := range r.targets {
-		count += s.Found()
+func (r *reading) addToPlan(m *marker.Marker, under *span) {
+	if under == nil {
+		r.plan.addToTrack(m, r.tracksFrom())
+	} else {
+		r.plan.addMarker(m, under)
 	}
-	return count
 }
 
 // tracksFrom returns the time after which a range that ends goes on a track.

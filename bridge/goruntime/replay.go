@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
+	"github.com/spanmark/spanmark/internal/format/gotrace/window"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -20,8 +21,9 @@ type edge struct {
 	isEnd        bool
 }
 
-// replay takes a tracker through some events and spans. Its markers for the targets go to yield.
-func replay(events []inside.Event, spans []*span, yield func(*marker.Marker, *span)) *inside.Tracker {
+// replay takes a tracker through some findings and spans. Its markers for the targets go to yield, and so do
+// the assists in no span.
+func replay(found findings, spans []*span, yield func(*marker.Marker, *span)) *inside.Tracker {
 	targets := map[*inside.Span]*span{}
 	for _, s := range spans {
 		if s.isTarget {
@@ -29,28 +31,42 @@ func replay(events []inside.Event, spans []*span, yield func(*marker.Marker, *sp
 		}
 	}
 	tracker := inside.NewTracker(func(m marker.Marker, under *inside.Span) {
-		if s := targets[under]; s != nil {
+		if s := targets[under]; s != nil || under == nil && m.Schema == inside.AssistSchema {
 			yield(&m, s)
 		}
 	})
 	for _, s := range spans {
 		tracker.Adopt(&s.Span)
 	}
-	for _, e := range edgesOf(spans, stoppedPeriods(events)) {
-		for ; len(events) > 0 && events[0].Time <= e.at; events = events[1:] {
+	events, assists := found.events, assistsAmong(found.ranges)
+	advanceTo := func(at int64) {
+		for ; len(events) > 0 && events[0].Time <= at; events = events[1:] {
 			tracker.Add(events[0])
 		}
+		for ; len(assists) > 0 && middleOf(assists[0]) <= at; assists = assists[1:] {
+			tracker.AddAssist(assists[0].Goroutine, assists[0].Start, assists[0].End)
+		}
+	}
+	for _, e := range edgesOf(spans, stoppedPeriods(found.events)) {
+		advanceTo(e.at)
 		if e.isEnd {
 			tracker.Close(&e.span.Span, e.at, e.span.MayBeHandedOver)
 		} else {
 			tracker.Open(&e.span.Span, e.at)
 		}
 	}
-	for _, e := range events {
-		tracker.Add(e)
-	}
+	advanceTo(never)
 	return tracker
 }
+
+// assistsAmong returns them in the order of their middles, where the clocks are least likely to mislead.
+func assistsAmong(ranges []window.Range) []window.Range {
+	assists := slices.DeleteFunc(slices.Clone(ranges), func(r window.Range) bool { return r.Kind != window.Assist })
+	slices.SortFunc(assists, func(a, b window.Range) int { return cmp.Compare(middleOf(a), middleOf(b)) })
+	return assists
+}
+
+func middleOf(r window.Range) int64 { return r.Start + (r.End-r.Start)/2 }
 
 // edgesOf takes spans in order of start, and returns their edges in order.
 func edgesOf(spans []*span, stopped map[int64][]period) []edge {

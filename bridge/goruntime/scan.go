@@ -83,7 +83,7 @@ func neededSince(involved map[int64]bool, events []inside.Event, from int64) map
 func (r *reading) noteSpansAround(waits period, goroutines map[int64]int64) {
 	partlyDone := map[trace.TraceID]bool{}
 	for _, s := range r.targets {
-		if s.Done > s.start {
+		if s.readUntil > s.start {
 			partlyDone[s.Trace] = true
 		}
 	}

@@ -1,23 +1,20 @@
 package goruntime
 
 import (
-	"hash/maphash"
 	"slices"
 
-	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/recorder/keep"
 	"github.com/spanmark/spanmark/internal/recorder/record"
-	"github.com/spanmark/spanmark/marker"
 )
 
 // A shortfall has what it takes to repeat a reading that left markers out. A snapshot shares its limit
 // among all traces, and must not cost one that is kept later the waits that the window still has.
 type shortfall struct {
-	// These four are the reading's.
-	from, until     int64
-	cut, yieldsOpen bool
+	// These three are the reading's.
+	from, until int64
+	cut         bool
 
 	traces map[trace.TraceID]*lack
 }
@@ -31,37 +28,15 @@ type lack struct {
 
 // An earlierTarget is a span with the progress that it had before a reading, and the goroutines that counted for it.
 type earlierTarget struct {
-	id trace.SpanID
-	progress
-	resumed *bookmark
-	started []int64
+	id                     trace.SpanID
+	done, cutAt, readUntil int64
+	wasRead                bool
+	resumed                *bookmark
+	started                []int64
 }
 
 // maxShortfalls bounds how often one reading repeats others.
 const maxShortfalls = 16
-
-var identitySeed = maphash.MakeSeed()
-
-// identity is the same whenever a marker under a span is found. It leaves out the start and the sums,
-// which change once the window has lost the span's beginning.
-func (at placement) identity() uint64 {
-	m := at.marker
-	var key struct {
-		span           record.IDs
-		schema         *marker.Schema
-		goroutine, end int64
-		stack          string
-		isBackground   bool
-	}
-	key.span, key.schema = at.span.ids(), m.Schema
-	if m.Phase == marker.Interval {
-		key.goroutine, key.end = m.Thread.ID, m.End
-	} else {
-		key.stack = m.Stack
-		key.isBackground = slices.Contains(m.Fields, attribute.Bool(marker.KeyWaitBackground, true))
-	}
-	return maphash.Comparable(identitySeed, key)
-}
 
 // noteShortfall is given the plan once that has only what is written, and before the targets' progress is noted.
 func (r *reading) noteShortfall(p *plan) {
@@ -71,12 +46,13 @@ func (r *reading) noteShortfall(p *plan) {
 			traces[root.Trace] = &lack{written: r.repeated[root.Trace].written}
 		}
 	}
-	if len(traces) == 0 {
+	if len(traces) == 0 || r.isStopped() {
 		return
 	}
 	for _, s := range r.targets {
 		if l := traces[s.Trace]; l != nil {
-			l.targets = append(l.targets, earlierTarget{s.ID, progress{s.Done, s.CutAt}, s.resumed, s.Started})
+			earlier := earlierTarget{s.ID, s.Done, s.CutAt, s.readUntil, s.wasRead, s.resumed, s.Started}
+			l.targets = append(l.targets, earlier)
 		}
 	}
 	for _, at := range p.placements {
@@ -90,7 +66,7 @@ func (r *reading) noteShortfall(p *plan) {
 	if len(r.shortfalls) == maxShortfalls {
 		r.shortfalls = slices.Delete(r.shortfalls, 0, 1)
 	}
-	r.shortfalls = append(r.shortfalls, &shortfall{r.from, r.until, r.cut, r.yieldsOpen, traces})
+	r.shortfalls = append(r.shortfalls, &shortfall{r.from, r.until, r.cut, traces})
 }
 
 // repeatForShortfalls adds to a plan, while that has room, what the chosen traces lack from earlier readings.
@@ -101,7 +77,7 @@ func (r *reading) repeatForShortfalls(p *plan) (repeats []*reading, err error) {
 		}
 		if lacks := s.take(r.traces); len(lacks) > 0 {
 			repeat := r.newReading(choice{traces: r.traces, since: s.from, cut: s.cut}, s.until)
-			repeat.repeated, repeat.yieldsOpen = lacks, s.yieldsOpen
+			repeat.repeated = lacks
 			repeats = append(repeats, repeat)
 			err = repeat.findAgain(p)
 		}
@@ -133,6 +109,7 @@ func (r *reading) findAgain(p *plan) error {
 		for _, earlier := range l.targets {
 			if s := r.spans[record.IDs{Trace: traceID, Span: earlier.id}]; s != nil {
 				s.Done, s.CutAt = earlier.done, earlier.cutAt
+				s.readUntil, s.wasRead = earlier.readUntil, earlier.wasRead
 				s.resumed, s.Started = earlier.resumed, earlier.started
 				r.addTarget(s)
 			}

@@ -14,6 +14,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/bridge"
+	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
 	"github.com/spanmark/spanmark/internal/testkit/recordingtest"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
@@ -26,7 +27,7 @@ var wholeTest = WithWindow(rtrace.FlightRecorderConfig{MinAge: time.Hour, MaxByt
 // told adds up the counts of the events with a name.
 func told(spans []spantest.Span, name string) (sum int64) {
 	for _, e := range recordingtest.Events(spans, name) {
-		sum += number(e.Attributes(), keyOmittedCount)
+		sum += number(e.Attributes(), inside.KeyOmittedCount)
 	}
 	return sum
 }
@@ -75,7 +76,7 @@ func TestTracesThatAreKeptLaterGetWhatWasLeftOutAndNothingTwice(t *testing.T) {
 	for name, explain := range map[string]func(*program, []trace.TraceID){
 		"by a snapshot": func(p *program, _ []trace.TraceID) { recordingtest.Snapshot(p.t, p.rec) },
 		"at a hang": func(p *program, hung []trace.TraceID) {
-			snapshothook.Of(p.rec.TracerProvider()).Explainer().ExplainHangs(hung)
+			p.explainer().ExplainHangs(hung)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -107,7 +108,7 @@ func TestASpanThatIsOpenAtSeveralSnapshotsGetsWhatEachLeftOutOnceItIsSlow(t *tes
 		p.span(t.Context(), "open", func(context.Context) {
 			for range 3 {
 				sleepBriefly(10)
-				p.endCrowdElsewhere()
+				elsewhere(func() { p.endCrowd() })
 				recordingtest.Snapshot(t, p.rec)
 			}
 			sleepBriefly(10)
@@ -121,21 +122,13 @@ func TestASpanThatIsOpenAtSeveralSnapshotsGetsWhatEachLeftOutOnceItIsSlow(t *tes
 	}
 }
 
-// endCrowdElsewhere starts the crowd's goroutines in no span.
-func (p *program) endCrowdElsewhere() {
-	done := make(chan struct{})
-	time.AfterFunc(0, func() { p.endCrowd(); close(done) })
-	<-done
-}
-
 func TestWhatWasLeftOutIsAddedWithinTheLimitToo(t *testing.T) {
 	const limit = 10
 	p := startProgram(t, nil, wholeTest, WithMaxIntervals(limit))
-	p.span(t.Context(), "request", func(ctx context.Context) {
-		sleepBriefly(3 * limit)
-		recordingtest.Snapshot(t, p.rec)
-		p.rec.Keep(ctx)
-	})
+	var request context.Context
+	p.span(t.Context(), "request", func(ctx context.Context) { request = ctx; sleepBriefly(3 * limit) })
+	recordingtest.Snapshot(t, p.rec)
+	p.rec.Keep(request)
 	spans := p.exported().all
 	if added := told(spans, "waits added later"); added == 0 || added > limit {
 		t.Errorf("%d markers were added", added)

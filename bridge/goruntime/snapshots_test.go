@@ -17,7 +17,6 @@ import (
 
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
-	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
 	"github.com/spanmark/spanmark/internal/testkit/inputtest"
 	"github.com/spanmark/spanmark/internal/testkit/recordertest"
 	"github.com/spanmark/spanmark/internal/testkit/recordingtest"
@@ -128,7 +127,7 @@ func TestPastItsLimitASnapshotPrefersKeptTracesAndTellsEachOtherWhatItLacks(t *t
 	for _, request := range spantest.Named(spans.all, "request") {
 		told := int64(len(spans.waits(request, "sleep")))
 		for _, e := range recordingtest.Events([]spantest.Span{request}, "waits left out") {
-			told += number(e.Attributes(), keyOmittedCount)
+			told += number(e.Attributes(), inside.KeyOmittedCount)
 		}
 		if told < crowdWaits {
 			t.Errorf("a request tells of %d waits", told)
@@ -172,13 +171,12 @@ func TestASnapshotAfterShutdownHasAllItsWaits(t *testing.T) {
 
 func TestTheWaitsOfAHungTraceAreExportedOnlyOnceItIsKept(t *testing.T) {
 	p := startProgram(t, []bridge.Option{bridge.WithBufferSize(1 << 20)})
-	explainer := snapshothook.Of(p.rec.TracerProvider()).Explainer()
 	var hung []trace.TraceID
 	var requests []context.Context
 	for ctx := range p.endCrowd() {
 		hung, requests = append(hung, trace.SpanContextFromContext(ctx).TraceID()), append(requests, ctx)
 	}
-	explainer.ExplainHangs(hung)
+	p.explainer().ExplainHangs(hung)
 	p.monitor.Stop()
 	p.checkSomeAreOutsideTheRing()
 	if waits := spantest.Named(p.exported().all, "waiting for time.Sleep"); len(waits) > 0 {
@@ -203,7 +201,7 @@ func TestATraceThatSnapshotsCameTooLateForSaysThatItsWaitsAreNotKnown(t *testing
 	p.span(t.Context(), "ended", func(ctx context.Context) { ended = ctx; time.Sleep(pause) })
 	p.span(t.Context(), "open", func(open context.Context) {
 		time.Sleep(pause)
-		defer Start(p.rec).Stop() // Its window begins here.
+		t.Cleanup(Start(p.rec).Stop) // Its window begins here.
 		recordingtest.Snapshot(t, p.rec)
 		p.rec.Keep(ended)
 		p.rec.Keep(open)
@@ -231,7 +229,7 @@ func TestAHandedOverChildGivesBackItsShortWaitsOnce(t *testing.T) {
 		spans := linked(target(1, 0, 7, ms, 40*ms), target(2, 1, 7, 5*ms, 20*ms))
 		spans[0].Done, spans[1].MayBeHandedOver = parentDone, true
 		p := &plan{limit: 100}
-		replay(events, spans, p.addMarker)
+		replay(findings{events: events}, spans, p.addMarker)
 		isOther := func(at placement) bool { return at.marker.Name != marker.TypeShortWaits }
 		if sums := slices.DeleteFunc(p.placements, isOther); len(sums) != want {
 			t.Errorf("a parent that is explained up to %d gets %d sums, want %d", parentDone, len(sums), want)

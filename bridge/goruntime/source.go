@@ -23,13 +23,15 @@ import (
 // yields its whole window each time, so a source remembers how far it has come for each span.
 type source struct {
 	host                     snapshothook.Host
-	flight                   *trace.FlightRecorder
-	maxIntervals             int
 	reports, omissionReports rate.Sometimes
+	// retire is called with mu held, once the source is stopped and holds nothing.
+	retire func()
 
 	// mu is held for a whole reading, but not while its markers are written.
-	mu        sync.Mutex
-	isStopped bool
+	mu sync.Mutex
+	// flight is nil while the source is stopped. Then it only gives spans what is held for them.
+	flight       *trace.FlightRecorder
+	maxIntervals int
 	// writing has a channel for each reading whose markers may yet have to be written. It is closed once they are.
 	writing []chan struct{}
 	memory
@@ -40,9 +42,10 @@ type source struct {
 	copier  window.Copier
 }
 
-func newSource(host snapshothook.Host, flight *trace.FlightRecorder, maxIntervals int) *source {
+// newSource returns one that is stopped.
+func newSource(host snapshothook.Host) *source {
 	return &source{
-		host: host, flight: flight, maxIntervals: maxIntervals,
+		host:    host,
 		reports: rate.Sometimes{Interval: time.Minute}, omissionReports: rate.Sometimes{Interval: time.Minute},
 		memory:    newMemory(),
 		oldWakers: recent.Set[int64]{Limit: rememberedWakers},
@@ -56,7 +59,9 @@ type choice struct {
 	traces map[oteltrace.TraceID]keep.Reason
 	// since is a Unix time. Spans that ended before it may be left out.
 	since int64
-	// cut gives open spans their markers so far, with the waits that have not ended.
+	// isUrgent has open spans read although they are not due.
+	isUrgent bool
+	// cut is for a hang. It records the markers of open spans so far, with the waits that have not ended.
 	cut bool
 }
 
@@ -72,7 +77,7 @@ type outcome struct {
 }
 
 // explain never panics, since it runs on goroutines that the program does not know of.
-func (s *source) explain(chosen choice) outcome {
+func (s *source) explain(chosen choice) harvest {
 	defer func() {
 		if cause := recover(); cause != nil {
 			s.report(fmt.Errorf("%v", cause))
@@ -87,22 +92,20 @@ func (s *source) explain(chosen choice) outcome {
 			<-written // The snapshot needs what those readings have found.
 		}
 	}
-	return found.left
+	return found
 }
 
 // read takes the reading's channel for source.writing, and returns those of the earlier ones.
 func (s *source) read(chosen choice, written chan struct{}) (found harvest, earlier []chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.isStopped {
-		return found, nil
-	}
 	s.writing = slices.DeleteFunc(s.writing, isClosed)
 	earlier = slices.Clone(s.writing)
 	s.writing = append(s.writing, written)
 
 	r := s.newReading(chosen, clock.Now().Unix())
 	r.run()
+	s.retireIfSpent()
 	return r.harvest, earlier
 }
 
@@ -125,26 +128,26 @@ func (s *source) report(err error) {
 	})
 }
 
-// cutOpen explains some traces as far as they have come. The markers go with a trace if that is sampled or kept.
-func (s *source) cutOpen(traceIDs []oteltrace.TraceID) {
-	traces := map[oteltrace.TraceID]keep.Reason{}
-	for _, traceID := range traceIDs {
-		traces[traceID] = keep.NotKept
-	}
-	s.explain(choice{traces: traces, cut: true})
-}
+func (s *source) isStopped() bool { return s.flight == nil }
 
-// stop gives open spans what is held for them, and has no other reading begin.
-func (s *source) stop() {
-	s.mu.Lock()
-	unfinished := s.tracesWithHeld()
-	s.mu.Unlock()
-	if len(unfinished) > 0 {
-		s.cutOpen(unfinished)
-	}
+func (s *source) start(flight *trace.FlightRecorder, maxIntervals int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.isStopped, s.copier, s.memory = true, window.Copier{}, memory{}
+	s.flight, s.maxIntervals = flight, maxIntervals
+}
+
+// stop has no other reading use the flight recorder.
+func (s *source) stop() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.flight, s.copier, s.shortfalls = nil, window.Copier{}, nil
+	s.retireIfSpent()
+}
+
+func (s *source) retireIfSpent() {
+	if s.isStopped() && len(s.bookmarks) == 0 {
+		s.retire()
+	}
 }
 
 // never is the end of a span that is open.

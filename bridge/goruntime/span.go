@@ -22,6 +22,12 @@ type span struct {
 	isTarget   bool
 	// isKept says that a target's trace is kept.
 	isKept bool
+	// name is empty unless it is open.
+	name string
+	// readUntil is the time of the last reading that saw it, and so up to which it has its pauses. wasRead
+	// is false if it has that time only from a snapshot or a parent, which may not have known of it.
+	readUntil int64
+	wasRead   bool
 	// resumed is nil unless an earlier reading has left it open.
 	resumed *bookmark
 	// root is its outermost known ancestor, which stands for the request.
@@ -56,6 +62,9 @@ func (r *reading) note(recorded record.Span) {
 	s := &span{reading: r, parentID: recorded.Parent(), start: recorded.Start(), isSampled: recorded.Sampled()}
 	s.Span = inside.Span{Trace: ids.Trace, ID: ids.Span, Goroutine: recorded.Goroutine(), IsClient: recorded.IsClient()}
 	s.end, s.MayBeHandedOver = max(end, s.start), mayBeHandedOver
+	if end == never {
+		s.name = recorded.Name()
+	}
 	r.spans[ids] = s
 }
 
@@ -72,10 +81,10 @@ func (r *reading) link() []*span {
 			s.Parent, s.root, s.depth = &parent.Span, parent.root, parent.depth+1
 		}
 		switch {
-		case s.Parent == nil:
+		case s.Parent == nil, s.isTarget && s.wasRead:
 		case s.isTarget:
 			// A span that its parent's last reading did not see may be backdated. The parent has had that time.
-			s.Done = max(s.Done, s.Parent.Done)
+			s.Done, s.readUntil = max(s.Done, parent.Done), max(s.readUntil, parent.readUntil)
 		default: // What it finds can only be handed back to the parent.
 			s.Done = s.Parent.Done
 		}

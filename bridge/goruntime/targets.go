@@ -5,12 +5,27 @@ import "github.com/spanmark/spanmark/internal/recorder/record"
 // This file chooses the spans that get markers in a reading.
 
 func (r *reading) noteChosenSpans() {
-	r.host.VisitSpans(r.since, func(s record.Span) {
-		_, isWanted := r.traces[s.IDs().Trace]
-		if isWanted || r.isSnapshot() && (s.End() == 0 || s.End() > r.since) {
+	since := r.since
+	if r.isSnapshot() {
+		for _, b := range r.bookmarks { // What is held for a span is due whenever that has ended.
+			since = min(since, b.at)
+		}
+	}
+	r.host.VisitSpans(since, func(s record.Span) {
+		if r.isChosen(s) {
 			r.note(s)
 		}
 	})
+}
+
+func (r *reading) isChosen(s record.Span) bool {
+	if _, isWanted := r.traces[s.IDs().Trace]; !isWanted && !r.isSnapshot() {
+		return false
+	}
+	if r.isStopped() || r.isSnapshot() && s.End() != 0 && s.End() <= r.since {
+		return r.bookmarks[s.IDs()] != nil
+	}
+	return true
 }
 
 // chooseTargets takes all spans that have something new, if any has ended or is due.
@@ -34,22 +49,25 @@ func (r *reading) chooseTargets() {
 
 // recallAll gives the spans what is remembered of them. It returns the earliest time that one with news lacks.
 func (r *reading) recallAll() (earliest int64, isAnyDue bool) {
-	earliest, isAnyDue = never, r.cut
+	earliest, isAnyDue = never, r.cut || r.isSnapshot()
 	for _, s := range r.spans {
 		r.recall(s)
 		if s.hasNews() {
 			earliest = min(earliest, s.unexplainedFrom())
-			isAnyDue = isAnyDue || s.end != never || r.dueAt(s) <= r.until
+			isAnyDue = isAnyDue || s.end != never || r.isDue(s)
 		}
 	}
 	return earliest, isAnyDue
+}
+
+func (r *reading) isDue(open *span) bool {
+	return !r.isStopped() && (r.isUrgent || r.dueAt(open) <= r.until)
 }
 
 func (r *reading) addTarget(s *span) {
 	s.isTarget, s.isKept = true, r.host.IsKept(s.Trace)
 	r.targets = append(r.targets, s)
 	if s.resumed != nil {
-		s.Restore(s.resumed.held)
 		r.from = min(r.from, s.resumed.from)
 	} else {
 		r.from = min(r.from, s.start-clockSlack)

@@ -2,9 +2,10 @@ package goruntime
 
 import (
 	"cmp"
+	"slices"
 
-	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 	"github.com/spanmark/spanmark/internal/recorder/keep"
+	"github.com/spanmark/spanmark/internal/recorder/ring"
 	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
 	"github.com/spanmark/spanmark/marker"
 )
@@ -13,41 +14,35 @@ import (
 type harvest struct {
 	// writes record its markers.
 	writes []func()
-	toKeep []heldUp
-	left   outcome
+	// forSnapshot has the provisional markers of a snapshot.
+	forSnapshot []ring.Pending
+	toKeep      []heldUp
+	left        outcome
 }
 
-// gather encodes a plan's markers. What the recorder has no room for joins the plan's omissions.
-func (r *reading) gather(p *plan) {
-	markers := r.finishAll(p)
-	taken := r.encode(markers)
+// gather encodes a plan's markers. What encode does not take joins the plan's omissions.
+func (r *reading) gather(p *plan, encode func([]snapshothook.Marker) (taken int)) {
+	p.trim()
+	markers := r.finishAll(p.placements)
+	taken := encode(markers)
 	p.omitted.add(p.placements[taken:]...)
 	p.placements = p.placements[:taken]
-	for i, at := range p.placements {
-		r.noteHolder(markers[i].Marker, at.span)
-	}
-	r.encode(append(r.tellOfOmissions(p.omitted), r.tellOfRepeats(p.placements)...))
+	r.noteHolders(markers, p.placements)
+	encode(slices.Concat(r.finishAll(p.notes), r.tellOfOmissions(p.omitted), r.tellOfRepeats(p.placements)))
 }
 
-func (r *reading) finishAll(p *plan) []snapshothook.Marker {
-	p.trim()
-	markers := make([]snapshothook.Marker, len(p.placements))
-	for i, at := range p.placements {
+func (r *reading) finishAll(placements []placement) []snapshothook.Marker {
+	markers := make([]snapshothook.Marker, len(placements))
+	for i, at := range placements {
 		markers[i] = r.finish(at)
 	}
 	return markers
 }
 
-// useHeld does what cannot wait for the ends of open spans: it keeps the holders of their locks, and gives
-// the recorder's file their markers so far. It uses up the tracker.
-func (r *reading) useHeld(tracker *inside.Tracker) {
-	r.plan = &plan{limit: maxHeld}
-	tracker.Finish(r.until, false)
-	markers := r.finishAll(r.plan)
-	for i, at := range r.plan.placements {
-		r.noteHolder(markers[i].Marker, at.span)
-	}
-	r.host.SetProvisional(markers)
+func (r *reading) encodeForSnapshot(markers []snapshothook.Marker) (taken int) {
+	records, taken := r.host.EncodeForSnapshot(markers)
+	r.forSnapshot = append(r.forSnapshot, records...)
+	return taken
 }
 
 func (r *reading) encode(markers []snapshothook.Marker) (taken int) {
@@ -76,8 +71,11 @@ func (r *reading) finish(at placement) snapshothook.Marker {
 	}
 	m.Trace, m.Parent = at.span.Trace, at.span.ID
 	m.Thread = marker.Thread{ID: cmp.Or(m.Thread.ID, at.span.Goroutine)}
-	reason := r.reasonFor(at.span)
-	return snapshothook.Marker{Marker: &m, IsSampled: at.span.isSampled, Reason: reason}
+	identity := at.lastingIdentity()
+	return snapshothook.Marker{
+		Marker: &m, IsSampled: at.span.isSampled, Reason: r.reasonFor(at.span), Identity: identity,
+		IsTentative: at.span.end == never && identity != 0 && !at.isInBackground(),
+	}
 }
 
 func (r *reading) reasonFor(s *span) keep.Reason {

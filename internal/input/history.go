@@ -2,6 +2,7 @@ package input
 
 import (
 	"encoding/binary"
+	"maps"
 	"math/rand/v2"
 	"slices"
 
@@ -24,6 +25,8 @@ type history struct {
 	// pending has the records of the last recording. They enter the table only if
 	// another of the run follows, since records of one recording may share ids.
 	pending []state
+	// handedOver has the run's spans that another goroutine ended than started them.
+	handedOver map[record.IDs]bool
 	// leftOut counts the records of the current input that an earlier recording of their
 	// process gave. Snapshots overlap by nature, so that is no loss, and is not told.
 	leftOut int
@@ -40,10 +43,12 @@ var _ recording.History = (*history)(nil)
 func newHistory() *history { return &history{seed: rand.Uint64()} }
 
 // Begin implements [recording.History].
-func (h *history) Begin(run uint64) {
+func (h *history) Begin(run uint64, handedOver map[record.IDs]bool) map[record.IDs]bool {
 	if run != h.run {
-		h.run, h.times, h.pending = run, nil, h.pending[:0]
+		h.run, h.times, h.pending, h.handedOver = run, nil, h.pending[:0], nil
 	}
+	maps.Copy(handedOver, h.handedOver)
+	h.handedOver = handedOver
 	for _, s := range h.pending {
 		h.seen.add(h.identify(s))
 		if !slices.Contains(h.times, s.asOf) {
@@ -51,6 +56,7 @@ func (h *history) Begin(run uint64) {
 		}
 	}
 	h.pending = h.pending[:0]
+	return handedOver
 }
 
 // IsRepeat implements [recording.History].

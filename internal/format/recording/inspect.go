@@ -148,6 +148,9 @@ func recordText(r *replay.Run, rec ring.Record) string {
 	if entry.IsDerived {
 		text += " derived"
 	}
+	if entry.IsTentative {
+		text += " tentative"
+	}
 	if rec.Acks.Has(0) {
 		text += " acknowledged"
 	}

@@ -110,13 +110,15 @@ func (e *Export) SendNoticed() {
 	e.SendKept()
 }
 
-// CatchUpOnKept waits, for a time at most, until the kept spans that have ended are queued.
-func (e *Export) CatchUpOnKept(atMost time.Duration) {
+// CatchUpOnKept waits until the kept spans that have ended are queued. It reports false if a time runs out first.
+func (e *Export) CatchUpOnKept(atMost time.Duration) bool {
 	select {
 	case <-e.keeper.catchUp():
-	case <-time.After(atMost):
 	case <-e.stop:
+	case <-time.After(atMost):
+		return false
 	}
+	return true
 }
 
 // catchUp returns a channel that is closed once all that has been written is read.

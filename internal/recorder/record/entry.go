@@ -18,7 +18,7 @@ type Place struct {
 // of KindKept. The copy is owed to the backend, and has the original's id.
 //
 // A marker that is derived from the runtime's execution trace has such a head too. It may enter the ring
-// late or never, so its id comes from [PlaceOfDerived].
+// late or never, so its id comes from [PlaceOfDerived] or [PlaceOfKey].
 type Entry struct {
 	Payload []byte
 	Place
@@ -27,6 +27,8 @@ type Entry struct {
 	Kept, Incomplete bool
 	// IsDerived says that the entry is such a marker, and is not Kept. A recording can have it twice.
 	IsDerived bool
+	// IsTentative says that such a marker is void if another goroutine ends its span than started it.
+	IsTentative bool
 	// Reason says why the entry is sent although it was not sampled.
 	Reason keep.Reason
 }
@@ -37,8 +39,9 @@ const (
 	keptOffset   = 10
 	keptPayload  = 14
 
-	flagIncomplete = 1 << 0
-	flagIsDerived  = 1 << 1
+	flagIncomplete  = 1 << 0
+	flagIsDerived   = 1 << 1
+	flagIsTentative = 1 << 2
 	// reasonShift is where the reason lies in the flags.
 	reasonShift = 4
 )
@@ -53,7 +56,8 @@ func EntryOf(payload []byte, at Place) Entry {
 		Payload: payload[keptPayload:],
 		Place:   Place{le.Uint64(payload[keptSequence:]), le.Uint32(payload[keptOffset:])},
 		Kept:    flags&flagIsDerived == 0, IsDerived: flags&flagIsDerived != 0,
-		Incomplete: flags&flagIncomplete != 0, Reason: keep.Reason(flags >> reasonShift),
+		IsTentative: flags&flagIsTentative != 0,
+		Incomplete:  flags&flagIncomplete != 0, Reason: keep.Reason(flags >> reasonShift),
 	}
 }
 
@@ -66,16 +70,27 @@ func (e *Entry) AppendKept(dst []byte) []byte {
 	if e.IsDerived {
 		flags |= flagIsDerived
 	}
+	if e.IsTentative {
+		flags |= flagIsTentative
+	}
 	dst = append(dst, byte(KindKept), flags)
 	dst = le.AppendUint64(dst, e.Sequence)
 	dst = le.AppendUint32(dst, e.Offset)
 	return append(dst, e.Payload...)
 }
 
+// The sequences of derived markers lie past those of all chunks. The upper half of them is for keys.
+const (
+	firstDerivedSequence = 1 << 47
+	keySequences         = 1 << 46
+)
+
 // PlaceOfDerived returns the place of a run's nth derived marker. No record of a ring has it.
-func PlaceOfDerived(n uint64) Place {
-	const pastAllChunks = 1 << 47
-	return Place{Sequence: pastAllChunks + n}
+func PlaceOfDerived(n uint64) Place { return Place{Sequence: firstDerivedSequence + n} }
+
+// PlaceOfKey returns the place of a derived marker that may be made several times, from a hash of what it is.
+func PlaceOfKey(key uint64) Place {
+	return Place{Sequence: firstDerivedSequence + keySequences + key>>16%keySequences, Offset: uint32(uint16(key))}
 }
 
 // KeptDerived returns a copy of an unsampled derived marker's record that is owed for a reason.

@@ -83,6 +83,9 @@ func (r *Run) visitItems(open []Item, visit func(*Item), wanted func(payload []b
 	seenDerived := map[record.Place]bool{}
 	visitOnce := func(rec ring.Record) {
 		item = itemOf(rec)
+		if r.isVoid(&item) {
+			return
+		}
 		if item.IsDerived {
 			if seenDerived[item.Place] {
 				return
@@ -100,6 +103,15 @@ func (r *Run) visitItems(open []Item, visit func(*Item), wanted func(payload []b
 	for _, item = range open {
 		visit(&item)
 	}
+}
+
+// isVoid reports whether a marker was made while its span was open, and has turned out not to be that span's.
+func (r *Run) isVoid(item *Item) bool {
+	if !item.IsTentative {
+		return false
+	}
+	m, isMarker := record.AsMarker(item.Payload)
+	return isMarker && r.HandedOver[m.Parent()]
 }
 
 // Marker decodes an item of [Run.VisitMarkers]. If it cannot, it reports the damage

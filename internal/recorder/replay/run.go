@@ -25,6 +25,9 @@ type Run struct {
 	Packed []ring.Record
 	// Death is nil unless the process left the report of a crash.
 	Death *Death
+	// HandedOver has the spans that another goroutine ended than started them. Their tentative markers are
+	// left out. Add those that a later recording of the run has.
+	HandedOver map[record.IDs]bool
 
 	reportDamage func(message string)
 	// openSpans and openMarkers are those that never ended, once each.
@@ -43,7 +46,7 @@ func Index(scanned *ring.Run, reportDamage func(message string)) *Run {
 	r := &Run{
 		Run: scanned, Dictionary: record.NewDictionary(), reportDamage: reportDamage,
 		openTraces: map[trace.TraceID]bool{}, copied: map[record.Place]bool{}, sightings: map[int64]sighting{},
-		keptTraces: map[trace.TraceID]keep.Reason{},
+		keptTraces: map[trace.TraceID]keep.Reason{}, HandedOver: map[record.IDs]bool{},
 	}
 	for _, payload := range r.Definitions {
 		r.define(payload)
@@ -94,6 +97,9 @@ func (r *Run) indexRecord(item Item, open *openItems) {
 	}
 	if s, ok := record.AsSpan(item.Payload); ok {
 		delete(open.spans, s.IDs())
+		if s.EndedElsewhere() {
+			r.HandedOver[s.IDs()] = true
+		}
 		return
 	}
 	switch m, ok := record.AsMarker(item.Payload); {

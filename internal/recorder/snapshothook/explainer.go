@@ -1,10 +1,13 @@
 package snapshothook
 
 import (
+	"time"
+
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/recorder/keep"
 	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/internal/recorder/ring"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -17,16 +20,23 @@ type Explainer interface {
 	// Explain records the markers of the wanted traces' spans that have ended, if its budget allows.
 	// The recorder calls it before it exports kept spans, and for [Host.CatchUp].
 	Explain()
-	// ExplainHangs does so for the open spans of some traces too, whatever the budget.
+	// Hurry has all later calls of Explain ignore the budget, since there may be no time after them.
+	Hurry()
+	// ExplainHangs records the markers of some traces, whatever the budget, and of their open spans too.
 	ExplainHangs([]trace.TraceID)
-	// ExplainAll does so for all spans, before a snapshot.
-	ExplainAll()
+	// ExplainAll records those of all ended spans, before a snapshot. It returns those of the open
+	// spans, which are for that snapshot alone.
+	ExplainAll() []ring.Pending
 }
 
-// SetExplainer gives the recorder its explainer, until remove is called.
-func (l *List) SetExplainer(e Explainer) (remove func()) {
-	l.explainer.Store(&e)
-	return func() { l.explainer.CompareAndSwap(&e, nil) }
+// SetExplainer gives the recorder its explainer.
+func (l *List) SetExplainer(e Explainer) { l.explainer.Store(&e) }
+
+// RemoveExplainer does nothing if the recorder has another by now.
+func (l *List) RemoveExplainer(e Explainer) {
+	if current := l.explainer.Load(); current != nil && *current == e {
+		l.explainer.CompareAndSwap(current, nil)
+	}
 }
 
 // Explainer returns nil if the recorder has none.
@@ -43,6 +53,10 @@ type Marker struct {
 	*marker.Marker
 	IsSampled bool
 	Reason    keep.Reason
+	// Identity is zero, or a hash that gives the marker the same id each time that it is encoded.
+	Identity uint64
+	// IsTentative is [record.Entry.IsTentative].
+	IsTentative bool
 }
 
 // A Host is what a recorder offers its hooks.
@@ -53,13 +67,16 @@ type Host interface {
 	// Encode takes markers, of which the first matter most. It returns how many it took, which is all unless
 	// their records pass both 32 MiB and the size of the buffer. Only write records them, and can block.
 	Encode([]Marker) (taken int, write func())
+	// EncodeForSnapshot takes markers as Encode does, and records none.
+	EncodeForSnapshot([]Marker) (records []ring.Pending, taken int)
 	// SetProvisional replaces the markers that only a crash leaves in the recorder's file, if it has one.
-	// It never blocks, and its calls must not overlap.
-	SetProvisional([]Marker)
+	// It takes the number of those that are left out. It never blocks, and its calls must not overlap.
+	SetProvisional(markers []Marker, leftOut int)
 	// IsKept reports whether flight mode has kept a trace.
 	IsKept(trace.TraceID) bool
 	// KeepHolder keeps a trace that held a lock for which another waited, unless that other was itself kept so.
 	KeepHolder(holder, waiter trace.TraceID)
-	// CatchUp returns once the kept spans that have ended were offered to the explainer, or after a second.
-	CatchUp()
+	// CatchUp returns once the kept spans that have ended were offered to the explainer, or after a time.
+	// It reports whether they were.
+	CatchUp(atMost time.Duration) bool
 }

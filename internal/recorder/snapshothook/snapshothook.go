@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 
 	"go.opentelemetry.io/otel/trace"
+
+	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
 
 // Of returns the hooks of the recorder that has the provider. Package bridge sets
@@ -41,14 +43,15 @@ func (l *List) Add(h Hook) (remove func()) {
 	}
 }
 
-// Run calls the hooks and the explainer for a snapshot.
-func (l *List) Run() {
+// Run calls the hooks and the explainer for a snapshot. It returns the records that only the snapshot gets.
+func (l *List) Run() []ring.Pending {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, h := range l.hooks {
 		(*h)()
 	}
 	if explainer := l.Explainer(); explainer != nil {
-		explainer.ExplainAll()
+		return explainer.ExplainAll()
 	}
+	return nil
 }

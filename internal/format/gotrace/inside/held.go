@@ -4,39 +4,72 @@ import "slices"
 
 // Held is what a tracker has found in an open span, for the tracker that goes on with it. Only a span's
 // end shows whether it was handed over, and so whose findings they are.
-type Held struct{ own, background findings }
-
-// IsEmpty reports whether nothing was found.
-func (h *Held) IsEmpty() bool { return h.own.isEmpty() && h.background.isEmpty() }
-
-func (f *findings) isEmpty() bool {
-	return len(f.long)+len(f.samples) == 0 && f.short == [causeCount]int64{}
+type Held struct {
+	own, background, yielded findings
+	// ongoing is nil unless the span's goroutine was in a long wait. It has that wait as far as it had come.
+	ongoing         *wait
+	seemsHandedOver bool
 }
 
-// Found counts the waits and stacks that the span has, and that are yet to be yielded.
-func (s *Span) Found() int {
-	return len(s.own.long) + len(s.own.samples) + len(s.background.long) + len(s.background.samples)
-}
+// Len counts the waits, stacks and assists.
+func (h *Held) Len() int { return h.own.len() + h.background.len() + h.yielded.len() }
 
 // Hold returns a copy of what has been found in an open span. That refers to no span of this tracker.
-func (s *Span) Hold() Held {
-	held := Held{s.own.clone(), s.background.clone()}
-	for _, waits := range [][]*wait{held.own.long, held.background.long} {
+func (t *Tracker) Hold(s *Span, now int64) Held {
+	held := Held{
+		own: s.own.clone(), background: s.background.clone(), yielded: s.yielded.clone(),
+		seemsHandedOver: s.SeemsHandedOver,
+	}
+	for _, waits := range [][]*wait{held.own.long, held.background.long, held.yielded.long} {
 		for i, w := range waits {
 			if !w.isHeld {
 				waits[i] = s.held(*w)
 			}
 		}
 	}
+	if g := t.goroutine(s.Goroutine); g.innermost == s && g.isWaiting {
+		w := g.waitIn(s, now)
+		w.isOngoing = true
+		if w.duration() >= LongWait {
+			held.ongoing = s.held(w)
+		}
+	}
 	return held
 }
 
-// Restore gives a span what was held of it. Call it before any event.
-func (s *Span) Restore(held Held) { s.own, s.background = held.own.clone(), held.background.clone() }
+// Restore gives a span what was held of it. Call it before any event. hasGap says that the events do not
+// go on where the earlier ones ended, so that the end of a wait which was under way then may never be seen.
+func (s *Span) Restore(held Held, hasGap bool) {
+	s.own, s.background, s.yielded = held.own.clone(), held.background.clone(), held.yielded.clone()
+	s.SeemsHandedOver = s.SeemsHandedOver || held.seemsHandedOver
+	if hasGap && held.ongoing != nil {
+		s.own.long = append(s.own.long, held.ongoing)
+	}
+}
+
+// DropOwnWork forgets the waits of an open span that no span would get, wherever it ends.
+func (s *Span) DropOwnWork() {
+	s.background.long = slices.DeleteFunc(s.background.long, s.isOwnWork)
+	s.own.long = slices.DeleteFunc(s.own.long, func(w *wait) bool {
+		for owner := range s.possibleOwners {
+			if !owner.isOwnWork(w) {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+// possibleOwners yields the span, and those that its findings may be handed back to.
+func (s *Span) possibleOwners(yield func(*Span) bool) {
+	for depth := 0; s != nil && depth < maxAncestors && yield(s); depth++ {
+		s = s.outer
+	}
+}
 
 // held judges a wait for each span that may get it, while the spans that tell are at hand.
 func (s *Span) held(w wait) *wait {
-	for depth, owner := 0, s; owner != nil && depth < maxAncestors; depth, owner = depth+1, owner.outer {
+	for owner := range s.possibleOwners {
 		if owner.isOwnWork(&w) {
 			w.ownWorkOf = append(w.ownWorkOf, owner.ID)
 		}
@@ -55,13 +88,4 @@ func (h *hold) detached() *hold {
 		alone.span = &Span{Trace: h.span.Trace, ID: h.span.ID}
 	}
 	return alone
-}
-
-// clone shares the waits, which do not change once they have ended.
-func (f *findings) clone() findings {
-	copied := findings{long: slices.Clone(f.long), short: f.short}
-	for stack, s := range f.samples {
-		copied.addSamples(stack, *s)
-	}
-	return copied
 }

@@ -47,13 +47,12 @@ func (t *Tracker) yieldAll(s *Span, now int64) {
 	}
 	for _, found := range []*findings{&s.own, &s.background} {
 		var flags []attribute.KeyValue
-		cutAt := s.CutAt
 		if found == &s.background {
-			flags, cutAt = append(flags, attribute.Bool(marker.KeyWaitBackground, true)), 0
+			flags = append(flags, attribute.Bool(marker.KeyWaitBackground, true))
 		}
 		for _, w := range found.long {
 			if !s.isOwnWork(w) {
-				yield(w.marker(s, cutAt, flags))
+				yield(w.marker(s, flags))
 			}
 		}
 		if fields := found.shortWaits(); fields != nil {
@@ -63,17 +62,27 @@ func (t *Tracker) yieldAll(s *Span, now int64) {
 			})
 		}
 		found.yieldSamples(yield)
+		found.yieldAssists(s.Goroutine, yield)
+		if found.leftOut.Count > 0 {
+			m := found.leftOut.Marker(NameLeftOut, Thread(s.Goroutine))
+			m.Start, m.Fields = now, append(m.Fields, flags...)
+			yield(*m)
+		}
 		*found = findings{}
 	}
-	s.covered = nil
 }
 
-// marker leaves out the part of the wait before cutAt.
-func (w *wait) marker(s *Span, cutAt int64, flags []attribute.KeyValue) marker.Marker {
+func (f *findings) yieldAssists(goroutine int64, yield func(marker.Marker)) {
+	for _, assist := range f.assists {
+		yield(assistMarker(goroutine, assist))
+	}
+}
+
+func (w *wait) marker(s *Span, flags []attribute.KeyValue) marker.Marker {
 	cause := causes[w.cause]
 	m := marker.Marker{
 		Category: cause.category, Schema: WaitSchema, Thread: Thread(w.goroutine),
-		Phase: marker.Interval, Start: max(w.start, cutAt), End: w.end, Async: true,
+		Phase: marker.Interval, Start: w.start, End: w.end, Async: true,
 		Fields: append([]attribute.KeyValue{attribute.String(marker.KeyWait, cause.reason)}, flags...),
 	}
 	subject := cause.subject
@@ -84,7 +93,7 @@ func (w *wait) marker(s *Span, cutAt int64, flags []attribute.KeyValue) marker.M
 		}
 	}
 	m.Name = "waiting for " + subject
-	if w.isEarlier && w.start > max(cutAt, s.start) {
+	if w.isEarlier && w.start > s.start {
 		m.Fields = append(m.Fields, attribute.Bool(marker.KeyStartUnknown, true))
 	}
 	if w.isOngoing {

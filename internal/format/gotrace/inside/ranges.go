@@ -21,6 +21,9 @@ const (
 // KeyPauseReason is the field of a pause that says why the world stopped.
 const KeyPauseReason = "go.pause.reason"
 
+// keyGoroutine is the field of an assist that names its goroutine, also on a track.
+const keyGoroutine = "go.goroutine.id"
+
 // The names of the last two types' markers, which are those that Go's own tools show.
 const (
 	NameAssist = "GC mark assist"
@@ -42,5 +45,13 @@ func DescribePause(m *marker.Marker, reason string) {
 	m.Fields = []attribute.KeyValue{attribute.String(KeyPauseReason, reason)}
 	if !strings.HasPrefix(reason, "GC ") {
 		m.Category = "Other"
+	}
+}
+
+func assistMarker(goroutine int64, assist period) marker.Marker {
+	return marker.Marker{
+		Name: NameAssist, Category: "GC", Schema: AssistSchema, Thread: marker.Thread{ID: goroutine},
+		Phase: marker.Interval, Start: assist.start, End: assist.end,
+		Fields: []attribute.KeyValue{attribute.Int64(keyGoroutine, goroutine)},
 	}
 }

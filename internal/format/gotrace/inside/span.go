@@ -19,8 +19,10 @@ type Span struct {
 	IsClient bool
 	// MayBeHandedOver says that its goroutine is not known to end it. If it outlasts the span around it, it was.
 	MayBeHandedOver bool
-	// Done is the time up to which all that had ended was yielded before. CutAt is the time up to
-	// which the waits that had not ended were yielded too.
+	// SeemsHandedOver says that there is a sign of that while it is open. Only [Tracker.Finish] acts on it.
+	SeemsHandedOver bool
+	// Done is the time up to which all that had ended was found before. CutAt is the time up to
+	// which the waits that had not ended were found too.
 	Done, CutAt int64
 	// Started has the goroutines that were started in it. A tracker adds those that it sees.
 	Started []int64
@@ -31,6 +33,8 @@ type Span struct {
 	outer, inner *Span
 	// own is what that goroutine did, and background what the goroutines did that it started.
 	own, background findings
+	// yielded is the part of own that it got while it was open. The span around it may yet turn out to own that.
+	yielded findings
 	// covered has the times at which the span had a child open, in order. While openChildren is
 	// positive, the last has not ended.
 	covered      []period
@@ -43,50 +47,6 @@ func (p period) duration() int64 { return p.end - p.start }
 
 // overlap returns how much of p lies between two times.
 func (p period) overlap(from, until int64) int64 { return max(min(p.end, until)-max(p.start, from), 0) }
-
-// findings are what some goroutines did in a span.
-type findings struct {
-	long  []*wait
-	short [causeCount]int64
-	// samples has those of each stack, by its text.
-	samples map[string]*samples
-}
-
-type samples struct{ first, goroutine, count int64 }
-
-func (f *findings) addSamples(stack string, more samples) {
-	if f.samples == nil {
-		f.samples = map[string]*samples{}
-	}
-	if have := f.samples[stack]; have != nil {
-		have.first = min(have.first, more.first)
-		have.count += more.count
-		return
-	}
-	f.samples[stack] = &more
-}
-
-// moveTo gives another span's findings all that ended after a time.
-func (f *findings) moveTo(other *findings, after int64) {
-	// Findings can be handed back through any number of spans, so only the fewer are copied.
-	if after == 0 && len(f.long)+len(f.samples) > len(other.long)+len(other.samples) {
-		*f, *other = *other, *f
-	}
-	for _, w := range f.long {
-		if w.end > after {
-			other.long = append(other.long, w)
-		}
-	}
-	for cause, sum := range f.short {
-		other.short[cause] += sum
-	}
-	for stack, s := range f.samples {
-		if s.first > after {
-			other.addSamples(stack, *s)
-		}
-	}
-	*f = findings{}
-}
 
 func (s *Span) noteChildOpened(now int64) {
 	if s.openChildren == 0 {

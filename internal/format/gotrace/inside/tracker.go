@@ -1,15 +1,10 @@
 package inside
 
-import (
-	"maps"
-	"slices"
-
-	"github.com/spanmark/spanmark/marker"
-)
+import "github.com/spanmark/spanmark/marker"
 
 // A Tracker follows goroutines and their spans. Times must not go back from one call to the next.
 type Tracker struct {
-	// yield takes a marker with its span, which is nil for the samples that lie in none.
+	// yield takes a marker with its span, which is nil for the samples and assists that lie in none.
 	yield      func(m marker.Marker, under *Span)
 	goroutines map[int64]*goroutine
 	// adopted has the spans in which goroutines were started before the first event.
@@ -142,11 +137,11 @@ func (g *goroutine) endWait(now int64) {
 		return
 	}
 	g.isWaiting = false
-	w, s := g.waiting, g.span()
+	s := g.span()
 	if s == nil || now <= s.Done {
 		return
 	}
-	w.period = period{max(w.start, s.start), now}
+	w := g.waitIn(s, now)
 	found := g.findingsIn(s)
 	if w.duration() < LongWait {
 		if !s.isOwnWork(&w) {
@@ -154,13 +149,33 @@ func (g *goroutine) endWait(now int64) {
 		}
 		return
 	}
-	if w.endedBy != nil {
+	long := w // Only a long wait moves to the heap.
+	found.long = append(found.long, &long)
+}
+
+// waitIn returns the part of the goroutine's wait that lies in its span, and was not found before.
+func (g *goroutine) waitIn(s *Span, now int64) wait {
+	w := g.waiting
+	w.period = period{max(w.start, s.start), now}
+	if w.endedBy != nil && w.duration() >= LongWait {
 		if longest := w.endedBy.longestIn(w.period); longest != w.endedBy {
 			w.behind = longest
 		}
 	}
-	long := w // Only a long wait moves to the heap.
-	found.long = append(found.long, &long)
+	if s == g.innermost && s.CutAt > w.start {
+		w.start, w.isEarlier = s.CutAt, false
+	}
+	return w
+}
+
+// AddAssist takes a time in which a goroutine helped the collector. Call it at a time within that.
+func (t *Tracker) AddAssist(goroutine, start, end int64) {
+	switch g := t.goroutines[goroutine]; {
+	case g == nil || g.innermost == nil:
+		t.yield(assistMarker(goroutine, period{start, end}), nil)
+	case end > g.innermost.Done:
+		g.innermost.own.assists = append(g.innermost.own.assists, period{start, end})
+	}
 }
 
 func (g *goroutine) addSample(e Event) {
@@ -174,83 +189,6 @@ func (g *goroutine) addSample(e Event) {
 		g.lastOutside = e.Time
 	case e.Time > s.Done:
 		g.findingsIn(s).addSamples(e.Stack.Text, one)
-	}
-}
-
-// Open starts a span.
-func (t *Tracker) Open(s *Span, now int64) {
-	g := t.goroutine(s.Goroutine)
-	s.start, s.outer = now, g.innermost
-	if s.outer != nil {
-		s.outer.inner = s
-	}
-	g.innermost = s
-	if s.Parent != nil {
-		s.Parent.noteChildOpened(now)
-	}
-}
-
-// Close ends a span, and yields its markers. If another goroutine ended it, it was handed over, and
-// what its first goroutine did meanwhile belongs to the span around it there.
-func (t *Tracker) Close(s *Span, now int64, endedElsewhere bool) {
-	g := t.goroutine(s.Goroutine)
-	for inner := s.inner; inner != nil && inner.MayBeHandedOver; inner = inner.inner {
-		inner.handBack(s, now)
-	}
-	if endedElsewhere {
-		s.handBack(s.outer, now)
-	}
-	g.remove(s)
-	t.forgetIfIdle(g)
-	if s.Parent != nil {
-		s.Parent.noteChildClosed(now)
-	}
-	t.yieldAll(s, now)
-	s.isClosed = true
-}
-
-// handBack gives a span around s, which may be nil, what their goroutine did up to now and that has not had.
-func (s *Span) handBack(outer *Span, now int64) {
-	switch {
-	case outer != nil && outer.Done <= s.Done:
-		s.own.moveTo(&outer.own, 0)
-	case outer != nil && outer.Done < now:
-		s.own.moveTo(&outer.own, outer.Done)
-	default:
-		s.own = findings{}
-	}
-}
-
-func (g *goroutine) remove(s *Span) {
-	if s.outer != nil {
-		s.outer.inner = s.inner
-	}
-	if s.inner != nil {
-		s.inner.outer = s.outer
-	} else {
-		g.innermost = s.outer
-	}
-	s.outer, s.inner = nil, nil
-}
-
-// Finish yields the markers of the spans that are still open. With cut, the waits that have not
-// ended are among them, as far as they have come.
-func (t *Tracker) Finish(now int64, cut bool) {
-	ids := slices.Sorted(maps.Keys(t.goroutines))
-	for _, id := range ids {
-		// A goroutine that a span started may well be idle, so only an end shows that its wait mattered.
-		if g := t.goroutines[id]; cut && g.innermost != nil && g.isWaiting {
-			g.waiting.isOngoing = true
-			g.endWait(now)
-			g.isWaiting = true // That is still its state.
-		}
-	}
-	for _, id := range ids {
-		g := t.goroutines[id]
-		for s := g.innermost; s != nil; s = s.outer {
-			t.yieldAll(s, now)
-		}
-		t.yieldOutside(g)
 	}
 }
 

@@ -1,0 +1,41 @@
+package goruntime
+
+import "github.com/spanmark/spanmark/internal/recorder/record"
+
+// foreseeHandOvers marks the open targets that are likely to be ended by another goroutine. That is a habit of
+// the code that starts a span, so the ended spans of its name tell.
+func (r *reading) foreseeHandOvers() {
+	// lead has for each name how many more of its spans were handed over than were not.
+	lead := map[string]int{}
+	for _, s := range r.targets {
+		if s.end == never {
+			lead[s.name] = 0
+		}
+	}
+	if len(lead) == 0 {
+		return
+	}
+	since := r.from
+	if r.isSnapshot() || r.cut { // These are rare enough to look through the whole ring.
+		since = 0
+	}
+	count := func(endedElsewhere bool, step int) (isAny bool) {
+		r.host.VisitSpans(since, func(s record.Span) {
+			if s.End() == 0 || s.EndedElsewhere() != endedElsewhere {
+				return
+			}
+			name := s.Name()
+			if _, isOpen := lead[name]; isOpen {
+				lead[name] += step
+				isAny = true
+			}
+		})
+		return isAny
+	}
+	if count(true, 1) { // Most spans are not handed over, and most readings need not read their names.
+		count(false, -1)
+	}
+	for _, s := range r.targets {
+		s.SeemsHandedOver = s.SeemsHandedOver || s.end == never && lead[s.name] > 0
+	}
+}
