@@ -50,7 +50,8 @@ const defaultMaxIntervals = 100_000
 
 // WithMaxIntervals bounds the markers that one reading of the trace yields, for a snapshot or for the
 // traces that were slow or kept. The shortest are left out, and a marker counts them. The default is
-// 100,000. A trace that is then slow or kept still gets its own, while the window has them.
+// 100,000. A trace that is then slow or kept still gets its own, while the window has them. As many are
+// held for spans that are still open.
 func WithMaxIntervals(n int) Option { return func(c *config) { c.maxIntervals = max(n, 0) } }
 
 // WithFlightRecorder reads the program's own flight recorder, which the program

@@ -10,6 +10,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
 
@@ -73,6 +74,40 @@ func TestAWaitReadsBackInEveryVersionThatHasIt(t *testing.T) {
 		got := fmt.Sprintln(w.Attr(marker.KeyWait), w.Attr(marker.KeyStack), w.Links().At(0).SpanID())
 		if got != "lock main.f 0800000000000000\n" {
 			t.Errorf("the wait has %q", got)
+		}
+	}
+}
+
+// The recording has a tentative wait under each of two spans, of which one was handed over.
+func TestATentativeWaitIsVoidUnderAHandedOverSpanInEveryVersionThatHasIt(t *testing.T) {
+	rec := recordingtest.NewRecorder(t, shop)
+	for _, name := range []string{"own", "handed over"} {
+		_, span := rec.TracerProvider().Tracer("library").Start(t.Context(), name)
+		writeDerived(rec, snapshothook.Marker{IsSampled: true, IsTentative: true, Marker: &marker.Marker{
+			Name: "waiting in " + name, Category: "Lock", Schema: inside.WaitSchema, Thread: marker.Thread{ID: 1},
+			Phase: marker.Interval, Start: 1000, End: 2000,
+			Trace: span.SpanContext().TraceID(), Parent: span.SpanContext().SpanID(),
+		}})
+		if name == "own" {
+			span.End()
+			continue
+		}
+		var worker sync.WaitGroup
+		worker.Go(func() { span.End() })
+		worker.Wait()
+	}
+	var snapshot bytes.Buffer
+	must(t, rec.Snapshot(&snapshot))
+	keepAsFixture(t, "tentative", snapshot.Bytes())
+
+	recordings := [][]spantest.Span{inputtest.Written(t, rec.Snapshot)}
+	for version := 2; version <= ring.Version; version++ {
+		path := fmt.Sprintf("testdata/version%d-tentative.spanmark.gz", version)
+		recordings = append(recordings, inputtest.Spans(t, path))
+	}
+	for _, spans := range recordings {
+		if own := len(spantest.Named(spans, "waiting in own")); len(spans) != 3 || own != 1 {
+			t.Errorf("got %d spans, of which %d are the wait that counts", len(spans), own)
 		}
 	}
 }
