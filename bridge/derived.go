@@ -58,7 +58,7 @@ func definerWithin(r *Recorder, room int) func(definition []byte) bool {
 
 // encode is [snapshothook.Host.Encode].
 func (d *derivedMarkers) encode(markers []snapshothook.Marker) (taken int, write func()) {
-	records, taken := d.recordsOf(markers)
+	records, taken := d.recordsOf(markers, false)
 	inRing := 0
 	for size := 0; inRing < len(records) && size+len(records[inRing].Payload) <= d.ringRoom; inRing++ {
 		size += len(records[inRing].Payload)
@@ -72,7 +72,9 @@ func (d *derivedMarkers) encode(markers []snapshothook.Marker) (taken int, write
 }
 
 // recordsOf takes markers until their records have d.maxSize bytes.
-func (d *derivedMarkers) recordsOf(markers []snapshothook.Marker) (records []ring.Pending, taken int) {
+func (d *derivedMarkers) recordsOf(
+	markers []snapshothook.Marker, isProvisional bool,
+) (records []ring.Pending, taken int) {
 	// A marker that is not to be recorded has no entry.
 	attrs := map[int][]attribute.KeyValue{}
 	for i, m := range markers {
@@ -83,7 +85,7 @@ func (d *derivedMarkers) recordsOf(markers []snapshothook.Marker) (records []rin
 	stacks := d.frames.Shorten(countStacks(attrs))
 	for size := 0; taken < len(markers) && size < d.maxSize; taken++ {
 		if own, isRecorded := attrs[taken]; isRecorded {
-			encoded := d.recordOf(markers[taken], own, stacks)
+			encoded := d.recordOf(markers[taken], own, stacks, isProvisional)
 			size += len(encoded.Payload)
 			records = append(records, encoded)
 		}
@@ -126,7 +128,7 @@ func countStacks(attrs map[int][]attribute.KeyValue) map[string]int {
 
 // recordOf takes a marker's attributes, and the value to store for each stack by its text.
 func (d *derivedMarkers) recordOf(
-	m snapshothook.Marker, attrs []attribute.KeyValue, stacks map[string]attribute.Value,
+	m snapshothook.Marker, attrs []attribute.KeyValue, stacks map[string]attribute.Value, isProvisional bool,
 ) ring.Pending {
 	encoded := d.headOf(m)
 	for _, kv := range attrs {
@@ -139,14 +141,19 @@ func (d *derivedMarkers) recordOf(
 		ofLink := d.recorder.config.filter.Attributes(link.Attributes)
 		encoded = wire.AppendLinkByID(encoded, link.Trace, link.ID, ofLink)
 	}
-	place := record.PlaceOfDerived(d.count.Add(1))
-	entry := record.Entry{Payload: encoded, Place: place, IsDerived: true, IsTentative: m.IsTentative, Reason: m.Reason}
+	place := d.nextPlace()
+	entry := record.Entry{
+		Payload: encoded, Place: place, Reason: m.Reason,
+		IsDerived: true, IsProvisional: isProvisional, IsOfStarter: m.IsOfStarter,
+	}
 	if m.Identity != 0 {
 		entry.Place = record.PlaceOfKey(m.Identity)
 	}
 	class := markerClass(!encoded.Sampled())
 	return ring.Pending{Sequence: place.Sequence, Class: class, Payload: entry.AppendKept(nil)}
 }
+
+func (d *derivedMarkers) nextPlace() record.Place { return record.PlaceOfDerived(d.count.Add(1)) }
 
 // headOf returns a marker's record up to its attributes.
 func (d *derivedMarkers) headOf(m snapshothook.Marker) record.Marker {

@@ -37,15 +37,26 @@ func (h host) Encode(markers []snapshothook.Marker) (taken int, write func()) {
 	return h.r.derived.encode(markers)
 }
 
-func (h host) EncodeForSnapshot(markers []snapshothook.Marker) (records []ring.Pending, taken int) {
-	return h.r.derived.recordsOf(markers)
+func (h host) NoteExplained(spans []record.Explained) {
+	for _, e := range spans {
+		h.r.buffer.Write(ring.Note, e.Record())
+	}
 }
 
-func (h host) SetProvisional(markers []snapshothook.Marker, leftOut int) {
-	if h.r.buffer.IsMapped() {
-		records, taken := h.r.derived.recordsOf(markers)
-		h.r.derived.provisional.Replace(records, leftOut+len(markers)-taken)
+func (h host) EncodeProvisional(
+	markers []snapshothook.Marker, spans []record.Explained,
+) (records []ring.Pending, taken int) {
+	records, taken = h.r.derived.recordsOf(markers, true)
+	for _, e := range spans {
+		records = append(records, ring.Pending{Sequence: h.r.derived.nextPlace().Sequence, Payload: e.Record()})
 	}
+	return records, taken
+}
+
+func (h host) HasFile() bool { return h.r.buffer.IsMapped() }
+
+func (h host) SetProvisional(records []ring.Pending, leftOut int) {
+	h.r.derived.provisional.Replace(records, leftOut)
 }
 
 func (h host) IsKept(traceID trace.TraceID) bool {

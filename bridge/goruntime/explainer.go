@@ -34,9 +34,18 @@ type explainer struct {
 	// dueAt is the Unix time at which a followed trace needs a reading.
 	dueAt  int64
 	budget budget
-	// isHurried says that no later call of Explain can be counted on.
-	isHurried bool
+	pace   pace
 }
+
+type pace int
+
+const (
+	steady pace = iota
+	// hurried ignores the budget, since no later call of Explain can be counted on.
+	hurried
+	// stopped asks for no calls, since only the end of a span has anything for it.
+	stopped
+)
 
 var _ snapshothook.Explainer = (*explainer)(nil)
 
@@ -55,16 +64,15 @@ func newExplainer(s *source, askForCall func()) *explainer {
 	}
 }
 
-// attachExplainer has a recorder's explainer read a flight recorder. One that an earlier monitor has left
-// goes on, since it holds the waits of spans that are still open.
+// attachExplainer has a recorder's explainer read a flight recorder. A recorder keeps its explainer from one monitor
+// to the next, since that holds the waits of open spans, and knows what not to repeat.
 func attachExplainer(hooks *snapshothook.List, flight *rtrace.FlightRecorder, maxIntervals int) *explainer {
-	e, isLeft := hooks.Explainer().(*explainer)
-	if !isLeft {
+	e, hasOne := hooks.Explainer().(*explainer)
+	if !hasOne {
 		e = newExplainer(newSource(hooks.Host), func() { hooks.Host.CatchUp(longestRest) })
-		e.source.retire = func() { hooks.RemoveExplainer(e) }
 	}
 	e.source.start(flight, maxIntervals)
-	e.setHurried(false)
+	e.setPace(steady)
 	hooks.SetExplainer(e)
 	e.setTimer()
 	return e
@@ -82,15 +90,19 @@ func (e *explainer) stop() {
 			break
 		}
 	}
-	e.source.stop()
+	if e.source.stop() {
+		e.setPace(stopped)
+	} else {
+		e.setPace(steady)
+	}
 }
 
-func (e *explainer) Hurry() { e.setHurried(true) }
+func (e *explainer) Hurry() { e.setPace(hurried) }
 
-func (e *explainer) setHurried(isHurried bool) {
+func (e *explainer) setPace(p pace) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.isHurried = isHurried
+	e.pace = p
 }
 
 func (e *explainer) Want(traceID trace.TraceID, reason keep.Reason, since int64) {
@@ -123,6 +135,9 @@ func (e *explainer) Explain() {
 func (e *explainer) setTimer() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	if e.pace == stopped {
+		return
+	}
 	untilDue := time.Duration(e.dueAt - clock.Now().Unix())
 	e.timer.Reset(min(max(untilDue, shortestRest), longestRest))
 }
@@ -133,13 +148,13 @@ func (e *explainer) takeDue() choice {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	isDue := !e.fresh.isEmpty() || clock.Now().Unix() >= e.dueAt
-	if !e.isHurried && (!isDue || !e.budget.hasRoom()) {
+	if e.pace != hurried && (!isDue || !e.budget.hasRoom()) {
 		return choice{}
 	}
 	for traceID, reason := range e.followed {
 		e.fresh.add(traceID, reason)
 	}
-	due := choice{traces: e.fresh.traces, since: e.since, isUrgent: e.isHurried}
+	due := choice{traces: e.fresh.traces, since: e.since, isUrgent: e.pace == hurried}
 	e.reportLeftOut(e.fresh.leftOut)
 	e.fresh, e.followed = newWanted(), nil
 	e.since, e.dueAt = never, never
@@ -163,10 +178,13 @@ func (e *explainer) ExplainHangs(hung []trace.TraceID) {
 	for _, traceID := range hung {
 		traces[traceID] = keep.NotKept
 	}
-	e.source.explain(choice{traces: traces, cut: true})
+	at := e.source.explain(choice{traces: traces, cut: true}).left.at
+	for _, traceID := range hung { // The rest of their waits is to follow.
+		e.Want(traceID, keep.NotKept, at)
+	}
 }
 
-func (e *explainer) ExplainAll() []ring.Pending { return e.source.explain(choice{}).forSnapshot }
+func (e *explainer) ExplainAll() []ring.Pending { return e.source.explain(choice{}).provisional }
 
 // A budget is the time that readings may take. That is measured on the wall, and so is no less than their CPU time.
 type budget struct {

@@ -107,8 +107,9 @@ func Start(r *bridge.Recorder, options ...Option) *Monitor {
 // every calls do with pauses, until the monitor is stopped.
 func (m *Monitor) every(period time.Duration, do func()) {
 	stop := make(chan struct{})
-	var running sync.WaitGroup
-	running.Go(func() {
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
 		for tick := time.Tick(period); ; {
 			select {
 			case <-tick:
@@ -117,8 +118,14 @@ func (m *Monitor) every(period time.Duration, do func()) {
 				return
 			}
 		}
+	}()
+	m.stops = append(m.stops, func() {
+		close(stop)
+		select {
+		case <-ended:
+		case <-time.After(time.Second): // It waits for room in a buffer that blocks, perhaps until Shutdown.
+		}
 	})
-	m.stops = append(m.stops, func() { close(stop) }, running.Wait)
 }
 
 func (m *Monitor) startCounters(r *bridge.Recorder, period time.Duration) {
@@ -158,7 +165,7 @@ func (m *Monitor) Err() error { return m.err }
 
 // Stop ends the recording, and frees the flight recorder and the profiler. The spans of kept and
 // slow traces are explained first, and no others. One that is still open gets what was found
-// in it when it ends. Later calls do nothing.
+// in it when it ends. For a buffer that blocks, Stop waits about ten seconds at most. Later calls do nothing.
 func (m *Monitor) Stop() {
 	m.once.Do(func() {
 		for _, stop := range m.stops {

@@ -1,6 +1,14 @@
 package goruntime
 
-import "github.com/spanmark/spanmark/internal/recorder/record"
+import (
+	"cmp"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/spanmark/spanmark/internal/recorder/record"
+)
+
+// This file has what follows from this: a span can be ended by another goroutine than started it.
 
 // foreseeHandOvers marks the open targets that are likely to be ended by another goroutine. That is a habit of
 // the code that starts a span, so the ended spans of its name tell.
@@ -32,10 +40,47 @@ func (r *reading) foreseeHandOvers() {
 		})
 		return isAny
 	}
-	if count(true, 1) { // Most spans are not handed over, and most readings need not read their names.
+	// Most spans are not handed over, and most readings need not read their names. A hang's markers are
+	// exported for good, so there one span that was handed over is reason enough to withhold them.
+	if count(true, 1) && !r.cut {
 		count(false, -1)
 	}
 	for _, s := range r.targets {
-		s.SeemsHandedOver = s.SeemsHandedOver || s.end == never && lead[s.name] > 0
+		s.SeemsHandedOver = s.HasOutlasted || lead[s.name] > 0
 	}
+}
+
+// addEntangled adds the traces that the chosen ones cannot be explained without, and reports whether there are
+// any. A span of another trace has a goroutine's time while it is open, and may yet hand that back.
+func (r *reading) addEntangled() bool {
+	// earliest has for each goroutine the start of its first span with news, and earliestOpen of its first open one.
+	earliest, earliestOpen := map[int64]int64{}, map[int64]int64{}
+	for _, s := range r.spans {
+		if s.hasNews() {
+			earliest[s.Goroutine] = min(s.start, cmp.Or(earliest[s.Goroutine], never))
+		}
+		if s.end == never {
+			earliestOpen[s.Goroutine] = min(s.start, cmp.Or(earliestOpen[s.Goroutine], never))
+		}
+	}
+	before := len(r.entangled)
+	add := func(traceID trace.TraceID) {
+		if _, isWanted := r.traces[traceID]; !isWanted {
+			r.entangled[traceID] = true
+		}
+	}
+	for ids, b := range r.bookmarks { // Spans that were open together share what was held then.
+		if b.at >= cmp.Or(earliest[b.goroutine], never) {
+			add(ids.Trace)
+		}
+	}
+	if len(earliestOpen) > 0 && !r.isStopped() {
+		r.host.VisitSpans(r.until, func(s record.Span) {
+			wasOpen := s.End() == 0 || s.End() > r.until
+			if wasOpen && s.Start() >= cmp.Or(earliestOpen[s.Goroutine()], never) {
+				add(s.IDs().Trace)
+			}
+		})
+	}
+	return len(r.entangled) > before
 }

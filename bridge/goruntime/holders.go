@@ -29,14 +29,14 @@ func (r *reading) noteHolders(markers []snapshothook.Marker, placements []placem
 	}
 }
 
-// noteHolder keeps the holder of a wait's lock. A snapshot also explains traces that are kept only
-// later, or never, and no later reading repeats its waits. So a snapshot remembers the holder instead.
+// noteHolder keeps the holder of a wait's lock. A trace that is not wanted may be kept later, or never,
+// and no later reading repeats its waits. So its holder is remembered instead.
 func (r *reading) noteHolder(wait *marker.Marker, under *span) {
 	holder, isKnown := holderOf(wait, under)
 	if !isKnown {
 		return
 	}
-	if !r.isSnapshot() {
+	if _, isWanted := r.traces[wait.Trace]; isWanted {
 		r.toKeep = append(r.toKeep, heldUp{holder, wait.Trace})
 		return
 	}

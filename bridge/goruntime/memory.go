@@ -42,6 +42,8 @@ type progress struct {
 type bookmark struct {
 	// at is the time of the reading. from is earlier if what was under way then needs its whole course.
 	at, from int64
+	// goroutine is the one that started the span.
+	goroutine int64
 	// states has what the span's goroutines were doing, as [inside.Tracker.State] gives it.
 	states []inside.Event
 	held   inside.Held
@@ -85,6 +87,16 @@ func (m *memory) recall(s *span) {
 	}
 	started, _ := m.started.Get(s.ids())
 	s.Started = slices.Clone(started)
+}
+
+// resume gives a target what its bookmark holds. If the window does not go back to that, the wait that was under
+// way is cut there. A repeated reading does not cut, since the first may have seen the wait's end.
+func (r *reading) resume(s *span) {
+	hasGap := s.resumed.at < r.windowStart && r.repeated == nil
+	s.Restore(s.resumed.held, hasGap)
+	if hasGap {
+		s.CutAt = s.resumed.at
+	}
 }
 
 // withRecalledStates adds what the goroutines of resumed targets were doing before the reading's events begin.
@@ -140,7 +152,8 @@ func (r *reading) noteProgress() {
 }
 
 func (r *reading) noteBookmark(tracker *inside.Tracker, open *span) {
-	b := &bookmark{at: r.until, from: r.settledUntil, held: tracker.Hold(&open.Span, r.until)}
+	b := &bookmark{at: r.until, from: r.settledUntil, goroutine: open.Goroutine}
+	b.held = tracker.Hold(&open.Span, r.until)
 	var started []int64
 	for _, goroutine := range append([]int64{open.Goroutine}, open.Started...) {
 		state, isAlive := tracker.State(goroutine)
@@ -161,6 +174,18 @@ func (r *reading) noteBookmark(tracker *inside.Tracker, open *span) {
 	}
 }
 
+// followedGoroutines returns those that have started an open span of a followed trace. All their open spans
+// are followed too, since one may hand back to another.
+func (m *memory) followedGoroutines() map[int64]bool {
+	goroutines := map[int64]bool{}
+	for ids, b := range m.bookmarks {
+		if m.followed[ids.Trace] {
+			goroutines[b.goroutine] = true
+		}
+	}
+	return goroutines
+}
+
 // dropBookmarks bounds what is held for the traces that nobody follows. A span without its bookmark is
 // explained anew from the window, and told what that no longer has.
 func (m *memory) dropBookmarks(now int64, limit int) {
@@ -168,8 +193,9 @@ func (m *memory) dropBookmarks(now int64, limit int) {
 	for _, b := range m.bookmarks {
 		held += b.held.Len()
 	}
-	maps.DeleteFunc(m.bookmarks, func(ids record.IDs, b *bookmark) bool {
-		return !m.followed[ids.Trace] && (held > limit || b.at < now-bookmarkLife)
+	isFollowed := m.followedGoroutines()
+	maps.DeleteFunc(m.bookmarks, func(_ record.IDs, b *bookmark) bool {
+		return !isFollowed[b.goroutine] && (held > limit || b.at < now-bookmarkLife)
 	})
 }
 

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
+	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
 )
 
 // Only a span's end shows whether it was handed over, and so whose its goroutine's time was. What is exported
@@ -14,9 +16,10 @@ import (
 // maxProvisional bounds the markers that each reading makes anew for the file. That has room for about as many.
 const maxProvisional = 10_000
 
-// holdOpenTargets gives each its bookmark, and then makes their provisional markers. It uses up the tracker.
-func (r *reading) holdOpenTargets(tracker *inside.Tracker) {
-	var open, followed []*span
+// holdOpenTargets gives each its bookmark, and returns them.
+func (r *reading) holdOpenTargets(tracker *inside.Tracker) (open []*span) {
+	var followed []*span
+	isFollowed := r.followedGoroutines()
 	for _, s := range r.targets {
 		if s.end != never {
 			continue
@@ -26,7 +29,7 @@ func (r *reading) holdOpenTargets(tracker *inside.Tracker) {
 		}
 		s.DropOwnWork()
 		open = append(open, s)
-		if r.followed[s.Trace] {
+		if r.isRoutine() || r.followed[s.Trace] || isFollowed[s.Goroutine] {
 			followed = append(followed, s)
 		}
 	}
@@ -34,27 +37,58 @@ func (r *reading) holdOpenTargets(tracker *inside.Tracker) {
 	for _, s := range open {
 		r.noteBookmark(tracker, s)
 	}
+	return open
+}
 
-	r.plan = &plan{limit: math.MaxInt}
-	switch {
-	case r.isSnapshot():
+// makeProvisional finds the markers that some open spans would have now, and with those the holders of their
+// locks, which the ring may have lost by their ends. It uses up the tracker.
+func (r *reading) makeProvisional(tracker *inside.Tracker, open []*span) {
+	var leftOut inside.Omission
+	if r.isSnapshot() {
 		r.reportOmission(trim(open, r.maxIntervals))
-		tracker.Finish(r.until, true)
-		r.gather(r.plan, r.encodeForSnapshot)
-	case !r.cut:
-		leftOut := trim(open, maxProvisional)
-		tracker.Finish(r.until, true)
-		r.setProvisional(r.plan, int(leftOut.Count))
+	} else {
+		leftOut = trim(open, maxProvisional)
+	}
+	r.plan = &plan{limit: math.MaxInt}
+	tracker.Guess(r.until)
+	if !r.isSnapshot() && !r.host.HasFile() {
+		r.gather(r.plan, func(markers []snapshothook.Marker) int { return len(markers) })
+		return
+	}
+	r.gather(r.plan, func(markers []snapshothook.Marker) int { return r.encodeProvisional(markers, nil) })
+	r.encodeProvisional(nil, r.notesOn(open, true))
+	if !r.isSnapshot() {
+		r.replaceInFile(int(leftOut.Count))
 	}
 }
 
-// setProvisional gives the file a plan's markers, and keeps the holders of their locks while the ring has those.
-func (r *reading) setProvisional(p *plan, leftOut int) {
-	p.trim()
-	placements := slices.Concat(p.notes, p.placements)
-	markers := r.finishAll(placements)
-	r.noteHolders(markers, placements)
-	r.host.SetProvisional(markers, leftOut)
+func (r *reading) encodeProvisional(markers []snapshothook.Marker, notes []record.Explained) (taken int) {
+	records, taken := r.host.EncodeProvisional(markers, notes)
+	r.provisional = append(r.provisional, records...)
+	return taken
+}
+
+// replaceInFile follows the reading's other writes, so that a crash finds the earlier markers or the later.
+func (r *reading) replaceInFile(leftOut int) {
+	r.writes = append(r.writes, func() { r.host.SetProvisional(r.provisional, leftOut) })
+}
+
+// voidProvisional notes the targets that may have had provisional markers, and now get others.
+func (r *reading) voidProvisional() {
+	keepsThem := func(s *span) bool { return s.end == never && !r.cut || s.end != never && !s.wasRead }
+	notes := r.notesOn(slices.DeleteFunc(slices.Clone(r.targets), keepsThem), false)
+	r.writes = append(r.writes, func() { r.host.NoteExplained(notes) })
+}
+
+func (r *reading) notesOn(spans []*span, isProvisional bool) []record.Explained {
+	notes := make([]record.Explained, len(spans))
+	for i, s := range spans {
+		notes[i] = record.Explained{Time: r.until, Span: s.ids(), IsOpen: s.end == never, IsProvisional: isProvisional}
+		if outer := s.Outer(); outer != nil {
+			notes[i].Around = record.IDs{Trace: outer.Trace, Span: outer.ID}
+		}
+	}
+	return notes
 }
 
 // trim leaves some spans so many findings together. Those of kept traces have the first claim.

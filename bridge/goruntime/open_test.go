@@ -11,7 +11,6 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 	"github.com/spanmark/spanmark/internal/format/gotrace/window"
 	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
@@ -81,73 +80,40 @@ func TestASpanThatIsHandedOverGetsNoWaitOfItsStarterWhateverHappensMeanwhile(t *
 	}
 }
 
-func TestSnapshotsThatAreReadTogetherGiveASpanEachWaitAndSampleOnce(t *testing.T) {
-	p, dir := startProgram(t, nil, WithCPUSamples()), t.TempDir()
-	p.span(t.Context(), "request", func(context.Context) {
-		for _, name := range []string{"a.spanmark", "b.spanmark"} {
-			spin(100)
-			time.AfterFunc(pause, func() { p.saveSnapshot(dir, name) })
-			time.Sleep(5 * pause)
+func TestASnapshotTakesAnOpenSpanForHandedOverIfMostOfItsNameWere(t *testing.T) {
+	for child, want := range map[string]int{"job": 3, "step": 0} {
+		p := startProgram(t, nil)
+		for range 2 {
+			p.handOver(t.Context(), "job", func() {})
+			p.span(t.Context(), "step", func(context.Context) {})
 		}
-	})
-	last := spanList{t, p.saveSnapshot(dir, "c.spanmark")}
-	together := spanList{t, inputtest.Spans(t, dir)}
-	checkSleeps(t, "together", together.all, map[string]int{"request": 2})
-	if got := together.waited(together.one("request"), "sleep"); got < 10*pause {
-		t.Errorf("it has slept for %v", got)
-	}
-	if got, want := sampled(together.one("request"), ""), sampled(last.one("request"), ""); got != want || got == 0 {
-		t.Errorf("its samples weigh %v, want %v", got, want)
-	}
-}
-
-func TestAnOpenSpanIsTakenForHandedOverIfMostOfItsNameWere(t *testing.T) {
-	for name, look := range map[string]func(*program, context.Context) []spantest.Span{
-		"in a snapshot": func(p *program, _ context.Context) []spantest.Span {
-			return recordingtest.Snapshot(p.t, p.rec)
-		},
-		"at a hang": func(p *program, ctx context.Context) []spantest.Span { p.hang(ctx); return p.exported().all },
-	} {
-		t.Run(name, func(t *testing.T) {
-			p := startProgram(t, nil)
-			for range 2 {
-				p.handOver(t.Context(), "job", func() {})
-				p.span(t.Context(), "step", func(context.Context) {})
-			}
-			p.handOver(t.Context(), "step", func() {})
-			for child, wantOwn := range map[string]int{"job": 3, "step": 0} {
-				p.keptEarly("request", func(ctx context.Context) {
-					defer p.start(ctx, child).End()
-					sleepBriefly(3)
-					request, own := trace.SpanContextFromContext(ctx), 0
-					for _, wait := range spantest.Named(look(p, ctx), sleeping) {
-						if trace.SpanID(wait.ParentSpanID()) == request.SpanID() {
-							own++
-						}
-					}
-					if own != wantOwn {
-						t.Errorf("beside its %s the request has %d sleeps", child, own)
-					}
-				})
-			}
+		p.handOver(t.Context(), "step", func() {})
+		p.span(t.Context(), "request", func(ctx context.Context) {
+			defer p.start(ctx, child).End()
+			sleepBriefly(3)
+			checkSleeps(t, "beside its "+child, recordingtest.Snapshot(t, p.rec), map[string]int{"request": want})
 		})
+		p.monitor.Stop()
 	}
 }
 
-func TestAHangWithholdsTheWaitsOfADispatcherUntilAJobEnds(t *testing.T) {
+func TestAHangWithholdsTheWaitsOfASpanThatSeemsHandedOverUntilItEnds(t *testing.T) {
 	p := startProgram(t, nil)
 	p.handOver(t.Context(), "job", func() {})
-	p.keptEarly("job", func(ctx context.Context) { // Against the habit, its own goroutine ends it.
-		sleepBriefly(3)
-		p.hang(ctx)
-		if waits := spantest.Named(p.exported().all, sleeping); len(waits) > 0 {
-			t.Errorf("at the hang %d sleeps are exported", len(waits))
-		}
+	p.start(t.Context(), "job").End()
+	p.keptEarly("request", func(ctx context.Context) {
+		p.span(ctx, "job", func(context.Context) {
+			sleepBriefly(3)
+			p.hang(ctx)
+			if waits := spantest.Named(p.exported().all, sleeping); len(waits) > 0 {
+				t.Errorf("at the hang %d sleeps are exported", len(waits))
+			}
+		})
 	})
-	checkSleeps(t, "in the end", p.exported().all, map[string]int{"job": 3})
+	checkSleeps(t, "in the end", p.exported().all, map[string]int{"request": 0, "job": 3})
 }
 
-func TestWhatAHangGaveToASpanThatIsThenHandedOverGoesToItsStarterToo(t *testing.T) {
+func TestARecordingMovesWhatAHangGaveToASpanThatIsThenHandedOver(t *testing.T) {
 	p := startProgram(t, nil)
 	p.keptEarly("request", func(ctx context.Context) {
 		p.handOver(ctx, "job", func() {
@@ -156,8 +122,49 @@ func TestWhatAHangGaveToASpanThatIsThenHandedOverGoesToItsStarterToo(t *testing.
 			sleepBriefly(2)
 		})
 	})
-	checkSleeps(t, "exported,", p.exported().all, map[string]int{"request": 5})
+	if waits := spantest.Named(p.exported().all, sleeping); len(waits) != 5 {
+		t.Errorf("%d sleeps are exported", len(waits))
+	}
 	checkSleeps(t, "in a snapshot", recordingtest.Snapshot(t, p.rec), map[string]int{"request": 5, "job": 0})
+}
+
+func TestAJobInATraceOfItsOwnHandsBackToItsStarter(t *testing.T) {
+	for name, meanwhile := range map[string]func(*program){
+		"a reading":  func(p *program) { time.Sleep(1500 * time.Millisecond); p.exported() },
+		"a snapshot": func(p *program) { recordingtest.Snapshot(p.t, p.rec) },
+		"Stop":       func(p *program) { p.monitor.Stop() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := startProgram(t, nil)
+			p.keptEarly("request", func(ctx context.Context) {
+				job := p.start(ctx, "job", trace.WithNewRoot())
+				sleepBriefly(5)
+				elsewhere(func() { meanwhile(p); job.End() })
+			})
+			spans := p.exported().all
+			checkSleeps(t, "exported,", spans, map[string]int{"request": 5})
+			if len(spantest.Named(spans, "job")) > 0 {
+				t.Error("the job is kept")
+			}
+		})
+	}
+}
+
+func TestARequestGetsItsWaitsThoughItsJobsTraceWasKeptFirst(t *testing.T) {
+	for _, hasSnapshot := range []bool{false, true} {
+		p := startProgram(t, nil)
+		p.span(t.Context(), "request", func(ctx context.Context) {
+			job := p.start(ctx, "job", trace.WithNewRoot())
+			sleepBriefly(5)
+			if hasSnapshot {
+				recordingtest.Snapshot(t, p.rec)
+			}
+			p.rec.Keep(trace.ContextWithSpan(ctx, job))
+			elsewhere(func() { job.End(); p.exported() })
+		})
+		checkSleeps(t, "in the end", recordingtest.Snapshot(t, p.rec), map[string]int{"request": 5, "job": 0})
+		p.monitor.Stop()
+	}
 }
 
 func TestAStepKeepsItsWaitsThoughAJobAroundItEndsElsewhere(t *testing.T) {
@@ -257,72 +264,4 @@ func TestALaterSnapshotHasWhatAnEarlierFoundInASpanThatEndedBeforeTheWindow(t *t
 	if gaps := recordingtest.Events(spans, "waits not known"); len(gaps) != 1 {
 		t.Errorf("it has %d gaps", len(gaps))
 	}
-}
-
-func TestStopAndShutdownExplainWhatTheBudgetHasPutOff(t *testing.T) {
-	for name, finish := range map[string]func(*program) error{
-		"Stop":     func(p *program) error { p.monitor.Stop(); return nil },
-		"Shutdown": func(p *program) error { return p.rec.Shutdown(p.t.Context()) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			p := startProgram(t, nil)
-			e := p.explainer()
-			e.mu.Lock()
-			e.budget.left = -time.Hour
-			e.mu.Unlock()
-			p.kept("request", func(context.Context) { sleepBriefly(3) })
-			checkSleeps(t, "with no budget", p.exported().all, map[string]int{"request": 0})
-			if err := finish(p); err != nil {
-				t.Fatal(err)
-			}
-			checkSleeps(t, "in the end", p.exported().all, map[string]int{"request": 3})
-		})
-	}
-}
-
-func TestStopWaitsForASlowReading(t *testing.T) {
-	dir := t.TempDir()
-	p := startProgram(t, []bridge.Option{bridge.WithDir(dir)})
-	busy := &p.explainer().source.mu
-	busy.Lock()
-	p.kept("first", func(context.Context) {})
-	time.Sleep(pause) // The keeper is then held up, and does not know of the next.
-	p.kept("request", func(context.Context) { sleepBriefly(3) })
-	time.AfterFunc(2500*time.Millisecond, busy.Unlock)
-	p.monitor.Stop()
-	checkSleeps(t, "in the file", inputtest.Spans(t, leftByAKill(t, dir)), map[string]int{"request": 3})
-}
-
-func TestAStoppedMonitorLeavesTheRecorderOnceItHoldsNothing(t *testing.T) {
-	p := startProgram(t, nil)
-	p.keptEarly("request", func(context.Context) { sleepBriefly(3); p.monitor.Stop() })
-	p.exported()
-	if snapshothook.Of(p.rec.TracerProvider()).Explainer() != nil {
-		t.Error("the recorder still has an explainer")
-	}
-}
-
-func TestTheWaitsOfOpenSpansThatTheFileHasNoRoomForCountAsHiddenOnce(t *testing.T) {
-	dir := t.TempDir()
-	p := startProgram(t, []bridge.Option{bridge.WithDir(dir), bridge.WithBufferSize(1 << 19)})
-	var once sync.Once
-	var kept sync.WaitGroup
-	kept.Add(crowdRequests)
-	p.runCrowd(func(ctx context.Context) {
-		p.rec.Keep(ctx)
-		kept.Done()
-		kept.Wait()
-		once.Do(func() {
-			for range 3 {
-				p.kept("causes a reading", func(context.Context) {})
-				p.exported()
-			}
-			inFile, hidden := len(sleepsIn(inputtest.Spans(t, leftByAKill(t, dir)))), int(p.rec.Stats().Hidden)
-			const all = crowdRequests * crowdWaits
-			if inFile == 0 || inFile == all || inFile+hidden < all || hidden > 2*all {
-				t.Errorf("the file has %d of %d waits, and %d markers are hidden", inFile, all, hidden)
-			}
-		})
-	})
-	checkHasEachSleepOnce(t, p.exported().all)
 }

@@ -33,7 +33,11 @@ import (
 )
 
 // The records of these waits take several times the eighth of the buffer that one reading has.
-const crowdRequests, crowdWaits = 50, 50
+const crowdRequests, crowdWaits = 125, 20
+
+// sureSleep is for tests that count thousands. A sleep's time runs before its goroutine stops, and a busy machine
+// can hold the thread up between the two. Then a sleep of a few milliseconds is no long wait.
+const sureSleep = 20 * time.Millisecond
 
 // startCrowd returns a program whose kept requests have just ended. Its backend calls before for each request.
 func startCrowd(t *testing.T, before func(context.Context) error, options ...bridge.Option) *program {
@@ -51,7 +55,7 @@ func (p *program) runCrowd(atEnd func(context.Context)) {
 		all.Go(func() {
 			p.span(p.t.Context(), "request", func(ctx context.Context) {
 				for range crowdWaits {
-					time.Sleep(5 * time.Millisecond)
+					time.Sleep(sureSleep)
 				}
 				haveSlept.Done()
 				haveSlept.Wait()
@@ -386,7 +390,7 @@ func sleepDeep(frames int) {
 		sleepDeep(frames - 1)
 		return
 	}
-	time.Sleep(5 * time.Millisecond)
+	time.Sleep(sureSleep)
 }
 
 // waitDeeply keeps some requests that wait at once, each so many times, under the deepest stacks.

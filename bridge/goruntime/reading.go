@@ -21,6 +21,8 @@ type reading struct {
 	windowStart int64
 	// settledUntil is the start of the earliest pause or assist that has not ended, or else until.
 	settledUntil int64
+	// entangled has the traces that are explained along with the chosen ones.
+	entangled map[trace.TraceID]bool
 	// spans has the targets, and the spans that bear on them.
 	spans map[record.IDs]*span
 	// targets are the spans that get markers.
@@ -37,7 +39,8 @@ type reading struct {
 
 func (s *source) newReading(chosen choice, until int64) *reading {
 	return &reading{
-		source: s, choice: chosen, spans: map[record.IDs]*span{}, from: until, until: until, settledUntil: until,
+		source: s, choice: chosen, from: until, until: until, settledUntil: until,
+		spans: map[record.IDs]*span{}, entangled: map[trace.TraceID]bool{},
 	}
 }
 
@@ -53,23 +56,21 @@ func (r *reading) run() {
 	for _, each := range append(repeats, r) {
 		each.noteShortfall(p)
 	}
-	if !r.isSnapshot() && !r.cut {
-		r.follow()
+	if r.isRoutine() {
+		r.followed = r.outcome().open
 	}
 	if tracker != nil {
-		r.holdOpenTargets(tracker)
+		r.voidProvisional()
+		open := r.holdOpenTargets(tracker)
+		if !r.cut {
+			r.makeProvisional(tracker, open)
+		}
 		r.noteProgress()
+	} else if r.isRoutine() && len(r.followed) == 0 { // A snapshot may have seen the last of them end.
+		r.replaceInFile(0)
 	}
 	r.dropBookmarks(r.until, r.maxIntervals)
 	r.left = r.outcome()
-}
-
-// follow notes the wanted traces that have open spans. Without any, the file needs no provisional markers.
-func (r *reading) follow() {
-	r.followed = r.outcome().open
-	if len(r.followed) == 0 {
-		r.host.SetProvisional(nil, 0)
-	}
 }
 
 // explainTargets adds their markers to a plan. The tracker is nil if there was nothing to explain.
@@ -118,16 +119,15 @@ func (r *reading) find(w *window.Window, p *plan) (*inside.Tracker, error) {
 func (r *reading) place(found findings, p *plan) *inside.Tracker {
 	for _, s := range r.targets {
 		if s.resumed != nil {
-			// The reading that this one repeats may have seen the end of the wait that was under way.
-			s.Restore(s.resumed.held, s.resumed.at < r.windowStart && r.repeated == nil)
+			r.resume(s)
 		}
 	}
-	r.foreseeHandOvers()
 	spans := r.link()
 	r.plan = p
 	tracker := replay(found, spans, r.addToPlan)
+	r.foreseeHandOvers()
 	if r.cut {
-		tracker.Finish(r.until, true)
+		tracker.Finish(r.until)
 	}
 	p.addRanges(found.ranges, spans, r.tracksFrom())
 	p.addGaps(r.targets, r.windowStart)

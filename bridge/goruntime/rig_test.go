@@ -34,7 +34,7 @@ func startProgram(t *testing.T, recorder []bridge.Option, options ...Option) *pr
 	p := &program{t: t, backend: new(recordertest.Backend)}
 	p.rec = recordingtest.NewRecorder(t, append([]bridge.Option{
 		bridge.WithOTLP(p.backend), bridge.WithSampler(sdktrace.NeverSample()),
-		bridge.WithFlightMode(bridge.FlightMode{PerSecond: 100}),
+		bridge.WithFlightMode(bridge.FlightMode{PerSecond: 1000}),
 	}, recorder...)...)
 	p.monitor = Start(p.rec, options...)
 	t.Cleanup(p.monitor.Stop)

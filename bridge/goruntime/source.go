@@ -24,14 +24,14 @@ import (
 type source struct {
 	host                     snapshothook.Host
 	reports, omissionReports rate.Sometimes
-	// retire is called with mu held, once the source is stopped and holds nothing.
-	retire func()
 
 	// mu is held for a whole reading, but not while its markers are written.
 	mu sync.Mutex
 	// flight is nil while the source is stopped. Then it only gives spans what is held for them.
 	flight       *trace.FlightRecorder
 	maxIntervals int
+	// monitors counts those that have started it, and not stopped.
+	monitors int
 	// writing has a channel for each reading whose markers may yet have to be written. It is closed once they are.
 	writing []chan struct{}
 	memory
@@ -67,6 +67,9 @@ type choice struct {
 
 func (c *choice) isSnapshot() bool { return c.traces == nil }
 
+// isRoutine reports whether the choice is of the slow and the kept traces.
+func (c *choice) isRoutine() bool { return !c.isSnapshot() && !c.cut }
+
 // An outcome says what is left of a choice.
 type outcome struct {
 	// at is the Unix time of the reading.
@@ -99,13 +102,15 @@ func (s *source) explain(chosen choice) harvest {
 func (s *source) read(chosen choice, written chan struct{}) (found harvest, earlier []chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.isStopped() && len(s.bookmarks) == 0 {
+		return harvest{left: outcome{dueAt: never}}, nil
+	}
 	s.writing = slices.DeleteFunc(s.writing, isClosed)
 	earlier = slices.Clone(s.writing)
 	s.writing = append(s.writing, written)
 
 	r := s.newReading(chosen, clock.Now().Unix())
 	r.run()
-	s.retireIfSpent()
 	return r.harvest, earlier
 }
 
@@ -134,20 +139,17 @@ func (s *source) start(flight *trace.FlightRecorder, maxIntervals int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.flight, s.maxIntervals = flight, maxIntervals
+	s.monitors++
 }
 
-// stop has no other reading use the flight recorder.
-func (s *source) stop() {
+// stop undoes a start. After the last, it reports true, and no reading uses the flight recorder.
+func (s *source) stop() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.flight, s.copier, s.shortfalls = nil, window.Copier{}, nil
-	s.retireIfSpent()
-}
-
-func (s *source) retireIfSpent() {
-	if s.isStopped() && len(s.bookmarks) == 0 {
-		s.retire()
+	if s.monitors--; s.monitors == 0 {
+		s.flight, s.copier, s.shortfalls = nil, window.Copier{}, nil
 	}
+	return s.isStopped()
 }
 
 // never is the end of a span that is open.

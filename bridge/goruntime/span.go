@@ -80,13 +80,10 @@ func (r *reading) link() []*span {
 		if parent != nil && parent != s && parent.root != nil {
 			s.Parent, s.root, s.depth = &parent.Span, parent.root, parent.depth+1
 		}
-		switch {
-		case s.Parent == nil, s.isTarget && s.wasRead:
-		case s.isTarget:
+		s.IsForOuter = !s.isTarget
+		if s.Parent != nil && s.isTarget && !s.wasRead {
 			// A span that its parent's last reading did not see may be backdated. The parent has had that time.
 			s.Done, s.readUntil = max(s.Done, parent.Done), max(s.readUntil, parent.readUntil)
-		default: // What it finds can only be handed back to the parent.
-			s.Done = s.Parent.Done
 		}
 	}
 	return spans

@@ -1,13 +1,17 @@
 package goruntime
 
-import "github.com/spanmark/spanmark/internal/recorder/record"
+import (
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/spanmark/spanmark/internal/recorder/record"
+)
 
 // This file chooses the spans that get markers in a reading.
 
 func (r *reading) noteChosenSpans() {
 	since := r.since
-	if r.isSnapshot() {
-		for _, b := range r.bookmarks { // What is held for a span is due whenever that has ended.
+	for ids, b := range r.bookmarks {
+		if r.takes(ids.Trace) { // What is held for a span is due whenever that has ended.
 			since = min(since, b.at)
 		}
 	}
@@ -18,8 +22,13 @@ func (r *reading) noteChosenSpans() {
 	})
 }
 
+func (r *reading) takes(traceID trace.TraceID) bool {
+	_, isWanted := r.traces[traceID]
+	return isWanted || r.isSnapshot() || r.entangled[traceID]
+}
+
 func (r *reading) isChosen(s record.Span) bool {
-	if _, isWanted := r.traces[s.IDs().Trace]; !isWanted && !r.isSnapshot() {
+	if !r.takes(s.IDs().Trace) {
 		return false
 	}
 	if r.isStopped() || r.isSnapshot() && s.End() != 0 && s.End() <= r.since {
@@ -35,10 +44,11 @@ func (r *reading) chooseTargets() {
 	if !isAnyDue {
 		return
 	}
-	if earliest < r.since && !r.isSnapshot() { // A span is explained together with all that ended in it meanwhile.
-		r.since = earliest
+	// A span is explained together with all that ended in it meanwhile.
+	for !r.isSnapshot() && (r.addEntangled() || earliest < r.since) {
+		r.since = min(r.since, earliest)
 		r.noteChosenSpans()
-		r.recallAll()
+		earliest, _ = r.recallAll()
 	}
 	for _, s := range r.spans {
 		if s.hasNews() {

@@ -337,14 +337,3 @@ func TestAHangHasItsWaitSoFarAndLaterTheRest(t *testing.T) {
 		t.Errorf("the parts of the wait take %v of %v", waited, durationOf(whole))
 	}
 }
-
-func TestStopExplainsWhatWasKeptJustBefore(t *testing.T) {
-	p := startProgram(t, nil)
-	for _, name := range []string{"first", "second"} {
-		p.kept(name, func(context.Context) { time.Sleep(pause) })
-	}
-	p.monitor.Stop()
-	if got := p.exported().waitNames("second"); len(got) != 1 {
-		t.Errorf("the waits are %q", got)
-	}
-}

@@ -14,8 +14,8 @@ import (
 type harvest struct {
 	// writes record its markers.
 	writes []func()
-	// forSnapshot has the provisional markers of a snapshot.
-	forSnapshot []ring.Pending
+	// provisional has the records that stand in for those of open spans.
+	provisional []ring.Pending
 	toKeep      []heldUp
 	left        outcome
 }
@@ -37,12 +37,6 @@ func (r *reading) finishAll(placements []placement) []snapshothook.Marker {
 		markers[i] = r.finish(at)
 	}
 	return markers
-}
-
-func (r *reading) encodeForSnapshot(markers []snapshothook.Marker) (taken int) {
-	records, taken := r.host.EncodeForSnapshot(markers)
-	r.forSnapshot = append(r.forSnapshot, records...)
-	return taken
 }
 
 func (r *reading) encode(markers []snapshothook.Marker) (taken int) {
@@ -74,7 +68,7 @@ func (r *reading) finish(at placement) snapshothook.Marker {
 	identity := at.lastingIdentity()
 	return snapshothook.Marker{
 		Marker: &m, IsSampled: at.span.isSampled, Reason: r.reasonFor(at.span), Identity: identity,
-		IsTentative: at.span.end == never && identity != 0 && !at.isInBackground(),
+		IsOfStarter: at.span.end == never && identity != 0 && !at.isInBackground(),
 	}
 }
 

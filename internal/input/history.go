@@ -2,12 +2,12 @@ package input
 
 import (
 	"encoding/binary"
-	"maps"
 	"math/rand/v2"
 	"slices"
 
 	"github.com/spanmark/spanmark/internal/format/recording"
 	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/internal/recorder/replay"
 )
 
 // A history is what a [Reader] has yielded, in one table. The identity of a span
@@ -25,8 +25,8 @@ type history struct {
 	// pending has the records of the last recording. They enter the table only if
 	// another of the run follows, since records of one recording may share ids.
 	pending []state
-	// handedOver has the run's spans that another goroutine ended than started them.
-	handedOver map[record.IDs]bool
+	// outcomes is what the run's recordings so far know.
+	outcomes replay.Outcomes
 	// leftOut counts the records of the current input that an earlier recording of their
 	// process gave. Snapshots overlap by nature, so that is no loss, and is not told.
 	leftOut int
@@ -43,12 +43,11 @@ var _ recording.History = (*history)(nil)
 func newHistory() *history { return &history{seed: rand.Uint64()} }
 
 // Begin implements [recording.History].
-func (h *history) Begin(run uint64, handedOver map[record.IDs]bool) map[record.IDs]bool {
-	if run != h.run {
-		h.run, h.times, h.pending, h.handedOver = run, nil, h.pending[:0], nil
+func (h *history) Begin(run *replay.Run) {
+	if run.ID != h.run {
+		h.run, h.times, h.pending, h.outcomes = run.ID, nil, h.pending[:0], replay.Outcomes{}
 	}
-	maps.Copy(handedOver, h.handedOver)
-	h.handedOver = handedOver
+	h.outcomes = run.Follow(h.outcomes)
 	for _, s := range h.pending {
 		h.seen.add(h.identify(s))
 		if !slices.Contains(h.times, s.asOf) {
@@ -56,7 +55,6 @@ func (h *history) Begin(run uint64, handedOver map[record.IDs]bool) map[record.I
 		}
 	}
 	h.pending = h.pending[:0]
-	return handedOver
 }
 
 // IsRepeat implements [recording.History].

@@ -135,7 +135,7 @@ func (c *converter) finish() {
 			cmp.Compare(a.Thread.ID, b.Thread.ID), cmp.Compare(a.Name, b.Name))
 	})
 	c.sumSweeps()
-	c.tracker.Finish(c.last, true)
+	c.tracker.Finish(c.last)
 }
 
 // sync takes the wall clock once. A step of that clock later on must not

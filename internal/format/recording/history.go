@@ -6,15 +6,15 @@ import (
 
 	"github.com/spanmark/spanmark/internal/format"
 	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/internal/recorder/replay"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
 
 // A History knows what has been yielded of recordings that may be of one process
 // at different times, as its buffer and its snapshots are.
 type History interface {
-	// Begin comes before the records of a run in one recording. It takes the spans that were handed
-	// over according to that recording, and returns them with those of the run's earlier ones.
-	Begin(run uint64, handedOver map[record.IDs]bool) map[record.IDs]bool
+	// Begin comes before the records of a run in one recording, and has the run [replay.Run.Follow] the others.
+	Begin(run *replay.Run)
 	// IsRepeat reports whether an earlier recording of the run yielded a span or a
 	// marker in its state as of a time, or in a later one. If not, it is yielded now.
 	IsRepeat(ids record.IDs, asOf int64) bool
@@ -33,7 +33,7 @@ func ReadNew(r io.Reader, opt format.Options, sink format.Sink, history History)
 	isLive := IsLiveFile(opt)
 	for _, run := range runs {
 		if history != nil {
-			run.HandedOver = history.Begin(run.ID, run.HandedOver)
+			history.Begin(run)
 		}
 		NoteLoss(run, sink.Warn)
 		if !isLive {

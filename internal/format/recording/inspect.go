@@ -148,8 +148,8 @@ func recordText(r *replay.Run, rec ring.Record) string {
 	if entry.IsDerived {
 		text += " derived"
 	}
-	if entry.IsTentative {
-		text += " tentative"
+	if entry.IsProvisional {
+		text += " provisional"
 	}
 	if rec.Acks.Has(0) {
 		text += " acknowledged"
@@ -163,6 +163,8 @@ func payloadText(r *replay.Run, payload []byte) string {
 		return spanText(s)
 	} else if _, ok := record.AsPack(payload); ok {
 		return fmt.Sprintf("pack of %d bytes", len(payload))
+	} else if e, ok := record.AsExplained(payload); ok {
+		return fmt.Sprintf("explained time=%d trace=%v id=%v open=%t", e.Time, e.Span.Trace, e.Span.Span, e.IsOpen)
 	} else if raw, ok := record.AsMarker(payload); !ok || r.Dictionary.Decode(raw, 0, &m) != nil {
 		return record.DefinitionText(payload)
 	}

@@ -10,6 +10,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"testing"
 	"time"
@@ -27,6 +28,7 @@ import (
 	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 	"github.com/spanmark/spanmark/internal/format/recording"
 	"github.com/spanmark/spanmark/internal/recorder/keep"
+	records "github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
 	"github.com/spanmark/spanmark/internal/testkit/inputtest"
@@ -78,38 +80,65 @@ func TestAWaitReadsBackInEveryVersionThatHasIt(t *testing.T) {
 	}
 }
 
-// The recording has a tentative wait under each of two spans, of which one was handed over.
-func TestATentativeWaitIsVoidUnderAHandedOverSpanInEveryVersionThatHasIt(t *testing.T) {
-	rec := recordingtest.NewRecorder(t, shop)
-	for _, name := range []string{"own", "handed over"} {
-		_, span := rec.TracerProvider().Tracer("library").Start(t.Context(), name)
-		writeDerived(rec, snapshothook.Marker{IsSampled: true, IsTentative: true, Marker: &marker.Marker{
+// The recording has a provisional wait under each of three spans in a request. One of those was handed over, and
+// one has been explained again.
+func TestProvisionalWaitsAreSettledInEveryVersionThatHasThem(t *testing.T) {
+	dir := t.TempDir()
+	rec := recordingtest.NewRecorder(t, shop, bridge.WithDir(dir), bridge.WithBufferSize(ring.MinSize))
+	host, tracer := snapshothook.Of(rec.TracerProvider()).Host, rec.TracerProvider().Tracer("library")
+	idsOf := func(s trace.Span) records.IDs {
+		return records.IDs{Trace: s.SpanContext().TraceID(), Span: s.SpanContext().SpanID()}
+	}
+	ctx, request := tracer.Start(t.Context(), "request")
+	spans := map[string]trace.Span{}
+	var waits []snapshothook.Marker
+	var notes []records.Explained
+	for _, name := range []string{"open", "handed over", "explained again"} {
+		_, spans[name] = tracer.Start(ctx, name)
+		ids := idsOf(spans[name])
+		waits = append(waits, snapshothook.Marker{IsSampled: true, IsOfStarter: true, Marker: &marker.Marker{
 			Name: "waiting in " + name, Category: "Lock", Schema: inside.WaitSchema, Thread: marker.Thread{ID: 1},
-			Phase: marker.Interval, Start: 1000, End: 2000,
-			Trace: span.SpanContext().TraceID(), Parent: span.SpanContext().SpanID(),
+			Phase: marker.Interval, Start: 1000, End: 2000, Trace: ids.Trace, Parent: ids.Span,
 		}})
-		if name == "own" {
-			span.End()
-			continue
-		}
-		var worker sync.WaitGroup
-		worker.Go(func() { span.End() })
-		worker.Wait()
+		note := records.Explained{Time: 2000, Span: ids, Around: idsOf(request), IsOpen: true, IsProvisional: true}
+		notes = append(notes, note)
 	}
-	var snapshot bytes.Buffer
-	must(t, rec.Snapshot(&snapshot))
-	keepAsFixture(t, "tentative", snapshot.Bytes())
+	provisional, _ := host.EncodeProvisional(waits, notes)
+	host.SetProvisional(provisional, 0)
+	var worker sync.WaitGroup
+	worker.Go(func() { spans["handed over"].End() })
+	worker.Wait()
+	spans["explained again"].End()
+	host.NoteExplained([]records.Explained{{Time: 3000, Span: idsOf(spans["explained again"])}})
+	must(t, rec.Shutdown(t.Context()))
+	files, _ := filepath.Glob(filepath.Join(dir, "*.spanmark"))
+	data, err := os.ReadFile(files[0])
+	must(t, err)
+	keepAsFixture(t, "provisional", data)
 
-	recordings := [][]spantest.Span{inputtest.Written(t, rec.Snapshot)}
 	for version := 2; version <= ring.Version; version++ {
-		path := fmt.Sprintf("testdata/version%d-tentative.spanmark.gz", version)
-		recordings = append(recordings, inputtest.Spans(t, path))
+		files = append(files, fmt.Sprintf("testdata/version%d-provisional.spanmark.gz", version))
 	}
-	for _, spans := range recordings {
-		if own := len(spantest.Named(spans, "waiting in own")); len(spans) != 3 || own != 1 {
-			t.Errorf("got %d spans, of which %d are the wait that counts", len(spans), own)
+	want := map[string]string{"waiting in open": "open", "waiting in handed over": "request"}
+	for _, path := range files {
+		if got := ownersOfWaits(inputtest.Spans(t, path)); !maps.Equal(got, want) {
+			t.Errorf("%s: the waits are under %v", path, got)
 		}
 	}
+	runtime.KeepAlive(spans)
+}
+
+func ownersOfWaits(spans []spantest.Span) map[string]string {
+	names, owners := map[pcommon.SpanID]string{}, map[string]string{}
+	for _, s := range spans {
+		names[s.SpanID()] = s.Name()
+	}
+	for _, s := range spans {
+		if s.Attr(marker.KeyCategory) == "Lock" {
+			owners[s.Name()] = names[s.ParentSpanID()]
+		}
+	}
+	return owners
 }
 
 const manyWaits = 300

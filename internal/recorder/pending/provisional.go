@@ -1,6 +1,9 @@
 package pending
 
-import "github.com/spanmark/spanmark/internal/recorder/ring"
+import (
+	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/internal/recorder/ring"
+)
 
 // Provisional has packs of markers that a hook may yet change, in a mapped file. Only a crash leaves them behind.
 type Provisional struct {
@@ -28,7 +31,7 @@ func (p *Provisional) Replace(records []ring.Pending, leftOut int) {
 	room, hidden := p.partSize/4, leftOut
 	for _, g := range groups {
 		if room -= len(g.pack); room < 0 {
-			hidden += len(g.records)
+			hidden += countMarkers(g.records)
 			continue
 		}
 		g.records = nil
@@ -39,4 +42,13 @@ func (p *Provisional) Replace(records []ring.Pending, leftOut int) {
 		p.buffer.CountHidden(hidden - p.hidden)
 	}
 	p.hidden = hidden
+}
+
+func countMarkers(records []ring.Pending) (count int) {
+	for _, r := range records {
+		if record.KindOf(r.Payload) != record.KindExplained {
+			count++
+		}
+	}
+	return count
 }

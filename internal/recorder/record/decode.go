@@ -84,7 +84,7 @@ func (d *Dictionary) Decode(m Marker, id uint64, out *marker.Marker) error {
 	return nil
 }
 
-// Describe returns the last time and the trace of a span or a marker, kept or not, or of a decision.
+// Describe returns the last time and the trace of a span or a marker, kept or not, or of a note on one.
 func Describe(payload []byte) (last int64, traceID trace.TraceID, ok bool) {
 	payload = EntryOf(payload, Place{}).Payload
 	if s, ok := AsSpan(payload); ok {
@@ -92,6 +92,9 @@ func Describe(payload []byte) (last int64, traceID trace.TraceID, ok bool) {
 	}
 	if m, ok := AsMarker(payload); ok {
 		return m.LastTime(), m.Parent().Trace, true
+	}
+	if e, ok := AsExplained(payload); ok {
+		return e.Time, e.Span.Trace, true
 	}
 	d, ok := AsDecision(payload)
 	return d.Time, d.TraceID, ok

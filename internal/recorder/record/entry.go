@@ -27,8 +27,10 @@ type Entry struct {
 	Kept, Incomplete bool
 	// IsDerived says that the entry is such a marker, and is not Kept. A recording can have it twice.
 	IsDerived bool
-	// IsTentative says that such a marker is void if another goroutine ends its span than started it.
-	IsTentative bool
+	// IsProvisional says that such a marker stands in for those that its span gets when it has ended.
+	// IsOfStarter says that it is from while the span was open, and of the goroutine that started that.
+	// If another goroutine ends the span, it belongs to the span around. See [Explained] for both.
+	IsProvisional, IsOfStarter bool
 	// Reason says why the entry is sent although it was not sampled.
 	Reason keep.Reason
 }
@@ -39,9 +41,10 @@ const (
 	keptOffset   = 10
 	keptPayload  = 14
 
-	flagIncomplete  = 1 << 0
-	flagIsDerived   = 1 << 1
-	flagIsTentative = 1 << 2
+	flagIncomplete    = 1 << 0
+	flagIsDerived     = 1 << 1
+	flagIsProvisional = 1 << 2
+	flagIsOfStarter   = 1 << 3
 	// reasonShift is where the reason lies in the flags.
 	reasonShift = 4
 )
@@ -56,8 +59,8 @@ func EntryOf(payload []byte, at Place) Entry {
 		Payload: payload[keptPayload:],
 		Place:   Place{le.Uint64(payload[keptSequence:]), le.Uint32(payload[keptOffset:])},
 		Kept:    flags&flagIsDerived == 0, IsDerived: flags&flagIsDerived != 0,
-		IsTentative: flags&flagIsTentative != 0,
-		Incomplete:  flags&flagIncomplete != 0, Reason: keep.Reason(flags >> reasonShift),
+		IsProvisional: flags&flagIsProvisional != 0, IsOfStarter: flags&flagIsOfStarter != 0,
+		Incomplete: flags&flagIncomplete != 0, Reason: keep.Reason(flags >> reasonShift),
 	}
 }
 
@@ -70,8 +73,11 @@ func (e *Entry) AppendKept(dst []byte) []byte {
 	if e.IsDerived {
 		flags |= flagIsDerived
 	}
-	if e.IsTentative {
-		flags |= flagIsTentative
+	if e.IsProvisional {
+		flags |= flagIsProvisional
+	}
+	if e.IsOfStarter {
+		flags |= flagIsOfStarter
 	}
 	dst = append(dst, byte(KindKept), flags)
 	dst = le.AppendUint64(dst, e.Sequence)

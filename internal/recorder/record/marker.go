@@ -2,6 +2,7 @@ package record
 
 import (
 	"math/bits"
+	"slices"
 
 	"go.opentelemetry.io/otel/trace"
 )
@@ -244,8 +245,16 @@ func (m Marker) Parent() IDs {
 	if m[markerFlags]&flagParent == 0 {
 		return IDs{}
 	}
-	ids := m[m.parentStart():]
-	return IDs{trace.TraceID(ids), trace.SpanID(ids[16:])}
+	return idsAt(m[m.parentStart():])
+}
+
+// MovedUnder returns a copy of a marker that has a parent, with another.
+func (m Marker) MovedUnder(span IDs) Marker {
+	moved := slices.Clone(m)
+	ids := moved[m.parentStart():]
+	copy(ids, span.Trace[:])
+	copy(ids[len(span.Trace):], span.Span[:])
+	return moved
 }
 
 // IsUnder reports whether the marker was recorded under a span.

@@ -39,12 +39,14 @@ const (
 	KindDecision
 	// KindPack holds markers that wait for room in the ring: see [Pack].
 	KindPack
+	// KindExplained says when the waits of a span were read: see [Explained].
+	KindExplained
 )
 
 var kindNames = [...]string{
 	"empty", "span",
 	"instant", "interval", "start", "end", "begin", "finish",
-	"resource", "scope", "type", "symbol", "entity", "kept", "stacks", "decision", "pack",
+	"resource", "scope", "type", "symbol", "entity", "kept", "stacks", "decision", "pack", "explained",
 }
 
 func (k Kind) String() string {

@@ -83,7 +83,7 @@ func (r *Run) visitItems(open []Item, visit func(*Item), wanted func(payload []b
 	seenDerived := map[record.Place]bool{}
 	visitOnce := func(rec ring.Record) {
 		item = itemOf(rec)
-		if r.isVoid(&item) {
+		if !r.settle(&item) {
 			return
 		}
 		if item.IsDerived {
@@ -103,15 +103,6 @@ func (r *Run) visitItems(open []Item, visit func(*Item), wanted func(payload []b
 	for _, item = range open {
 		visit(&item)
 	}
-}
-
-// isVoid reports whether a marker was made while its span was open, and has turned out not to be that span's.
-func (r *Run) isVoid(item *Item) bool {
-	if !item.IsTentative {
-		return false
-	}
-	m, isMarker := record.AsMarker(item.Payload)
-	return isMarker && r.HandedOver[m.Parent()]
 }
 
 // Marker decodes an item of [Run.VisitMarkers]. If it cannot, it reports the damage

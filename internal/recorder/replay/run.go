@@ -25,9 +25,6 @@ type Run struct {
 	Packed []ring.Record
 	// Death is nil unless the process left the report of a crash.
 	Death *Death
-	// HandedOver has the spans that another goroutine ended than started them. Their tentative markers are
-	// left out. Add those that a later recording of the run has.
-	HandedOver map[record.IDs]bool
 
 	reportDamage func(message string)
 	// openSpans and openMarkers are those that never ended, once each.
@@ -39,6 +36,9 @@ type Run struct {
 	keptTraces map[trace.TraceID]keep.Reason
 	// sightings has the latest of each goroutine that was seen.
 	sightings map[int64]sighting
+	outcomes  Outcomes
+	// provisionalAt has the time of each span's provisional markers.
+	provisionalAt map[record.IDs]int64
 }
 
 // Index indexes a run. reportDamage is told, then and later, of records that cannot be read.
@@ -46,7 +46,8 @@ func Index(scanned *ring.Run, reportDamage func(message string)) *Run {
 	r := &Run{
 		Run: scanned, Dictionary: record.NewDictionary(), reportDamage: reportDamage,
 		openTraces: map[trace.TraceID]bool{}, copied: map[record.Place]bool{}, sightings: map[int64]sighting{},
-		keptTraces: map[trace.TraceID]keep.Reason{}, HandedOver: map[record.IDs]bool{},
+		keptTraces: map[trace.TraceID]keep.Reason{}, outcomes: newOutcomes(),
+		provisionalAt: map[record.IDs]int64{},
 	}
 	for _, payload := range r.Definitions {
 		r.define(payload)
@@ -80,7 +81,11 @@ func (r *Run) unpack(pack record.Pack, open ring.Record) {
 		r.ReportUnreadable(pack, err)
 	}
 	for i, payload := range payloads {
-		r.Packed = append(r.Packed, open.Part(payload, record.PackAcks+i))
+		if e, ok := record.AsExplained(payload); ok {
+			r.noteExplained(e)
+		} else {
+			r.Packed = append(r.Packed, open.Part(payload, record.PackAcks+i))
+		}
 	}
 }
 
@@ -95,10 +100,14 @@ func (r *Run) indexRecord(item Item, open *openItems) {
 		r.keptTraces[traceID] = d.Reason
 		return
 	}
+	if e, ok := record.AsExplained(item.Payload); ok {
+		r.noteExplained(e)
+		return
+	}
 	if s, ok := record.AsSpan(item.Payload); ok {
 		delete(open.spans, s.IDs())
 		if s.EndedElsewhere() {
-			r.HandedOver[s.IDs()] = true
+			r.outcomes.handedOver[s.IDs()] = true
 		}
 		return
 	}

@@ -66,6 +66,7 @@ func (b *Buffer) Snapshot(w io.Writer, sel Selection) error {
 		size += headerSize + len(list.data)
 	}
 	b.putSnapshotStatus(out[:statusBlockSize], size)
+	b.Publish() // Of a run's recordings the latest is read first, so a mapped file must not seem older.
 
 	buffered := bufio.NewWriterSize(w, maxChunkSize) // It keeps the first error for Flush.
 	_, _ = buffered.Write(out)

@@ -32,13 +32,6 @@ type Explainer interface {
 // SetExplainer gives the recorder its explainer.
 func (l *List) SetExplainer(e Explainer) { l.explainer.Store(&e) }
 
-// RemoveExplainer does nothing if the recorder has another by now.
-func (l *List) RemoveExplainer(e Explainer) {
-	if current := l.explainer.Load(); current != nil && *current == e {
-		l.explainer.CompareAndSwap(current, nil)
-	}
-}
-
 // Explainer returns nil if the recorder has none.
 func (l *List) Explainer() Explainer {
 	if e := l.explainer.Load(); e != nil {
@@ -55,8 +48,8 @@ type Marker struct {
 	Reason    keep.Reason
 	// Identity is zero, or a hash that gives the marker the same id each time that it is encoded.
 	Identity uint64
-	// IsTentative is [record.Entry.IsTentative].
-	IsTentative bool
+	// IsOfStarter is [record.Entry.IsOfStarter].
+	IsOfStarter bool
 }
 
 // A Host is what a recorder offers its hooks.
@@ -67,11 +60,15 @@ type Host interface {
 	// Encode takes markers, of which the first matter most. It returns how many it took, which is all unless
 	// their records pass both 32 MiB and the size of the buffer. Only write records them, and can block.
 	Encode([]Marker) (taken int, write func())
-	// EncodeForSnapshot takes markers as Encode does, and records none.
-	EncodeForSnapshot([]Marker) (records []ring.Pending, taken int)
-	// SetProvisional replaces the markers that only a crash leaves in the recorder's file, if it has one.
-	// It takes the number of those that are left out. It never blocks, and its calls must not overlap.
-	SetProvisional(markers []Marker, leftOut int)
+	// NoteExplained records that the markers of some spans have been written. It can block.
+	NoteExplained([]record.Explained)
+	// EncodeProvisional takes markers as Encode does, and notes on their spans. It records none of them.
+	EncodeProvisional([]Marker, []record.Explained) (records []ring.Pending, taken int)
+	// HasFile reports whether a crash leaves a file.
+	HasFile() bool
+	// SetProvisional replaces the records that only a crash leaves in the file. It takes the number of
+	// markers that are left out. It never blocks, and its calls must not overlap.
+	SetProvisional(records []ring.Pending, leftOut int)
 	// IsKept reports whether flight mode has kept a trace.
 	IsKept(trace.TraceID) bool
 	// KeepHolder keeps a trace that held a lock for which another waited, unless that other was itself kept so.

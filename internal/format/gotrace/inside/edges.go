@@ -16,6 +16,9 @@ func (t *Tracker) Open(s *Span, now int64) {
 	if s.outer != nil {
 		s.outer.inner = s
 	}
+	if s.outer != nil && s.IsForOuter {
+		s.Done, s.CutAt = s.outer.Done, s.outer.CutAt
+	}
 	g.innermost = s
 	if s.Parent != nil {
 		s.Parent.noteChildOpened(now)
@@ -47,13 +50,13 @@ func (t *Tracker) Close(s *Span, now int64, endedElsewhere bool) {
 func (s *Span) takeBackFromInner(now int64) {
 	for inner := s.inner; inner != nil && inner.MayBeHandedOver; inner = inner.inner {
 		inner.handBack(s, now)
-		inner.SeemsHandedOver = true
+		inner.HasOutlasted = true
 	}
 }
 
-// handBack gives a span around s, which may be nil, what their goroutine did up to now and that has not had.
+// handBack moves what the span's own goroutine did to a span around it, which may be nil. It drops what is
+// from before that span's Done.
 func (s *Span) handBack(outer *Span, now int64) {
-	s.yielded.moveTo(&s.own, 0)
 	switch {
 	case outer != nil && outer.Done <= s.Done:
 		s.own.moveTo(&outer.own, 0)
@@ -76,13 +79,18 @@ func (g *goroutine) remove(s *Span) {
 	s.outer, s.inner = nil, nil
 }
 
-// Finish yields the markers of the spans that are still open. With cut, the waits that have not
-// ended are among them, as far as they have come.
-func (t *Tracker) Finish(now int64, cut bool) {
+// Finish yields the markers of the spans that are still open, with the waits that have not ended as far as they
+// have come. A span that seems handed over yields nothing of its own goroutine, and still has that afterwards.
+func (t *Tracker) Finish(now int64) { t.finish(now, func(*Span) {}) }
+
+// Guess is Finish, but a span that seems handed over first hands back.
+func (t *Tracker) Guess(now int64) { t.finish(now, func(s *Span) { s.handBack(s.outer, now) }) }
+
+func (t *Tracker) finish(now int64, ifHandedOver func(*Span)) {
 	ids := slices.Sorted(maps.Keys(t.goroutines))
 	for _, id := range ids {
 		// A goroutine that a span started may well be idle, so only an end shows that its wait mattered.
-		if g := t.goroutines[id]; cut && g.innermost != nil && g.isWaiting {
+		if g := t.goroutines[id]; g.innermost != nil && g.isWaiting {
 			g.waiting.isOngoing = true
 			g.endWait(now)
 			g.isWaiting = true // That is still its state.
@@ -91,25 +99,14 @@ func (t *Tracker) Finish(now int64, cut bool) {
 	for _, id := range ids {
 		g := t.goroutines[id]
 		for s := g.innermost; s != nil; s = s.outer {
-			t.yieldOpen(s, now)
+			var withheld findings
+			if s.SeemsHandedOver {
+				ifHandedOver(s)
+				withheld, s.own = s.own, findings{}
+			}
+			t.yieldAll(s, now)
+			s.own = withheld
 		}
 		t.yieldOutside(g)
 	}
-}
-
-// yieldOpen gives a span that seems handed over nothing of its first goroutine. That goes to the span around
-// it in the same trace, or else stays unyielded.
-func (t *Tracker) yieldOpen(s *Span, now int64) {
-	var undecided findings
-	switch {
-	case !s.SeemsHandedOver && s.outer != nil:
-		s.own.copyTo(&s.yielded, 0)
-	case !s.SeemsHandedOver:
-	case s.outer != nil && s.outer.Trace == s.Trace:
-		s.own.moveTo(&s.outer.own, 0)
-	default:
-		s.own.moveTo(&undecided, 0)
-	}
-	t.yieldAll(s, now)
-	s.own = undecided
 }

@@ -5,22 +5,19 @@ import "slices"
 // Held is what a tracker has found in an open span, for the tracker that goes on with it. Only a span's
 // end shows whether it was handed over, and so whose findings they are.
 type Held struct {
-	own, background, yielded findings
+	own, background findings
 	// ongoing is nil unless the span's goroutine was in a long wait. It has that wait as far as it had come.
-	ongoing         *wait
-	seemsHandedOver bool
+	ongoing      *wait
+	hasOutlasted bool
 }
 
 // Len counts the waits, stacks and assists.
-func (h *Held) Len() int { return h.own.len() + h.background.len() + h.yielded.len() }
+func (h *Held) Len() int { return h.own.len() + h.background.len() }
 
 // Hold returns a copy of what has been found in an open span. That refers to no span of this tracker.
 func (t *Tracker) Hold(s *Span, now int64) Held {
-	held := Held{
-		own: s.own.clone(), background: s.background.clone(), yielded: s.yielded.clone(),
-		seemsHandedOver: s.SeemsHandedOver,
-	}
-	for _, waits := range [][]*wait{held.own.long, held.background.long, held.yielded.long} {
+	held := Held{own: s.own.clone(), background: s.background.clone(), hasOutlasted: s.HasOutlasted}
+	for _, waits := range [][]*wait{held.own.long, held.background.long} {
 		for i, w := range waits {
 			if !w.isHeld {
 				waits[i] = s.held(*w)
@@ -40,8 +37,7 @@ func (t *Tracker) Hold(s *Span, now int64) Held {
 // Restore gives a span what was held of it. Call it before any event. hasGap says that the events do not
 // go on where the earlier ones ended, so that the end of a wait which was under way then may never be seen.
 func (s *Span) Restore(held Held, hasGap bool) {
-	s.own, s.background, s.yielded = held.own.clone(), held.background.clone(), held.yielded.clone()
-	s.SeemsHandedOver = s.SeemsHandedOver || held.seemsHandedOver
+	s.own, s.background, s.HasOutlasted = held.own.clone(), held.background.clone(), held.hasOutlasted
 	if hasGap && held.ongoing != nil {
 		s.own.long = append(s.own.long, held.ongoing)
 	}
@@ -78,14 +74,14 @@ func (s *Span) held(w wait) *wait {
 	return &w
 }
 
-// detached returns what a marker needs of a hold, which may be nil.
-func (h *hold) detached() *hold {
-	if h == nil {
+// detached returns what a marker needs of a turn, which may be nil.
+func (t *turn) detached() *turn {
+	if t == nil {
 		return nil
 	}
-	alone := &hold{period: h.period, stack: h.stack}
-	if h.span != nil {
-		alone.span = &Span{Trace: h.span.Trace, ID: h.span.ID}
+	alone := &turn{period: t.period, stack: t.stack}
+	if t.span != nil {
+		alone.span = &Span{Trace: t.span.Trace, ID: t.span.ID}
 	}
 	return alone
 }

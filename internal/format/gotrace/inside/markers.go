@@ -104,17 +104,17 @@ func (w *wait) marker(s *Span, flags []attribute.KeyValue) marker.Marker {
 	return m
 }
 
-// addTo gives a wait under a span the stack of a hold, which may be nil, and a link to its span.
-func (h *hold) addTo(m *marker.Marker, under *Span, stackKey, role string) {
-	if h == nil {
+// addTo gives a wait under a span the stack of a turn, which may be nil, and a link to its span.
+func (t *turn) addTo(m *marker.Marker, under *Span, stackKey, role string) {
+	if t == nil {
 		return
 	}
-	if h.stack != nil {
-		m.Fields = append(m.Fields, attribute.String(stackKey, h.stack.Text))
+	if t.stack != nil {
+		m.Fields = append(m.Fields, attribute.String(stackKey, t.stack.Text))
 	}
-	if h.span != nil && (h.span.ID != under.ID || h.span.Trace != under.Trace) {
+	if t.span != nil && (t.span.ID != under.ID || t.span.Trace != under.Trace) {
 		roles := []attribute.KeyValue{attribute.String(marker.KeyWaitLink, role)}
-		m.Links = append(m.Links, marker.Link{Trace: h.span.Trace, ID: h.span.ID, Attributes: roles})
+		m.Links = append(m.Links, marker.Link{Trace: t.span.Trace, ID: t.span.ID, Attributes: roles})
 	}
 }
 

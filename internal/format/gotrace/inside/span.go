@@ -19,8 +19,12 @@ type Span struct {
 	IsClient bool
 	// MayBeHandedOver says that its goroutine is not known to end it. If it outlasts the span around it, it was.
 	MayBeHandedOver bool
-	// SeemsHandedOver says that there is a sign of that while it is open. Only [Tracker.Finish] acts on it.
+	// HasOutlasted is set by a tracker when that happens.
+	HasOutlasted bool
+	// SeemsHandedOver is the caller's guess for an open span, on which [Tracker.Finish] and [Tracker.Guess] act.
 	SeemsHandedOver bool
+	// IsForOuter says that only what it hands back is wanted. It takes Done and CutAt from the span around it.
+	IsForOuter bool
 	// Done is the time up to which all that had ended was found before. CutAt is the time up to
 	// which the waits that had not ended were found too.
 	Done, CutAt int64
@@ -33,13 +37,14 @@ type Span struct {
 	outer, inner *Span
 	// own is what that goroutine did, and background what the goroutines did that it started.
 	own, background findings
-	// yielded is the part of own that it got while it was open. The span around it may yet turn out to own that.
-	yielded findings
 	// covered has the times at which the span had a child open, in order. While openChildren is
 	// positive, the last has not ended.
 	covered      []period
 	openChildren int
 }
+
+// Outer returns the open span around it on its goroutine, or nil.
+func (s *Span) Outer() *Span { return s.outer }
 
 type period struct{ start, end int64 }
 

@@ -19,8 +19,8 @@ type goroutine struct {
 	waiting   wait
 	isWaiting bool
 	hasExited bool
-	// gotLockFrom is the hold that ended its last wait for a lock.
-	gotLockFrom *hold
+	// gotLockFrom is the turn that ended its last wait for a lock.
+	gotLockFrom *turn
 	// outside has its samples in no span, and lastOutside the time of the last.
 	outside     findings
 	lastOutside int64
@@ -119,7 +119,7 @@ func (t *Tracker) wake(g *goroutine, e Event) {
 	}
 	if e.By != 0 && (unlocks || g.isWaiting && w.cause.canBeEndedByAGoroutine()) {
 		waker := t.goroutine(e.By)
-		w.endedBy = &hold{period: period{0, e.Time}, span: waker.span(), stack: e.Stack}
+		w.endedBy = &turn{period: period{0, e.Time}, span: waker.span(), stack: e.Stack}
 		if unlocks {
 			w.endedBy.queueBehind(waker.gotLockFrom)
 			g.gotLockFrom = w.endedBy

@@ -55,7 +55,7 @@ func (r *rig) wake(at, g, by int64, stack *inside.Stack) {
 
 func (r *rig) check(t *testing.T, want ...string) {
 	t.Helper()
-	if r.Finish(1000*ms, false); !slices.Equal(r.got, want) {
+	if r.Finish(1000 * ms); !slices.Equal(r.got, want) {
 		t.Errorf("got %q, want %q", r.got, want)
 	}
 }
@@ -120,7 +120,7 @@ func TestWaitsAreHandedBackThroughManySpans(t *testing.T) {
 	for i := range slices.Backward(spans) {
 		r.Close(&spans[i], 2*n*ms, true)
 	}
-	if r.Finish(2*n*ms, false); len(r.got) != n || r.got[0] != "1: waiting for sync.Mutex" {
+	if r.Finish(2 * n * ms); len(r.got) != n || r.got[0] != "1: waiting for sync.Mutex" {
 		t.Errorf("the outer span has %d waits", len(r.got))
 	}
 }
