@@ -10,8 +10,9 @@ import (
 )
 
 // Only a span's end shows whether it was handed over, and so whose its goroutine's time was. What is exported
-// cannot be taken back, so the findings in an open span are held in its bookmark. Meanwhile snapshots and the file
-// for a crash get provisional markers. Only a hang, which may never end, has them recorded at once.
+// cannot be taken back, so that goroutine's findings in an open span are held in its bookmark, and so are all
+// sums. Meanwhile snapshots and the file for a crash get provisional markers. Only a hang, which may never end,
+// has them recorded at once.
 
 // maxProvisional bounds the markers that each reading makes anew for the file. That has room for about as many.
 const maxProvisional = 10_000

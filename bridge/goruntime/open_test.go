@@ -233,6 +233,27 @@ func TestPastTheLimitOfWhatIsHeldTheSpanWithTheMostLosesItsShortest(t *testing.T
 	}
 }
 
+func TestTheWaitsOfAnOpenSpansGoroutinesAreNotHeldAndComeOnce(t *testing.T) {
+	const limit, rounds, sleeps = 40, 4, 15
+	p := startProgram(t, nil, wholeTest, WithMaxIntervals(limit))
+	p.span(t.Context(), "request", func(ctx context.Context) {
+		for round := range rounds {
+			var own sync.WaitGroup
+			own.Go(func() { sleepBriefly(sleeps) })
+			own.Wait()
+			recordingtest.Snapshot(t, p.rec)
+			if round == 0 {
+				source := p.explainer().source
+				source.mu.Lock()
+				source.dropBookmarks(never, limit)
+				source.mu.Unlock()
+			}
+		}
+		p.rec.Keep(ctx)
+	})
+	checkSleeps(t, "exported,", p.exported().all, map[string]int{"request": rounds * sleeps})
+}
+
 func TestASnapshotOfMoreOpenWaitsThanAreHeldTakesNoneFromATraceThatIsKeptLater(t *testing.T) {
 	p := startProgram(t, nil, wholeTest, WithMaxIntervals(crowdRequests*crowdWaits/2))
 	var first sync.Mutex

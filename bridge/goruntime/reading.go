@@ -125,6 +125,9 @@ func (r *reading) place(found findings, p *plan) *inside.Tracker {
 	spans := r.link()
 	r.plan = p
 	tracker := replay(found, spans, r.addToPlan)
+	for _, s := range r.targets {
+		tracker.YieldBackgroundWaits(&s.Span)
+	}
 	r.foreseeHandOvers()
 	if r.cut {
 		tracker.Finish(r.until)
@@ -135,9 +138,12 @@ func (r *reading) place(found findings, p *plan) *inside.Tracker {
 }
 
 func (r *reading) addToPlan(m *marker.Marker, under *span) {
-	if under == nil {
+	switch {
+	case under == nil:
 		r.plan.addToTrack(m, r.tracksFrom())
-	} else {
+	case m.Phase == marker.Interval && m.Thread.ID != under.Goroutine && m.End <= under.readUntil:
+		// The span has lost its bookmark, but this wait in the background was never in that.
+	default:
 		r.plan.addMarker(m, under)
 	}
 }

@@ -24,8 +24,9 @@ type span struct {
 	isKept bool
 	// name is empty unless it is open.
 	name string
-	// readUntil is the time of the last reading that saw it, and so up to which it has its pauses. wasRead
-	// is false if it has that time only from a snapshot or a parent, which may not have known of it.
+	// readUntil is the time of the last reading that saw it, and so up to which it has its pauses and its
+	// background's waits. wasRead is false if it has that time only from a snapshot or a parent, which may
+	// not have known of it.
 	readUntil int64
 	wasRead   bool
 	// resumed is nil unless an earlier reading has left it open.

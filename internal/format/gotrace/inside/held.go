@@ -14,14 +14,13 @@ type Held struct {
 // Len counts the waits, stacks and assists.
 func (h *Held) Len() int { return h.own.len() + h.background.len() }
 
-// Hold returns a copy of what has been found in an open span. That refers to no span of this tracker.
+// Hold returns a copy of what has been found in an open span. Call [Tracker.YieldBackgroundWaits] first.
+// The copy then refers to no span of this tracker.
 func (t *Tracker) Hold(s *Span, now int64) Held {
 	held := Held{own: s.own.clone(), background: s.background.clone(), hasOutlasted: s.HasOutlasted}
-	for _, waits := range [][]*wait{held.own.long, held.background.long} {
-		for i, w := range waits {
-			if !w.isHeld {
-				waits[i] = s.held(*w)
-			}
+	for i, w := range held.own.long {
+		if !w.isHeld {
+			held.own.long[i] = s.held(*w)
 		}
 	}
 	if g := t.goroutine(s.Goroutine); g.innermost == s && g.isWaiting {
@@ -45,7 +44,6 @@ func (s *Span) Restore(held Held, hasGap bool) {
 
 // DropOwnWork forgets the waits of an open span that no span would get, wherever it ends.
 func (s *Span) DropOwnWork() {
-	s.background.long = slices.DeleteFunc(s.background.long, s.isOwnWork)
 	s.own.long = slices.DeleteFunc(s.own.long, func(w *wait) bool {
 		for owner := range s.possibleOwners {
 			if !owner.isOwnWork(w) {

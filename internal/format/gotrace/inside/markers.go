@@ -39,22 +39,35 @@ func Thread(goroutine int64) marker.Thread {
 	return marker.Thread{ID: goroutine, Name: "goroutine " + strconv.FormatInt(goroutine, 10)}
 }
 
+var inBackground = []attribute.KeyValue{attribute.Bool(marker.KeyWaitBackground, true)}
+
+func (t *Tracker) yieldUnder(s *Span, m marker.Marker) {
+	m.Trace, m.Parent = s.Trace, s.ID
+	t.yield(m, s)
+}
+
+// YieldBackgroundWaits yields the long waits of the goroutines that an open span has started. Those are
+// its own whoever ends it, and so need not be held.
+func (t *Tracker) YieldBackgroundWaits(s *Span) { t.yieldWaits(s, &s.background, inBackground) }
+
+func (t *Tracker) yieldWaits(s *Span, found *findings, flags []attribute.KeyValue) {
+	for _, w := range found.long {
+		if !s.isOwnWork(w) {
+			t.yieldUnder(s, w.marker(s, flags))
+		}
+	}
+	found.long = nil
+}
+
 // yieldAll yields what has been found in a span, and forgets it.
 func (t *Tracker) yieldAll(s *Span, now int64) {
-	yield := func(m marker.Marker) {
-		m.Trace, m.Parent = s.Trace, s.ID
-		t.yield(m, s)
-	}
+	yield := func(m marker.Marker) { t.yieldUnder(s, m) }
 	for _, found := range []*findings{&s.own, &s.background} {
 		var flags []attribute.KeyValue
 		if found == &s.background {
-			flags = append(flags, attribute.Bool(marker.KeyWaitBackground, true))
+			flags = inBackground
 		}
-		for _, w := range found.long {
-			if !s.isOwnWork(w) {
-				yield(w.marker(s, flags))
-			}
-		}
+		t.yieldWaits(s, found, flags)
 		if fields := found.shortWaits(); fields != nil {
 			yield(marker.Marker{
 				Name: marker.TypeShortWaits, Category: causes[Processor].category, Schema: ShortWaitsSchema,
