@@ -34,8 +34,8 @@ func (r *reading) scan(w *window.Window) (findings, error) {
 		return findings{}, err
 	}
 
-	result.Events = withoutNeedlessUnlocks(result.Events, query.Goroutines)
-	if err := r.addEarlierCreations(query.Goroutines, result); err != nil {
+	wakes := pickWakes(result, query.Goroutines)
+	if err := r.addEarlierCreations(wakes, query.Goroutines, result); err != nil {
 		return findings{}, err
 	}
 	involved := r.involvedGoroutines(query.Goroutines, result)
@@ -104,19 +104,6 @@ func (r *reading) noteSpansAround(waits period, goroutines map[int64]int64) {
 			r.note(s)
 		}
 	})
-}
-
-// withoutNeedlessUnlocks drops the wakes by which locks went to other goroutines, if no queried goroutine
-// waited for a lock. On a busy server those wakes would involve nearly every span of that time.
-func withoutNeedlessUnlocks(events []inside.Event, queried map[int64]bool) []inside.Event {
-	endsOwnWait := func(e inside.Event) bool {
-		return e.Kind == inside.Wake && e.Stack != nil && e.Stack.Unlocks && queried[e.Goroutine]
-	}
-	if slices.ContainsFunc(events, endsOwnWait) {
-		return events
-	}
-	wakesOther := func(e inside.Event) bool { return e.Kind == inside.Wake && !queried[e.Goroutine] }
-	return slices.DeleteFunc(events, wakesOther)
 }
 
 // lastOfNote returns the time after which no event bears on a target.

@@ -16,11 +16,11 @@ import (
 const rememberedWakers = 4 << 10
 
 // addEarlierCreations reads the window anew if it has to, into the memory of the last copy.
-func (r *reading) addEarlierCreations(queried map[int64]bool, result *window.Result) error {
+func (r *reading) addEarlierCreations(wakes []inside.Event, queried map[int64]bool, result *window.Result) error {
 	if r.from <= r.windowStart {
 		return nil
 	}
-	unknown := r.unknownOrigins(linkedWakes(result.Events, queried), result.Creations, queried)
+	unknown := r.unknownOrigins(wakes, result.Creations, queried)
 	if len(unknown) == 0 {
 		return nil
 	}
@@ -42,40 +42,6 @@ func (r *reading) addEarlierCreations(queried map[int64]bool, result *window.Res
 		r.oldWakers.Put(goroutine, struct{}{})
 	}
 	return nil
-}
-
-// A handOff is a wake that hands on a lock, with the one that gave the lock to its waker.
-type handOff struct {
-	inside.Event
-	previous *handOff
-	isTaken  bool
-}
-
-// linkedWakes returns the wakes whose spans the long waits of queried goroutines may link to: those that
-// end the waits, and those further ahead in the queue for a lock.
-func linkedWakes(events []inside.Event, queried map[int64]bool) (wakes []inside.Event) {
-	window.Sort(events)
-	stoppedAt, gotLockBy := map[int64]int64{}, map[int64]*handOff{}
-	for _, e := range events {
-		if e.Kind == inside.Stop {
-			stoppedAt[e.Goroutine] = e.Time
-		}
-		if e.Kind != inside.Wake {
-			continue
-		}
-		last := &handOff{Event: e}
-		if e.Stack != nil && e.Stack.Unlocks {
-			last.previous, gotLockBy[e.Goroutine] = gotLockBy[e.By], last
-		}
-		since := stoppedAt[e.Goroutine]
-		if !queried[e.Goroutine] || e.Time-since < inside.LongWait {
-			continue
-		}
-		for h := last; h != nil && h.Time > since && !h.isTaken; h = h.previous {
-			wakes, h.isTaken = append(wakes, h.Event), true
-		}
-	}
-	return wakes
 }
 
 // A moment is a goroutine at a Unix time.
