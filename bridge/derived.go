@@ -144,7 +144,7 @@ func (d *derivedMarkers) recordOf(
 	place := d.nextPlace()
 	entry := record.Entry{
 		Payload: encoded, Place: place, Reason: m.Reason,
-		IsDerived: true, IsProvisional: isProvisional, IsOfStarter: m.IsOfStarter,
+		IsDerived: true, IsProvisional: isProvisional, IsOfStarter: isProvisional && m.IsOfStarter,
 	}
 	if m.Identity != 0 {
 		entry.Place = record.PlaceOfKey(m.Identity)

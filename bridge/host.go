@@ -55,8 +55,8 @@ func (h host) EncodeProvisional(
 
 func (h host) HasFile() bool { return h.r.buffer.IsMapped() }
 
-func (h host) SetProvisional(records []ring.Pending, leftOut int) {
-	h.r.derived.provisional.Replace(records, leftOut)
+func (h host) SetProvisional(madeAt int64, records []ring.Pending, leftOut int) {
+	h.r.derived.provisional.Replace(madeAt, records, leftOut)
 }
 
 func (h host) IsKept(traceID trace.TraceID) bool {

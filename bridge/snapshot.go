@@ -48,6 +48,9 @@ func (r *Recorder) SnapshotOf(w io.Writer, part Selection) error {
 	if part.Last != 0 || part.Trace.IsValid() {
 		since := clock.Now().Unix() - int64(part.Last)
 		selection.Keep = func(payload []byte, open bool) bool {
+			if record.KindOf(payload) == record.KindExplained {
+				return false // It can name another trace, and would void markers that this part lacks.
+			}
 			last, traceID, ok := record.Describe(payload)
 			return !ok || (part.Last <= 0 || open || last >= since) && (!part.Trace.IsValid() || traceID == part.Trace)
 		}

@@ -2,6 +2,7 @@ package goruntime
 
 import (
 	"cmp"
+	"slices"
 
 	"go.opentelemetry.io/otel/trace"
 
@@ -46,7 +47,8 @@ func (r *reading) foreseeHandOvers() {
 		count(false, -1)
 	}
 	for _, s := range r.targets {
-		s.SeemsHandedOver = s.HasOutlasted || lead[s.name] > 0
+		isBesideAHang := r.cut && r.entangled[s.Trace] // It has not hung, so its end can be waited for.
+		s.SeemsHandedOver = s.HasOutlasted || lead[s.name] > 0 || isBesideAHang
 	}
 }
 
@@ -83,4 +85,26 @@ func (r *reading) addEntangled() bool {
 		})
 	}
 	return len(r.entangled) > before
+}
+
+// inheritFromLostSpans takes spans in order of start. It drops the bookmarks of those that have ended and left the
+// ring. Whoever ended such a span, its goroutine's time was the surrounding one's too, which gets what was held.
+func (r *reading) inheritFromLostSpans(spans []*span) {
+	resumed := map[int64][]*span{}
+	for _, s := range spans {
+		if s.isTarget && s.resumed != nil {
+			resumed[s.Goroutine] = append(resumed[s.Goroutine], s)
+		}
+	}
+	for ids, b := range r.bookmarks {
+		if !r.takes(ids.Trace) || r.spans[ids] != nil {
+			continue
+		}
+		delete(r.bookmarks, ids)
+		candidates := resumed[b.goroutine]
+		byStart := func(s *span, start int64) int { return cmp.Compare(s.start, start) }
+		if next, _ := slices.BinarySearchFunc(candidates, b.start, byStart); next > 0 {
+			candidates[next-1].Inherit(b.held)
+		}
+	}
 }

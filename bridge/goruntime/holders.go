@@ -29,20 +29,36 @@ func (r *reading) noteHolders(markers []snapshothook.Marker, placements []placem
 	}
 }
 
-// noteHolder keeps the holder of a wait's lock. A trace that is not wanted may be kept later, or never,
-// and no later reading repeats its waits. So its holder is remembered instead.
+// maxOuterSpans bounds the open spans around a wait's own whose traces are taken to have waited too.
+const maxOuterSpans = 64
+
+// noteHolder notes the holder of a wait's lock for each trace that may get the wait.
 func (r *reading) noteHolder(wait *marker.Marker, under *span) {
 	holder, isKnown := holderOf(wait, under)
 	if !isKnown {
 		return
 	}
-	if _, isWanted := r.traces[wait.Trace]; isWanted {
-		r.toKeep = append(r.toKeep, heldUp{holder, wait.Trace})
+	r.noteHeldUp(heldUp{holder, wait.Trace})
+	if wait.Thread.ID != under.Goroutine {
 		return
 	}
-	holders, _ := r.holders.Get(wait.Trace)
-	if len(holders) < rememberedHolders && !slices.Contains(holders, holder) {
-		r.holders.Put(wait.Trace, append(holders, holder))
+	for depth, outer := 0, under.Outer(); outer != nil && depth < maxOuterSpans; depth, outer = depth+1, outer.Outer() {
+		if outer.Trace != wait.Trace && outer.Trace != holder {
+			r.noteHeldUp(heldUp{holder, outer.Trace})
+		}
+	}
+}
+
+// noteHeldUp keeps the holder for a wanted trace. Another trace may be kept later, or never, and no later
+// reading repeats its waits. So its holder is remembered instead.
+func (r *reading) noteHeldUp(pair heldUp) {
+	if _, isWanted := r.traces[pair.waiter]; isWanted {
+		r.toKeep = append(r.toKeep, pair)
+		return
+	}
+	holders, _ := r.holders.Get(pair.waiter)
+	if len(holders) < rememberedHolders && !slices.Contains(holders, pair.holder) {
+		r.holders.Put(pair.waiter, append(holders, pair.holder))
 	}
 }
 

@@ -42,8 +42,8 @@ type progress struct {
 type bookmark struct {
 	// at is the time of the reading. from is earlier if what was under way then needs its whole course.
 	at, from int64
-	// goroutine is the one that started the span.
-	goroutine int64
+	// goroutine has started the span, at the time start.
+	goroutine, start int64
 	// states has what the span's goroutines were doing, as [inside.Tracker.State] gives it.
 	states []inside.Event
 	held   inside.Held
@@ -109,11 +109,12 @@ func (r *reading) withRecalledStates(events []inside.Event) (all []inside.Event,
 			continue
 		}
 		for _, state := range s.resumed.states {
-			if state.Kind == inside.Run {
-				state.Time = r.from - 1
-			} else {
-				earliestWait = min(earliestWait, state.Time)
+			if state.Kind == inside.Run { // It may have had a wait before, for another span that is resumed earlier.
+				state.Time = s.resumed.at
+				all = append(all, state)
+				continue
 			}
+			earliestWait = min(earliestWait, state.Time)
 			if state.Time < r.from {
 				all = append(all, state)
 				isRecalled[state.Goroutine] = true
@@ -152,7 +153,7 @@ func (r *reading) noteProgress() {
 }
 
 func (r *reading) noteBookmark(tracker *inside.Tracker, open *span) {
-	b := &bookmark{at: r.until, from: r.settledUntil, goroutine: open.Goroutine}
+	b := &bookmark{at: r.until, from: r.settledUntil, goroutine: open.Goroutine, start: open.start}
 	b.held = tracker.Hold(&open.Span, r.until)
 	var started []int64
 	for _, goroutine := range append([]int64{open.Goroutine}, open.Started...) {

@@ -4,8 +4,11 @@ import (
 	"math"
 	"slices"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 	"github.com/spanmark/spanmark/internal/recorder/record"
+	"github.com/spanmark/spanmark/internal/recorder/ring"
 	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
 )
 
@@ -17,9 +20,8 @@ import (
 // maxProvisional bounds the markers that each reading makes anew for the file. That has room for about as many.
 const maxProvisional = 10_000
 
-// holdOpenTargets gives each its bookmark, and returns them.
-func (r *reading) holdOpenTargets(tracker *inside.Tracker) (open []*span) {
-	var followed []*span
+// holdOpenTargets gives each its bookmark. It returns them, and those of them that routine readings go on with.
+func (r *reading) holdOpenTargets(tracker *inside.Tracker) (open, followed []*span) {
 	isFollowed := r.followedGoroutines()
 	for _, s := range r.targets {
 		if s.end != never {
@@ -38,12 +40,12 @@ func (r *reading) holdOpenTargets(tracker *inside.Tracker) (open []*span) {
 	for _, s := range open {
 		r.noteBookmark(tracker, s)
 	}
-	return open
+	return open, followed
 }
 
 // makeProvisional finds the markers that some open spans would have now, and with those the holders of their
 // locks, which the ring may have lost by their ends. It uses up the tracker.
-func (r *reading) makeProvisional(tracker *inside.Tracker, open []*span) {
+func (r *reading) makeProvisional(tracker *inside.Tracker, open, followed []*span) {
 	var leftOut inside.Omission
 	if r.isSnapshot() {
 		r.reportOmission(trim(open, r.maxIntervals))
@@ -52,15 +54,13 @@ func (r *reading) makeProvisional(tracker *inside.Tracker, open []*span) {
 	}
 	r.plan = &plan{limit: math.MaxInt}
 	tracker.Guess(r.until)
-	if !r.isSnapshot() && !r.host.HasFile() {
+	if isForFile := r.isRoutine() && r.host.HasFile(); !isForFile && !r.isSnapshot() {
 		r.gather(r.plan, func(markers []snapshothook.Marker) int { return len(markers) })
 		return
 	}
+	r.encodeProvisional(nil, r.provisionalNotes(open)) // They come first, since a marker can be wrong without.
 	r.gather(r.plan, func(markers []snapshothook.Marker) int { return r.encodeProvisional(markers, nil) })
-	r.encodeProvisional(nil, r.notesOn(open, true))
-	if !r.isSnapshot() {
-		r.replaceInFile(int(leftOut.Count))
-	}
+	r.replaceInFile(followed, int(leftOut.Count))
 }
 
 func (r *reading) encodeProvisional(markers []snapshothook.Marker, notes []record.Explained) (taken int) {
@@ -69,27 +69,43 @@ func (r *reading) encodeProvisional(markers []snapshothook.Marker, notes []recor
 	return taken
 }
 
-// replaceInFile follows the reading's other writes, so that a crash finds the earlier markers or the later.
-func (r *reading) replaceInFile(leftOut int) {
-	r.writes = append(r.writes, func() { r.host.SetProvisional(r.provisional, leftOut) })
+// replaceInFile gives the file the provisional records of some spans' traces. That follows the reading's
+// other writes, so that a crash finds the earlier markers or the later.
+func (r *reading) replaceInFile(spans []*span, leftOut int) {
+	if !r.host.HasFile() {
+		return
+	}
+	traces := map[trace.TraceID]bool{}
+	for _, s := range spans {
+		traces[s.Trace] = true
+	}
+	records := slices.DeleteFunc(slices.Clone(r.provisional), func(p ring.Pending) bool {
+		_, traceID, _ := record.Describe(p.Payload)
+		return !traces[traceID]
+	})
+	r.writes = append(r.writes, func() { r.host.SetProvisional(r.until, records, leftOut) })
 }
 
-// voidProvisional notes the targets that may have had provisional markers, and now get others.
-func (r *reading) voidProvisional() {
-	keepsThem := func(s *span) bool { return s.end == never && !r.cut || s.end != never && !s.wasRead }
-	notes := r.notesOn(slices.DeleteFunc(slices.Clone(r.targets), keepsThem), false)
-	r.writes = append(r.writes, func() { r.host.NoteExplained(notes) })
-}
-
-func (r *reading) notesOn(spans []*span, isProvisional bool) []record.Explained {
-	notes := make([]record.Explained, len(spans))
-	for i, s := range spans {
-		notes[i] = record.Explained{Time: r.until, Span: s.ids(), IsOpen: s.end == never, IsProvisional: isProvisional}
+func (r *reading) provisionalNotes(open []*span) []record.Explained {
+	notes := make([]record.Explained, len(open))
+	for i, s := range open {
+		notes[i] = record.Explained{Time: r.until, Span: s.ids(), IsProvisional: true}
 		if outer := s.Outer(); outer != nil {
 			notes[i].Around = record.IDs{Trace: outer.Trace, Span: outer.ID}
 		}
 	}
 	return notes
+}
+
+// voidProvisional notes the targets that may have had provisional markers, and now get final ones.
+func (r *reading) voidProvisional() {
+	var notes []record.Explained
+	for _, s := range r.targets {
+		if isFinal := s.end != never || r.cut && !s.SeemsHandedOver; isFinal && s.wasRead {
+			notes = append(notes, record.Explained{Time: r.until, Span: s.ids()})
+		}
+	}
+	r.writes = append(r.writes, func() { r.host.NoteExplained(notes) })
 }
 
 // trim leaves some spans so many findings together. Those of kept traces have the first claim.

@@ -11,6 +11,7 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 	"github.com/spanmark/spanmark/internal/format/gotrace/window"
 	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
@@ -113,7 +114,7 @@ func TestAHangWithholdsTheWaitsOfASpanThatSeemsHandedOverUntilItEnds(t *testing.
 	checkSleeps(t, "in the end", p.exported().all, map[string]int{"request": 0, "job": 3})
 }
 
-func TestARecordingMovesWhatAHangGaveToASpanThatIsThenHandedOver(t *testing.T) {
+func TestAHangGivesNoWaitTwiceThoughItsSpanIsThenHandedOver(t *testing.T) {
 	p := startProgram(t, nil)
 	p.keptEarly("request", func(ctx context.Context) {
 		p.handOver(ctx, "job", func() {
@@ -122,32 +123,60 @@ func TestARecordingMovesWhatAHangGaveToASpanThatIsThenHandedOver(t *testing.T) {
 			sleepBriefly(2)
 		})
 	})
-	if waits := spantest.Named(p.exported().all, sleeping); len(waits) != 5 {
-		t.Errorf("%d sleeps are exported", len(waits))
+	for _, spans := range [][]spantest.Span{p.exported().all, recordingtest.Snapshot(t, p.rec)} {
+		if waits := spantest.Named(spans, sleeping); len(waits) != 5 {
+			t.Errorf("there are %d sleeps", len(waits))
+		}
 	}
-	checkSleeps(t, "in a snapshot", recordingtest.Snapshot(t, p.rec), map[string]int{"request": 5, "job": 0})
 }
 
-func TestAJobInATraceOfItsOwnHandsBackToItsStarter(t *testing.T) {
-	for name, meanwhile := range map[string]func(*program){
-		"a reading":  func(p *program) { time.Sleep(1500 * time.Millisecond); p.exported() },
-		"a snapshot": func(p *program) { recordingtest.Snapshot(p.t, p.rec) },
-		"Stop":       func(p *program) { p.monitor.Stop() },
+func TestAJobInATraceOfItsOwnHandsBackItsStartersWaitsWithTheirHolders(t *testing.T) {
+	for name, meanwhile := range map[string]func(*program, context.Context){
+		"a reading":  func(p *program, _ context.Context) { time.Sleep(1500 * time.Millisecond); p.exported() },
+		"a snapshot": func(p *program, _ context.Context) { recordingtest.Snapshot(p.t, p.rec) },
+		"a hang":     (*program).hang,
+		"Stop":       func(p *program, _ context.Context) { p.monitor.Stop() },
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := startProgram(t, nil)
+			var mu sync.Mutex
+			var holder sync.WaitGroup
+			holder.Go(func() { p.span(t.Context(), "holder", func(context.Context) { holdFor(&mu, 2*pause) }) })
+			time.Sleep(pause)
 			p.keptEarly("request", func(ctx context.Context) {
 				job := p.start(ctx, "job", trace.WithNewRoot())
+				passThrough(&mu)
 				sleepBriefly(5)
-				elsewhere(func() { meanwhile(p); job.End() })
+				holder.Wait()
+				elsewhere(func() { meanwhile(p, ctx); job.End() })
 			})
-			spans := p.exported().all
-			checkSleeps(t, "exported,", spans, map[string]int{"request": 5})
-			if len(spantest.Named(spans, "job")) > 0 {
+			spans := p.exported()
+			checkSleeps(t, "exported,", spans.all, map[string]int{"request": 5})
+			if spans.one("holder"); len(spantest.Named(spans.all, "job")) > 0 {
 				t.Error("the job is kept")
 			}
 		})
 	}
+}
+
+func TestWhatWasHeldForASpanThatTheRingLosesGoesToTheSpanAroundIt(t *testing.T) {
+	p := startProgram(t, []bridge.Option{bridge.WithBufferSize(1 << 18)})
+	p.span(t.Context(), "request", func(ctx context.Context) {
+		p.handOver(ctx, "job", func() {
+			sleepBriefly(5)
+			recordingtest.Snapshot(t, p.rec)
+		})
+		elsewhere(func() {
+			for range 10_000 {
+				p.span(t.Context(), "other", func(context.Context) {})
+			}
+		})
+		spans := recordingtest.Snapshot(t, p.rec)
+		checkSleeps(t, "in a snapshot", spans, map[string]int{"request": 5})
+		if jobs, left := spantest.Named(spans, "job"), p.explainer().source.bookmarks; len(jobs) > 0 || len(left) != 1 {
+			t.Errorf("the ring has %d jobs, and there are %d bookmarks", len(jobs), len(left))
+		}
+	})
 }
 
 func TestARequestGetsItsWaitsThoughItsJobsTraceWasKeptFirst(t *testing.T) {
@@ -165,6 +194,21 @@ func TestARequestGetsItsWaitsThoughItsJobsTraceWasKeptFirst(t *testing.T) {
 		checkSleeps(t, "in the end", recordingtest.Snapshot(t, p.rec), map[string]int{"request": 5, "job": 0})
 		p.monitor.Stop()
 	}
+}
+
+func TestAWaitAcrossASnapshotOutlastsALaterReadingOfItsGoroutine(t *testing.T) {
+	p := startProgram(t, nil)
+	p.span(t.Context(), "first", func(context.Context) {
+		time.AfterFunc(pause, func() { recordingtest.Snapshot(t, p.rec) })
+		time.Sleep(4 * pause)
+	})
+	p.span(t.Context(), "second", func(ctx context.Context) {
+		p.hang(ctx)
+		spans := spanList{t, recordingtest.Snapshot(t, p.rec)}
+		if slept := spans.waited(spans.one("first"), "sleep"); slept < 3*pause {
+			t.Errorf("it has slept for %v", slept)
+		}
+	})
 }
 
 func TestAStepKeepsItsWaitsThoughAJobAroundItEndsElsewhere(t *testing.T) {

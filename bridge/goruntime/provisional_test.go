@@ -3,7 +3,11 @@
 package goruntime
 
 import (
+	"bytes"
 	"context"
+	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
@@ -101,39 +105,75 @@ func TestAJobThatEndsAfterItsLastReadingHandsBackInTheFiles(t *testing.T) {
 			p.span(t.Context(), "request", func(ctx context.Context) {
 				busy := &p.explainer().source.mu
 				defer busy.Unlock()
-				p.handOver(ctx, "job", func() {
-					sleepBriefly(5)
-					read(p, ctx, dir)
-					busy.Lock()
+				var jobs []trace.Span
+				for range 100 { // Each lies in the one before.
+					jobs = append(jobs, p.start(ctx, "job"))
+				}
+				sleepBriefly(5)
+				read(p, ctx, dir)
+				busy.Lock()
+				elsewhere(func() {
+					for _, job := range jobs {
+						job.End()
+					}
 				})
-				left := inputtest.Spans(t, leftByAKill(t, dir))
-				checkSleeps(t, "after a kill", left, map[string]int{"request": 5, "job": 0})
+				checkSleeps(t, "after a kill", inputtest.Spans(t, leftByAKill(t, dir)), map[string]int{"request": 5})
 			})
 		})
 	}
 }
 
+func TestTheFileTakesNothingFromASnapshotJustBeforeAKill(t *testing.T) {
+	dir := t.TempDir()
+	p := startProgram(t, []bridge.Option{bridge.WithDir(dir)})
+	p.keptEarly("request", func(context.Context) {
+		sleepBriefly(2)
+		p.kept("causes a reading", func(context.Context) {})
+		p.exported()
+		sleepBriefly(5)
+		p.saveSnapshot(t.TempDir(), "a.spanmark")
+		checkSleeps(t, "in the file", inputtest.Spans(t, leftByAKill(t, dir)), map[string]int{"request": 7})
+		p.saveSnapshot(dir, "a.spanmark")
+		checkSleeps(t, "in the folder", inputtest.Spans(t, leftByAKill(t, dir)), map[string]int{"request": 7})
+	})
+}
+
+func TestPartOfASnapshotNamesNoOtherTraceAndVoidsNothing(t *testing.T) {
+	p, dir := startProgram(t, nil), t.TempDir()
+	p.span(t.Context(), "request", func(ctx context.Context) {
+		sleepBriefly(5)
+		job := p.start(ctx, "job", trace.WithNewRoot())
+		defer job.End()
+		p.saveSnapshot(dir, "a.spanmark")
+		time.Sleep(2 * pause)
+
+		var part bytes.Buffer
+		err := p.rec.SnapshotOf(&part, bridge.Selection{Trace: job.SpanContext().TraceID()})
+		if other := trace.SpanContextFromContext(ctx).TraceID(); bytes.Contains(part.Bytes(), other[:]) {
+			t.Error("the snapshot of one trace has the id of another")
+		}
+		part.Reset()
+		err = errors.Join(err, p.rec.SnapshotOf(&part, bridge.Selection{Last: pause}))
+		if err := errors.Join(err, os.WriteFile(filepath.Join(dir, "b.spanmark"), part.Bytes(), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		checkSleeps(t, "together", inputtest.Spans(t, dir), map[string]int{"request": 5})
+	})
+}
+
 func TestTheWaitsOfOpenSpansThatTheFileHasNoRoomForCountAsHiddenOnce(t *testing.T) {
 	dir := t.TempDir()
 	p := startProgram(t, []bridge.Option{bridge.WithDir(dir), bridge.WithBufferSize(1 << 19)})
-	var once sync.Once
-	var kept sync.WaitGroup
-	kept.Add(crowdRequests)
-	p.runCrowd(func(ctx context.Context) {
-		p.rec.Keep(ctx)
-		kept.Done()
-		kept.Wait()
-		once.Do(func() {
-			for range 3 {
-				p.kept("causes a reading", func(context.Context) {})
-				p.exported()
-			}
-			inFile, hidden := len(sleepsIn(inputtest.Spans(t, leftByAKill(t, dir)))), int(p.rec.Stats().Hidden)
-			const all = crowdRequests * crowdWaits
-			if inFile == 0 || inFile == all || inFile+hidden < all || hidden > 2*all {
-				t.Errorf("the file has %d of %d waits, and %d markers are hidden", inFile, all, hidden)
-			}
-		})
+	p.keepCrowdAnd(func() {
+		for range 3 {
+			p.kept("causes a reading", func(context.Context) {})
+			p.exported()
+		}
+		inFile, hidden := len(sleepsIn(inputtest.Spans(t, leftByAKill(t, dir)))), int(p.rec.Stats().Hidden)
+		const all = crowdRequests * crowdWaits
+		if inFile == 0 || inFile == all || inFile+hidden < all || hidden > 2*all {
+			t.Errorf("the file has %d of %d waits, and %d markers are hidden", inFile, all, hidden)
+		}
 	})
 	checkHasEachSleepOnce(t, p.exported().all)
 }

@@ -61,13 +61,11 @@ func (r *reading) run() {
 	}
 	if tracker != nil {
 		r.voidProvisional()
-		open := r.holdOpenTargets(tracker)
-		if !r.cut {
-			r.makeProvisional(tracker, open)
-		}
+		open, followed := r.holdOpenTargets(tracker)
+		r.makeProvisional(tracker, open, followed)
 		r.noteProgress()
-	} else if r.isRoutine() && len(r.followed) == 0 { // A snapshot may have seen the last of them end.
-		r.replaceInFile(0)
+	} else if r.isRoutine() && len(r.followed) == 0 { // A hang may have seen the last of them end.
+		r.replaceInFile(nil, 0)
 	}
 	r.dropBookmarks(r.until, r.maxIntervals)
 	r.left = r.outcome()
@@ -123,6 +121,9 @@ func (r *reading) place(found findings, p *plan) *inside.Tracker {
 		}
 	}
 	spans := r.link()
+	if r.repeated == nil {
+		r.inheritFromLostSpans(spans)
+	}
 	r.plan = p
 	tracker := replay(found, spans, r.addToPlan)
 	for _, s := range r.targets {

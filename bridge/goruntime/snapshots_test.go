@@ -32,6 +32,19 @@ func (p *program) endCrowd() <-chan context.Context {
 	return requests
 }
 
+// keepCrowdAnd calls then once, while all the crowd's requests are kept and still open.
+func (p *program) keepCrowdAnd(then func()) {
+	var once sync.Once
+	var kept sync.WaitGroup
+	kept.Add(crowdRequests)
+	p.runCrowd(func(ctx context.Context) {
+		p.rec.Keep(ctx)
+		kept.Done()
+		kept.Wait()
+		once.Do(then)
+	})
+}
+
 func TestASnapshotHasTheWaitsThatTheBufferHasNoRoomFor(t *testing.T) {
 	p := startProgram(t, []bridge.Option{bridge.WithBufferSize(1 << 20)})
 	requests := p.endCrowd()
@@ -151,19 +164,11 @@ func TestSnapshotsLeaveARecorderWithoutADestinationItsHistory(t *testing.T) {
 func TestASnapshotAfterShutdownHasAllItsWaits(t *testing.T) {
 	for _, sampler := range []sdktrace.Sampler{sdktrace.AlwaysSample(), sdktrace.NeverSample()} {
 		p := startProgram(t, []bridge.Option{bridge.WithBufferSize(1 << 20), bridge.WithSampler(sampler)})
-		var last sync.Once
-		var kept sync.WaitGroup
-		kept.Add(crowdRequests)
-		p.runCrowd(func(ctx context.Context) {
-			p.rec.Keep(ctx)
-			kept.Done()
-			kept.Wait()
-			last.Do(func() {
-				if err := p.rec.Shutdown(t.Context()); err != nil {
-					t.Error(err)
-				}
-				checkHasEachSleepOnce(t, recordingtest.Snapshot(t, p.rec))
-			})
+		p.keepCrowdAnd(func() {
+			if err := p.rec.Shutdown(t.Context()); err != nil {
+				t.Error(err)
+			}
+			checkHasEachSleepOnce(t, recordingtest.Snapshot(t, p.rec))
 		})
 		p.monitor.Stop()
 	}

@@ -68,7 +68,7 @@ func (r *reading) finish(at placement) snapshothook.Marker {
 	identity := at.lastingIdentity()
 	return snapshothook.Marker{
 		Marker: &m, IsSampled: at.span.isSampled, Reason: r.reasonFor(at.span), Identity: identity,
-		IsOfStarter: at.span.end == never && identity != 0 && !at.isInBackground(),
+		IsOfStarter: identity != 0 && !at.isInBackground(),
 	}
 }
 

@@ -164,7 +164,7 @@ func payloadText(r *replay.Run, payload []byte) string {
 	} else if _, ok := record.AsPack(payload); ok {
 		return fmt.Sprintf("pack of %d bytes", len(payload))
 	} else if e, ok := record.AsExplained(payload); ok {
-		return fmt.Sprintf("explained time=%d trace=%v id=%v open=%t", e.Time, e.Span.Trace, e.Span.Span, e.IsOpen)
+		return fmt.Sprintf("explained time=%d trace=%v id=%v", e.Time, e.Span.Trace, e.Span.Span)
 	} else if raw, ok := record.AsMarker(payload); !ok || r.Dictionary.Decode(raw, 0, &m) != nil {
 		return record.DefinitionText(payload)
 	}

@@ -100,11 +100,11 @@ func TestProvisionalWaitsAreSettledInEveryVersionThatHasThem(t *testing.T) {
 			Name: "waiting in " + name, Category: "Lock", Schema: inside.WaitSchema, Thread: marker.Thread{ID: 1},
 			Phase: marker.Interval, Start: 1000, End: 2000, Trace: ids.Trace, Parent: ids.Span,
 		}})
-		note := records.Explained{Time: 2000, Span: ids, Around: idsOf(request), IsOpen: true, IsProvisional: true}
+		note := records.Explained{Time: 2000, Span: ids, Around: idsOf(request), IsProvisional: true}
 		notes = append(notes, note)
 	}
 	provisional, _ := host.EncodeProvisional(waits, notes)
-	host.SetProvisional(provisional, 0)
+	host.SetProvisional(2000, provisional, 0)
 	var worker sync.WaitGroup
 	worker.Go(func() { spans["handed over"].End() })
 	worker.Wait()

@@ -1,6 +1,8 @@
 package pending
 
 import (
+	"sync"
+
 	"github.com/spanmark/spanmark/internal/recorder/record"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 )
@@ -9,7 +11,12 @@ import (
 type Provisional struct {
 	buffer   *ring.Buffer
 	partSize int
-	shown    []*group
+
+	// mu guards the rest.
+	mu sync.Mutex
+	// shown were made at the Unix time madeAt.
+	shown  []*group
+	madeAt int64
 	// hidden is how many markers the file lacks now.
 	hidden int
 }
@@ -19,11 +26,18 @@ func NewProvisional(buffer *ring.Buffer, partSize int) *Provisional {
 	return &Provisional{buffer: buffer, partSize: partSize}
 }
 
-// Replace shows as many of some records as there is room for, and no longer the earlier ones. The others count as
-// hidden, with so many that the caller has left out. Each call brings the same ones again, so only a rise counts.
-func (p *Provisional) Replace(records []ring.Pending, leftOut int) {
+// Replace shows as many of some records as there is room for, in place of those that were made earlier. The others
+// count as hidden, with so many that the caller has left out. Each call brings the same again, so only a rise counts.
+func (p *Provisional) Replace(madeAt int64, records []ring.Pending, leftOut int) {
 	groups := groupsOf(records, p.partSize/groupsInAPart)
 	pack(groups)
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if madeAt < p.madeAt {
+		return
+	}
+	p.madeAt = madeAt
 	for _, g := range p.shown {
 		g.discard(p.buffer)
 	}

@@ -28,8 +28,8 @@ type Entry struct {
 	// IsDerived says that the entry is such a marker, and is not Kept. A recording can have it twice.
 	IsDerived bool
 	// IsProvisional says that such a marker stands in for those that its span gets when it has ended.
-	// IsOfStarter says that it is from while the span was open, and of the goroutine that started that.
-	// If another goroutine ends the span, it belongs to the span around. See [Explained] for both.
+	// IsOfStarter says that a provisional one is of the goroutine that started its span. If another goroutine
+	// ends the span, the marker belongs to the span around. See [Explained] for both.
 	IsProvisional, IsOfStarter bool
 	// Reason says why the entry is sent although it was not sampled.
 	Reason keep.Reason

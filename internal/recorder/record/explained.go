@@ -7,18 +7,15 @@ import "go.opentelemetry.io/otel/trace"
 type Explained struct {
 	Time int64
 	Span IDs
-	// Around is the span that was open around it on its goroutine. It is zero without one, and after the end.
-	Around IDs
-	// IsOpen says that the span had not ended, and IsProvisional that this record comes with provisional markers.
-	IsOpen, IsProvisional bool
+	// IsProvisional says that those markers were. Only then there can be Around: the span that was open
+	// around it on its goroutine.
+	IsProvisional bool
+	Around        IDs
 }
 
 const (
 	idsSize       = len(trace.TraceID{}) + len(trace.SpanID{})
 	explainedSize = definitionHead + 2*idsSize + 1
-
-	explainedIsOpen        = 1 << 0
-	explainedIsProvisional = 1 << 1
 )
 
 // Record returns the record of KindExplained.
@@ -28,14 +25,10 @@ func (e Explained) Record() []byte {
 		encoded = append(encoded, ids.Trace[:]...)
 		encoded = append(encoded, ids.Span[:]...)
 	}
-	var flags byte
-	if e.IsOpen {
-		flags |= explainedIsOpen
-	}
 	if e.IsProvisional {
-		flags |= explainedIsProvisional
+		return append(encoded, 1)
 	}
-	return append(encoded, flags)
+	return append(encoded, 0)
 }
 
 // AsExplained decodes a record, if it is of KindExplained.
@@ -43,11 +36,10 @@ func AsExplained(payload []byte) (Explained, bool) {
 	if KindOf(payload) != KindExplained || len(payload) < explainedSize {
 		return Explained{}, false
 	}
-	flags := payload[explainedSize-1]
 	return Explained{
 		Time: int64(le.Uint64(payload[1:])),
 		Span: idsAt(payload[definitionHead:]), Around: idsAt(payload[definitionHead+idsSize:]),
-		IsOpen: flags&explainedIsOpen != 0, IsProvisional: flags&explainedIsProvisional != 0,
+		IsProvisional: payload[explainedSize-1]&1 != 0,
 	}, true
 }
 

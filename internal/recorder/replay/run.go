@@ -37,8 +37,8 @@ type Run struct {
 	// sightings has the latest of each goroutine that was seen.
 	sightings map[int64]sighting
 	outcomes  Outcomes
-	// provisionalAt has the time of each span's provisional markers.
-	provisionalAt map[record.IDs]int64
+	// provisional has the notes that come with the recording's provisional markers, by span.
+	provisional map[record.IDs]record.Explained
 }
 
 // Index indexes a run. reportDamage is told, then and later, of records that cannot be read.
@@ -47,7 +47,7 @@ func Index(scanned *ring.Run, reportDamage func(message string)) *Run {
 		Run: scanned, Dictionary: record.NewDictionary(), reportDamage: reportDamage,
 		openTraces: map[trace.TraceID]bool{}, copied: map[record.Place]bool{}, sightings: map[int64]sighting{},
 		keptTraces: map[trace.TraceID]keep.Reason{}, outcomes: newOutcomes(),
-		provisionalAt: map[record.IDs]int64{},
+		provisional: map[record.IDs]record.Explained{},
 	}
 	for _, payload := range r.Definitions {
 		r.define(payload)

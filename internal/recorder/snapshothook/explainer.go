@@ -48,7 +48,7 @@ type Marker struct {
 	Reason    keep.Reason
 	// Identity is zero, or a hash that gives the marker the same id each time that it is encoded.
 	Identity uint64
-	// IsOfStarter is [record.Entry.IsOfStarter].
+	// IsOfStarter is [record.Entry.IsOfStarter], if the marker is encoded as provisional.
 	IsOfStarter bool
 }
 
@@ -66,9 +66,9 @@ type Host interface {
 	EncodeProvisional([]Marker, []record.Explained) (records []ring.Pending, taken int)
 	// HasFile reports whether a crash leaves a file.
 	HasFile() bool
-	// SetProvisional replaces the records that only a crash leaves in the file. It takes the number of
-	// markers that are left out. It never blocks, and its calls must not overlap.
-	SetProvisional(records []ring.Pending, leftOut int)
+	// SetProvisional replaces the records that only a crash leaves in the file, unless those were made later.
+	// The first matter most. It takes the number of markers that are left out, and never blocks.
+	SetProvisional(madeAt int64, records []ring.Pending, leftOut int)
 	// IsKept reports whether flight mode has kept a trace.
 	IsKept(trace.TraceID) bool
 	// KeepHolder keeps a trace that held a lock for which another waited, unless that other was itself kept so.

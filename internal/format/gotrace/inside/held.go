@@ -42,6 +42,9 @@ func (s *Span) Restore(held Held, hasGap bool) {
 	}
 }
 
+// Inherit gives a span what was held of its goroutine for a span in it. Call it before any event.
+func (s *Span) Inherit(held Held) { held.own.copyTo(&s.own, 0) }
+
 // DropOwnWork forgets the waits of an open span that no span would get, wherever it ends.
 func (s *Span) DropOwnWork() {
 	s.own.long = slices.DeleteFunc(s.own.long, func(w *wait) bool {
