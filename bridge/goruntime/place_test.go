@@ -68,6 +68,16 @@ func TestEachRequestGetsARangeOnceUnderItsInnermostSpan(t *testing.T) {
 	}
 }
 
+func TestJobsThatOutlastTheirRequestShareAPause(t *testing.T) {
+	first, second := target(2, 1, 7, 100, 900), target(3, 1, 7, 200, 900)
+	first.hasLocalParent, second.hasLocalParent = true, true
+	p := &plan{limit: 100}
+	p.addRanges([]window.Range{{Kind: window.Pause, Start: 300, End: 320}}, linked(first, second), never)
+	if len(p.placements) != 1 {
+		t.Errorf("the pause is under %d spans", len(p.placements))
+	}
+}
+
 func TestPastTheLimitTheShortestAreCounted(t *testing.T) {
 	l := plan{limit: 5}
 	for i := range int64(100) {

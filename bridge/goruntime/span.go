@@ -20,6 +20,8 @@ type span struct {
 	start, end int64
 	isSampled  bool
 	isTarget   bool
+	// hasLocalParent says that its parent is of this process, though the reading may lack that.
+	hasLocalParent bool
 	// isKept says that a target's trace is kept.
 	isKept bool
 	// name is empty unless it is open.
@@ -63,6 +65,7 @@ func (r *reading) note(recorded record.Span) {
 	s := &span{reading: r, parentID: recorded.Parent(), start: recorded.Start(), isSampled: recorded.Sampled()}
 	s.Span = inside.Span{Trace: ids.Trace, ID: ids.Span, Goroutine: recorded.Goroutine(), IsClient: recorded.IsClient()}
 	s.end, s.MayBeHandedOver = max(end, s.start), mayBeHandedOver
+	s.hasLocalParent = !recorded.LocalRoot()
 	if end == never {
 		s.name = recorded.Name()
 	}
@@ -74,12 +77,18 @@ func (r *reading) link() []*span {
 	spans := slices.SortedFunc(maps.Values(r.spans), func(a, b *span) int {
 		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(b.end, a.end))
 	})
+	firstRoots := map[trace.TraceID]*span{}
 	for _, s := range spans {
 		s.root = s
 		// A parent that starts later has no root yet. Leaving it out rules out cycles.
 		parent := r.spans[record.IDs{Trace: s.Trace, Span: s.parentID}]
-		if parent != nil && parent != s && parent.root != nil {
+		switch first := firstRoots[s.Trace]; {
+		case parent != nil && parent != s && parent.root != nil:
 			s.Parent, s.root, s.depth = &parent.Span, parent.root, parent.depth+1
+		case first == nil:
+			firstRoots[s.Trace] = s
+		case s.hasLocalParent: // It has outlasted its parent, and is no request of its own.
+			s.root, s.depth = first, 1
 		}
 		s.IsForOuter = !s.isTarget
 		if s.Parent != nil && s.isTarget && !s.wasRead {
