@@ -99,6 +99,12 @@ func (e *explainer) stop() {
 
 func (e *explainer) Hurry() { e.setPace(hurried) }
 
+func (e *explainer) IsHurried() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.pace == hurried
+}
+
 func (e *explainer) setPace(p pace) {
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"go.opentelemetry.io/otel/trace"
-
 	"github.com/spanmark/spanmark/internal/recorder/record"
 )
 
@@ -50,41 +48,6 @@ func (r *reading) foreseeHandOvers() {
 		isBesideAHang := r.cut && r.entangled[s.Trace] // It has not hung, so its end can be waited for.
 		s.SeemsHandedOver = s.HasOutlasted || lead[s.name] > 0 || isBesideAHang
 	}
-}
-
-// addEntangled adds the traces that the chosen ones cannot be explained without, and reports whether there are
-// any. A span of another trace has a goroutine's time while it is open, and may yet hand that back.
-func (r *reading) addEntangled() bool {
-	// earliest has for each goroutine the start of its first span with news, and earliestOpen of its first open one.
-	earliest, earliestOpen := map[int64]int64{}, map[int64]int64{}
-	for _, s := range r.spans {
-		if s.hasNews() {
-			earliest[s.Goroutine] = min(s.start, cmp.Or(earliest[s.Goroutine], never))
-		}
-		if s.end == never {
-			earliestOpen[s.Goroutine] = min(s.start, cmp.Or(earliestOpen[s.Goroutine], never))
-		}
-	}
-	before := len(r.entangled)
-	add := func(traceID trace.TraceID) {
-		if _, isWanted := r.traces[traceID]; !isWanted {
-			r.entangled[traceID] = true
-		}
-	}
-	for ids, b := range r.bookmarks { // Spans that were open together share what was held then.
-		if b.at >= cmp.Or(earliest[b.goroutine], never) {
-			add(ids.Trace)
-		}
-	}
-	if len(earliestOpen) > 0 && !r.isStopped() {
-		r.host.VisitSpans(r.until, func(s record.Span) {
-			wasOpen := s.End() == 0 || s.End() > r.until
-			if wasOpen && s.Start() >= cmp.Or(earliestOpen[s.Goroutine()], never) {
-				add(s.IDs().Trace)
-			}
-		})
-	}
-	return len(r.entangled) > before
 }
 
 // inheritFromLostSpans takes spans in order of start. It drops the bookmarks of those that have ended and left the

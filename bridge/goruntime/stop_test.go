@@ -58,6 +58,15 @@ func TestStopExplainsWhatWasKeptJustBefore(t *testing.T) {
 	}
 }
 
+func TestStopReadsASpanThatHasJustBegunInAKeptTrace(t *testing.T) {
+	p := startProgram(t, nil)
+	var kept context.Context
+	p.kept("first", func(ctx context.Context) { kept = ctx })
+	p.exported()
+	p.span(kept, "late", func(context.Context) { sleepBriefly(3); p.monitor.Stop() })
+	checkSleeps(t, "exported,", p.exported().all, map[string]int{"late": 3})
+}
+
 func TestMonitorsThatFollowOrOverlapEachOtherGiveEachWaitOnce(t *testing.T) {
 	own := trace.NewFlightRecorder(trace.FlightRecorderConfig{})
 	if err := own.Start(); err != nil {

@@ -26,13 +26,14 @@ func (k *keeper) explainAndWriteHeld(fresh map[trace.TraceID]bool) {
 	k.held = nil
 }
 
-// searchInterval is the least time between two searches for open spans, unless a trace has just been kept.
+// searchInterval is the least time between two searches for open spans, unless a trace has just been kept
+// or no later pass may come.
 const searchInterval = int64(500 * time.Millisecond)
 
 // wantOpenSpans names the kept traces that have an open span. One can start long after its trace was kept.
 func (k *keeper) wantOpenSpans(fresh map[trace.TraceID]bool) {
 	now := clock.Now().Unix()
-	if len(fresh) == 0 && now-k.searchedAt < searchInterval {
+	if len(fresh) == 0 && now-k.searchedAt < searchInterval && !k.explainer.IsHurried() {
 		return
 	}
 	k.searchedAt = now

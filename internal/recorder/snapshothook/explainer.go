@@ -22,6 +22,7 @@ type Explainer interface {
 	Explain()
 	// Hurry has all later calls of Explain ignore the budget, since there may be no time after them.
 	Hurry()
+	IsHurried() bool
 	// ExplainHangs records the markers of some traces, whatever the budget, and of their open spans too.
 	ExplainHangs([]trace.TraceID)
 	// ExplainAll records those of all ended spans, before a snapshot. It returns those of the open
