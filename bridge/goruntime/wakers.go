@@ -50,7 +50,7 @@ type moment struct{ goroutine, time int64 }
 // unknownOrigins follows each waker back through its creators. It returns the goroutines at which that
 // comes to the start of the reading before it comes to a span.
 func (r *reading) unknownOrigins(wakes, creations []inside.Event, queried map[int64]bool) map[int64]bool {
-	if len(wakes) == 0 {
+	if !slices.ContainsFunc(wakes, func(e inside.Event) bool { return e.By != 0 }) { // A timer has no origin.
 		return nil
 	}
 	createdAt := make(map[int64]moment, len(creations))
