@@ -7,7 +7,8 @@ import (
 	"github.com/spanmark/spanmark/internal/recorder/record"
 )
 
-// This file has what follows from this: a span can be ended by another goroutine than started it.
+// A span is handed over if another goroutine ends it than started it. This file is for the spans whose ends
+// do not tell: those that are open, and those that the ring has lost.
 
 // foreseeHandOvers marks the open targets that are likely to be ended by another goroutine. That is a habit of
 // the code that starts a span, so the ended spans of its name tell.

@@ -23,7 +23,7 @@ type markerKey struct {
 	span            trace.SpanID
 	stack           string
 	isInBackground  bool
-	// cutAt tells the markers that a hang has recorded from later ones.
+	// cutAt sets the markers that a hang has recorded apart from later ones.
 	cutAt int64
 }
 
