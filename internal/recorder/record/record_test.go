@@ -49,7 +49,7 @@ func unmarshal(t *testing.T, encoded []byte, into proto.Message) {
 
 func TestTheFirstByteIsTheKind(t *testing.T) {
 	var names, markers []string
-	for first := range byte(18) {
+	for first := range byte(19) {
 		kind := record.KindOf([]byte{first, 0xff})
 		names = append(names, kind.String())
 		if kind.IsMarker() {
@@ -58,7 +58,7 @@ func TestTheFirstByteIsTheKind(t *testing.T) {
 	}
 	equal(t, "kinds", strings.Join(names, " "),
 		"empty span instant interval start end begin finish resource scope type symbol entity kept stacks "+
-			"decision pack kind 17")
+			"decision pack explained kind 18")
 	equal(t, "kinds of marker", strings.Join(markers, " "), "instant interval start end begin finish")
 	equal(t, "the kind of no bytes", record.KindOf(nil), 0)
 }
