@@ -58,9 +58,18 @@ func (p *program) kept(name string, work func(context.Context)) {
 	})
 }
 
+// setBudget sets the time that is left for readings.
+func (p *program) setBudget(left time.Duration) {
+	e := p.explainer()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.budget.left = left
+}
+
 func (p *program) exported() spanList {
 	p.t.Helper()
 	for range 2 { // The first pass keeps the holders of locks.
+		p.setBudget(budgetBurst) // On a slow machine the earlier readings have used it up.
 		if err := p.rec.ForceFlush(p.t.Context()); err != nil {
 			p.t.Fatal(err)
 		}

@@ -15,21 +15,21 @@ import (
 
 func TestStopAndShutdownExplainWhatTheBudgetHasPutOff(t *testing.T) {
 	for name, finish := range map[string]func(*program) error{
-		"Stop":     func(p *program) error { p.monitor.Stop(); return nil },
+		"Stop":     func(p *program) error { p.monitor.Stop(); return p.rec.ForceFlush(p.t.Context()) },
 		"Shutdown": func(p *program) error { return p.rec.Shutdown(p.t.Context()) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := startProgram(t, nil)
-			e := p.explainer()
-			e.mu.Lock()
-			e.budget.left = -time.Hour
-			e.mu.Unlock()
+			p.setBudget(-time.Hour)
 			p.kept("request", func(context.Context) { sleepBriefly(3) })
-			checkSleeps(t, "with no budget", p.exported().all, map[string]int{"request": 0})
+			if err := p.rec.ForceFlush(t.Context()); err != nil {
+				t.Fatal(err)
+			}
+			checkSleeps(t, "with no budget", p.backend.Spans(), map[string]int{"request": 0})
 			if err := finish(p); err != nil {
 				t.Fatal(err)
 			}
-			checkSleeps(t, "in the end", p.exported().all, map[string]int{"request": 3})
+			checkSleeps(t, "in the end", p.backend.Spans(), map[string]int{"request": 3})
 		})
 	}
 }
