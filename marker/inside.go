@@ -16,7 +16,8 @@ const (
 	// "network", "sleep", "syscall", "processor", "gc" or "other".
 	KeyWait = "wait.reason"
 	// KeyWaitBackground is true on the waits, and their sum, of goroutines that the span's own had
-	// started. They count for the span, which did not have to wait for them.
+	// started. They count for the span, which did not have to wait for them. An open span that seems
+	// handed over has it on the waits and samples of the goroutine that started it.
 	KeyWaitBackground = "wait.background"
 	// KeyWaitOngoing is true if the wait had not ended when it was recorded.
 	KeyWaitOngoing = "wait.ongoing"

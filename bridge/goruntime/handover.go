@@ -1,14 +1,9 @@
 package goruntime
 
-import (
-	"cmp"
-	"slices"
+import "github.com/spanmark/spanmark/internal/recorder/record"
 
-	"github.com/spanmark/spanmark/internal/recorder/record"
-)
-
-// A span is handed over if another goroutine ends it than started it. This file is for the spans whose ends
-// do not tell: those that are open, and those that the ring has lost.
+// A span is handed over if another goroutine ends it than started it. This file guesses that for
+// the spans that are open.
 
 // foreseeHandOvers marks the open targets that are likely to be ended by another goroutine. That is a habit of
 // the code that starts a span, so the ended spans of its name tell.
@@ -48,27 +43,5 @@ func (r *reading) foreseeHandOvers() {
 	for _, s := range r.targets {
 		isBesideAHang := r.cut && r.entangled[s.Trace] // It has not hung, so its end can be waited for.
 		s.SeemsHandedOver = s.HasOutlasted || lead[s.name] > 0 || isBesideAHang
-	}
-}
-
-// inheritFromLostSpans takes spans in order of start. It drops the bookmarks of those that have ended and left the
-// ring. Whoever ended such a span, its goroutine's time was the surrounding one's too, which gets what was held.
-func (r *reading) inheritFromLostSpans(spans []*span) {
-	resumed := map[int64][]*span{}
-	for _, s := range spans {
-		if s.isTarget && s.resumed != nil {
-			resumed[s.Goroutine] = append(resumed[s.Goroutine], s)
-		}
-	}
-	for ids, b := range r.bookmarks {
-		if !r.takes(ids.Trace) || r.spans[ids] != nil {
-			continue
-		}
-		delete(r.bookmarks, ids)
-		candidates := resumed[b.goroutine]
-		byStart := func(s *span, start int64) int { return cmp.Compare(s.start, start) }
-		if next, _ := slices.BinarySearchFunc(candidates, b.start, byStart); next > 0 {
-			candidates[next-1].Inherit(b.held)
-		}
 	}
 }

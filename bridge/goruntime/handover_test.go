@@ -94,6 +94,20 @@ func TestARequestHasItsOwnWaitsWhateverWasOpenAtEachReading(t *testing.T) {
 	}
 }
 
+func TestWhatWasHeldForAStepAfterItsBackdatedEndGoesToTheRequest(t *testing.T) {
+	p := startProgram(t, nil)
+	p.keptEarly("request", func(ctx context.Context) {
+		step := p.start(ctx, "step")
+		sleepBriefly(2)
+		end := time.Now()
+		spin(1)
+		sleepBriefly(3)
+		recordingtest.Snapshot(t, p.rec)
+		step.End(trace.WithTimestamp(end))
+	})
+	checkSleeps(t, "exported,", p.exported().all, map[string]int{"request": 3, "step": 2})
+}
+
 func TestShortWaitsAddUpAcrossReadings(t *testing.T) {
 	p := startProgram(t, nil)
 	p.keptEarly("request", func(context.Context) {

@@ -7,7 +7,6 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/recorder/record"
-	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
 	"github.com/spanmark/spanmark/marker"
 )
 
@@ -22,10 +21,9 @@ const (
 // A heldUp is a trace that held a lock, and one that waited for it.
 type heldUp struct{ holder, waiter trace.TraceID }
 
-// noteHolders takes placements with their finished markers.
-func (r *reading) noteHolders(markers []snapshothook.Marker, placements []placement) {
-	for i, at := range placements {
-		r.noteHolder(markers[i].Marker, at.span)
+func (r *reading) noteHolders(placements []placement) {
+	for _, at := range placements {
+		r.noteHolder(at.marker, at.span)
 	}
 }
 

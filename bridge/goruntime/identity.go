@@ -4,7 +4,6 @@ import (
 	"hash/maphash"
 	"slices"
 
-	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
@@ -56,6 +55,5 @@ func (at placement) lastingIdentity() uint64 {
 
 // isInBackground reports whether a marker is of the goroutines that its span has started.
 func (at placement) isInBackground() bool {
-	return at.marker.Thread.ID != at.span.Goroutine ||
-		slices.Contains(at.marker.Fields, attribute.Bool(marker.KeyWaitBackground, true))
+	return at.marker.Thread.ID != at.span.Goroutine || slices.Contains(at.marker.Fields, inside.InBackground)
 }

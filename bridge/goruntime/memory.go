@@ -22,6 +22,8 @@ type memory struct {
 	started recent.Map[record.IDs, []int64]
 	// bookmarks has the spans that were open at their last reading.
 	bookmarks map[record.IDs]*bookmark
+	// outlines has the spans of the window that have had markers.
+	outlines map[record.IDs]outline
 	// followed has the traces that are read again and again, until their spans have ended.
 	followed map[trace.TraceID]bool
 	// shortfalls has what the latest readings have left out.
@@ -55,7 +57,7 @@ const (
 	generation = int64(time.Second)
 	// leastReach stands in for the reach of a window that is young or very short.
 	leastReach = 2 * generation
-	// bookmarkLife is for a span that is not read again: no snapshot follows, or the ring has lost it.
+	// bookmarkLife is for a span that was open at a snapshot, and whose trace is not read again.
 	bookmarkLife = int64(10 * time.Minute)
 )
 
@@ -63,7 +65,7 @@ func newMemory() memory {
 	return memory{
 		progress:  recent.Map[record.IDs, progress]{Limit: rememberedSpans},
 		started:   recent.Map[record.IDs, []int64]{Limit: rememberedSpans},
-		bookmarks: map[record.IDs]*bookmark{}, reach: leastReach,
+		bookmarks: map[record.IDs]*bookmark{}, outlines: map[record.IDs]outline{}, reach: leastReach,
 	}
 }
 
@@ -200,16 +202,27 @@ func (m *memory) dropBookmarks(now int64, limit int) {
 	})
 }
 
-func (r *reading) outcome() outcome {
-	left := outcome{at: r.until, open: map[trace.TraceID]bool{}, dueAt: never}
+// openTraces returns the chosen traces that have open spans.
+func (r *reading) openTraces() map[trace.TraceID]bool {
+	open := map[trace.TraceID]bool{}
 	for _, s := range r.spans {
 		if _, isWanted := r.traces[s.Trace]; isWanted && s.end == never {
-			left.open[s.Trace] = true
-			left.dueAt = min(left.dueAt, r.dueAt(s))
+			open[s.Trace] = true
 		}
 	}
+	return open
+}
+
+// nextDue returns the Unix time at which the first open span of some traces is due.
+func (r *reading) nextDue(traces map[trace.TraceID]bool) int64 {
 	if r.isStopped() { // Only the end of a span calls for a reading.
-		left.dueAt = never
+		return never
 	}
-	return left
+	var first int64 = never
+	for _, s := range r.spans {
+		if s.end == never && traces[s.Trace] {
+			first = min(first, r.dueAt(s))
+		}
+	}
+	return first
 }

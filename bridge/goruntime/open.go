@@ -55,7 +55,7 @@ func (r *reading) makeProvisional(tracker *inside.Tracker, open, followed []*spa
 	r.plan = &plan{limit: math.MaxInt}
 	tracker.Guess(r.until)
 	if isForFile := r.isRoutine() && r.host.HasFile(); !isForFile && !r.isSnapshot() {
-		r.gather(r.plan, func(markers []snapshothook.Marker) int { return len(markers) })
+		r.noteHolders(r.plan.placements)
 		return
 	}
 	r.encodeProvisional(nil, r.provisionalNotes(open)) // They come first, since a marker can be wrong without.

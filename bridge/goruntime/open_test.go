@@ -43,6 +43,19 @@ func (p *program) hang(ctx context.Context) {
 	p.explainer().ExplainHangs([]trace.TraceID{trace.SpanContextFromContext(ctx).TraceID()})
 }
 
+// wrapRing has a small ring lose all that has ended, the spans of kept traces too.
+func (p *program) wrapRing() {
+	for range 10 {
+		for range 100 {
+			p.kept("kept", func(context.Context) {})
+		}
+		p.exported()
+		for range 1000 {
+			p.span(p.t.Context(), "other", func(context.Context) {})
+		}
+	}
+}
+
 // checkSleeps takes for each name of a span how many it should have.
 func checkSleeps(t *testing.T, where string, spans []spantest.Span, want map[string]int) {
 	t.Helper()
@@ -137,17 +150,46 @@ func TestWhatWasHeldForASpanThatTheRingLosesGoesToTheSpanAroundIt(t *testing.T) 
 			sleepBriefly(5)
 			recordingtest.Snapshot(t, p.rec)
 		})
-		elsewhere(func() {
-			for range 10_000 {
-				p.span(t.Context(), "other", func(context.Context) {})
-			}
-		})
+		elsewhere(p.wrapRing)
 		spans := recordingtest.Snapshot(t, p.rec)
 		checkSleeps(t, "in a snapshot", spans, map[string]int{"request": 5})
 		if jobs, left := spantest.Named(spans, "job"), p.explainer().source.bookmarks; len(jobs) > 0 || len(left) != 1 {
 			t.Errorf("the ring has %d jobs, and there are %d bookmarks", len(jobs), len(left))
 		}
 	})
+}
+
+func TestWhatASpanHasExportedIsNotExportedAgainOnceTheRingHasLostIt(t *testing.T) {
+	inBackground := func() {
+		var own sync.WaitGroup
+		own.Go(func() { sleepBriefly(5) })
+		own.Wait()
+	}
+	for name, step := range map[string]func(p *program, ctx context.Context){
+		"its own waits": func(p *program, ctx context.Context) {
+			p.span(ctx, "step", func(ctx context.Context) { p.rec.Keep(ctx); sleepBriefly(5) }, trace.WithNewRoot())
+		},
+		"its goroutine's, while it was open": func(p *program, ctx context.Context) {
+			step := p.start(ctx, "step", trace.WithNewRoot())
+			p.rec.Keep(trace.ContextWithSpan(ctx, step))
+			inBackground()
+			elsewhere(func() { p.kept("causes a reading", func(context.Context) {}); p.exported() })
+			elsewhere(func() { step.End() })
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := startProgram(t, []bridge.Option{bridge.WithBufferSize(1 << 18)}, wholeTest)
+			p.kept("request", func(ctx context.Context) {
+				step(p, ctx)
+				sleepBriefly(2)
+				elsewhere(func() { p.exported(); p.wrapRing() })
+			})
+			checkSleeps(t, "exported,", p.exported().all, map[string]int{"request": 2, "step": 5})
+			if steps := spantest.Named(recordingtest.Snapshot(t, p.rec), "step"); len(steps) > 0 {
+				t.Error("the ring still has the step")
+			}
+		})
+	}
 }
 
 func TestAWaitAcrossASnapshotOutlastsALaterReadingOfItsGoroutine(t *testing.T) {
@@ -228,6 +270,9 @@ func TestPastTheLimitOfWhatIsHeldTheSpanWithTheMostLosesItsShortest(t *testing.T
 	leftOut := told([]spantest.Span{spans.one("many")}, inside.NameLeftOut)
 	if len(sleeps) > limit || len(sleeps)+int(leftOut) < many || durationOf(sleeps[0]) < pause {
 		t.Errorf("it has %d sleeps, the first of %v, and tells of %d", len(sleeps), durationOf(sleeps[0]), leftOut)
+	}
+	if slept := spans.waited(spans.one("many"), "sleep"); slept < pause+many*2*time.Millisecond*9/10 {
+		t.Errorf("with the sum of short waits it has slept for %v", slept)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spanmark/spanmark/bridge"
@@ -92,6 +93,63 @@ func TestALaterSnapshotVoidsWhatAnEarlierGaveAnOpenSpan(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestASpanThatWronglySeemsHandedOverShowsItsWaitsInTheBackgroundUntilItEnds(t *testing.T) {
+	for name, start := range map[string]func(p *program) (job, around trace.Span){
+		"it has outlasted the span around it": func(p *program) (job, around trace.Span) {
+			p.span(p.t.Context(), "request", func(ctx context.Context) { job = p.start(ctx, "job") })
+			return job, nil
+		},
+		"those of its name were": func(p *program) (job, around trace.Span) {
+			job = p.start(p.t.Context(), "job")
+			elsewhere(func() { p.handOver(p.t.Context(), "job", func() {}) })
+			return job, nil
+		},
+		"the span around it is not kept": func(p *program) (job, around trace.Span) {
+			around, job = p.start(p.t.Context(), "request"), p.start(p.t.Context(), "job")
+			elsewhere(func() { p.handOver(p.t.Context(), "job", func() {}) })
+			return job, around
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			p := startProgram(t, []bridge.Option{bridge.WithDir(dir)}, WithCPUSamples())
+			job, around := start(p)
+			check := func(where string, spans []spantest.Span, wait string) {
+				t.Helper()
+				list := spanList{t, slices.DeleteFunc(spans, func(s spantest.Span) bool {
+					return s.Name() == "job" && s.SpanID() != pcommon.SpanID(job.SpanContext().SpanID())
+				})}
+				got := slices.DeleteFunc(list.waitNames("job"), func(name string) bool { return name != wait })
+				if len(got) != 5 || len(spantest.Named(list.all, sleeping)) != 5 || sampled(list.one("job"), "spin") == 0 {
+					t.Errorf("%s it has the waits %q, or no samples", where, list.waitNames("job"))
+				}
+			}
+			p.rec.Keep(trace.ContextWithSpan(t.Context(), job))
+			spin(100)
+			sleepBriefly(5)
+			elsewhere(func() { p.kept("causes a reading", func(context.Context) {}); p.exported() })
+			check("after a kill", inputtest.Spans(t, leftByAKill(t, dir)), sleepingInBackground)
+			if around == nil { // A snapshot has the span around it, which then gets them.
+				check("in a snapshot", p.saveSnapshot(dir, "a.spanmark"), sleepingInBackground)
+			}
+			job.End()
+			check("exported,", p.exported().all, sleeping)
+			check("in the folder", inputtest.Spans(t, leftByAKill(t, dir)), sleeping)
+		})
+	}
+}
+
+func TestWhatAJobShowsInTheBackgroundIsVoidOnceItIsHandedOver(t *testing.T) {
+	dir := t.TempDir()
+	p := startProgram(t, []bridge.Option{bridge.WithDir(dir)})
+	var job trace.Span
+	p.span(t.Context(), "request", func(ctx context.Context) { job = p.start(ctx, "job") })
+	sleepBriefly(5)
+	checkSleeps(t, "while it is open", p.saveSnapshot(dir, "a.spanmark"), map[string]int{"job": 5})
+	elsewhere(func() { job.End() })
+	checkSleeps(t, "in the folder", inputtest.Spans(t, leftByAKill(t, dir)), map[string]int{"job": 0, "request": 0})
 }
 
 func TestAJobThatEndsAfterItsLastReadingHandsBackInTheFiles(t *testing.T) {

@@ -56,10 +56,12 @@ func (r *reading) run() {
 	for _, each := range append(repeats, r) {
 		each.noteShortfall(p)
 	}
+	openTraces := r.openTraces()
 	if r.isRoutine() {
-		r.followed = r.outcome().open
+		r.followed = openTraces
 	}
 	if tracker != nil {
+		r.rememberOutlines(p.placements)
 		r.voidProvisional()
 		open, followed := r.holdOpenTargets(tracker)
 		r.makeProvisional(tracker, open, followed)
@@ -68,7 +70,7 @@ func (r *reading) run() {
 		r.replaceInFile(nil, 0)
 	}
 	r.dropBookmarks(r.until, r.maxIntervals)
-	r.left = r.outcome()
+	r.left = outcome{at: r.until, open: openTraces, dueAt: r.nextDue(openTraces)}
 }
 
 // explainTargets adds their markers to a plan. The tracker is nil if there was nothing to explain.

@@ -91,19 +91,21 @@ func (r *reading) noteSpansAround(waits period, goroutines map[int64]int64) {
 	for _, since := range goroutines {
 		earliest = min(earliest, since)
 	}
-	r.host.VisitSpans(earliest, func(s record.Span) {
-		end := cmp.Or(s.End(), never)
-		if end < earliest || s.Start() > waits.end {
-			return
+	isNeeded := func(ids record.IDs, goroutine int64, during period) bool {
+		if during.end < earliest || during.start > waits.end {
+			return false
 		}
-		traceID := s.IDs().Trace
-		_, isWanted := r.traces[traceID]
-		since, isInvolved := goroutines[s.Goroutine()]
-		isNeeded := (isWanted || partlyDone[traceID]) && end >= waits.start || isInvolved && end >= since
-		if isNeeded && r.spans[s.IDs()] == nil {
+		_, isWanted := r.traces[ids.Trace]
+		since, isInvolved := goroutines[goroutine]
+		isOfTrace := (isWanted || partlyDone[ids.Trace]) && during.end >= waits.start
+		return (isOfTrace || isInvolved && during.end >= since) && r.spans[ids] == nil
+	}
+	r.host.VisitSpans(earliest, func(s record.Span) {
+		if isNeeded(s.IDs(), s.Goroutine(), period{s.Start(), cmp.Or(s.End(), never)}) {
 			r.note(s)
 		}
 	})
+	r.noteLostSpans(isNeeded)
 }
 
 // lastOfNote returns the time after which no event bears on a target.

@@ -20,6 +20,8 @@ type span struct {
 	start, end int64
 	isSampled  bool
 	isTarget   bool
+	// isLost says that the ring no longer has it.
+	isLost bool
 	// hasLocalParent says that its parent is of this process, though the reading may lack that.
 	hasLocalParent bool
 	// isKept says that a target's trace is kept.
@@ -46,6 +48,36 @@ func (s *span) hasNews() bool { return s.end > s.Done || s.resumed != nil }
 // unexplainedFrom returns the time after which nothing is known of the span.
 func (s *span) unexplainedFrom() int64 { return max(s.start, s.Done) }
 
+// An outline is what it takes to tell a span's time from that of the others.
+type outline struct {
+	period
+	parentID                                             trace.SpanID
+	goroutine                                            int64
+	isClient, isSampled, hasLocalParent, mayBeHandedOver bool
+}
+
+// outline returns that of the span, which ends at the time until if it is open.
+func (s *span) outline(until int64) outline {
+	return outline{
+		period: period{s.start, min(s.end, until)}, parentID: s.parentID, goroutine: s.Goroutine,
+		isClient: s.IsClient, isSampled: s.isSampled, hasLocalParent: s.hasLocalParent,
+		mayBeHandedOver: s.MayBeHandedOver,
+	}
+}
+
+func (r *reading) add(ids record.IDs, o outline) *span {
+	s := &span{
+		reading: r, parentID: o.parentID, start: o.start, end: max(o.end, o.start),
+		isSampled: o.isSampled, hasLocalParent: o.hasLocalParent,
+	}
+	s.Span = inside.Span{
+		Trace: ids.Trace, ID: ids.Span, Goroutine: o.goroutine,
+		IsClient: o.isClient, MayBeHandedOver: o.mayBeHandedOver,
+	}
+	r.spans[ids] = s
+	return s
+}
+
 // note adds a span as it was at the time until. Of one that comes twice, the later has its end.
 func (r *reading) note(recorded record.Span) {
 	ids, end := recorded.IDs(), recorded.End()
@@ -62,14 +94,14 @@ func (r *reading) note(recorded record.Span) {
 		}
 		return
 	}
-	s := &span{reading: r, parentID: recorded.Parent(), start: recorded.Start(), isSampled: recorded.Sampled()}
-	s.Span = inside.Span{Trace: ids.Trace, ID: ids.Span, Goroutine: recorded.Goroutine(), IsClient: recorded.IsClient()}
-	s.end, s.MayBeHandedOver = max(end, s.start), mayBeHandedOver
-	s.hasLocalParent = !recorded.LocalRoot()
+	s := r.add(ids, outline{
+		period: period{recorded.Start(), end}, parentID: recorded.Parent(), goroutine: recorded.Goroutine(),
+		isClient: recorded.IsClient(), isSampled: recorded.Sampled(), hasLocalParent: !recorded.LocalRoot(),
+		mayBeHandedOver: mayBeHandedOver,
+	})
 	if end == never {
 		s.name = recorded.Name()
 	}
-	r.spans[ids] = s
 }
 
 // link returns the spans in order of start, and gives each its place in the tree.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 	"github.com/spanmark/spanmark/internal/recorder/keep"
 	"github.com/spanmark/spanmark/internal/recorder/ring"
 	"github.com/spanmark/spanmark/internal/recorder/snapshothook"
@@ -23,11 +24,10 @@ type harvest struct {
 // gather encodes a plan's markers. What encode does not take joins the plan's omissions.
 func (r *reading) gather(p *plan, encode func([]snapshothook.Marker) (taken int)) {
 	p.trim()
-	markers := r.finishAll(p.placements)
-	taken := encode(markers)
+	taken := encode(r.finishAll(p.placements))
 	p.omitted.add(p.placements[taken:]...)
 	p.placements = p.placements[:taken]
-	r.noteHolders(markers, p.placements)
+	r.noteHolders(p.placements)
 	encode(slices.Concat(r.finishAll(p.notes), r.tellOfOmissions(p.omitted), r.tellOfRepeats(p.placements)))
 }
 
@@ -66,9 +66,14 @@ func (r *reading) finish(at placement) snapshothook.Marker {
 	m.Trace, m.Parent = at.span.Trace, at.span.ID
 	m.Thread = marker.Thread{ID: cmp.Or(m.Thread.ID, at.span.Goroutine)}
 	identity := at.lastingIdentity()
+	isOfStarter := identity != 0 && !at.isInBackground()
+	if isOfStarter && at.span.end == never && at.span.SeemsHandedOver {
+		// No span around it has taken this. It is shown, but not as something that held the span up.
+		m.Fields = append(slices.Clip(m.Fields), inside.InBackground)
+	}
 	return snapshothook.Marker{
 		Marker: &m, IsSampled: at.span.isSampled, Reason: r.reasonFor(at.span), Identity: identity,
-		IsOfStarter: identity != 0 && !at.isInBackground(),
+		IsOfStarter: isOfStarter,
 	}
 }
 

@@ -61,6 +61,8 @@ func TestShowSaysWhereTheTimeWent(t *testing.T) {
 		line + " in the background":             lookup + "\n2 1 shop - 10 568 " + lockWait + " | wait.background=true",
 		line:                                    "2 1 shop - 10 568 " + lockWait,
 		"310ms running main.hash at hash.go:12": lookup + " | " + tracegen.Sample(5, 310, hashStack),
+		"310ms running main.hash at hash.go:12 in the background": lookup + " | " +
+			tracegen.Sample(5, 310, hashStack) + "; wait.background=true",
 		"400ms running shop.Cart.total at Cart:8": lookup + " | " +
 			tracegen.Sample(5, 400, `java.util.HashMap.get\n\tHashMap:5\nshop.Cart.total\n\tCart:8`),
 		"200ms waiting briefly for a processor": lookup +

@@ -1,6 +1,7 @@
 package gecko
 
 import (
+	"slices"
 	"time"
 
 	"github.com/spanmark/spanmark/internal/analysis/spantree"
@@ -34,7 +35,7 @@ func (p *profile) newDivider(s spantree.Span, under stackIndex, total func(spant
 		d.under = p.tables.codeStackUnder(under, text.Str(), d.category)
 		return d
 	}
-	d.shares = s.Samples()
+	d.shares = slices.DeleteFunc(s.Samples(), func(sample spantree.Sample) bool { return sample.Background })
 	if len(d.shares) > 0 {
 		d.spare = spantree.Apportion(d.shares, total(s), s.SelfTime())
 	}

@@ -20,7 +20,8 @@ func TestTheCallTreeGoesOnIntoFunctions(t *testing.T) {
 		1 0 shop - 0 100 order | `+tracegen.Sample(5, 30, `hash\n\thash.go:12\nserve\n\tmain.go:7`)+`
 		2 1 shop - 50 90 waiting | code.stacktrace=lock\nserve\n\tmain.go:9 | `+tracegen.Wait+`
 		3 1 shop - 70 80 pause | `+tracegen.Sample(70, 30, "mark")+` | `+tracegen.Sample(71, 10, "sweep")+`
-		4 1 shop - 0 99 late | spanmark.synthetic=true | `+tracegen.Sample(0, 10, `serve\n\tmain.go:8`)))
+		4 1 shop - 0 99 late | spanmark.synthetic=true | `+tracegen.Sample(0, 10, `serve\n\tmain.go:8`)+`
+		5 1 shop - 0 99 late | spanmark.synthetic=true | `+tracegen.Sample(0, 10, "beside")+"; wait.background=true"))
 	want := times{
 		"shop!order":                               20 * ms,
 		"shop!order > serve":                       10 * ms,

@@ -51,6 +51,8 @@ type Sample struct {
 	Time int64
 	// Weight is the CPU time that it stands for, which is above zero.
 	Weight time.Duration
+	// Background says that it most likely took none of the span's time.
+	Background bool
 }
 
 // Samples returns the span's samples by time. They include those of goroutines that the span
@@ -62,8 +64,9 @@ func (s Span) Samples() (samples []Sample) {
 	for e := range s.Sums() {
 		stack, _ := e.Attributes.Get(marker.KeyStack)
 		weight, _ := e.Attributes.Get(marker.KeySampleWeight)
+		background, _ := e.Attributes.Get(marker.KeyWaitBackground)
 		if weight.Int() > 0 {
-			samples = append(samples, Sample{stack.Str(), s.TimeOf(e), time.Duration(weight.Int())})
+			samples = append(samples, Sample{stack.Str(), s.TimeOf(e), time.Duration(weight.Int()), background.Bool()})
 		}
 	}
 	slices.SortStableFunc(samples, func(a, b Sample) int { return cmp.Compare(a.Time, b.Time) })

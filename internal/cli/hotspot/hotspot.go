@@ -34,7 +34,7 @@ type Spot struct {
 	Name string
 	// Reason is the [marker.KeyWait] of long or short waits.
 	Reason string
-	// Background says that the waits were those of goroutines which the span had started.
+	// Background says that the time held no span up, as with the waits of goroutines that a span has started.
 	Background bool
 	// Frame is zero if no stack is known. For Running, its line is the function's hottest.
 	Frame marker.Frame
@@ -128,7 +128,7 @@ func (t *Tally) addWait(wait spantree.Span, cut *cutWait) {
 func (t *Tally) addSample(s spantree.Span, sample spantree.Sample) {
 	line := ownFrame(sample.Stack)
 	function := marker.Frame{Function: line.Function, File: line.File}
-	spot := t.add(spotKey{kind: Running, frame: function}, s, sample.Weight)
+	spot := t.add(spotKey{kind: Running, background: sample.Background, frame: function}, s, sample.Weight)
 	t.lineTimes[line] = spantree.Add(t.lineTimes[line], sample.Weight)
 	if t.lineTimes[line] > t.lineTimes[spot.Frame] {
 		spot.Frame = line

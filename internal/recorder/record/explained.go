@@ -21,10 +21,8 @@ const (
 // Record returns the record of KindExplained.
 func (e Explained) Record() []byte {
 	encoded := definition(KindExplained, uint64(e.Time))
-	for _, ids := range []IDs{e.Span, e.Around} {
-		encoded = append(encoded, ids.Trace[:]...)
-		encoded = append(encoded, ids.Span[:]...)
-	}
+	encoded = e.Span.appendTo(encoded)
+	encoded = e.Around.appendTo(encoded)
 	if e.IsProvisional {
 		return append(encoded, 1)
 	}
@@ -41,6 +39,11 @@ func AsExplained(payload []byte) (Explained, bool) {
 		Span: idsAt(payload[definitionHead:]), Around: idsAt(payload[definitionHead+idsSize:]),
 		IsProvisional: payload[explainedSize-1]&1 != 0,
 	}, true
+}
+
+func (ids IDs) appendTo(encoded []byte) []byte {
+	encoded = append(encoded, ids.Trace[:]...)
+	return append(encoded, ids.Span[:]...)
 }
 
 func idsAt(encoded []byte) IDs {

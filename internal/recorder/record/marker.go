@@ -251,9 +251,7 @@ func (m Marker) Parent() IDs {
 // MovedUnder returns a copy of a marker that has a parent, with another.
 func (m Marker) MovedUnder(span IDs) Marker {
 	moved := slices.Clone(m)
-	ids := moved[m.parentStart():]
-	copy(ids, span.Trace[:])
-	copy(ids[len(span.Trace):], span.Span[:])
+	span.appendTo(moved[:m.parentStart()]) // That overwrites the old ids.
 	return moved
 }
 

@@ -38,6 +38,9 @@ func (t *Tracker) Close(s *Span, now int64, endedElsewhere bool) {
 		s.takeBackFromInner(now)
 	}
 	g.remove(s)
+	if isBackdated := s.isRestored && now < s.Done; isBackdated && g.innermost != nil && g.innermost.isRestored {
+		s.own.moveLaterTo(&g.innermost.own, now)
+	}
 	t.forgetIfIdle(g)
 	if s.Parent != nil {
 		s.Parent.noteChildClosed(now)
@@ -47,9 +50,12 @@ func (t *Tracker) Close(s *Span, now int64, endedElsewhere bool) {
 }
 
 // takeBackFromInner is for a span that its own goroutine ends. Those in it that outlast it were handed over.
+// If an earlier tracker has seen that end already, what they hold is from the time after it.
 func (s *Span) takeBackFromInner(now int64) {
 	for inner := s.inner; inner != nil && inner.MayBeHandedOver; inner = inner.inner {
-		inner.handBack(s, now)
+		if holdsLaterTime := inner.isRestored && inner.Done >= now && !s.isRestored; !holdsLaterTime {
+			inner.handBack(s, now)
+		}
 		inner.HasOutlasted = true
 	}
 }
@@ -81,27 +87,11 @@ func (g *goroutine) remove(s *Span) {
 
 // Finish yields the markers of the spans that are still open, with the waits that have not ended as far as they
 // have come. A span that seems handed over yields nothing of its own goroutine, and still has that afterwards.
-func (t *Tracker) Finish(now int64) { t.finish(now, func(*Span) {}) }
-
-// Guess is Finish, but a span that seems handed over first hands back.
-func (t *Tracker) Guess(now int64) { t.finish(now, func(s *Span) { s.handBack(s.outer, now) }) }
-
-func (t *Tracker) finish(now int64, ifHandedOver func(*Span)) {
-	ids := slices.Sorted(maps.Keys(t.goroutines))
-	for _, id := range ids {
-		// A goroutine that a span started may well be idle, so only an end shows that its wait mattered.
-		if g := t.goroutines[id]; g.innermost != nil && g.isWaiting {
-			g.waiting.isOngoing = true
-			g.endWait(now)
-			g.isWaiting = true // That is still its state.
-		}
-	}
-	for _, id := range ids {
-		g := t.goroutines[id]
+func (t *Tracker) Finish(now int64) {
+	for _, g := range t.cutWaits(now) {
 		for s := g.innermost; s != nil; s = s.outer {
 			var withheld findings
 			if s.SeemsHandedOver {
-				ifHandedOver(s)
 				withheld, s.own = s.own, findings{}
 			}
 			t.yieldAll(s, now)
@@ -109,4 +99,47 @@ func (t *Tracker) finish(now int64, ifHandedOver func(*Span)) {
 		}
 		t.yieldOutside(g)
 	}
+}
+
+// Guess is Finish, but withholds nothing. A span that seems handed over hands back if a span around it would
+// yield that. Otherwise it yields all itself, since the guess may be wrong.
+func (t *Tracker) Guess(now int64) {
+	for _, g := range t.cutWaits(now) {
+		for s := g.innermost; s != nil; {
+			owner := s.likelyOwner()
+			for ; s != owner; s = s.outer {
+				if owner != nil && !owner.IsForOuter {
+					s.handBack(s.outer, now)
+				}
+				t.yieldAll(s, now)
+			}
+			if owner != nil {
+				t.yieldAll(owner, now)
+				s = owner.outer
+			}
+		}
+	}
+}
+
+// likelyOwner returns the innermost span, from s outwards, that does not seem handed over. It may be nil.
+func (s *Span) likelyOwner() *Span {
+	for s != nil && s.SeemsHandedOver {
+		s = s.outer
+	}
+	return s
+}
+
+// cutWaits gives open spans the waits that their own goroutines are in. It returns all goroutines, in order.
+func (t *Tracker) cutWaits(now int64) (all []*goroutine) {
+	for _, id := range slices.Sorted(maps.Keys(t.goroutines)) {
+		g := t.goroutines[id]
+		// A goroutine that a span started may well be idle, so only an end shows that its wait mattered.
+		if g.innermost != nil && g.isWaiting {
+			g.waiting.isOngoing = true
+			g.endWait(now)
+			g.isWaiting = true // That is still its state.
+		}
+		all = append(all, g)
+	}
+	return all
 }

@@ -1,10 +1,5 @@
 package inside
 
-import (
-	"maps"
-	"slices"
-)
-
 // findings are what some goroutines did in a span.
 type findings struct {
 	// long has waits, which do not change once they have ended.
@@ -17,6 +12,8 @@ type findings struct {
 }
 
 type samples struct{ first, goroutine, count int64 }
+
+func (s *samples) weight() int64 { return s.count * SampleWeight }
 
 // len counts the findings that become a marker each.
 func (f *findings) len() int { return len(f.long) + len(f.samples) + len(f.assists) }
@@ -70,9 +67,25 @@ func (f *findings) clone() (copied findings) {
 	return copied
 }
 
-// deleteFunc removes each wait, stack and assist for which isLeftOut is true. That is given the time it accounts for.
-func (f *findings) deleteFunc(isLeftOut func(weight int64) bool) {
-	f.long = slices.DeleteFunc(f.long, func(w *wait) bool { return isLeftOut(w.duration()) })
-	maps.DeleteFunc(f.samples, func(_ string, s *samples) bool { return isLeftOut(s.count * SampleWeight) })
-	f.assists = slices.DeleteFunc(f.assists, func(assist period) bool { return isLeftOut(assist.duration()) })
+// moveLaterTo gives another span's findings the waits, stacks and assists that began after a time.
+func (f *findings) moveLaterTo(other *findings, after int64) {
+	all := *f
+	*f = findings{short: all.short, leftOut: all.leftOut}
+	ownerOf := func(start int64) *findings {
+		if start > after {
+			return other
+		}
+		return f
+	}
+	for _, w := range all.long {
+		owner := ownerOf(w.start)
+		owner.long = append(owner.long, w)
+	}
+	for stack, s := range all.samples {
+		ownerOf(s.first).addSamples(stack, *s)
+	}
+	for _, assist := range all.assists {
+		owner := ownerOf(assist.start)
+		owner.assists = append(owner.assists, assist)
+	}
 }

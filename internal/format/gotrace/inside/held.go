@@ -37,6 +37,7 @@ func (t *Tracker) Hold(s *Span, now int64) Held {
 // go on where the earlier ones ended, so that the end of a wait which was under way then may never be seen.
 func (s *Span) Restore(held Held, hasGap bool) {
 	s.own, s.background, s.HasOutlasted = held.own.clone(), held.background.clone(), held.hasOutlasted
+	s.isRestored = true
 	if hasGap && held.ongoing != nil {
 		s.own.long = append(s.own.long, held.ongoing)
 	}

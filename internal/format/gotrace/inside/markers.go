@@ -39,7 +39,10 @@ func Thread(goroutine int64) marker.Thread {
 	return marker.Thread{ID: goroutine, Name: "goroutine " + strconv.FormatInt(goroutine, 10)}
 }
 
-var inBackground = []attribute.KeyValue{attribute.Bool(marker.KeyWaitBackground, true)}
+// InBackground is the field of a marker that did not hold its span up.
+var InBackground = attribute.Bool(marker.KeyWaitBackground, true)
+
+var inBackground = []attribute.KeyValue{InBackground}
 
 func (t *Tracker) yieldUnder(s *Span, m marker.Marker) {
 	m.Trace, m.Parent = s.Trace, s.ID
@@ -158,7 +161,7 @@ func (f *findings) yieldSamples(yield func(marker.Marker)) {
 			Name: marker.TypeSample, Category: "Function", Schema: SampleSchema,
 			Start: s.first, Thread: Thread(s.goroutine), Stack: stack,
 			Fields: []attribute.KeyValue{
-				attribute.Int64(marker.KeySampleWeight, s.count*SampleWeight),
+				attribute.Int64(marker.KeySampleWeight, s.weight()),
 				attribute.Int64(marker.KeySampleCount, s.count),
 			},
 		})

@@ -1,6 +1,7 @@
 package inside
 
 import (
+	"maps"
 	"slices"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -47,7 +48,8 @@ func (o *Omission) Marker(name string, thread marker.Thread) *marker.Marker {
 // Found counts the waits, stacks and assists that the span has, and that are yet to be yielded.
 func (s *Span) Found() int { return s.own.len() + s.background.len() }
 
-// Trim leaves the span so many of those, the longest. A marker under the span will count the others.
+// Trim leaves the span so many of those, the longest. A marker under the span will count the others, and
+// the time of the waits among them joins that of the short waits.
 func (s *Span) Trim(room int) (leftOut Omission) {
 	excess := s.Found() - room
 	if excess <= 0 {
@@ -58,25 +60,48 @@ func (s *Span) Trim(room int) (leftOut Omission) {
 	longest := weights[excess-1]
 	shorter, _ := slices.BinarySearch(weights, longest)
 	equal := excess - shorter // So many go of those that are as long as the longest that goes.
-	for _, found := range []*findings{&s.background, &s.own} {
-		found.deleteFunc(func(weight int64) bool {
-			if weight > longest || weight == longest && equal == 0 {
-				return false
-			}
-			if weight == longest {
-				equal--
-			}
-			found.leftOut.Add(weight)
-			return true
-		})
+	goes := func(weight int64) bool {
+		if weight == longest {
+			equal--
+			return equal >= 0
+		}
+		return weight < longest
 	}
+	s.leaveOut(&s.background, goes)
+	s.leaveOut(&s.own, goes)
 	return Omission{int64(excess), longest}
 }
 
+// weights returns the time that each wait, stack and assist accounts for.
 func (f *findings) weights() (weights []int64) {
-	f.deleteFunc(func(weight int64) bool {
-		weights = append(weights, weight)
-		return false
-	})
+	for _, w := range f.long {
+		weights = append(weights, w.duration())
+	}
+	for _, s := range f.samples {
+		weights = append(weights, s.weight())
+	}
+	for _, assist := range f.assists {
+		weights = append(weights, assist.duration())
+	}
 	return weights
+}
+
+// leaveOut removes and counts those of a span's findings for whose weight goes is true.
+func (s *Span) leaveOut(f *findings, goes func(weight int64) bool) {
+	countIfGoes := func(weight int64) bool {
+		isGone := goes(weight)
+		if isGone {
+			f.leftOut.Add(weight)
+		}
+		return isGone
+	}
+	f.long = slices.DeleteFunc(f.long, func(w *wait) bool {
+		isGone := countIfGoes(w.duration())
+		if isGone && !s.isOwnWork(w) {
+			f.short[w.cause] += w.duration()
+		}
+		return isGone
+	})
+	maps.DeleteFunc(f.samples, func(_ string, s *samples) bool { return countIfGoes(s.weight()) })
+	f.assists = slices.DeleteFunc(f.assists, func(assist period) bool { return countIfGoes(assist.duration()) })
 }

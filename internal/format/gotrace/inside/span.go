@@ -31,8 +31,9 @@ type Span struct {
 	// Started has the goroutines that were started in it. A tracker adds those that it sees.
 	Started []int64
 
-	start    int64
-	isClosed bool
+	start int64
+	// isRestored says that it was open when an earlier tracker stopped, at the time Done.
+	isRestored, isClosed bool
 	// outer and inner are its neighbours among the open spans that its goroutine started.
 	outer, inner *Span
 	// own is what that goroutine did, and background what the goroutines did that it started.
