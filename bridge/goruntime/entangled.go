@@ -24,6 +24,11 @@ func (r *reading) addEntangled() bool {
 			openStarts[s.Goroutine] = append(openStarts[s.Goroutine], s.start)
 		}
 	}
+	for ids, b := range r.bookmarks {
+		if r.hasLost(ids) { // What was held for it goes to the span around it.
+			firstWithNews[b.goroutine] = min(b.start, cmp.Or(firstWithNews[b.goroutine], never))
+		}
+	}
 	before := len(r.entangled)
 	for ids, b := range r.bookmarks { // Spans that were open together share what was held then.
 		if b.at >= cmp.Or(firstWithNews[b.goroutine], never) {

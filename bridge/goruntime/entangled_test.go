@@ -10,6 +10,7 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/internal/testkit/recordingtest"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 )
@@ -72,4 +73,20 @@ func TestARequestGetsItsWaitsThoughAKeptJobHasOutlastedIt(t *testing.T) {
 	p.kept("causes a reading", func(context.Context) {})
 	p.exported()
 	checkSleeps(t, "in a snapshot", recordingtest.Snapshot(t, p.rec), map[string]int{"request": 5, "job": 0})
+}
+
+func TestARequestGetsItsWaitsThoughItsJobIsKeptOnlyAfterTheRingHasLostIt(t *testing.T) {
+	p := startProgram(t, []bridge.Option{bridge.WithBufferSize(1 << 18)})
+	p.kept("request", func(ctx context.Context) {
+		job := p.start(ctx, "job", trace.WithNewRoot())
+		sleepBriefly(5)
+		recordingtest.Snapshot(t, p.rec)
+		elsewhere(func() {
+			job.End()
+			p.wrapRing()
+			p.span(trace.ContextWithSpan(ctx, job), "sequel", func(ctx context.Context) { p.rec.Keep(ctx) })
+			p.exported()
+		})
+	})
+	checkSleeps(t, "exported,", p.exported().all, map[string]int{"request": 5})
 }

@@ -33,10 +33,18 @@ func (r *reading) rememberOutlines(written []placement) {
 // noteLostSpans is called once the ring's spans are noted. It adds the others that have had markers, and are needed.
 func (r *reading) noteLostSpans(isNeeded func(ids record.IDs, goroutine int64, during period) bool) {
 	for ids, o := range r.outlines {
-		if isNeeded(ids, o.goroutine, o.period) {
+		// A snapshot finds the assists of all goroutines, and puts those that lie in no span on a track.
+		mayHaveAssists := r.isSnapshot() && o.end > r.tracksFrom() && r.spans[ids] == nil
+		if mayHaveAssists || isNeeded(ids, o.goroutine, o.period) {
 			r.add(ids, o).isLost = true
 		}
 	}
+}
+
+// hasLost reports whether a span with a bookmark is one that the reading would explain, if the ring had it.
+func (r *reading) hasLost(ids record.IDs) bool {
+	s := r.spans[ids]
+	return r.takes(ids.Trace) && (s == nil || s.isLost)
 }
 
 // inheritFromLostSpans takes spans in order of start. It drops the bookmarks of those that have ended and left the
@@ -49,7 +57,7 @@ func (r *reading) inheritFromLostSpans(spans []*span) {
 		}
 	}
 	for ids, b := range r.bookmarks {
-		if s := r.spans[ids]; !r.takes(ids.Trace) || s != nil && !s.isLost {
+		if !r.hasLost(ids) {
 			continue
 		}
 		delete(r.bookmarks, ids)
@@ -57,6 +65,7 @@ func (r *reading) inheritFromLostSpans(spans []*span) {
 		byStart := func(s *span, start int64) int { return cmp.Compare(s.start, start) }
 		if next, _ := slices.BinarySearchFunc(candidates, b.start, byStart); next > 0 {
 			candidates[next-1].Inherit(b.held)
+			r.inherited = append(r.inherited, ids)
 		}
 	}
 }

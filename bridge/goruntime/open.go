@@ -97,9 +97,13 @@ func (r *reading) provisionalNotes(open []*span) []record.Explained {
 	return notes
 }
 
-// voidProvisional notes the targets that may have had provisional markers, and now get final ones.
+// voidProvisional notes the spans that may have had provisional markers, which final ones now replace, or
+// those of another span.
 func (r *reading) voidProvisional() {
 	var notes []record.Explained
+	for _, lost := range r.inherited {
+		notes = append(notes, record.Explained{Time: r.until, Span: lost})
+	}
 	for _, s := range r.targets {
 		if isFinal := s.end != never || r.cut && !s.SeemsHandedOver; isFinal && s.wasRead {
 			notes = append(notes, record.Explained{Time: r.until, Span: s.ids()})

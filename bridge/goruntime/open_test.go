@@ -144,15 +144,15 @@ func TestAHangGivesNoWaitTwiceThoughItsSpanIsThenHandedOver(t *testing.T) {
 }
 
 func TestWhatWasHeldForASpanThatTheRingLosesGoesToTheSpanAroundIt(t *testing.T) {
-	p := startProgram(t, []bridge.Option{bridge.WithBufferSize(1 << 18)})
+	p, dir := startProgram(t, []bridge.Option{bridge.WithBufferSize(1 << 18)}), t.TempDir()
 	p.span(t.Context(), "request", func(ctx context.Context) {
-		p.handOver(ctx, "job", func() {
-			sleepBriefly(5)
-			recordingtest.Snapshot(t, p.rec)
-		})
-		elsewhere(p.wrapRing)
-		spans := recordingtest.Snapshot(t, p.rec)
+		job := p.start(ctx, "job", trace.WithNewRoot())
+		sleepBriefly(5)
+		p.saveSnapshot(dir, "a.spanmark")
+		elsewhere(func() { job.End(); p.wrapRing() })
+		spans := p.saveSnapshot(dir, "b.spanmark")
 		checkSleeps(t, "in a snapshot", spans, map[string]int{"request": 5})
+		checkSleeps(t, "in both", inputtest.Spans(t, dir), map[string]int{"request": 5, "job": 0})
 		if jobs, left := spantest.Named(spans, "job"), p.explainer().source.bookmarks; len(jobs) > 0 || len(left) != 1 {
 			t.Errorf("the ring has %d jobs, and there are %d bookmarks", len(jobs), len(left))
 		}

@@ -27,6 +27,8 @@ type reading struct {
 	spans map[record.IDs]*span
 	// targets are the spans that get markers.
 	targets []*span
+	// inherited has the lost spans whose held findings a target has got.
+	inherited []record.IDs
 	// plan takes the tracker's markers.
 	plan *plan
 	// repeated is nil unless this reading repeats an earlier one. It has the traces that lacked markers there,

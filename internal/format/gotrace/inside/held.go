@@ -43,8 +43,11 @@ func (s *Span) Restore(held Held, hasGap bool) {
 	}
 }
 
-// Inherit gives a span what was held of its goroutine for a span in it. Call it before any event.
-func (s *Span) Inherit(held Held) { held.own.copyTo(&s.own, 0) }
+// Inherit gives a span what was held for a span in it. Call it before any event.
+func (s *Span) Inherit(held Held) {
+	held.own.copyTo(&s.own, 0)
+	held.background.copyTo(&s.background, 0)
+}
 
 // DropOwnWork forgets the waits of an open span that no span would get, wherever it ends.
 func (s *Span) DropOwnWork() {
