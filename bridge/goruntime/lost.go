@@ -1,9 +1,7 @@
 package goruntime
 
 import (
-	"cmp"
 	"maps"
-	"slices"
 
 	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 	"github.com/spanmark/spanmark/internal/recorder/record"
@@ -50,21 +48,16 @@ func (r *reading) hasLost(ids record.IDs) bool {
 // inheritFromLostSpans takes spans in order of start. It drops the bookmarks of those that have ended and left the
 // ring. Whoever ended such a span, its goroutine's time was the surrounding one's too, which gets what was held.
 func (r *reading) inheritFromLostSpans(spans []*span) {
-	resumed := map[int64][]*span{}
-	for _, s := range spans {
-		if s.isTarget && s.resumed != nil {
-			resumed[s.Goroutine] = append(resumed[s.Goroutine], s)
-		}
-	}
+	resumed := targetsByGoroutine(spans, func(s *span) bool { return s.resumed != nil })
 	for ids, b := range r.bookmarks {
 		if !r.hasLost(ids) {
 			continue
 		}
 		delete(r.bookmarks, ids)
-		candidates := resumed[b.goroutine]
-		byStart := func(s *span, start int64) int { return cmp.Compare(s.start, start) }
-		if next, _ := slices.BinarySearchFunc(candidates, b.start, byStart); next > 0 {
-			candidates[next-1].Inherit(b.held)
+		if heir := lastStartedBefore(resumed[b.goroutine], b.start); heir != nil {
+			heir.Inherit(b.held)
+			heir.takeNotes(b.repeatedNotes)
+			heir.takeNotes(r.noteToRepeat(ids, b))
 			r.inherited = append(r.inherited, ids)
 		}
 	}

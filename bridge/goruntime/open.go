@@ -83,6 +83,8 @@ func (r *reading) replaceInFile(spans []*span, leftOut int) {
 		_, traceID, _ := record.Describe(p.Payload)
 		return !traces[traceID]
 	})
+	notes, _ := r.host.EncodeProvisional(nil, repeatedNotesOf(spans)) // These can be of other traces.
+	records = append(notes, records...)
 	r.writes = append(r.writes, func() { r.host.SetProvisional(r.until, records, leftOut) })
 }
 
@@ -94,22 +96,7 @@ func (r *reading) provisionalNotes(open []*span) []record.Explained {
 			notes[i].Around = record.IDs{Trace: outer.Trace, Span: outer.ID}
 		}
 	}
-	return notes
-}
-
-// voidProvisional notes the spans that may have had provisional markers, which final ones now replace, or
-// those of another span.
-func (r *reading) voidProvisional() {
-	var notes []record.Explained
-	for _, lost := range r.inherited {
-		notes = append(notes, record.Explained{Time: r.until, Span: lost})
-	}
-	for _, s := range r.targets {
-		if isFinal := s.end != never || r.cut && !s.SeemsHandedOver; isFinal && s.wasRead {
-			notes = append(notes, record.Explained{Time: r.until, Span: s.ids()})
-		}
-	}
-	r.writes = append(r.writes, func() { r.host.NoteExplained(notes) })
+	return append(notes, repeatedNotesOf(open)...)
 }
 
 // trim leaves some spans so many findings together. Those of kept traces have the first claim.

@@ -127,6 +127,7 @@ func (r *reading) place(found findings, p *plan) *inside.Tracker {
 	spans := r.link()
 	if r.repeated == nil {
 		r.inheritFromLostSpans(spans)
+		r.passOnNotes(spans)
 	}
 	r.plan = p
 	tracker := replay(found, spans, r.addToPlan)
