@@ -1,7 +1,9 @@
 package goruntime
 
 import (
+	"cmp"
 	"maps"
+	"slices"
 
 	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 	"github.com/spanmark/spanmark/internal/recorder/record"
@@ -11,7 +13,7 @@ import (
 // must get all that the lost span has not had, and nothing that it has.
 
 // rememberOutlines notes the targets that have got markers, and forgets the spans that ended before the window.
-// A span that is open has only had its background's waits, so its outline hands the rest back.
+// An open span has only had its background's waits. Its outline has mayBeHandedOver, so the span around gets the rest.
 func (r *reading) rememberOutlines(written []placement) {
 	for _, at := range written {
 		if at.span != nil && at.marker.Schema != inside.PauseSchema { // Each request gets a pause anyway.
@@ -47,18 +49,47 @@ func (r *reading) hasLost(ids record.IDs) bool {
 
 // inheritFromLostSpans takes spans in order of start. It drops the bookmarks of those that have ended and left the
 // ring. Whoever ended such a span, its goroutine's time was the surrounding one's too, which gets what was held.
+// A span that seemed handed over is no such heir, since it is likely to have none of its goroutine's time.
 func (r *reading) inheritFromLostSpans(spans []*span) {
-	resumed := targetsByGoroutine(spans, func(s *span) bool { return s.resumed != nil })
-	for ids, b := range r.bookmarks {
+	resumed, heirs := map[int64][]*span{}, map[int64][]*span{}
+	for _, s := range spans {
+		if !s.isTarget || s.resumed == nil {
+			continue
+		}
+		resumed[s.Goroutine] = append(resumed[s.Goroutine], s)
+		if !s.resumed.seemedHandedOver {
+			heirs[s.Goroutine] = append(heirs[s.Goroutine], s)
+		}
+	}
+	for ids, lost := range r.bookmarks {
 		if !r.hasLost(ids) {
 			continue
 		}
 		delete(r.bookmarks, ids)
-		if heir := lastStartedBefore(resumed[b.goroutine], b.start); heir != nil {
-			heir.Inherit(b.held)
-			heir.takeNotes(b.repeatedNotes)
-			heir.takeNotes(r.noteToRepeat(ids, b))
-			r.inherited = append(r.inherited, ids)
+		var heir *inside.Span
+		if around, _ := splitAtStart(heirs[lost.goroutine], lost.start); len(around) > 0 {
+			heir = &around[len(around)-1].Span
+			heir.Inherit(lost.held, inside.Origin{Trace: ids.Trace, ID: ids.Span})
 		}
+		_, within := splitAtStart(resumed[lost.goroutine], lost.start)
+		confirmGuess(lost, within, heir)
 	}
+}
+
+// confirmGuess takes the spans that started after a lost one. The last reading has shown the findings of those
+// that seemed handed over under the lost span. They have outlasted it, so those findings share its fate.
+func confirmGuess(lost *bookmark, later []*span, heir *inside.Span) {
+	for _, s := range later {
+		if lost.seemedHandedOver || !s.resumed.seemedHandedOver || s.resumed.at != lost.at {
+			return
+		}
+		s.Outlast(heir)
+	}
+}
+
+// splitAtStart takes spans in order of start, and returns those that started before a time and the others.
+func splitAtStart(spans []*span, time int64) (before, others []*span) {
+	byStart := func(s *span, start int64) int { return cmp.Compare(s.start, start) }
+	next, _ := slices.BinarySearchFunc(spans, time, byStart)
+	return spans[:next], spans[next:]
 }

@@ -49,9 +49,8 @@ type bookmark struct {
 	// states has what the span's goroutines were doing, as [inside.Tracker.State] gives it.
 	states []inside.Event
 	held   inside.Held
-	// repeatedNotes are the span's. isInSnapshot says that a snapshot has shown it open.
-	repeatedNotes []record.Explained
-	isInSnapshot  bool
+	// seemedHandedOver was the reading's guess.
+	seemedHandedOver bool
 }
 
 const (
@@ -89,7 +88,6 @@ func (m *memory) recall(s *span) {
 	s.resumed = m.bookmarks[s.ids()]
 	if s.resumed != nil {
 		s.Done, s.readUntil, s.wasRead = s.resumed.at, s.resumed.at, true
-		s.repeatedNotes = slices.Clip(s.resumed.repeatedNotes)
 	}
 	started, _ := m.started.Get(s.ids())
 	s.Started = slices.Clone(started)
@@ -160,9 +158,7 @@ func (r *reading) noteProgress() {
 
 func (r *reading) noteBookmark(tracker *inside.Tracker, open *span) {
 	b := &bookmark{at: r.until, from: r.settledUntil, goroutine: open.Goroutine, start: open.start}
-	b.held = tracker.Hold(&open.Span, r.until)
-	b.repeatedNotes = open.repeatedNotes
-	b.isInSnapshot = r.isSnapshot() || open.resumed != nil && open.resumed.isInSnapshot
+	b.held, b.seemedHandedOver = tracker.Hold(&open.Span, r.until), open.SeemsHandedOver
 	var started []int64
 	for _, goroutine := range append([]int64{open.Goroutine}, open.Started...) {
 		state, isAlive := tracker.State(goroutine)

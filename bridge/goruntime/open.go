@@ -30,6 +30,9 @@ func (r *reading) holdOpenTargets(tracker *inside.Tracker) (open, followed []*sp
 		if r.cut {
 			s.CutAt = r.until
 		}
+		if r.isSnapshot() { // The file's provisional markers are replaced at each reading, but a snapshot stays.
+			s.MarkShown()
+		}
 		s.DropOwnWork()
 		open = append(open, s)
 		if r.isRoutine() || r.followed[s.Trace] || isFollowed[s.Goroutine] {
@@ -58,13 +61,13 @@ func (r *reading) makeProvisional(tracker *inside.Tracker, open, followed []*spa
 		r.noteHolders(r.plan.placements)
 		return
 	}
-	r.encodeProvisional(nil, r.provisionalNotes(open)) // They come first, since a marker can be wrong without.
+	r.encodeProvisional(nil, r.explainedProvisionally(open)) // They come first, since a marker can be wrong without.
 	r.gather(r.plan, func(markers []snapshothook.Marker) int { return r.encodeProvisional(markers, nil) })
 	r.replaceInFile(followed, int(leftOut.Count))
 }
 
-func (r *reading) encodeProvisional(markers []snapshothook.Marker, notes []record.Explained) (taken int) {
-	records, taken := r.host.EncodeProvisional(markers, notes)
+func (r *reading) encodeProvisional(markers []snapshothook.Marker, explained []record.Explained) (taken int) {
+	records, taken := r.host.EncodeProvisional(markers, explained)
 	r.provisional = append(r.provisional, records...)
 	return taken
 }
@@ -83,20 +86,7 @@ func (r *reading) replaceInFile(spans []*span, leftOut int) {
 		_, traceID, _ := record.Describe(p.Payload)
 		return !traces[traceID]
 	})
-	notes, _ := r.host.EncodeProvisional(nil, repeatedNotesOf(spans)) // These can be of other traces.
-	records = append(notes, records...)
 	r.writes = append(r.writes, func() { r.host.SetProvisional(r.until, records, leftOut) })
-}
-
-func (r *reading) provisionalNotes(open []*span) []record.Explained {
-	notes := make([]record.Explained, len(open))
-	for i, s := range open {
-		notes[i] = record.Explained{Time: r.until, Span: s.ids(), IsProvisional: true}
-		if outer := s.Outer(); outer != nil {
-			notes[i].Around = record.IDs{Trace: outer.Trace, Span: outer.ID}
-		}
-	}
-	return append(notes, repeatedNotesOf(open)...)
 }
 
 // trim leaves some spans so many findings together. Those of kept traces have the first claim.

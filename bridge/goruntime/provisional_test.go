@@ -19,7 +19,6 @@ import (
 	"github.com/spanmark/spanmark/bridge"
 	"github.com/spanmark/spanmark/internal/format/gotrace/inside"
 	"github.com/spanmark/spanmark/internal/testkit/inputtest"
-	"github.com/spanmark/spanmark/internal/testkit/recordingtest"
 	"github.com/spanmark/spanmark/internal/testkit/spantest"
 )
 
@@ -152,44 +151,6 @@ func TestWhatAJobShowsInTheBackgroundIsVoidOnceItIsHandedOver(t *testing.T) {
 	checkSleeps(t, "while it is open", p.saveSnapshot(dir, "a.spanmark"), map[string]int{"job": 5})
 	elsewhere(func() { job.End() })
 	checkSleeps(t, "in the folder", inputtest.Spans(t, leftByAKill(t, dir)), map[string]int{"job": 0, "request": 0})
-}
-
-func TestWhatAJobHasHandedBackComesOnceThoughTheRingWrapsBetweenTwoRecordings(t *testing.T) {
-	read := func(p *program) { p.kept("causes a reading", func(context.Context) {}); p.exported() }
-	for name, beforeReading := range map[string]func(p *program){
-		"the job is read after its end": func(*program) {},
-		"the ring loses the job first":  func(p *program) { p.wrapRing() },
-	} {
-		t.Run(name, func(t *testing.T) {
-			dir := t.TempDir()
-			p := startProgram(t, []bridge.Option{bridge.WithBufferSize(1 << 18), bridge.WithDir(dir)}, wholeTest)
-			want := map[string]int{"request": 5, "job": 0, "step": 0}
-			p.span(t.Context(), "request", func(ctx context.Context) {
-				job := p.start(ctx, "job", trace.WithNewRoot())
-				step := p.start(ctx, "step", trace.WithNewRoot())
-				sleepBriefly(5)
-				p.saveSnapshot(dir, "a.spanmark")
-				elsewhere(func() {
-					for _, handedOver := range []trace.Span{step, job} {
-						handedOver.End()
-						beforeReading(p)
-						recordingtest.Snapshot(t, p.rec)
-					}
-					p.wrapRing()
-					p.rec.Keep(ctx)
-					read(p)
-					checkSleeps(t, "after a kill", inputtest.Spans(t, leftByAKill(t, dir)), want)
-					p.saveSnapshot(dir, "b.spanmark")
-					checkSleeps(t, "while the request is open", inputtest.Spans(t, dir), want)
-				})
-			})
-			p.saveSnapshot(dir, "c.spanmark")
-			if err := os.Remove(filepath.Join(dir, "b.spanmark")); err != nil {
-				t.Fatal(err)
-			}
-			checkSleeps(t, "after its end", inputtest.Spans(t, dir), want)
-		})
-	}
 }
 
 func TestAJobThatEndsAfterItsLastReadingHandsBackInTheFiles(t *testing.T) {

@@ -27,8 +27,6 @@ type reading struct {
 	spans map[record.IDs]*span
 	// targets are the spans that get markers.
 	targets []*span
-	// inherited has the lost spans whose held findings a target has got.
-	inherited []record.IDs
 	// plan takes the tracker's markers.
 	plan *plan
 	// repeated is nil unless this reading repeats an earlier one. It has the traces that lacked markers there,
@@ -127,7 +125,6 @@ func (r *reading) place(found findings, p *plan) *inside.Tracker {
 	spans := r.link()
 	if r.repeated == nil {
 		r.inheritFromLostSpans(spans)
-		r.passOnNotes(spans)
 	}
 	r.plan = p
 	tracker := replay(found, spans, r.addToPlan)

@@ -35,8 +35,6 @@ type span struct {
 	wasRead   bool
 	// resumed is nil unless an earlier reading has left it open.
 	resumed *bookmark
-	// repeatedNotes void the provisional markers of the spans that have handed back to it.
-	repeatedNotes []record.Explained
 	// root is its outermost known ancestor, which stands for the request.
 	root  *span
 	depth int

@@ -80,8 +80,8 @@ func TestAWaitReadsBackInEveryVersionThatHasIt(t *testing.T) {
 	}
 }
 
-// The recording has a provisional wait under each of three spans in a request. One of those was handed over, and
-// one has been explained again.
+// The recording has a provisional wait under each of five spans in a request. One of those was handed over, and
+// one has been explained again. Other spans have taken over the waits of two, and one of them has let go since.
 func TestProvisionalWaitsAreSettledInEveryVersionThatHasThem(t *testing.T) {
 	dir := t.TempDir()
 	rec := recordingtest.NewRecorder(t, shop, bridge.WithDir(dir), bridge.WithBufferSize(ring.MinSize))
@@ -93,7 +93,7 @@ func TestProvisionalWaitsAreSettledInEveryVersionThatHasThem(t *testing.T) {
 	spans := map[string]trace.Span{}
 	var waits []snapshothook.Marker
 	var notes []records.Explained
-	for _, name := range []string{"open", "handed over", "explained again"} {
+	for _, name := range []string{"open", "handed over", "explained again", "taken over", "let go"} {
 		_, spans[name] = tracer.Start(ctx, name)
 		ids := idsOf(spans[name])
 		waits = append(waits, snapshothook.Marker{IsSampled: true, IsOfStarter: true, Marker: &marker.Marker{
@@ -109,7 +109,11 @@ func TestProvisionalWaitsAreSettledInEveryVersionThatHasThem(t *testing.T) {
 	worker.Go(func() { spans["handed over"].End() })
 	worker.Wait()
 	spans["explained again"].End()
-	host.NoteExplained([]records.Explained{{Time: 3000, Span: idsOf(spans["explained again"])}})
+	host.NoteExplained([]records.Explained{
+		{Time: 2500, Span: idsOf(request), TookOver: idsOf(spans["taken over"])},
+		{Time: 2500, Span: idsOf(spans["explained again"]), TookOver: idsOf(spans["let go"])},
+		{Time: 3000, Span: idsOf(spans["explained again"])},
+	})
 	must(t, rec.Shutdown(t.Context()))
 	files, _ := filepath.Glob(filepath.Join(dir, "*.spanmark"))
 	data, err := os.ReadFile(files[0])
@@ -119,7 +123,9 @@ func TestProvisionalWaitsAreSettledInEveryVersionThatHasThem(t *testing.T) {
 	for version := 2; version <= ring.Version; version++ {
 		files = append(files, fmt.Sprintf("testdata/version%d-provisional.spanmark.gz", version))
 	}
-	want := map[string]string{"waiting in open": "open", "waiting in handed over": "request"}
+	want := map[string]string{
+		"waiting in open": "open", "waiting in handed over": "request", "waiting in let go": "let go",
+	}
 	for _, path := range files {
 		if got := ownersOfWaits(inputtest.Spans(t, path)); !maps.Equal(got, want) {
 			t.Errorf("%s: the waits are under %v", path, got)

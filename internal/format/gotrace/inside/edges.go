@@ -38,6 +38,7 @@ func (t *Tracker) Close(s *Span, now int64, endedElsewhere bool) {
 		s.takeBackFromInner(now)
 	}
 	g.remove(s)
+	// A program can give a span an end that lies before the earlier tracker stopped.
 	if isBackdated := s.isRestored && now < s.Done; isBackdated && g.innermost != nil && g.innermost.isRestored {
 		s.own.moveLaterTo(&g.innermost.own, now)
 	}

@@ -9,21 +9,41 @@ type findings struct {
 	samples map[string]*samples
 	assists []period
 	leftOut Omission
+	origins []Origin
 }
 
-type samples struct{ first, goroutine, count int64 }
+// samples have one stack. first and last are times.
+type samples struct{ first, last, goroutine, count int64 }
 
 func (s *samples) weight() int64 { return s.count * SampleWeight }
+
+// splitAt takes the samples to be spread evenly, since only two of their times are known.
+func (s *samples) splitAt(time int64) (earlier, later samples) {
+	switch {
+	case time < s.first:
+		return samples{}, *s
+	case time >= s.last:
+		return *s, samples{}
+	}
+	share := float64(time-s.first) / float64(s.last-s.first)
+	earlier, later = *s, *s
+	earlier.last, earlier.count = time, 1+int64(share*float64(s.count-1))
+	later.first, later.count = time+1, s.count-earlier.count
+	return earlier, later
+}
 
 // len counts the findings that become a marker each.
 func (f *findings) len() int { return len(f.long) + len(f.samples) + len(f.assists) }
 
 func (f *findings) addSamples(stack string, more samples) {
+	if more.count == 0 {
+		return
+	}
 	if f.samples == nil {
 		f.samples = map[string]*samples{}
 	}
 	if have := f.samples[stack]; have != nil {
-		have.first = min(have.first, more.first)
+		have.first, have.last = min(have.first, more.first), max(have.last, more.last)
 		have.count += more.count
 		return
 	}
@@ -50,9 +70,8 @@ func (f *findings) copyTo(other *findings, after int64) {
 		other.short[cause] += sum
 	}
 	for stack, s := range f.samples {
-		if s.first > after {
-			other.addSamples(stack, *s)
-		}
+		_, later := s.splitAt(after)
+		other.addSamples(stack, later)
 	}
 	for _, assist := range f.assists {
 		if assist.end > after {
@@ -60,6 +79,7 @@ func (f *findings) copyTo(other *findings, after int64) {
 		}
 	}
 	other.leftOut.Merge(f.leftOut)
+	other.addOrigins(f.origins)
 }
 
 func (f *findings) clone() (copied findings) {
@@ -67,10 +87,10 @@ func (f *findings) clone() (copied findings) {
 	return copied
 }
 
-// moveLaterTo gives another span's findings the waits, stacks and assists that began after a time.
+// moveLaterTo gives another span's findings the waits, samples and assists that began after a time.
 func (f *findings) moveLaterTo(other *findings, after int64) {
 	all := *f
-	*f = findings{short: all.short, leftOut: all.leftOut}
+	*f = findings{short: all.short, leftOut: all.leftOut, origins: all.origins}
 	ownerOf := func(start int64) *findings {
 		if start > after {
 			return other
@@ -82,7 +102,9 @@ func (f *findings) moveLaterTo(other *findings, after int64) {
 		owner.long = append(owner.long, w)
 	}
 	for stack, s := range all.samples {
-		ownerOf(s.first).addSamples(stack, *s)
+		earlier, later := s.splitAt(after)
+		f.addSamples(stack, earlier)
+		other.addSamples(stack, later)
 	}
 	for _, assist := range all.assists {
 		owner := ownerOf(assist.start)

@@ -43,10 +43,20 @@ func (s *Span) Restore(held Held, hasGap bool) {
 	}
 }
 
-// Inherit gives a span what was held for a span in it. Call it before any event.
-func (s *Span) Inherit(held Held) {
+// Inherit gives a span what was held for another span in it, which becomes an origin. Call it before any event.
+func (s *Span) Inherit(held Held, from Origin) {
 	held.own.copyTo(&s.own, 0)
 	held.background.copyTo(&s.background, 0)
+	s.own.addOrigin(from)
+}
+
+// Outlast is for a restored span that has outlasted one which the tracker is not given. What its own goroutine
+// has done goes to the heir of that one, which may be nil. Call it before any event.
+func (s *Span) Outlast(heir *Span) {
+	if heir != nil {
+		s.own.moveTo(&heir.own, 0)
+	}
+	s.own, s.HasOutlasted = findings{}, true
 }
 
 // DropOwnWork forgets the waits of an open span that no span would get, wherever it ends.

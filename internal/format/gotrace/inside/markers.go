@@ -84,6 +84,7 @@ func (t *Tracker) yieldAll(s *Span, now int64) {
 			m.Start, m.Fields = now, append(m.Fields, flags...)
 			yield(*m)
 		}
+		s.yieldedOrigins = append(s.yieldedOrigins, found.origins...)
 		*found = findings{}
 	}
 }

@@ -38,6 +38,8 @@ type Span struct {
 	outer, inner *Span
 	// own is what that goroutine did, and background what the goroutines did that it started.
 	own, background findings
+	// yieldedOrigins are for [Span.TakeOrigins].
+	yieldedOrigins []Origin
 	// covered has the times at which the span had a child open, in order. While openChildren is
 	// positive, the last has not ended.
 	covered      []period

@@ -182,7 +182,7 @@ func (g *goroutine) addSample(e Event) {
 	if e.Stack == nil {
 		return
 	}
-	one := samples{first: e.Time, goroutine: g.id, count: 1}
+	one := samples{first: e.Time, last: e.Time, goroutine: g.id, count: 1}
 	switch s := g.span(); {
 	case s == nil:
 		g.outside.addSamples(e.Stack.Text, one)

@@ -143,3 +143,35 @@ func TestAnAdoptedGoroutineCountsForItsSpanThoughItsCreatorIsNotKnown(t *testing
 		}
 	}
 }
+
+func TestSamplesThatWereHeldPastABackdatedEndGoToTheSpanAround(t *testing.T) {
+	counts := map[byte]int64{}
+	open := func() (tracker *inside.Tracker, outer, inner *inside.Span) {
+		tracker = inside.NewTracker(func(m marker.Marker, under *inside.Span) {
+			for _, field := range m.Fields {
+				if field.Key == marker.KeySampleCount {
+					counts[under.ID[0]] += field.Value.AsInt64()
+				}
+			}
+		})
+		outer, inner = &inside.Span{ID: trace.SpanID{1}, Goroutine: 1}, &inside.Span{ID: trace.SpanID{2}, Goroutine: 1}
+		tracker.Open(outer, 0)
+		tracker.Open(inner, 0)
+		return tracker, outer, inner
+	}
+	first, outer, inner := open()
+	for at := 5 * ms; at < 300*ms; at += 10 * ms {
+		first.Add(inside.Event{Time: at, Goroutine: 1, Kind: inside.Sample, Stack: stackOf("main.hot")})
+	}
+	heldOuter, heldInner := first.Hold(outer, 300*ms), first.Hold(inner, 300*ms)
+
+	second, outer, inner := open()
+	outer.Restore(heldOuter, false)
+	inner.Restore(heldInner, false)
+	outer.Done, inner.Done = 300*ms, 300*ms
+	second.Close(inner, 100*ms, false)
+	second.Close(outer, 400*ms, false)
+	if counts[1] != 20 || counts[2] != 10 {
+		t.Errorf("the outer span has %d samples and the inner %d, want 20 and 10", counts[1], counts[2])
+	}
+}
