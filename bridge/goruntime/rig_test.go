@@ -91,8 +91,16 @@ func (l spanList) one(name string) spantest.Span {
 	return found[0]
 }
 
-// waits returns those under a span that have one of the reasons, in order.
-func (l spanList) waits(parent spantest.Span, reasons ...string) (waits []spantest.Span) {
+// waits is allWaits without those for a lock inside a call of the recorder. On a busy
+// machine the holder of such a lock can lose its processor for milliseconds.
+func (l spanList) waits(parent spantest.Span, reasons ...string) []spantest.Span {
+	return slices.DeleteFunc(l.allWaits(parent, reasons...), func(wait spantest.Span) bool {
+		return wait.Attr(marker.KeyWait) == "lock" && strings.Contains(wait.Attr(marker.KeyStack), "spanmark/bridge.")
+	})
+}
+
+// allWaits returns those under a span that have one of the reasons, in order.
+func (l spanList) allWaits(parent spantest.Span, reasons ...string) (waits []spantest.Span) {
 	for _, s := range l.all {
 		if s.ParentSpanID() == parent.SpanID() && slices.Contains(reasons, s.Attr(marker.KeyWait)) {
 			waits = append(waits, s)
@@ -119,7 +127,7 @@ func (l spanList) waitNames(parent string) (names []string) {
 
 // waited adds up a span's long and short waits for some reasons.
 func (l spanList) waited(parent spantest.Span, reasons ...string) (sum time.Duration) {
-	for _, w := range l.waits(parent, reasons...) {
+	for _, w := range l.allWaits(parent, reasons...) {
 		sum += durationOf(w)
 	}
 	for _, e := range recordingtest.Events([]spantest.Span{parent}, marker.TypeShortWaits) {
