@@ -17,12 +17,12 @@ import (
 func (r *reading) rememberOutlines(written []placement) {
 	for _, at := range written {
 		if at.span != nil && at.marker.Schema != inside.PauseSchema { // Each request gets a pause anyway.
-			r.outlines[at.span.ids()] = at.span.outline(at.span.reading.until)
+			r.outlines[at.span.IDs()] = at.span.outline(at.span.reading.until)
 		}
 	}
 	for _, s := range r.targets {
-		if _, hasHadMarkers := r.outlines[s.ids()]; hasHadMarkers {
-			r.outlines[s.ids()] = s.outline(r.until)
+		if _, hasHadMarkers := r.outlines[s.IDs()]; hasHadMarkers {
+			r.outlines[s.IDs()] = s.outline(r.until)
 		}
 	}
 	if !r.isStopped() {
@@ -69,7 +69,7 @@ func (r *reading) inheritFromLostSpans(spans []*span) {
 		var heir *inside.Span
 		if around, _ := splitAtStart(heirs[lost.goroutine], lost.start); len(around) > 0 {
 			heir = &around[len(around)-1].Span
-			heir.Inherit(lost.held, inside.Origin{Trace: ids.Trace, ID: ids.Span})
+			heir.Inherit(lost.held, ids)
 		}
 		_, within := splitAtStart(resumed[lost.goroutine], lost.start)
 		confirmGuess(lost, within, heir)

@@ -80,16 +80,16 @@ func (m *memory) dueAt(open *span) int64 {
 // recall gives a span what is remembered of it.
 func (m *memory) recall(s *span) {
 	var known progress
-	if known, s.wasRead = m.progress.Get(s.ids()); !s.wasRead {
+	if known, s.wasRead = m.progress.Get(s.IDs()); !s.wasRead {
 		lastSnapshot := m.snapshots.lastFor(s.end)
 		known = progress{written: lastSnapshot, readUntil: lastSnapshot}
 	}
 	s.Done, s.CutAt, s.readUntil = known.written, known.cutAt, known.readUntil
-	s.resumed = m.bookmarks[s.ids()]
+	s.resumed = m.bookmarks[s.IDs()]
 	if s.resumed != nil {
 		s.Done, s.readUntil, s.wasRead = s.resumed.at, s.resumed.at, true
 	}
-	started, _ := m.started.Get(s.ids())
+	started, _ := m.started.Get(s.IDs())
 	s.Started = slices.Clone(started)
 }
 
@@ -131,7 +131,7 @@ func (r *reading) withRecalledStates(events []inside.Event) (all []inside.Event,
 
 func (r *reading) noteProgress() {
 	for _, s := range r.targets {
-		known, isKnown := r.progress.Get(s.ids())
+		known, isKnown := r.progress.Get(s.IDs())
 		if !isKnown {
 			known.written = s.Done
 		}
@@ -139,10 +139,10 @@ func (r *reading) noteProgress() {
 			known.written = r.until
 		}
 		if isKnown || s.end == never || !r.isSnapshot() {
-			r.progress.Put(s.ids(), progress{known.written, s.CutAt, r.until})
+			r.progress.Put(s.IDs(), progress{known.written, s.CutAt, r.until})
 		}
 		if s.end != never {
-			delete(r.bookmarks, s.ids())
+			delete(r.bookmarks, s.IDs())
 		}
 		s.Done = r.until
 	}
@@ -173,9 +173,9 @@ func (r *reading) noteBookmark(tracker *inside.Tracker, open *span) {
 			started = append(started, goroutine)
 		}
 	}
-	r.bookmarks[open.ids()] = b
-	if len(started) > 0 || r.started.Has(open.ids()) {
-		r.started.Put(open.ids(), started)
+	r.bookmarks[open.IDs()] = b
+	if len(started) > 0 || r.started.Has(open.IDs()) {
+		r.started.Put(open.IDs(), started)
 	}
 }
 

@@ -24,7 +24,7 @@ func target(id, parent byte, goroutine, start, end int64) *span {
 func linked(spans ...*span) []*span {
 	r := reading{spans: map[record.IDs]*span{}}
 	for _, s := range spans {
-		r.spans[s.ids()] = s
+		r.spans[s.IDs()] = s
 	}
 	return r.link()
 }

@@ -40,8 +40,6 @@ type span struct {
 	depth int
 }
 
-func (s *span) ids() record.IDs { return record.IDs{Trace: s.Trace, Span: s.ID} }
-
 // hasNews reports whether a reading would have anything for the span.
 func (s *span) hasNews() bool { return s.end > s.Done || s.resumed != nil }
 

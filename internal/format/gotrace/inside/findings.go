@@ -1,5 +1,7 @@
 package inside
 
+import "github.com/spanmark/spanmark/internal/recorder/record"
+
 // findings are what some goroutines did in a span.
 type findings struct {
 	// long has waits, which do not change once they have ended.
@@ -9,7 +11,7 @@ type findings struct {
 	samples map[string]*samples
 	assists []period
 	leftOut Omission
-	origins []Origin
+	origins []record.IDs
 }
 
 // samples have one stack. first and last are times.

@@ -1,6 +1,10 @@
 package inside
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/spanmark/spanmark/internal/recorder/record"
+)
 
 // Held is what a tracker has found in an open span, for the tracker that goes on with it. Only a span's
 // end shows whether it was handed over, and so whose findings they are.
@@ -44,7 +48,7 @@ func (s *Span) Restore(held Held, hasGap bool) {
 }
 
 // Inherit gives a span what was held for another span in it, which becomes an origin. Call it before any event.
-func (s *Span) Inherit(held Held, from Origin) {
+func (s *Span) Inherit(held Held, from record.IDs) {
 	held.own.copyTo(&s.own, 0)
 	held.background.copyTo(&s.background, 0)
 	s.own.addOrigin(from)
@@ -53,10 +57,8 @@ func (s *Span) Inherit(held Held, from Origin) {
 // Outlast is for a restored span that has outlasted one which the tracker is not given. What its own goroutine
 // has done goes to the heir of that one, which may be nil. Call it before any event.
 func (s *Span) Outlast(heir *Span) {
-	if heir != nil {
-		s.own.moveTo(&heir.own, 0)
-	}
-	s.own, s.HasOutlasted = findings{}, true
+	s.handBack(heir, s.Done)
+	s.HasOutlasted = true
 }
 
 // DropOwnWork forgets the waits of an open span that no span would get, wherever it ends.

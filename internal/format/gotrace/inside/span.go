@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"go.opentelemetry.io/otel/trace"
+
+	"github.com/spanmark/spanmark/internal/recorder/record"
 )
 
 // A Span is a piece of work that a goroutine started.
@@ -39,12 +41,15 @@ type Span struct {
 	// own is what that goroutine did, and background what the goroutines did that it started.
 	own, background findings
 	// yieldedOrigins are for [Span.TakeOrigins].
-	yieldedOrigins []Origin
+	yieldedOrigins []record.IDs
 	// covered has the times at which the span had a child open, in order. While openChildren is
 	// positive, the last has not ended.
 	covered      []period
 	openChildren int
 }
+
+// IDs returns its trace id and its span id.
+func (s *Span) IDs() record.IDs { return record.IDs{Trace: s.Trace, Span: s.ID} }
 
 // Outer returns the open span around it on its goroutine, or nil.
 func (s *Span) Outer() *Span { return s.outer }
