@@ -91,11 +91,12 @@ func (l spanList) one(name string) spantest.Span {
 	return found[0]
 }
 
-// waits is allWaits without those for a lock inside a call of the recorder. On a busy
+// waits is allWaits without the brief ones for a lock inside a call of the recorder. On a busy
 // machine the holder of such a lock can lose its processor for milliseconds.
 func (l spanList) waits(parent spantest.Span, reasons ...string) []spantest.Span {
 	return slices.DeleteFunc(l.allWaits(parent, reasons...), func(wait spantest.Span) bool {
-		return wait.Attr(marker.KeyWait) == "lock" && strings.Contains(wait.Attr(marker.KeyStack), "spanmark/bridge.")
+		isInRecorder := strings.Contains(wait.Attr(marker.KeyStack), "spanmark/bridge.")
+		return isInRecorder && wait.Attr(marker.KeyWait) == "lock" && durationOf(wait) < pause
 	})
 }
 
