@@ -135,9 +135,12 @@ func TestWhatIsHeldForAnOpenSpanOutlastsAKillAndStopAndKeepsAHolder(t *testing.T
 		p.rec.Keep(ctx)
 		sleepAcrossReadings(sleeps)
 		p.kept("causes a reading", func(context.Context) {})
-		p.exported().one("holder")
+		var sent spanList
+		// On this goroutine a flush's goroutines, and their waits for locks, would count for the span.
+		elsewhere(func() { sent = p.exported() })
+		sent.one("holder")
 		left = leftByAKill(t, dir)
-		p.monitor.Stop()
+		elsewhere(p.monitor.Stop)
 	})
 	for where, spans := range map[string][]spantest.Span{
 		"after Stop": p.exported().all, "after a kill": recoverFrom(t, left),
